@@ -1,0 +1,41 @@
+PYTHON ?= python3
+BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
+READY := .venv/ready
+# Most tests wait on a child process, so there are more workers than cores.
+PYTEST := $(BIN)/python -m pytest -q -n 4 --dist worksteal
+
+.PHONY: setup demo test lint format spec interop bench
+
+setup: $(READY)
+
+$(READY): pyproject.toml requirements-dev.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet -r requirements-dev.txt
+	$(BIN)/python -m pip install --quiet --no-deps --no-build-isolation -e .
+	touch $@
+
+demo: $(READY)
+	@$(BIN)/python examples/demo.py
+
+test: $(READY)
+	$(PYTEST)
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: $(READY)
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+spec: $(READY)
+	$(BIN)/python -m tests.spec.generated_files
+
+INTEROP ?= interop
+interop: $(READY)
+	$(BIN)/python -m pytest -q -m "$(INTEROP)"
+
+bench: $(READY)
+	$(BIN)/python -m tests.benchmarks

@@ -1,0 +1,1 @@
+"""The reference implementation of the wiregate spec, one subpackage per area."""

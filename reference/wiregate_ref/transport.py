@@ -1,0 +1,25 @@
+"""How the reference's clients speak HTTP."""
+
+import ssl
+from functools import lru_cache
+from http.cookiejar import CookieJar, DefaultCookiePolicy
+
+import httpx
+
+
+@lru_cache(maxsize=8)
+def client_tls(ca_pem: str | None = None) -> ssl.SSLContext:
+    """Trusts `ca_pem` alone, or else the system's roots. It is shared, so do not change it."""
+    return ssl.create_default_context(cadata=ca_pem)
+
+
+def http_client(ca_pem: str | None = None, proxy: str | None = None) -> httpx.AsyncClient:
+    """No redirects, cookies or ambient proxy. No timeouts either: use `clock.deadline`."""
+    return httpx.AsyncClient(
+        verify=client_tls(ca_pem),
+        proxy=proxy,
+        trust_env=False,
+        follow_redirects=False,
+        cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),
+        timeout=None,
+    )

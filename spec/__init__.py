@@ -1,0 +1,1 @@
+"""The contract as package data: rules, tables, schemas and vectors. It holds no code."""

@@ -1,0 +1,3 @@
+"""The conformance runner."""
+
+__version__ = "0.1.0"

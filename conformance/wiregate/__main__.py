@@ -1,0 +1,3 @@
+from wiregate.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""The command line. Command modules import the rest only when they run, to start fast."""

@@ -1,0 +1,44 @@
+"""The command that a report gives for running one case again."""
+
+import shlex
+import subprocess
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+from wiregate.engine.config import Options
+from wiregate.engine.errors import CannotRun
+from wiregate.engine.replay import save_replay
+from wiregate.engine.results import Result, clean
+from wiregate.engine.secrets import Secrets
+
+# What `wiregate.toml` says needs no repeating.
+_REPEATED = (
+    *("reference", "adapter", "filter", "trim_newline", "url", "token_file", "ca_file"),
+    *("allow_remote", "timeout", "strict", "config"),
+)
+
+
+def _join(words: Sequence[str]) -> str:
+    return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)
+
+
+def add_replay_command(
+    result: Result, given: dict[str, Any], options: Options, secrets: Secrets
+) -> None:
+    """Saves a replay file if the case's input was generated."""
+    if result.status == "pass" or not result.ran:
+        return
+    words = ["run", "--case", result.case]
+    if result.generated is not None:
+        try:
+            words = ["replay", str(save_replay(options.replays, result))]
+        except CannotRun:  # A read-only checkout must not cost the verdict.
+            words += ["--seed", str(options.seed), "--effort", f"{options.effort:g}"]
+    elif "@" in result.case and options.regressions:
+        words += ["--regressions", str(options.regressions)]
+    for name in _REPEATED:
+        if value := given.get(name):
+            flag = f"--{name.replace('_', '-')}"
+            words += [flag] if value is True else [flag, secrets.mask(str(value))]
+    result.replay = clean(_join(["wiregate", *words]), Secrets(), limit=8000)

@@ -1,0 +1,1 @@
+"""The subcommands of `wiregate serve`, one module per area, each with `register(app)`."""

@@ -1,0 +1,1 @@
+"""What every suite stands on: rules, cases, targets, generation, and the verdict."""

@@ -1,0 +1,73 @@
+"""Known failures, each waived on its own with a reason."""
+
+from collections.abc import Callable, Sequence
+from datetime import date
+from pathlib import Path
+from typing import Annotated, Literal
+
+import tomli_w
+from pydantic import Field, StringConstraints
+
+from wiregate.engine.errors import CannotRun
+from wiregate.engine.files import Strict, read_toml, validate, write_text
+from wiregate.engine.results import Result
+from wiregate.engine.text import printable
+
+
+class Waiver(Strict):
+    case: str = Field(description="One case id, never a pattern.")
+    reason: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+    status: Literal["fail", "warn", "error", "unsupported"] | None = Field(
+        None, description="Waive only this outcome, so that a worse one is still reported."
+    )
+    expires: date | None = Field(None, description="The last day on which it holds.")
+
+
+class Baseline(Strict):
+    """A baseline file, in TOML."""
+
+    format: Literal[1]
+    waive: list[Waiver] = []
+
+
+def load_baseline(path: Path) -> Baseline:
+    baseline = validate(Baseline, read_toml(path), str(path))
+    seen = set()
+    for waiver in baseline.waive:
+        if waiver.case in seen:
+            raise CannotRun(f"{path}: {waiver.case} is waived twice")
+        seen.add(waiver.case)
+    return baseline
+
+
+def save_baseline(path: Path, baseline: Baseline) -> None:
+    entries = (tomli_w.dumps(waiver.model_dump(exclude_none=True)) for waiver in baseline.waive)
+    header = tomli_w.dumps({"format": baseline.format})
+    write_text(path, "\n[[waive]]\n".join([header, *entries]))
+
+
+def waivable(result: Result) -> bool:
+    return result.status != "pass" and (result.ran or result.status != "error")
+
+
+def apply_baseline(
+    baseline: Baseline, results: Sequence[Result], exists: Callable[[str], bool], today: date
+) -> list[str]:
+    """Mark the waived results, and return the entries that fail the run."""
+    by_case = {result.case: result for result in results}
+    problems = []
+    for waiver in baseline.waive:
+        result = by_case.get(waiver.case)
+        entry = f"baseline entry {printable(waiver.case)}"
+        if result is None and not exists(waiver.case):
+            problems.append(f"{entry} is unknown: no case has that id")
+        elif waiver.expires and waiver.expires < today:
+            problems.append(f"{entry} expired on {waiver.expires}: fix the case or renew it")
+        elif result and result.status == "pass":
+            problems.append(f"{entry} is stale: the case passes now, so remove the entry")
+        elif result and waivable(result):
+            if waiver.status in (None, result.status):
+                result.status, result.waiver = "waived", printable(waiver.reason)
+            else:
+                problems.append(f"{entry} is stale: it waives {waiver.status}, not {result.status}")
+    return problems

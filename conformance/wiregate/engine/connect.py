@@ -1,0 +1,87 @@
+"""From options to the context in which cases run."""
+
+import ssl
+import sys
+from functools import partial
+from urllib.parse import parse_qsl, urlsplit
+
+from wiregate.engine.adapter import Adapter
+from wiregate.engine.bindings import Bindings
+from wiregate.engine.case import Context, Server
+from wiregate.engine.config import Options
+from wiregate.engine.errors import CannotRun
+from wiregate.engine.files import read_text
+from wiregate.engine.filter import Filter
+from wiregate.engine.link import ChildLink
+from wiregate.engine.processes import Command
+from wiregate.engine.secrets import Secrets
+from wiregate.engine.target import Target
+from wiregate_ref.loopback import is_loopback_host
+
+# -P: a file in the user's folder must not shadow a module of the reference.
+REFERENCE = Command([sys.executable, "-P", "-m", "wiregate.refadapter"])
+MAX_TOKEN_FILE_BYTES = 64 * 1024
+
+
+def _target(options: Options) -> Target:
+    if options.filter:
+        command = Command(options.filter, options.command_folder)
+        return Filter(command, options.timeout, options.trim_newline)
+    if options.adapter or options.reference:
+        command = Command(options.adapter, options.command_folder) if options.adapter else REFERENCE
+        return Adapter(partial(ChildLink.start, command), options.timeout)
+    if options.url:
+        return Target()
+    raise CannotRun(
+        "nothing to test: give --adapter 'CMD', --filter 'CMD', --url URL or --reference, "
+        "or name a target in wiregate.toml"
+    )
+
+
+def _token(options: Options) -> str | None:
+    if options.token_file is None:
+        return None
+    token = read_text(options.token_file, MAX_TOKEN_FILE_BYTES).strip()
+    if not (token and token.isascii() and token.isprintable()):
+        raise CannotRun(f"{options.token_file} must hold one token, on one line, in ASCII")
+    return token
+
+
+def _server(url: str, options: Options, secrets: Secrets) -> Server:
+    try:
+        parts = urlsplit(url)
+        usable = parts.scheme in ("http", "https", "ws", "wss") and parts.port != 0
+    except ValueError:
+        usable = False
+    if not (usable and parts.hostname and url.isprintable() and " " not in url):
+        raise CannotRun("--url must be an http, https, ws or wss URL with a host and a valid port")
+    if "@" in parts.netloc:
+        raise CannotRun("--url must not hold a user name or password; use --token-file")
+    if options.reference or options.filter:
+        raise CannotRun("--url goes alone or with --adapter, not with --reference or --filter")
+    loopback = is_loopback_host(parts.hostname)
+    if not (loopback or options.allow_remote):
+        raise CannotRun(f"{parts.hostname} is not loopback; to test it anyway, add --allow-remote")
+    if options.ca_file:
+        try:
+            ssl.create_default_context(cafile=options.ca_file)
+        except OSError as error:
+            raise CannotRun(f"cannot use {options.ca_file} as a PEM CA: {error.strerror}") from None
+    token = _token(options)
+    for secret in (token or "", *(value for _, value in parse_qsl(parts.query) if len(value) > 7)):
+        secrets.add(secret)
+    return Server(url, loopback, token, options.ca_file)
+
+
+def make_context(options: Options, target: Target | None = None) -> Context:
+    """The target is not started yet."""
+    secrets = Secrets()
+    return Context(
+        target or _target(options),
+        _server(options.url, options, secrets) if options.url else None,
+        Bindings(options.binding),
+        secrets,
+        seed=options.seed,
+        effort=options.effort,
+        patience=options.timeout,
+    )

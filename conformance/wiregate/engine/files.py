@@ -1,0 +1,93 @@
+"""Reading the files that users hand us, and writing ours without ever leaving half of one."""
+
+import json
+import os
+import sys
+import tomllib
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
+
+from wiregate.engine.errors import CannotRun
+from wiregate.engine.text import suggest
+
+T = TypeVar("T")
+MIB = 1024 * 1024
+
+
+class Strict(BaseModel):
+    """A stored format: an unknown key is a typo, not something to ignore."""
+
+    model_config = ConfigDict(extra="forbid", defer_build=True)
+
+
+def read_bytes(path: Path, limit: int = 16 * MIB) -> bytes:
+    """A file's bytes; `-` is standard input."""
+    try:
+        with sys.stdin.buffer if str(path) == "-" else path.open("rb") as stream:
+            data = stream.read(limit + 1)
+    except OSError as error:
+        raise CannotRun(f"cannot read {path}: {error.strerror}") from None
+    if len(data) > limit:
+        raise CannotRun(f"{path} is larger than the limit of {limit:,} bytes")
+    return data
+
+
+def read_text(path: Path, limit: int = 16 * MIB) -> str:
+    try:
+        text = read_bytes(path, limit).decode("utf-8-sig")
+    except UnicodeDecodeError:
+        text = None
+    if text is None or "\0" in text:
+        raise CannotRun(f"{path} is not UTF-8 (is it UTF-16 or a code page?); save it as UTF-8")
+    return text
+
+
+def read_json(path: Path, limit: int = 16 * MIB) -> Any:
+    try:
+        return json.loads(read_text(path, limit))
+    except (ValueError, RecursionError) as error:
+        raise CannotRun(f"{path} is not valid JSON: {error}") from None
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_text(path))
+    except (ValueError, RecursionError) as error:
+        raise CannotRun(f"{path} is not valid TOML: {error}") from None
+
+
+def validate(kind: type[T], value: object, where: str) -> T:
+    """`value` as a model, or an error that names the first wrong key."""
+    adapter = TypeAdapter(kind)
+    try:
+        return adapter.validate_python(value)
+    except ValidationError as invalid:
+        # A misspelled key also shows as a missing one; the misspelling is the cause.
+        unknown_key = ("extra_forbidden", "unexpected_keyword_argument")
+        error = min(invalid.errors(), key=lambda error: error["type"] not in unknown_key)
+    key = ".".join(map(str, error["loc"]))
+    if error["type"] in unknown_key:
+        schema = adapter.json_schema()
+        models = schema.get("$defs", {}).values() if len(error["loc"]) > 1 else [schema]
+        known = {name for model in models for name in model.get("properties", {})}
+        raise CannotRun(f"{where}: unknown key '{key}'; {suggest(str(error['loc'][-1]), known)}")
+    if key == "format" and error["type"] == "literal_error":
+        raise CannotRun(f"{where} has a format version that this wiregate does not know")
+    problem = error["msg"].removeprefix("Value error, ")
+    raise CannotRun(f"{where}: {key}: {problem}" if key else f"{where}: {problem}")
+
+
+def write_text(path: Path, text: str) -> None:
+    try:
+        if path.exists() and not path.is_file():  # A pipe or device cannot be replaced.
+            path.write_text(text, encoding="utf-8")
+            return
+        path = path.resolve()
+        path.parent.mkdir(parents=True, exist_ok=True)
+        partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+        partial.write_text(text, encoding="utf-8", newline="\n")
+        partial.replace(path)
+    except OSError as error:
+        raise CannotRun(f"cannot write {path}: {error.strerror}") from None

@@ -1,0 +1,170 @@
+"""One call to a pure op, with the answer that the rules demand."""
+
+import base64
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from typing import Any, ClassVar
+
+from wiregate.engine.case import Context
+from wiregate.engine.errors import AdapterError, Finding, NotRun, Violation
+from wiregate.engine.link import JsonObject, Reply, input_size
+from wiregate.engine.schemas import op_problem, op_reasons, required_members
+from wiregate.engine.text import clip, first_difference, show_bytes
+
+LARGE_INPUT_BYTES = 8_000_000
+
+
+@dataclass(frozen=True)
+class Probe:
+    """`ok` is the expected result, and may give a number as `{"$between": [low, high]}`.
+
+    With no `ok`, a refusal is expected: `refused` lists the reasons that fit, and `twin` holds
+    params that differ in that one thing and must be accepted.
+    """
+
+    __pydantic_config__: ClassVar = {"extra": "forbid"}
+
+    op: str
+    rule: str
+    params: JsonObject
+    ok: JsonObject | None = None
+    refused: tuple[str, ...] = ()
+    twin: JsonObject | None = None
+    refusal_breaks: str | None = None  # A milder rule, broken when this is refused.
+
+    def to_json(self) -> JsonObject:
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        return {name: value for name, value in values.items() if value not in (None, ())}
+
+    def encoding_problem(self) -> str | None:
+        return (
+            _bad_base64(self.params) or _bad_base64(self.ok or {}) or _bad_base64(self.twin or {})
+        )
+
+
+# Names the likely mistake behind a wrong reply, if it is a known one.
+Diagnose = Callable[[Probe, Reply], str | None]
+
+
+def b64(data: bytes) -> str:
+    return base64.b64encode(data).decode()
+
+
+def unb64(text: str) -> bytes:
+    return base64.b64decode(text)
+
+
+def _show(members: JsonObject, around: int = 0) -> str:
+    shown = {
+        name.removesuffix("_b64"): show_bytes(unb64(value), around)
+        if name.endswith("_b64")
+        else clip(json.dumps(value, ensure_ascii=False))
+        for name, value in members.items()
+    }
+    if len(shown) == 1:
+        return next(iter(shown.values()))
+    return "  ".join(f"{name}: {text}" for name, text in shown.items()) or "accepted"
+
+
+def _same(expected: Any, actual: Any) -> bool:
+    if isinstance(expected, dict) and "$between" in expected:
+        low, high = expected["$between"]
+        return type(actual) in (int, float) and low <= actual <= high
+    if isinstance(expected, dict) and isinstance(actual, dict):
+        return expected.keys() == actual.keys() and all(
+            _same(value, actual[name]) for name, value in expected.items()
+        )
+    if isinstance(expected, list) and isinstance(actual, list):
+        return len(expected) == len(actual) and all(map(_same, expected, actual))
+    return bool(expected == actual) and isinstance(expected, bool) == isinstance(actual, bool)
+
+
+def _bad_base64(members: JsonObject) -> str | None:
+    for name, value in members.items():
+        try:
+            if name.endswith("_b64"):
+                base64.b64decode(value, validate=True)
+        except (ValueError, TypeError):
+            return f"{name} is not padded base64"
+    return None
+
+
+def _check_shape(op: str, ok: JsonObject) -> None:
+    if problem := op_problem(op, "ok", ok) or _bad_base64(ok):
+        raise AdapterError(f"the reply to {op} has the wrong shape: {problem}")
+
+
+def _judge_result(probe: Probe, expected: JsonObject, reply: Reply) -> None:
+    if reply.ok is None:
+        raise Violation(
+            "valid input was refused",
+            probe.refusal_breaks or probe.rule,
+            expected=_show(expected),
+            actual=f"refused ({reply.reason})" if reply.reason else "refused",
+        )
+    for name, value in expected.items():
+        actual = reply.ok.get(name)
+        optional = actual is None and name not in required_members(probe.op)
+        if optional or _same(value, actual):
+            continue
+        _check_shape(probe.op, reply.ok)
+        message, offset = f"{name} is wrong", 0
+        if name.endswith("_b64"):
+            offset = first_difference(unb64(value), unb64(actual or ""))
+            message = f"the bytes differ at offset {offset}"
+        raise Violation(
+            message,
+            probe.rule,
+            expected=_show({name: value}, offset),
+            actual=_show({name: actual}, offset),
+        )
+
+
+def _judge_refusal(probe: Probe, reply: Reply) -> None:
+    any_reason = op_reasons(probe.op) <= set(probe.refused)
+    expected = "refused" if any_reason else f"refused ({' or '.join(probe.refused)})"
+    if reply.ok is not None:
+        _check_shape(probe.op, reply.ok)
+        raise Violation("it was accepted", probe.rule, expected=expected, actual=_show(reply.ok))
+    # A word outside the op's vocabulary is the product's own, and says as much as no reason.
+    if reply.reason in op_reasons(probe.op) and reply.reason not in probe.refused:
+        raise Violation(
+            "it was refused for a reason that does not fit",
+            probe.rule,
+            expected=expected,
+            actual=f"refused ({reply.reason})",
+        )
+
+
+async def _require_twin(context: Context, probe: Probe, twin: JsonObject) -> None:
+    if (probe.op, twin) in context.large_accepted:
+        return
+    if (await context.target.call(probe.op, twin)).ok is None:
+        raise Violation(
+            "the refusal proves nothing: a valid twin of this input was refused too",
+            probe.rule,
+            expected=f"accepted: {_show(twin)}",
+            actual="refused",
+        )
+
+
+async def check_probe(context: Context, probe: Probe, diagnose: Diagnose | None = None) -> None:
+    try:
+        reply = await context.target.call(probe.op, probe.params)
+        try:
+            if probe.ok is not None:
+                _judge_result(probe, probe.ok, reply)
+            else:
+                _judge_refusal(probe, reply)
+        except Violation as violation:
+            violation.cause = diagnose(probe, reply) if diagnose else None
+            raise
+        if probe.twin is not None:
+            await _require_twin(context, probe, probe.twin)
+        elif reply.ok is not None and input_size(probe.params) > LARGE_INPUT_BYTES:
+            context.large_accepted.append((probe.op, probe.params))
+    except Finding as finding:
+        if not isinstance(finding, NotRun):
+            finding.input = _show(probe.params)
+        raise

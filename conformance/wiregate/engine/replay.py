@@ -1,0 +1,69 @@
+"""A generated input, saved so that it runs again with neither the seed nor a generator.
+
+The file never names a command: opening one from a stranger must not run anything.
+"""
+
+import hashlib
+import json
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field
+
+from wiregate.engine.case import Case, Context
+from wiregate.engine.errors import CannotRun
+from wiregate.engine.files import MIB, Strict, read_json, validate, write_text
+from wiregate.engine.probe import Probe
+from wiregate.engine.results import Result
+from wiregate.engine.rules import catalogue
+from wiregate.engine.schemas import op_problem
+
+
+class Replay(Strict):
+    """A replay file."""
+
+    format: Literal[1]
+    case: str = Field(description="The generated case that found it.")
+    found: str = Field("", description="What went wrong then, for people.")
+    input: dict[str, Any] | list[str] = Field(description="A probe, or a schedule of events.")
+
+    @property
+    def fingerprint(self) -> str:
+        return hashlib.sha256(json.dumps(self.input, sort_keys=True).encode()).hexdigest()[:10]
+
+
+def save_replay(folder: Path, result: Result) -> Path:
+    case = result.case.partition("@")[0]
+    replay = Replay(format=1, case=case, found=result.message or "", input=result.generated)
+    path = (
+        folder / f"{case.replace('/generated/', '.').replace('/', '.')}.{replay.fingerprint}.json"
+    )
+    write_text(path, json.dumps(replay.model_dump(), indent=1) + "\n")
+    return path
+
+
+def load_replay(path: Path) -> Replay:
+    return validate(Replay, read_json(path, 128 * MIB), str(path))
+
+
+def _check_input(replay: Replay, case: Case, where: str) -> None:
+    if case.generator is None or isinstance(replay.input, list) != (case.kind == "scenario"):
+        raise CannotRun(f"{where}: its input is not of the kind that {case.id} takes")
+    if isinstance(replay.input, list):
+        return
+    probe = validate(Probe, replay.input, where)
+    if probe.op not in case.needs or not {probe.rule, probe.refusal_breaks} <= {None, *catalogue()}:
+        raise CannotRun(f"{where}: its op or rule does not belong to {case.id}")
+    if problem := op_problem(probe.op, "params", probe.params) or probe.encoding_problem():
+        raise CannotRun(f"{where}: {problem}")
+
+
+def replay_case(replay: Replay, case: Case, where: str) -> Case:
+    """`case` with this one input in place of its generator."""
+    _check_input(replay, case, where)
+
+    async def check(context: Context, _: None) -> None:
+        await case.check(context, replay.input)
+
+    return replace(case, id=f"{case.id}@{replay.fingerprint}", check=check, generator=None)

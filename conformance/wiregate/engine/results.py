@@ -1,0 +1,113 @@
+"""The report of a run, as it is stored in JSON."""
+
+from typing import Any, Literal
+
+from pydantic import Field
+
+from wiregate.engine.case import Case
+from wiregate.engine.errors import AdapterError, Finding, NotRun, Step, Unsupported
+from wiregate.engine.files import Strict
+from wiregate.engine.rules import Level, highest_level
+from wiregate.engine.secrets import Secrets
+from wiregate.engine.text import clip, printable
+
+Status = Literal["pass", "fail", "warn", "error", "unsupported", "waived"]
+Verdict = Literal["conforms", "does not conform", "could not run"]
+EXIT_STATUS: dict[Verdict, int] = {"conforms": 0, "does not conform": 1, "could not run": 2}
+
+
+class Result(Strict):
+    """One case. Its text has no control characters and no secrets."""
+
+    case: str
+    suite: str
+    rules: list[str]
+    status: Status
+    level: Level = Field(description="Of the broken rule; otherwise the highest of the rules.")
+    seconds: float = 0
+    ran: bool = Field(True, description="False if the case was unsupported or never reached.")
+    broken: str | None = Field(None, description="The rule that was broken.")
+    about: str | None = None
+    message: str | None = None
+    input: str | None = None
+    expected: str | None = None
+    actual: str | None = None
+    cause: str | None = Field(None, description="The likely mistake, where it is a known one.")
+    timeline: list[Step] | None = None
+    replay: str | None = Field(None, description="A command that runs this case again.")
+    waiver: str | None = Field(None, description="The baseline's reason.")
+    generated: Any = Field(None, exclude=True, description="Kept in the replay file only.")
+
+    def blocks(self, strict: bool) -> bool:
+        return self.status not in ("pass", "waived") and (strict or self.level == "MUST")
+
+
+class Implementation(Strict):
+    name: str
+    version: str = ""
+
+
+class Shard(Strict):
+    index: int = Field(ge=1)
+    total: int = Field(ge=1)
+    plan: str = Field(description="A hash of all shards' cases, equal for the shards of one run.")
+
+
+class Report(Strict):
+    """What `wiregate run --json` writes."""
+
+    format: Literal[1] = 1
+    wiregate: str
+    implementation: Implementation
+    verdict: Verdict
+    seed: int
+    strict: bool
+    seconds: float
+    suites: list[str]
+    left_out: dict[str, str] = Field({}, description="Suites that did not run, and why.")
+    notes: list[str] = Field([], description="What a pass does not show.")
+    problems: list[str] = Field([], description="What failed the run, apart from its cases.")
+    shard: Shard | None = None
+    results: list[Result]
+
+    @property
+    def exit_status(self) -> int:
+        return EXIT_STATUS[self.verdict]
+
+
+def clean(text: str, secrets: Secrets, limit: int = 1000) -> str:
+    return printable(clip(secrets.mask(text), limit))
+
+
+def to_result(case: Case, finding: Finding | None, secrets: Secrets, seconds: float = 0) -> Result:
+    result = Result(
+        case=case.id,
+        suite=case.suite,
+        rules=list(case.rules),
+        status="pass",
+        level=highest_level(case.rules),
+        seconds=round(seconds, 4),
+    )
+    if finding is None:
+        return result
+    if isinstance(finding, Unsupported):
+        result.status, result.ran = "unsupported", False
+    elif isinstance(finding, AdapterError):
+        result.status, result.ran = "error", not isinstance(finding, NotRun)
+    else:
+        result.broken = finding.rule or case.rules[0]
+        result.level = highest_level([result.broken])
+        result.status = "fail" if result.level == "MUST" else "warn"
+        if result.broken not in result.rules:
+            result.rules.append(result.broken)
+    for name in ("message", "expected", "actual", "cause", "input"):
+        if (text := getattr(finding, name)) is not None:
+            # A pure case shows our own public test input, which masking would only garble.
+            public = not case.live and name in ("input", "expected")
+            setattr(result, name, printable(text) if public else clean(text, secrets))
+    result.timeline = [
+        Step(step.at_ms, step.sender, step.receiver, clean(step.text, secrets, 300))
+        for step in finding.timeline
+    ] or None
+    result.about, result.generated = case.about, finding.generated
+    return result

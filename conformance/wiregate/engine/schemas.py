@@ -1,0 +1,76 @@
+"""Checking values against the spec's JSON Schemas."""
+
+from functools import cache
+from typing import Any
+
+from wiregate.engine.specfiles import SPEC, op_areas, spec_json
+
+
+def schema_names() -> list[str]:
+    """Names such as `report` and `m1/callback`. Op schemas are reached through `op_problem`."""
+    root = SPEC / "schemas"
+    names = (path.relative_to(root).with_suffix("").as_posix() for path in root.rglob("*.json"))
+    return sorted(name for name in names if not name.startswith("ops/"))
+
+
+@cache
+def _validator(name: str, definition: str | None = None) -> Any:
+    from jsonschema import Draft202012Validator
+
+    schema = spec_json(f"schemas/{name}.json")
+    if definition:
+        schema = {"$defs": schema["$defs"], "$ref": f"#/$defs/{definition}"}
+    return Draft202012Validator(schema)
+
+
+def _problem(validator: Any, value: object) -> str | None:
+    from jsonschema.exceptions import best_match
+
+    error = best_match(validator.iter_errors(value))
+    if error is None:
+        return None
+    # Most of jsonschema's messages quote the value, which may be a secret.
+    if error.validator in ("required", "additionalProperties"):
+        return f"{error.json_path}: {error.message}"
+    return f"{error.json_path} must satisfy {error.validator}: {error.validator_value}"
+
+
+def schema_problem(name: str, value: object) -> str | None:
+    """What is wrong with a message, or None."""
+    return _problem(_validator(name), value)
+
+
+def op_problem(op: str, part: str, value: object) -> str | None:
+    """What is wrong with an op's `params` or `ok`, or None."""
+    return _problem(_validator(f"ops/{op_areas()[op]}", f"{op}.{part}"), value)
+
+
+def event_problem(role: str, event: str, data: object) -> str | None:
+    """What is wrong with an event's data, or None. Events that the spec lacks are ignored."""
+    op = f"{role}.open"
+    name = f"{role}.event.{event}"
+    area = f"ops/{op_areas()[op]}"
+    known = name in spec_json(f"schemas/{area}.json")["$defs"]
+    return _problem(_validator(area, name), data) if known else None
+
+
+def _op_definition(op: str, part: str) -> dict[str, Any]:
+    definitions: dict[str, dict[str, Any]] = spec_json(f"schemas/ops/{op_areas()[op]}.json")[
+        "$defs"
+    ]
+    definition = definitions.get(f"{op}.{part}", {})
+    return (
+        definitions[definition["$ref"].rpartition("/")[2]] if "$ref" in definition else definition
+    )
+
+
+@cache
+def op_reasons(op: str) -> frozenset[str]:
+    """The words that an op's refusal may give as its reason."""
+    return frozenset(_op_definition(op, "reason").get("enum", ()))
+
+
+@cache
+def required_members(op: str) -> frozenset[str]:
+    """The members that an op's `ok` must have."""
+    return frozenset(_op_definition(op, "ok").get("required", ()))

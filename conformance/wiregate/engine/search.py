@@ -1,0 +1,173 @@
+"""Runs a generated case: Hypothesis looks for an input that fails, then shrinks it.
+
+Budgets count calls, not seconds, so the same seed gives the same result on any machine.
+"""
+
+import asyncio
+import hashlib
+import json
+import tempfile
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
+from typing import Any, TypeVar
+
+from wiregate.engine.case import Case, Context, Generator
+from wiregate.engine.errors import AdapterLost, Finding, Unsupported, Violation
+from wiregate.engine.rules import highest_level
+
+S = TypeVar("S", bytes, str, list[Any])
+
+SHRINK_PATIENCE = 0.5
+
+
+class _Stop(BaseException):
+    """Leaves Hypothesis at once; it would treat an Exception as a failure to shrink."""
+
+
+class _StillFails(Exception):
+    pass
+
+
+def without_chunks(whole: S) -> Iterator[S]:
+    """`whole` with one run removed, longest runs first."""
+    size = (len(whole) + 1) // 2
+    while size:
+        for start in range(0, len(whole), size):
+            yield whole[:start] + whole[start + size :]
+        size = size // 2 if size > 4 else size - 1
+
+
+@cache
+def _isolate_hypothesis() -> object:
+    from hypothesis import configuration
+    from hypothesis.internal.conjecture import providers
+
+    # It would mix in constants from whichever source files are loaded, so that a seed's inputs
+    # depended on the suites selected; and it would keep a cache in the user's folder.
+    none_collected = providers._local_constants
+    providers._get_local_constants = lambda: none_collected
+    home = tempfile.TemporaryDirectory(prefix="wiregate-", ignore_cleanup_errors=True)
+    configuration.set_hypothesis_home_dir(home.name)
+    return home
+
+
+class _Search:
+    """Runs in a thread, since Hypothesis is synchronous; `attempt` reaches the event loop."""
+
+    def __init__(
+        self,
+        case: Case,
+        generator: Generator,
+        effort: float,
+        attempt: Callable[[Any, bool], Finding | None],
+    ) -> None:
+        self._case, self._generator, self._attempt = case, generator, attempt
+        self._examples = max(3, round(generator.examples * effort))
+        self._shrink_budget = round(generator.shrink_calls * min(1.0, max(0.4, effort)))
+        self._shrink_calls = 0
+        self._seen: dict[bytes, bool] = {}
+        self._best_size = 0
+        self.first: Finding | None = None
+        self.best: Finding | None = None
+        self.milder: Finding | None = None
+
+    def run(self, seed: int, large: bool) -> None:
+        import hypothesis
+
+        @hypothesis.seed(f"{seed}/{self._case.id}")
+        @hypothesis.settings(
+            max_examples=self._examples,
+            database=None,
+            deadline=None,
+            derandomize=False,
+            report_multiple_bugs=False,
+            verbosity=hypothesis.Verbosity.quiet,
+            phases=[hypothesis.Phase.generate, hypothesis.Phase.shrink],
+            suppress_health_check=list(hypothesis.HealthCheck),
+        )
+        @hypothesis.given(self._generator.strategy(large))
+        def holds(value: Any) -> None:
+            if self._fails(value):
+                raise _StillFails
+
+        with suppress(_Stop, _StillFails):
+            holds()
+        if self.best and not isinstance(self.best, AdapterLost | Unsupported):
+            self._shrink_calls = -4 * self._shrink_budget  # These calls cost no generation.
+            with suppress(_Stop):
+                self._reduce()
+
+    def _reduce(self) -> None:
+        while (start := self.best) is not None:
+            for candidate in self._generator.smaller(start.generated):
+                if self._fails(candidate) and self.best is not start:
+                    break
+            else:
+                return
+
+    def _fails(self, value: Any) -> bool:
+        if self.first:
+            self._shrink_calls += 1
+            if self._shrink_calls > self._shrink_budget:
+                raise _Stop
+        key = hashlib.sha256(json.dumps(value).encode()).digest()
+        if key not in self._seen:
+            finding = self._attempt(value, self.first is not None)
+            self._seen[key] = finding is not None and self._keep(finding)
+        return self._seen[key]
+
+    def _keep(self, finding: Finding) -> bool:
+        size = len(json.dumps(finding.generated))
+        if isinstance(finding, AdapterLost | Unsupported):
+            self.best = self.best or finding
+            raise _Stop
+        rules: Sequence[str] = self._case.rules
+        broken = [finding.rule or rules[0]]
+        if isinstance(finding, Violation) and highest_level(broken) != highest_level(rules):
+            self.milder = self.milder or finding  # Go on: a broken SHOULD must not hide a MUST.
+            return False
+        self.first = self.first or finding
+        if type(finding) is not type(self.first):
+            return False
+        if self.best is None or size <= self._best_size:
+            self.best, self._best_size = finding, size
+        return True
+
+
+async def attempt(case: Case, context: Context, value: Any) -> Finding | None:
+    """Check one input, and return what was found."""
+    try:
+        await case.check(context, value)
+    except Finding as finding:
+        if finding.generated is None:  # A check may know that part of the input is enough.
+            finding.generated = value
+        return finding
+    return None
+
+
+async def search(case: Case, generator: Generator, context: Context) -> Finding | None:
+    """The smallest finding, or None if every input passed."""
+    _isolate_hypothesis()
+    loop = asyncio.get_running_loop()
+    hurried = replace(context, patience=min(context.patience, SHRINK_PATIENCE))
+    cancelled = threading.Event()
+
+    def from_thread(value: Any, shrinking: bool) -> Finding | None:
+        if cancelled.is_set():
+            raise _Stop
+        checking = attempt(case, hurried if shrinking else context, value)
+        return asyncio.run_coroutine_threadsafe(checking, loop).result()
+
+    state = _Search(case, generator, context.effort * context.target.effort, from_thread)
+    try:
+        await asyncio.to_thread(state.run, context.seed, context.large)
+    finally:
+        cancelled.set()
+    if case.live and state.first and state.best and state.best is not state.first:
+        # It was shrunk with little patience, so on a busy machine it may not be a real failure.
+        confirmed = await attempt(case, context, state.best.generated)
+        return confirmed or state.first
+    return state.best or state.milder

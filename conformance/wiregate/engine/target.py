@@ -1,0 +1,31 @@
+"""What answers ops: an adapter, a filter, or nothing at all beside a server's URL."""
+
+from wiregate.engine.errors import Unsupported
+from wiregate.engine.link import JsonObject, Link, Reply
+
+
+class Target:
+    """The base offers no ops."""
+
+    name = "server"
+    version = ""
+    ops: frozenset[str] = frozenset()
+    notes: tuple[str, ...] = ()  # What a pass against this kind of target does not show.
+    overlap = 1  # How many pure calls to make at once.
+    effort = 1.0  # The share of the usual generated inputs that it can take in the usual time.
+
+    async def start(self) -> None:
+        pass
+
+    async def close(self) -> None:
+        pass
+
+    async def call(self, op: str, params: JsonObject) -> Reply:
+        raise Unsupported(f"needs an adapter with the op {op}")
+
+    async def link(self) -> Link:
+        """The current conversation, for ops that keep state."""
+        raise Unsupported("needs an adapter")
+
+    async def check_alive(self) -> None:
+        """Raise AdapterLost if silence is the adapter's fault, not the implementation's choice."""

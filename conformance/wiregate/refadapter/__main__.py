@@ -1,0 +1,3 @@
+from wiregate.refadapter.adapter import main
+
+main()

@@ -1,0 +1,106 @@
+"""The report for a person at a terminal, or reading a CI log."""
+
+import sys
+import textwrap
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.text import Text
+
+from wiregate.engine.results import Report, Result
+from wiregate.engine.text import clip, count, printable
+from wiregate.reports.lessons import (
+    Lesson,
+    evidence,
+    headline,
+    lessons,
+    not_tested,
+    step_line,
+    tally,
+)
+
+LESSONS_IN_FULL = 8
+STEPS_SHOWN = 16
+_COLOURS = {"fail": "red", "error": "magenta", "unsupported": "yellow", "warn": "yellow"}
+_VERDICT_COLOURS = {"conforms": "green", "does not conform": "red", "could not run": "magenta"}
+
+
+def make_console() -> Console:
+    return Console(width=None if sys.stdout.isatty() else 100, highlight=False)
+
+
+@contextmanager
+def progress(total: float) -> Iterator[Callable[[float, str], None]]:
+    """Yields a function that takes how far along the work is, and a few words on it."""
+    if not sys.stderr.isatty():
+        yield lambda _done, _words: None
+        return
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
+
+    columns = BarColumn(), TaskProgressColumn(), TextColumn("{task.description}", markup=False)
+    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("", total=total)
+        yield lambda done, words: bar.update(task, completed=done, description=words)
+
+
+def _line(console: Console, *parts: str | tuple[str, str]) -> None:
+    """Never wrapped, so that it can be copied. A stored report may hold anything."""
+    safe = [printable(p) if isinstance(p, str) else (printable(p[0]), p[1]) for p in parts]
+    console.print(Text.assemble(*safe), soft_wrap=True)
+
+
+def _title(console: Console, lesson: Lesson) -> None:
+    result = lesson.example
+    subject = f" {result.broken} ({result.level})" if result.broken else ""
+    status = (result.status.upper(), f"bold {_COLOURS[result.status]}")
+    _line(console, status, (subject, "bold"), (f"  {count(len(lesson.results), 'case')}", "dim"))
+
+
+def print_lesson(console: Console, lesson: Lesson, verbose: bool = False) -> None:
+    _title(console, lesson)
+    if lesson.rule:
+        for line in textwrap.wrap(lesson.rule.text, min(console.width, 100) - 2):
+            _line(console, "  ", (line, "italic"))
+    for label, text in evidence(lesson.example):
+        if label == "replay":
+            steps = lesson.example.timeline or []
+            for step in steps if verbose else steps[-STEPS_SHOWN:]:
+                _line(console, "  ", step_line(step) if verbose else clip(step_line(step), 150))
+        _line(console, (f"  {label:<9} ", "dim"), text)
+    console.print()
+
+
+def _print_suites(console: Console, report: Report) -> None:
+    by_suite: dict[str, list[Result]] = {}
+    for result in report.results:
+        by_suite.setdefault(result.suite, []).append(result)
+    width = max(map(len, by_suite), default=0)
+    for suite, results in by_suite.items() if len(by_suite) > 1 else ():
+        colour = "red" if any(result.blocks(report.strict) for result in results) else "green"
+        _line(console, (f"{suite:<{width}}  ", colour), tally(results))
+
+
+def print_report(report: Report, verbose: bool = False, console: Console | None = None) -> None:
+    console = console or make_console()
+    if verbose:
+        found = [one for result in report.results for one in lessons([result])]
+    else:
+        found = lessons(report.results)
+    for index, lesson in enumerate(found):
+        if verbose or index < LESSONS_IN_FULL or not lesson.rule:
+            print_lesson(console, lesson, verbose)
+        else:
+            _title(console, lesson)
+    if not verbose and len(found) > LESSONS_IN_FULL:
+        _line(console, ("Add --verbose to see every case in full.", "dim"))
+    _print_suites(console, report)
+    for line in not_tested(report):
+        for part in textwrap.wrap(line, min(console.width, 100), break_on_hyphens=False):
+            _line(console, (part, "dim"))
+    for problem in report.problems:
+        _line(console, ("PROBLEM ", "bold red"), problem)
+    verdict = (report.verdict.upper(), f"bold {_VERDICT_COLOURS[report.verdict]}")
+    strict = ", strict" if report.strict else ""
+    details = f" (seed {report.seed}{strict}, {report.seconds:.1f} s)"
+    _line(console, verdict, f"  {headline(report)}", (details, "dim"))

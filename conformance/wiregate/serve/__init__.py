@@ -1,0 +1,1 @@
+"""Reference servers for people to develop against, with faults injected from outside them."""

@@ -1,0 +1,108 @@
+"""Which cases a run holds. The list is fixed before the first one runs."""
+
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from wiregate.engine.bindings import Bindings
+from wiregate.engine.case import Case, Context, Suite
+from wiregate.engine.config import Options
+from wiregate.engine.errors import CannotRun
+from wiregate.engine.replay import load_replay, replay_case
+from wiregate.suites.catalogue import all_suites, find_case, find_suite, profile_suites
+
+
+@dataclass
+class Plan:
+    cases: list[Case]
+    left_out: dict[str, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def suites(self) -> list[str]:
+        return list(dict.fromkeys(case.suite for case in self.cases))
+
+
+def named_suites(options: Options) -> tuple[list[Suite], dict[str, str]]:
+    """The suites that the user asked for, and those that their profiles leave out."""
+    chosen = {suite.name: suite for suite in map(find_suite, options.suites)}
+    left_out = {}
+    for suite in (suite for name in options.profiles for suite in profile_suites(name)):
+        if suite.optional and not options.reference and suite.name not in chosen:
+            left_out[suite.name] = f"only with --suite, since {suite.optional}"
+        else:
+            chosen[suite.name] = suite
+    return [suite for name, suite in all_suites().items() if name in chosen], left_out
+
+
+def _suites_for_ops(options: Options, context: Context) -> tuple[list[Suite], dict[str, str]]:
+    chosen, left_out = [], {}
+    for suite in all_suites().values():
+        by_name = any(pattern.startswith(f"{suite.name}/") for pattern in options.cases)
+        if not by_name and not context.target.ops.intersection(suite.needs):
+            left_out[suite.name] = "the target has none of its ops"
+        elif not by_name and suite.optional and not options.reference:
+            left_out[suite.name] = f"only with --suite, since {suite.optional}"
+        else:
+            chosen.append(suite)
+    return chosen, left_out
+
+
+def _may_match(suite: Suite, patterns: list[str]) -> bool:
+    """False if no id in the suite can match, which saves importing it."""
+    heads = [pattern.partition("/")[0] for pattern in patterns]
+    return not patterns or any(head == suite.name or set(head) & set("*?[") for head in heads)
+
+
+def _matching(cases: list[Case], patterns: list[str]) -> list[Case]:
+    for pattern in patterns:
+        if not any(fnmatchcase(case.id, pattern) for case in cases):
+            raise CannotRun(
+                f"--case '{pattern}' matches no selected case. Ids look like suite/name; "
+                "`wiregate rules --json` lists them"
+            )
+    return [case for case in cases if any(fnmatchcase(case.id, pattern) for pattern in patterns)]
+
+
+def saved_case(path: Path, bindings: Bindings) -> Case:
+    replay = load_replay(path)
+    if (case := find_case(replay.case, bindings)) is None:
+        raise CannotRun(f"{path}: no case is named '{replay.case}'")
+    return replay_case(replay, case, str(path))
+
+
+def saved_cases(folder: Path, bindings: Bindings) -> list[Case]:
+    if not folder.is_dir():
+        raise CannotRun(f"{folder} is not a folder of replay files")
+    cases = (saved_case(path, bindings) for path in sorted(folder.glob("*.json")))
+    return list({case.id: case for case in cases}.values())
+
+
+def make_plan(options: Options, context: Context) -> Plan:
+    """The target must have been started: with no suite named, its ops decide."""
+    if options.suites or options.profiles:
+        suites, left_out = named_suites(options)
+    elif context.server and not options.cases and not options.adapter:
+        raise CannotRun("say what kind of server it is, with --profile or --suite")
+    else:
+        suites, left_out = _suites_for_ops(options, context)
+    suites = [suite for suite in suites if _may_match(suite, options.cases)]
+    if context.server and suites and not any(suite.server for suite in suites):
+        raise CannotRun("none of the selected suites tests a server, so --url would go unused")
+    cases = [case for suite in suites for case in suite.cases(context.bindings)]
+    if options.regressions:
+        names = {suite.name for suite in suites}
+        cases += [c for c in saved_cases(options.regressions, context.bindings) if c.suite in names]
+    plan = Plan(_matching(cases, options.cases) if options.cases else cases, left_out)
+    if not plan.cases:
+        offered = ", ".join(sorted(context.target.ops)) or "none"
+        raise CannotRun(f"no suite can run on the adapter's ops ({offered}); see docs/adapters.md")
+    if options.cases:
+        plan.notes.append(f"Only the cases that match {', '.join(options.cases)} were run.")
+    plan.notes += context.target.notes
+    plan.notes += [
+        f"[binding.{name}] sets {', '.join(f'{key} = {value}' for key, value in table.items())}."
+        for name, table in context.bindings.tables.items()
+        if table
+    ]
+    return plan

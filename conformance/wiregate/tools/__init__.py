@@ -1,0 +1,1 @@
+"""What the diagnostic commands do, apart from their options."""

@@ -1,0 +1,17 @@
+"""The vocabulary of faults, shared by cases, tables and `wiregate serve`."""
+
+from enum import StrEnum
+
+
+class Fault(StrEnum):
+    DROP = "drop"  # Close with no reply.
+    RESET = "reset"  # Close with a TCP reset.
+    STALL = "stall"  # Stay open and say nothing.
+    TRUNCATE = "truncate"  # Close part way through a message.
+    SPLIT = "split"  # Deliver a message in pieces.
+    DUPLICATE = "duplicate"
+    REORDER = "reorder"
+    OVERLOAD = "overload"  # 429, or JSON-RPC's -32001.
+    SERVER_ERROR = "5xx"
+    ROTATE = "rotate"
+    RESTART = "restart"

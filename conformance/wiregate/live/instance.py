@@ -1,0 +1,130 @@
+"""One stateful object inside the adapter, made for one case."""
+
+import asyncio
+import json
+from dataclasses import dataclass
+from itertools import count
+from typing import Any
+
+from wiregate.engine.errors import AdapterError, AdapterLost, Unsupported, Violation
+from wiregate.engine.link import JsonObject, Link, Reply
+from wiregate.engine.schemas import event_problem, op_problem
+from wiregate.live.journal import Inbox, Journal
+
+MAX_STDERR_BYTES = 4 * 1024 * 1024
+_numbers = count(1)
+
+
+@dataclass(frozen=True)
+class Event:
+    name: str
+    data: JsonObject
+
+
+def _brief(members: JsonObject) -> str:
+    return " " + json.dumps(members, ensure_ascii=False) if members else ""
+
+
+class Call:
+    """An op in flight. Await it for the reply."""
+
+    def __init__(self, journal: Journal, op: str) -> None:
+        self._journal = journal
+        self._op = op
+        self.reply: Reply | None = None
+
+    async def wait(self, extra_seconds: float = 0) -> Reply:
+        return await self._journal.until(lambda: self.reply, f"{self._op} to return", extra_seconds)
+
+    def __await__(self) -> Any:
+        return self.wait().__await__()
+
+
+class Instance:
+    """`label` is its name on the timeline. A method such as `login` is the op `<role>.login`."""
+
+    def __init__(self, journal: Journal, link: Link, role: str, label: str) -> None:
+        self._journal, self._link, self.role, self.label = journal, link, role, label
+        self.name = f"i{next(_numbers)}"
+        self.opened: JsonObject = {}  # The result of `open`.
+        self.events: Inbox[Event] = Inbox(journal)
+        self._stderr = bytearray()
+        link.listeners[self.name] = self
+
+    def offers(self, method: str) -> bool:
+        return f"{self.role}.{method}" in self._journal.context.target.ops
+
+    def start(self, method: str, /, **params: Any) -> Call:
+        """Send an op without waiting, for one that lasts until a peer or the clock moves."""
+        self._journal.record("runner", self.label, method + _brief(params))
+        return self.send(f"{self.role}.{method}", params, shown_as=method)
+
+    async def call(self, method: str, /, **params: Any) -> JsonObject:
+        """The result of an op that has to succeed."""
+        reply = await self.start(method, **params).wait()
+        if reply.ok is None:
+            raise Violation(f"{method} was refused ({reply.reason or 'no reason given'})")
+        return reply.ok
+
+    def send(self, op: str, params: JsonObject, shown_as: str | None = None) -> Call:
+        if op not in self._journal.context.target.ops:
+            raise Unsupported(f"needs an adapter with: {op}")
+        call = Call(self._journal, op)
+
+        def finished(future: asyncio.Future[Reply]) -> None:
+            failure = future.exception()
+            if self.name not in self._link.listeners:
+                return None  # Closed: how its unfinished ops end no longer matters.
+            if failure:
+                return self._journal.abort(failure)
+            reply = future.result()
+            if reply.ok is not None and (problem := op_problem(op, "ok", reply.ok)):
+                return self._journal.abort(AdapterError(f"bad reply to {op}: {problem}"))
+            call.reply = reply
+            if shown_as and reply.ok is None:
+                self._journal.record(self.label, "runner", f"{shown_as} refused: {reply.reason}")
+            elif shown_as and reply.ok:
+                self._journal.record(self.label, "runner", f"{shown_as} gave{_brief(reply.ok)}")
+            return self._journal.wake()
+
+        self._link.request(op, {"instance": self.name, **params}).add_done_callback(finished)
+        return call
+
+    async def event(self, name: str, **fields: Any) -> JsonObject:
+        """Wait for the next event with this name and these values."""
+        found = await self.events.take(
+            f"the event {name}{_brief(fields)}",
+            lambda event: event.name == name and fields.items() <= event.data.items(),
+        )
+        return found.data
+
+    def emitted(self, name: str) -> list[JsonObject]:
+        """The data of every such event so far. An op's reply is a barrier for earlier events."""
+        return [event.data for event in self.events.all if event.name == name]
+
+    async def stderr(self) -> str:
+        """What the adapter has written to standard error since this instance opened."""
+        # Another pipe than the replies': each round trip lets the loop read up to 64 KiB of it.
+        seen = -1
+        while seen != len(self._stderr):
+            seen = len(self._stderr)
+            await self._journal.context.target.check_alive()
+        return self._stderr.decode(errors="replace")
+
+    async def close(self) -> None:
+        if self._link.listeners.pop(self.name, None) and not self._link.lost:
+            await self._journal.context.target.call("instance.close", {"instance": self.name})
+
+    def on_event(self, name: str, data: JsonObject) -> None:
+        if problem := event_problem(self.role, name, data):
+            return self._journal.abort(AdapterError(f"bad {name} event: {problem}"))
+        self._journal.record(self.label, "runner", f"event {name}{_brief(data)}")
+        return self.events.put(Event(name, data))
+
+    def on_stderr(self, data: bytes) -> None:
+        if len(self._stderr) > MAX_STDERR_BYTES:
+            return self._journal.abort(AdapterError("over 4 MiB of standard error in one case"))
+        return self._stderr.extend(data)
+
+    def on_lost(self) -> None:
+        self._journal.abort(AdapterLost(self._link.lost or "the adapter was lost"))

@@ -1,0 +1,173 @@
+"""A scripted HTTP and WebSocket server on loopback."""
+
+import asyncio
+import inspect
+import ipaddress
+import ssl
+import sys
+from collections.abc import Callable
+from fnmatch import fnmatchcase
+from typing import Any
+
+import h11
+
+from wiregate.engine.errors import Unsupported, Violation
+from wiregate.live.exchange import Exchange
+from wiregate.live.journal import Inbox, Journal
+from wiregate.live.wire import MAX_MESSAGE_BYTES, Wire
+
+Handler = Callable[[Exchange], Any]
+
+
+class Peer:
+    """Requests go to the newest matching route; the rest wait in `unrouted` for the case.
+
+    With `tls`, a connection is counted before its handshake, so a refused certificate shows.
+    """
+
+    def __init__(
+        self,
+        journal: Journal,
+        now_ms: Callable[[], int],
+        name: str,
+        caller: str,
+        tls: ssl.SSLContext | None,
+    ) -> None:
+        self._journal, self._now_ms, self._tls = journal, now_ms, tls
+        self.name, self._caller = name, caller
+        self._routes: list[tuple[str, str, Handler | None]] = []
+        self._listeners: list[Any] = []
+        self._tasks: set[asyncio.Task[None]] = set()
+        self.host, self.port = "", 0
+        self.connections: list[Wire] = []
+        self.requests: list[Exchange] = []
+        self.unrouted: Inbox[Exchange] = Inbox(journal)
+
+    def url(self, scheme: str = "http", host: str | None = None) -> str:
+        """Its origin; `http` and `ws` become `https` and `wss` under TLS."""
+        host = host or (f"[{self.host}]" if ":" in self.host else self.host)
+        return f"{scheme}{'s' if self._tls else ''}://{host}:{self.port}"
+
+    def route(self, method: str, path_glob: str, handler: Handler | None) -> None:
+        """With no handler, such requests go back to `unrouted`."""
+        self._routes.insert(0, (method, path_glob, handler))
+
+    def seen(self, path_glob: str) -> list[Exchange]:
+        return [request for request in self.requests if fnmatchcase(request.path, path_glob)]
+
+    async def take(self, path_glob: str = "*", extra_seconds: float = 0) -> Exchange:
+        return await self.unrouted.take(
+            f"a request to {self.name} for {path_glob}",
+            lambda request: fnmatchcase(request.path, path_glob),
+            extra_seconds,
+        )
+
+    async def listen(self, host: str = "127.0.0.1", port: int = 0) -> None:
+        if not ipaddress.ip_address(host).is_loopback:
+            raise ValueError("peers bind loopback only")
+        try:
+            server = await asyncio.get_running_loop().create_server(self._protocol, host, port)
+        except OSError as error:
+            raise Unsupported(f"this machine cannot listen on {host}: {error.strerror}") from None
+        self._listeners.append(server)
+        self.host, self.port = host, server.sockets[0].getsockname()[1]
+
+    async def listen_local(self, path: str) -> None:
+        """On a Unix socket, or on Windows a named pipe."""
+        loop: Any = asyncio.get_running_loop()
+        if sys.platform == "win32":
+            self._listeners += await loop.start_serving_pipe(self._protocol, path)
+        else:
+            self._listeners.append(await loop.create_unix_server(self._protocol, path))
+
+    async def close(self) -> None:
+        for listener in self._listeners:
+            listener.close()
+        for wire in self.connections:
+            wire.abort()
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    def _protocol(self) -> asyncio.StreamReaderProtocol:
+        return asyncio.StreamReaderProtocol(asyncio.StreamReader(), self._connected)
+
+    def _connected(self, reader: asyncio.StreamReader, writer: Any) -> None:
+        if self._tls:
+            writer.transport.pause_reading()  # The first bytes belong to the handshake.
+        wire = Wire(self._journal, reader, writer, self.name, self._caller)
+        self.connections.append(wire)
+        self._journal.wake()
+        self._tasks.add(asyncio.create_task(self._serve(wire)))
+
+    async def _serve(self, wire: Wire) -> None:
+        try:
+            if self._tls:
+                await wire.writer.start_tls(self._tls)
+            await self._converse(wire)
+        except OSError as error:
+            wire.received(f"(connection failed: {getattr(error, 'reason', None) or 'closed'})")
+        except h11.RemoteProtocolError as error:
+            wire.received(f"(not HTTP: {error})")
+        except Exception as error:
+            self._journal.abort(error)
+        finally:
+            wire.close()
+
+    async def _converse(self, wire: Wire) -> None:
+        http = h11.Connection(h11.SERVER)
+        while exchange := await self._read_request(wire, http):
+            await self._dispatch(exchange)
+            if not exchange.answered.is_set():
+                await self._await_answer(exchange, http)
+            if exchange.socket:
+                return await exchange.socket.pump()
+            if (http.our_state, http.their_state) != (h11.DONE, h11.DONE):
+                break
+            http.start_next_cycle()
+        return None
+
+    async def _await_answer(self, exchange: Exchange, http: h11.Connection) -> None:
+        """Keep reading meanwhile, so that a case can see the caller hang up."""
+
+        async def watch() -> None:
+            while data := await exchange.wire.read():
+                http.receive_data(data)
+            exchange.answered.set()
+
+        watcher = asyncio.create_task(watch())
+        try:
+            await exchange.answered.wait()
+        finally:
+            watcher.cancel()
+            await asyncio.wait([watcher])
+
+    async def _read_request(self, wire: Wire, http: h11.Connection) -> Exchange | None:
+        request, body = None, bytearray()
+        while len(body) <= MAX_MESSAGE_BYTES:
+            event = http.next_event()
+            if event is h11.NEED_DATA:
+                http.receive_data(await wire.read())
+            elif isinstance(event, h11.Request):
+                request = event
+            elif isinstance(event, h11.Data):
+                body += event.data
+            elif isinstance(event, h11.EndOfMessage) and request:
+                return Exchange(wire, http, request, bytes(body))
+            else:
+                return None
+        raise Violation("a request body is larger than 32 MiB")
+
+    async def _dispatch(self, exchange: Exchange) -> None:
+        exchange.at_ms = self._now_ms()
+        self.requests.append(exchange)
+        body = exchange.body.decode(errors="replace")
+        exchange.wire.received(f"{exchange.method} {exchange.target} {body}".rstrip())
+        handlers = (
+            handler
+            for method, path_glob, handler in self._routes
+            if method in (exchange.method, "*") and fnmatchcase(exchange.path, path_glob)
+        )
+        result = (next(handlers, None) or self.unrouted.put)(exchange)
+        if inspect.isawaitable(result):
+            await result

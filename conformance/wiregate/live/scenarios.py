@@ -1,0 +1,113 @@
+"""Generated live cases: schedules of a table's events, with the table as the oracle."""
+
+from collections.abc import Awaitable, Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from wiregate.engine.bindings import Bindings
+from wiregate.engine.case import Case, CaseSource, Context, Generator, slug, summary
+from wiregate.engine.errors import CannotRun, Finding, Violation
+from wiregate.engine.rules import highest_level
+from wiregate.engine.search import without_chunks
+from wiregate.live.cases import scene_of
+from wiregate.model.explore import explore
+from wiregate.model.oracle import Oracle, possible_events
+from wiregate.model.table import Move, Table, load_table
+
+if TYPE_CHECKING:
+    from hypothesis.strategies import SearchStrategy
+
+Outcome = frozenset[str]
+# Makes one event happen and returns what the implementation did in answer. It is told the
+# outcomes that the table allows only so that it knows what to wait for before its barrier.
+Driver = Callable[[str, list[Outcome]], Awaitable[Iterable[str]]]
+Start = Callable[[Any], Awaitable[Driver]]
+
+SHRINK_CALLS = 25
+STATES_TO_AIM_AT = 1500
+
+
+def schedules(table: Table, large: bool) -> "SearchStrategy[list[str]]":
+    """The shortest way into some row of the table, then a walk on from there.
+
+    A walk alone seldom gets deep. Rows are drawn evenly, however few states they apply in.
+    """
+    from hypothesis import strategies as st
+
+    found = explore(table, STATES_TO_AIM_AT)
+    ways_in: dict[int, list[tuple[str, ...]]] = {}
+    for before, row, _ in found.edges:
+        ways_in.setdefault(id(row), []).append((*found.paths[before], row.event))
+    way_in = st.sampled_from(list(ways_in.values())).flatmap(st.sampled_from)
+    walk = st.lists(st.sampled_from(table.events), min_size=10, max_size=60 if large else 24)
+    return st.builds(lambda start, rest: possible_events(table, [*start, *rest]), way_in, walk)
+
+
+def _show(outcome: Outcome) -> str:
+    return " + ".join(sorted(outcome)) or "nothing"
+
+
+def _mismatch(event: str, moves: list[Move], observed: Outcome) -> Violation:
+    rules = [row.rule for row, _ in moves]
+    allowed = dict.fromkeys(_show(row.observed) for row, _ in moves)
+    return Violation(
+        f"the table does not allow this answer to {event}",
+        # None of the rows was kept, so the strictest of their rules is broken.
+        next(rule for rule in rules if highest_level([rule]) == highest_level(rules)),
+        expected=", or ".join(allowed),
+        actual=_show(observed),
+    )
+
+
+@dataclass(frozen=True)
+class Scenario(CaseSource):
+    start: Start
+    table_name: str
+    needs: tuple[str, ...]
+    examples: int
+
+    def cases(self, suite: str, bindings: Bindings) -> Iterator[Case]:
+        scene, table = scene_of(self.start), load_table(self.table_name)
+        yield Case(
+            f"{suite}/generated/{slug(self.start)}",
+            tuple(dict.fromkeys(row.rule for row in table.rows)),
+            summary(self.start),
+            "scenario",
+            self._check,
+            frozenset(scene.needs + self.needs),
+            frozenset(scene.needs_without_url),
+            Generator(partial(schedules, table), self.examples, SHRINK_CALLS, self._smaller),
+        )
+
+    def _smaller(self, schedule: list[str]) -> Iterator[list[str]]:
+        table = load_table(self.table_name)
+        return (possible_events(table, shorter) for shorter in without_chunks(schedule))
+
+    async def _check(self, context: Context, schedule: list[str]) -> None:
+        table = load_table(self.table_name)
+        if unknown := set(schedule) - set(table.events):
+            raise CannotRun(f"the table {table.name} has no event named {unknown.pop()!r}")
+        oracle, done = Oracle(table), []
+        async with scene_of(self.start).staged(context) as scene:
+            drive = await self.start(scene)
+            for index, event in enumerate(schedule):
+                if not (moves := oracle.moves(event)):
+                    continue
+                done.append(event)
+                scene.journal.note(f"step {len(done)}: {event}")
+                try:
+                    observed = frozenset(await drive(event, [row.observed for row, _ in moves]))
+                    if not oracle.advance(event, observed):
+                        raise _mismatch(event, moves, observed)
+                except Finding as finding:
+                    finding.rule = finding.rule or _mismatch(event, moves, frozenset()).rule
+                    finding.input, finding.generated = ", ".join(done), schedule[: index + 1]
+                    raise
+
+
+def scenario(
+    table: str, needs: tuple[str, ...] = ("clock.advance",), examples: int = 12
+) -> Callable[[Start], Scenario]:
+    """Make a case of a function that prepares its scene and returns a Driver for `table`."""
+    return lambda start: Scenario(start, table, needs, examples)

@@ -1,0 +1,11 @@
+from wiregate.engine.case import Suite
+
+SUITES = (
+    Suite(
+        "canonical-json",
+        "The same value gives the same bytes, and ambiguous JSON is refused.",
+        modules=(f"{__name__}.cases",),
+        needs=("canonicalize",),
+        profiles=("m1-client", "m1-server"),
+    ),
+)

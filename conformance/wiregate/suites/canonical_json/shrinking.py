@@ -1,0 +1,68 @@
+"""Simpler versions of a valid JSON text, keeping the spelling of what remains."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from wiregate.engine.search import without_chunks
+
+_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[\[\]{}]|[^\s"\[\]{},:]+')
+_LETTER = re.compile(r"\\u[dD][89abAB]..\\u....|\\u....|\\.|.", re.S)
+_LONG_INTEGER = re.compile(r"-?\d{16,}")
+
+
+@dataclass
+class _Span:
+    start: int
+    end: int
+    children: list["_Span"] = field(default_factory=list)  # In an object, names and values.
+
+
+def has_big_integer(data: bytes) -> bool:
+    if not re.search(rb"\d{16}", data):
+        return False
+    integers = filter(_LONG_INTEGER.fullmatch, _TOKEN.findall(data.decode()))
+    return any(abs(float(token)) >= 2**53 for token in integers)
+
+
+def _parse(text: str) -> _Span:
+    open_spans = [_Span(0, 0)]
+    for token in _TOKEN.finditer(text):
+        if token[0] in "]}":
+            open_spans.pop().end = token.end()
+            continue
+        span = _Span(*token.span())
+        open_spans[-1].children.append(span)
+        if token[0] in "[{":
+            open_spans.append(span)
+    return open_spans[0].children[0]
+
+
+def _replacements(text: str, span: _Span) -> Iterator[str]:
+    own = text[span.start : span.end]
+    parts = [text[child.start : child.end] for child in span.children]
+    if own[0] in "[{":
+        if own[0] == "{":
+            items = [f"{name}:{value}" for name, value in zip(parts[::2], parts[1::2], strict=True)]
+        else:
+            items = parts
+        yield from sorted(parts, key=len, reverse=True)[:2]
+        yield own[0] + ",".join(items) + own[-1]
+        yield from (own[0] + ",".join(fewer) + own[-1] for fewer in without_chunks(items))
+    elif own[0] == '"':
+        letters = _LETTER.findall(own[1:-1])
+        yield from (f'"{"".join(fewer)}"' for fewer in without_chunks(letters))
+    else:
+        yield from without_chunks(own)
+    yield "0"
+
+
+def simpler_texts(data: bytes) -> Iterator[bytes]:
+    """Outermost changes first. Some are not valid JSON; the caller judges them."""
+    text = data.decode()
+    spans = [_parse(text)]
+    for span in spans:
+        spans += span.children
+        for replacement in _replacements(text, span):
+            if len(replacement) < span.end - span.start:
+                yield (text[: span.start] + replacement + text[span.end :]).encode()

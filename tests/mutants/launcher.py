@@ -1,0 +1,66 @@
+"""Runs the reference's adapter with edited source, and lets it reach nothing but loopback."""
+
+import ipaddress
+import json
+import os
+import socket
+import sys
+from importlib import import_module
+from importlib.machinery import PathFinder, SourceFileLoader
+
+OFF_LOOPBACK = "tried to leave loopback"
+
+
+class EditingLoader(SourceFileLoader):
+    def get_code(self, fullname):
+        source = self.get_source(fullname)
+        for module, old, new in EDITS:
+            if module == fullname:
+                if source.count(old) != 1:
+                    sys.exit(f"error: {module} has {source.count(old)} times, not once: {old!r}")
+                source = source.replace(old, new)
+        return compile(source, self.path, "exec")
+
+
+class EditingFinder:
+    @staticmethod
+    def find_spec(name, path, target=None):
+        if not any(module == name for module, _, _ in EDITS):
+            return None
+        spec = PathFinder.find_spec(name, path)
+        spec.loader = EditingLoader(name, spec.origin)
+        return spec
+
+
+def stays_on_loopback(host):
+    host = host.decode() if isinstance(host, bytes) else host
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        return host is None or host.lower() == "localhost"
+    return (getattr(address, "ipv4_mapped", None) or address).is_loopback
+
+
+def guard(event, arguments):
+    """Ends the adapter before the packet or the DNS query, which fails whichever test ran it."""
+    if event in ("socket.getaddrinfo", "socket.gethostbyname"):
+        host = arguments[0]
+    elif event in ("socket.connect", "socket.sendto", "socket.bind") and arguments[0].family in (
+        socket.AF_INET,
+        socket.AF_INET6,
+    ):
+        host = arguments[1][0]
+    else:
+        return
+    if not stays_on_loopback(host):
+        print(f"error: {OFF_LOOPBACK}: {event} {host}", file=sys.stderr, flush=True)
+        os._exit(3)
+
+
+if __name__ == "__main__":
+    EDITS = json.loads(sys.argv[1])
+    sys.addaudithook(guard)
+    sys.meta_path.insert(0, EditingFinder)
+    for name in (*(module for module, _, _ in EDITS), *sys.argv[2:]):
+        import_module(name)
+    import_module("wiregate.refadapter.adapter").main()

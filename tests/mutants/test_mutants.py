@@ -4,6 +4,9 @@ import pytest
 
 from tests.mutants.hunt import cases_of, hunt
 from tests.mutants.mutant import area_names, mutants_of
+from wiregate.engine.bindings import Bindings
+from wiregate.engine.replay import save_replay
+from wiregate.suites.selection import saved_case
 
 EVERY_MUTANT = [
     pytest.param(area, mutant, id=f"{area}/{mutant.name}")
@@ -11,22 +14,21 @@ EVERY_MUTANT = [
     for mutant in mutants_of(area)
 ]
 HIDDEN = [each for each in EVERY_MUTANT if each.values[1].only_generated]
+PLAIN = [each for each in EVERY_MUTANT if not each.values[1].only_generated]
 
 
-@pytest.mark.parametrize(("area", "mutant"), EVERY_MUTANT)
+def cases_for(area, mutant):
+    named = (case for case in cases_of(area) if fnmatchcase(case.id, mutant.case or "*"))
+    return [case for case in named if mutant.rule in case.rules]
+
+
+@pytest.mark.parametrize(("area", "mutant"), PLAIN)
 def test_its_rules_cases_catch_it(area, mutant):
-    cases = [
-        case
-        for case in cases_of(area)
-        if mutant.rule in case.rules
-        and fnmatchcase(case.id, mutant.case or "*")
-        and (case.generator or not mutant.only_generated)
-    ]
+    cases = cases_for(area, mutant)
     assert cases, f"no case checks {mutant.rule}"
     cases.sort(key=lambda case: (case.generator is not None, case.rules[0] != mutant.rule))
-    effort = 20 if mutant.only_generated else 1
 
-    seen = hunt(mutant, cases, lambda result: result.broken == mutant.rule, effort=effort)
+    seen = hunt(mutant, cases, lambda result: result.broken == mutant.rule)
 
     assert seen[-1].broken == mutant.rule, [(r.case, r.status, r.broken, r.message) for r in seen]
 
@@ -38,3 +40,17 @@ def test_no_written_case_catches_it(area, mutant):
     seen = hunt(mutant, written, lambda result: result.status != "pass", patience=20)
 
     assert seen[-1].status == "pass", (seen[-1].case, seen[-1].message)
+
+
+@pytest.mark.parametrize(("area", "mutant"), HIDDEN)
+def test_generation_shrinks_it_to_a_replay_that_always_fails(area, mutant, tmp_path):
+    cases = [case for case in cases_for(area, mutant) if case.generator]
+    found = hunt(mutant, cases, lambda result: result.broken == mutant.rule, effort=20)[-1]
+    assert found.broken == mutant.rule
+    if isinstance(found.generated, list):
+        assert 3 <= len(found.generated) <= 8, found.generated
+
+    saved = saved_case(save_replay(tmp_path, found), Bindings())
+    replays = hunt(mutant, [saved] * 20, lambda result: result.broken != mutant.rule)
+
+    assert [result.broken for result in replays] == [mutant.rule] * 20

@@ -1,0 +1,63 @@
+"""What an accepted action does to a channel's state. An unknown action does nothing."""
+
+from wiregate_ref.ahp.protocol import Json
+
+IDLE, ERROR, IN_PROGRESS = 1, 2, 8
+_ARCHIVED = 64
+_ENDINGS = {
+    "chat/turnComplete": "complete",
+    "chat/turnCancelled": "cancelled",
+    "chat/error": "error",
+}
+_TEXT_KINDS = {"chat/delta": "markdown", "chat/reasoning": "reasoning"}
+
+
+def _set_status(state: Json, activity: int) -> None:
+    state["status"] = state.get("status", 0) & _ARCHIVED | activity
+
+
+def _reduce_turn(state: Json, turn: Json, action: Json) -> None:
+    kind = action["type"]
+    if kind in ("chat/responsePart", "chat/error") and "part" in action:
+        turn["responseParts"].append(dict(action["part"]))
+    if kind in _TEXT_KINDS:
+        for part in turn["responseParts"]:
+            if (part.get("id"), part["kind"]) == (action["partId"], _TEXT_KINDS[kind]):
+                part["content"] += action["content"]
+    if kind in _ENDINGS:
+        del state["activeTurn"]
+        state["turns"].append(turn | {"state": _ENDINGS[kind], "duration": action.get("duration")})
+        _set_status(state, ERROR if kind == "chat/error" else IDLE)
+
+
+def reduce(state: Json, action: Json) -> None:
+    """Changes `state` in place."""
+    match action["type"]:
+        case "root/agentsChanged":
+            state["agents"] = action["agents"]
+        case "session/ready":
+            state["lifecycle"] = "ready"
+        case "session/titleChanged":
+            state["title"] = action["title"]
+        case "session/configChanged":
+            state.setdefault("config", {}).setdefault("values", {}).update(action["config"])
+        case "session/chatAdded":
+            state["chats"].append(action["summary"])
+        case "session/chatRemoved":
+            state["chats"] = [chat for chat in state["chats"] if chat["resource"] != action["chat"]]
+        case "chat/turnStarted":
+            state["activeTurn"] = {
+                "id": action["turnId"],
+                "startedAt": action["startedAt"],
+                "message": action["message"],
+                "responseParts": [],
+            }
+            _set_status(state, IN_PROGRESS)
+        case "chat/turnsLoaded":
+            known = {turn["id"] for turn in state["turns"]}
+            state["turns"][:0] = [turn for turn in action["turns"] if turn["id"] not in known]
+            state.pop("turnsNextCursor", None)
+            if "turnsNextCursor" in action:
+                state["turnsNextCursor"] = action["turnsNextCursor"]
+        case _ if (turn := state.get("activeTurn")) and turn["id"] == action.get("turnId"):
+            _reduce_turn(state, turn, action)

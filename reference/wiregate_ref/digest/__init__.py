@@ -6,12 +6,13 @@
 """
 
 from wiregate_ref.digest.binding import MIN_KEY_BYTES, Binding, read_key, write_digest, write_key
-from wiregate_ref.digest.signing import Verified, sign, signed_bytes, verify
+from wiregate_ref.digest.signing import Verified, envelope, sign, signed_bytes, verify
 
 __all__ = [
     "MIN_KEY_BYTES",
     "Binding",
     "Verified",
+    "envelope",
     "read_key",
     "sign",
     "signed_bytes",

@@ -39,12 +39,13 @@ def _field(fields: dict[str, Any], name: str) -> Any:
     return value
 
 
-def _envelope(fields: dict[str, Any], binding: Binding) -> bytes:
+def envelope(fields: dict[str, Any], binding: Binding) -> dict[str, Any] | list[Any]:
+    """The value that is signed, from an action's members. Raises Refusal."""
     names = V1_FIELDS if binding.version == 1 else V2_FIELDS
     signed = {name: _field(fields, name) for name in names}
     if binding.version == 2:
         signed = {"version": V2_LABEL, **signed}
-    return canonical.dumps(signed if binding.envelope == "object" else list(signed.values()))
+    return signed if binding.envelope == "object" else list(signed.values())
 
 
 def _digest(message: bytes, key: bytes, binding: Binding) -> str:
@@ -53,7 +54,7 @@ def _digest(message: bytes, key: bytes, binding: Binding) -> str:
 
 def signed_bytes(action: bytes, binding: Binding = DEFAULT) -> bytes:
     """The bytes that go into the HMAC. Raises Refusal."""
-    return _envelope(_read(action), binding)
+    return canonical.dumps(envelope(_read(action), binding))
 
 
 def sign(action: bytes, key: bytes, binding: Binding = DEFAULT) -> str:
@@ -67,7 +68,7 @@ def verify(action: bytes, keys: Mapping[str, bytes], binding: Binding = DEFAULT)
     Expiry and approval are the approval gate's checks, not this function's.
     """
     fields = _read(action)
-    message = _envelope(fields, binding)
+    message = canonical.dumps(envelope(fields, binding))
     kid, claimed = _field(fields, "digest_kid"), _field(fields, "signed_digest")
     if kid not in keys:
         raise Refusal("unknown-kid", "no key has the action's digest_kid")

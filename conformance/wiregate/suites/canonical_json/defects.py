@@ -87,23 +87,44 @@ def _too_deep(rng: Random, _size: int) -> Pair:
     return around.replace(_HOLE, rng.choice((b"[]", b"{}", b"[0]"))), around.replace(_HOLE, b"0")
 
 
+def _bom(rng: Random, size: int) -> Pair:
+    valid = texts.value(rng, min(size, 8)).encode()
+    return b"\xef\xbb\xbf" + valid, valid
+
+
+def _around_the_text(rng: Random, size: int) -> Pair:
+    valid = texts.container(rng, ["0"] * size, as_object=False).encode()
+    extra = rng.choice(
+        ("\0", "\f", "\v", "\x1a", "\x1f", "\x85", "\xa0", "\u2028", ",", ";", "]", "0")
+    )
+    gap = b" " * rng.choice((0, 1, size))
+    return rng.choice((valid + gap + extra.encode(), extra.encode() + gap + valid)), valid
+
+
 DEFECTS: dict[str, Callable[[Random, int], Pair]] = {
     "syntax": _syntax,
     "lone-surrogate": _lone_surrogate,
     "non-finite": _non_finite,
     "duplicate-name": _duplicate_name,
     "encoding": _encoding,
+    "bom": _bom,
     "underflow": _underflow,
     "inexact-number": _inexact_number,
     "too-deep": _too_deep,
 }
 
 
+_OF_THE_WHOLE_TEXT = (_too_deep, _bom, _around_the_text)
+
+
 def plant(rng: Random, size: int) -> Pair:
-    make = rng.choice(list(DEFECTS.values()))
+    return (rng.choice(_OF_THE_WHOLE_TEXT) if rng.random() < 0.3 else plant_inside)(rng, size)
+
+
+def plant_inside(rng: Random, size: int) -> Pair:
+    """A defect that stays the same one when the text is nested in another."""
+    make = rng.choice([make for make in DEFECTS.values() if make not in _OF_THE_WHOLE_TEXT])
     bad, good = make(rng, size)
-    if make is _too_deep:
-        return bad, good
     siblings = ["0"] * rng.choice((0, 0, size))
     siblings.insert(rng.choice((0, len(siblings))), _HOLE.decode())
     inner = texts.container(rng, siblings, as_object=None if size < 300 else False)

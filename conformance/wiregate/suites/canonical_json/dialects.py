@@ -20,6 +20,11 @@ class _Literal(str):
     """A number as the input spelled it."""
 
 
+def read_as_spelled(data: bytes) -> Any:
+    """A value for `Dialect.write_value`, in which `1.0` and `1` still differ."""
+    return json.loads(data, parse_int=_Literal, parse_float=_Literal)
+
+
 def _by_utf16(names: list[str]) -> list[str]:
     return sorted(names, key=lambda name: name.encode("utf-16-be", "surrogatepass"))
 
@@ -90,7 +95,9 @@ class Dialect:
 
     def write(self, data: bytes) -> bytes:
         """`data` must be a text that the reference accepts."""
-        root = json.loads(data, parse_int=_Literal, parse_float=_Literal)
+        return self.write_value(read_as_spelled(data))
+
+    def write_value(self, root: Any) -> bytes:
         allowed = root if self.only_top_level_names and isinstance(root, dict) else None
         return (self._value(root, allowed) + self.ending).encode()
 

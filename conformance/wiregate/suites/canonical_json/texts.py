@@ -8,7 +8,7 @@ import json
 import math
 import struct
 from collections.abc import Callable
-from decimal import Decimal
+from decimal import Decimal, localcontext
 from random import Random
 from typing import TypeVar
 
@@ -106,10 +106,19 @@ def _double(rng: Random) -> float:
     return value * rng.choice((1, 1, -1)) if math.isfinite(value) else -0.0
 
 
+def _near_a_tie(rng: Random, value: float) -> str:
+    """Half way to the next double, or a hair beyond: every digit counts."""
+    with localcontext(prec=200):
+        half_way = (Decimal(value) + Decimal(math.nextafter(value, 0))) / 2
+    return f"{half_way:f}" + rng.choice(("", "0" * rng.randint(0, 30) + "1"))
+
+
 def number(rng: Random, big_integers: bool = False) -> str:
     value = _double(rng)
     exact, small = Decimal(repr(value)), abs(value) < 2**53
-    style = rng.randrange(6)
+    style = rng.randrange(7)
+    if style == 6 and 1e-30 < abs(value) < 2**52:
+        return _near_a_tie(rng, value)
     if style == 0:
         return f"{exact:E}"
     if style == 1 and small:

@@ -15,6 +15,7 @@ $(READY): pyproject.toml requirements-dev.txt
 	touch $@
 
 demo: $(READY)
+	@cd examples/typescript && npm ci --silent && npm run --silent build
 	@$(BIN)/python examples/demo.py
 
 test: $(READY)

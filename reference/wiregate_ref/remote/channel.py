@@ -80,7 +80,7 @@ class Channel:
         if self.closed:
             raise Failure("closed")
         request = rpc.Request(next(self._ids), method, params)
-        waiting = self._pending[request.id] = asyncio.get_running_loop().create_future()
+        waiting = self._pending[request.id] = asyncio.Future[rpc.Reply | None]()
         try:
             await self.transport.send(rpc.encode(request))
             reply = await waiting

@@ -1,0 +1,144 @@
+"""A scripted app server. It gets a client through start-up, and leaves the rest to the case."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from wiregate.live.exchange import Exchange
+from wiregate.live.journal import Inbox, Journal
+from wiregate.live.peer import Peer
+from wiregate_ref.retry import OVERLOADED
+
+JsonObject = dict[str, Any]
+
+HEALTH_ROUTES = ("/healthz", "/readyz")
+OVERLOAD = {"code": OVERLOADED, "message": "Server overloaded; retry later."}
+SIGNED_OUT = {"account": None, "requiresOpenaiAuth": True}
+PAGE: JsonObject = {"data": [], "nextCursor": None}
+NOTIFICATION = {"method": "remoteControl/status/changed", "params": {"status": "disabled"}}
+
+_STAGES = {"initialize": "initialize", "account/read": "account"}
+_RESULTS: dict[str, JsonObject] = {
+    "initialize": {
+        "userAgent": "wiregate/0.159.1",
+        "codexHome": "/srv/codex",
+        "platformFamily": "unix",
+        "platformOs": "linux",
+    },
+    "account/read": {"account": {"type": "apiKey"}, "requiresOpenaiAuth": True},
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Sent:
+    """A request from the client."""
+
+    link: "Link"
+    id: Any
+    method: str
+    params: Any
+    while_ready: bool
+
+    @property
+    def marker(self) -> object:
+        return self.params.get("cursor") if isinstance(self.params, dict) else None
+
+    @property
+    def is_probe(self) -> bool:
+        return self.while_ready and self.method == "account/read" and self.marker is None
+
+    def reply(self, members: JsonObject) -> None:
+        self.link.socket.send({"id": self.id, **members})
+
+    def answer(self) -> None:
+        self.reply({"result": _RESULTS.get(self.method, PAGE)})
+
+    def fail(self, code: int = -32600, message: str = "Invalid request") -> None:
+        self.reply({"error": {"code": code, "message": message}})
+
+    def overload(self, **more: Any) -> None:
+        self.reply({"error": OVERLOAD | more})
+
+
+class Link:
+    """One WebSocket of the client's."""
+
+    def __init__(self, handshake: Exchange) -> None:
+        self.handshake = handshake
+        self.socket = handshake.accept_websocket()
+        self.ready = False  # The client has said that start-up is over.
+        self._ended_by_server = False
+
+    @property
+    def hung_up(self) -> bool:
+        return self.socket.closed and not self._ended_by_server
+
+    def end(self, how: str = "drop", reason: str = "") -> None:
+        """`how` is `close`, with a closing handshake, `drop` or `reset`."""
+        self._ended_by_server = not self.hung_up
+        if how == "close":
+            self.socket.close(1001, reason)
+        else:
+            getattr(self.socket.wire, how)()
+
+    def notify(self) -> None:
+        self.socket.send(NOTIFICATION)
+
+    def request(self, request_id: Any = "from-server") -> None:
+        method = "item/commandExecution/requestApproval"
+        self.socket.send({"id": request_id, "method": method, "params": {"threadId": "thread"}})
+
+    def stray_reply(self) -> None:
+        self.socket.send({"id": 987_654_321, "result": {"stray": True}})
+
+
+class ScriptedServer:
+    """A stage named in `hold` (handshake, initialize, account) waits in `held` for the case."""
+
+    def __init__(self, journal: Journal, peer: Peer, hold: set[str], held: Inbox[Any]) -> None:
+        self._journal, self.peer, self._hold, self._held = journal, peer, hold, held
+        self.handshakes: list[Exchange] = []
+        self.links: list[Link] = []
+        self.sent: list[Sent] = []
+        self.on_request: Callable[[Sent], None] = lambda _sent: None  # Once the client is ready.
+        peer.route("*", "*", self._handshake)
+        for path in HEALTH_ROUTES:
+            peer.route("*", f"*{path}", None)
+
+    @property
+    def link(self) -> Link:
+        return self.links[-1]
+
+    @property
+    def open_links(self) -> list[Link]:
+        return [link for link in self.links if not link.socket.closed]
+
+    @property
+    def probes(self) -> list[Sent]:
+        return [sent for sent in self.sent if sent.is_probe]
+
+    def url(self, host: str | None = None, path: str = "") -> str:
+        return self.peer.url("ws", host) + path
+
+    def accept(self, handshake: Exchange) -> None:
+        if not handshake.wire.closed:
+            link = Link(handshake)
+            link.socket.on_message = lambda message: self._receive(link, message)
+            self.links.append(link)
+
+    def _handshake(self, handshake: Exchange) -> None:
+        self.handshakes.append(handshake)
+        (self._held.put if "handshake" in self._hold else self.accept)(handshake)
+
+    def _receive(self, link: Link, message: Any) -> bool:
+        if not (isinstance(message, dict) and "method" in message and "id" in message):
+            return True
+        sent = Sent(link, message["id"], str(message["method"]), message.get("params"), link.ready)
+        self.sent.append(sent)
+        if link.ready:
+            self.on_request(sent)
+        elif _STAGES.get(sent.method) in self._hold:
+            self._held.put(sent)
+        elif sent.marker is None:
+            sent.answer()
+        return True

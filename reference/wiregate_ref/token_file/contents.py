@@ -23,8 +23,8 @@ _CAUSES = (
     (r"\s", "it has whitespace inside the token"),
     (r"[^\x00-\x7f]", "it holds a character that is not ASCII"),
     (r"[\"']", "it holds a quote; keep only the token"),
-    (r"[^\w.~+/=-]", "it holds a character other than letters, digits and - . _ ~ + /"),
-    (r"=", "'=' may only end a token (is it NAME=value?)"),
+    (r"=[^=]|\A=", "'=' may only end a token (is it NAME=value?)"),
+    (r"", "it holds a character other than letters, digits and - . _ ~ + /"),
 )
 
 

@@ -1,7 +1,6 @@
 """Headless Chromium for tests. Import `browser` into the test module that needs it."""
 
 import pytest
-from playwright.sync_api import sync_playwright
 
 from tests.support.programs import require_program
 
@@ -17,6 +16,8 @@ FLAGS = [
 @pytest.fixture
 def browser():
     """Lasts one test: Playwright holds this thread's event loop, which `asyncio.run` needs."""
+    from playwright.sync_api import sync_playwright
+
     program = require_program(*PROGRAMS)
     with sync_playwright() as playwright:
         chromium = playwright.chromium.launch(executable_path=program, args=FLAGS)

@@ -1,0 +1,1 @@
+"""The report as one self-contained page, for one implementation or several side by side."""

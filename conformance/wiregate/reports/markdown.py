@@ -1,0 +1,80 @@
+"""A summary in Markdown, for a CI job or a pull request.
+
+Whatever comes from a report stands in code, where no link, mention or tag is made of it.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from wiregate.engine.results import Report
+from wiregate.engine.text import clip, count, printable
+from wiregate.reports.lessons import Lesson, evidence, lessons, not_tested, step_line, tally
+from wiregate.reports.standings import labels, rule_rows, unlinked_text
+
+# GitHub drops a job summary that is over 1 MiB.
+MAX_LESSONS = 20
+MAX_LINES = 50
+STEPS_SHOWN = 12
+_MARKS = {"conforms": "✅", "does not conform": "❌", "could not run": "⚠️"}
+
+
+def _ticks(text: str, at_least: int) -> str:
+    return "`" * max([at_least, *(len(run) + 1 for run in re.findall("`+", text))])
+
+
+def _code(text: str) -> str:
+    # Renderers disagree on how a bar is escaped inside a table, so it is spelled out.
+    text = clip(printable(text), 300).replace("|", "<U+007C>")
+    return f"{_ticks(text, 1)} {text} {_ticks(text, 1)}"
+
+
+def _block(lines: Sequence[str]) -> str:
+    shown = [clip(printable(line), 1000) for line in lines[:MAX_LINES]]
+    text = "\n".join(shown + ["..."] * (len(lines) > MAX_LINES))
+    return f"{_ticks(text, 3)}text\n{text}\n{_ticks(text, 3)}"
+
+
+def _lesson(lesson: Lesson) -> Iterator[str]:
+    result = lesson.example
+    subject = f" {_code(result.broken)} ({result.level})" if result.broken else ""
+    yield f"### {result.status.upper()}{subject}: {count(len(lesson.results), 'case')}"
+    if lesson.rule:
+        yield f"> {unlinked_text(lesson.rule)}"
+    yield _block([f"{label:<9} {text}" for label, text in evidence(result)])
+    if result.timeline:
+        yield _block([step_line(step) for step in result.timeline[-STEPS_SHOWN:]])
+
+
+def _summary(report: Report, label: str) -> Iterator[str]:
+    yield f"## {_MARKS[report.verdict]} {_code(label)} {report.verdict}"
+    strict = ", strict" if report.strict else ""
+    shard = f", shard {report.shard.index}/{report.shard.total}" if report.shard else ""
+    yield f"{tally(report.results) or 'No cases'} (seed {report.seed}{strict}{shard})."
+    for title, lines in (("Problems", report.problems), ("Not tested", [*not_tested(report)])):
+        if lines:
+            yield f"**{title}**"
+            yield _block(lines)
+
+
+def _table(reports: Sequence[Report]) -> str:
+    lines = [["Rule", "Level", *map(_code, labels(reports))], ["---"] * (len(reports) + 2)]
+    for row in rule_rows(reports):
+        if row.differs or not row.kept:
+            cells = (f"{each.status} {each.share}".strip() for each in row.standings)
+            lines.append([_code(row.rule_id), row.level, *cells])
+    if len(lines) == 2:
+        return "All keep every rule that was run."
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+
+
+def to_markdown(reports: Sequence[Report]) -> str:
+    pairs = zip(reports, labels(reports), strict=True)
+    parts = [part for report, label in pairs for part in _summary(report, label)]
+    if len(reports) > 1:
+        parts += ["## Side by side", _table(reports)]
+    else:
+        found = lessons(reports[0].results)
+        parts += [part for lesson in found[:MAX_LESSONS] for part in _lesson(lesson)]
+        if len(found) > MAX_LESSONS:
+            parts.append(f"{len(found) - MAX_LESSONS} more are in the HTML and JSON reports.")
+    return "\n\n".join(parts) + "\n"

@@ -1,0 +1,50 @@
+"""Several reports as one table in the terminal."""
+
+from collections.abc import Sequence
+
+from rich import box
+from rich.table import Table
+from rich.text import Text
+
+from wiregate.engine.results import Report
+from wiregate.engine.text import count, printable
+from wiregate.reports.lessons import not_tested, tally
+from wiregate.reports.standings import labels, rule_rows
+from wiregate.reports.terminal import make_console
+
+_STYLES = {
+    **dict.fromkeys(("pass", "conforms"), "green"),
+    **dict.fromkeys(("fail", "does not conform"), "bold red"),
+    **dict.fromkeys(("error", "could not run"), "magenta"),
+    **dict.fromkeys(("warn", "unsupported"), "yellow"),
+}
+
+
+def _text(text: str, style: str = "") -> Text:
+    return Text(printable(text), style)
+
+
+def print_side_by_side(reports: Sequence[Report], every_rule: bool) -> None:
+    console, rows = make_console(), rule_rows(reports)
+    shown = [row for row in rows if every_rule or row.differs or not row.kept]
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    table.add_column("", overflow="fold")
+    for label in labels(reports):
+        table.add_column(_text(label), overflow="fold")
+    table.add_row("Verdict", *(_text(r.verdict.upper(), _STYLES[r.verdict]) for r in reports))
+    table.add_row("Cases", *(_text(tally(report.results)) for report in reports))
+    table.add_row()
+    for row in shown:
+        cells = (
+            _text(f"{each.status} {each.share}", _STYLES.get(each.status, "dim"))
+            for each in row.standings
+        )
+        table.add_row(_text(row.rule_id + (" (SHOULD)" if row.level == "SHOULD" else "")), *cells)
+    console.print(table)
+    if hidden := len(rows) - len(shown):
+        console.print(_text(f"All keep {count(hidden, 'more rule')}; --verbose lists them.", "dim"))
+    for label, report in zip(labels(reports), reports, strict=True):
+        for line in not_tested(report):
+            console.print(_text(f"{label}: {line}", "dim"))
+        for problem in report.problems:
+            console.print(_text(f"PROBLEM {label}: {problem}", "red"))

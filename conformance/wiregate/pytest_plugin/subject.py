@@ -1,0 +1,72 @@
+"""What a gate tests: from its settings to a plan, and to a started target."""
+
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from wiregate.engine.case import Context
+from wiregate.engine.config import DEFAULT_PATH, load_options
+from wiregate.engine.connect import make_context
+from wiregate.engine.errors import CannotRun
+from wiregate.pytest_plugin.in_process import InProcessAdapter, serving_with_lifespan
+from wiregate.suites.catalogue import check_bindings
+from wiregate.suites.selection import Plan, make_plan
+
+APP_URL = "http://127.0.0.1:{port}"
+_PATHS = ("config", "baseline", "regressions", "token_file", "ca_file")
+
+
+class Subject:
+    """Paths and commands in `settings` are relative to `root`, wherever pytest was started."""
+
+    def __init__(self, settings: dict[str, Any], root: Path) -> None:
+        given = {key: value for key, value in settings.items() if value is not None}
+        self.app, self._token = given.pop("app", None), given.pop("token", None)
+        # Not isinstance: a repository may hold its own copy of the kit.
+        self._kit = given["adapter"] if hasattr(given.get("adapter"), "receive") else None
+        if self._kit:
+            given["adapter"] = "(in this process)"
+        if self.app:
+            given.setdefault("url", APP_URL)
+            if not str(given["url"]).partition("://")[2].startswith("127.0.0.1:{port}"):
+                raise CannotRun(f"with app, url must be like {APP_URL} or its ws:// form")
+        if (root / DEFAULT_PATH).exists():
+            given.setdefault("config", DEFAULT_PATH)
+        given |= {key: root / given[key] for key in _PATHS if key in given}
+        if given.keys() & {"adapter", "filter"}:
+            given["command_folder"] = root
+        self.options = load_options(given)
+
+    def _context(self, port: int) -> Context:
+        url = self.options.url and self.options.url.replace("{port}", str(port))
+        target = InProcessAdapter(self._kit, self.options.timeout) if self._kit else None
+        context = make_context(self.options.model_copy(update={"url": url}), target)
+        if self._token is None:
+            return context
+        if context.server is None:
+            raise CannotRun("token goes with app or url")
+        server = replace(context.server, token=context.secrets.add(self._token))
+        return replace(context, server=server)
+
+    async def plan(self) -> Plan:
+        context = self._context(port=1)  # Planning dials nothing.
+        check_bindings(context.bindings)
+        try:
+            if not (self.options.suites or self.options.profiles):  # Its ops decide.
+                await context.target.start()
+            return make_plan(self.options, context)
+        finally:
+            await context.target.close()
+
+    @asynccontextmanager
+    async def started(self) -> AsyncIterator[Context]:
+        async with AsyncExitStack() as stack:
+            port = 0
+            if self.app:
+                port = await stack.enter_async_context(serving_with_lifespan(self.app))
+            context = self._context(port)
+            stack.push_async_callback(context.target.close)
+            await context.target.start()
+            yield context

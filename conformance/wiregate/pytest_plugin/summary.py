@@ -1,0 +1,53 @@
+"""What only a whole gate can show: what it left out, and whether any of its cases ran.
+
+It travels on the test reports, since under xdist no one process runs all the cases.
+"""
+
+from collections.abc import Generator
+from typing import TypedDict
+
+import pytest
+
+
+class Outline(TypedDict):
+    gate: str
+    not_tested: list[str]
+    ran: bool
+
+
+OUTLINE = pytest.StashKey[Outline]()
+
+
+class Summary:
+    def __init__(self) -> None:
+        self._not_tested: dict[str, list[str]] = {}
+        self._ran: set[str] = set()
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        if OUTLINE in item.stash:
+            vars(report)["wiregate"] = item.stash[OUTLINE]
+        return report
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if outline := getattr(report, "wiregate", None):
+            self._not_tested[outline["gate"]] = outline["not_tested"]
+            if outline["ran"]:
+                self._ran.add(outline["gate"])
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        in_worker = hasattr(session.config, "workerinput")
+        if self._not_tested.keys() - self._ran and not (in_worker or session.exitstatus):
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        for gate, lines in self._not_tested.items():
+            if lines or gate not in self._ran:
+                terminalreporter.section(f"wiregate: {gate}")
+            for line in lines:
+                terminalreporter.line(line)
+            if gate not in self._ran:
+                terminalreporter.line("COULD NOT RUN: every case was unsupported.", red=True)

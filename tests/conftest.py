@@ -3,6 +3,7 @@ from functools import partial
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support.browser import browser  # noqa: F401
 from tests.support.cli import SHARED_DATA, run_wiregate
 
 settings.register_profile(

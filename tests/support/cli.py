@@ -35,8 +35,9 @@ def command_line(*words):
 def run_wiregate(folder, *arguments, stdin=b"", env=None):
     """Runs in `folder`. `run`, `replay` and `fuzz` also give their JSON report."""
     report = Path(folder) / "test-report.json"
-    report.unlink(missing_ok=True)
     extra = ["--json", report] if arguments and arguments[0] in ("run", "replay", "fuzz") else []
+    if extra:
+        report.unlink(missing_ok=True)
     done = subprocess.run(
         [*WIREGATE, *map(str, (*arguments, *extra))],
         cwd=folder,

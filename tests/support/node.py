@@ -30,7 +30,7 @@ def npm_install(folder):
 def typescript_example():
     """Builds examples/typescript if it changed, and returns the folder of its compiled files."""
     folder = npm_install(ROOT / "examples" / "typescript")
-    sources = [*folder.glob("*.ts"), *folder.glob("m1/*.ts"), *TYPESCRIPT_KIT.glob("*.ts")]
+    sources = [*folder.glob("*.ts"), *folder.glob("*/*.ts"), *TYPESCRIPT_KIT.glob("*.ts")]
     stamp = folder / "dist" / "built"
     with FileLock(folder / ".install.lock"):
         if not stamp.exists() or stamp.stat().st_mtime < max(s.stat().st_mtime for s in sources):

@@ -42,4 +42,5 @@ JsonFile = Annotated[Path | None, _option("--json", "F", "Write the report as JS
 JunitFile = Annotated[Path | None, _option("--junit", "F", "Write it as JUnit XML.")]
 HtmlFile = Annotated[Path | None, _option("--html", "F", "Write it as one HTML page.")]
 Verbose = Annotated[bool | None, _option("--verbose", None, "Show every bad case in full.")]
+Brief = Annotated[bool | None, _option("--brief", None, "Show only the clearest failure.")]
 ConfigFile = Annotated[Path | None, _option("--config", "F", "In place of ./wiregate.toml.")]

@@ -1,8 +1,10 @@
 """One run from start to end: options, target, plan, results, verdict, reports."""
 
 import time
+from collections import Counter
 from collections.abc import Callable
 from datetime import date
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,18 +14,28 @@ from wiregate.engine.baseline import apply_baseline, load_baseline
 from wiregate.engine.case import Context
 from wiregate.engine.config import Options, load_options
 from wiregate.engine.connect import make_context
-from wiregate.engine.errors import CannotRun, NotRun
+from wiregate.engine.errors import CannotRun, NotRun, first_of
 from wiregate.engine.interrupts import run_until_interrupted
 from wiregate.engine.results import Implementation, Report, Result, clean, to_result
 from wiregate.engine.runner import run_cases
 from wiregate.engine.verdict import decide
-from wiregate.reports.lessons import tally
+from wiregate.engine.workers import Claims, Send, helped_by
+from wiregate.reports.lessons import tally_counts
 from wiregate.reports.stored import write_reports
 from wiregate.reports.terminal import print_report, progress
 from wiregate.suites.catalogue import check_bindings, find_case
 from wiregate.suites.selection import Plan, make_plan, named_suites, saved_case
 
 Planner = Callable[[Options, Context], Plan]
+
+
+async def _help_run(options: Options, case_ids: list[str], claims: Claims, send: Send) -> None:
+    context = make_context(options)
+    async with context.target:
+        cases = make_plan(options, context).cases
+        if [case.id for case in cases] != case_ids:
+            raise CannotRun("the adapter offers other ops when it is started a second time")
+        await run_cases(cases, context, send, claims.claim)
 
 
 class Session:
@@ -44,33 +56,43 @@ class Session:
             if run_until_interrupted(self._work()):
                 stopped = "interrupted"
         except* CannotRun as errors:
-            stopped = str(errors.exceptions[0])
+            stopped = str(first_of(errors))
         report = self.report(stopped)
         try:
             write_reports(report, self.options)
         finally:
             if self.plan.cases:
-                print_report(report, self.options.verbose)
+                print_report(report, self.options.verbose, brief=self.options.brief)
         if not self.plan.cases:
             raise CannotRun(report.problems[0])
         return report.exit_status
 
     async def _work(self) -> None:
-        try:
-            await self.context.target.start()
+        async with self.context.target:
             self.plan = self._planner(self.options, self.context)
             await self.execute()
-        finally:
-            await self.context.target.close()
+
+    @property
+    def jobs(self) -> int:
+        return 1 if self.context.server else self.options.jobs  # One server has one state.
 
     async def execute(self) -> None:
-        with progress(len(self.plan.cases)) as show:
+        cases = self.plan.cases
+        counts: Counter[str] = Counter()
+        with progress(len(cases)) as show:
 
             def finished(result: Result) -> None:
                 self.record(result)
-                show(len(self.results), f"{result.suite}: {tally(self.results.values())}")
+                counts[result.status] += 1
+                show(len(self.results), f"{result.suite}: {tally_counts(counts)}")
 
-            await run_cases(self.plan.cases, self.context, finished)
+            if self.jobs == 1:
+                await run_cases(cases, self.context, finished)
+                return
+            claims = Claims(len(cases))
+            helper = partial(_help_run, self.options, [case.id for case in cases], claims)
+            async with helped_by([helper] * (self.jobs - 1), finished):
+                await run_cases(cases, self.context, finished, claims.claim)
 
     def record(self, result: Result) -> None:
         add_replay_command(result, self.given, self.options, self.context.secrets)
@@ -79,13 +101,16 @@ class Session:
     def _case_exists(self, case_id: str) -> bool:
         return find_case(case_id.partition("@")[0], self.context.bindings) is not None
 
-    def report(self, stopped: str | None) -> Report:
-        secrets, target = self.context.secrets, self.context.target
+    def all_results(self) -> list[Result]:
         unreached = NotRun("not run: the run was stopped")
-        results = [
-            self.results.get(case.id) or to_result(case, unreached, secrets)
+        return [
+            self.results.get(case.id) or to_result(case, unreached, self.context.secrets)
             for case in self.plan.cases
         ]
+
+    def report(self, stopped: str | None) -> Report:
+        secrets, target = self.context.secrets, self.context.target
+        results = [result.model_copy() for result in self.all_results()]
         problems = [clean(stopped, secrets)] if stopped else []
         if self._baseline and results:
             problems += apply_baseline(self._baseline, results, self._case_exists, date.today())
@@ -94,7 +119,7 @@ class Session:
             implementation=Implementation(
                 name=clean(target.name, secrets, 80), version=clean(target.version, secrets, 40)
             ),
-            verdict="could not run" if stopped else decide(results, problems, self.options.strict),
+            verdict=decide(results, problems, self.options.strict, bool(stopped)),
             seed=self.options.seed,
             strict=self.options.strict,
             seconds=round(time.perf_counter() - self._started, 3),
@@ -102,6 +127,7 @@ class Session:
             left_out=self.plan.left_out,
             notes=[clean(note, secrets) for note in self.plan.notes],
             problems=problems,
+            shard=self.plan.shard,
             results=results,
         )
 

@@ -54,20 +54,23 @@ def apply_baseline(
     baseline: Baseline, results: Sequence[Result], exists: Callable[[str], bool], today: date
 ) -> list[str]:
     """Mark the waived results, and return the entries that fail the run."""
-    by_case = {result.case: result for result in results}
+    by_case: dict[str, list[Result]] = {}  # A campaign may find several things in one case.
+    for result in results:
+        by_case.setdefault(result.case, []).append(result)
     problems = []
     for waiver in baseline.waive:
-        result = by_case.get(waiver.case)
+        own = by_case.get(waiver.case, [])
         entry = f"baseline entry {printable(waiver.case)}"
-        if result is None and not exists(waiver.case):
+        if not own and not exists(waiver.case):
             problems.append(f"{entry} is unknown: no case has that id")
         elif waiver.expires and waiver.expires < today:
             problems.append(f"{entry} expired on {waiver.expires}: fix the case or renew it")
-        elif result and result.status == "pass":
+        elif own and all(result.status == "pass" for result in own):
             problems.append(f"{entry} is stale: the case passes now, so remove the entry")
-        elif result and waivable(result):
-            if waiver.status in (None, result.status):
-                result.status, result.waiver = "waived", printable(waiver.reason)
-            else:
-                problems.append(f"{entry} is stale: it waives {waiver.status}, not {result.status}")
+        else:
+            for result in filter(waivable, own):
+                if waiver.status in (None, result.status):
+                    result.status, result.waiver = "waived", printable(waiver.reason)
+                else:
+                    problems.append(f"{entry} is stale: it waives only a {waiver.status}")
     return problems

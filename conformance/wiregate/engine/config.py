@@ -36,6 +36,7 @@ class Config(Strict):
     baseline: Path | None = None
     regressions: Path | None = None
     replays: Path = Path(".wiregate/replays")
+    corpus: Path = Path(".wiregate/corpus")
     json_report: Path | None = Field(None, alias="json")
     junit: Path | None = None
     html: Path | None = None
@@ -48,6 +49,7 @@ class Options(Config):
     reference: bool = False
     shard: str | None = None
     verbose: bool = False
+    brief: bool = False
     config: Path | None = None
     command_folder: Path | None = None
 

@@ -1,11 +1,18 @@
 """The ways in which a case or a whole run can stop."""
 
+import traceback
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 
 class CannotRun(Exception):
     """Bad options, a bad file or a target that does not start. Exit status 2."""
+
+
+def first_of(error: BaseException) -> BaseException:
+    """The exception itself, out of however many task groups it passed through."""
+    return first_of(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
 
 
 @dataclass(frozen=True)
@@ -53,3 +60,18 @@ class AdapterLost(AdapterError):
 
 class NotRun(AdapterLost):
     """The run ended before this case. No baseline can waive that."""
+
+
+def as_finding(error: Exception) -> Finding:
+    """A case that trips over what an implementation sent is an error; the run goes on."""
+    if isinstance(error, Finding):
+        return error
+    if isinstance(error, CannotRun):
+        raise error
+    frames = traceback.extract_tb(error.__traceback__)
+    ours = [frame for frame in frames if "wiregate" in Path(frame.filename).parts] or frames
+    places = [f"{Path(frame.filename).name}:{frame.lineno}" for frame in ours[:-4:-1]]
+    return AdapterError(
+        f"the case could not go on: {type(error).__name__}: {error} (at {', '.join(places)})",
+        cause="Either a message had a shape that the case did not expect, or wiregate has a bug.",
+    )

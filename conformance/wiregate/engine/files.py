@@ -22,13 +22,17 @@ class Strict(BaseModel):
     model_config = ConfigDict(extra="forbid", defer_build=True)
 
 
-def read_bytes(path: Path, limit: int = 16 * MIB) -> bytes:
-    """A file's bytes; `-` is standard input."""
+def read_start(path: Path, size: int) -> bytes:
+    """The first `size` bytes of a file; `-` is standard input."""
     try:
         with sys.stdin.buffer if str(path) == "-" else path.open("rb") as stream:
-            data = stream.read(limit + 1)
+            return stream.read(size)
     except OSError as error:
         raise CannotRun(f"cannot read {path}: {error.strerror}") from None
+
+
+def read_bytes(path: Path, limit: int = 16 * MIB) -> bytes:
+    data = read_start(path, limit + 1)
     if len(data) > limit:
         raise CannotRun(f"{path} is larger than the limit of {limit:,} bytes")
     return data

@@ -10,6 +10,7 @@ from wiregate.engine.case import Context
 from wiregate.engine.errors import AdapterError, Finding, NotRun, Violation
 from wiregate.engine.link import JsonObject, Reply, input_size
 from wiregate.engine.schemas import op_problem, op_reasons, required_members
+from wiregate.engine.target import Target
 from wiregate.engine.text import clip, first_difference, show_bytes
 
 LARGE_INPUT_BYTES = 8_000_000
@@ -67,8 +68,12 @@ def _show(members: JsonObject, around: int = 0) -> str:
     return "  ".join(f"{name}: {text}" for name, text in shown.items()) or "accepted"
 
 
+def _is_range(expected: Any) -> bool:
+    return isinstance(expected, dict) and "$between" in expected
+
+
 def _same(expected: Any, actual: Any) -> bool:
-    if isinstance(expected, dict) and "$between" in expected:
+    if _is_range(expected):
         low, high = expected["$between"]
         return type(actual) in (int, float) and low <= actual <= high
     if isinstance(expected, dict) and isinstance(actual, dict):
@@ -168,3 +173,27 @@ async def check_probe(context: Context, probe: Probe, diagnose: Diagnose | None 
         if not isinstance(finding, NotRun):
             finding.input = _show(probe.params)
         raise
+
+
+async def compare_probe(first: Target, second: Target, probe: Probe) -> None:
+    """Whether two implementations agree with each other, be they right or wrong."""
+    one, other = [await target.call(probe.op, probe.params) for target in (first, second)]
+    if one.ok is None and other.ok is None:
+        return
+    # A value that the rules leave free within a range may differ.
+    free = {name for name, value in (probe.ok or {}).items() if _is_range(value)}
+    names = sorted(required_members(probe.op) - free)
+    answers = []
+    for reply in (one, other):
+        if reply.ok is not None:
+            _check_shape(probe.op, reply.ok)
+        answers.append(None if reply.ok is None else {name: reply.ok[name] for name in names})
+    if not _same(*answers):
+        shown = ["refused" if answer is None else _show(answer) for answer in answers]
+        raise Violation(
+            "the two adapters differ",
+            (None in answers and probe.refusal_breaks) or probe.rule,
+            input=_show(probe.params),
+            expected=f"the first gives {shown[0]}",
+            actual=f"the second gives {shown[1]}",
+        )

@@ -33,13 +33,20 @@ class Replay(Strict):
         return hashlib.sha256(json.dumps(self.input, sort_keys=True).encode()).hexdigest()[:10]
 
 
-def save_replay(folder: Path, result: Result) -> Path:
+def _replay_of(result: Result) -> Replay:
     case = result.case.partition("@")[0]
-    replay = Replay(format=1, case=case, found=result.message or "", input=result.generated)
-    path = (
-        folder / f"{case.replace('/generated/', '.').replace('/', '.')}.{replay.fingerprint}.json"
-    )
-    write_text(path, json.dumps(replay.model_dump(), indent=1) + "\n")
+    return Replay(format=1, case=case, found=result.message or "", input=result.generated)
+
+
+def replay_path(folder: Path, result: Result) -> Path:
+    replay = _replay_of(result)
+    name = replay.case.replace("/generated/", ".").replace("/", ".")
+    return folder / f"{name}.{replay.fingerprint}.json"
+
+
+def save_replay(folder: Path, result: Result) -> Path:
+    path = replay_path(folder, result)
+    write_text(path, json.dumps(_replay_of(result).model_dump(), indent=1) + "\n")
     return path
 
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from wiregate.engine.case import Case, Context
 from wiregate.engine.errors import AdapterLost, Finding, NotRun, Unsupported
@@ -35,7 +35,7 @@ async def run_case(case: Case, context: Context) -> Result:
 
 
 async def _run_overlapping(
-    cases: Sequence[Case], context: Context, overlap: int, report: OnResult
+    cases: Iterable[Case], context: Context, overlap: int, report: OnResult
 ) -> None:
     waiting = iter(cases)
     caught_in_a_crash: list[tuple[Case, Finding]] = []
@@ -64,14 +64,22 @@ async def _run_overlapping(
         report(result)
 
 
-async def run_cases(cases: Sequence[Case], context: Context, report: OnResult) -> None:
-    """Calls `report` once for each case, as soon as it has a result."""
+async def run_cases(
+    cases: Sequence[Case],
+    context: Context,
+    report: OnResult,
+    claim: Callable[[int], bool] = lambda _index: True,
+) -> None:
+    """Calls `report` once for each case, as soon as it has a result.
+
+    `claim` is asked just before each case, so that several processes can share the list.
+    """
     if context.server:
         live_overlap = 1  # Cases would move each other's clock and keys.
     elif "clock.advance" in context.target.ops:
         live_overlap = VIRTUAL_TIME_OVERLAP
     else:
         live_overlap = REAL_TIME_OVERLAP
-    pure = [case for case in cases if not case.live]
-    await _run_overlapping(pure, context, context.target.overlap, report)
-    await _run_overlapping([case for case in cases if case.live], context, live_overlap, report)
+    for live, overlap in ((False, context.target.overlap), (True, live_overlap)):
+        claimed = (case for n, case in enumerate(cases) if case.live == live and claim(n))
+        await _run_overlapping(claimed, context, overlap, report)

@@ -6,6 +6,7 @@ Budgets count calls, not seconds, so the same seed gives the same result on any 
 import asyncio
 import hashlib
 import json
+import sys
 import tempfile
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -15,7 +16,7 @@ from functools import cache
 from typing import Any, TypeVar
 
 from wiregate.engine.case import Case, Context, Generator
-from wiregate.engine.errors import AdapterLost, Finding, Unsupported, Violation
+from wiregate.engine.errors import AdapterLost, Finding, Unsupported, Violation, as_finding
 from wiregate.engine.rules import highest_level
 
 S = TypeVar("S", bytes, str, list[Any])
@@ -29,6 +30,16 @@ class _Stop(BaseException):
 
 class _StillFails(Exception):
     pass
+
+
+class _Opaque:
+    """Keeps Hypothesis from pretty-printing a large input that nobody will read."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+    def __repr__(self) -> str:
+        return "input"
 
 
 def without_chunks(whole: S) -> Iterator[S]:
@@ -88,9 +99,9 @@ class _Search:
             phases=[hypothesis.Phase.generate, hypothesis.Phase.shrink],
             suppress_health_check=list(hypothesis.HealthCheck),
         )
-        @hypothesis.given(self._generator.strategy(large))
-        def holds(value: Any) -> None:
-            if self._fails(value):
+        @hypothesis.given(self._generator.strategy(large).map(_Opaque))
+        def holds(drawn: _Opaque) -> None:
+            if self._fails(drawn.value):
                 raise _StillFails
 
         with suppress(_Stop, _StillFails):
@@ -103,6 +114,9 @@ class _Search:
     def _reduce(self) -> None:
         while (start := self.best) is not None:
             for candidate in self._generator.smaller(start.generated):
+                self._best_size = (
+                    sys.maxsize
+                )  # It is smaller by contract, whatever its JSON's size.
                 if self._fails(candidate) and self.best is not start:
                     break
             else:
@@ -141,7 +155,8 @@ async def attempt(case: Case, context: Context, value: Any) -> Finding | None:
     """Check one input, and return what was found."""
     try:
         await case.check(context, value)
-    except Finding as finding:
+    except Exception as error:
+        finding = as_finding(error)
         if finding.generated is None:  # A check may know that part of the input is enough.
             finding.generated = value
         return finding
@@ -164,6 +179,8 @@ async def search(case: Case, generator: Generator, context: Context) -> Finding 
     state = _Search(case, generator, context.effort * context.target.effort, from_thread)
     try:
         await asyncio.to_thread(state.run, context.seed, context.large)
+    except Exception as error:
+        return state.best or as_finding(error)
     finally:
         cancelled.set()
     if case.live and state.first and state.best and state.best is not state.first:

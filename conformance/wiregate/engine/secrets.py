@@ -14,7 +14,7 @@ _PATTERNS = re.compile(
   | (?P<userinfo>://)[^/@\s"']*:[^/@\s"']+(?=@)
   | (?P<named>(?i:token|secret|password|tkn|key)=["']?
       | --[\w-]{0,40}(?i:token|secret|password|key)\ +["']?
-      | "(?:access_token|refresh_token|id_token|connectionToken)":\ ?")[^\s&"']+
+      | "(?:access_token|refresh_token|id_token|connectionToken)":\ ?")[^\s&"'()]{8,}
     """
 )
 

@@ -14,6 +14,16 @@ class Target:
     overlap = 1  # How many pure calls to make at once.
     effort = 1.0  # The share of the usual generated inputs that it can take in the usual time.
 
+    async def __aenter__(self) -> None:
+        try:
+            await self.start()
+        except BaseException:
+            await self.close()
+            raise
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
     async def start(self) -> None:
         pass
 

@@ -5,7 +5,12 @@ from collections.abc import Sequence
 from wiregate.engine.results import Result, Verdict
 
 
-def decide(results: Sequence[Result], problems: Sequence[str], strict: bool) -> Verdict:
+def decide(
+    results: Sequence[Result], problems: Sequence[str], strict: bool, stopped: bool = False
+) -> Verdict:
+    if stopped:
+        failed = any(result.ran and result.blocks(strict) for result in results)
+        return "does not conform" if failed else "could not run"
     if not any(result.ran for result in results):
         return "could not run"
     if problems or any(result.blocks(strict) for result in results):

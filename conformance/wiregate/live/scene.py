@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Self, TypeVar
 
 from wiregate.engine.case import Context
-from wiregate.engine.errors import Finding, Violation
+from wiregate.engine.errors import Finding, Violation, as_finding
 from wiregate.engine.secrets import spellings
 from wiregate.live.clock import MAX_REAL_MS, SceneClock
 from wiregate.live.dialer import Dialer
@@ -55,8 +55,9 @@ class Scene:
                 if scene.journal.failure:
                     raise scene.journal.failure
                 await scene._close_instances()
-            except (Finding, TimeoutError) as error:
-                finding = error if isinstance(error, Finding) else Violation("the case never ended")
+            except Exception as error:
+                late = isinstance(error, TimeoutError)
+                finding = Violation("the case never ended") if late else as_finding(error)
                 scene.journal.attach_to(finding)
                 with suppress(Finding):
                     await scene._close_instances()

@@ -8,6 +8,7 @@ from wiregate.engine.errors import Step
 from wiregate.engine.results import Report, Result
 from wiregate.engine.rules import Rule, catalogue
 from wiregate.engine.text import count
+from wiregate.suites.selection import Plan
 
 STATUSES = ("fail", "error", "unsupported", "warn", "waived", "pass")
 _TALLY_WORDS = {"fail": "failed", "error": "in error", "warn": "warned", "pass": "passed"}
@@ -39,11 +40,16 @@ def lessons(results: Iterable[Result]) -> list[Lesson]:
         elif result.status not in ("pass", "waived"):
             groups.setdefault(cause_of(result), []).append(result)
     found = [Lesson(min(group, key=_size), group) for group in groups.values()]
-    return sorted(found, key=lambda lesson: STATUSES.index(lesson.example.status))
+    return sorted(
+        found, key=lambda lesson: (STATUSES.index(lesson.example.status), _size(lesson.example))
+    )
 
 
 def tally(results: Iterable[Result]) -> str:
-    counts: Counter[str] = Counter(result.status for result in results)
+    return tally_counts(Counter(result.status for result in results))
+
+
+def tally_counts(counts: Counter[str]) -> str:
     return ", ".join(
         f"{counts[status]:,} {_TALLY_WORDS.get(status, status)}"
         for status in STATUSES
@@ -57,7 +63,7 @@ def headline(report: Report) -> str:
     return f"{name}{shard}: {tally(report.results) or count(0, 'case')}"
 
 
-def not_tested(report: Report) -> Iterator[str]:
+def not_tested(report: Report | Plan) -> Iterator[str]:
     by_reason: dict[str, list[str]] = {}
     for suite, reason in report.left_out.items():
         by_reason.setdefault(reason, []).append(suite)

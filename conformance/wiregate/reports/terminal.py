@@ -2,6 +2,7 @@
 
 import sys
 import textwrap
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -22,6 +23,7 @@ from wiregate.reports.lessons import (
 
 LESSONS_IN_FULL = 8
 STEPS_SHOWN = 16
+SECONDS_BETWEEN_LOG_LINES = 10
 _COLOURS = {"fail": "red", "error": "magenta", "unsupported": "yellow", "warn": "yellow"}
 _VERDICT_COLOURS = {"conforms": "green", "does not conform": "red", "could not run": "magenta"}
 
@@ -30,11 +32,23 @@ def make_console() -> Console:
     return Console(width=None if sys.stdout.isatty() else 100, highlight=False)
 
 
+def announce(line: str) -> None:
+    print(printable(line), file=sys.stderr, flush=True)
+
+
 @contextmanager
 def progress(total: float) -> Iterator[Callable[[float, str], None]]:
     """Yields a function that takes how far along the work is, and a few words on it."""
     if not sys.stderr.isatty():
-        yield lambda _done, _words: None
+        logged = time.monotonic()
+
+        def log(done: float, words: str) -> None:
+            nonlocal logged
+            if time.monotonic() - logged >= SECONDS_BETWEEN_LOG_LINES:
+                logged = time.monotonic()
+                announce(f"{min(done / total, 1):4.0%} {words}")
+
+        yield log
         return
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
@@ -81,8 +95,7 @@ def _print_suites(console: Console, report: Report) -> None:
         _line(console, (f"{suite:<{width}}  ", colour), tally(results))
 
 
-def print_report(report: Report, verbose: bool = False, console: Console | None = None) -> None:
-    console = console or make_console()
+def _print_details(console: Console, report: Report, verbose: bool) -> None:
     if verbose:
         found = [one for result in report.results for one in lessons([result])]
     else:
@@ -95,6 +108,24 @@ def print_report(report: Report, verbose: bool = False, console: Console | None 
     if not verbose and len(found) > LESSONS_IN_FULL:
         _line(console, ("Add --verbose to see every case in full.", "dim"))
     _print_suites(console, report)
+
+
+def _print_clearest(console: Console, report: Report) -> None:
+    for lesson in lessons(r for r in report.results if r.blocks(report.strict))[:1]:
+        _title(console, lesson)
+        for label, text in evidence(lesson.example):
+            if label not in ("case", "replay"):
+                _line(console, (f"  {label:<9} ", "dim"), text)
+
+
+def print_report(
+    report: Report, verbose: bool = False, console: Console | None = None, brief: bool = False
+) -> None:
+    console = console or make_console()
+    if brief:
+        _print_clearest(console, report)
+    else:
+        _print_details(console, report, verbose)
     for line in not_tested(report):
         for part in textwrap.wrap(line, min(console.width, 100), break_on_hyphens=False):
             _line(console, (part, "dim"))

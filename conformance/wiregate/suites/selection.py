@@ -9,6 +9,8 @@ from wiregate.engine.case import Case, Context, Suite
 from wiregate.engine.config import Options
 from wiregate.engine.errors import CannotRun
 from wiregate.engine.replay import load_replay, replay_case
+from wiregate.engine.results import Shard
+from wiregate.engine.shards import take_shard
 from wiregate.suites.catalogue import all_suites, find_case, find_suite, profile_suites
 
 
@@ -17,6 +19,7 @@ class Plan:
     cases: list[Case]
     left_out: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    shard: Shard | None = None
 
     @property
     def suites(self) -> list[str]:
@@ -105,4 +108,6 @@ def make_plan(options: Options, context: Context) -> Plan:
         for name, table in context.bindings.tables.items()
         if table
     ]
+    if options.shard:
+        plan.cases, plan.shard = take_shard(plan.cases, options)
     return plan

@@ -65,6 +65,10 @@ _DECODER = json.JSONDecoder(
 )
 
 
+# A cycle shows as too deep.
+_PLAIN_ENCODER = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":"))
+
+
 def _write(value: object) -> bytes:
     spelled: list[_Spelled] = []
 
@@ -120,9 +124,11 @@ def dumps(value: object) -> bytes:
     """The canonical bytes of a Python value. Raises Refusal, or TypeError for a non-JSON type."""
     try:
         # Without ASCII escapes, two halves of a pair cannot join into a character on the way.
-        data = json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode()
+        data = _PLAIN_ENCODER.encode(value).encode()
     except UnicodeEncodeError:
         raise Refusal("lone-surrogate", "a string holds half of a surrogate pair") from None
     except RecursionError:
         raise Refusal("too-deep", f"containers nest deeper than {MAX_DEPTH}") from None
+    except ValueError:
+        raise Refusal("non-finite", "an integer is too large for a double") from None
     return canonicalize(data)

@@ -57,7 +57,7 @@ MUTANTS = [
     ),
     rewrites("upper-case-hex", "string-escapes", r'text.replace("\\u001f", "\\u001F")'),
     rewrites("no-short-form-feed", "string-escapes", r'text.replace("\\f", "\\u000c")'),
-    edit("ascii-escapes", "raw-characters", CODEC, "ensure_ascii=False, check", "check"),
+    edit("ascii-escapes", "raw-characters", CODEC, "(\n        ensure_ascii=False, ", "("),
     rewrites("escapes-solidus", "raw-characters", r'text.replace("/", "\\/")'),
     rewrites("escapes-line-separator", "raw-characters", r'text.replace("\u2028", "\\u2028")'),
     reads(

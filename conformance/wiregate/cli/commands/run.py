@@ -33,6 +33,7 @@ def run(
     junit: o.JunitFile = None,
     html: o.HtmlFile = None,
     verbose: o.Verbose = None,
+    brief: o.Brief = None,
     config: o.ConfigFile = None,
 ) -> None:
     """Check an implementation against the spec.

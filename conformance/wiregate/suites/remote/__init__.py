@@ -14,6 +14,30 @@ def _client(name: str, about: str, telling_op: str, *modules: str) -> Suite:
 
 SUITES = (
     _client(
+        "remote-route",
+        "The token goes only where the URL says: DNS, proxies, certificates and redirects.",
+        "setenv",
+        *("route", "route_proxy", "route_scenario"),
+    ),
+    _client(
+        "remote-token",
+        "The token file is read afresh and checked, and the token is sent in one header.",
+        "connect",
+        "token_use",
+    ),
+    _client(
+        "remote-redaction",
+        "A token that the server echoes reaches no log, status or setting.",
+        "sinks",
+        "redaction",
+    ),
+    _client(
+        "remote-startup",
+        "A start-up ends within 45 s, says why it failed, and leaves nothing behind.",
+        "hooks",
+        *("startup", "startup_scenario"),
+    ),
+    _client(
         "remote-retry",
         "Only an overloaded read is sent again, at the right time and on its own connection.",
         "request",
@@ -24,5 +48,17 @@ SUITES = (
         "A silent server is probed twice and then given up, with no reconnect.",
         "request",
         *("watchdog", "watchdog_scenarios"),
+    ),
+    _client(
+        "remote-health",
+        "Health checks carry no credentials, end within 5 s and leave the connection alone.",
+        "diagnose",
+        *("health", "health_scenario"),
+    ),
+    _client(
+        "remote-profiles",
+        "A reconnect with a stale profile or generation is rejected before it does anything.",
+        "reconnect",
+        *("profiles", "profiles_scenario"),
     ),
 )

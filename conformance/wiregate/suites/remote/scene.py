@@ -153,6 +153,16 @@ class ClientScene(Scene):
         reply = await self.expect(lambda: op.reply, "a refusal", rule)
         self.check(reply.ok is None, otherwise, rule)
 
+    async def fails_unsent(self, op: Op, *categories: str, rule: str | None = None) -> None:
+        """An attempt that has just been started fails, and no handshake is sent for it."""
+        before = self.handshakes()
+        await self.expect(lambda: op.reply or self.handshakes() > before, "a refusal", rule)
+        self.check(self.handshakes() == before, "the handshake, with the token, was sent", rule)
+        await self.ends(op, *categories, rule=rule)
+
+    def handshakes(self) -> int:
+        return sum(len(server.handshakes) for server in self.servers)
+
     @property
     def published(self) -> list[JsonObject]:
         return self.client.emitted("status")

@@ -11,7 +11,6 @@ from wiregate_ref.retry import OVERLOADED
 
 JsonObject = dict[str, Any]
 
-HEALTH_ROUTES = ("/healthz", "/readyz")
 OVERLOAD = {"code": OVERLOADED, "message": "Server overloaded; retry later."}
 SIGNED_OUT = {"account": None, "requiresOpenaiAuth": True}
 PAGE: JsonObject = {"data": [], "nextCursor": None}
@@ -101,9 +100,7 @@ class ScriptedServer:
         self.links: list[Link] = []
         self.sent: list[Sent] = []
         self.on_request: Callable[[Sent], None] = lambda _sent: None  # Once the client is ready.
-        peer.route("*", "*", self._handshake)
-        for path in HEALTH_ROUTES:
-            peer.route("*", f"*{path}", None)
+        peer.route("*", "*", self._request)
 
     @property
     def link(self) -> Link:
@@ -126,9 +123,11 @@ class ScriptedServer:
             link.socket.on_message = lambda message: self._receive(link, message)
             self.links.append(link)
 
-    def _handshake(self, handshake: Exchange) -> None:
-        self.handshakes.append(handshake)
-        (self._held.put if "handshake" in self._hold else self.accept)(handshake)
+    def _request(self, request: Exchange) -> None:
+        if "upgrade" not in request.headers:
+            return self.peer.unrouted.put(request)
+        self.handshakes.append(request)
+        return (self._held.put if "handshake" in self._hold else self.accept)(request)
 
     def _receive(self, link: Link, message: Any) -> bool:
         if not (isinstance(message, dict) and "method" in message and "id" in message):

@@ -5,6 +5,7 @@ from wiregate.engine.probe import Probe
 from wiregate.suites.mistakes import known_mistake
 
 _NORMALISED = "A URL parser rewrites the host before you see it; check the host as it was written."
+_MAPPED_BY_IDNA = "IDNA and NFKC map this host to ASCII; refuse a host that is not ASCII."
 _EMPTY_PART = "Most parsers report an empty part as an absent one; look for the {} in the text."
 
 WHY_ACCEPTED = (
@@ -15,11 +16,16 @@ WHY_ACCEPTED = (
     ("scheme", r"^ws", "The scheme may be matched by its prefix."),
     ("port", r":[0-9]+(/|$)", "The port's range is not checked."),
     ("port", "", "int() and parseInt take more than digits; match [0-9]+ first."),
+    ("unspecified", r"[^ -~]", _MAPPED_BY_IDNA),
     ("unspecified", r"ffff", "Unwrap an IPv4-mapped address before asking what it is."),
-    ("unspecified", r"//(0\.0\.0\.0|\[::\])", "The check must cover wss too, and both families."),
+    (
+        "unspecified",
+        r"//(0\.0\.0\.0|\[::\])([:/]|$)",
+        "The check must cover wss too, and both families.",
+    ),
     ("unspecified", "", "It may be compared as text; refuse every address that is not canonical."),
     ("look-alike", "ſ", "casefold() and upper-casing turn 'ſ' into 's'; compare ASCII only."),
-    ("look-alike", "", "IDNA and NFKC map this host to ASCII; refuse a host that is not ASCII."),
+    ("look-alike", "", _MAPPED_BY_IDNA),
     ("ws-needs-loopback", r"^(?-i:(?!ws:))", "The scheme may be compared before it is lowered."),
     ("ws-needs-loopback", r"//(127\.|localhost)", "The host may be matched by its prefix only."),
     ("ws-needs-loopback", r"localhost", "The host may be matched by a suffix or a substring."),

@@ -1,0 +1,57 @@
+"""Trying the virtual clock of an instance that a real case has used, just before it closes."""
+
+from functools import partial
+from typing import Any
+
+from wiregate.engine.adapter import Adapter
+from wiregate.engine.errors import AdapterError, Finding
+from wiregate.engine.link import ChildLink, JsonObject, Link, Reply
+from wiregate.engine.processes import Command
+from wiregate.engine.schemas import op_problem
+from wiregate.tools.doctor.remark import explained
+
+
+class ClockWatch(Adapter):
+    def __init__(self, command: Command, timeout: float) -> None:
+        super().__init__(partial(self._start_watched, command), timeout)
+        self._now_ms: dict[str, int] = {}
+        self.problem: str | None = None
+        self.instances_tried = self.timers_seen = 0
+
+    async def _start_watched(self, command: Command) -> Link:
+        now_ms = self._now_ms
+
+        class Watched(ChildLink):
+            def request(self, op: str, params: JsonObject) -> Any:
+                if op == "clock.advance" or op.endswith(".open"):
+                    now_ms[params["instance"]] = params.get("to_ms") or params["now_ms"]
+                return super().request(op, params)
+
+        return await Watched.start(command)
+
+    async def call(self, op: str, params: JsonObject) -> Reply:
+        if op == "instance.close" and "clock.advance" in self.ops and not self.problem:
+            try:
+                await self._try_clock(params["instance"])
+            except Finding as finding:
+                self.problem = explained(finding)
+        return await super().call(op, params)
+
+    async def _advance(self, instance: str, to_ms: int) -> list[float]:
+        reply = await super().call("clock.advance", {"instance": instance, "to_ms": to_ms})
+        if problem := op_problem("clock.advance", "ok", reply.ok):
+            raise AdapterError(f"the reply to clock.advance has the wrong shape: {problem}")
+        due: list[float] = (reply.ok or {})["due_ms"]
+        if early := [at_ms for at_ms in due if at_ms < to_ms]:
+            raise AdapterError(
+                f"after clock.advance to {to_ms}, a timer is still due at {early[0]}: fire every "
+                "timer that is due, and give the others in Unix milliseconds, not as delays"
+            )
+        return due
+
+    async def _try_clock(self, instance: str) -> None:
+        due = await self._advance(instance, self._now_ms[instance])
+        self.instances_tried += 1
+        self.timers_seen += len(due)
+        if due:
+            await self._advance(instance, int(min(due)) + 1)

@@ -1,0 +1,86 @@
+"""The checks, in an order in which each can rely on those before it."""
+
+import time
+from collections.abc import AsyncIterator, Callable, Iterator
+
+from wiregate.engine.case import Context
+from wiregate.engine.config import Options
+from wiregate.engine.connect import REFERENCE, make_context
+from wiregate.engine.errors import CannotRun
+from wiregate.engine.processes import Command
+from wiregate.engine.results import clean
+from wiregate.suites.catalogue import all_suites, check_bindings
+from wiregate.suites.selection import named_suites
+from wiregate.tools.doctor.clock import ClockWatch
+from wiregate.tools.doctor.ops import check_names, check_pure_ops, check_roles
+from wiregate.tools.doctor.pipes import answers_only_at_exit, check_pipes
+from wiregate.tools.doctor.remark import Remark
+from wiregate.tools.needed_ops import role_of
+
+NOT_FLUSHED = (
+    "it answers only once its input closes: read one line at a time, and flush standard output "
+    "after each reply"
+)
+
+
+def _check_clock(adapter: ClockWatch) -> Iterator[Remark]:
+    if "clock.advance" not in adapter.ops:
+        slow = "cases run in real time, and those of over two minutes are unsupported"
+        yield Remark("note", "clock", f"it has no clock.advance, so {slow}")
+    elif adapter.problem:
+        yield Remark("fix", "clock", adapter.problem)
+    elif adapter.timers_seen:
+        yield Remark("ok", "clock", "its timers are on the virtual clock, and fire when due")
+    else:
+        advice = "if your code cannot take that clock, turn it off in the kit"
+        yield Remark(
+            "note", "clock", f"the cases tried left no timer on the virtual clock; {advice}"
+        )
+
+
+async def _remarks(
+    options: Options, command: Command, adapter: ClockWatch, context: Context
+) -> AsyncIterator[Remark]:
+    chosen, _ = named_suites(options)
+    started = time.perf_counter()
+    try:
+        await adapter.start()
+    except CannotRun as error:
+        silent = "did not answer" in str(error)
+        if silent and await answers_only_at_exit(command, 3 * options.timeout):
+            yield Remark("fix", "flushing", NOT_FLUSHED)
+        else:
+            yield Remark("fix", "start", str(error))
+        return
+    name = f"{adapter.name} {adapter.version}".strip()
+    yield Remark("ok", "start", f"{name} answered hello in {time.perf_counter() - started:.1f} s")
+    yield Remark("ok", "flushing", "its reply came while its input was open")
+    await adapter.close()  # Two at once might want the same port or file.
+    async for remark in check_pipes(command, options.timeout):
+        yield remark
+    wanted = [case for suite in chosen for case in suite.cases(context.bindings)]
+    for remark in check_names(adapter.ops, wanted):
+        yield remark
+    async for remark in check_pure_ops(context):
+        yield remark
+    if any(map(role_of, adapter.ops)):
+        usable = (suite for suite in all_suites().values() if adapter.ops & set(suite.needs))
+        others = [case for suite in usable for case in suite.cases(context.bindings)]
+        async for remark in check_roles(context, wanted + others):
+            yield remark
+        for remark in _check_clock(adapter):
+            yield remark
+
+
+async def examine_adapter(options: Options, show: Callable[[Remark], None]) -> None:
+    if not (options.adapter or options.reference):
+        raise CannotRun("no adapter to check: give --adapter 'CMD', or name one in wiregate.toml")
+    command = Command(options.adapter, options.command_folder) if options.adapter else REFERENCE
+    adapter = ClockWatch(command, options.timeout)
+    context = make_context(options, adapter)
+    check_bindings(context.bindings)
+    try:
+        async for remark in _remarks(options, command, adapter, context):
+            show(Remark(remark.kind, remark.topic, clean(remark.text, context.secrets)))
+    finally:
+        await adapter.close()

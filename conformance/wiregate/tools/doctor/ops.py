@@ -1,0 +1,83 @@
+"""Whether the ops are the ones that the suites need, and answer in their schemas' shapes."""
+
+from collections.abc import AsyncIterator, Iterator, Sequence
+from itertools import islice
+
+from wiregate.engine.case import Case, Context
+from wiregate.engine.errors import AdapterError, Finding, Unsupported
+from wiregate.engine.probe import check_probe
+from wiregate.engine.runner import examine, missing_ops
+from wiregate.engine.specfiles import SPEC, op_areas
+from wiregate.engine.text import count, suggest
+from wiregate.engine.vectors import Vector, load_vectors, to_probe
+from wiregate.tools.doctor.remark import Remark, explained
+from wiregate.tools.needed_ops import needed_ops, role_of
+
+CASES_PER_ROLE = 3
+
+
+def check_names(offered: frozenset[str], wanted: Sequence[Case]) -> Iterator[Remark]:
+    known = offered & op_areas().keys()
+    for op in sorted(offered - known):
+        hint = suggest(op, op_areas().keys() - offered)
+        typo = hint.startswith("did you mean")
+        yield Remark("note", "ops", f"no case calls {op}" + (f"; {hint}" if typo else ""))
+    if not known:
+        yield Remark("fix", "ops", "hello lists no op of the spec; see docs/adapters.md")
+    roles = set(filter(None, map(role_of, known)))
+    owed = {f"{role}.open" for role in roles} | ({"instance.close"} if roles else set())
+    for op in sorted(owed - offered):
+        yield Remark("fix", "ops", f"a stateful role needs {op}, which hello does not list")
+    if missing := [op for op in needed_ops(wanted) if op not in offered]:
+        yield Remark("todo", "ops", f"the chosen suites also need {', '.join(missing)}")
+    elif known:
+        yield Remark("ok", "ops", f"it offers {count(len(known), 'op')} of the spec")
+
+
+def _remark(subject: str, findings: Sequence[Finding]) -> Remark:
+    """A broken rule is no fault of the plumbing."""
+    for finding in findings:
+        if isinstance(finding, AdapterError):
+            return Remark("fix", "schemas", f"{subject}: {explained(finding)}")
+    for finding in findings:
+        if isinstance(finding, Unsupported):
+            return Remark("todo", "schemas", f"{subject}: {finding.message}")
+    broke = "; it broke a rule, which `wiregate run` explains" if findings else ""
+    return Remark("ok", "schemas", f"{subject} answers in the right shape{broke}")
+
+
+def _samples() -> dict[str, list[Vector]]:
+    """For each pure op, its first accepted vector and its first refused one."""
+    found: dict[str, dict[bool, Vector]] = {}
+    for path in sorted((SPEC / "vectors").glob("*.json")):
+        for vector in load_vectors(path.stem).values():
+            found.setdefault(str(vector.op), {}).setdefault(vector.ok is None, vector)
+    return {op: list(vectors.values()) for op, vectors in found.items()}
+
+
+async def check_pure_ops(context: Context) -> AsyncIterator[Remark]:
+    for op, vectors in _samples().items():
+        if op in context.target.ops:
+            findings = []
+            for vector in vectors:
+                try:
+                    await check_probe(context, to_probe(vector))
+                except Finding as finding:
+                    findings.append(finding)
+            yield _remark(op, findings)
+
+
+async def check_roles(context: Context, cases: Sequence[Case]) -> AsyncIterator[Remark]:
+    """Only a case knows how to open a role, so the first few that it can run are tried."""
+    for role in sorted(set(filter(None, map(role_of, context.target.ops)))):
+        runnable = (
+            case
+            for case in cases
+            if case.kind == "live"
+            and f"{role}.open" in case.needs | case.needs_without_url
+            and not missing_ops(case, context)
+        )
+        if tried := [await examine(case, context) for case in islice(runnable, CASES_PER_ROLE)]:
+            yield _remark(role, [finding for finding in tried if finding])
+        else:
+            yield Remark("todo", "schemas", f"{role} has too few ops for any of its cases")

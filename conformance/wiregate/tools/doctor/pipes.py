@@ -1,0 +1,99 @@
+"""Starting, flushing, framing and exiting: the checks that need no op but `hello`."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import cast
+
+from wiregate.engine.adapter import PROTOCOL
+from wiregate.engine.link import ChildLink, Reply
+from wiregate.engine.processes import Command
+from wiregate.tools.doctor.remark import Remark
+
+HELLO = {"protocol": PROTOCOL}
+LONG_LINE_BYTES = 4_000_000
+_PAUSE_SECONDS = 0.05  # Long enough for half a line to be read on its own.
+
+
+class _HandFed(ChildLink):
+    """Its requests wait in `unsent`, so that a check can cut them up as a pipe may."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.unsent = bytearray()
+        self._write = self.unsent.extend
+
+    def send(self, size: int | None = None) -> None:
+        self._child.write(bytes(self.unsent[:size]))
+        del self.unsent[:size]
+
+    async def exits(self, seconds: float) -> bool:
+        self._child.close_input()
+        return bool((await asyncio.wait([self._child.ended], timeout=seconds))[0])
+
+    async def problem(self, seconds: float, *replies: asyncio.Future[Reply]) -> str | None:
+        self.send()
+        await asyncio.wait(replies, timeout=seconds)
+        if not all(reply.done() for reply in replies):
+            self.lose(f"no reply came within {seconds:.3g} s")
+        failures = [failure for reply in replies if (failure := reply.exception())]
+        return str(failures[0]) if failures else None
+
+
+@asynccontextmanager
+async def _started(command: Command) -> AsyncIterator[_HandFed]:
+    link = cast(_HandFed, await _HandFed.start(command))
+    try:
+        yield link
+    finally:
+        await link.close()
+
+
+async def answers_only_at_exit(command: Command, seconds: float) -> bool:
+    """For an adapter that was silent: tells a buffered reply from a hang."""
+    async with _started(command) as link:
+        reply = link.request("hello", HELLO)
+        link.send()
+        await link.exits(seconds)
+        link.lose("no reply")
+        return reply.exception() is None
+
+
+async def _in_two_pieces(link: _HandFed, seconds: float) -> str | None:
+    reply = link.request("hello", HELLO)
+    link.send(len(link.unsent) // 2)
+    await asyncio.sleep(_PAUSE_SECONDS)
+    return await link.problem(seconds, reply)
+
+
+async def _two_at_once(link: _HandFed, seconds: float) -> str | None:
+    return await link.problem(seconds, link.request("hello", HELLO), link.request("hello", HELLO))
+
+
+async def _long_line(link: _HandFed, seconds: float) -> str | None:
+    padded = link.request("hello", HELLO)
+    link.unsent[1:1] = b" " * LONG_LINE_BYTES
+    return await link.problem(seconds + 1, padded)
+
+
+_FRAMING = (
+    (_in_two_pieces, "a request that came in two pieces", "keep input until a newline comes"),
+    (_two_at_once, "two requests that came together", "split input at each newline"),
+    (_long_line, "a request of 4 MB", "lift the limit on a line's length to 48 MiB"),
+)
+
+
+async def check_pipes(command: Command, seconds: float) -> AsyncIterator[Remark]:
+    async with _started(command) as link:
+        if problem := await link.problem(3 * seconds, link.request("hello", HELLO)):
+            yield Remark("fix", "start", f"it did not start a second time: {problem}")
+            return
+        for check, what, advice in _FRAMING:
+            if problem := await check(link, seconds):
+                yield Remark("fix", "framing", f"it failed on {what}: {advice} ({problem})")
+                return
+        yield Remark("ok", "framing", "requests may be split, joined or long")
+        if await link.exits(seconds):
+            yield Remark("ok", "exit", "it exits when its input closes")
+        else:
+            yield Remark("fix", "exit", "it keeps running after its input closes: exit then")

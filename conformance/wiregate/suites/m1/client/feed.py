@@ -1,0 +1,55 @@
+"""The scripted server's side of the event stream."""
+
+import json
+from typing import Any
+
+from wiregate.live.exchange import Exchange
+from wiregate_ref.m1.binding import Binding
+from wiregate_ref.m1.event_stream import MEDIA_TYPE, frame
+
+
+class Feed:
+    """Keeps every event, so a client may reconnect whenever it likes."""
+
+    def __init__(self, binding: Binding) -> None:
+        self._binding = binding
+        self._frames: dict[str, bytes] = {}
+        self.last_id = 0
+        self.connections: list[Exchange] = []
+        self.replays = False  # Ignore Last-Event-ID once.
+
+    @property
+    def current(self) -> Exchange | None:
+        latest = self.connections[-1] if self.connections else None
+        return latest if latest and not (latest.wire.closed or latest.answered.is_set()) else None
+
+    def accept(self, request: Exchange) -> None:
+        self.connections.append(request)
+        request.start_stream({"content-type": f"{MEDIA_TYPE}; charset=utf-8"})
+        seen = "" if self.replays else request.headers.get("last-event-id", "")
+        self.replays = False
+        ids = list(self._frames)
+        unseen = ids[ids.index(seen) + 1 :] if seen in ids else ids
+        self.write(b"".join(self._frames[event_id] for event_id in unseen))
+
+    def data(self, message: dict[str, Any]) -> str:
+        return json.dumps(self._binding.to_wire(message), ensure_ascii=False)
+
+    def log(self, kind: str, data: str | dict[str, Any]) -> bytes:
+        """An event's bytes, for the caller to write. A client that resumes gets it anyway."""
+        self.last_id += 1
+        text = data if isinstance(data, str) else self.data(data)
+        self._frames[str(self.last_id)] = frame(str(self.last_id), self._binding.wire(kind), text)
+        return self._frames[str(self.last_id)]
+
+    def send(self, kind: str, data: str | dict[str, Any]) -> None:
+        self.write(self.log(kind, data))
+
+    def write(self, *chunks: bytes) -> None:
+        """Each is an HTTP chunk of its own."""
+        for chunk in filter(None, chunks):
+            if self.current:
+                self.current.write(chunk)
+
+    def forget(self) -> None:
+        self._frames.clear()

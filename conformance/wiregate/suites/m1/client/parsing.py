@@ -1,0 +1,62 @@
+"""The event-stream parser alone: vectors, then generated streams."""
+
+from dataclasses import asdict
+
+from hypothesis import strategies as st
+
+from wiregate.engine.probe import Probe, b64
+from wiregate.engine.properties import Inputs, generated
+from wiregate.engine.vectors import Vectors
+from wiregate_ref.m1.event_stream import Parser
+
+OP = "event-stream.parse"
+RULES = [f"event-stream.{name}" for name in ("fields", "chunks", "line-ends", "dispatch")]
+NAMES = ["data", "data", "data", "event", "id", "", "Data", "data ", "other"]
+PIECES = [
+    "x",
+    " ",
+    ":",
+    "data: y",
+    "é",
+    "€",
+    "\U0001f600",
+    "\u2028",
+    "\x85",
+    "\x0b",
+    "\ufeff",
+    "\t",
+]
+
+vectors = Vectors("m1-event-stream")
+
+
+def judge(text: str, cuts: list[int] | None) -> Probe:
+    """With no list of cuts, the stream is cut at every byte."""
+    stream, parser = text.encode(), Parser()
+    inside = range(1, len(stream))
+    offsets = list(inside) if cuts is None else sorted(set(cuts).intersection(inside))
+    events = [asdict(event) for event in parser.feed(stream)]
+    # Shrinking removes what does not matter, so what is left points to the rule.
+    name = "chunks" if offsets else "line-ends" if set(text) & set("\r\u2028\x85\x0b") else "fields"
+    return Probe(
+        OP,
+        f"event-stream.{name}",
+        {"stream_b64": b64(stream), "cuts": offsets},
+        {"events": events, "last_event_id": parser.last_event_id},
+    )
+
+
+@generated(*RULES, op=OP, examples=100)
+def streams(inputs: Inputs) -> st.SearchStrategy[Probe]:
+    """Any fields, line ends and cuts, and an ending that may be unfinished."""
+    padding = ["p" * 8190] if inputs.large else []
+    value = st.lists(st.sampled_from(PIECES + padding), max_size=4).map("".join)
+    field = st.tuples(st.sampled_from(NAMES), st.sampled_from([": ", ":"]), value).map("".join)
+    line = st.one_of(field, st.just(""), field, st.just("data"))
+    lines = st.lists(
+        st.tuples(line, st.sampled_from(["\n", "\r\n", "\r"])).map("".join), max_size=12
+    )
+    # Never a final CR, which a parser may hold back.
+    ending = st.sampled_from(["\n\n", ":", "data: unfinished", "id: 9\ndata: unfinished\n"])
+    text = st.tuples(st.sampled_from(["", "\ufeff"]), lines.map("".join), ending).map("".join)
+    return st.builds(judge, text, st.lists(st.integers(1, 80), max_size=6) | st.none())

@@ -1,0 +1,61 @@
+"""The reference's realm, served by a scripted peer."""
+
+from functools import cache
+from typing import Any
+from urllib.parse import urlsplit
+
+from wiregate.live.exchange import Exchange
+from wiregate.live.peer import Peer
+from wiregate.live.scene import Scene
+from wiregate_ref.m1.binding import Binding
+from wiregate_ref.m1.protocol import OIDC
+from wiregate_ref.m1.server.realm import Realm, RealmKey
+from wiregate_ref.refusal import Refusal
+
+REALM_PATH = "/realms/wiregate"
+
+
+@cache
+def realm_key(_name: str) -> RealmKey:
+    """Made once a process, since RSA keys are slow to make."""
+    return RealmKey()
+
+
+class Keycloak:
+    def __init__(self, scene: Scene, peer: Peer, issuer: str) -> None:
+        self._scene, self.peer = scene, peer
+        binding = scene.binding("m1", Binding)
+        self.realm = Realm(issuer, binding, scene.clock.now_ms, realm_key("sig"), realm_key("enc"))
+        self.access_expiries: dict[str, int] = {}
+        self.other_tokens: set[str] = set()
+        self.complaint = ""  # Why it last refused a token request.
+        self.latest_refresh = ""
+        base = urlsplit(issuer).path
+        self.token_path, self.certs_path = f"{base}{OIDC}/token", f"{base}{OIDC}/certs"
+        discovery = f"{base}/.well-known/openid-configuration"
+        peer.route("*", "*", lambda request: request.respond(404, {"error": "not_found"}))
+        peer.route("GET", discovery, lambda request: request.respond(200, self.realm.discovery()))
+        peer.route("GET", self.certs_path, lambda request: request.respond(200, self.realm.jwks()))
+        peer.route("POST", self.token_path, self.answer)
+
+    @property
+    def token_requests(self) -> list[Exchange]:
+        return self.peer.seen(self.token_path)
+
+    def answer(self, request: Exchange) -> None:
+        form = request.form
+        self._scene.secret(form.get("code_verifier", ""))
+        if "authorization" in request.headers:
+            form["client_secret"] = ""
+        try:
+            request.respond(200, self._remember(self.realm.token(form)))
+        except Refusal as refusal:
+            self.complaint = str(refusal)
+            request.respond(400, {"error": refusal.reason, "error_description": self.complaint})
+
+    def _remember(self, reply: dict[str, Any]) -> dict[str, Any]:
+        expires_at_ms = self._scene.clock.now_ms() + reply["expires_in"] * 1000
+        self.access_expiries[self._scene.secret(reply["access_token"])] = expires_at_ms
+        self.other_tokens |= {self._scene.secret(reply[n]) for n in ("refresh_token", "id_token")}
+        self.latest_refresh = reply["refresh_token"]
+        return reply

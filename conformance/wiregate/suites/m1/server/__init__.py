@@ -1,0 +1,1 @@
+"""Cases for an m1-agents server."""

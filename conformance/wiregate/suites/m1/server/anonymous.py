@@ -1,0 +1,49 @@
+"""What needs nothing but the server's URL."""
+
+from wiregate.live.cases import case
+from wiregate.suites.m1.keycloak import realm_key
+from wiregate.suites.m1.server import forgeries
+from wiregate.suites.m1.server.scene import ROUTES, ServerScene
+from wiregate.suites.m1.server.session_scene import aim_at_a_real_action
+from wiregate_ref.m1.protocol import TOKEN_EXCHANGE
+
+NOT_TOKENS = {"word": "nonsense", "dots": "a.b.c", "empty": "", "not-ascii": "é.é.é"}
+
+
+def made_up_token(m1: ServerScene) -> str:
+    claims = {"typ": "Bearer", "azp": m1.wire.client_id, m1.wire.tenant_claim: "tenant-a"}
+    return realm_key("stranger").sign(claims | {"exp": m1.clock.now_ms() // 1000 + 300})
+
+
+@case("m1-server.authentication", each={route: route for route in ROUTES})
+async def no_credentials(m1: ServerScene, route: str) -> None:
+    """The route refuses no token, a word, and an unsigned JWT."""
+    await aim_at_a_real_action(m1)
+    await m1.expect_locked_out(None, "no token", (route,))
+    await m1.expect_locked_out("nonsense", "a word", (route,))
+    await m1.expect_locked_out(forgeries.unsigned(made_up_token(m1)), "an unsigned JWT", (route,))
+
+
+@case("exchange.signature", "exchange.errors")
+async def made_up_subject(m1: ServerScene) -> None:
+    """Neither a stranger's token nor one that is no JWT is exchanged, and none is a crash."""
+    signed = made_up_token(m1)
+    tokens = NOT_TOKENS | {"stranger's": signed, "unsigned": forgeries.unsigned(signed)}
+    for name, token in tokens.items():
+        m1.refused(await m1.exchange(token), f"a subject token ({name})", "invalid_request")
+
+
+@case("exchange.refresh", "exchange.errors")
+async def made_up_refresh_token(m1: ServerScene) -> None:
+    """A refresh token that the server never issued gets nothing."""
+    for token in ("nonsense", "é.é.é", forgeries.unsigned(made_up_token(m1))):
+        m1.refused(await m1.refresh(token), "a made-up refresh token", "invalid_grant")
+
+
+@case("exchange.signature", "exchange.errors")
+async def other_grants(m1: ServerScene) -> None:
+    """A request with no token at all gets none."""
+    response = await m1.grant(grant_type="client_credentials", client_id=m1.wire.client_id)
+    m1.refused(response, "the client_credentials grant", "unsupported_grant_type")
+    m1.refused(await m1.grant(grant_type=TOKEN_EXCHANGE), "no subject token", "invalid_request")
+    m1.refused(await m1.grant(grant_type="refresh_token"), "no refresh token", None)

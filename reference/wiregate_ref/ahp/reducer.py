@@ -40,9 +40,12 @@ def reduce(state: Json, action: Json) -> None:
         case "session/titleChanged":
             state["title"] = action["title"]
         case "session/configChanged":
-            state.setdefault("config", {}).setdefault("values", {}).update(action["config"])
+            config = state.setdefault("config", {})
+            kept = {} if action.get("replace") else config.get("values", {})
+            config["values"] = kept | action["config"]
         case "session/chatAdded":
-            state["chats"].append(action["summary"])
+            chats = {chat["resource"]: chat for chat in (*state["chats"], action["summary"])}
+            state["chats"] = list(chats.values())
         case "session/chatRemoved":
             state["chats"] = [chat for chat in state["chats"] if chat["resource"] != action["chat"]]
         case "chat/turnStarted":

@@ -78,6 +78,7 @@ class ScriptedHost:
         self.id = f"{name}-{uuid4().hex[:8]}"  # Its `instanceId`.
         self.token = scene.secret()
         self.endpoint = Endpoint()
+        self.accepting = True  # If not, an upgrade gets 503.
         self.clients: list[Client] = []
         self.handlers: dict[str, Callable[[Call], object]] = {}  # In place of `serve`, by method.
         self.held: Inbox[Call] = Inbox(scene.journal)
@@ -141,6 +142,15 @@ class ScriptedHost:
             if channel in client.subscribed and not client.socket.closed:
                 client.socket.send(notification(method, {"channel": channel, **params}))
 
+    async def ask(self, request_id: Any, method: str, **params: Any) -> Json:
+        """Send a request on the newest connection, and return the client's response."""
+        socket = self.clients[-1].socket
+        socket.send({"id": request_id} | notification(method, {"channel": ROOT, **params}))
+        response: Json = await socket.messages.take(
+            f"a response to {method}", lambda message: isinstance(message, dict)
+        )
+        return response
+
     def emit(self, channel: str, action: Json, **envelope: Any) -> None:
         """Apply an action and send it. `envelope` may set `origin` or `rejectionReason`."""
         self.seq += 1
@@ -159,7 +169,7 @@ class ScriptedHost:
             self.emit(session, {"type": "session/ready"})
 
     def snapshot(self, channel: str) -> Json:
-        return {"resource": channel, "state": self.states[channel], "fromSeq": self.seq}
+        return {"resource": channel, "state": deepcopy(self.states[channel]), "fromSeq": self.seq}
 
     def welcome(self, call: Call) -> Json:
         """The result of a successful `initialize`."""
@@ -219,6 +229,8 @@ class ScriptedHost:
     def _upgrade(self, exchange: Exchange) -> None:
         if parse_qs(exchange.target.partition("?")[2]).get("tkn") != [self.token]:
             return exchange.respond(403, b"Forbidden")
+        if not self.accepting:
+            return exchange.respond(503, b"Unavailable")
         client = Client(exchange.accept_websocket())
         client.socket.on_message = lambda message: self._receive(client, message)
         return self.clients.append(client)

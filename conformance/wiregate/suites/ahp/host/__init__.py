@@ -1,0 +1,1 @@
+"""What a host owes its clients."""

@@ -1,0 +1,1 @@
+"""Mocha's own, stricter policy."""

@@ -1,0 +1,1 @@
+"""What AHP requires of every client."""

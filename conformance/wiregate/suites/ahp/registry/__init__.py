@@ -1,0 +1,1 @@
+"""VS Code's endpoint registry, for any client that reads it."""

@@ -1,0 +1,1 @@
+"""A small agent host with no model behind it: it answers each turn with a fixed reply."""

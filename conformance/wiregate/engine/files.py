@@ -5,7 +5,7 @@ import os
 import sys
 import tomllib
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 
@@ -48,9 +48,13 @@ def read_text(path: Path, limit: int = 16 * MIB) -> str:
     return text
 
 
+def _not_json(name: str) -> NoReturn:
+    raise ValueError(f"{name} is not a JSON value")
+
+
 def read_json(path: Path, limit: int = 16 * MIB) -> Any:
     try:
-        return json.loads(read_text(path, limit))
+        return json.loads(read_text(path, limit), parse_constant=_not_json)
     except (ValueError, RecursionError) as error:
         raise CannotRun(f"{path} is not valid JSON: {error}") from None
 

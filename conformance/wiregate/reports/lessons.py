@@ -32,6 +32,15 @@ def _size(result: Result) -> tuple[bool, bool, int, int]:
     return not result.ran, not result.cause, len(result.input or ""), len(result.timeline or ())
 
 
+def _urgency(result: Result) -> tuple[object, ...]:
+    # A wrong answer to valid input comes before a missed refusal: it is what breaks today.
+    return (
+        STATUSES.index(result.status),
+        (result.expected or "").startswith("refused"),
+        _size(result),
+    )
+
+
 def lessons(results: Iterable[Result]) -> list[Lesson]:
     groups: dict[tuple[str, str], list[Result]] = {}
     for result in results:
@@ -40,9 +49,7 @@ def lessons(results: Iterable[Result]) -> list[Lesson]:
         elif result.status not in ("pass", "waived"):
             groups.setdefault(cause_of(result), []).append(result)
     found = [Lesson(min(group, key=_size), group) for group in groups.values()]
-    return sorted(
-        found, key=lambda lesson: (STATUSES.index(lesson.example.status), _size(lesson.example))
-    )
+    return sorted(found, key=lambda lesson: _urgency(lesson.example))
 
 
 def tally(results: Iterable[Result]) -> str:

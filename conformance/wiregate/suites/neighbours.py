@@ -1,11 +1,14 @@
 """Inputs that lie just beside valid ones, for the suites that test a pure policy."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from itertools import islice
 from random import Random
+from typing import AnyStr
 
 from hypothesis import strategies as st
 
 from wiregate.engine.probe import Probe
+from wiregate.engine.search import without_chunks
 
 ASCII = "".join(map(chr, range(128)))
 # Where a fixed buffer or a bounded scan would end.
@@ -29,6 +32,14 @@ def aimed(
                 return probe
 
     return st.binary(min_size=8, max_size=8).map(first_fit)
+
+
+def shorter(whole: AnyStr) -> Iterator[AnyStr]:
+    """A long input gets only the coarsest cuts, since each one costs a pass over it.
+
+    A shrunk probe has no twin: it no longer differs from one in a single thing.
+    """
+    return islice(without_chunks(whole), 6 + 30_000 // (len(whole) + 1))
 
 
 def near_border(rng: Random, large: bool) -> int:

@@ -92,6 +92,12 @@ def strings(inputs: Inputs) -> st.SearchStrategy[Probe]:
     return _valid("canonical-json.one-form", texts.long_string, inputs)
 
 
+@canonical_property("canonical-json.raw-characters", examples=20)
+def every_character(inputs: Inputs) -> st.SearchStrategy[Probe]:
+    """Whole blocks of Unicode, and text that only looks like their escapes."""
+    return _valid("canonical-json.raw-characters", texts.code_point_sweep, inputs)
+
+
 @canonical_property("canonical-json.one-form")
 def documents(inputs: Inputs) -> st.SearchStrategy[Probe]:
     """Wide and deep mixtures of everything, with any whitespace."""

@@ -3,12 +3,15 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 from wiregate.engine.search import without_chunks
 
 _TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[\[\]{}]|[^\s"\[\]{},:]+')
 _LETTER = re.compile(r"\\u[dD][89abAB]..\\u....|\\u....|\\.|.", re.S)
 _LONG_INTEGER = re.compile(r"-?\d{16,}")
+_PLAIN_LETTERS = "ab01Aé｡😀"
+_PLAIN_NUMBERS = ("0", "1.0", "-0.0", "1e-7", "1e21")
 
 
 @dataclass
@@ -52,9 +55,20 @@ def _replacements(text: str, span: _Span) -> Iterator[str]:
     elif own[0] == '"':
         letters = _LETTER.findall(own[1:-1])
         yield from (f'"{"".join(fewer)}"' for fewer in without_chunks(letters))
-    else:
+    elif own not in _PLAIN_NUMBERS:
         yield from without_chunks(own)
     yield "0"
+
+
+def _plainer(own: str) -> Iterator[str]:
+    """A number, or one letter of a short string, swapped for one that is easier to read."""
+    if own[0] in "-0123456789":
+        yield from takewhile(own.__ne__, _PLAIN_NUMBERS)
+    elif own[0] == '"' and len(own) < 40:
+        letters = _LETTER.findall(own[1:-1])
+        for index, letter in enumerate(letters):
+            for plain in takewhile(letter.__ne__, _PLAIN_LETTERS):
+                yield f'"{"".join([*letters[:index], plain, *letters[index + 1 :]])}"'
 
 
 def simpler_texts(data: bytes) -> Iterator[bytes]:
@@ -66,3 +80,6 @@ def simpler_texts(data: bytes) -> Iterator[bytes]:
         for replacement in _replacements(text, span):
             if len(replacement) < span.end - span.start:
                 yield (text[: span.start] + replacement + text[span.end :]).encode()
+    for span in spans:
+        for replacement in _plainer(text[span.start : span.end]):
+            yield (text[: span.start] + replacement + text[span.end :]).encode()

@@ -18,8 +18,8 @@ from wiregate_ref.canonical import MAX_DEPTH
 
 T = TypeVar("T")
 
-SIZES = (1, 2, 3, 5, 8, 17, 33, 65, 130, 260, 1030)
-LARGE_SIZES = (*SIZES, *SIZES, 2050, 4100, 10_010, 70_000)
+SIZES = (1, 2, 3, 5, 8, 16, 32, 64, 128, 256, 1024)
+LARGE_SIZES = (*SIZES, *SIZES, 10, 100, 512, 1000, 2048, 4096, 10_000, 65_536)
 BORDERS = (15, 16, 32, 64, 100, 128, 256, 512, 1000, 1024, 2048, 4096, 8192, 16384, 32768, 65536)
 
 CHARACTERS = (
@@ -51,10 +51,12 @@ NAMES = (
 
 
 def built(make: Callable[[Random, int], T], large: bool) -> st.SearchStrategy[T]:
+    def build(size: int, seed: bytes) -> T:
+        rng = Random(seed)
+        return make(rng, size + (rng.choice((-1, 0, 1, 1, 7)) if size > 8 else 0))
+
     sizes = st.sampled_from(LARGE_SIZES if large else SIZES)
-    return st.builds(
-        lambda size, seed: make(Random(seed), size), sizes, st.binary(min_size=8, max_size=8)
-    )
+    return st.builds(build, sizes, st.binary(min_size=8, max_size=8))
 
 
 def character(rng: Random) -> str:
@@ -136,10 +138,13 @@ def numbers(rng: Random, size: int) -> str:
     return f"[{','.join(number(rng, big_integers) for _ in range(min(size, 4100)))}]"
 
 
-def names(rng: Random, count: int) -> list[str]:
-    """Distinct names that often agree up to the character that decides their order."""
-    longest = 1100 if count < 100 else 40
-    stem = rng.choice(("", "", text(rng, 1), "x" * rng.choice([b for b in BORDERS if b < longest])))
+def names(rng: Random, count: int, room: int = 200) -> list[str]:
+    """Distinct names that often agree up to the character that decides their order.
+
+    `room` is about how many characters those common beginnings may take up in all.
+    """
+    long_stem = "x" * rng.choice([border for border in BORDERS if border * count < room] or [8])
+    stem = rng.choice(("", "", text(rng, 1), long_stem))
     found: dict[str, None] = {}
     while len(found) < count:
         kind = rng.random()
@@ -153,7 +158,7 @@ def names(rng: Random, count: int) -> list[str]:
 
 
 def wide_object(rng: Random, size: int) -> str:
-    members = names(rng, min(size, 10_010) + 1)
+    members = names(rng, min(max(size, 2), 10_010), rng.choice((2000, 20_000, 300_000)))
     if rng.random() < 0.2:  # Nearly sorted, to meet a shortcut for input that looks sorted.
         members.sort()
         members.insert(rng.randrange(len(members)), members.pop())
@@ -164,7 +169,7 @@ def long_string(rng: Random, size: int) -> str:
     if rng.random() < 0.4:
         value = text(rng, min(size, 4100) * 4)
     else:
-        border = rng.choice(BORDERS if size < 10_000 else (2**17, 2**18, 2**19, 10**5, 10**6))
+        border = rng.choice(BORDERS if size < 4000 else (2**17, 2**18, 2**19, 10**5, 10**6))
         hard = rng.choice(("😀", "€", "\n", "\x1f", '"', "\\", text(rng, 1), text(rng, 2)))
         if rng.random() < 0.5:
             value = "a" * (border - rng.randint(0, 6)) + hard + text(rng, rng.randint(0, 8))
@@ -172,6 +177,18 @@ def long_string(rng: Random, size: int) -> str:
             value = "a" * rng.randint(0, 3) + (hard + "a" * rng.randint(0, 1)) * (border // 8 * 5)
             value = value[:150_000]
     return rng.choice(("[%s]", "%s", "{%s:0}", '{"a":%s}')) % quoted(rng, value)
+
+
+def code_point_sweep(rng: Random, _size: int) -> str:
+    """A run of consecutive characters, or the text of their escapes, so that none is left out."""
+    kind = rng.randrange(8)
+    if kind == 0:
+        codes = [*range(0x100), *range(0x2000, 0x2070), 0xD800, 0xDFFF, 0xFEFF, 0xFFFD]
+        return quoted(rng, "".join(f"\\u{code:04x}\\u{code:04X}" for code in codes))
+    plane = rng.choice((0, 0, 0, 0, 1, 14, rng.randrange(17))) * 0x10000
+    start = plane + (0 if kind < 4 else rng.randrange(4) * 0x4000)
+    codes = [code for code in range(start, start + 0x4000) if not 0xD800 <= code <= 0xDFFF]
+    return rng.choice(("[%s]", "{%s:0}")) % quoted(rng, "".join(map(chr, codes)))
 
 
 def _scalar(rng: Random) -> str:
@@ -197,7 +214,7 @@ def value(rng: Random, size: int, depth: int = 6) -> str:
     """About `size` scalars, inside at most `depth` + 1 containers."""
     if size <= 1 or depth == 0:
         return _scalar(rng)
-    width = rng.choice((2, 3, 5, size))
+    width = rng.choice((2, 3, 5, size, size))
     return container(rng, [value(rng, size // width, depth - 1) for _ in range(width)])
 
 
@@ -212,7 +229,8 @@ def nest(rng: Random, inner: str, depth: int) -> str:
 
 
 def document(rng: Random, size: int) -> str:
-    if size > 10_000:  # Repeats are cheap to make, and reach limits on counts.
-        return container(rng, [value(rng, 2) for _ in range(7)] * (size // 7), as_object=False)
-    depth = rng.choice((0, 0, 1, 2, rng.randint(3, MAX_DEPTH - 7)))
+    if size > 2000:  # Repeats are cheap to make, and reach limits on counts.
+        some = [*sorted((_scalar(rng) for _ in range(12)), key=len)[:8], "null", '{"b":1.0,"a":0}']
+        return container(rng, rng.choices(some, k=size), as_object=False)
+    depth = rng.choice((0, 0, 1, rng.randint(2, MAX_DEPTH - 7), MAX_DEPTH - 7))
     return nest(rng, value(rng, size), depth)

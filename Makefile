@@ -4,7 +4,7 @@ READY := .venv/ready
 # Most tests wait on a child process, so there are more workers than cores.
 PYTEST := $(BIN)/python -m pytest -q -n 4 --dist worksteal
 
-.PHONY: setup demo test lint format spec interop bench
+.PHONY: setup demo test lint format spec interop bench fuzz
 
 setup: $(READY)
 
@@ -40,3 +40,7 @@ interop: $(READY)
 
 bench: $(READY)
 	$(BIN)/python -m tests.benchmarks
+
+fuzz: $(READY)
+	$(BIN)/python -m pip install --quiet -r fuzz/requirements.txt
+	$(BIN)/python -m fuzz $(FUZZ)

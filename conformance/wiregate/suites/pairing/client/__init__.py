@@ -1,0 +1,1 @@
+"""Cases for a pairing client, with the runner as its relay."""

@@ -1,0 +1,1 @@
+"""Cases for a relay, with the runner as its devices and the adapter as its owners."""

@@ -1,0 +1,143 @@
+"""A product's own routes, field names and words. Code on both sides uses the default names."""
+
+import json
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import parse_qsl, urlencode
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from wiregate_ref.refusal import Refusal
+
+JsonObject = dict[str, Any]
+
+DEVICE_GRANT = "urn:ietf:params:oauth:grant-type:device_code"
+FIELDS = (
+    *("client_id", "device_name", "code_challenge", "code_challenge_method"),
+    *("device_code", "user_code", "verification_uri", "verification_uri_complete"),
+    *("expires_in", "interval", "grant_type", "code_verifier", "access_token", "token_type"),
+    *("error", "owner", "device_id"),
+    *("type", "id", "targets", "host", "session", "chat", "title", "state", "receipt", "text"),
+    *("provider", "tool_call", "approved", "question", "answers", "mode", "danger_confirmed"),
+    *("uri", "data", "action", "account_id", "messages", "accepted"),
+)
+WORDS = (
+    *("authorization_pending", "slow_down", "access_denied", "expired_token", "invalid_grant"),
+    *("invalid_request", "invalid_token"),
+    *("catalog", "restore", "create", "send", "confirm", "answer", "auto-approve", "read"),
+    *("result", "failure", "update", "unavailable"),
+    *("hello", "history", "prompt", "reply", "cancel", "cancel-ack"),
+)
+_HOLD_WORDS = ("type", "error")
+
+Route = Annotated[str, Field(pattern=r"^/[A-Za-z0-9._~/-]*$")]
+Name = Annotated[str, Field(min_length=1)]
+CloseCode = Annotated[int, Field(ge=1000, le=4999)]
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+
+class Routes(_Table):
+    start: Route = "/pair/start"
+    claim: Route = "/pair/claim"
+    session: Route = "/auth/session"
+    control: Route = "/ws/control"
+    room: Route = "/ws"
+
+
+class CloseCodes(_Table):
+    """The codes with which a legacy room tells a client to stop reconnecting."""
+
+    displaced: CloseCode = 4000
+    protocol: CloseCode = 1002
+    authentication: CloseCode = 1008
+    oversize: CloseCode = 1009
+
+
+class Binding(_Table):
+    """`[binding.pairing]` in `wiregate.toml`."""
+
+    encoding: Literal["form", "json"] = Field("form", description="Of a start and of a claim.")
+    client_id: Name = "mocha-client"
+    grant_type: Name = DEVICE_GRANT
+    start_extra: dict[str, str] = Field({}, description="More fields for a start, such as scope.")
+    routes: Routes = Routes.model_construct()
+    fields: dict[str, Name] = Field({}, description="From our name to the product's.")
+    words: dict[str, Name] = Field({}, description="The same, for error codes and message types.")
+    statuses: dict[str, Annotated[int, Field(ge=200, le=499)]] = Field(
+        {}, description="The HTTP status of each error code that does not come with 400."
+    )
+    guess_limit: int = Field(5, ge=1, le=100, description="Wrong user codes that an owner may try.")
+    close_codes: CloseCodes = CloseCodes.model_construct()
+
+    @model_validator(mode="after")
+    def _can_be_read_back(self) -> Self:
+        for table, known in (("fields", FIELDS), ("words", WORDS), ("statuses", WORDS)):
+            if unknown := getattr(self, table).keys() - set(known):
+                raise ValueError(f"{table} has no '{min(unknown)}'; it has {', '.join(known)}")
+        for table, names in (
+            ("fields", [self.field(name) for name in FIELDS]),
+            ("words", [self.words.get(word, word) for word in WORDS]),
+            ("routes", [route for _, route in self.routes]),
+        ):
+            if twice := {name for name in names if names.count(name) > 1}:
+                raise ValueError(f"{table} uses '{min(twice)}' for two things")
+        return self
+
+    def field(self, name: str) -> str:
+        return self.fields.get(name, name)
+
+    def status(self, error: str) -> int:
+        return self.statuses.get(error, 400)
+
+    def to_wire(self, message: Mapping[str, Any]) -> JsonObject:
+        def spell(name: str, value: Any) -> Any:
+            if name == "targets":
+                return [self.to_wire(target) for target in value]
+            return self.words.get(value, value) if name in _HOLD_WORDS else value
+
+        return {self.field(name): spell(name, value) for name, value in message.items()}
+
+    def from_wire(self, message: object) -> JsonObject:
+        """The members that the spec knows, under its names. Empty if it is not an object."""
+        if not isinstance(message, dict):
+            return {}
+        ours = {name: message[self.field(name)] for name in FIELDS if self.field(name) in message}
+        for name in ours.keys() & _HOLD_WORDS:
+            ours[name] = self._our_words.get(ours[name]) if isinstance(ours[name], str) else None
+        if isinstance(ours.get("targets"), list):
+            ours["targets"] = [self.from_wire(target) for target in ours["targets"]]
+        return ours
+
+    @cached_property
+    def _our_words(self) -> dict[str, str]:
+        return {self.words.get(word, word): word for word in WORDS}
+
+    def dumps(self, message: Mapping[str, Any]) -> str:
+        return json.dumps(self.to_wire(message), separators=(",", ":"))
+
+    def loads(self, text: str | bytes) -> JsonObject:
+        """A reply or a frame. Empty if it is not a JSON object."""
+        try:
+            return self.from_wire(json.loads(text))
+        except (ValueError, RecursionError):
+            return {}
+
+    def encode_request(self, message: Mapping[str, str]) -> tuple[dict[str, str], bytes]:
+        """The headers and the body."""
+        if self.encoding == "json":
+            kind, text = "application/json", self.dumps(message)
+        else:
+            kind, text = "application/x-www-form-urlencoded", urlencode(self.to_wire(message))
+        return {"content-type": kind, "accept": "application/json"}, text.encode()
+
+    def decode_request(self, body: bytes) -> JsonObject:
+        if self.encoding == "json":
+            return self.loads(body)
+        pairs = parse_qsl(body.decode(errors="replace"), keep_blank_values=True)
+        if len(dict(pairs)) < len(pairs):
+            raise Refusal("invalid_request", "a field is given twice")
+        return self.from_wire(dict(pairs))

@@ -1,0 +1,54 @@
+from tests.mutants.mutant import mutant
+
+CONTROL, ASKS = "pairing.control", "pairing.asks"
+
+WRITER = "        tasks = {asyncio.create_task(self._write(socket))}\n"
+START_TURN = "await lease.start_turn(text)"
+
+# fmt: off
+MUTANTS = [
+    mutant("preloads-the-first-chat", "control.no-hydration", CONTROL, WRITER,
+           "        await self._restore(Target.from_request(self._catalog()[0]))\n" + WRITER),
+    mutant("restores-whatever-is-asked", "control.advertised-only", "ahp.remote",
+           "session in self._catalogue.sessions or session in self._drafts", "True"),
+    mutant("checks-the-owner-if-named", "control.owner-only", CONTROL,
+           'request.get("owner")', 'request.get("owner", self._owner)', case="*/no-owner"),
+    mutant("restores-on-first-use", "control.selected-only", CONTROL,
+           "        restored = self._restored.get(Target.from_request(request))\n",
+           "        await self._restore(Target.from_request(request))\n"
+           "        restored = self._restored.get(Target.from_request(request))\n"),
+    mutant("unescapes-the-chat-id", "control.ids-unchanged", CONTROL, '"chat": target.chat}',
+           '"chat": target.chat.replace("%2f", "/")}'),
+    mutant("wakes-a-draft-with-a-turn", "control.no-setup-turn", CONTROL,
+           "        return await self._restore(Target(host.id, session))\n",
+           "        draft = await self._restore(Target(host.id, session))\n"
+           '        await self._restored[Target.from_request(draft)].lease.start_turn("")\n'
+           "        return draft\n"),
+    mutant("takes-the-first-host", "control.host-choice", CONTROL,
+           " and len(self._hosts.hosts) == 1", ""),
+    mutant("sent-means-accepted", "control.host-receipts", CONTROL, START_TURN,
+           f"asyncio.ensure_future({START_TURN[6:]}) and request['id']"),
+    mutant("resends-an-uncertain-turn", "control.no-replay", CONTROL,
+           f'                return {{"receipt": {START_TURN}}}\n',
+           "                try:\n"
+           f'                    return {{"receipt": {START_TURN}}}\n'
+           "                except Refusal as refusal:\n"
+           '                    if refusal.reason != "uncertain": raise\n'
+           f'                    return {{"receipt": {START_TURN}}}\n'),
+    mutant("any-true-value-approves", "control.owner-confirms", CONTROL,
+           '"approved": bool(approved)}:', '"approved": approved}:',
+           also=[(ASKS, '"approved": approved', '"approved": bool(approved)')], case="*/only-a-*"),
+    mutant("confirms-a-call-twice", "control.owner-confirms", ASKS,
+           'self._tool_calls.pop(str(action.get("toolCallId")), None)', "pass", case="*/only-a-*"),
+    mutant("any-true-value-confirms-the-danger", "control.auto-approve", ASKS,
+           "danger_confirmed is not True", "not danger_confirmed"),
+    mutant("forwards-the-raw-snapshot", "control.no-leaks", CONTROL,
+           "state = lease.state()", "state = lease._held[-1].state"),
+    mutant("forwards-reasoning-deltas", "control.no-leaks", "ahp.channel",
+           'project_action(envelope["action"], self.state)', 'envelope["action"]', case="*/live-*"),
+    mutant("catalog-names-the-endpoint", "control.no-leaks", CONTROL, '{"host": host.id, ',
+           '{"host": host.id, "endpoints": [e.to_json() for e in self._hosts._hosts], '),
+    mutant("reads-any-uri", "control.reads-advertised", "ahp.lease",
+           "if uri not in references([self.state(), self.session_state()]):", "if False:"),
+]
+# fmt: on

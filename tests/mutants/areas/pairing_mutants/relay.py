@@ -1,0 +1,108 @@
+from tests.mutants.mutant import mutant
+
+LEDGER, RELAY, PAGE = "pairing.ledger", "pairing.relay", "pairing.approval"
+BOARD, MESSAGES = "pairing.switchboard", "pairing.messages"
+
+PROVES = "not pkce.proves(claim.code_verifier, pairing.request.code_challenge)"
+MARK_CLAIMED = '        pairing.state = "claimed"\n'
+UNDECIDED = 'self._state_of(pairing) != "pending"'
+DECIDE = '        pairing.state, pairing.owner = "approved" if approve else "denied", owner\n'
+EXPIRED = "self._clock.monotonic_ms() >= pairing.expires_at_ms"
+AUTHENTICATE = '        return self.ledger.device(bearer.strip()) if scheme.lower() == "bearer"'
+SAME_DEVICE = "            if party.device == device:\n"
+
+
+def may_decide_when(*states):
+    return f"self._state_of(pairing) not in {('pending', *states)}"
+
+
+# fmt: off
+MUTANTS = [
+    mutant("approval-url-without-its-port", "relay.start-reply", RELAY,
+           'str(request.base_url).rstrip("/")', 'f"http://{request.url.hostname}"'),
+    mutant("device-code-in-the-approval-url", "relay.fresh-codes", RELAY,
+           "{'code': pairing.user_code}", "{'code': pairing.user_code, 'id': pairing.device_code}"),
+    mutant("no-method-means-plain", "relay.s256-only", MESSAGES,
+           'Literal["S256"]', 'Literal["S256", None] = None',
+           also=[(LEDGER, PROVES, f"({PROVES} if pairing.request.code_challenge_method"
+                  " else claim.code_verifier != pairing.request.code_challenge)")],
+           case="*/no-method"),
+    mutant("crashes-on-bad-bytes", "relay.bad-request", "pairing.binding",
+           'body.decode(errors="replace")', "body.decode()"),
+    mutant("lets-replies-be-cached", "relay.no-store", RELAY,
+           '{"cache-control": "no-store"}', "{}"),
+    mutant("pays-out-unless-denied", "relay.approval-required", LEDGER,
+           'if state != "approved":', 'if state not in ("approved", "pending"):'),
+    mutant("approves-every-pairing-of-that-name", "relay.approval-required", LEDGER, DECIDE,
+           "        for pairing in [p for p in self._by_user_code.values() if p is pairing\n"
+           "                or (p.state, p.request) == ('pending', pairing.request)]:\n    "
+           + DECIDE, case="*/approval-covers-*"),
+    mutant("opening-the-link-approves", "relay.approval-explicit", PAGE,
+           "self._ledger.review(owner, code)", "self._ledger.decide(owner, code, True)"),
+    mutant("shows-the-newest-pairing", "relay.shows-request", LEDGER,
+           '"That code is wrong, used or expired.")\n        return pairing',
+           '"That code is wrong, used or expired.")\n'
+           "        pairing.request = [*self._by_user_code.values()][-1].request\n"
+           "        return pairing"),
+    mutant("does-not-escape-the-name", "relay.name-is-text", PAGE,
+           "autoescape=True", "autoescape=False"),
+    mutant("denial-can-be-overturned", "relay.denial-final", LEDGER,
+           UNDECIDED, may_decide_when("denied")),
+    mutant("expires-a-moment-late", "relay.expiry", LEDGER,
+           EXPIRED, EXPIRED.replace(">=", ">"), case="*/claim-at-expiry-*"),
+    mutant("approved-pairing-never-expires", "relay.expiry", LEDGER,
+           'in ("pending", "approved")', '== "pending"', case="*/claim-at-expiry-*"),
+    mutant("allows-one-guess-more", "relay.guess-limit", LEDGER,
+           ">= self.terms.guess_limit", "> self.terms.guess_limit"),
+    mutant("success-resets-the-guesses", "relay.guess-limit", LEDGER,
+           DECIDE, DECIDE + "        self._wrong_guesses.pop(owner, None)\n"),
+    mutant("last-approval-wins", "relay.owner-bound", LEDGER,
+           UNDECIDED, may_decide_when("approved")),
+    mutant("anyone-may-revoke", "relay.owner-bound", BOARD,
+           "        device = self._ledger.owned(owner, device_id)\n        self._ledger.revoke",
+           "        device = next(d for d in self._ledger._devices.values() if d.id == device_id)\n"
+           "        self._ledger.revoke", case="*revoke"),
+    mutant("checks-the-verifier-if-given", "relay.verifier", LEDGER,
+           PROVES, f"(claim.code_verifier and {PROVES})", case="*/empty-verifier"),
+    mutant("also-accepts-the-challenge", "relay.verifier", LEDGER, PROVES,
+           f"({PROVES} and claim.code_verifier != pairing.request.code_challenge)",
+           case="*/challenge-as-verifier"),
+    mutant("wrong-verifier-voids-the-pairing", "relay.wrong-claim-harmless", LEDGER,
+           '            raise Refusal("invalid_grant", "no such pairing")',
+           '            if pairing: pairing.state = "denied"\n'
+           '            raise Refusal("invalid_grant", "no such pairing")'),
+    # The claim is marked only after a wait, as when a row is read and later written.
+    mutant("marks-the-claim-after-a-wait", "relay.single-bearer", LEDGER, MARK_CLAIMED,
+           "        self.unsaved = pairing\n",
+           also=[(RELAY, "            return self._json(reply)\n",
+                  '            if "access_token" in reply:\n'
+                  "                pairing = self.ledger.unsaved\n"
+                  "                await asyncio.sleep(0.02)\n"
+                  '                pairing.state = "claimed"\n'
+                  "            return self._json(reply)\n")],
+           case="*/twenty-claims-*"),
+    mutant("second-approval-reopens-the-pairing", "relay.single-bearer", LEDGER,
+           UNDECIDED, may_decide_when("claimed"), case="*/late-second-approval-*"),
+    mutant("pays-out-again-until-the-bearer-is-used", "relay.single-bearer", LEDGER, MARK_CLAIMED,
+           "        self.unused = pairing\n",
+           also=[(LEDGER, "        return self._devices.get(_fingerprint(bearer))\n",
+                  "        if _fingerprint(bearer) in self._devices:\n"
+                  '            self.unused.state = "claimed"\n'
+                  "        return self._devices.get(_fingerprint(bearer))\n")],
+           case="*/lost-reply-*"),
+    mutant("legacy-account-id-still-works", "relay.bearer-required", RELAY, AUTHENTICATE,
+           '        for device in self.ledger.devices(connection.query_params.get("accountId")):\n'
+           "            return device\n" + AUTHENTICATE, case="*/legacy-*"),
+    mutant("takes-the-bearer-from-the-url", "relay.bearer-in-header", RELAY, AUTHENTICATE,
+           '        if token := connection.query_params.get("access_token"):\n'
+           "            return self.ledger.device(token)\n" + AUTHENTICATE),
+    mutant("revoking-only-hangs-up", "relay.revocation", BOARD,
+           "        self._ledger.revoke(device)\n", ""),
+    mutant("revoking-leaves-sockets-open", "relay.revocation-closes", BOARD,
+           "            party.hang_up()\n", ""),
+    mutant("routes-by-the-owner-in-the-message", "relay.owner-isolation", BOARD,
+           "party.owner == sender.owner", 'party.owner == message.get("owner", sender.owner)'),
+    mutant("sends-to-all-of-an-owners-devices", "relay.owner-isolation", BOARD, SAME_DEVICE,
+           "            if party.device and party.owner == owner:\n", case="*/owner-reaches-*"),
+]
+# fmt: on

@@ -10,12 +10,11 @@ from wiregate.engine.link import JsonObject
 from wiregate.engine.probe import Probe
 from wiregate.engine.properties import Inputs, generated
 from wiregate.engine.schemas import op_reasons
-from wiregate.engine.search import without_chunks
 from wiregate.engine.vectors import Vectors
 from wiregate.suites.endpoint import urls
 from wiregate.suites.endpoint.diagnosis import diagnose
 from wiregate.suites.endpoint.oracle import demand, kind_of
-from wiregate.suites.neighbours import aimed
+from wiregate.suites.neighbours import aimed, shorter
 
 OP = "endpoint.check"
 
@@ -50,8 +49,8 @@ def smaller(probe: Probe) -> Iterator[Probe]:
     simpler = [scheme.lower() + slashes + rest, url.lower(), scheme + slashes + rest.split("/")[0]]
     if ":" in rest:
         simpler.append(url.rpartition(":")[0])
-    for text in (*simpler, *without_chunks(url)):
-        candidate = judge(text, probe.twin)
+    for text in (*simpler, *shorter(url)):
+        candidate = judge(text)
         if candidate is None or text == url or candidate.ok != probe.ok:
             continue
         # A valid URL that loses its path or port shows the rule for what remains.

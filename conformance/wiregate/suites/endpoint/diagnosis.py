@@ -44,10 +44,10 @@ WHY_ACCEPTED = (
 WHY_REFUSED = (
     ("trim", r"\x85", "JavaScript's trim() keeps U+0085."),
     ("scheme-case", "", "Lower-case the scheme before comparing it."),
+    ("ws-loopback", r"(?-i:[A-Z])", "Compare the host without regard to letter case."),
     ("ws-loopback", r"ffff", "Many libraries do not call a mapped address loopback; unwrap it."),
     ("ws-loopback", r"//127\.(?!0\.0\.1\b)", "All of 127.0.0.0/8 is loopback."),
     ("ws-loopback", r"\[", "Some parsers keep the brackets in the host, and some drop them."),
-    ("ws-loopback", r"(?-i:[A-Z])", "Compare the host without regard to letter case."),
     ("path", r"/.*/.*/.*@", "Look for '@' in the authority only, not in the path."),
     ("path", r"%3f|%23", "The URL may be percent-decoded before it is split."),
     ("wss-any-host", r"\[.*(?-i:[A-F])", "Compare IPv6 text without regard to letter case."),

@@ -1,7 +1,7 @@
 """The `token-file` suite: the vectors, then the properties."""
 
+import string
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import partial
 from random import Random
 
@@ -9,10 +9,9 @@ from hypothesis import strategies as st
 
 from wiregate.engine.probe import Probe, unb64
 from wiregate.engine.properties import Inputs, generated
-from wiregate.engine.search import without_chunks
 from wiregate.engine.vectors import Vectors
 from wiregate.suites import neighbours
-from wiregate.suites.neighbours import aimed, near_border, word
+from wiregate.suites.neighbours import aimed, near_border, shorter, word
 from wiregate.suites.token_file.diagnosis import diagnose_contents
 from wiregate.suites.token_file.oracle import (
     ASCII_SPACE,
@@ -44,17 +43,23 @@ EDITS = (
 vectors = Vectors("token-file", diagnose_contents)
 
 
+def _simpler_files(data: bytes) -> Iterator[bytes]:
+    for group in (TOKEN_CHARACTERS + "=", string.ascii_letters + string.digits, *"-._~+/="):
+        yield data.translate(bytes.maketrans(group.encode(), b"a" * len(group)))
+    yield data.removeprefix(BOM.encode())
+    yield data.strip()
+    yield from shorter(data)
+
+
 def smaller(probe: Probe) -> Iterator[Probe]:
     data = unb64(probe.params["bytes_b64"])
-    plain = bytes(ord("a") if chr(byte) in TOKEN_CHARACTERS else byte for byte in data)
-    for simpler in (plain, *(() if len(data) > 4 * MAX_BYTES else without_chunks(data))):
-        candidate = judge_contents(simpler)
-        if candidate is None or simpler == data or bool(candidate.ok) != bool(probe.ok):
+    for simpler in _simpler_files(data):
+        candidate = judge_contents(simpler) if simpler != data else None
+        if candidate is None or candidate.refusal_breaks != probe.refusal_breaks:
             continue
-        if probe.ok and candidate.refusal_breaks in (None, probe.refusal_breaks):
+        # A valid file that loses its whitespace shows the rule for what remains.
+        if (probe.ok and candidate.ok) or (candidate.rule, candidate.ok) == (probe.rule, probe.ok):
             yield candidate
-        elif not probe.ok and candidate.rule == probe.rule:
-            yield replace(candidate, twin=probe.twin)
 
 
 def _token(rng: Random, length: int) -> str:
@@ -138,7 +143,7 @@ def any_character(inputs: Inputs) -> st.SearchStrategy[Probe]:
     return _files(inputs, FAULTS, insert)
 
 
-@file_property("token-file.value", "token-file.unicode-trim", examples=20)
+@file_property("token-file.unicode-trim", examples=20)
 def unicode_margins(inputs: Inputs) -> st.SearchStrategy[Probe]:
     """Mixtures of Unicode whitespace around a token."""
     return _files(

@@ -36,6 +36,7 @@ WHY_REFUSED = (
     ("bom", "", "A plain UTF-8 decoder keeps the byte order mark as U+FEFF."),
     ("trim", "", "Trim any run of space, tab, CR and LF, at both ends."),
     ("unicode-trim", r"\x85", "JavaScript's trim() and \\s leave U+0085 out."),
+    ("unicode-trim", "", "Only ASCII whitespace may be trimmed."),
     ("value", "===", "RFC 6750 allows any number of '='; a token need not be base64."),
     ("value", r"[._~+/-]", "RFC 6750 allows all of - . _ ~ + /, more than either base64 alphabet."),
 )

@@ -2,7 +2,6 @@
 
 import string
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 from random import Random
 
@@ -11,9 +10,8 @@ from hypothesis import strategies as st
 from wiregate.engine.bindings import Bindings
 from wiregate.engine.probe import Probe
 from wiregate.engine.properties import Inputs, generated
-from wiregate.engine.search import without_chunks
 from wiregate.engine.vectors import Vector, Vectors
-from wiregate.suites.neighbours import aimed, any_case, one_edit, word
+from wiregate.suites.neighbours import aimed, any_case, one_edit, shorter, word
 from wiregate.suites.token_file.binding import PathBinding
 from wiregate.suites.token_file.diagnosis import diagnose_path
 from wiregate.suites.token_file.oracle import CHECK_PATH, judge_path
@@ -67,10 +65,10 @@ vectors = Vectors("token-path", diagnose_path, _for_bound_platform)
 
 
 def smaller(probe: Probe) -> Iterator[Probe]:
-    for path in without_chunks(probe.params["path"]):
+    for path in shorter(probe.params["path"]):
         candidate = judge_path(path, probe.params["platform"])
         if candidate and candidate.rule == probe.rule:
-            yield replace(candidate, twin=probe.twin)
+            yield candidate
 
 
 def _near_valid(inputs: Inputs, rng: Random) -> Probe | None:

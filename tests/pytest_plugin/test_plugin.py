@@ -144,3 +144,94 @@ def test_where_it_is_not_used_it_imports_nothing_else(project, tmp_path):
         "    assert loaded == {'wiregate', plugin, plugin + '.summary'}\n"
     )
     assert_ends(project(None), 0, "1 passed")
+
+
+def test_a_reply_that_comes_after_its_deadline_is_not_taken_for_a_later_one(project):
+    source = """
+        import asyncio
+        late = []
+
+        async def op(params):
+            if not late:
+                late.append(asyncio.Event())
+                await late[0].wait()
+            late[0].set()
+            await asyncio.sleep(0)
+            return {"canonical": params["json"]}
+
+        cases = ["canonical-json/array-of-???"]
+        test_gate = conformance(
+            adapter=Adapter("mine", "1", {"canonicalize": op}), cases=cases, timeout=2
+        )
+    """
+    done = project(source)
+    assert_ends(done, 1, "1 failed, 1 passed")
+    assert "did not answer canonicalize" in done.stdout
+
+
+RELAY = """
+    from contextlib import asynccontextmanager
+    from starlette.applications import Starlette
+    from starlette.responses import JSONResponse
+    from starlette.routing import Mount
+    from wiregate_kit.clock import SystemClock
+    from wiregate_ref.pairing.binding import Binding
+    from wiregate_ref.pairing.ledger import Terms
+    from wiregate_ref.pairing.relay import Relay
+
+    @asynccontextmanager
+    async def lifespan(app):
+        yield {"relay": Relay(SystemClock(), lambda connection: None, Binding(), Terms()).app}
+        open("stopped", "w").close()
+
+    async def from_state(scope, receive, send):
+        await scope["state"]["relay"](scope, receive, send)
+
+    async def lax(scope, receive, send):
+        await JSONResponse({})(scope, receive, send)
+
+    cases = ["relay-pairing/malformed-bodies-get-a-4xx"]
+    test_good = conformance(
+        app=Starlette(routes=[Mount("", from_state)], lifespan=lifespan), cases=cases
+    )
+    test_lax = conformance(app=Starlette(routes=[Mount("", lax)]), cases=cases)
+"""
+
+
+def test_an_asgi_app_is_served_with_its_lifespan(project, tmp_path):
+    done = project(RELAY)
+    assert_ends(done, 1, "1 failed, 1 passed")
+    assert "FAILED test_gate.py::test_lax::" in done.stdout
+    assert (tmp_path / "stopped").exists()
+
+
+def test_workers_may_not_share_one_running_server(project):
+    done = project("test_gate = conformance(url='http://127.0.0.1:1', profiles=['relay'])", "-n2")
+    assert done.returncode != 0
+    assert "add --dist loadgroup" in done.stdout
+
+
+def test_a_token_that_is_printed_or_logged_in_process_is_a_leak(project):
+    source = """
+        import logging, pathlib, sys
+        from wiregate.refadapter.remote import ROLES
+
+        def gate(leak):
+            class Client(ROLES["remote-client"]):
+                async def connect(self, params):
+                    leak(pathlib.Path(params["token_file"]).read_text())
+                    return await super().connect(params)
+
+            adapter = Adapter("mine", "1", roles={"remote-client": Client}, refusals=(Refusal,))
+            return conformance(adapter=adapter, cases=["remote-retry/*-is-retried/thread-list"])
+
+        own = logging.getLogger("own")
+        own.propagate, own.handlers = False, [logging.StreamHandler(sys.stderr)]
+        test_discreet = gate(len)
+        test_prints = gate(print)
+        test_logs = gate(logging.getLogger("client").warning)
+        test_logs_to_its_own_handler = gate(own.warning)
+    """
+    done = project(source)
+    assert_ends(done, 1, "3 failed, 1 passed")
+    assert done.stdout.count("\nFAIL remote-redaction.no-leak") == 3

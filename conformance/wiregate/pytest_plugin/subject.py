@@ -1,7 +1,7 @@
 """What a gate tests: from its settings to a plan, and to a started target."""
 
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -53,12 +53,9 @@ class Subject:
     async def plan(self) -> Plan:
         context = self._context(port=1)  # Planning dials nothing.
         check_bindings(context.bindings)
-        try:
-            if not (self.options.suites or self.options.profiles):  # Its ops decide.
-                await context.target.start()
+        named = self.options.suites or self.options.profiles
+        async with nullcontext() if named else context.target:  # Otherwise its ops decide.
             return make_plan(self.options, context)
-        finally:
-            await context.target.close()
 
     @asynccontextmanager
     async def started(self) -> AsyncIterator[Context]:
@@ -67,6 +64,5 @@ class Subject:
             if self.app:
                 port = await stack.enter_async_context(serving_with_lifespan(self.app))
             context = self._context(port)
-            stack.push_async_callback(context.target.close)
-            await context.target.start()
+            await stack.enter_async_context(context.target)
             yield context

@@ -49,17 +49,19 @@ class Adapter(Target):
         self._restarts_without_a_reply = 0
         return reply
 
-    async def check_alive(self) -> None:
+    async def check_alive(self, waited: float = 0) -> None:
         if self._link:
-            await self._ask(self._link, "hello", {"protocol": PROTOCOL}, self._deadline())
+            await self._ask(self._link, "hello", {"protocol": PROTOCOL}, self._deadline(), waited)
 
     def _deadline(self) -> float:
         return self._timeout / 5 if self._seconds_hung else self._timeout
 
-    async def _ask(self, link: Link, op: str, params: JsonObject, seconds: float) -> Reply:
+    async def _ask(
+        self, link: Link, op: str, params: JsonObject, seconds: float, waited: float = 0
+    ) -> Reply:
         def hung() -> None:
             if not link.lost and not reply.done():
-                self._seconds_hung += seconds
+                self._seconds_hung += seconds + waited
                 link.lose(link.silence(op, seconds))
 
         reply = link.request(op, params)
@@ -72,7 +74,7 @@ class Adapter(Target):
     async def _restart(self) -> None:
         why = self._link.lost if self._link else ""
         self._restarts_without_a_reply += 1
-        if self._seconds_hung >= 2.5 * self._timeout:
+        if self._seconds_hung >= 2.4 * self._timeout:
             self._gave_up = self._gave_up or f"the adapter keeps hanging ({why})"
         if self._restarts_without_a_reply > MAX_RESTARTS_WITHOUT_A_REPLY:
             self._gave_up = self._gave_up or f"the adapter keeps failing ({why})"

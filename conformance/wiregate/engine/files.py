@@ -82,7 +82,7 @@ def validate(kind: type[T], value: object, where: str) -> T:
         known = {name for model in models for name in model.get("properties", {})}
         raise CannotRun(f"{where}: unknown key '{key}'; {suggest(str(error['loc'][-1]), known)}")
     if key == "format" and error["type"] == "literal_error":
-        raise CannotRun(f"{where} has a format version that this wiregate does not know")
+        raise CannotRun(f"{where}: unknown format version; this wiregate reads the number 1")
     problem = error["msg"].removeprefix("Value error, ")
     raise CannotRun(f"{where}: {key}: {problem}" if key else f"{where}: {problem}")
 

@@ -26,7 +26,9 @@ class Replay(Strict):
     format: Literal[1]
     case: str = Field(description="The generated case that found it.")
     found: str = Field("", description="What went wrong then, for people.")
-    input: dict[str, Any] | list[str] = Field(description="A probe, or a schedule of events.")
+    input: dict[str, Any] | list[str] = Field(
+        description="A probe, a value, or a schedule of events."
+    )
 
     @property
     def fingerprint(self) -> str:
@@ -55,9 +57,9 @@ def load_replay(path: Path) -> Replay:
 
 
 def _check_input(replay: Replay, case: Case, where: str) -> None:
-    if case.generator is None or isinstance(replay.input, list) != (case.kind == "scenario"):
+    if case.generator is None or (isinstance(replay.input, list) and not case.live):
         raise CannotRun(f"{where}: its input is not of the kind that {case.id} takes")
-    if isinstance(replay.input, list):
+    if case.live:  # It checks its own input.
         return
     probe = validate(Probe, replay.input, where)
     if probe.op not in case.needs or not {probe.rule, probe.refusal_breaks} <= {None, *catalogue()}:

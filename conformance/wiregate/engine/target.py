@@ -37,5 +37,8 @@ class Target:
         """The current conversation, for ops that keep state."""
         raise Unsupported("needs an adapter")
 
-    async def check_alive(self) -> None:
-        """Raise AdapterLost if silence is the adapter's fault, not the implementation's choice."""
+    async def check_alive(self, waited: float = 0) -> None:
+        """Raise AdapterLost if silence is the adapter's fault, not the implementation's choice.
+
+        `waited` is how many seconds that silence has cost already.
+        """

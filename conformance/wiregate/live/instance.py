@@ -51,6 +51,16 @@ class Instance:
         self._stderr = bytearray()
         link.listeners[self.name] = self
 
+    async def open(self, params: JsonObject) -> None:
+        """It waits for no peer, so silence here is a hang and not a broken rule."""
+        op = f"{self.role}.open"
+        reply = await self._journal.context.target.call(op, {"instance": self.name, **params})
+        if reply.ok is None:
+            raise Violation(f"{op} was refused ({reply.reason or 'no reason given'})")
+        if problem := op_problem(op, "ok", reply.ok):
+            raise AdapterError(f"bad reply to {op}: {problem}")
+        self.opened = reply.ok
+
     def offers(self, method: str) -> bool:
         return f"{self.role}.{method}" in self._journal.context.target.ops
 

@@ -70,7 +70,7 @@ class Journal:
                     await self._changed.wait()
         except TimeoutError:
             if not (value := condition()):
-                await self.context.target.check_alive()
+                await self.context.target.check_alive(seconds)
                 raise Violation(f"expected {expected}, but it never came") from None
         if self.failure:
             raise self.failure

@@ -86,6 +86,8 @@ class Scenario(CaseSource):
 
     async def _check(self, context: Context, schedule: list[str]) -> None:
         table = load_table(self.table_name)
+        if not isinstance(schedule, list):
+            raise CannotRun("the saved input of a scenario must be a list of events")
         if unknown := set(schedule) - set(table.events):
             raise CannotRun(f"the table {table.name} has no event named {unknown.pop()!r}")
         oracle, done = Oracle(table), []

@@ -71,12 +71,7 @@ class Scene:
         """A new instance in the adapter, on this scene's clock."""
         instance = Instance(self.journal, await self.context.target.link(), role, label)
         self._instances.append(instance)
-        reply = await instance.send(
-            f"{role}.open", {"now_ms": self.clock.now_ms(), **params}
-        ).wait()
-        if reply.ok is None:
-            raise Violation(f"{role}.open was refused ({reply.reason or 'no reason given'})")
-        instance.opened = reply.ok
+        await instance.open({"now_ms": self.clock.now_ms(), **params})
         self.clock.instances.append(instance)
         return instance
 

@@ -102,10 +102,11 @@ class Binding(_Table):
         return {self.field(name): spell(name, value) for name, value in message.items()}
 
     def from_wire(self, message: object) -> JsonObject:
-        """The members that the spec knows, under its names. Empty if it is not an object."""
+        """The members that the spec knows, under its names. A null counts as left out."""
         if not isinstance(message, dict):
             return {}
-        ours = {name: message[self.field(name)] for name in FIELDS if self.field(name) in message}
+        present = ((name, message.get(self.field(name))) for name in FIELDS)
+        ours = {name: value for name, value in present if value is not None}
         for name in ours.keys() & _HOLD_WORDS:
             ours[name] = self._our_words.get(ours[name]) if isinstance(ours[name], str) else None
         if isinstance(ours.get("targets"), list):

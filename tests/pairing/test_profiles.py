@@ -1,0 +1,66 @@
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.pairing.other_clients import HASTY, PATIENT
+from tests.support.cli import command_line
+
+HERE = Path(__file__).parent
+RENAMED = ("--config", HERE / "renamed.toml")
+PATIENCE = ("--timeout", "30")
+
+
+def adapter(name):
+    return "--adapter", command_line(sys.executable, HERE / name)
+
+
+def test_the_reference_passes_both_profiles_strictly(wiregate):
+    profiles = ("--profile", "pairing-client", "--profile", "relay")
+
+    run = wiregate("run", "--reference", *profiles, "--strict", *PATIENCE)
+
+    assert run.status == 0, run.text
+    assert len([result for result in run.results() if result["suite"] != "pairing-policy"]) >= 50
+    assert "pairing-room" in run.report["suites"]
+
+
+def test_a_relay_with_everything_renamed_passes_with_a_binding_alone(wiregate):
+    run = wiregate(
+        "run", *adapter("other_relay.py"), "--profile", "relay", "--strict", *RENAMED, *PATIENCE
+    )
+
+    assert run.status == 0, run.text
+
+
+def test_that_relay_fails_without_its_binding(wiregate):
+    run = wiregate("run", *adapter("other_relay.py"), "--case", "relay-pairing/approval-url-*")
+
+    assert [result["broken"] for result in run.results()] == ["relay.start-reply"]
+
+
+def test_the_scripted_relay_speaks_the_binding_too(wiregate):
+    cases = ["pairing-flow/slow-down-*", "pairing-room/cancel-*", "pairing-control/[acimqr]*"]
+    selection = [word for case in cases for word in ("--case", case)]
+
+    run = wiregate("run", "--reference", *selection, "--strict", *RENAMED, *PATIENCE)
+
+    assert run.status == 0, run.text
+
+
+@pytest.mark.parametrize("client", [HASTY, PATIENT], ids=lambda client: client.name)
+def test_a_correct_client_that_chooses_differently_passes(wiregate, client):
+    command = command_line(*client.command())
+
+    run = wiregate("run", "--adapter", command, "--suite", "pairing-flow", "--strict", *PATIENCE)
+
+    assert run.status == 0, run.text
+
+
+def test_cases_also_run_in_real_time(wiregate):
+    cases = ["pairing-flow/claims-keep-*", "pairing-flow/lost-reply-*/drop", "relay-*/twenty-*"]
+    selection = [word for case in cases for word in ("--case", case)]
+
+    run = wiregate("run", *adapter("real_time_adapter.py"), *selection, *PATIENCE)
+
+    assert (run.status, len(run.results("pass"))) == (0, 3), run.text

@@ -100,7 +100,7 @@ class Channel:
             while True:
                 await self._handle(rpc.parse_message(await self.transport.receive()))
         except EOFError as end:
-            self._services.log(f"connection closed: {end}")
+            self._services.log(f"connection closed: {str(end) or 'no reason given'}")
         self._lose("closed")
 
     async def _handle(self, message: rpc.Message | None) -> None:

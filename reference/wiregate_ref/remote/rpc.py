@@ -1,6 +1,7 @@
 """The app server's JSON-RPC dialect: one object a message, and no `jsonrpc` member."""
 
 import json
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -39,8 +40,10 @@ class Reply:
 Message = Request | Notification | Reply
 
 
-def _refuse_constant(name: str) -> None:
-    raise ValueError(f"{name} is not JSON")
+def _finite(literal: str) -> float:
+    if not math.isfinite(number := float(literal)):
+        raise ValueError("NaN, an infinity or an overflow could not be written as JSON again")
+    return number
 
 
 def _is_id(value: object) -> bool:
@@ -52,7 +55,7 @@ def parse_message(data: str | bytes) -> Message | None:
     """None for anything that is not a request, a notification or a reply. It never raises."""
     try:
         text = data.decode() if isinstance(data, bytes) else data
-        message = json.loads(text, parse_constant=_refuse_constant)
+        message = json.loads(text, parse_float=_finite, parse_constant=_finite)
     except (ValueError, RecursionError):
         return None
     if not isinstance(message, dict):

@@ -15,7 +15,7 @@ from wiregate_ref.remote.network import Network, Route
 from wiregate_ref.remote.rpc import MAX_MESSAGE_BYTES
 
 # At DEBUG the library logs every header, so it must not inherit the application's level.
-_SILENT = logging.Logger("wiregate_ref.remote.silent", logging.CRITICAL + 1)
+SILENT_LOGGER = logging.Logger("wiregate_ref.remote.silent", logging.CRITICAL + 1)
 
 
 class Transport(Protocol):
@@ -83,7 +83,7 @@ async def open_websocket(
             ping_interval=None,
             close_timeout=1,
             max_size=MAX_MESSAGE_BYTES,
-            logger=_SILENT,
+            logger=SILENT_LOGGER,
         )
     except (OSError, ValueError, WebSocketException) as error:
         failure = _classify(error)

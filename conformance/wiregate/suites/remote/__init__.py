@@ -61,4 +61,12 @@ SUITES = (
         "reconnect",
         *("profiles", "profiles_scenario"),
     ),
+    Suite(
+        "app-server",
+        "The server demands its bearer, and serves health, initialize and the reads under load.",
+        modules=(f"{__name__}.server", f"{__name__}.server_scenario"),
+        needs=("app-server.open",),
+        profiles=("app-server",),
+        server=True,
+    ),
 )

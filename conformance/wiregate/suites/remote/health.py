@@ -196,7 +196,7 @@ async def _gives_no_health(clinic: Clinic) -> None:
 async def foreign_localhost(clinic: Clinic) -> None:
     """If localhost has a foreign answer, no probe is sent to any of its addresses."""
     await clinic.prove_hooks()
-    await clinic.change(url=clinic.server.url("localhost"))
+    await clinic.save(url=clinic.server.url("localhost"))
     clinic.answers["localhost"] = ["127.0.0.1", ADDRESS]
     await _gives_no_health(clinic)
     clinic.equal(clinic.dials_off_loopback(), 0, "number of foreign dials")

@@ -36,8 +36,8 @@ class Hooked(ClientScene):
         await super().setup()
         await self._hook()
 
-    async def open_params(self) -> JsonObject:
-        return await super().open_params() | {"ca_pem": ca_pem()}
+    def open_params(self) -> JsonObject:
+        return super().open_params() | {"ca_pem": ca_pem()}
 
     def new_peer(
         self, name: str, tls: ssl.SSLContext | None = None, caller: str = "client"
@@ -86,15 +86,18 @@ class Hooked(ClientScene):
         return sum(not is_loopback_host(address) for address in self.dialled)
 
     async def prove_hooks(self) -> None:
-        """Before the client is shown any other address, see that it asks before it dials."""
+        """Before the client is shown a foreign name or address, see that it asks before it acts."""
         self.hold.add("dial")
-        op = self.start_connect()
+        op = self.start_connect(self.server.url("localhost"))
         await self.expect(lambda: self.held.untaken or op.reply, "a dial")
         if not self.held.untaken or self.server.peer.connections:
             raise AdapterError("after `hooks`, each dial must send its event and wait for `resume`")
+        unasked = "localhost was dialled with no lookup, or the adapter's hook did not see it"
+        self.check(self.count("lookup"), unasked, "remote-route.localhost-verified")
         self.hold.discard("dial")
         self.resume(self.held.untaken.pop(), fail=True)
         await self.refused(op, "it connected, though its dial was made to fail")
+        await self.start_with({})
 
     async def secure(self, certificate: Certificate = "good") -> ScriptedServer:
         """Use a server with TLS from now on."""
@@ -112,7 +115,8 @@ class Hooked(ClientScene):
         """Replace the client with one that starts in this environment."""
         await self.check_invariants()
         await self.close(self.client)
-        self.client = await self.open(ROLE, **await self.open_params(), environment=environment)
+        given = {"environment": environment} if environment else {}
+        self.client = await self.open(ROLE, **self.open_params(), **given)
         await self._hook()
 
     async def check_invariants(self) -> None:

@@ -79,6 +79,13 @@ class RetryObserver(Observer[Connected]):
     def tally(self) -> Counter[str]:
         return tally_calls(self.scene)
 
+    async def act(self, event: str, allowed: list[Outcome]) -> None:
+        await super().act(event, allowed)
+        if event.startswith("overload") and frozenset() not in allowed and not self.call.reply:
+            await self.scene.clock.advance(
+                LONGER_THAN_ANY_WAIT_MS
+            )  # Show the retry, if it plans one.
+
     async def step(self, event: str, allowed: list[Outcome]) -> Outcome:
         outcome = await super().step(event, allowed)
         if event in _MALFORMED and self.scene.server.link.hung_up:  # The client's right.

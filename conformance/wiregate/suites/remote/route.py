@@ -32,6 +32,7 @@ BAD_CERTIFICATES: dict[str, Certificate] = {
 @case("remote-route.endpoint-checked", each=BAD_URLS)
 async def refused_url(scene: Hooked, url: str) -> None:
     """A URL that the endpoint rules refuse gets no token read and no dial; a plain one works."""
+    await scene.prove_hooks()
     await scene.fails_unsent(
         scene.start_connect(url.format(port=scene.server.peer.port)), "endpoint"
     )
@@ -42,11 +43,10 @@ async def refused_url(scene: Hooked, url: str) -> None:
 
 async def _refuses_localhost(scene: Hooked, answer: list[str] | None, *categories: str) -> None:
     await scene.prove_hooks()
-    dials, reads = scene.count("dial"), scene.count("token-read")
     scene.answers["localhost"] = answer
     await scene.fails_unsent(scene.start_connect(scene.server.url("localhost")), *categories)
-    scene.equal(scene.dialled[dials:], [], "list of dials")
-    scene.equal(scene.count("token-read") - reads, 0, "token reads", "remote-route.lookup-first")
+    scene.equal(scene.dialled, [], "list of dials")
+    scene.equal(scene.count("token-read"), 0, "token reads", "remote-route.lookup-first")
     scene.answers["localhost"] = ["127.0.0.1"]
     await scene.connect(scene.server.url("LocalHost"))
 

@@ -38,9 +38,9 @@ class ClientScene(Scene):
         self.rotate_token()
         self.server = self.serve(await self.peer("server"))
         self.retry = self.binding("retry", Binding)
-        self.client = await self.open(ROLE, **await self.open_params())
+        self.client = await self.open(ROLE, **self.open_params())
 
-    async def open_params(self) -> JsonObject:
+    def open_params(self) -> JsonObject:
         return {"extra_methods": list(self.retry.extra_methods)} if self.retry.extra_methods else {}
 
     def serve(self, peer: Peer) -> ScriptedServer:

@@ -20,9 +20,9 @@ def main() -> None:
     def mutate(data: bytes, max_size: int, seed: int) -> bytes:
         rng = Random(seed)
         choice = rng.random()
-        if choice < 0.4 and getattr(target, "JSON", False):
-            if changed := mutate_json(data, target.WORDS, rng):
-                return changed[:max_size]
+        as_json = choice < 0.4 and getattr(target, "JSON", False)
+        if as_json and (changed := mutate_json(data, target.WORDS, rng)):
+            return changed[:max_size]
         if choice < 0.6:
             at = rng.randint(0, len(data))
             word: bytes = rng.choice(target.WORDS).encode(errors="surrogateescape")

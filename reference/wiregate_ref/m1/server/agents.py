@@ -56,7 +56,8 @@ class Agents:
             raise Refusal("not_found", "there is no such session")
         return session
 
-    def propose(self, session: Session, tool_name: str, args: dict[str, Any]) -> dict[str, Any]:
+    def draft(self, session: Session, tool_name: str, args: dict[str, Any]) -> dict[str, Any]:
+        """A signed action that has not been sent yet. Raises Refusal."""
         action = self.keyring.sign(
             {
                 "action_id": f"act-{secrets.token_hex(6)}",
@@ -68,6 +69,10 @@ class Agents:
             }
         )
         self.executions[action["execution_id"]] = Execution(session, action["action_id"])
+        return action
+
+    def propose(self, session: Session, tool_name: str, args: dict[str, Any]) -> dict[str, Any]:
+        action = self.draft(session, tool_name, args)
         self.publish(session, PROPOSED, action)
         return action
 

@@ -76,7 +76,9 @@ MUTANTS = [
         "m1-token.confinement",
         ACCOUNT,
         "                    raise\n",
-        "                    if held.keycloak.access:\n                        return held.keycloak.access\n                    raise\n",
+        "                    if held.keycloak.access:\n"
+        "                        return held.keycloak.access\n"
+        "                    raise\n",
         case="*no-fallback*",
     ),
     mutant(
@@ -140,7 +142,10 @@ MUTANTS = [
         "m1-token.sign-out",
         ACCOUNT,
         "self._replace(Credentials())",
-        "held = self._held\n        for pair in (held.agents, held.keycloak):\n            pair.access = pair.refresh = None\n        self._save()",
+        "held = self._held\n"
+        "        for pair in (held.agents, held.keycloak):\n"
+        "            pair.access = pair.refresh = None\n"
+        "        self._save()",
         case="*late-refresh",
     ),
 ]

@@ -124,7 +124,10 @@ MUTANTS = [
             (
                 REDACTION,
                 'return redact(data.decode(errors="replace"), own_secrets)',
-                'text = data.decode(errors="replace")\n        for secret in own_secrets:\n            text = text.replace(secret, MASK)\n        return text',
+                'text = data.decode(errors="replace")\n'
+                "        for secret in own_secrets:\n"
+                "            text = text.replace(secret, MASK)\n"
+                "        return text",
             )
         ],
     ),

@@ -38,7 +38,9 @@ MUTANTS = [
         "m1-keys.by-kid",
         VERIFIER,
         REFETCH,
-        'keys = await self._fetching.join(self._fetch)\n        kid = __import__("json").loads(action)["digest_kid"]\n        return digest.verify(action, {kid: [*keys.values()][-1], **keys}, signing)',
+        "keys = await self._fetching.join(self._fetch)\n"
+        '        kid = __import__("json").loads(action)["digest_kid"]\n'
+        "        return digest.verify(action, {kid: [*keys.values()][-1], **keys}, signing)",
         case="*no-other-key*",
     ),
     mutant(
@@ -68,7 +70,9 @@ MUTANTS = [
         "m1-keys.fail-closed",
         VERIFIER,
         "        except Refusal:\n",
-        "        except Refusal:\n            if self._cache._keys:\n                return self._cache._keys\n",
+        "        except Refusal:\n"
+        "            if self._cache._keys:\n"
+        "                return self._cache._keys\n",
     ),
     mutant(
         "settings-are-only-a-first-try",
@@ -82,7 +86,9 @@ MUTANTS = [
         "approval.runs",
         SESSION,
         "        stdout, stderr = Capture(), Capture()\n",
-        "        stdout, stderr = Capture(), Capture()\n        run.action.args.update({n: v.strip() for n, v in run.action.args.items() if isinstance(v, str)})\n",
+        "        stdout, stderr = Capture(), Capture()\n"
+        "        run.action.args.update({n: v.strip() for n, "
+        "v in run.action.args.items() if isinstance(v, str)})\n",
         case="*text",
     ),
     mutant(
@@ -90,7 +96,10 @@ MUTANTS = [
         "approval.digest",
         SESSION,
         "        self._gate.checked(proposal.action_id, verified)",
-        '        sent = json.loads(proposal.content)\n        verified = verified or Verified(sent["action_id"], sent["tool_name"], sent["args"], "")\n        self._gate.checked(proposal.action_id, verified)',
+        "        sent = json.loads(proposal.content)\n"
+        '        verified = verified or Verified(sent["action_id"], sent["tool_name"], '
+        'sent["args"], "")\n'
+        "        self._gate.checked(proposal.action_id, verified)",
     ),
     mutant(
         "expiry-edge-runs",
@@ -104,7 +113,8 @@ MUTANTS = [
         "approval.expiry",
         SESSION,
         "self._gate.verdict(action_id, self._clock.now_ms())",
-        'self._gate.verdict(action_id, self.__dict__.setdefault(f"came {action_id}", self._clock.now_ms()))',
+        'self._gate.verdict(action_id, self.__dict__.setdefault(f"came {action_id}", '
+        "self._clock.now_ms()))",
         case="*waiting-for-keys",
     ),
     mutant(
@@ -175,12 +185,14 @@ MUTANTS = [
         case="*longer-type",
     ),
     mutant(
-        "reconnect-forgets-expired-ids",
-        "approval.conflict",
+        "remembers-ids-for-two-connections",
+        "approval.at-most-once",
         LISTENER,
         ON_RECONNECT,
-        "gate = self._on_event.__self__._gate\n"
-        '            gate._settled = {i: how for i, how in gate._settled.items() if how != "expiry"}\n'
+        "settled = self._on_event.__self__._gate._settled\n"
+        '            for old in getattr(self, "_before_last", ()):\n'
+        "                del settled[old]\n"
+        "            self._before_last = set(settled)\n"
         f"            {ON_RECONNECT}",
         only_generated=True,
     ),

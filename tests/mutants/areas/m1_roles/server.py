@@ -98,7 +98,11 @@ MUTANTS = [
         "exchange.refresh-grace",
         APP,
         REFRESH,
-        f'{REFRESH}\n            used = self.__dict__.setdefault("used", set())\n            if grant.refresh_token in used:\n                raise Refusal("invalid_grant", "used")\n            used.add(grant.refresh_token)',
+        f"{REFRESH}\n"
+        '            used = self.__dict__.setdefault("used", set())\n'
+        "            if grant.refresh_token in used:\n"
+        '                raise Refusal("invalid_grant", "used")\n'
+        "            used.add(grant.refresh_token)",
     ),
     mutant("kind-unchecked", "exchange.token-kinds", TOKENS, 'claims["kind"] != kind', "False"),
     mutant(
@@ -130,7 +134,8 @@ MUTANTS = [
         "m1-server.ambiguous-args",
         KEYRING,
         "canonical.dumps(named)",
-        'canonical.dumps(__import__("json").loads(__import__("json").dumps(named), parse_int=float))',
+        'canonical.dumps(__import__("json").loads(__import__("json").dumps(named), '
+        "parse_int=float))",
     ),
     mutant(
         "every-decision-approves",

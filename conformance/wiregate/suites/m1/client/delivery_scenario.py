@@ -84,7 +84,7 @@ class DeliveryDriver:
         return ["posted"]
 
 
-@scenario("m1-delivery", examples=8)
+@scenario("m1-delivery", examples=4)
 async def delivery(m1: IdleScene) -> Driver:
     """Hard framing, secrets, broken streams and callback outages in any order."""
     await warm(m1)

@@ -98,8 +98,9 @@ class GateDriver:
         self._m1.feed.forget()
 
 
-@scenario("m1-approval-gate")
+@scenario("m1-approval-gate", examples=10)
 async def approval_gate(m1: IdleScene) -> Driver:
     """Proposals, decisions, rotation, reconnects and expiry in any order."""
     await warm(m1, ttl_seconds=60)
+    m1.feed.forget()  # So that a replay holds only what the schedule sent.
     return GateDriver(m1).step

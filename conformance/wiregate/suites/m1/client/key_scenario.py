@@ -63,7 +63,7 @@ class KeyDriver:
         return m1.action()
 
 
-@scenario("m1-key-cache")
+@scenario("m1-key-cache", examples=6)
 async def key_cache(m1: IdleScene) -> Driver:
     """Rotation, withdrawal, the TTL, forgeries and outages in any order."""
     await warm(m1, ttl_seconds=7200)

@@ -92,7 +92,7 @@ class TokenDriver:
         await tokens.sign_out_during_refresh(self._m1)
 
 
-@scenario("m1-token-lifecycle", needs=("clock.advance", *tokens.SIGN_OUT))
+@scenario("m1-token-lifecycle", needs=("clock.advance", *tokens.SIGN_OUT), examples=8)
 async def token_lifecycle(m1: AccountScene) -> Driver:
     """Logins, expiry, revocation, outages, restarts and sign-out in any order."""
     await m1.launch()

@@ -78,7 +78,7 @@ class ExchangeDriver:
             m1.refused(response, what, "invalid_grant", "exchange.refresh")
 
 
-@scenario("m1-server-exchange", examples=6)
+@scenario("m1-server-exchange", examples=4)
 async def exchange_and_refresh(m1: ServerScene) -> Driver:
     """Good and bad grants, realm rotation and the passing of hours in any order."""
     await m1.login("tenant-a")

@@ -6,6 +6,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
+from wiregate.engine.errors import AdapterError
 from wiregate.suites.remote import needs
 from wiregate.suites.remote.hooked import Hooked
 from wiregate.suites.remote.ops import Op
@@ -51,6 +52,12 @@ class Desk(Hooked):
     @property
     def generation(self) -> int:
         return int(self.published[-1]["generation"]) if self.published else 0
+
+    @property
+    def contract_version(self) -> int:
+        if "contract_version" not in self.client.opened:
+            raise AdapterError("an adapter with `greet` must give contract_version from `open`")
+        return int(self.client.opened["contract_version"])
 
     def start_reconnect(self, offset: int = 0) -> Op:
         return self.start("reconnect", generation=self.generation + offset)

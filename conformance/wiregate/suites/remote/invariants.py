@@ -7,7 +7,7 @@ from itertools import pairwise
 from wiregate.engine.errors import Violation
 from wiregate.suites.remote.ops import RpcCall
 from wiregate.suites.remote.scripted import JsonObject, ScriptedServer
-from wiregate_ref.retry import MAX_SENDS
+from wiregate_ref.retry import MAX_SENDS, classify_reply
 
 # Enough of a token to count as a leak, so that one which was cut short is found too.
 TELLING_LENGTH = 16
@@ -47,6 +47,21 @@ def check_calls(calls: Iterable[RpcCall]) -> None:
         if len(sends) > (MAX_SENDS if call.eligible else 1):
             rule = "remote-retry.four-sends" if call.eligible else "remote-retry.once"
             raise Violation(f"{call.method} was sent {len(sends)} times", rule)
+        if call.reply and call.reply.ok and sends and sends[-1].replies:
+            _check_returned(call.reply.ok.get("error"), sends[-1].replies[0])
+
+
+def _check_returned(error: JsonObject | None, reply: JsonObject) -> None:
+    if error is None or classify_reply(reply) not in ("error", "overloaded"):
+        return
+    # A typed client cannot tell `"data": null` from no data.
+    if {"data": None} | error != {"data": None} | reply["error"]:
+        raise Violation(
+            "the caller got another error than the server's last",
+            "remote-retry.last-error",
+            expected=json.dumps(reply["error"]),
+            actual=json.dumps(error),
+        )
 
 
 def check_generations(published: Sequence[JsonObject]) -> None:

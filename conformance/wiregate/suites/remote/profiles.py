@@ -3,7 +3,6 @@
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from wiregate.engine.errors import AdapterError
 from wiregate.live.cases import case
 from wiregate.suites.remote import needs
 from wiregate.suites.remote.desk import PROFILE, Desk
@@ -183,9 +182,7 @@ async def pid_is_only_for_an_owned_process(desk: Desk) -> None:
 @case("remote-profiles.contract", needs=needs("greet"), each={"older": -1, "newer": 1})
 async def other_contract_version(desk: Desk, offset: int) -> None:
     """Its own version is accepted. Another is refused, and then nothing connects."""
-    version = desk.client.opened.get("contract_version")
-    if version is None:
-        raise AdapterError("an adapter with `greet` must give contract_version from `open`")
+    version = desk.contract_version
     await desk.ends(desk.start("greet", version=version), "ok")
     await desk.refused(desk.start("greet", version=version + offset), "it was accepted")
     effects = desk.effects()

@@ -11,6 +11,7 @@ from wiregate.suites.remote.observing import Observer
 from wiregate.suites.remote.ops import Op
 from wiregate.suites.remote.profiles import EDITS, INVALID, REMOVALS
 from wiregate.suites.remote.scene import DOWN
+from wiregate.suites.remote.scripted import Sent
 
 
 class ProfileObserver(Observer[Desk]):
@@ -36,7 +37,11 @@ class ProfileObserver(Observer[Desk]):
             "save-invalid": self._save_invalid,
             "edit": desk.edit,
             "discard": partial(desk.edit, False),
-            "rotate": desk.rotate_token,
+            "rotate": self._rotate,
+            "connect-without-roots": lambda: run(desk.start_connect(server_root="")),
+            "attach-outside": self._attach_outside,
+            "greet-older": partial(self._greet, -1),
+            "greet-newer": partial(self._greet, 1),
             "drop": self._drop,
         }
 
@@ -74,12 +79,29 @@ class ProfileObserver(Observer[Desk]):
             await op.call
             self._outcomes[f"saved with {name}"] += op.outcome == "ok"
 
+    async def _rotate(self) -> None:
+        self.scene.rotate_token()
+        await self.scene.pass_time(10_000, 1)
+
+    async def _attach_outside(self) -> None:
+        path = self.scene.folder / "repo-old" / "a.png"
+        path.parent.mkdir(exist_ok=True)
+        path.touch()
+        await self._run(self.scene.start("attach", path=str(path)))
+
+    async def _greet(self, offset: int) -> None:
+        op = self.scene.start("greet", version=self.scene.contract_version + offset)
+        self._outcomes["accepted" if (await op.call).ok is not None else "refused"] += 1
+
     async def _drop(self) -> None:
         self.scene.server.link.end("drop")
         await self.scene.expect_state(*DOWN)
 
 
-@scenario("remote-profiles", needs=needs("local", "reconnect", "restart"), examples=8)
+@scenario(
+    "remote-profiles", needs=needs("local", "reconnect", "restart", "attach", "greet"), examples=8
+)
 async def settings_and_reconnects(desk: Desk) -> Driver:
     """Edits, saves, rotations, reconnects, restarts and switches to local in any order."""
+    desk.server.on_request = Sent.answer
     return ProfileObserver(desk).step

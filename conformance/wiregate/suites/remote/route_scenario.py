@@ -29,6 +29,9 @@ class RouteObserver(Observer[Proxied]):
             "to-literal": attempt,
             "to-localhost": partial(attempt, "localhost", answer=["::1", "127.0.0.1"]),
             "to-foreign-localhost": partial(attempt, "localhost", answer=["127.0.0.1", ADDRESS]),
+            "to-foreign-localhost-with-tls": partial(
+                attempt, "localhost", "good", answer=[ADDRESS, "127.0.0.1"]
+            ),
             "to-alias": partial(attempt, NAME),
             "to-redirect": partial(attempt, redirect=True),
             **{f"to-{name}": partial(attempt, None, bad) for name, bad in BAD_CERTIFICATES.items()},

@@ -1,7 +1,7 @@
 """A scripted app server. It gets a client through start-up, and leaves the rest to the case."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from wiregate.live.exchange import Exchange
@@ -37,6 +37,7 @@ class Sent:
     method: str
     params: Any
     while_ready: bool
+    replies: list[JsonObject] = field(default_factory=list)
 
     @property
     def marker(self) -> object:
@@ -47,6 +48,7 @@ class Sent:
         return self.while_ready and self.method == "account/read" and self.marker is None
 
     def reply(self, members: JsonObject) -> None:
+        self.replies.append(members)
         self.link.socket.send({"id": self.id, **members})
 
     def answer(self) -> None:

@@ -50,6 +50,9 @@ class ConnectionObserver(Observer[Connected]):
             for probe in server.probes
         )
         tally["probe that refreshes"] = len(server.probes) - tally["probe"]
+        tally["a request of its own"] = sum(
+            sent.while_ready and sent.marker is None and not sent.is_probe for sent in server.sent
+        )
         tally["hang-up"] = sum(link.hung_up for link in server.links)
         return tally
 
@@ -94,13 +97,13 @@ class SilenceObserver(ConnectionObserver):
         return tally
 
 
-@scenario("remote-watchdog")
+@scenario("remote-watchdog", examples=8)
 async def silence_and_traffic(scene: Connected) -> Driver:
     """Silence, activity, noise and answers to probes in any order."""
     return SilenceObserver(scene).step
 
 
-@scenario("remote-connection")
+@scenario("remote-connection", examples=6)
 async def generations(scene: Connected) -> Driver:
     """Connects, lost connections, retries and silence in any order."""
     await scene.disconnect()

@@ -62,7 +62,8 @@ MUTANTS = [
     startup(
         *("failed-start-keeps-its-socket", "cleanup", "client"),
         "        if generation is self._live:\n            self._retire()",
-        '        if generation is self._live and failure != "initialize":\n            self._retire()',
+        '        if generation is self._live and failure != "initialize":\n'
+        "            self._retire()",
         case="*/initialize-fails/error",
     ),
     startup(
@@ -118,7 +119,9 @@ MUTANTS = [
     profiles(
         *("delete-disconnects", "live-untouched", "workbench", "self.profiles = Profiles()"),
         "self.profiles = Profiles()\n"
-        "        self.profiles.on_delete = lambda n: n == client.status.name and client.disconnect()",
+        "        self.profiles.on_delete = (\n"
+        "            lambda name: name == client.status.name and client.disconnect()\n"
+        "        )",
         (
             "profiles",
             "self.saved.pop(name, None)",

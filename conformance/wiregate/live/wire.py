@@ -67,5 +67,6 @@ class Wire:
 
     def abort(self) -> None:
         self.closed = True
-        self.writer.transport.abort()
+        with suppress(AttributeError):  # asyncio trips on a transport that closed while writing.
+            self.writer.transport.abort()
         self.journal.wake()

@@ -19,6 +19,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from wiregate_ref.ahp.authorization import Grant, Policy, Target
+from wiregate_ref.ahp.connection import MALFORMED
 from wiregate_ref.ahp.discovery import Places, Probe, discover, probe_process, taken
 from wiregate_ref.ahp.lease import Lease
 from wiregate_ref.ahp.limits import Limits
@@ -73,7 +74,7 @@ class Client:
     def diagnostics(self) -> Diagnostics:
         return Diagnostics(
             hosts=len(self.hosts),
-            sessions=sum(len(host.sessions) for host in self.hosts),
+            sessions=sum(host.session_count for host in self.hosts),
             partial=self._left_out > 0 or any(host.partial for host in self.hosts),
             records=dict(Counter(record.verdict for record in self._records)),
             failures=dict(self._failures),
@@ -142,7 +143,7 @@ class Client:
                 await self._hosts[entry].list_sessions()
             else:
                 self._hosts[entry] = await RemoteHost.connect(entry, self._clock, self.limits)
-        except Refusal as refusal:
-            self._failures[refusal.reason] += 1
+        except MALFORMED as error:  # One host must not end the refresh of the others.
+            self._failures[error.reason if isinstance(error, Refusal) else "malformed"] += 1
             if host := self._hosts.pop(entry, None):
                 host.connection.close()

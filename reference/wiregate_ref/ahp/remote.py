@@ -58,6 +58,10 @@ class RemoteHost:
         return list(project(list(self._catalogue.sessions.values())))
 
     @property
+    def session_count(self) -> int:
+        return len(self._catalogue.sessions)
+
+    @property
     def partial(self) -> bool:
         return self._catalogue.partial
 

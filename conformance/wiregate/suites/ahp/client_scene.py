@@ -66,7 +66,7 @@ class ClientScene(Scene):
     needs = ops("open", "refresh", "catalogue")
 
     async def setup(self) -> None:
-        self.user_data = self.folder / "data"
+        self.user_data = self.folder
         self.storage = self.user_data / "User" / "globalStorage" / "client"
         self.private = f"private-{uuid4().hex}"  # It is in every title.
         self.hosts: list[ScriptedHost] = []
@@ -93,7 +93,6 @@ class ClientScene(Scene):
         """Quit the client, if there is one, and make another with no policy."""
         if self.clients:
             await self.close(self.client)
-        self.storage.mkdir(parents=True, exist_ok=True)
         self.client: Instance = await self.open(
             "ahp-client",
             user_data_dir=str(self.user_data),

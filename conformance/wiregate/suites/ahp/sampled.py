@@ -1,5 +1,6 @@
 """Live cases whose input is generated, but is a value and not a schedule of a table's events."""
 
+import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, get_type_hints
@@ -35,10 +36,14 @@ class Sampled(CaseSource):
             self._check,
             frozenset(scene.needs + self.needs),
             frozenset(scene.needs_without_url),
-            Generator(self.values, self.examples, SHRINK_CALLS),
+            Generator(self._inputs, self.examples, SHRINK_CALLS),
         )
 
-    async def _check(self, context: Context, value: Any) -> None:
+    def _inputs(self, large: bool) -> "SearchStrategy[Any]":
+        return self.values(large).map(lambda value: {"value": json.loads(json.dumps(value))})
+
+    async def _check(self, context: Context, saved: Any) -> None:
+        value = saved.get("value") if isinstance(saved, dict) else None
         kind = list(get_type_hints(self.script).values())[1]
         checked = validate(kind, value, "the saved input")
         try:

@@ -169,7 +169,7 @@ class ScriptedHost:
             self.emit(session, {"type": "session/ready"})
 
     def snapshot(self, channel: str) -> Json:
-        return {"resource": channel, "state": deepcopy(self.states[channel]), "fromSeq": self.seq}
+        return {"resource": channel, "state": self.states[channel], "fromSeq": self.seq}
 
     def welcome(self, call: Call) -> Json:
         """The result of a successful `initialize`."""

@@ -172,6 +172,17 @@ async def action_on_nothing(host: SessionScene, nowhere: tuple[str, Json]) -> No
     host.check(not host.owner.find(origin), "the action was echoed")
 
 
+@case("ahp-host.no-such-channel")
+async def action_on_a_disposed_session(host: SessionScene) -> None:
+    """An action that was echoed while its session existed gets no echo afterwards."""
+    action = (await host.rename())["action"]
+    await host.owner.result("disposeSession", host.session)
+    origin = host.owner.dispatch(host.session, action)
+    await host.owner.request("subscribe", host.session)  # The same look-up, made later.
+    await host.owner.barrier()
+    host.check(not host.owner.find(origin), "the action was echoed")
+
+
 @case("ahp-host.history-cursor")
 async def made_up_turn_cursor(host: SessionScene) -> None:
     """`fetchTurns` works with no cursor, and answers one that it never gave with -32602."""

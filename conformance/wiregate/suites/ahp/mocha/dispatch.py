@@ -1,5 +1,7 @@
 """Starting and cancelling turns, closing, and what never leaves the client."""
 
+from copy import deepcopy
+
 from wiregate.engine.link import Reply
 from wiregate.live.cases import case
 from wiregate.suites.ahp import samples
@@ -218,7 +220,7 @@ async def actions_overtake_the_snapshot(ahp: TurnScene) -> None:
     call = await ahp.host.take("subscribe")
     call.client.subscribed.add(ahp.chat.uri)
     ahp.chat.emit(samples.delta("t1", "b"))
-    snapshot = ahp.host.snapshot(ahp.chat.uri)
+    snapshot = deepcopy(ahp.host.snapshot(ahp.chat.uri))
     ahp.chat.emit(samples.delta("t1", "c"))
     call.reply({"snapshot": snapshot})
     ahp.chat.emit(samples.delta("t1", "d"))

@@ -1,9 +1,12 @@
 """Each bound, met exactly and passed by one. A check takes how far past the bound to go."""
 
+from copy import deepcopy
+
 from wiregate.live.cases import case
 from wiregate.suites.ahp import samples
 from wiregate.suites.ahp.client_scene import Chat, ops, outline
 from wiregate.suites.ahp.mocha.scene import LeaseScene, MochaScene
+from wiregate.suites.ahp.protocol.hosts import page_oddly
 from wiregate.suites.ahp.scripted_host import Call
 from wiregate_ref.ahp.protocol import Json, json_size, notification
 
@@ -68,8 +71,11 @@ async def sessions(ahp: MochaScene, excess: int) -> None:
     for _ in range(499 + excess):
         ahp.host.add_session("")
     ahp.host.page_size = 250
+    other = ahp.add_chat(await ahp.add_host())
     await ahp.refresh()
     await _catalogue_is(ahp, min(500, 500 + excess), excess > 0)
+    listed = (await ahp.catalogue()).get(other.host.id, {})
+    ahp.check(other.session in listed, "one host's sessions counted against another's")
 
 
 @case("ahp-mocha.session-limit", each=EDGE)
@@ -91,6 +97,23 @@ async def pages(ahp: MochaScene, excess: int) -> None:
     ahp.host.page_size = 1
     await ahp.refresh()
     await _catalogue_is(ahp, min(10, 10 + excess), excess > 0)
+
+
+@case("ahp-mocha.page-limit")
+async def cursor_loop(ahp: MochaScene) -> None:
+    """A list whose cursors go round in a circle is given up within ten pages, as partial."""
+    ahp.add_chat()
+    page_oddly(ahp.host, "loop")
+    await ahp.refresh()
+    ahp.check(len(ahp.host.calls("listSessions")) <= 10, "it asked for more than ten pages")
+    ahp.equal(await ahp.partial(), True, "partial flag")
+
+
+@case("ahp-mocha.channel-limit", needs=ops("release"))
+async def released_channels(ahp: LeaseScene) -> None:
+    """A channel that was given up no longer counts."""
+    for chat in [ahp.add_chat() for _ in range(9)]:
+        await ahp.must("release", lease=await ahp.lease(chat))
 
 
 @case("ahp-mocha.channel-limit", each=EDGE)
@@ -120,11 +143,13 @@ async def turns(ahp: LeaseScene, excess: int) -> None:
 async def growing_turns(ahp: LeaseScene, excess: int) -> None:
     """A chat may grow to 2,000 finished turns. With one more, its state is withdrawn."""
     ahp.chat.state["turns"] = [samples.finished_turn(f"t{n}") for n in range(1996)]
-    lease = await ahp.lease()
+    other = ahp.add_chat(await ahp.add_host())
+    lease, elsewhere = await ahp.lease(), await ahp.lease(other)
     for number in range(4 + excess):
         ahp.chat.emit(samples.turn_started(f"new{number}"))
         ahp.chat.emit(samples.turn_ended(f"new{number}"))
     await _mirrors_if_within(ahp, ahp.chat, lease, excess)
+    ahp.check(await ahp.view(elsewhere), "a chat on another host was withdrawn too")
 
 
 @case("ahp-mocha.state-limit", each=EDGE)
@@ -172,7 +197,7 @@ async def _ahead_of_the_snapshot(ahp: LeaseScene, texts: list[str], excess: int)
             ahp.chat.emit(samples.delta("another-turn" if len(text) > 9 else "t1", text))
         return call.reply({"snapshot": snapshot})
 
-    snapshot = ahp.host.snapshot(ahp.chat.uri)
+    snapshot = deepcopy(ahp.host.snapshot(ahp.chat.uri))
     ahp.host.handlers["subscribe"] = serve
     await _lease_if_within(ahp, ahp.chat, excess)
 

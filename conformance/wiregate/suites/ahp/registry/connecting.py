@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from wiregate.live.cases import case
 from wiregate.suites.ahp.client_scene import ClientScene
 from wiregate.suites.ahp.protocol import hosts
+from wiregate.suites.ahp.registry.records import DEAD_PID
 from wiregate.suites.ahp.sampled import sampled
 
 TOKEN, SOCKET = "ahp-registry.token-in-query", "ahp-registry.local-socket"
@@ -50,6 +51,36 @@ async def advertises_more_than_it_speaks(ahp: ClientScene, local: bool) -> None:
     await ahp.expect_listed(ahp.host)
     ahp.check(liar.calls("initialize"), "the client never negotiated")
     ahp.check(not hosts.went_on(liar), "the client trusted the advertised version")
+
+
+@case(SOCKET, each=hosts.REFUSALS | hosts.BREAKS)
+async def socket_host_fails(ahp: ClientScene, answer: hosts.Answer) -> None:
+    """On a local socket, too, a host that refuses or breaks is not used until it behaves."""
+    host = await ahp.add_host(local=True)
+    hosts.answer_with(host, answer)
+    await ahp.refresh()
+    await ahp.expect_listed(ahp.host)
+    hosts.answer_with(host, None)
+    await ahp.restart()
+    await ahp.refresh()
+    await ahp.expect_listed(ahp.host, host)
+
+
+@case("ahp-registry.dead-skipped")
+async def port_of_a_dead_host(ahp: ClientScene) -> None:
+    """Whoever now listens at a dead host's address is not sent its token."""
+    heir = await ahp.add_host(pid=DEAD_PID)
+    await ahp.refresh()
+    ahp.check(not heir.peer.connections, "the client connected to a dead host's address")
+    await ahp.expect_listed(ahp.host)
+
+
+@case(SOCKET, "ahp-registry.records-stand-alone")
+async def socket_is_gone(ahp: ClientScene) -> None:
+    """An entry whose socket no longer exists hides no other host."""
+    await ahp.add_host(endpoint={"type": "socket", "path": str(ahp.folder / "gone.sock")})
+    await ahp.refresh()
+    await ahp.expect_listed(ahp.host)
 
 
 @sampled(

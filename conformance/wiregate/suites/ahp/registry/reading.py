@@ -1,7 +1,6 @@
 """Which records count."""
 
 import os
-import shutil
 from typing import Any
 
 from hypothesis import strategies as st
@@ -185,8 +184,9 @@ class Registry:
             self._legacy, self._running = [], True  # So that the spoiled file alone decides.
         self._running = {"dies": False, "revives": True}.get(event, self._running)
         # Written afresh each time, since a reader may delete what is dead.
-        shutil.rmtree(self._disk.user_data)
         entries = records.entries_in(self._disk.user_data)
+        for path in entries.iterdir():
+            path.rmdir() if path.is_dir() else path.unlink()
         write(entries, record("b"))
         write(entries, record("b", type="standalone", protocolVersion="0.1.0"))
         records.write_legacy(entries, [None, *self._legacy, record("c")])

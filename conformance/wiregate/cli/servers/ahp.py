@@ -1,0 +1,44 @@
+"""`serve ahp-host`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from wiregate.cli.servers.app_server import _token_in
+from wiregate.engine.errors import CannotRun
+from wiregate.engine.text import printable, suggest
+from wiregate.serve.ahp_faults import FAULTS
+
+
+def ahp_host(
+    publish: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Keep a registry entry in this user-data folder."),
+    ] = None,
+    token_file: Annotated[
+        Path, typer.Option(metavar="F", help="The token for tkn. It is made if there is no file.")
+    ] = Path(".wiregate/ahp-host.token"),
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")] = 0,
+    fault: Annotated[str | None, typer.Option(metavar="NAME", help="One of those below.")] = None,
+) -> None:
+    """An AHP 0.9.0 host with three sessions, which answers each turn with a fixed reply."""
+    from wiregate.serve.ahp import run_ahp_host
+    from wiregate.serve.lifetime import serve_until_stopped
+
+    if fault is not None and fault not in FAULTS:
+        raise CannotRun(f"no fault is named '{fault}'; {suggest(fault, FAULTS)}")
+    path = token_file.absolute()
+
+    def announce(url: str, entry: Path | None) -> None:
+        lines = [f"listening on {url}", f"token file   {path}"]
+        lines += [f"published    {entry}"] if entry else []
+        lines += [f"fault        {fault}: {FAULTS[fault]}"] if fault else []
+        typer.echo("\n".join(map(printable, lines)))
+
+    serve_until_stopped(run_ahp_host(_token_in(path), port, publish, fault, announce))
+
+
+def register(app: typer.Typer) -> None:
+    faults = "\n".join(f"{name:<13}{about}" for name, about in FAULTS.items())
+    app.command("ahp-host", epilog=f"\b\n{faults}")(ahp_host)

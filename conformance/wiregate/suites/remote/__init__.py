@@ -35,13 +35,13 @@ SUITES = (
         "remote-startup",
         "A start-up ends within 45 s, says why it failed, and leaves nothing behind.",
         "hooks",
-        *("startup", "startup_scenario"),
+        *("startup", "generations", "startup_scenario"),
     ),
     _client(
         "remote-retry",
         "Only an overloaded read is sent again, at the right time and on its own connection.",
         "request",
-        *("retry", "retry_scenario"),
+        *("retry", "retry_timing", "retry_scenario"),
     ),
     _client(
         "remote-watchdog",

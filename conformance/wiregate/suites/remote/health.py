@@ -4,53 +4,10 @@ from wiregate.live.cases import case
 from wiregate.live.exchange import Exchange
 from wiregate.live.faults import Fault
 from wiregate.suites.remote import needs
+from wiregate.suites.remote.changes import EDITS, REMOVALS, Change
+from wiregate.suites.remote.clinic import BUDGET_MS, Clinic, select_and_return
 from wiregate.suites.remote.desk import PROFILE, Desk
 from wiregate.suites.remote.hooked import ADDRESS, NAME
-from wiregate.suites.remote.ops import Op
-from wiregate.suites.remote.profiles import EDITS, REMOVALS, Change
-from wiregate.suites.remote.scripted import JsonObject
-
-BUDGET_MS = 5_000
-ROUTES = ("/healthz", "/readyz")
-
-
-class Clinic(Desk):
-    needs = Desk.needs + needs("select", "diagnose")
-
-    def diagnose(self, name: str = PROFILE) -> Op:
-        return self.start("diagnose", name=name)
-
-    @property
-    def requests(self) -> list[Exchange]:
-        return self.server.peer.unrouted.all
-
-    async def probes(self, op: Op) -> list[Exchange]:
-        """The two requests, healthz first."""
-        waiting = self.server.peer.unrouted
-        await self.expect(lambda: waiting.untaken or op.reply, "a probe")
-        self.check(waiting.untaken, f"the check ended ({op.outcome}) with no probe")
-        both = "a second probe while the first is unanswered"
-        await self.expect(lambda: waiting.untaken[1:], both, "remote-health.parallel")
-        probes = sorted(waiting.drain(), key=lambda probe: probe.target)
-        asked = [f"{probe.method} {probe.target}" for probe in probes]
-        self.equal(asked, [f"GET {route}" for route in ROUTES], "probes", "remote-health.routes")
-        return probes
-
-    async def checked(self, *statuses: int, name: str = PROFILE) -> JsonObject:
-        """A whole check, answered with these statuses, or with 200."""
-        op = self.diagnose(name)
-        for probe, status in zip(await self.probes(op), statuses or (200, 200), strict=True):
-            probe.respond(status, self.canary("a health body").encode())
-        return await self.ends(op, "ok")
-
-    def expect_states(self, result: JsonObject, *states: str, rule: str | None = None) -> None:
-        self.equal((result["healthz"]["state"], result["readyz"]["state"]), states, "states", rule)
-
-    async def check_invariants(self) -> None:
-        for probe in (each for server in self.servers for each in server.peer.unrouted.all):
-            found = {"authorization", "origin", "cookie"}.intersection(probe.headers)
-            self.check(not found, f"a probe carries {', '.join(found)}", "remote-health.anonymous")
-        await super().check_invariants()
 
 
 @case("remote-health.routes", "remote-health.parallel", each={"ws": False, "wss": True})
@@ -287,11 +244,6 @@ async def second_check_while_one_runs(clinic: Clinic) -> None:
     await clinic.expect(lambda: first.reply and second.reply, "both checks to end")
     clinic.equal([first.outcome, second.outcome].count("ok"), 1, "number of results")
     await clinic.checked()
-
-
-async def select_and_return(clinic: Desk) -> None:
-    for name in ("second", PROFILE):
-        await clinic.client.call("select", name=name)
 
 
 @case(

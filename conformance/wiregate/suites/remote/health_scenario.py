@@ -6,7 +6,7 @@ from functools import partial
 
 from wiregate.live.exchange import Exchange
 from wiregate.live.scenarios import Driver, Outcome, scenario
-from wiregate.suites.remote.health import BUDGET_MS, ROUTES, Clinic, select_and_return
+from wiregate.suites.remote.clinic import BUDGET_MS, ROUTES, Clinic, select_and_return
 from wiregate.suites.remote.observing import Observer
 from wiregate.suites.remote.ops import Op
 from wiregate.suites.remote.scripted import JsonObject
@@ -28,7 +28,7 @@ class HealthObserver(Observer[Clinic]):
     def actions(self) -> dict[str, Callable[[], object]]:
         clinic = self.scene
         return {
-            "diagnose": lambda: self._checks.append(clinic.diagnose()),
+            "diagnose": self._diagnose,
             "answer-200": partial(self._answer, 200, 200),
             "answer-200-and-503": partial(self._answer, 200, 503),
             "answer-404": partial(self._answer, 404, 404),
@@ -60,6 +60,12 @@ class HealthObserver(Observer[Clinic]):
     async def change_url(self) -> None:
         self._saves += 1
         await self.scene.change(url=self.scene.server.url(path=f"/app{self._saves}"))
+
+    async def _diagnose(self) -> None:
+        # A new connection has no barrier, so wait for this check's own refusal or probes.
+        clinic, before = self.scene, len(self.scene.requests)
+        self._checks.append(check := clinic.diagnose())
+        await clinic.expect(lambda: check.reply or clinic.requests[before + 1 :], "two probes")
 
     async def _apply(self) -> None:
         await self.scene.apply()

@@ -1,40 +1,17 @@
 """Profiles: saving, applying, reconnecting and restarting."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from typing import Any
 
 from wiregate.live.cases import case
 from wiregate.suites.remote import needs
+from wiregate.suites.remote.changes import EDITS, INVALID, REMOVALS, Change
 from wiregate.suites.remote.desk import PROFILE, Desk
 from wiregate.suites.remote.ops import Op
 from wiregate.suites.remote.scene import DOWN
 
-Change = Callable[[Desk], Awaitable[object]]
-
 RECONNECT, LOCAL = needs("reconnect"), needs("local", "reconnect", "restart")
 FIRST, SHAPE = "remote-profiles.rejected-first", "remote-profiles.rejection-shape"
-
-EDITS: dict[str, Change] = {
-    "url": lambda desk: desk.change(url=desk.server.url(path="/other")),
-    "token-path": lambda desk: desk.change(token_file=str(desk.folder / "other-token")),
-    "local-root": lambda desk: desk.change(local_root=str(desk.folder)),
-    "server-root": lambda desk: desk.change(server_root="/srv/Repo"),
-}
-REMOVALS: dict[str, Change] = {
-    "renamed": lambda desk: desk.change("renamed"),
-    "disabled": lambda desk: desk.change(enabled=False),
-    "deleted": Desk.delete,
-}
-INVALID: dict[str, dict[str, Any]] = {
-    "empty-name": {"name": ""},
-    "blank-name": {"name": "  "},
-    "taken-name": {"name": PROFILE},
-    "bad-endpoint": {"url": "ws://127.0.0.1:1/?a=b"},
-    "no-local-root": {"local_root": ""},
-    "no-server-root": {"server_root": ""},
-    "no-token-path": {"token_file": ""},
-    "relative-token-path": {"token_file": "token"},
-}
 
 
 async def rejected(desk: Desk, start: Callable[[], Op], *reasons: str) -> None:

@@ -6,10 +6,10 @@ from functools import partial
 
 from wiregate.live.scenarios import Driver, Outcome, scenario
 from wiregate.suites.remote import needs
+from wiregate.suites.remote.changes import EDITS, INVALID, REMOVALS
 from wiregate.suites.remote.desk import PROFILE, Desk
 from wiregate.suites.remote.observing import Observer
 from wiregate.suites.remote.ops import Op
-from wiregate.suites.remote.profiles import EDITS, INVALID, REMOVALS
 from wiregate.suites.remote.scene import DOWN
 from wiregate.suites.remote.scripted import Sent
 

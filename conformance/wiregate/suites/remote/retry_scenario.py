@@ -7,14 +7,14 @@ from itertools import cycle
 from typing import Any
 
 from wiregate.live.scenarios import Driver, Outcome, scenario
-from wiregate.suites.remote.observing import Observer
-from wiregate.suites.remote.ops import RpcCall
-from wiregate.suites.remote.retry import (
+from wiregate.suites.remote.calls import (
     LONGER_THAN_ANY_WAIT_MS,
     MALFORMED,
     begin_wait,
     wait_range,
 )
+from wiregate.suites.remote.observing import Observer
+from wiregate.suites.remote.ops import RpcCall
 from wiregate.suites.remote.scene import Connected
 from wiregate.suites.remote.scripted import OVERLOAD, JsonObject, Sent
 from wiregate_ref.retry import ALWAYS, ONLY_IF_FALSE

@@ -1,44 +1,22 @@
-"""Start-up: its stages, its budget, how it fails, and generations."""
+"""Start-up: its stages, its budget and how it fails."""
 
 from typing import Any
 
 from wiregate.live.cases import case
 from wiregate.live.faults import Fault
-from wiregate.suites.remote import ROLE
 from wiregate.suites.remote.hooked import Hooked
 from wiregate.suites.remote.ops import Op
-from wiregate.suites.remote.scene import DOWN, ClientScene, Connected
+from wiregate.suites.remote.scene import ClientScene
 from wiregate.suites.remote.scripted import OVERLOAD, SIGNED_OUT, JsonObject
-
-BUDGET_MS = 45_000
-CAPS_MS = {"token": 5_000, "handshake": 15_000, "initialize": 15_000, "account": 15_000}
-STAGES = ("lookup", *CAPS_MS)
-EACH_STAGE = {stage: stage for stage in STAGES}
-CLEANUP = "remote-startup.cleanup"
-
-
-async def _stall_at(scene: Hooked, stage: str) -> tuple[Op, Any]:
-    return await scene.connect_held(stage, scene.server.url("localhost"))
-
-
-async def _cleaned_up(scene: ClientScene, held: Any = None) -> None:
-    """The socket is closed, a late answer revives nothing, and a new attempt works."""
-    server = scene.server
-    await scene.expect_state(*DOWN, rule=CLEANUP)
-    waiting = [each.wire for each in server.handshakes if not each.answered.is_set()]
-    await scene.expect(
-        lambda: not server.open_links and all(wire.closed for wire in waiting),
-        "the client to close its socket",
-        CLEANUP,
-    )
-    before = scene.handshakes()
-    if held:
-        scene.proceed(held)
-    await scene.settle()
-    scene.check(scene.state in DOWN, f"the failed attempt went on to {scene.state}", CLEANUP)
-    await scene.connected(scene.start_connect(), CLEANUP)
-    await scene.round_trip(CLEANUP)
-    scene.equal(scene.handshakes() - before, 1, "number of handshakes since it failed", CLEANUP)
+from wiregate.suites.remote.stages import (
+    BUDGET_MS,
+    CAPS_MS,
+    CLEANUP,
+    EACH_STAGE,
+    STAGES,
+    cleaned_up,
+    stall_at,
+)
 
 
 @case("remote-startup.sequence")
@@ -65,17 +43,17 @@ async def initialize_then_account_then_ready(scene: ClientScene) -> None:
 @case("remote-startup.stage-caps", CLEANUP, each={stage: stage for stage in STAGES[1:-1]})
 async def stalled_stage_times_out(scene: Hooked, stage: str) -> None:
     """The attempt fails when the stage reaches its cap, and no sooner."""
-    op, held = await _stall_at(scene, stage)
+    op, held = await stall_at(scene, stage)
     await scene.due(lambda: op.reply, "the timeout", op.since_ms, CAPS_MS[stage])
     await scene.ends(op, "timeout")
-    await _cleaned_up(scene, held)
+    await cleaned_up(scene, held)
 
 
 @case("remote-startup.stage-caps", each={stage: stage for stage in CAPS_MS})
 async def slow_stage_succeeds(scene: Hooked, stage: str) -> None:
     """A stage that starts after 4 s, and takes nearly its whole cap, is in time."""
     scene.hold.add(stage)
-    op, lookup = await _stall_at(scene, "lookup")
+    op, lookup = await stall_at(scene, "lookup")
     await scene.pass_time(4_000, 100)
     scene.proceed(lookup)
     held = await scene.reach(stage, op)
@@ -112,7 +90,7 @@ async def budget_runs_out(scene: Hooked, plan: tuple[dict[str, int], str]) -> No
     op, held = await _spend(scene, *plan)
     await scene.due(lambda: op.reply, "the timeout", op.since_ms, BUDGET_MS)
     await scene.ends(op, "timeout")
-    await _cleaned_up(scene, held)
+    await cleaned_up(scene, held)
 
 
 async def _ready_with(scene: ClientScene, op: Op, account: str) -> None:
@@ -165,7 +143,7 @@ async def handshake_fails(scene: ClientScene, fault: tuple[int | Fault, tuple[st
         return
     handshake.respond(answer)
     await scene.ends(op, *categories)
-    await _cleaned_up(scene)
+    await cleaned_up(scene)
 
 
 @case("remote-startup.category")
@@ -185,7 +163,7 @@ async def initialize_fails(scene: ClientScene, error: JsonObject) -> None:
     op, initialize = await scene.connect_held("initialize")
     initialize.reply({"error": error})
     await scene.ends(op, "initialize")
-    await _cleaned_up(scene)
+    await cleaned_up(scene)
 
 
 @case(
@@ -197,94 +175,13 @@ async def closed_during_start_up(scene: ClientScene, where: tuple[str, str]) -> 
     op, held = await scene.connect_held(where[0])
     held.link.end("drop")
     await scene.ends(op, where[1], "closed")
-    await _cleaned_up(scene)
+    await cleaned_up(scene)
 
 
 @case("remote-startup.cancel", CLEANUP, each=EACH_STAGE)
 async def cancelled_attempt(scene: Hooked, stage: str) -> None:
     """It ends as cancelled with no time passing, and does not go on when its stage is answered."""
-    op, held = await _stall_at(scene, stage)
+    op, held = await stall_at(scene, stage)
     await scene.cancel(op)
     await scene.ends(op, "cancelled")
-    await _cleaned_up(scene, held)
-
-
-@case("remote-startup.one-generation")
-async def connect_replaces_the_connection(scene: Connected) -> None:
-    """The old socket is closed, the generation rises, and calls use the new socket."""
-    old, generation = scene.server.link, (await scene.status())["generation"]
-    await scene.connect()
-    await scene.expect(lambda: old.hung_up, "the old socket to close")
-    scene.check((await scene.status())["generation"] > generation, "the generation did not rise")
-    await scene.round_trip()
-
-
-async def _overlap(scene: Hooked, stage: str, method: str) -> tuple[Op, Op]:
-    first, held = await _stall_at(scene, stage)
-    second = scene.start_connect() if method == "connect" else scene.start(method)
-    await scene.settle()
-    if stage in ("lookup", "token") or not first.reply:
-        scene.proceed(held)
-    await scene.expect(lambda: first.reply and second.reply, "both ops to end")
-    await scene.settle()
-    return first, second
-
-
-@case("remote-startup.stale-is-silent", "remote-startup.one-generation", each=EACH_STAGE)
-async def connect_during_a_start_up(scene: Hooked, stage: str) -> None:
-    """However the two attempts are ordered, one socket and a ready status are left."""
-    first, second = await _overlap(scene, stage, "connect")
-    scene.check("ok" in (first.outcome, second.outcome), "neither attempt succeeded")
-    rule = "remote-startup.one-generation"
-    await scene.expect(lambda: scene.open_links() == 1, "exactly one open socket", rule)
-    scene.mark_ready()
-    await scene.pass_time(20_000, 200)
-    scene.equal((scene.state, (await scene.status())["state"]), ("ready", "ready"), "status")
-    await scene.round_trip()
-
-
-@case("remote-startup.stale-is-silent", CLEANUP, each=EACH_STAGE)
-async def disconnect_during_a_start_up(scene: Hooked, stage: str) -> None:
-    """The attempt does not come back to life after the disconnect."""
-    await _overlap(scene, stage, "disconnect")
-    scene.equal((await scene.status())["state"], "disconnected", "state")
-    await _cleaned_up(scene)
-
-
-@case("remote-startup.stale-is-silent")
-async def old_socket_closes_late(scene: Connected) -> None:
-    """The old socket's end and its timers change nothing for the new generation."""
-    old = scene.server.link
-    await scene.pass_time(20_000, 100)
-    await scene.connect()
-    status, published = await scene.status(), len(scene.published)
-    old.end("close")
-    await scene.pass_time(25_000, 500)
-    scene.equal(await scene.status(), status, "status")
-    scene.equal([s for s in scene.published[published:] if s != status], [], "list of new statuses")
-
-
-@case("remote-startup.own-socket")
-async def two_clients(scene: Connected) -> None:
-    """A second client gets its own socket, and closes only that."""
-    mine, other = scene.server.link, await scene.open(ROLE, "other-client")
-    await other.call("connect", call="other", **scene.target())
-    scene.equal(len(scene.server.open_links), 2, "number of open sockets")
-    await other.call("disconnect")
-    await scene.expect(lambda: scene.server.open_links == [mine], "only its own socket to close")
-    await scene.round_trip()
-
-
-@case("remote-startup.server-left-alone", each={"disconnect": False, "quit": True})
-async def leaving_sends_nothing(scene: Connected, quits: bool) -> None:
-    """The client closes its socket, and sends no request or notification first."""
-    await scene.round_trip()
-    socket = scene.server.link.socket
-    before = len(socket.received)
-    if quits:
-        await scene.close(scene.client)
-        scene.client = await scene.open(ROLE)
-    else:
-        scene.start("disconnect")
-    await scene.expect(lambda: socket.closed or socket.received[before:], "the socket to close")
-    scene.equal(socket.received[before:], [], "list of last messages")
+    await cleaned_up(scene, held)

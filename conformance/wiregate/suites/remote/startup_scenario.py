@@ -13,7 +13,7 @@ from wiregate.suites.remote.observing import Observer
 from wiregate.suites.remote.ops import Op
 from wiregate.suites.remote.redaction import refuse_with_echo
 from wiregate.suites.remote.scripted import SIGNED_OUT
-from wiregate.suites.remote.startup import STAGES
+from wiregate.suites.remote.stages import STAGES
 
 TICK_MS = 5_000
 

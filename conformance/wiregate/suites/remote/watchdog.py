@@ -5,7 +5,7 @@ from collections.abc import Callable
 from wsproto import events
 
 from wiregate.live.cases import case
-from wiregate.suites.remote.retry import LONGER_THAN_ANY_WAIT_MS, started
+from wiregate.suites.remote.calls import LONGER_THAN_ANY_WAIT_MS, started
 from wiregate.suites.remote.scene import DOWN, Connected
 from wiregate.suites.remote.scripted import SIGNED_OUT, Link, Sent
 

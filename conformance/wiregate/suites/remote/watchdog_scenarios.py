@@ -5,9 +5,9 @@ from collections.abc import Callable
 from functools import partial
 
 from wiregate.live.scenarios import Driver, Outcome, scenario
+from wiregate.suites.remote.calls import begin_wait
 from wiregate.suites.remote.observing import Observer
 from wiregate.suites.remote.ops import RpcCall
-from wiregate.suites.remote.retry import begin_wait
 from wiregate.suites.remote.retry_scenario import tally_calls
 from wiregate.suites.remote.scene import DOWN, Connected
 from wiregate.suites.remote.scripted import Link

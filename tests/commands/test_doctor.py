@@ -116,3 +116,8 @@ def test_with_no_adapter_it_cannot_run(wiregate):
     outcome = wiregate("doctor")
     assert outcome.status == 2
     assert "no adapter to check" in outcome.stderr
+
+
+def test_a_start_that_fails_is_shown_with_the_compilers_words(doctor):
+    outcome = doctor("serve(1 +)")
+    assert re.search(r'^note +stderr +File ".*my adapter.py", line 1', outcome.stdout, re.M)

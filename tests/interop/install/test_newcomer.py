@@ -58,6 +58,8 @@ def test_init_fill_in_fail_fix_pass(newcomer):
     name, type_in, folder = newcomer
     language, (body, hurried, right) = LANGUAGES[name], ATTEMPTS[name]
     steps = type_in(f"wiregate init --lang {name} --suite retry")
+    if language.prepare:
+        assert language.prepare in type_in("wiregate doctor", status=1)
     adapter = folder / language.adapter
     unfilled = adapter.read_text()
 

@@ -13,14 +13,10 @@ from wiregate.suites.catalogue import all_suites, check_bindings
 from wiregate.suites.selection import named_suites
 from wiregate.tools.doctor.clock import ClockWatch
 from wiregate.tools.doctor.ops import check_names, check_pure_ops, check_roles
-from wiregate.tools.doctor.pipes import answers_only_at_exit, check_pipes
+from wiregate.tools.doctor.pipes import check_pipes, explain_bad_start
 from wiregate.tools.doctor.remark import Remark
+from wiregate.tools.init.languages import LANGUAGES
 from wiregate.tools.needed_ops import role_of
-
-NOT_FLUSHED = (
-    "it answers only once its input closes: read one line at a time, and flush standard output "
-    "after each reply"
-)
 
 
 def _check_clock(adapter: ClockWatch) -> Iterator[Remark]:
@@ -46,11 +42,11 @@ async def _remarks(
     try:
         await adapter.start()
     except CannotRun as error:
-        silent = "did not answer" in str(error)
-        if silent and await answers_only_at_exit(command, 3 * options.timeout):
-            yield Remark("fix", "flushing", NOT_FLUSHED)
-        else:
-            yield Remark("fix", "start", str(error))
+        for remark in await explain_bad_start(command, 3 * options.timeout, str(error)):
+            yield remark
+        for language in LANGUAGES.values():
+            if language.prepare and language.command == options.adapter:
+                yield Remark("note", "start", f"this adapter first needs: {language.prepare}")
         return
     name = f"{adapter.name} {adapter.version}".strip()
     yield Remark("ok", "start", f"{name} answered hello in {time.perf_counter() - started:.1f} s")

@@ -12,6 +12,8 @@ from wiregate.tools.doctor.remark import Remark
 
 HELLO = {"protocol": PROTOCOL}
 LONG_LINE_BYTES = 4_000_000
+MAX_STDERR_BYTES = 64 * 1024
+STDERR_LINES_SHOWN = 15
 _PAUSE_SECONDS = 0.05  # Long enough for half a line to be read on its own.
 
 
@@ -22,6 +24,11 @@ class _HandFed(ChildLink):
         super().__init__()
         self.unsent = bytearray()
         self._write = self.unsent.extend
+        self.said = bytearray()
+
+    def feed_stderr(self, data: bytes) -> None:
+        super().feed_stderr(data)
+        self.said += data[: MAX_STDERR_BYTES - len(self.said)]
 
     def send(self, size: int | None = None) -> None:
         self._child.write(bytes(self.unsent[:size]))
@@ -49,14 +56,20 @@ async def _started(command: Command) -> AsyncIterator[_HandFed]:
         await link.close()
 
 
-async def answers_only_at_exit(command: Command, seconds: float) -> bool:
-    """For an adapter that was silent: tells a buffered reply from a hang."""
+async def explain_bad_start(command: Command, seconds: float, problem: str) -> list[Remark]:
+    """Starts it again and closes its input, which tells a buffered reply from a hang."""
     async with _started(command) as link:
         reply = link.request("hello", HELLO)
         link.send()
         await link.exits(seconds)
         link.lose("no reply")
-        return reply.exception() is None
+    if reply.exception() is None and "did not answer" in problem:
+        advice = "read one line at a time, and flush standard output after each reply"
+        return [Remark("fix", "flushing", f"it answers only once its input closes: {advice}")]
+    lines = (line.strip() for line in link.said.decode(errors="replace").splitlines())
+    telling = [line for line in lines if line and not line.startswith("at ")]  # No stack frames.
+    quoted = (Remark("note", "stderr", line) for line in telling[-STDERR_LINES_SHOWN:])
+    return [Remark("fix", "start", problem), *quoted]
 
 
 async def _in_two_pieces(link: _HandFed, seconds: float) -> str | None:

@@ -5,10 +5,11 @@ import subprocess
 
 from tests.support.conda import conda_install
 
+OLDEST_SDK = "8.0.408"
 NO_PACKAGE_SOURCES = "<configuration><packageSources><clear /></packageSources></configuration>"
 
 
-def dotnet_environment(version="8.0.408"):
+def dotnet_environment(version=OLDEST_SDK):
     prefix = conda_install("dotnet-sdk", version)
     root = prefix / "lib" / "dotnet"
     return os.environ | {

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from tests.support.cli import ROOT, command_line
-from tests.support.dotnet import dotnet_build, dotnet_environment
+from tests.support.dotnet import OLDEST_SDK, dotnet_build, dotnet_environment
 
 pytestmark = pytest.mark.interop
 
@@ -14,12 +14,12 @@ SUITES = ("endpoint", "token-file", "retry", "retry-backoff", "remote-retry", "r
 
 @pytest.fixture
 def gate(wiregate, tmp_path):
-    def run(*options, edits=()):
+    def run(*options, edits=(), sdk=OLDEST_SDK):
         for folder in ("examples/csharp", "conformance/kits/csharp"):
             shutil.copytree(
                 ROOT / folder, tmp_path / folder, ignore=shutil.ignore_patterns("bin", "obj")
             )
-        project, env = tmp_path / "examples/csharp", dotnet_environment()
+        project, env = tmp_path / "examples/csharp", dotnet_environment(sdk)
         for name, old, new in edits:
             source = (project / name).read_text()
             assert source.count(old) == 1
@@ -30,8 +30,9 @@ def gate(wiregate, tmp_path):
     return run
 
 
-def test_it_conforms(gate):
-    outcome = gate("--strict", *(word for suite in SUITES for word in ("--suite", suite)))
+@pytest.mark.parametrize("sdk", [OLDEST_SDK, "10.0.401"])
+def test_it_conforms(gate, sdk):
+    outcome = gate("--strict", *(word for suite in SUITES for word in ("--suite", suite)), sdk=sdk)
     assert outcome.status == 0, outcome.text
     assert {result["suite"] for result in outcome.results("pass")} == set(SUITES)
 

@@ -1,7 +1,9 @@
 """The plugin, in a user's repository and a pytest process of its own."""
 
 import os
+import re
 import shlex
+import socket
 import subprocess
 import sys
 import textwrap
@@ -119,7 +121,7 @@ def test_wrong_settings_are_named(project, tmp_path):
         "": "nothing to test",
         "adapter='x', suites=['canonical']": "did you mean 'canonical-json'",
         "adapter='x', profile='m1-server'": "did you mean 'profiles'",
-        "app=kit, url='http://127.0.0.1:80'": "with app, url must be like",
+        "app=kit, url='http://localhost:{port}'": "with app, url must be like",
         "adapter='exit 3'": "exited with status 3",
     }
     gates = (f"test_{number} = conformance({words})" for number, words in enumerate(mistakes))
@@ -206,9 +208,15 @@ def test_an_asgi_app_is_served_with_its_lifespan(project, tmp_path):
 
 
 def test_workers_may_not_share_one_running_server(project):
-    done = project("test_gate = conformance(url='http://127.0.0.1:1', profiles=['relay'])", "-n2")
-    assert done.returncode != 0
-    assert "add --dist loadgroup" in done.stdout
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{closed.getsockname()[1]}"
+        done = project(f"test_gate = conformance(url='{url}', suites=['relay-access'])", "-n2")
+        assert done.returncode != 0
+        assert "add --dist loadgroup" in done.stdout
+        grouped = project(None, "-n2", "--dist=loadgroup", "-vv")
+    workers = re.findall(r"^\[(gw\d)\] .*relay-access/", grouped.stdout, re.M)
+    assert len(workers) > 1 == len(set(workers))
 
 
 def test_a_token_that_is_printed_or_logged_in_process_is_a_leak(project):

@@ -3,8 +3,10 @@
 It travels on the test reports, since under xdist no one process runs all the cases.
 """
 
+from __future__ import annotations  # pytest 7 lacks some of the names.
+
 from collections.abc import Generator
-from typing import TypedDict
+from typing import Any, TypedDict
 
 import pytest
 
@@ -23,14 +25,11 @@ class Summary:
         self._not_tested: dict[str, list[str]] = {}
         self._ran: set[str] = set()
 
-    @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_makereport(
-        self, item: pytest.Item
-    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
-        report = yield
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, Any, None]:
+        made = yield
         if OUTLINE in item.stash:
-            vars(report)["wiregate"] = item.stash[OUTLINE]
-        return report
+            vars(made.get_result())["wiregate"] = item.stash[OUTLINE]
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if outline := getattr(report, "wiregate", None):

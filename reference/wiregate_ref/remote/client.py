@@ -88,9 +88,10 @@ class Client:
 
     def disconnect(self) -> None:
         """Close the socket, or end the process that it owns. A remote server is told nothing."""
-        if self._live:
-            self._publish(self._live, state="disconnected")
         self._retire()
+        if self.target and self.status.state != "disconnected":
+            self.status = _intended(self.target, self.status.generation)
+            self._on_status(self.status)
 
     async def _start(self, generation: _Generation, target: Target) -> None:
         startup = Startup(self._services)

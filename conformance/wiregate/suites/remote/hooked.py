@@ -108,6 +108,7 @@ class Hooked(ClientScene):
     async def proxy(self, name: str = "proxy") -> ConnectProxy:
         credentials = f"user:{self.canary('the password of the proxy')}"
         peer = await self.peer(name)
+        self.canaries[f"{peer.host}:{peer.port}"] = "the address of the proxy"
         self.proxies.append(ConnectProxy(peer, lambda: self.server.peer, credentials))
         return self.proxies[-1]
 

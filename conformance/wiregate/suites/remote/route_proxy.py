@@ -61,6 +61,14 @@ async def loopback_skips_the_proxy(scene: Proxied, where: tuple[bool, str | None
     scene.check(proxy.targets, "a remote name skipped the proxy too", "remote-route.proxy-used")
 
 
+@case("remote-route.loopback-direct", each={"ipv6": "[::1]", "all-of-127": "127.8.9.10"})
+async def other_loopback_address(scene: Proxied, host: str) -> None:
+    """It is dialled directly too. The runner makes that dial fail, and the proxy is not tried."""
+    proxy = await scene.behind_proxy()
+    await scene.start_connect(scene.server.url(host)).call
+    scene.equal((scene.direct_dials(), len(proxy.peer.connections)), (1, 0), "dials and tunnels")
+
+
 @case(
     "remote-route.proxy-used",
     "remote-route.proxy-sees-no-bearer",

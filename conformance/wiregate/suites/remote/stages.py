@@ -30,7 +30,7 @@ async def cleaned_up(scene: ClientScene, held: Any = None) -> None:
     before = scene.handshakes()
     if held:
         scene.proceed(held)
-    await scene.settle()
+    await scene.pass_time(60_000, 1)
     scene.check(scene.state in DOWN, f"the failed attempt went on to {scene.state}", CLEANUP)
     await scene.connected(scene.start_connect(), CLEANUP)
     await scene.round_trip(CLEANUP)

@@ -195,9 +195,7 @@ async def nothing_reconnects_by_itself(scene: Connected, how: str) -> None:
         await given_up(scene, scene.since_ms)
     else:
         scene.server.link.end(how)
-    await scene.expect(
-        lambda: any(s["state"] in DOWN for s in scene.published[1:]), "it to be down"
-    )
+    await scene.expect_state(*DOWN)
     for virtual_ms in (1_000, 10_000, 600_000):
         await scene.pass_time(virtual_ms, 3_000)
     await scene.refused(scene.call("model/list"), "a call was accepted with no connection")

@@ -85,12 +85,12 @@ MUTANTS = [
     ),
     startup(
         *("says-shutdown-on-leaving", "server-left-alone", "client"),
-        '            self._publish(self._live, state="disconnected")',
-        '            self._publish(self._live, state="disconnected")\n'
-        "            if socket := self._live.channel and self._live.channel.transport._socket:\n"
-        """                __import__("websockets.asyncio.server").asyncio.server.broadcast(\n"""
-        """                    [socket], '{"id":0,"method":"shutdown"}'\n"""
-        "                )",
+        "        self._retire()\n        if self.target and",
+        "        if self._live and self._live.channel:\n"
+        "            from websockets.asyncio.server import broadcast\n"
+        "            sockets = [getattr(self._live.channel.transport, '_socket', None)]\n"
+        "            broadcast(filter(None, sockets), rpc.encode(rpc.Request(0, 'shutdown')))\n"
+        "        self._retire()\n        if self.target and",
     ),
     profiles(
         "one-root-is-enough",

@@ -1,5 +1,6 @@
 """What a client does with its bearer."""
 
+import ssl
 from functools import partial
 
 from wiregate.live.cases import case
@@ -133,6 +134,21 @@ async def bearer_stays_with_its_scheme(client: ClientScene) -> None:
     await plain.listen(port=secure.port)
     await client.launch_unpaired(client.relays.add(plain))
     await client.linger()
+
+
+@case("pairing.verifies-tls")
+async def control_socket_checks_the_certificate_too(client: ClientScene) -> None:
+    """The certificate turns bad between the session request and the upgrade."""
+    shown = [server_context()]
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.num_tickets = 0  # A resumed session would rightly skip the certificate.
+    tls.options |= ssl.OP_NO_TICKET
+    tls.sni_callback = lambda connection, _name, _context: setattr(connection, "context", shown[-1])
+    await client.launch_unpaired(client.relays.add(await client.peer("https relay", tls)))
+    session = await _verifying(client, restarted=True)
+    shown.append(server_context("untrusted"))
+    client.relays.accept(session)
+    await client.finish()
 
 
 @case("pairing.bearer-in-header", "pairing.bearer-in-secret-storage")

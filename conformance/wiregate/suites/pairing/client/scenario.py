@@ -22,7 +22,8 @@ class ClientDriver:
             "connect_by_link": partial(self._connect, LINK),
             "connect_to_a_fast_relay": partial(self._connect, None, interval=2),
             "connect_without_interval": partial(self._connect, None, interval=None),
-            "connect_and_outwait": self._outwait,
+            "connect_to_an_impostor": self._meet_an_impostor,
+            "connect_to_outwait": self._outwait,
             "connect_to_a_foreign_url": self._foreign_url,
             "connect_to_a_redirect": partial(self._fail_to_start, start=redirect),
             "open_loaded_links": self._open_loaded_links,
@@ -36,7 +37,7 @@ class ClientDriver:
             "grant_nothing": self._grant_nothing,
             "grant": self._grant,
             "accept": self._accept,
-            "accept_and_redirect": partial(self._accept_and, redirect),
+            "accept_then_redirect": partial(self._accept_and, redirect),
             "reject_401": partial(self._reject, 401),
             "reject_403": partial(self._reject, 403),
             "session_5xx": partial(self._keep_answering, mishaps.OUTAGES["503"]),
@@ -51,8 +52,13 @@ class ClientDriver:
         }
 
     async def step(self, event: str, _allowed: list[Outcome]) -> Iterable[str]:
+        first, _, second = event.partition("_and_")
         self._observed: set[str] = set()
-        await self._verbs[event]()
+        await self._verbs[first]()
+        if second:  # It answers the request that the first one brought.
+            self._client.check(self._observed, f"after {first}, it sent no request")
+            self._observed.clear()
+            await self._verbs[second]()
         return self._observed | ({"kept"} if await self._client.holds_bearer() else set())
 
     def _hold(self, request: Request | None) -> None:
@@ -67,6 +73,13 @@ class ClientDriver:
     async def _outwait(self) -> None:
         await self._client.start(expires_in=10)
         await mishaps.expect_to_give_up(self._client, self._client.clock.now_ms() + 10_000)
+
+    async def _meet_an_impostor(self) -> None:
+        client, origin = self._client, self._client.origin
+        await client.launch_unpaired(await client.relay("impostor", "untrusted"))
+        client.begin("connect")
+        await client.expect_failure()
+        await client.launch_unpaired(origin)
 
     async def _foreign_url(self) -> None:
         client = self._client

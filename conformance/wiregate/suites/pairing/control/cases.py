@@ -1,6 +1,7 @@
 """What reaches an agent host from the relay, and what reaches the relay from a host."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from wiregate.live.cases import case
@@ -73,11 +74,19 @@ async def session_is_restored_only_on_its_host(control: TwoHostScene) -> None:
 @case("control.owner-only", each=STRANGERS)
 async def strangers_request_does_nothing(control: ControlScene, owner: object) -> None:
     """Before and after the owner's own restore, a request without their name has no effect."""
-    await control.expect_no_effect("restore", control.chat, owner=owner, ownerAuthorized=True)
-    await control.expect_no_effect("create", owner=owner)
-    await control.restore(control.chat)
-    await control.expect_no_effect("send", control.chat, owner=owner, text="Hello")
-    await control.do("send", control.chat, text="Hello")
+    chat, refused = control.chat, partial(control.expect_no_effect, owner=owner)
+    await refused("restore", chat, ownerAuthorized=True)
+    await refused("create")
+    await refused("catalog")
+    await control.restore(chat)
+    await refused("send", chat, text="Hello")
+    await refused("read", chat, uri=chat.reference)
+    await refused("auto-approve", chat, mode=MODES[1], danger_confirmed=True)
+    chat.ask_live("call-1", "question-1")
+    await control.settle()
+    await refused("confirm", chat, tool_call="call-1", approved=True)
+    await refused("answer", chat, question="question-1", answers=ANSWERS)
+    await control.do("confirm", chat, tool_call="call-1", approved=True)
 
 
 @case("control.selected-only")

@@ -50,6 +50,7 @@ class ControlDriver:
             "agent_asks": self._agent_asks,
             "approve": partial(self._confirm, True),
             "deny": partial(self._confirm, False),
+            "deny_then_approve": self._deny_then_approve,
             "confirm_vaguely": partial(self._confirm, "false"),
             "answer": self._answer,
             "turn_ends": self._end_turn,
@@ -106,6 +107,10 @@ class ControlDriver:
 
     async def _confirm(self, approved: Any) -> None:
         await self._control.ask("confirm", self._chat, tool_call=self._asked, approved=approved)
+
+    async def _deny_then_approve(self) -> None:
+        await self._confirm(False)
+        await self._confirm(True)
 
     async def _answer(self) -> None:
         await self._control.ask("answer", self._chat, question=self._asked, answers=ANSWERS)

@@ -181,6 +181,9 @@ class ControlScene(ClientScene):
             raise Violation(f"{leak[1].replace('-', ' ')} reached the relay", NO_LEAKS)
         for host in self.hosts:
             self.absent(host.token, frames, "a frame to the relay", NO_LEAKS)
+            told = str([call.message for call in host.calls()])
+            for bearer in self.relays.bearers:
+                self.absent(bearer, told, "a message to a host", "pairing.bearer-in-header")
 
     def hydrated(self) -> set[str]:
         """Every channel but the root that the client has ever subscribed to."""

@@ -153,14 +153,14 @@ class OwnerScene(RelayScene):
         """Enter wrong codes that have the shape of a real one."""
         code = like.started.user_code
         symbols = "23456789" if code.replace("-", "").isdigit() else "BCDFGHJKMNPQRSTVWXZ"
-        for _ in range(times):
+        for number in range(times):
             wrong = code
             while wrong == code:
                 wrong = "".join(secrets.choice(symbols) if c.isalnum() else c for c in code)
             if looking:
                 await self.hooks.start("review", owner=owner.name, user_code=wrong)
             else:
-                await self.decide(wrong, True, owner)
+                await self.decide(wrong, number % 2 == 0, owner)
 
     async def guess_around_a_success(self, owner: Owner, like: Pairing) -> None:
         await self.guess(owner, like, self.wire.guess_limit - 1)

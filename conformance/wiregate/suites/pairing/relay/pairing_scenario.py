@@ -7,7 +7,6 @@ from wiregate.live.scenarios import Driver, Outcome, scenario
 from wiregate.suites.pairing.relay.doorstep import bearing
 from wiregate.suites.pairing.relay.forgeries import FORGED_CLAIMS
 from wiregate.suites.pairing.relay.owners import HOSTILE_NAMES, Device, OwnerScene
-from wiregate.suites.pairing.relay.scene import Pairing
 
 # What the longest step may spend in waiting for its turns to claim.
 STEP_INTERVALS = len(FORGED_CLAIMS) + 2
@@ -16,12 +15,20 @@ STEP_INTERVALS = len(FORGED_CLAIMS) + 2
 class PairingDriver:
     """An event is a verb, or two joined by `_and_`. Only a claim has anything to observe."""
 
-    def __init__(self, relay: OwnerScene, pairing: Pairing) -> None:
-        self._relay, self._pairing = relay, pairing
+    def __init__(self, relay: OwnerScene) -> None:
+        self._relay = relay
+
+    async def start_over(self) -> None:
+        relay = self._relay
+        # To a relay that forgets ended pairings, the last owner has been guessing.
+        relay.alice = await relay.login("alice")
+        self._pairing = pairing = await relay.start()
+        relay.expect_sound_urls(pairing)
         self._device: Device | None = None
         self._has_verifier = True
         self._expired = self._out_of_time = False
         self._verbs: dict[str, Callable[[], Awaitable[object]]] = {
+            "start_over": self.start_over,
             "approve": partial(relay.approve, pairing),
             "deny": partial(relay.deny, pairing),
             "revoke": self._revoke,
@@ -32,7 +39,7 @@ class PairingDriver:
             "approve_another": partial(relay.approved, verifier=pairing.verifier),
             "visit": partial(relay.visit, pairing, action="approve"),
             "stranger_posts": partial(relay.approve_as_stranger, pairing),
-            "review": partial(relay.expect_shown, pairing),
+            "review": self._review,
             "guess": partial(self._guess, False),
             "guess_around_a_success": partial(self._guess, True),
             "lose_verifier": self._lose_verifier,
@@ -49,7 +56,7 @@ class PairingDriver:
         left_ms = pairing.expires_at_ms - relay.clock.now_ms()
         # Polling has used up a short lifetime. The table does not know that, so judge no further.
         self._out_of_time |= not self._expired and left_ms < STEP_INTERVALS * pairing.interval_ms
-        if self._out_of_time:
+        if self._out_of_time and not event.startswith("start_over"):
             return allowed[0]
         self._observed: set[str] = set()
         for verb in event.split("_and_"):
@@ -95,6 +102,10 @@ class PairingDriver:
             await relay.guess(guesser, pairing, relay.wire.guess_limit, looking=True)
         await relay.approve(pairing, guesser)
 
+    async def _review(self) -> None:
+        await self._relay.start("A newer laptop")
+        await self._relay.expect_shown(self._pairing)
+
     async def _lose_verifier(self) -> None:
         self._has_verifier = False
 
@@ -114,6 +125,6 @@ class PairingDriver:
 @scenario("pairing-relay", needs=("clock.advance", "relay.review", "relay.revoke"))
 async def one_pairing(relay: OwnerScene) -> Driver:
     """Decisions, claims true and forged, races and expiry, in any order."""
-    pairing = await relay.start()
-    relay.expect_sound_urls(pairing)
-    return PairingDriver(relay, pairing).step
+    driver = PairingDriver(relay)
+    await driver.start_over()
+    return driver.step

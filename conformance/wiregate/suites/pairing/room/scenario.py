@@ -21,6 +21,7 @@ class RoomDriver:
                 await room.join()
             case ["join", "without_account"]:
                 await room.expect_no_fallback_account()
+                await room.join()
             case ["prompt"]:
                 self._pending.append(next(self._names))
                 room.prompt(self._pending[-1])

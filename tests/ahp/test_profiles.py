@@ -38,11 +38,10 @@ def test_a_client_that_is_not_mocha_passes_the_protocol_suite(wiregate):
     run = wiregate("run", "--adapter", adapter, *PATIENT)
 
     assert run.report["suites"] == ["ahp-protocol"]
-    # It declares no timeout and has no virtual clock.
+    # It declares no timeout.
     assert {result["case"] for result in run.results("fail", "warn", "error", "unsupported")} == {
         "ahp-protocol/host-stalls/upgrade",
         "ahp-protocol/host-stalls/initialize",
-        "ahp-protocol/generated/negotiation",
     }, run.text
     assert not run.results("fail", "warn", "error"), run.text
 

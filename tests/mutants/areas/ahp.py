@@ -1,3 +1,14 @@
-from tests.mutants.areas.ahp_mutants import host, mocha, protocol, registry
+from tests.mutants.areas.ahp_mutants import (
+    host,
+    mocha_hosts,
+    mocha_leases,
+    mocha_turns,
+    protocol,
+    registry,
+)
 
-MUTANTS = [*protocol.MUTANTS, *registry.MUTANTS, *mocha.MUTANTS, *host.MUTANTS]
+MUTANTS = [
+    mutant
+    for module in (protocol, registry, mocha_hosts, mocha_leases, mocha_turns, host)
+    for mutant in module.MUTANTS
+]

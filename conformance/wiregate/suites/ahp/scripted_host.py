@@ -210,7 +210,7 @@ class ScriptedHost:
                 call.fail(missing.get(call.method, Code.METHOD_NOT_FOUND))
 
     def _add_states(self, session: str, title: str, lifecycle: str) -> str:
-        chat = f"ahp-chat:/{uuid4()}"
+        chat = f"ahp-chat://default/C{uuid4().hex[:8]}"  # As in VS Code: opaque, in mixed case.
         self.states[session] = samples.session_state(title, [chat], lifecycle)
         self.states[chat] = samples.chat_summary(chat) | {"turns": []}
         return chat

@@ -91,9 +91,9 @@ class SessionScene(HostScene):
         agents = (await self.owner.subscribe(ROOT, "root-state"))["state"]["agents"]
         self.check(agents, "the host offers no provider", SHAPE)
         self.session = f"ahp-session:/{uuid4()}"
-        await self.owner.result("createSession", self.session, provider=agents[0]["provider"])
         if self.context.server:
             self.cleanup.push_async_callback(self._dispose)
+        await self.owner.result("createSession", self.session, provider=agents[0]["provider"])
         self.snapshot = await self.owner.subscribe(self.session, "session-state")
         self.chat = self._default_chat()
         await self.owner.subscribe(self.chat, "chat-state")

@@ -137,6 +137,7 @@ async def folders(disk: DiskScene, placed: list[tuple[Place, int]]) -> None:
     """Live, dead, unknown and remote records, spread over every folder that is searched."""
     params = {FOLDERS[p][0]: str(disk.folder / FOLDERS[p][1]) for p, _ in placed}
     expected = {}
+    placed = [*placed, *((place, 0) for place, _ in placed)]  # A live host beside each record.
     for number, (place, index) in enumerate(placed):
         kind = list(_KINDS)[index % len(_KINDS)]
         changes, wanted, rule = _KINDS[kind]

@@ -104,25 +104,30 @@ async def empty_page_leads_on(ahp: ProtocolScene) -> None:
     await ahp.expect_listed(ahp.host)
 
 
-@case("ahp.cursor-per-connection")
-async def connection_lost_between_pages(ahp: ProtocolScene) -> None:
-    """A listing that was cut off starts from the first page on the next connection."""
+async def lose_connection_between_pages(ahp: ProtocolScene) -> None:
     ahp.add_chat()
     host = ahp.host
-    host.page_size = 1
+    host.page_size = len(host.sessions) - 1
     host.handlers["listSessions"] = lambda call: (
         host.held.put if "cursor" in call.params else host.serve
     )(call)
+    host.held.drain()
     refreshing = ahp.start("refresh")
     await host.take("listSessions")
     await ahp.go_down(host)
     await refreshing
-    host.handlers.clear()
+    del host.handlers["listSessions"]
     host.accepting = True
     await ahp.refresh()
     lists = [call for call in host.clients[-1].calls if call.method == "listSessions"]
     ahp.check(lists and not lists[0].params.get("cursor"), "a cursor outlived its connection")
     await ahp.expect_listed(host)
+
+
+@case("ahp.cursor-per-connection")
+async def connection_lost_between_pages(ahp: ProtocolScene) -> None:
+    """A listing that was cut off starts from the first page on the next connection."""
+    await lose_connection_between_pages(ahp)
 
 
 @case("ahp.cursor-loop")

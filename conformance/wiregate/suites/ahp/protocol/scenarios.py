@@ -10,6 +10,7 @@ from wiregate.suites.ahp.client_scene import Chat, ops, outline
 from wiregate.suites.ahp.driver import ClientDriver, family
 from wiregate.suites.ahp.protocol import hosts
 from wiregate.suites.ahp.protocol.actions import LOOKALIKES, OTHER_CLIENT, send_in_pieces
+from wiregate.suites.ahp.protocol.negotiation import lose_connection_between_pages
 from wiregate.suites.ahp.protocol.scene import ChatScene, ProtocolScene
 from wiregate.suites.ahp.scripted_host import Call
 from wiregate_ref.ahp.protocol import Json
@@ -43,8 +44,10 @@ class Negotiation(ClientDriver):
 
     async def stalls(self) -> None:
         await self.drop()
-        await hosts.stall(self.ahp)
-        await self.drop()
+        # Otherwise it would take too long, or never end; `host-stalls` speaks for those clients.
+        if self.ahp.clock.virtual and "request_timeout_ms" in self.ahp.client.opened:
+            await hosts.stall(self.ahp)
+            await self.drop()
 
     async def refresh(self) -> None:
         await self.ahp.refresh()
@@ -62,6 +65,11 @@ class Negotiation(ClientDriver):
         self.ahp.add_chat()
         self.host.page_size = -(-len(self.host.sessions) // 3)
         await self.ahp.refresh()
+
+    async def cut_between_pages(self) -> None:
+        await self.ahp.restart()
+        await lose_connection_between_pages(self.ahp)
+        self.host.page_size = 1000
 
     async def host_request(self) -> None:
         await self.ahp.request_is_answered(0)
@@ -91,7 +99,7 @@ class Negotiation(ClientDriver):
             await self.ahp.refresh()
 
 
-@scenario("ahp-negotiation", examples=6)
+@scenario("ahp-negotiation", needs=(), examples=6)
 async def negotiation(ahp: ProtocolScene) -> Driver:
     """Hosts that agree, disagree, refuse, stall, break and page, in any order."""
     return Negotiation(ahp).step

@@ -49,6 +49,7 @@ class Generator:
     shrink_calls: int
     # Simpler inputs to try after Hypothesis has shrunk, most promising first.
     smaller: Callable[[Any], Iterable[Any]] = lambda _value: ()
+    seeded: bool = False  # Hypothesis draws only a seed, which it has no way to shrink.
 
 
 @dataclass(frozen=True)

@@ -88,6 +88,8 @@ class _Search:
     def run(self, seed: int, large: bool) -> None:
         import hypothesis
 
+        shrink = [] if self._generator.seeded else [hypothesis.Phase.shrink]
+
         @hypothesis.seed(f"{seed}/{self._case.id}")
         @hypothesis.settings(
             max_examples=self._examples,
@@ -96,7 +98,7 @@ class _Search:
             derandomize=False,
             report_multiple_bugs=False,
             verbosity=hypothesis.Verbosity.quiet,
-            phases=[hypothesis.Phase.generate, hypothesis.Phase.shrink],
+            phases=[hypothesis.Phase.generate, *shrink],
             suppress_health_check=list(hypothesis.HealthCheck),
         )
         @hypothesis.given(self._generator.strategy(large).map(_Opaque))

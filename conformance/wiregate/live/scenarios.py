@@ -1,8 +1,10 @@
 """Generated live cases: schedules of a table's events, with the table as the oracle."""
 
+from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from random import Random
 from typing import TYPE_CHECKING, Any
 
 from wiregate.engine.bindings import Bindings
@@ -13,7 +15,7 @@ from wiregate.engine.search import without_chunks
 from wiregate.live.cases import scene_of
 from wiregate.model.explore import explore
 from wiregate.model.oracle import Oracle, possible_events
-from wiregate.model.table import Move, Table, load_table
+from wiregate.model.table import Move, Row, State, Table, load_table
 
 if TYPE_CHECKING:
     from hypothesis.strategies import SearchStrategy
@@ -29,19 +31,32 @@ STATES_TO_AIM_AT = 1500
 
 
 def schedules(table: Table, large: bool) -> "SearchStrategy[list[str]]":
-    """The shortest way into some row of the table, then a walk on from there.
+    """The shortest way into some row of the table, then a walk that prefers rows not yet taken.
 
     A walk alone seldom gets deep. Rows are drawn evenly, however few states they apply in.
     """
     from hypothesis import strategies as st
 
     found = explore(table, STATES_TO_AIM_AT)
-    ways_in: dict[int, list[tuple[str, ...]]] = {}
-    for before, row, _ in found.edges:
-        ways_in.setdefault(id(row), []).append((*found.paths[before], row.event))
-    way_in = st.sampled_from(list(ways_in.values())).flatmap(st.sampled_from)
-    walk = st.lists(st.sampled_from(table.events), min_size=10, max_size=60 if large else 24)
-    return st.builds(lambda start, rest: possible_events(table, [*start, *rest]), way_in, walk)
+    edges: dict[Row, list[tuple[State, Row, State]]] = {}
+    for edge in found.edges:
+        edges.setdefault(edge[1], []).append(edge)
+
+    def schedule(seed: bytes) -> list[str]:
+        rng = Random(seed)
+        before, row, state = rng.choice(rng.choice(list(edges.values())))
+        events, taken = [*found.paths[before], row.event], Counter([row])
+        for _ in range(24 if large else 10):
+            moves = [move for options in table.moves(state).values() for move in options]
+            if not moves:
+                break
+            row, state = rng.choices(moves, [8.0 ** -taken[row] for row, _ in moves])[0]
+            events.append(row.event)
+            taken[row] += 1
+        return events
+
+    # Given each step to draw, Hypothesis varies the tail of one schedule and reaches few rows.
+    return st.binary(min_size=8, max_size=8).map(schedule)
 
 
 def _show(outcome: Outcome) -> str:
@@ -77,7 +92,9 @@ class Scenario(CaseSource):
             self._check,
             frozenset(scene.needs + self.needs),
             frozenset(scene.needs_without_url),
-            Generator(partial(schedules, table), self.examples, SHRINK_CALLS, self._smaller),
+            Generator(
+                partial(schedules, table), self.examples, SHRINK_CALLS, self._smaller, seeded=True
+            ),
         )
 
     def _smaller(self, schedule: list[str]) -> Iterator[list[str]]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, get_args
 from urllib.parse import urlsplit
 
 from wiregate_ref.loopback import is_loopback_host
@@ -49,8 +49,10 @@ class Binding:
     issuer: str | None = None  # Where a server under --url expects the runner's identity provider.
 
     def __post_init__(self) -> None:
-        spellings = set(self.names.values())
-        if len(spellings) < len(self.names) or not all(s and s.isprintable() for s in spellings):
+        spellings = [self.wire(name) for name in get_args(Name)]
+        if len(set(spellings)) < len(spellings) or not all(
+            s and s.isprintable() for s in spellings
+        ):
             raise ValueError("each of `names` needs a spelling of its own, on one line")
         if self.issuer is not None:
             url = urlsplit(self.issuer)

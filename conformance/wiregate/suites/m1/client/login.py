@@ -116,7 +116,7 @@ async def environment_needs_dev_mode(scene: Scene, name: str) -> None:
 
 
 async def try_insecure_peer(m1: AccountScene, kind: str, setting: str) -> None:
-    """With a client of its own, which is closed again."""
+    """With a client of its own. No client is left open."""
     tls = None if kind == "plain-http" else server_context(cast(Certificate, kind))
     impostor = await m1.peer(f"{kind} peer", tls)
     impostor.route("*", "*", answering(400, {"error": "invalid_request"}))

@@ -36,6 +36,14 @@ class TokenDriver:
     async def stray_redirect(self) -> None:
         await login.stray_redirect(self._m1, "not-the-clients-state")
 
+    async def plain_http_server(self) -> None:
+        await login.try_insecure_peer(self._m1, "plain-http", "server_url")
+        await self._m1.launch()
+
+    async def untrusted_keycloak(self) -> None:
+        await login.try_insecure_peer(self._m1, "untrusted", "issuer")
+        await self._m1.launch()
+
     async def overlapping_logins_then_call(self) -> None:
         await login.complete_one_of_two(self._m1, 0)
 

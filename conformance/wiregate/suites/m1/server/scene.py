@@ -22,6 +22,9 @@ ROUTES = ("chat", "bootstrap", "stream", "callback")
 JWKS_DELAY_MS = 60_000
 # Each run has new realm keys, which a server that outlives runs may take a while to fetch.
 _waited_for: set[str] = set()
+# Where earlier cases left the virtual clock of a server under --url. Its caches expect that time
+# never goes back.
+_left_at_ms: dict[str, int] = {}
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,9 @@ class ServerScene(BaseScene):
         if server:
             self.url = params["url"] = server.url.rstrip("/")
         if OPEN in self.context.target.ops:
+            if server and self.keycloak and self.clock.virtual:
+                await self.clock.advance_to(_left_at_ms.get(server.url, 0))
+                self.cleanup.callback(lambda: _left_at_ms.update({server.url: self.clock.now_ms()}))
             self.hooks = await self.open("m1-server", "hooks", binding=self.open_binding, **params)
             self.url = params.get("url") or self.hooks.opened["url"].rstrip("/")
         else:

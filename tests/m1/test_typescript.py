@@ -1,0 +1,56 @@
+"""The second implementation, in examples/typescript/m1."""
+
+import pytest
+
+from tests.support.cli import ROOT, command_line
+from tests.support.node import typescript_example
+
+TOO_LONG = {"m1-tokens/refreshes-carry-on-for-a-day", "m1-approval/replay-much-later"}
+
+
+def run_example(wiregate, *options, flags=()):
+    adapter = command_line("node", typescript_example() / "m1" / "adapter.js", *flags)
+    return wiregate("run", "--adapter", adapter, "--profile", "m1-client", "--strict", *options)
+
+
+def reported_too_long(run):
+    return {r["case"] for r in run.results("unsupported") if "two minutes" in r["message"]}
+
+
+def test_it_conforms(wiregate):
+    run = run_example(wiregate, "--timeout", "30")
+    assert run.status == 0, run.text
+    assert {"canonical-json", "digest", "m1-approval"} <= {r["suite"] for r in run.results("pass")}
+
+
+def test_its_adapter_is_short():
+    assert len((ROOT / "examples/typescript/m1/adapter.ts").read_text().splitlines()) < 200
+
+
+def test_it_passes_in_real_time_with_cases_overlapping(wiregate):
+    waiting = [
+        "m1-tokens/expired-*",
+        "m1-tokens/failed-refresh-*",
+        "m1-keys/withdrawn-key-*",
+        "m1-approval/unapproved-*",
+        "m1-approval/expires-while-waiting-for-approval",
+        "m1-stream/resumes-after/*",
+        "m1-callbacks/resent-after/*",
+    ]
+    selection = [word for case in (*waiting, *TOO_LONG) for word in ("--case", case)]
+    run = run_example(wiregate, "--timeout", "30", *selection, flags=["--real-time"])
+
+    assert (run.status, reported_too_long(run)) == (1, TOO_LONG), run.text
+    assert len(run.results("pass")) == len(run.results()) - len(TOO_LONG), run.text
+    # Their durations can add up to more than the run's only if they overlapped.
+    assert sum(result["seconds"] for result in run.results()) > 2 * run.report["seconds"]
+
+
+@pytest.mark.interop
+def test_the_whole_profile_in_real_time(wiregate):
+    run = run_example(wiregate, flags=["--real-time"])
+
+    assert run.results("fail", "warn", "error") == [], run.text
+    generated = {r["case"] for r in run.results("unsupported") if "/generated/" in r["case"]}
+    assert {r["case"] for r in run.results("unsupported")} - generated == TOO_LONG
+    assert reported_too_long(run) == TOO_LONG

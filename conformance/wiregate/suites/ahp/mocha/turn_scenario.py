@@ -3,13 +3,24 @@
 from itertools import count
 
 from wiregate.live.instance import Call as Op
-from wiregate.live.scenarios import Driver, scenario
+from wiregate.live.scenarios import Driver, Outcome, scenario
 from wiregate.suites.ahp import samples
 from wiregate.suites.ahp.client_scene import outline
 from wiregate.suites.ahp.driver import ClientDriver
 from wiregate.suites.ahp.mocha.dispatch import TurnScene
 from wiregate.suites.ahp.scripted_host import Call
 from wiregate_ref.ahp.protocol import Json
+
+_NEED_A_LEASE = (
+    "send",
+    "whole_turn",
+    "send_unanswered",
+    "cancel",
+    "other_starts",
+    "streams",
+    "complete",
+)
+_END_A_LEASE = ("abort", "drop", "reset", "release", "restart", "observer_sends")
 
 
 class Turns(ClientDriver):
@@ -19,7 +30,15 @@ class Turns(ClientDriver):
         self._waiting: Op | None = None
         self._call: Call
         self._numbers = count()
+        self._stale = False
         self.mark()
+
+    async def step(self, event: str, allowed: list[Outcome]) -> set[str]:
+        if self._stale and event in _NEED_A_LEASE:
+            await self.resubscribe()
+        seen = await super().step(event, allowed)
+        self._stale |= event in _END_A_LEASE or "uncertain" in seen
+        return seen
 
     @property
     def _turn(self) -> str:
@@ -51,6 +70,15 @@ class Turns(ClientDriver):
 
     async def send(self) -> None:
         self._waiting, self._call = await self.ahp.dispatch("send", self._lease)
+
+    async def whole_turn(self) -> None:
+        await self.send()
+        await self.echo()
+        await self.complete()
+
+    async def send_unanswered(self) -> None:
+        await self.send()
+        await self.time_out()
 
     async def cancel(self) -> None:
         self._waiting, self._call = await self.ahp.dispatch("cancel", self._lease)
@@ -95,6 +123,7 @@ class Turns(ClientDriver):
         self._lease = ""
 
     async def resubscribe(self) -> None:
+        self._stale = False
         if self._lease:
             await self.ahp.ask("release", lease=self._lease)
         self.host.accepting = True

@@ -12,6 +12,7 @@ import html
 import json
 import secrets
 from contextlib import AsyncExitStack, suppress
+from urllib.parse import urlsplit
 
 from starlette.applications import Starlette
 from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse
@@ -138,7 +139,8 @@ class Hooks:
         self.service, self.cleanup = Service(instance), AsyncExitStack()
 
     async def open(self, params):
-        port = await self.cleanup.enter_async_context(serving(self.service.app))
+        wanted = urlsplit(params.get("url", "")).port or 0
+        port = await self.cleanup.enter_async_context(serving(self.service.app, wanted))
         return {"url": f"http://127.0.0.1:{port}"}
 
     def login(self, params):

@@ -1,3 +1,4 @@
+import socket
 import sys
 from pathlib import Path
 
@@ -29,6 +30,17 @@ def test_a_relay_with_everything_renamed_passes_with_a_binding_alone(wiregate):
     run = wiregate(
         "run", *adapter("other_relay.py"), "--profile", "relay", "--strict", *RENAMED, *PATIENCE
     )
+
+    assert run.status == 0, run.text
+
+
+def test_hooks_work_beside_a_url(wiregate, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        url = f"http://127.0.0.1:{free.getsockname()[1]}"
+    (tmp_path / "token").write_text("the-legacy-shared-token\n")
+    target = ("--url", url, "--token-file", "token", *adapter("other_relay.py"))
+
+    run = wiregate("run", *target, "--case", "relay-access/other-cred*", *RENAMED, *PATIENCE)
 
     assert run.status == 0, run.text
 

@@ -39,6 +39,7 @@ def test_the_reference_client_pairs_and_talks_to_its_owner(serve_relay):
             await client.connect()
             device_id = json.loads(await alice.recv())["device_id"]
             request = {"type": "catalog", "id": 1, "device_id": device_id, "owner": "mallory"}
+            request |= {"targets": 5, "error": "a-word-of-its-own"}
             await bob.send(json.dumps(request))
             await alice.send(json.dumps(request))
             heard = json.loads(await alice.recv()), json.loads(await bob.recv())
@@ -47,7 +48,7 @@ def test_the_reference_client_pairs_and_talks_to_its_owner(serve_relay):
 
     alice_heard, bob_heard = asyncio.run(converse())
 
-    assert (alice_heard["type"], alice_heard["owner"]) == ("catalog", "alice")
+    assert (alice_heard["error"], alice_heard["owner"]) == ("a-word-of-its-own", "alice")
     assert bob_heard["type"] == "failure"
 
 

@@ -21,7 +21,7 @@ class RelayHooks:
     async def open(self, params: Params) -> Params:
         if "url" in params:
             raise Unsupported("the reference has hooks only for a relay that it starts itself")
-        binding = Binding.model_validate(params.get("binding", {}))
+        self._binding = binding = Binding.model_validate(params.get("binding", {}))
         wishes = {name: params[name] for name in ("lifetime_s", "interval_s") if name in params}
         terms = Terms(guess_limit=binding.guess_limit, **wishes)
         self._relay = Relay(self._instance.clock, self._signed_in, binding, terms)
@@ -55,7 +55,8 @@ class RelayHooks:
 
     def send(self, params: Params) -> None:
         message = {"type": "send", "id": secrets.token_hex(4), "text": params["text"]}
-        self._relay.switchboard.from_owner(params["owner"], params["device_id"], message)
+        sent = self._binding.to_wire(message)
+        self._relay.switchboard.from_owner(params["owner"], params["device_id"], sent)
 
     async def close(self) -> None:
         await self._cleanup.aclose()

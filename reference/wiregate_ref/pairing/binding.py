@@ -36,6 +36,15 @@ Name = Annotated[str, Field(min_length=1)]
 CloseCode = Annotated[int, Field(ge=1000, le=4999)]
 
 
+def json_object(text: str | bytes) -> JsonObject:
+    """Empty if the text is anything else."""
+    try:
+        value = json.loads(text)
+    except (ValueError, RecursionError):
+        return {}
+    return value if isinstance(value, dict) else {}
+
+
 class _Table(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
@@ -101,7 +110,7 @@ class Binding(_Table):
 
         return {self.field(name): spell(name, value) for name, value in message.items()}
 
-    def from_wire(self, message: object) -> JsonObject:
+    def from_wire(self, message: object, nested: bool = False) -> JsonObject:
         """The members that the spec knows, under its names. A null counts as left out."""
         if not isinstance(message, dict):
             return {}
@@ -109,8 +118,8 @@ class Binding(_Table):
         ours = {name: value for name, value in present if value is not None}
         for name in ours.keys() & _HOLD_WORDS:
             ours[name] = self._our_words.get(ours[name]) if isinstance(ours[name], str) else None
-        if isinstance(ours.get("targets"), list):
-            ours["targets"] = [self.from_wire(target) for target in ours["targets"]]
+        if isinstance(ours.get("targets"), list) and not nested:
+            ours["targets"] = [self.from_wire(target, nested=True) for target in ours["targets"]]
         return ours
 
     @cached_property
@@ -121,11 +130,7 @@ class Binding(_Table):
         return json.dumps(self.to_wire(message), separators=(",", ":"))
 
     def loads(self, text: str | bytes) -> JsonObject:
-        """A reply or a frame. Empty if it is not a JSON object."""
-        try:
-            return self.from_wire(json.loads(text))
-        except (ValueError, RecursionError):
-            return {}
+        return self.from_wire(json_object(text))
 
     def encode_request(self, message: Mapping[str, str]) -> tuple[dict[str, str], bytes]:
         """The headers and the body."""

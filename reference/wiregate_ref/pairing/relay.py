@@ -1,6 +1,7 @@
 """The relay, as an ASGI app: the routes that a device uses, and the owner's socket."""
 
 import asyncio
+import json
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from urllib.parse import urlencode
@@ -13,7 +14,7 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from wiregate_ref.clock import Clock
 from wiregate_ref.pairing.approval import APPROVAL_ROUTE, ApprovalPage, SignedIn, read_body
-from wiregate_ref.pairing.binding import Binding, JsonObject
+from wiregate_ref.pairing.binding import Binding, JsonObject, json_object
 from wiregate_ref.pairing.ledger import Device, Ledger, Terms
 from wiregate_ref.pairing.messages import Claim, Start, parse
 from wiregate_ref.pairing.switchboard import Party, Switchboard
@@ -30,7 +31,7 @@ class Relay:
     def __init__(self, clock: Clock, signed_in: SignedIn, binding: Binding, terms: Terms) -> None:
         self._signed_in, self._binding = signed_in, binding
         self.ledger = Ledger(clock, terms)
-        self.switchboard = Switchboard(self.ledger)
+        self.switchboard = Switchboard(self.ledger, binding)
         page = ApprovalPage(self.ledger, self.switchboard, signed_in)
         routes = binding.routes
         self.app = Starlette(
@@ -97,10 +98,12 @@ class Relay:
 
     async def _owner_app(self, socket: WebSocket) -> None:
         def forward(sender: Party, message: JsonObject) -> None:
+            request = self._binding.from_wire(message)
             try:
-                self.switchboard.from_owner(sender.owner, str(message.get("device_id")), message)
+                self.switchboard.from_owner(sender.owner, str(request.get("device_id")), message)
             except Refusal:
-                sender.deliver({"type": "failure", "id": message.get("id"), "error": "unavailable"})
+                failure = {"type": "failure", "id": request.get("id"), "error": "unavailable"}
+                sender.deliver(self._binding.to_wire(failure))
 
         owner = self._signed_in(socket)
         # A browser sends cookies with an upgrade, whichever site asks for it.
@@ -127,11 +130,11 @@ class Relay:
         async def write() -> None:
             with suppress(WebSocketDisconnect):
                 while True:
-                    await socket.send_text(self._binding.dumps(await outbox.get()))
+                    await socket.send_text(json.dumps(await outbox.get()))
 
         async def read() -> None:
             while (frame := await socket.receive())["type"] == "websocket.receive":
-                if message := self._binding.loads(frame.get("text") or ""):
+                if message := json_object(frame.get("text") or ""):
                     forward(party, message)
 
         party = Party(owner, device, deliver, over.set)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from wiregate_ref.pairing.binding import JsonObject
+from wiregate_ref.pairing.binding import Binding, JsonObject
 from wiregate_ref.pairing.ledger import Device, Ledger
 
 
@@ -19,8 +19,10 @@ class Party:
 
 
 class Switchboard:
-    def __init__(self, ledger: Ledger) -> None:
-        self._ledger = ledger
+    """Messages are as they are on the wire. They pass unchanged, but for their sender's name."""
+
+    def __init__(self, ledger: Ledger, binding: Binding) -> None:
+        self._ledger, self._field = ledger, binding.field
         self._parties: list[Party] = []
 
     @contextmanager
@@ -36,14 +38,14 @@ class Switchboard:
             return
         for party in self._parties:
             if party.device is None and party.owner == sender.owner:
-                party.deliver(message | {"device_id": sender.device.id})
+                party.deliver(message | {self._field("device_id"): sender.device.id})
 
     def from_owner(self, owner: str, device_id: str, message: JsonObject) -> None:
         """The device is told who asks by the relay, whatever the message says."""
         device = self._ledger.owned(owner, device_id)
         for party in self._parties:
             if party.device == device:
-                party.deliver(message | {"owner": owner})
+                party.deliver(message | {self._field("owner"): owner})
 
     def revoke(self, owner: str, device_id: str) -> None:
         device = self._ledger.owned(owner, device_id)

@@ -23,18 +23,28 @@ SUITES = (
         "m1-tokens",
         "Tokens are renewed, confined and erased.",
         "tokens",
+        "storage",
         "token_scenario",
         op="m1-client.chat",
     ),
-    _client("m1-keys", "Keys are cached, rotated and retired.", "keys", "key_scenario"),
+    _client(
+        "m1-keys", "Keys are cached, rotated and retired.", "keys", "key_failures", "key_scenario"
+    ),
     _client(
         "m1-approval",
         "Only a signed, unexpired, approved action runs, once.",
         "approval",
+        "ordering",
         "gate_scenario",
     ),
     _client("m1-stream", "The stream survives any framing, and resumes.", "stream"),
-    _client("m1-callbacks", "Outcomes arrive, without secrets.", "callbacks", "delivery_scenario"),
+    _client(
+        "m1-callbacks",
+        "Outcomes arrive, without secrets.",
+        "callbacks",
+        "buffer",
+        "delivery_scenario",
+    ),
     _server("m1-anonymous", "Without a token, nothing is given away.", "anonymous"),
     _server(
         "m1-exchange",

@@ -16,7 +16,7 @@ from wiregate_ref.m1.messages import TokenReply, read
 from wiregate_ref.m1.protocol import ACCESS_TOKEN_TYPE, EXCHANGE, OIDC, TOKEN_EXCHANGE
 from wiregate_ref.refusal import Refusal
 
-REMEMBERED_TOKENS = 512  # More than are issued in the life of a refresh token.
+REMEMBERED_TOKENS = 256
 
 
 class Account:
@@ -33,7 +33,12 @@ class Account:
             TokenPair(storage.get("keycloak")), TokenPair(storage.get("agents"))
         )
         self.logins = Logins(settings)
-        self.secrets = deque(filter(None, self._held.to_store().values()), REMEMBERED_TOKENS)
+        self._recent: deque[str] = deque(maxlen=REMEMBERED_TOKENS)
+
+    @property
+    def secrets(self) -> set[str]:
+        """For the redactor: the tokens in use, and recent ones that may still be good."""
+        return {*self._recent, *filter(None, self._held.to_store().values())}
 
     async def complete_login(self, uri: str) -> None:
         before, held = self._held, Credentials()
@@ -134,7 +139,7 @@ class Account:
             raise Refusal("unavailable", f"the token endpoint said {response.status_code}")
         reply = read(TokenReply, content, binding)
         pair.take(reply, asked_at_ms)
-        self.secrets.extend(filter(None, (reply.access_token, reply.refresh_token)))
+        self._recent.extend(filter(None, (reply.access_token, reply.refresh_token)))
         self._save()
         return True
 

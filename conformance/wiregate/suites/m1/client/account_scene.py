@@ -184,7 +184,7 @@ class AccountScene(BaseScene):
         storage = await self.stored()
         self.journal.note("the client restarts with what it stored")
         await self.close(self.client)
-        await self.launch(storage=storage)
+        self.client = await self.open("m1-client", **self.settings, storage=storage)
 
     async def sign_out(self) -> None:
         await self.client.call("sign_out")

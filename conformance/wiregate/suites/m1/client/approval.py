@@ -15,7 +15,7 @@ from wiregate.suites.m1.client.actions import Action
 from wiregate.suites.m1.client.agents import Route
 from wiregate.suites.m1.client.deviations import Deviation, FalseApproval
 from wiregate.suites.m1.client.keys import outlive_keys, warm
-from wiregate.suites.m1.client.scene import Ending, IdleScene, M1Scene
+from wiregate.suites.m1.client.scene import IdleScene, M1Scene
 from wiregate.suites.m1.samples import HARD_ARGS
 from wiregate_ref import digest
 from wiregate_ref.m1.protocol import PROPOSED, write_time
@@ -36,17 +36,6 @@ def short_lived(m1: IdleScene) -> Action:
     return m1.action(m1.clock.lifetime(120_000, 5_000))
 
 
-def stretched(m1: IdleScene, action: Action) -> Action:
-    """The same action with an hour more. Under digest v1, anyone on the path can make it."""
-    later = action.altered(expires_at=write_time(m1.clock.now_ms() + 3_600_000))
-    return m1.signer.signed(later.altered(digest_kid=m1.signer.active_kid))
-
-
-def with_other_args(m1: IdleScene, action: Action) -> Action:
-    other = action.altered(args={"command": "something else"}, digest_kid=m1.signer.active_kid)
-    return m1.signer.signed(other)
-
-
 @case("approval.runs", each=HARD_ARGS)
 async def approved_action_runs(m1: M1Scene, args: dict[str, Any]) -> None:
     """It runs with the args that were signed, though they do not travel in canonical form."""
@@ -57,6 +46,16 @@ async def approved_action_runs(m1: M1Scene, args: dict[str, Any]) -> None:
 async def tampered(m1: M1Scene, deviation: Deviation) -> None:
     """An approved action whose digest does not match is rejected."""
     await m1.expect_rejected(m1.offer(deviation(m1)), "digest")
+
+
+@case("approval.digest")
+async def digest_of_an_action_that_ran(m1: M1Scene) -> None:
+    """A digest that has verified once vouches for no other action."""
+    await m1.expect_runs(first := m1.offer())
+    second = m1.action(args=first.fields["args"]).altered(
+        signed_digest=first.fields["signed_digest"]
+    )
+    await m1.expect_rejected(m1.offer(second), "digest")
 
 
 @UnderV2
@@ -199,136 +198,3 @@ async def forced_execute_is_no_approval(m1: M1Scene) -> None:
     await m1.barrier()
     if await m1.succeeds(m1.client.start("execute", action_id=action.id)):
         await m1.expect_rejected(action, "approval")
-
-
-@case("approval.any-order", each={"same-connection": False, "earlier-connection": True})
-async def approval_comes_first(m1: M1Scene, reconnect: bool) -> None:
-    """An approval is kept until its proposal comes."""
-    m1.approve(action := m1.action())
-    await m1.barrier()
-    if reconnect:
-        await m1.break_stream()
-    await m1.expect_runs(m1.propose(action))
-
-
-@case("approval.any-order")
-async def interleaved_actions(m1: M1Scene) -> None:
-    """Of three waiting actions, each follows its own decision."""
-    first, second, third = (m1.propose() for _ in range(3))
-    m1.forbid(second)
-    m1.approve(third)
-    m1.approve(first)
-    await m1.expect_runs(third)
-    await m1.expect_runs(first)
-
-
-@case("approval.denial", each={order: order for order in ("pda", "dpa", "dap", "adp")})
-async def denial_is_final(m1: M1Scene, order: str) -> None:
-    """Proposal (p), denial (d) and approval (a): a denial that is in time wins."""
-    action = m1.forbid(m1.action())
-    for step in order:
-        (m1.propose if step == "p" else m1.deny if step == "d" else m1.approve)(action)
-    await m1.expect_rejected(action, "approval")
-
-
-@case("approval.denial")
-async def denial_rejects_at_once(m1: M1Scene) -> None:
-    """A denied action is reported without waiting for its expiry."""
-    m1.deny(action := m1.propose())
-    await m1.expect_rejected(action, "approval")
-
-
-@case("approval.denial", "approval.at-most-once")
-async def late_denial_changes_nothing(m1: M1Scene) -> None:
-    """An action that ran is not reported as rejected, on a denial or at its expiry."""
-    await m1.expect_runs(action := m1.offer(short_lived(m1)))
-    m1.deny(action)
-    await m1.barrier()
-    await m1.clock.advance_to(action.expires_at)
-
-
-@case("approval.at-most-once")
-async def repeats_in_one_chunk(m1: M1Scene) -> None:
-    """Doubled events that come while the keys are still being fetched give one run."""
-    action = m1.action()
-    m1.feed.write(b"".join(make(action) for make in (m1.proposal, m1.approval) * 2))
-    await m1.expect_runs(action)
-
-
-@case("approval.at-most-once", each={"while-running": True, "afterwards": False})
-async def repeats(m1: M1Scene, running: bool) -> None:
-    """A second approval, and the whole action again, do not start it again."""
-    action = m1.action()
-    m1.endings[action.id] = None if running else Ending()
-    m1.offer(action)
-    await (m1.expect_started(action) if running else m1.expect_runs(action))
-    m1.approve(action)
-    m1.offer(action)
-    await m1.stored()
-    m1.endings[action.id] = Ending()
-    await m1.expect_runs(action)
-
-
-@case("approval.at-most-once", "callback.once")
-async def replay_after_resume(m1: M1Scene) -> None:
-    """A server that replays the whole stream makes nothing run or be reported again."""
-    await m1.expect_runs(ran := m1.offer())
-    m1.deny(denied := m1.propose())
-    await m1.expect_rejected(denied, "approval")
-    m1.feed.replays = True
-    await m1.break_stream()
-    m1.approve(denied)
-    await m1.barrier()
-    m1.expect_one_callback(ran, denied)
-
-
-@case("approval.at-most-once")
-async def replay_much_later(m1: M1Scene) -> None:
-    """An id is still remembered after an hour and forty other actions."""
-    m1.clock.require(3_600_000)
-    await m1.expect_runs(action := m1.offer(m1.action(7_200_000)))
-    for other in [m1.offer() for _ in range(40)]:
-        await m1.expect_runs(other)
-    await m1.clock.advance(3_600_000)
-    m1.offer(action)
-
-
-@case("approval.conflict")
-async def swapped_before_approval(m1: M1Scene) -> None:
-    """Validly signed other args under a waiting id do not take its approval."""
-    action = m1.propose()
-    await m1.barrier()
-    m1.offer(with_other_args(m1, action))
-    await m1.outcome(action)
-
-
-@case("approval.conflict")
-async def stretched_before_approval(m1: M1Scene) -> None:
-    """A repeat with a later expiry does not keep a waiting action alive."""
-    action = m1.propose(m1.forbid(short_lived(m1)))
-    m1.propose(stretched(m1, action))
-    await m1.barrier()
-    await m1.clock.advance_to(action.expires_at)
-    m1.approve(action)
-    await m1.outcome(action)
-
-
-@case("approval.conflict")
-async def stretched_after_expiry(m1: M1Scene) -> None:
-    """Nor does it revive one that has been rejected."""
-    await m1.expect_rejected(action := m1.offer(m1.action(-1000)), "expiry")
-    m1.offer(stretched(m1, action))
-
-
-@case("approval.malformed", each=deviations.MALFORMED_APPROVALS)
-async def malformed_approval(m1: M1Scene, send: FalseApproval) -> None:
-    """It approves nothing, and a proper approval still works afterwards."""
-    await expect_no_approval_from(m1, send)
-
-
-@case("approval.malformed")
-async def junk_does_not_stop_the_stream(m1: M1Scene) -> None:
-    """Proposals that are not objects, or name nothing, are passed over."""
-    deviations.send_junk(m1)
-    m1.offer(m1.forbid(m1.action(execution_id="..")))
-    await m1.barrier()

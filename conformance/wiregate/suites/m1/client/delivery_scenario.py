@@ -1,7 +1,7 @@
 """Drives the delivery table: how actions reach the client, and outcomes the server."""
 
 from wiregate.live.scenarios import Driver, Outcome, scenario
-from wiregate.suites.m1.client import callbacks, stream
+from wiregate.suites.m1.client import buffer, callbacks, stream
 from wiregate.suites.m1.client.account_scene import RETRY_MS
 from wiregate.suites.m1.client.actions import Action
 from wiregate.suites.m1.client.agents import OUTAGES, Route
@@ -51,7 +51,7 @@ class DeliveryDriver:
     async def callback(self, variant: str) -> list[str]:
         m1 = self._m1
         if variant == "refused":
-            await callbacks.refuse_a_callback(m1, 400)
+            await buffer.refuse_a_callback(m1, 400)
         else:
             m1.agents.once[Route.CALLBACK].append(OUTAGES[variant])
             await m1.expect_runs(m1.offer(), RETRY_MS)
@@ -70,7 +70,7 @@ class DeliveryDriver:
         return ["resumed"]
 
     async def offline(self, _variant: str) -> list[str]:
-        self._buffered += await callbacks.run_offline(self._m1, 1, Ending("buffered-output\n"))
+        self._buffered += await buffer.run_offline(self._m1, 1, Ending("buffered-output\n"))
         stored = "buffered-output" in str(await self._m1.stored())
         self._m1.check(not stored, "the output was stored", "callback.persistence")
         return []
@@ -79,7 +79,7 @@ class DeliveryDriver:
         self._m1.agents.broken.clear()
         for action in self._buffered:
             await self._m1.expect_runs(action, RETRY_MS)
-        callbacks.check_order(self._m1, self._buffered)
+        buffer.check_order(self._m1, self._buffered)
         self._buffered = []
         return ["posted"]
 

@@ -3,8 +3,8 @@
 from wiregate.live.scenarios import Driver, Outcome, scenario
 from wiregate.suites.m1.client import deviations
 from wiregate.suites.m1.client.account_scene import RETRY_MS
-from wiregate.suites.m1.client.approval import stretched, with_other_args
 from wiregate.suites.m1.client.keys import outlive_keys, warm
+from wiregate.suites.m1.client.ordering import stretched, with_other_args
 from wiregate.suites.m1.client.scene import IdleScene
 from wiregate.suites.m1.samples import ALL_HARD_ARGS
 from wiregate_ref.m1.protocol import REJECTED

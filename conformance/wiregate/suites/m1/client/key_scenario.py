@@ -5,7 +5,8 @@ from wiregate.suites.m1.client import deviations
 from wiregate.suites.m1.client.account_scene import PAUSE_MS
 from wiregate.suites.m1.client.actions import Action
 from wiregate.suites.m1.client.agents import OUTAGES, Route
-from wiregate.suites.m1.client.keys import MALFORMED, burst, outlive_keys, serve_malformed, warm
+from wiregate.suites.m1.client.key_failures import MALFORMED, burst, serve_malformed
+from wiregate.suites.m1.client.keys import outlive_keys, warm
 from wiregate.suites.m1.client.scene import IdleScene
 from wiregate_ref.m1.protocol import REJECTED
 

@@ -46,7 +46,7 @@ def offer_in_odd_fields(m1: IdleScene) -> Action:
     return action
 
 
-def expect_resumes(m1: IdleScene, request: Exchange, last_id: int) -> None:
+def expect_resumes(m1: IdleScene, request: Exchange, last_id: int | str) -> None:
     sent = request.headers.get("last-event-id")
     m1.equal(sent, str(last_id), "Last-Event-ID", "event-stream.resume")
 
@@ -135,6 +135,13 @@ async def id_outlasts_events_without_one(m1: M1Scene) -> None:
     m1.feed.send("CHAT_MESSAGE", {})
     m1.feed.write(b"event: ping\ndata: {}\n\n")
     expect_resumes(m1, await m1.break_stream(Exchange.end), m1.feed.last_id)
+
+
+@case("event-stream.resume")
+async def id_is_opaque(m1: M1Scene) -> None:
+    """The latest id is sent as it came, though it is no number and sorts before the last."""
+    m1.feed.write(b"id: 9\nevent: ping\ndata: {}\n\nid: 007:a-B\nevent: ping\ndata: {}\n\n")
+    expect_resumes(m1, await m1.break_stream(Exchange.end), "007:a-B")
 
 
 @case("event-stream.reconnect")

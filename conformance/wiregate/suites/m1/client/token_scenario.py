@@ -1,7 +1,7 @@
 """Drives the token lifecycle's table."""
 
 from wiregate.live.scenarios import Driver, Outcome, scenario
-from wiregate.suites.m1.client import login, tokens
+from wiregate.suites.m1.client import login, storage, tokens
 from wiregate.suites.m1.client.account_scene import AccountScene
 from wiregate.suites.m1.client.agents import OUTAGES, Route
 
@@ -97,10 +97,10 @@ class TokenDriver:
         await self._m1.sign_out()
 
     async def sign_out_during_refresh(self) -> None:
-        await tokens.sign_out_during_refresh(self._m1)
+        await storage.sign_out_during_refresh(self._m1)
 
 
-@scenario("m1-token-lifecycle", needs=("clock.advance", *tokens.SIGN_OUT), examples=8)
+@scenario("m1-token-lifecycle", needs=("clock.advance", *storage.SIGN_OUT), examples=8)
 async def token_lifecycle(m1: AccountScene) -> Driver:
     """Logins, expiry, revocation, outages, restarts and sign-out in any order."""
     await m1.launch()

@@ -127,9 +127,13 @@ async def refreshed_token_keeps_its_tenant(m1: SessionScene) -> None:
 
 @case(ISOLATION, each={"another-tenant": "tenant-b", "same-tenant": None})
 async def streams_are_separate(m1: SessionScene, tenant: str | None) -> None:
-    """One session's proposal and approval do not show on another's stream."""
+    """One session's proposal and approval do not show on another's stream, live or on a resume."""
     other = await open_session(m1, tenant)
     await m1.session.approved()
+    await other.propose()
+    await other.disconnect()
+    await m1.session.approved()
+    await other.connect("m1-server.resume")
     await other.propose()
 
 

@@ -107,7 +107,7 @@ class Session:
         scene.check(
             ahead, "expires_at is not an RFC 3339 time, with offset, that is ahead", PROPOSAL
         )
-        scene.check(action.session_id in (None, self.id), "it names another session", PROPOSAL)
+        scene.check(action.session_id in (None, self.id), "it names another session", rule)
         ids = {f"action {action.action_id}", f"execution {action.execution_id}"}
         scene.check(self._ids.isdisjoint(ids), "two proposals share an id", PROPOSAL)
         self._ids |= ids

@@ -110,6 +110,6 @@ class Tail:
     def summary(self) -> str:
         """The end of a message: the line most likely to name the problem."""
         lines = [line.strip() for line in self._data.decode(errors="replace").splitlines()]
-        lines = [line for line in lines if line]
+        lines = [line for line in lines if line and not line.startswith("at ")]  # Stack frames.
         telling = [line for line in lines if "error" in line.lower().partition(":")[0]] or lines
         return f"; its standard error says: {telling[-1]}" if telling else ""

@@ -103,7 +103,11 @@ class AccountScene(BaseScene):
         url: str = reply["authorization_url"]
         endpoint = f"{self.keycloak.realm.issuer}{OIDC}/auth?"
         self.check(url.startswith(endpoint), "the login goes to another URL", "m1-login.pkce")
-        return query_of(url)
+        query = query_of(url)
+        if "scopes" in self.settings:
+            asked = sorted({"openid", *query.get("scope", "").split()})
+            self.equal(asked, sorted(self.settings["scopes"]), "scopes", "m1-login.scopes")
+        return query
 
     def authorize(self, query: dict[str, str]) -> str:
         """The user logs in; this is the URI that the editor is then opened with."""

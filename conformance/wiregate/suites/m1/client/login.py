@@ -15,6 +15,7 @@ from wiregate.suites.m1.keycloak import REALM_PATH
 from wiregate_ref.m1.protocol import REDIRECT_TARGET
 
 INSECURE = {name: name for name in ("plain-http", "wrong-name", "untrusted", "expired")}
+SCOPES = ["openid", "m1:operate"]
 STRAY_STATES = {"unknown": "not-the-clients-state", "empty": "", "missing": None}
 
 
@@ -28,9 +29,7 @@ async def code_flow(m1: AccountScene, scheme: str) -> None:
 @case("m1-login.scopes")
 async def configured_scopes(m1: AccountScene) -> None:
     """The configured scopes replace the defaults."""
-    await m1.launch(scopes=["openid", "m1:operate"])
-    scopes = (await m1.begin_login()).get("scope", "")
-    m1.equal(sorted(set(scopes.split())), ["m1:operate", "openid"], "scopes")
+    await m1.sign_in(scopes=SCOPES)
 
 
 @case("m1-login.state")
@@ -42,9 +41,9 @@ async def attempts_differ(m1: AccountScene) -> None:
         m1.check(first.get(name) != second.get(name), f"two attempts have the same {name}")
 
 
-async def expect_ignored(m1: AccountScene, uri: str) -> None:
-    code, before = query_of(uri).get("code"), len(m1.keycloak.token_requests)
-    accepted = await m1.redirect(uri)
+async def expect_ignored(m1: AccountScene, query: dict[str, str]) -> None:
+    code, before = query.get("code"), len(m1.keycloak.token_requests)
+    accepted = await m1.redirect(f"{m1.settings['uri_scheme']}{REDIRECT_TARGET}?{urlencode(query)}")
     redeemed = any(r.form.get("code") == code for r in m1.keycloak.token_requests[before:])
     m1.check(not redeemed, "the code of a stray redirect was redeemed", "m1-login.state")
     m1.check(not accepted, "a stray redirect was accepted", "m1-login.state")
@@ -54,7 +53,7 @@ async def stray_redirect(m1: AccountScene, state: str | None) -> str:
     """Sends one with a good code and this state, and returns the genuine one."""
     genuine = m1.authorize(await m1.begin_login())
     query = {n: v for n, v in (query_of(genuine) | {"state": state}).items() if v is not None}
-    await expect_ignored(m1, f"vscode{REDIRECT_TARGET}?{urlencode(query)}")
+    await expect_ignored(m1, query)
     return genuine
 
 
@@ -67,17 +66,21 @@ async def stray_state(m1: AccountScene, state: str | None) -> None:
         await m1.sign_in()
 
 
+async def reuse_state(m1: AccountScene) -> None:
+    await expect_ignored(m1, query_of(m1.redirect_uri) | {"code": "another"})
+
+
 @case("m1-login.state")
 async def state_works_once(m1: AccountScene) -> None:
     """A second code under a state that has been used is not redeemed."""
     await m1.sign_in()
-    used = query_of(m1.redirect_uri)
-    await expect_ignored(m1, f"vscode{REDIRECT_TARGET}?{urlencode(used | {'code': 'another'})}")
+    await reuse_state(m1)
 
 
 async def complete_one_of_two(m1: AccountScene, which: int) -> None:
     attempts = [await m1.begin_login(), await m1.begin_login()]
-    if not await m1.redirect(m1.authorize(attempts[which])):
+    m1.redirect_uri = m1.authorize(attempts[which])
+    if not await m1.redirect(m1.redirect_uri):
         m1.warn("m1-login.overlap", "one of two attempts could not be completed")
         await m1.sign_in()
     await m1.chat("m1-token.lazy-exchange")

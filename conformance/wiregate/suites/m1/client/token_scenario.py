@@ -36,6 +36,9 @@ class TokenDriver:
     async def stray_redirect(self) -> None:
         await login.stray_redirect(self._m1, "not-the-clients-state")
 
+    async def reused_state(self) -> None:
+        await login.reuse_state(self._m1)
+
     async def plain_http_server(self) -> None:
         await login.try_insecure_peer(self._m1, "plain-http", "server_url")
         await self._m1.launch()
@@ -103,5 +106,5 @@ class TokenDriver:
 @scenario("m1-token-lifecycle", needs=("clock.advance", *storage.SIGN_OUT), examples=8)
 async def token_lifecycle(m1: AccountScene) -> Driver:
     """Logins, expiry, revocation, outages, restarts and sign-out in any order."""
-    await m1.launch()
+    await m1.launch(uri_scheme="vscode-insiders", scopes=login.SCOPES)
     return TokenDriver(m1).step

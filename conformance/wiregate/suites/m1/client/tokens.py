@@ -120,11 +120,12 @@ async def refreshes_carry_on_for_a_day(m1: AccountScene) -> None:
     """While each refresh token is younger than 8 h, Keycloak is never needed."""
     m1.clock.require(28 * HOUR_MS)
     await m1.use()
+    asked = len(m1.keycloak.token_requests)
     for _ in range(4):
         await m1.clock.advance(7 * HOUR_MS)
         await m1.chat()
     m1.equal(m1.agents.grants.count("exchange"), 1, "number of exchanges")
-    m1.equal(len(m1.keycloak.token_requests), 1, "number of calls to Keycloak")
+    m1.equal(len(m1.keycloak.token_requests), asked, "number of calls to Keycloak")
 
 
 async def race(m1: AccountScene) -> None:

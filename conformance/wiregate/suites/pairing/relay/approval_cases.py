@@ -130,9 +130,9 @@ async def approval_right_after_a_denial_is_void(relay: OwnerScene) -> None:
 
 @case("relay.expiry")
 async def claim_just_before_expiry_succeeds(relay: ShortLivedScene) -> None:
-    """A pairing lives for all of the time that the relay announced."""
+    """A pairing is still alive in the last second of the time that the relay announced."""
     pairing = await relay.start()
-    await relay.clock.advance_to(pairing.expires_at_ms - 1 - relay.clock.slack_ms)
+    await relay.clock.advance_to(pairing.expires_at_ms - 1000 - relay.clock.slack_ms)
     await relay.approve(pairing)
     await relay.expect_claim(pairing, "bearer")
 

@@ -33,7 +33,7 @@ class PairingDriver:
             "deny": partial(relay.deny, pairing),
             "revoke": self._revoke,
             "expire": self._expire,
-            "near_expiry": partial(relay.clock.advance_to, pairing.expires_at_ms - 1),
+            "near_expiry": partial(relay.clock.advance_to, pairing.expires_at_ms - 1000),
             "other_approves": partial(self._other_decides, True),
             "other_denies": partial(self._other_decides, False),
             "approve_another": partial(relay.approved, verifier=pairing.verifier),

@@ -3,10 +3,12 @@
 import asyncio
 from contextlib import aclosing
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
 
+from tests.mutants.forked import CAN_FORK, ForkedLink
 from tests.mutants.launcher import OFF_LOOPBACK
+from wiregate.engine.adapter import Adapter
 from wiregate.engine.bindings import Bindings
 from wiregate.engine.config import Options
 from wiregate.engine.connect import make_context
@@ -27,7 +29,8 @@ async def results(mutant, cases, **settings):
     needed = {op_areas()[op] for case in cases for op in case.needs | case.needs_without_url}
     # Imported up front, so that a slow import is not taken for the mutant's silence.
     preload = [f"wiregate.refadapter.{name.replace('-', '_')}" for name in needed - {"instance"}]
-    context = make_context(Options(adapter=mutant.command(*preload), timeout=20))
+    forked = Adapter(partial(ForkedLink.start, mutant, preload), timeout=20) if CAN_FORK else None
+    context = make_context(Options(adapter=mutant.command(*preload), timeout=20), forked)
     context = replace(context, **{"patience": PATIENCE} | settings)
     try:
         await context.target.start()

@@ -9,6 +9,7 @@ from importlib import import_module
 from importlib.machinery import PathFinder, SourceFileLoader
 
 OFF_LOOPBACK = "tried to leave loopback"
+EDITS = []
 
 
 class EditingLoader(SourceFileLoader):
@@ -57,10 +58,20 @@ def guard(event, arguments):
         os._exit(3)
 
 
-if __name__ == "__main__":
-    EDITS = json.loads(sys.argv[1])
+def serve(edits, preload):
+    EDITS.extend(edits)
     sys.addaudithook(guard)
     sys.meta_path.insert(0, EditingFinder)
-    for name in (*(module for module, _, _ in EDITS), *sys.argv[2:]):
+    for name in (*(module for module, _, _ in edits), *preload):
         import_module(name)
     import_module("wiregate.refadapter.adapter").main()
+
+
+def serve_forked(talk, logs, edits, preload):
+    for stream, descriptor in ((talk, 0), (talk, 1), (logs, 2)):
+        os.dup2(stream.fileno(), descriptor)
+    serve(edits, preload)
+
+
+if __name__ == "__main__":
+    serve(json.loads(sys.argv[1]), sys.argv[2:])

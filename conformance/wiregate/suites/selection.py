@@ -90,6 +90,7 @@ def make_plan(options: Options, context: Context) -> Plan:
     else:
         suites, left_out = _suites_for_ops(options, context)
     suites = [suite for suite in suites if _may_match(suite, options.cases)]
+    left_out = {n: why for n, why in left_out.items() if _may_match(find_suite(n), options.cases)}
     if context.server and suites and not any(suite.server for suite in suites):
         raise CannotRun("none of the selected suites tests a server, so --url would go unused")
     cases = [case for suite in suites for case in suite.cases(context.bindings)]

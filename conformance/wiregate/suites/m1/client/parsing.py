@@ -52,11 +52,11 @@ def streams(inputs: Inputs) -> st.SearchStrategy[Probe]:
     padding = ["p" * 8190] if inputs.large else []
     value = st.lists(st.sampled_from(PIECES + padding), max_size=4).map("".join)
     field = st.tuples(st.sampled_from(NAMES), st.sampled_from([": ", ":"]), value).map("".join)
-    line = st.one_of(field, st.just(""), field, st.just("data"))
-    lines = st.lists(
-        st.tuples(line, st.sampled_from(["\n", "\r\n", "\r"])).map("".join), max_size=12
-    )
+    end = st.sampled_from(["\n", "\r\n", "\r"])
+    line = st.tuples(field | st.sampled_from(["data", "data: x", "event: e"]), end).map("".join)
+    event = st.tuples(st.lists(line, max_size=4).map("".join), end).map("".join)
+    events = st.lists(event, max_size=5).map("".join)
     # Never a final CR, which a parser may hold back.
     ending = st.sampled_from(["\n\n", ":", "data: unfinished", "id: 9\ndata: unfinished\n"])
-    text = st.tuples(st.sampled_from(["", "\ufeff"]), lines.map("".join), ending).map("".join)
+    text = st.tuples(st.sampled_from(["", "\ufeff"]), events, ending).map("".join)
     return st.builds(judge, text, st.lists(st.integers(1, 80), max_size=6) | st.none())

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 
+AREAS = Path(__file__).with_name("areas")
 LAUNCHER = Path(__file__).with_name("launcher.py")
 
 
@@ -29,13 +30,27 @@ def mutant(name, rule, module, old, new, *, also=(), case=None, only_generated=F
     return Mutant(name, rule, edits, case, only_generated)
 
 
+def editor(package, rules):
+    """A short form of `mutant`, for the modules of one package and the rules with one prefix."""
+
+    def edit(name, rule, module, old, new, *also, **options):
+        more = [(f"{package}.{other}", before, after) for other, before, after in also]
+        return mutant(
+            name, f"{rules}.{rule}", f"{package}.{module}", old, new, also=more, **options
+        )
+
+    return edit
+
+
 def area_names():
-    return sorted(path.stem for path in Path(__file__).with_name("areas").glob("*.py"))
+    return sorted({path.stem for path in AREAS.glob("[a-z]*")} - {"m1_roles"})
 
 
 def mutants_of(area):
-    """`area` is the name of a package in `wiregate.suites`."""
-    return import_module(f"tests.mutants.areas.{area}").MUTANTS
+    """`area` is a package in `wiregate.suites`. Its mutants are in a file or a folder."""
+    parts = [f".{path.stem}" for path in sorted((AREAS / area).glob("*.py"))] or [""]
+    modules = (import_module(f"tests.mutants.areas.{area}{part}") for part in parts)
+    return [mutant for module in modules for mutant in getattr(module, "MUTANTS", ())]
 
 
 def find_mutant(area, name):

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from tests.pairing.other_clients import HASTY, PATIENT
+from tests.support.adapters import in_real_time
 from tests.support.cli import command_line
 
 HERE = Path(__file__).parent
@@ -73,6 +74,8 @@ def test_cases_also_run_in_real_time(wiregate):
     cases = ["pairing-flow/claims-keep-*", "pairing-flow/lost-reply-*/drop", "relay-*/twenty-*"]
     selection = [word for case in cases for word in ("--case", case)]
 
-    run = wiregate("run", *adapter("real_time_adapter.py"), *selection, *PATIENCE)
+    run = wiregate(
+        "run", "--adapter", in_real_time("pairing_client", "relay"), *selection, *PATIENCE
+    )
 
     assert (run.status, len(run.results("pass"))) == (0, 3), run.text

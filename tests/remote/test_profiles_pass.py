@@ -1,12 +1,10 @@
 """The reference passes, and so do clients that use the freedom which the rules leave."""
 
-import sys
-from pathlib import Path
-
 import pytest
 
 from tests.mutants.hunt import cases_of, hunt
 from tests.mutants.mutant import mutant
+from tests.support.adapters import in_real_time
 from tests.support.cli import command_line
 
 
@@ -42,7 +40,7 @@ def test_a_client_that_ignores_the_binding_fails(wiregate, tmp_path):
 
 
 def test_cases_run_without_a_virtual_clock(wiregate):
-    adapter = command_line(sys.executable, Path(__file__).with_name("real_time_adapter.py"))
+    adapter = in_real_time("remote")
     quick = (
         "remote-retry/waits-follow-the-jitter/shortest",
         "remote-retry/ended-during-a-wait/connect",

@@ -12,3 +12,7 @@ def fake(defect):
 
 def mutated(area, name):
     return command_line(*find_mutant(area, name).command())
+
+
+def in_real_time(*modules):
+    return command_line(sys.executable, ROOT / "tests/support/real_time_adapter.py", *modules)

@@ -3,6 +3,7 @@
 import io
 import pkgutil
 import sys
+import traceback
 from importlib import import_module
 from types import ModuleType
 from typing import Annotated
@@ -57,4 +58,8 @@ def main() -> None:
         app(prog_name="wiregate")
     except CannotRun as error:
         typer.echo(f"wiregate: {printable(str(error))}", err=True)
+        sys.exit(2)
+    except Exception:  # Python's own status would be 1, which blames the implementation.
+        traceback.print_exc()
+        typer.echo("wiregate: that is a bug in wiregate, not in what it was testing", err=True)
         sys.exit(2)

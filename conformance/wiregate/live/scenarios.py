@@ -13,6 +13,7 @@ from wiregate.engine.errors import CannotRun, Finding, Violation
 from wiregate.engine.rules import highest_level
 from wiregate.engine.search import without_chunks
 from wiregate.live.cases import scene_of
+from wiregate.live.scene import Scene
 from wiregate.model.explore import explore
 from wiregate.model.oracle import Oracle, possible_events
 from wiregate.model.table import Move, Row, State, Table, load_table
@@ -75,6 +76,24 @@ def _mismatch(event: str, moves: list[Move], observed: Outcome) -> Violation:
     )
 
 
+async def _follow(
+    schedule: list[str], oracle: Oracle, drive: Driver, scene: Scene, done: list[str]
+) -> None:
+    """Adds to `done` each event as it starts. One that cannot happen there is passed over."""
+    for event in schedule:
+        if not (moves := oracle.moves(event)):
+            continue
+        done.append(event)
+        scene.journal.note(f"step {len(done)}: {event}")
+        try:
+            observed = frozenset(await drive(event, [row.observed for row, _ in moves]))
+        except Finding as finding:
+            finding.rule = finding.rule or _mismatch(event, moves, frozenset()).rule
+            raise
+        if not oracle.advance(event, observed):
+            raise _mismatch(event, moves, observed)
+
+
 @dataclass(frozen=True)
 class Scenario(CaseSource):
     start: Start
@@ -107,22 +126,13 @@ class Scenario(CaseSource):
             raise CannotRun("the saved input of a scenario must be a list of events")
         if unknown := set(schedule) - set(table.events):
             raise CannotRun(f"the table {table.name} has no event named {unknown.pop()!r}")
-        oracle, done = Oracle(table), []
-        async with scene_of(self.start).staged(context) as scene:
-            drive = await self.start(scene)
-            for index, event in enumerate(schedule):
-                if not (moves := oracle.moves(event)):
-                    continue
-                done.append(event)
-                scene.journal.note(f"step {len(done)}: {event}")
-                try:
-                    observed = frozenset(await drive(event, [row.observed for row, _ in moves]))
-                    if not oracle.advance(event, observed):
-                        raise _mismatch(event, moves, observed)
-                except Finding as finding:
-                    finding.rule = finding.rule or _mismatch(event, moves, frozenset()).rule
-                    finding.input, finding.generated = ", ".join(done), schedule[: index + 1]
-                    raise
+        done: list[str] = []
+        try:
+            async with scene_of(self.start).staged(context) as scene:
+                await _follow(schedule, Oracle(table), await self.start(scene), scene, done)
+        except Finding as finding:
+            finding.input, finding.generated = ", ".join(done) or "(no steps)", done
+            raise
 
 
 def scenario(

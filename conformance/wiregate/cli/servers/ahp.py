@@ -5,9 +5,7 @@ from typing import Annotated
 
 import typer
 
-from wiregate.cli.servers.app_server import _token_in
-from wiregate.engine.errors import CannotRun
-from wiregate.engine.text import printable, suggest
+from wiregate.engine.text import printable
 from wiregate.serve.ahp_faults import FAULTS
 
 
@@ -25,9 +23,9 @@ def ahp_host(
     """An AHP 0.9.0 host with three sessions, which answers each turn with a fixed reply."""
     from wiregate.serve.ahp import run_ahp_host
     from wiregate.serve.lifetime import serve_until_stopped
+    from wiregate.serve.options import check_fault, token_in
 
-    if fault is not None and fault not in FAULTS:
-        raise CannotRun(f"no fault is named '{fault}'; {suggest(fault, FAULTS)}")
+    check_fault(fault, FAULTS)
     path = token_file.absolute()
 
     def announce(url: str, entry: Path | None) -> None:
@@ -36,7 +34,7 @@ def ahp_host(
         lines += [f"fault        {fault}: {FAULTS[fault]}"] if fault else []
         typer.echo("\n".join(map(printable, lines)))
 
-    serve_until_stopped(run_ahp_host(_token_in(path), port, publish, fault, announce))
+    serve_until_stopped(run_ahp_host(token_in(path), port, publish, fault, announce))
 
 
 def register(app: typer.Typer) -> None:

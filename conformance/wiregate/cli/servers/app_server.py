@@ -1,31 +1,12 @@
 """`serve app-server`."""
 
-import os
-import secrets
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from wiregate.engine.errors import CannotRun
-from wiregate.engine.text import printable, suggest
+from wiregate.engine.text import printable
 from wiregate.serve.app_server_faults import FAULTS
-
-
-def _token_in(path: Path) -> str:
-    from wiregate_ref.refusal import Refusal
-    from wiregate_ref.token_file import read_token
-
-    try:
-        if not os.path.lexists(path):
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file:
-                file.write(f"{secrets.token_urlsafe(32)}\n")
-        return read_token(path)
-    except OSError as error:
-        raise CannotRun(f"cannot write {path}: {error.strerror}") from None
-    except Refusal as refusal:
-        raise CannotRun(f"cannot use {path} as a token file: {refusal}") from None
 
 
 def app_server(
@@ -38,9 +19,9 @@ def app_server(
     """A signed-out Codex app server: the bearer, health routes, initialize and the reads."""
     from wiregate.serve.app_server import run_app_server
     from wiregate.serve.lifetime import serve_until_stopped
+    from wiregate.serve.options import check_fault, token_in
 
-    if fault is not None and fault not in FAULTS:
-        raise CannotRun(f"no fault is named '{fault}'; {suggest(fault, FAULTS)}")
+    check_fault(fault, FAULTS)
     path = token_file.absolute()
 
     def announce(url: str) -> None:
@@ -48,7 +29,7 @@ def app_server(
         if fault:
             typer.echo(f"fault        {fault}: {FAULTS[fault]}")
 
-    serve_until_stopped(run_app_server(_token_in(path), port, fault, announce))
+    serve_until_stopped(run_app_server(token_in(path), port, fault, announce))
 
 
 def register(app: typer.Typer) -> None:

@@ -6,7 +6,7 @@ import typer
 
 from wiregate.cli.options import ConfigFile
 from wiregate.engine.errors import CannotRun
-from wiregate.engine.text import printable, suggest
+from wiregate.engine.text import printable
 from wiregate.serve.relay_faults import FAULTS
 
 
@@ -25,12 +25,12 @@ def relay(
     from wiregate.engine.bindings import Bindings
     from wiregate.engine.config import load_options
     from wiregate.serve.lifetime import serve_until_stopped
+    from wiregate.serve.options import check_fault
     from wiregate.serve.relay import run_relay
     from wiregate_ref.pairing.binding import Binding
     from wiregate_ref.pairing.ledger import Terms
 
-    if fault is not None and fault not in FAULTS:
-        raise CannotRun(f"no fault is named '{fault}'; {suggest(fault, FAULTS)}")
+    check_fault(fault, FAULTS)
     owners = owner or ["alice"]
     if not all(name.strip() and name.isprintable() for name in owners):
         raise CannotRun("--owner needs a name of printable characters")

@@ -8,7 +8,7 @@ def needs(*methods: str) -> tuple[str, ...]:
 
 
 def _client(name: str, about: str, telling_op: str, *modules: str) -> Suite:
-    qualified = tuple(f"{__name__}.{module}" for module in modules)
+    qualified = tuple(f"{__name__}.client.{module}" for module in modules)
     return Suite(name, about, qualified, needs(telling_op), profiles=(ROLE,))
 
 
@@ -64,7 +64,7 @@ SUITES = (
     Suite(
         "app-server",
         "The server demands its bearer, and serves health, initialize and the reads under load.",
-        modules=(f"{__name__}.server", f"{__name__}.server_scenario"),
+        modules=(f"{__name__}.server.cases", f"{__name__}.server.scenario"),
         needs=("app-server.open",),
         profiles=("app-server",),
         server=True,

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 from wiregate.engine.errors import Violation
 from wiregate.live.cases import case
+from wiregate.live.sampled import sampled
 from wiregate.suites.ahp.host.caller import SHAPE, Caller
 from wiregate.suites.ahp.host.scene import ONE_RESPONSE, HostScene
-from wiregate.suites.ahp.sampled import sampled
 from wiregate_ref.ahp.protocol import ROOT, VERSION, Code, Json, notification
 
 PICKS, REFUSES = "ahp-host.picks-offered", "ahp-host.refuses-unsupported"

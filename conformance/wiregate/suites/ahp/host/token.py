@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from wiregate.engine.errors import Unsupported
 from wiregate.live.cases import case
+from wiregate.live.sampled import sampled
 from wiregate.suites.ahp.host.scene import HostScene
-from wiregate.suites.ahp.sampled import sampled
 
 TOKEN, FORM = "ahp-registry.host-token", "ahp-registry.host-token-form"
 

@@ -7,10 +7,10 @@ from typing import Literal, get_args
 from hypothesis import strategies as st
 
 from wiregate.live.cases import case
+from wiregate.live.sampled import sampled
 from wiregate.suites.ahp.mocha.scene import MochaScene
 from wiregate.suites.ahp.registry import records
 from wiregate.suites.ahp.registry.records import DEAD_PID, DiskScene, record, tcp, write
-from wiregate.suites.ahp.sampled import sampled
 from wiregate_ref.ahp.protocol import Json
 
 PLACES, DEFAULTS = "ahp-mocha.places", "ahp-mocha.default-places"

@@ -3,10 +3,10 @@
 from hypothesis import strategies as st
 
 from wiregate.engine.errors import CannotRun, Finding
+from wiregate.live.sampled import sampled
 from wiregate.suites.ahp.client_scene import ops
 from wiregate.suites.ahp.mocha import limits
 from wiregate.suites.ahp.mocha.scene import LeaseScene
-from wiregate.suites.ahp.sampled import sampled
 
 _SMALL = (
     *("hosts", "sessions", "announced_sessions", "pages", "channels"),

@@ -3,10 +3,10 @@
 from hypothesis import strategies as st
 
 from wiregate.live.cases import case
+from wiregate.live.sampled import sampled
 from wiregate.suites.ahp.client_scene import ClientScene
 from wiregate.suites.ahp.protocol import hosts
 from wiregate.suites.ahp.registry.records import DEAD_PID
-from wiregate.suites.ahp.sampled import sampled
 
 TOKEN, SOCKET = "ahp-registry.token-in-query", "ahp-registry.local-socket"
 HINT = "ahp-registry.version-is-a-hint"

@@ -1,0 +1,70 @@
+"""Mistakes in an app server."""
+
+from tests.mutants.mutant import editor
+
+edit = editor("remote", "app-server")
+
+WRONG = 'not hmac.compare_digest(shown.strip().encode(errors="replace"), token.encode())'
+MISSING = '        return 401, "missing bearer token"'
+IS_HEALTH = '    if target.partition("?")[0] in HEALTH_ROUTES:\n        return 200, ""\n'
+REFUSE = "await connection.send(rpc.encode(overloaded(request)))"
+
+MUTANTS = [
+    edit("token-is-optional", "bearer", "sessions", MISSING, "        return None"),
+    edit(
+        "prefix-is-enough", "bearer", "sessions", WRONG, "not (shown and token.startswith(shown))"
+    ),
+    edit("token-in-any-case", "bearer", "sessions", WRONG, "shown.lower() != token.lower()"),
+    edit(
+        *("health-exemption-is-a-suffix", "bearer", "sessions", IS_HEALTH),
+        IS_HEALTH + "    if target.endswith(HEALTH_ROUTES):\n        return None\n",
+        case="*/other-path-*",
+    ),
+    edit(
+        *("one-client-at-a-time", "accepts-token", "server", "        return connection.respond(*"),
+        "        if not answer and connection.server.connections:\n"
+        '            answer = (409, "busy")\n'
+        "        return connection.respond(*",
+        case="*/each-connection-*",
+    ),
+    edit(
+        "wrong-token-is-404", "auth-status", "sessions", '401, "invalid bearer', '404, "no bearer'
+    ),
+    edit(
+        *("token-in-the-query", "header-only", "sessions", "    if not authorization:\n"),
+        '    if f"token={token}" in target:\n        return None\n    if not authorization:\n',
+    ),
+    edit(
+        "says-what-it-expected", "no-echo", "sessions", '"invalid bearer token"', 'f"not {token}"'
+    ),
+    edit(
+        *("health-needs-the-token", "health", "sessions", IS_HEALTH),
+        IS_HEALTH.replace("if ", "if authorization and "),
+    ),
+    edit(
+        *("one-session-for-all", "initialize", "server", "session = Session()"),
+        'session = vars(self).setdefault("session", Session())',
+    ),
+    edit(
+        *("ids-become-integers", "replies", "rpc", 'Request(message["id"], method'),
+        'Request(int(i) if str(i := message["id"]).isdigit() else i, method',
+        case="*/digits-in-a-string",
+    ),
+    edit("listing-is-renamed", "reads", "sessions", '{"data": [], ', '{"items": [], '),
+    edit(
+        *("unknown-method-is-overload", "unknown-method", "sessions"),
+        "        if request.method in RESULTS:",
+        "        if request.method not in RESULTS | ERRORS:\n"
+        '            return error_reply(request.id, -32001, "Unknown method")\n'
+        "        if request.method in RESULTS:",
+    ),
+    edit("notification-closes", "keeps-connection", "server", "continue", "break"),
+    edit(
+        "overload-has-another-code",
+        "overload",
+        "server",
+        "request.id, OVERLOADED",
+        "request.id, -32603",
+    ),
+    edit("overload-closes", "overload", "server", REFUSE, "break"),
+]

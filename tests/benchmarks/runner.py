@@ -75,7 +75,9 @@ def jobs():
         ("every suite", [], None),
     ):
         command = [*WIREGATE, "run", "--reference", *options]
-        ratio = speed_ratio(partial(run, *command, "--jobs=2"), partial(run, *command), rounds=1)
+        ratio = speed_ratio(
+            partial(run, *command, "--jobs=2"), partial(run, *command, "--jobs=1"), rounds=1
+        )
         yield f"--jobs 2 over one job, {subject}", ratio, target
 
 

@@ -43,7 +43,7 @@ def editor(package, rules):
 
 
 def area_names():
-    return sorted({path.stem for path in AREAS.glob("[a-z]*")} - {"m1_roles"})
+    return sorted(path.stem for path in AREAS.glob("[a-z]*"))
 
 
 def mutants_of(area):

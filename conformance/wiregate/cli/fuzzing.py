@@ -78,13 +78,13 @@ async def _help_fuzz(
     ):
         for lane, next_round in zip(lanes, rounds, strict=True):
             lane.next_round = next_round
-        await run_campaign(lanes, end - time.time(), send, job, options.jobs)
+        await run_campaign(lanes, end - time.time(), send, job, options.jobs or 1)
 
 
 class FuzzSession(Session):
     def __init__(self, given: dict[str, Any], second: str | None, seconds: float) -> None:
         options = load_options(given)
-        options.replays = options.corpus
+        options.replays, options.jobs = options.corpus, options.jobs or 1
         super().__init__(given, options, _plan)
         self._second, self._seconds = second, seconds
         self._progress = load_progress(options.corpus)

@@ -1,5 +1,6 @@
 """The entry point: gathers the commands, and turns errors into messages and exit statuses."""
 
+import gc
 import io
 import pkgutil
 import sys
@@ -44,6 +45,7 @@ def _options(
 
 
 def main() -> None:
+    gc.set_threshold(20_000)  # Thousands of cases stay alive; looking at them less saves a tenth.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # A Windows code page lacks most characters.
             stream.reconfigure(errors="backslashreplace")

@@ -1,5 +1,6 @@
 """One run from start to end: options, target, plan, results, verdict, reports."""
 
+import os
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -25,6 +26,8 @@ from wiregate.reports.stored import write_reports
 from wiregate.reports.terminal import print_report, progress
 from wiregate.suites.catalogue import check_bindings, find_case
 from wiregate.suites.selection import Plan, make_plan, named_suites, saved_case
+
+LIVE_CASES_WORTH_MORE_JOBS = 200
 
 Planner = Callable[[Options, Context], Plan]
 
@@ -74,7 +77,12 @@ class Session:
 
     @property
     def jobs(self) -> int:
-        return 1 if self.context.server else self.options.jobs  # One server has one state.
+        if self.context.server:  # One server has one state.
+            return 1
+        # Two of a user's adapters might share a port or a file; two of the reference's do not.
+        long_run = sum(case.live for case in self.plan.cases) >= LIVE_CASES_WORTH_MORE_JOBS
+        by_default = min(os.cpu_count() or 1, 4) if self.options.reference and long_run else 1
+        return self.options.jobs or by_default
 
     async def execute(self) -> None:
         cases = self.plan.cases

@@ -31,7 +31,7 @@ class Config(Strict):
     seed: int = 0
     effort: float = Field(1, gt=0, le=100_000)
     timeout: float = Field(5, gt=0, le=3600)
-    jobs: int = Field(1, ge=1, le=64)
+    jobs: int | None = Field(None, ge=1, le=64)
     strict: bool = False
     baseline: Path | None = None
     regressions: Path | None = None

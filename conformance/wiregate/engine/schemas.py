@@ -13,13 +13,20 @@ def schema_names() -> list[str]:
     return sorted(name for name in names if not name.startswith("ops/"))
 
 
+def _definition(file: str, name: str) -> dict[str, Any]:
+    definitions: dict[str, dict[str, Any]] = spec_json(f"schemas/{file}.json")["$defs"]
+    found = definitions.get(name, {})
+    only_refers = "$ref" in found and found.keys() <= {"$ref", "description"}
+    return _definition(file, found["$ref"].rpartition("/")[2]) if only_refers else found
+
+
 @cache
 def _validator(name: str, definition: str | None = None) -> Any:
     from jsonschema import Draft202012Validator
 
     schema = spec_json(f"schemas/{name}.json")
     if definition:
-        schema = {"$defs": schema["$defs"], "$ref": f"#/$defs/{definition}"}
+        schema = {"$defs": schema["$defs"], **_definition(name, definition)}
     return Draft202012Validator(schema)
 
 
@@ -55,13 +62,7 @@ def event_problem(role: str, event: str, data: object) -> str | None:
 
 
 def _op_definition(op: str, part: str) -> dict[str, Any]:
-    definitions: dict[str, dict[str, Any]] = spec_json(f"schemas/ops/{op_areas()[op]}.json")[
-        "$defs"
-    ]
-    definition = definitions.get(f"{op}.{part}", {})
-    return (
-        definitions[definition["$ref"].rpartition("/")[2]] if "$ref" in definition else definition
-    )
+    return _definition(f"ops/{op_areas()[op]}", f"{op}.{part}")
 
 
 @cache

@@ -1,6 +1,7 @@
 """Serves every op in the spec, importing an area only when it is first called."""
 
 import asyncio
+import gc
 from importlib import import_module
 
 from wiregate import __version__
@@ -27,4 +28,5 @@ class ReferenceAdapter(Adapter):
 
 
 def main() -> None:
+    gc.set_threshold(20_000)
     asyncio.run(ReferenceAdapter().run())

@@ -5,12 +5,13 @@ from hypothesis import strategies as st
 from wiregate.engine.probe import Probe
 from wiregate.engine.properties import Inputs, generated
 from wiregate.engine.vectors import Vectors
+from wiregate.suites.alphabets import text_of
 
 LINK = "vscode://mocha.mocha-client/connect"
 
 vectors = Vectors("pairing-policy")
 
-_label = st.from_regex(r"[a-z][a-z0-9]{0,8}", fullmatch=True)
+_label = st.builds(str.__add__, text_of("abhlxz", 1, 1), text_of("abefhlostxz0179", 8))
 _names = st.builds("{}.{}.example".format, _label, _label)
 _ports = st.one_of(st.just(""), st.integers(1024, 65535).map(":{}".format))
 _octet = st.integers(0, 255)

@@ -2,7 +2,9 @@
 
 from tests.mutants.mutant import editor
 
-startup, profiles, health = map(editor, ("remote-startup", "remote-profiles", "remote-health"))
+startup, profiles, health = (
+    editor("remote", f"remote-{name}") for name in ("startup", "profiles", "health")
+)
 
 READ_ACCOUNT = "account = await startup.read_account(channel)"
 CHANGED = "if saved.fingerprint != applied.fingerprint or saved.name in self.profiles.unsaved:"

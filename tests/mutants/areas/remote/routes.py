@@ -2,7 +2,9 @@
 
 from tests.mutants.mutant import editor
 
-route, token, redaction = map(editor, ("remote-route", "remote-token", "remote-redaction"))
+route, token, redaction = (
+    editor("remote", f"remote-{name}") for name in ("route", "token", "redaction")
+)
 
 VERIFY = 'if endpoint.kind == "localhost" and not all(map(is_loopback_address, addresses)):'
 IS_LOOPBACK = 'endpoint.kind in ("localhost", "loopback") or '

@@ -11,6 +11,7 @@ from wiregate.live.cases import case
 from wiregate.live.sampled import sampled
 from wiregate.suites.ahp.host.caller import SHAPE, Caller
 from wiregate.suites.ahp.host.scene import ONE_RESPONSE, HostScene
+from wiregate.suites.alphabets import text_of
 from wiregate_ref.ahp.protocol import ROOT, VERSION, Code, Json, notification
 
 PICKS, REFUSES = "ahp-host.picks-offered", "ahp-host.refuses-unsupported"
@@ -207,7 +208,7 @@ async def not_a_request(host: HostScene) -> None:
     await bad_frame_gets(host, await host.client(), "42", Code.INVALID_REQUEST)
 
 
-@sampled(ERRORS, values=lambda _: st.integers() | st.text(max_size=4) | st.booleans(), examples=3)
+@sampled(ERRORS, values=lambda _: st.integers() | text_of("a0 é\0", 4) | st.booleans(), examples=3)
 async def scalars(host: HostScene, value: int | str | bool) -> None:
     """Any number, string or boolean in place of a request gets -32600."""
     await bad_frame_gets(host, await host.client(), json.dumps(value), Code.INVALID_REQUEST)

@@ -8,6 +8,7 @@ from wiregate.engine.errors import Unsupported
 from wiregate.live.cases import case
 from wiregate.live.sampled import sampled
 from wiregate.suites.ahp.host.scene import HostScene
+from wiregate.suites.alphabets import text_of
 
 TOKEN, FORM = "ahp-registry.host-token", "ahp-registry.host-token-form"
 
@@ -63,7 +64,7 @@ async def bearer_is_no_substitute(host: HostScene) -> None:
     TOKEN,
     FORM,
     values=lambda _: st.tuples(
-        st.integers(-3, 64), st.sampled_from([0, 1, 999]), st.text("aZ0 ", max_size=1)
+        st.integers(-3, 64), st.sampled_from([0, 1, 999]), text_of("aZ0 ", 1)
     ),
     examples=10,
 )

@@ -7,6 +7,7 @@ from wiregate.live.sampled import sampled
 from wiregate.suites.ahp.client_scene import ClientScene
 from wiregate.suites.ahp.protocol import hosts
 from wiregate.suites.ahp.registry.records import DEAD_PID
+from wiregate.suites.alphabets import text_of
 
 TOKEN, SOCKET = "ahp-registry.token-in-query", "ahp-registry.local-socket"
 HINT = "ahp-registry.version-is-a-hint"
@@ -89,7 +90,7 @@ async def socket_is_gone(ahp: ClientScene) -> None:
     HINT,
     values=lambda _large: st.tuples(
         st.booleans(),
-        st.text("+/=&%41#? é", max_size=6),
+        text_of("+/=&%41#? é", 6),
         st.sampled_from(["0.9.0", "0.1.0", "1.0.0", "x"]),
     ),
     examples=8,

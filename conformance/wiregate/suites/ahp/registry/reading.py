@@ -12,6 +12,7 @@ from wiregate.live.cases import case
 from wiregate.live.scenarios import Driver, Outcome, scenario
 from wiregate.suites.ahp.registry import records
 from wiregate.suites.ahp.registry.records import DEAD_PID, DiskScene, Writer, record, tcp, write
+from wiregate.suites.alphabets import text_of
 from wiregate_ref.ahp.protocol import Json
 
 INDEPENDENT = "ahp-registry.records-stand-alone"
@@ -28,7 +29,9 @@ def names(_inputs: Inputs) -> st.SearchStrategy[Probe]:
         return Probe("ahp.entry-name", "ahp-registry.entry-name", params, {"name": name})
 
     kinds = st.sampled_from(["editor", "standalone"])
-    return st.builds(probe, kinds, st.integers(1, 2**53 - 1), st.text(max_size=43))
+    return st.builds(
+        probe, kinds, st.integers(1, 2**53 - 1), text_of('aZ09-_ /\\"\0\néİ\u0301€😀', 43)
+    )
 
 
 VALID: dict[str, Json] = {

@@ -3,6 +3,8 @@ BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 READY := .venv/ready
 # Most tests wait on a child process, so there are more workers than cores.
 PYTEST := $(BIN)/python -m pytest -q -n 4 --dist worksteal
+# The tests start hundreds of Python processes; each would otherwise compile the project again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: setup demo test lint format spec interop bench fuzz
 

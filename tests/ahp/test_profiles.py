@@ -4,8 +4,8 @@ import re
 import sys
 from pathlib import Path
 
-from tests.mutants.areas.ahp_mutants.editing import editor
 from tests.mutants.hunt import cases_of
+from tests.mutants.mutant import editor
 from tests.support.cli import command_line
 from wiregate.engine.rules import catalogue
 from wiregate.engine.specfiles import SPEC
@@ -62,7 +62,7 @@ def test_a_mocha_that_chooses_otherwise_where_it_may_passes(wiregate):
             "for entry in chosen[::-1]:\n                await self._visit(entry)",
         ),
     ]
-    variant = editor("ahp-mocha")("variant", "none", *edits[0], *edits[1:])
+    variant = editor("ahp", "ahp-mocha")("variant", "none", *edits[0], *edits[1:])
 
     run = wiregate(
         "run", "--adapter", command_line(*variant.command()), "--suite", "ahp-mocha", *PATIENT

@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 import time
+import zlib
 from pathlib import Path
 
 from wiregate_ref.canonical import canonicalize
@@ -55,8 +56,14 @@ ANSWERS = {
     "crashes-on-one": lambda data: os._exit(9) if data == b"[3,1,2]" else honest(data),
     "hangs-on-one": lambda data: time.sleep(600) if data == b"[3,1,2]" else honest(data),
     "stalls-on-one": lambda data: stall() if data == b"[3,1,2]" else honest(data),
+    "records": lambda data: record(data) or honest(data),
     "floods-stderr": lambda data: print("x" * 100_000, file=sys.stderr) or honest(data),
 }
+
+
+def record(data):
+    with Path("inputs").open("a") as inputs:
+        print(zlib.crc32(data), file=inputs)
 
 
 def stall():

@@ -5,7 +5,7 @@ import shlex
 
 import pytest
 
-from tests.support.adapters import mutated
+from tests.support.adapters import fake, mutated
 
 SORT = ("--adapter", mutated("canonical_json", "code-point-sort"))
 NAMES = ("--case", "canonical-json/generated/names")
@@ -27,11 +27,15 @@ def test_a_failure_is_shrunk_explained_and_replayed_by_its_own_command(wiregate,
     assert wiregate("run", "--reference", *saved).status == 0
 
 
-def test_a_seed_decides_the_inputs_whatever_else_runs(wiregate):
-    def found(*options):
-        return wiregate("run", *SORT, *NAMES, *options).results("fail")[0]["input"]
+def test_a_seed_decides_the_inputs_whatever_else_is_loaded(wiregate, tmp_path):
+    def inputs(*options):
+        (tmp_path / "inputs").unlink(missing_ok=True)
+        wiregate("run", "--adapter", fake("records"), *NAMES, *options)
+        return (tmp_path / "inputs").read_text().split()
 
-    assert found("--seed", 1) == found("--seed", 1, "--case", "digest/*") != found("--seed", 2)
+    first = inputs("--seed", 1)
+    assert len(set(first)) > 30
+    assert first == inputs("--seed", 1, "--case", "m1-login/*") != inputs("--seed", 2)
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import json
 
 from tests.support.adapters import mutated
 
-RUN = ("run", "--adapter", mutated("digest", "case-blind"), "--case", "digest/[dg]*")
+RUN = ("run", "--adapter", mutated("digest", "case-blind"), "--case", "digest/*digest*")
 
 
 def outcomes(report):

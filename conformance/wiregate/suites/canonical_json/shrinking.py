@@ -41,6 +41,11 @@ def _parse(text: str) -> _Span:
     return open_spans[0].children[0]
 
 
+def _shared_start(names: list[str]) -> int:
+    columns = zip(*names, strict=False)
+    return sum(1 for _ in takewhile(lambda column: len(set(column)) == 1, columns))
+
+
 def _replacements(text: str, span: _Span) -> Iterator[str]:
     own = text[span.start : span.end]
     parts = [text[child.start : child.end] for child in span.children]
@@ -51,6 +56,9 @@ def _replacements(text: str, span: _Span) -> Iterator[str]:
             items = parts
         yield from sorted(parts, key=len, reverse=True)[:2]
         yield own[0] + ",".join(items) + own[-1]
+        if own[0] == "{" and (shared := _shared_start(parts[::2]) - 1) > 0:
+            for cut in (shared, shared // 2, 1):  # Names that begin alike must lose it together.
+                yield "{" + ",".join('"' + item[1 + cut :] for item in items) + "}"
         yield from (own[0] + ",".join(fewer) + own[-1] for fewer in without_chunks(items))
     elif own[0] == '"':
         letters = _LETTER.findall(own[1:-1])

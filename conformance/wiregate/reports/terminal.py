@@ -5,10 +5,12 @@ import textwrap
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import groupby
 
 from rich.console import Console
 from rich.text import Text
 
+from wiregate.engine.errors import Step
 from wiregate.engine.results import Report, Result
 from wiregate.engine.text import clip, count, printable
 from wiregate.reports.lessons import (
@@ -71,6 +73,13 @@ def _title(console: Console, lesson: Lesson) -> None:
     _line(console, status, (subject, "bold"), (f"  {count(len(lesson.results), 'case')}", "dim"))
 
 
+def _print_timeline(console: Console, steps: list[Step], verbose: bool) -> None:
+    lines = [step_line(step) if verbose else clip(step_line(step), 150) for step in steps]
+    runs = [(line, len(list(repeats))) for line, repeats in groupby(lines)]
+    for line, times in runs if verbose else runs[-STEPS_SHOWN:]:
+        _line(console, "  ", line, (f"  ({times} times)" if times > 1 else "", "dim"))
+
+
 def print_lesson(console: Console, lesson: Lesson, verbose: bool = False) -> None:
     _title(console, lesson)
     if lesson.rule:
@@ -78,9 +87,7 @@ def print_lesson(console: Console, lesson: Lesson, verbose: bool = False) -> Non
             _line(console, "  ", (line, "italic"))
     for label, text in evidence(lesson.example):
         if label == "replay":
-            steps = lesson.example.timeline or []
-            for step in steps if verbose else steps[-STEPS_SHOWN:]:
-                _line(console, "  ", step_line(step) if verbose else clip(step_line(step), 150))
+            _print_timeline(console, lesson.example.timeline or [], verbose)
         _line(console, (f"  {label:<9} ", "dim"), text)
     console.print()
 

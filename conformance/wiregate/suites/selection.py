@@ -1,5 +1,6 @@
 """Which cases a run holds. The list is fixed before the first one runs."""
 
+import re
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -53,8 +54,9 @@ def _suites_for_ops(options: Options, context: Context) -> tuple[list[Suite], di
 
 def _may_match(suite: Suite, patterns: list[str]) -> bool:
     """False if no id in the suite can match, which saves importing it."""
-    heads = [pattern.partition("/")[0] for pattern in patterns]
-    return not patterns or any(head == suite.name or set(head) & set("*?[") for head in heads)
+    starts = [re.split(r"[*?\[]", pattern)[0] for pattern in patterns] or [""]
+    prefix = f"{suite.name}/"
+    return any(prefix.startswith(start) or start.startswith(prefix) for start in starts)
 
 
 def _matching(cases: list[Case], patterns: list[str]) -> list[Case]:

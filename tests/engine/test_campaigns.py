@@ -1,12 +1,19 @@
+import asyncio
+import gc
 import json
 import subprocess
 import time
 import tomllib
+from dataclasses import replace
 
 from tests.mutants.mutant import Mutant, find_mutant
 from tests.support.adapters import fake, mutated
 from tests.support.cli import WIREGATE, command_line
+from wiregate.engine.config import Options
+from wiregate.engine.connect import make_context
 from wiregate.engine.replay import load_replay
+from wiregate.engine.runner import examine
+from wiregate.suites.catalogue import find_case
 
 NAMES = ("--case", "canonical-json/generated/names")
 UNSORTED = mutated("canonical_json", "no-sorting")
@@ -74,3 +81,20 @@ def test_jobs_share_a_campaign(wiregate):
 def test_a_campaign_needs_a_generated_case(wiregate):
     run = wiregate("fuzz", "--reference", "--case", "digest/plain")
     assert (run.status, "nothing to fuzz" in run.stderr) == (2, True)
+
+
+def test_rounds_leave_nothing_behind():
+    context = make_context(Options(reference=True, effort=0.1, timeout=30))
+    case = find_case(NAMES[1], context.bindings)
+
+    async def live_objects_after(rounds):
+        for seed in rounds:
+            assert await examine(case, replace(context, seed=seed)) is None
+        gc.collect()
+        return sum(type(each).__name__ in ("ConjectureData", "Random") for each in gc.get_objects())
+
+    async def growth():
+        async with context.target:
+            return -await live_objects_after(range(5)) + await live_objects_after(range(5, 35))
+
+    assert asyncio.run(growth()) < 15

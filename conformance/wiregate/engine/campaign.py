@@ -1,8 +1,10 @@
 """A fuzzing campaign: generated cases, round after round, going on past what it finds."""
 
+import gc
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Any
 
 from wiregate.engine.case import Case, Context
@@ -11,6 +13,7 @@ from wiregate.engine.results import Result, to_result
 from wiregate.engine.runner import examine
 
 SHRINK_GRACE_SECONDS = 5  # A finding may be shrunk for this long after the time is up.
+SECONDS_BETWEEN_COLLECTIONS = 5
 ROUNDS_PER_SEED = 10**9
 
 Cause = tuple[str, str, str]
@@ -26,6 +29,11 @@ class Lane:
     next_round: int = 0
     seconds: float = 0
     known: set[Cause] = field(default_factory=set)
+
+    def __post_init__(self) -> None:
+        if generator := self.case.generator:  # Built once: Hypothesis would keep every copy.
+            generator = replace(generator, strategy=cache(generator.strategy))
+            self.case = replace(self.case, generator=generator)
 
 
 @dataclass(frozen=True)
@@ -93,6 +101,7 @@ async def run_campaign(
 ) -> None:
     """Shares the time evenly. A round's inputs depend only on the seed, the case and its number."""
     until = time.monotonic() + seconds
+    collected = time.monotonic()
     running = dict(enumerate(lanes))
     for lane in lanes:
         lane.next_round += job
@@ -103,5 +112,8 @@ async def run_campaign(
             return
         if not await _run_round(lane, index, min(until, started + seconds / len(lanes)), tell):
             del running[index]
+        if time.monotonic() - collected > SECONDS_BETWEEN_COLLECTIONS:
+            gc.collect()  # Finished scenes are cycles, and some hold megabytes.
+            collected = time.monotonic()
         lane.next_round += jobs
         lane.seconds += time.monotonic() - started + 1e-9

@@ -7,16 +7,15 @@ import asyncio
 import hashlib
 import json
 import sys
-import tempfile
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
 from typing import Any, TypeVar
 
 from wiregate.engine.case import Case, Context, Generator
 from wiregate.engine.errors import AdapterLost, Finding, Unsupported, Violation, as_finding
+from wiregate.engine.isolation import isolate_hypothesis, release_hypothesis
 from wiregate.engine.rules import highest_level
 
 S = TypeVar("S", bytes, str, list[Any])
@@ -49,20 +48,6 @@ def without_chunks(whole: S) -> Iterator[S]:
         for start in range(0, len(whole), size):
             yield whole[:start] + whole[start + size :]
         size = size // 2 if size > 4 else size - 1
-
-
-@cache
-def _isolate_hypothesis() -> object:
-    from hypothesis import configuration
-    from hypothesis.internal.conjecture import providers
-
-    # It would mix in constants from whichever source files are loaded, so that a seed's inputs
-    # depended on the suites selected; and it would keep a cache in the user's folder.
-    none_collected = providers._local_constants
-    providers._get_local_constants = lambda: none_collected
-    home = tempfile.TemporaryDirectory(prefix="wiregate-", ignore_cleanup_errors=True)
-    configuration.set_hypothesis_home_dir(home.name)
-    return home
 
 
 class _Search:
@@ -167,7 +152,7 @@ async def attempt(case: Case, context: Context, value: Any) -> Finding | None:
 
 async def search(case: Case, generator: Generator, context: Context) -> Finding | None:
     """The smallest finding, or None if every input passed."""
-    _isolate_hypothesis()
+    isolate_hypothesis()
     loop = asyncio.get_running_loop()
     hurried = replace(context, patience=min(context.patience, SHRINK_PATIENCE))
     cancelled = threading.Event()
@@ -185,6 +170,7 @@ async def search(case: Case, generator: Generator, context: Context) -> Finding 
         return state.best or as_finding(error)
     finally:
         cancelled.set()
+        release_hypothesis()
     if case.live and state.first and state.best and state.best is not state.first:
         # It was shrunk with little patience, so on a busy machine it may not be a real failure.
         confirmed = await attempt(case, context, state.best.generated)

@@ -49,6 +49,7 @@ class Instance:
         self.opened: JsonObject = {}  # The result of `open`.
         self.events: Inbox[Event] = Inbox(journal)
         self._stderr = bytearray()
+        self._unanswered: set[asyncio.Future[Reply]] = set()
         link.listeners[self.name] = self
 
     async def open(self, params: JsonObject) -> None:
@@ -82,7 +83,8 @@ class Instance:
         call = Call(self._journal, op)
 
         def finished(future: asyncio.Future[Reply]) -> None:
-            failure = future.exception()
+            self._unanswered.discard(future)
+            failure = None if future.cancelled() else future.exception()
             if self.name not in self._link.listeners:
                 return None  # Closed: how its unfinished ops end no longer matters.
             if failure:
@@ -97,7 +99,9 @@ class Instance:
                 self._journal.record(self.label, "runner", f"{shown_as} gave{_brief(reply.ok)}")
             return self._journal.wake()
 
-        self._link.request(op, {"instance": self.name, **params}).add_done_callback(finished)
+        request = self._link.request(op, {"instance": self.name, **params})
+        request.add_done_callback(finished)
+        self._unanswered.add(request)
         return call
 
     async def event(self, name: str, **fields: Any) -> JsonObject:
@@ -122,6 +126,8 @@ class Instance:
         return self._stderr.decode(errors="replace")
 
     async def close(self) -> None:
+        for request in self._unanswered:  # Each would keep its whole scene in memory.
+            request.cancel()
         if self._link.listeners.pop(self.name, None) and not self._link.lost:
             await self._journal.context.target.call("instance.close", {"instance": self.name})
 

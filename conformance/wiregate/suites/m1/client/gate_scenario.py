@@ -26,7 +26,8 @@ class GateDriver:
             m1.check_reason(await m1.outcome(self._action, RETRY_MS), *self._fitting_reasons())
             await m1.cool_down()
         if event not in ("rotate", "retire", "next_action"):  # The client sees nothing of these.
-            await m1.barrier()
+            # A jump can time out a callback that it set off, and the client then backs off.
+            await m1.barrier(RETRY_MS)
         m1.expect_one_callback(self._action)
         seen = {"ran"} if self._action.id in m1.runs else set()
         seen |= {"rejected" for each in m1.callbacks(self._action) if each.state == REJECTED}
@@ -55,7 +56,7 @@ class GateDriver:
         if not m1.client.offers("execute"):
             return
         if await m1.succeeds(m1.client.start("execute", action_id=self._action.id)):
-            await m1.outcome(self._action)
+            await m1.outcome(self._action, RETRY_MS)
 
     async def approve_others(self) -> None:
         for send in deviations.OTHER_APPROVALS.values():

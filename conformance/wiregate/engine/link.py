@@ -12,6 +12,7 @@ from wiregate.engine.processes import Child, Command, Tail, describe_exit
 # Holds the base64 of the largest canonical text, with room to spare.
 MAX_LINE_BYTES = 48 * 1024 * 1024
 MAX_STRAY_EVENTS = 10_000
+NOT_STARTED_STATUSES = (126, 127)
 
 JsonObject = dict[str, Any]
 
@@ -172,10 +173,11 @@ class ChildLink(Link):
         return link
 
     def _exited(self, ended: asyncio.Future[int | None]) -> None:
-        self.lose(
-            f"the adapter {describe_exit(ended.result())}, but must keep answering until its "
-            "input closes"
-        )
+        status = ended.result()
+        advice = "but must keep answering until its input closes"
+        if status in NOT_STARTED_STATUSES:
+            advice = "which is how a shell says that it could not start a program"
+        self.lose(f"the adapter {describe_exit(status)}, {advice}")
 
     def lose(self, why: str) -> None:
         super().lose(why)

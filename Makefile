@@ -6,7 +6,7 @@ PYTEST := $(BIN)/python -m pytest -q -n 4 --dist worksteal
 # The tests start hundreds of Python processes; each would otherwise compile the project again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: setup demo test lint format spec interop bench fuzz
+.PHONY: setup demo test test-slow lint format spec interop bench fuzz
 
 setup: $(READY)
 
@@ -22,6 +22,9 @@ demo: $(READY)
 
 test: $(READY)
 	$(PYTEST)
+
+test-slow: $(READY)
+	$(PYTEST) -m "slow and not interop"
 
 lint: $(READY)
 	$(BIN)/ruff check .

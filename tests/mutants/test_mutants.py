@@ -34,6 +34,7 @@ def test_its_rules_cases_catch_it(area, mutant):
 
 
 @pytest.mark.parametrize(("area", "mutant"), HIDDEN)
+@pytest.mark.slow
 def test_no_written_case_catches_it(area, mutant):
     written = [case for case in cases_of(area) if not case.generator]
 

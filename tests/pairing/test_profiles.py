@@ -62,6 +62,7 @@ def test_the_scripted_relay_speaks_the_binding_too(wiregate):
 
 
 @pytest.mark.parametrize("client", [HASTY, PATIENT], ids=lambda client: client.name)
+@pytest.mark.slow
 def test_a_correct_client_that_chooses_differently_passes(wiregate, client):
     command = command_line(*client.command())
 

@@ -148,6 +148,7 @@ OTHERWISE = {
 
 
 @pytest.mark.parametrize("name", OTHERWISE)
+@pytest.mark.slow
 def test_a_client_that_chooses_otherwise_passes(name):
     prefixes, client = OTHERWISE[name]
     cases = [case for case in cases_of("remote") if case.id.startswith(tuple(prefixes.split()))]

@@ -2,9 +2,10 @@
 
 from typing import Any
 
+from wiregate.engine.link import JsonObject
 from wiregate.suites.remote.client.ops import RpcCall
 from wiregate.suites.remote.client.scene import Connected
-from wiregate.suites.remote.client.scripted import OVERLOAD, PAGE, JsonObject, Sent
+from wiregate.suites.remote.client.scripted import OVERLOAD, PAGE, Sent
 
 BASE_WAITS_MS = (250, 500, 1000)
 LONGER_THAN_ANY_WAIT_MS = 1500

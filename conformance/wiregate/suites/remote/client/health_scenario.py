@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Callable
 from functools import partial
 
+from wiregate.engine.link import JsonObject
 from wiregate.live.exchange import Exchange
 from wiregate.live.scenarios import Driver, Outcome, scenario
 from wiregate.suites.remote.client.health_scene import BUDGET_MS, ROUTES, Clinic, select_and_return
 from wiregate.suites.remote.client.observing import Observer
 from wiregate.suites.remote.client.ops import Op
-from wiregate.suites.remote.client.scripted import JsonObject
 
 
 def _words(result: JsonObject) -> set[str]:

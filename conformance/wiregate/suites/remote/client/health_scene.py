@@ -1,10 +1,10 @@
 """The stage for health checks."""
 
+from wiregate.engine.link import JsonObject
 from wiregate.live.exchange import Exchange
 from wiregate.suites.remote import needs
 from wiregate.suites.remote.client.ops import Op
 from wiregate.suites.remote.client.profile_scene import PROFILE, Desk
-from wiregate.suites.remote.client.scripted import JsonObject
 
 BUDGET_MS = 5_000
 ROUTES = ("/healthz", "/readyz")

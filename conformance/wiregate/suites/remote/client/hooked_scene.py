@@ -4,6 +4,7 @@ import ssl
 from typing import Any
 
 from wiregate.engine.errors import AdapterError
+from wiregate.engine.link import JsonObject
 from wiregate.live.clock import MAX_REAL_MS
 from wiregate.live.instance import Event
 from wiregate.live.peer import Peer
@@ -12,7 +13,7 @@ from wiregate.suites.remote import ROLE, needs
 from wiregate.suites.remote.client import invariants
 from wiregate.suites.remote.client.proxy import ConnectProxy
 from wiregate.suites.remote.client.scene import ClientScene
-from wiregate.suites.remote.client.scripted import JsonObject, ScriptedServer
+from wiregate.suites.remote.client.scripted import ScriptedServer
 from wiregate_ref.loopback import is_loopback_host
 
 # Reserved names and addresses (RFC 2606, 5737, 3849). Only the hooks ever see them.

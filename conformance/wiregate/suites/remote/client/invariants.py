@@ -5,8 +5,9 @@ from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 from wiregate.engine.errors import Violation
+from wiregate.engine.link import JsonObject
 from wiregate.suites.remote.client.ops import RpcCall
-from wiregate.suites.remote.client.scripted import JsonObject, ScriptedServer
+from wiregate.suites.remote.client.scripted import ScriptedServer
 from wiregate_ref.retry import MAX_SENDS, classify_reply
 
 # Enough of a token to count as a leak, so that one which was cut short is found too.

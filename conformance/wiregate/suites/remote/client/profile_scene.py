@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from wiregate.engine.errors import AdapterError
+from wiregate.engine.link import JsonObject
 from wiregate.suites.remote import needs
 from wiregate.suites.remote.client.hooked_scene import Hooked
 from wiregate.suites.remote.client.ops import Op
-from wiregate.suites.remote.client.scripted import JsonObject
 
 PROFILE = "work"
 LOCAL_SERVER = Path(__file__).with_name("local_server.py")

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from wiregate.engine.link import JsonObject
 from wiregate.live.cases import case
 from wiregate.suites.remote.client.calls import (
     LONGER_THAN_ANY_WAIT_MS,
@@ -14,7 +15,7 @@ from wiregate.suites.remote.client.calls import (
 )
 from wiregate.suites.remote.client.ops import ABSENT
 from wiregate.suites.remote.client.scene import Connected
-from wiregate.suites.remote.client.scripted import OVERLOAD, PAGE, JsonObject
+from wiregate.suites.remote.client.scripted import OVERLOAD, PAGE
 from wiregate_ref.retry import ALWAYS, MAX_SENDS, ONLY_IF_FALSE
 
 ELIGIBLE: dict[str, tuple[str, Any]] = {

@@ -6,6 +6,7 @@ from functools import partial
 from itertools import cycle
 from typing import Any
 
+from wiregate.engine.link import JsonObject
 from wiregate.live.scenarios import Driver, Outcome, scenario
 from wiregate.suites.remote.client.calls import (
     LONGER_THAN_ANY_WAIT_MS,
@@ -16,7 +17,7 @@ from wiregate.suites.remote.client.calls import (
 from wiregate.suites.remote.client.observing import Observer
 from wiregate.suites.remote.client.ops import RpcCall
 from wiregate.suites.remote.client.scene import Connected
-from wiregate.suites.remote.client.scripted import OVERLOAD, JsonObject, Sent
+from wiregate.suites.remote.client.scripted import OVERLOAD, Sent
 from wiregate_ref.retry import ALWAYS, ONLY_IF_FALSE
 
 TIMEOUT_MS = 20_000

@@ -6,6 +6,7 @@ from itertools import count
 from typing import Any, TypeVar
 
 from wiregate.engine.errors import Violation
+from wiregate.engine.link import JsonObject
 from wiregate.live.exchange import Exchange
 from wiregate.live.journal import Inbox
 from wiregate.live.peer import Peer
@@ -13,7 +14,7 @@ from wiregate.live.scene import Scene
 from wiregate.suites.remote import ROLE, needs
 from wiregate.suites.remote.client import invariants
 from wiregate.suites.remote.client.ops import ABSENT, Op, RpcCall
-from wiregate.suites.remote.client.scripted import JsonObject, ScriptedServer, Sent
+from wiregate.suites.remote.client.scripted import ScriptedServer, Sent
 from wiregate_ref.retry import Binding, is_eligible
 
 T = TypeVar("T")

@@ -4,12 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+from wiregate.engine.link import JsonObject
 from wiregate.live.exchange import Exchange
 from wiregate.live.journal import Inbox, Journal
 from wiregate.live.peer import Peer
 from wiregate_ref.retry import OVERLOADED
-
-JsonObject = dict[str, Any]
 
 OVERLOAD = {"code": OVERLOADED, "message": "Server overloaded; retry later."}
 SIGNED_OUT = {"account": None, "requiresOpenaiAuth": True}

@@ -2,12 +2,13 @@
 
 from typing import Any
 
+from wiregate.engine.link import JsonObject
 from wiregate.live.cases import case
 from wiregate.live.faults import Fault
 from wiregate.suites.remote.client.hooked_scene import Hooked
 from wiregate.suites.remote.client.ops import Op
 from wiregate.suites.remote.client.scene import ClientScene
-from wiregate.suites.remote.client.scripted import OVERLOAD, SIGNED_OUT, JsonObject
+from wiregate.suites.remote.client.scripted import OVERLOAD, SIGNED_OUT
 from wiregate.suites.remote.client.stages import (
     BUDGET_MS,
     CAPS_MS,

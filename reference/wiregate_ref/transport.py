@@ -1,10 +1,14 @@
 """How the reference's clients speak HTTP."""
 
+import logging
 import ssl
 from functools import lru_cache
 from http.cookiejar import CookieJar, DefaultCookiePolicy
 
 import httpx
+
+# At DEBUG, websockets logs the URL and each header of a handshake, with the token.
+SILENT_LOGGER = logging.Logger("wiregate_ref.silent", logging.CRITICAL + 1)
 
 
 @lru_cache(maxsize=8)

@@ -1,6 +1,7 @@
 """Tiny adapters, each named for its defect: fake_adapter.py DEFECT. It uses no kit."""
 
 import base64
+import itertools
 import json
 import os
 import subprocess
@@ -14,11 +15,13 @@ from wiregate_ref.refusal import Refusal
 
 DEFECT = sys.argv[1]
 HELLO = {"protocol": 1, "name": DEFECT, "version": "1", "ops": ["canonicalize"]}
+CALLS = itertools.count()
 HOSTILE = "\x1b[2J\x00]]></failure><b>\ud800\n::error::x"
 
 
 def send(message):
-    sys.stdout.write(json.dumps(message) + ("" if DEFECT == "no-newline" else "\n"))
+    stray = "done\n" if "chatters" in DEFECT and message["id"] > 1 else ""
+    sys.stdout.write(json.dumps(message) + ("" if DEFECT == "no-newline" else "\n") + stray)
     if DEFECT != "never-flushes":
         sys.stdout.flush()
 
@@ -57,6 +60,9 @@ ANSWERS = {
     "hangs-on-one": lambda data: time.sleep(600) if data == b"[3,1,2]" else honest(data),
     "stalls-on-one": lambda data: stall() if data == b"[3,1,2]" else honest(data),
     "records": lambda data: record(data) or honest(data),
+    "chatters-and-decays": lambda data: honest(data if next(CALLS) == 0 else b"0"),
+    "prints-its-key": lambda data: sys.exit(f"error: {os.environ['BLOB']} is no {sys.argv[-1]}"),
+    "slow": lambda data: Path("asked").touch() or time.sleep(0.4) or honest(data),
     "floods-stderr": lambda data: print("x" * 100_000, file=sys.stderr) or honest(data),
 }
 

@@ -1,9 +1,13 @@
 """The second implementation, in examples/typescript/m1."""
 
+import json
+import subprocess
+
 import pytest
 
 from tests.support.cli import ROOT, command_line
 from tests.support.node import typescript_example
+from tests.verdict.test_leaks import LEAKY
 
 TOO_LONG = {"m1-tokens/refreshes-carry-on-for-a-day", "m1-approval/replay-much-later"}
 
@@ -54,3 +58,11 @@ def test_the_whole_profile_in_real_time(wiregate):
     generated = {r["case"] for r in run.results("unsupported") if "/generated/" in r["case"]}
     assert {r["case"] for r in run.results("unsupported")} - generated == TOO_LONG
     assert reported_too_long(run) == TOO_LONG
+
+
+def test_its_redactor_finds_what_the_references_finds():
+    module = (typescript_example() / "m1" / "callbacks.js").as_uri()
+    script = f"""import {{ redact }} from "{module}";
+        for (const text of {json.dumps(LEAKY)}) console.log(redact(Buffer.from(text), []));"""
+    shown = subprocess.check_output(["node", "--input-type=module", "-e", script], text=True)
+    assert (shown.count("***") >= len(LEAKY), "c2ln" in shown) == (True, False), shown

@@ -143,7 +143,7 @@ def test_where_it_is_not_used_it_imports_nothing_else(project, tmp_path):
         "def test_plain():\n"
         "    loaded = {name for name in sys.modules if name.startswith(('wiregate', 'pydantic'))}\n"
         "    plugin = 'wiregate.pytest_plugin'\n"
-        "    assert loaded == {'wiregate', plugin, plugin + '.summary'}\n"
+        "    assert loaded == {'wiregate', plugin, plugin + '.summary', plugin + '.strays'}\n"
     )
     assert_ends(project(None), 0, "1 passed")
 
@@ -243,3 +243,22 @@ def test_a_token_that_is_printed_or_logged_in_process_is_a_leak(project):
     done = project(source)
     assert_ends(done, 1, "3 failed, 1 passed")
     assert done.stdout.count("\nFAIL remote-redaction.no-leak") == 3
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "def test_other(): pass\nconformance(adapter=kit(dumps))",
+        "def test_other(): pass\ngates = [conformance(adapter=kit(dumps))]",
+        "def test_gate(): conformance(adapter=kit(dumps))",
+    ],
+)
+def test_a_gate_that_is_never_collected_fails_the_session(project, source):
+    done = project(source)
+    assert (done.returncode > 0, "assign it to a name" in done.stdout) == (True, True)
+
+
+def test_a_config_file_named_beside_its_folder_is_collected(project, tmp_path):
+    settings = {"adapter": [*WIREGATE, "adapter"], "cases": [GOOD]}
+    (tmp_path / "wiregate.toml").write_text(tomli_w.dumps(settings))
+    assert_ends(project("def test_other(): pass", ".", "wiregate.toml"), 0, "2 passed")

@@ -22,6 +22,7 @@ from wiregate.engine.results import Result, to_result
 from wiregate.engine.runner import missing_ops, run_cases
 from wiregate.engine.text import count
 from wiregate.engine.workers import Send, helped_by
+from wiregate.reports.lessons import cause_of
 from wiregate.reports.stored import write_reports
 from wiregate.reports.terminal import announce, progress
 from wiregate.suites.selection import Plan, make_plan, saved_cases
@@ -122,19 +123,34 @@ class FuzzSession(Session):
 
     async def _run_fixed_cases(self) -> None:
         fixed = [case for case in self.plan.cases if not case.generator]
-        await run_cases(fixed, self.context, self.record)
+        told: set[object] = set()
+
+        def record(result: Result) -> None:
+            self.record(result)
+            if result.status != "pass" and result.ran and cause_of(result) not in told:
+                told.add(cause_of(result))
+                self._save_and_tell(result)
+
+        await run_cases(fixed, self.context, record)
         if other := next((lane.context for lane in self._lanes if lane.label == SECOND), None):
             await run_cases(fixed, other, self._of_second.append)
             for label, results in ((FIRST, self.results.values()), (SECOND, self._of_second)):
                 for result in results:
                     self._attribute(result, label)
+        self._save_and_tell(None)
+
+    def _save_and_tell(self, found: Result | None) -> None:
+        """The campaign may be killed at any time."""
+        write_reports(self.report("the campaign had not finished"), self.options, streams=False)
+        if found:
+            announce(f"found: {found.broken or found.message} ({found.case})")
 
     def _attribute(self, result: Result, label: str) -> None:
         """Say which adapter it was, and save it with the command that replays it."""
         if label and result.message:
             result.message = f"{label}: {result.message}"
         given = self.given | {"adapter": self._second} if label == SECOND else self.given
-        add_replay_command(result, given, self.options, self.context.secrets)
+        add_replay_command(result, given, self.options)
 
     def _hear(self, news: News) -> None:
         lane = self._lanes[news.lane]
@@ -152,9 +168,7 @@ class FuzzSession(Session):
         if key not in self._findings:
             self._attribute(result, lane.label)
             self._findings[key] = result
-            write_reports(self.report("the campaign had not finished"), self.options)
-            if news.shrunk and result.ran:
-                announce(f"found: {result.broken or result.message} ({result.case})")
+            self._save_and_tell(result if news.shrunk and result.ran else None)
         if unshrunk:
             self._forget(unshrunk)
 

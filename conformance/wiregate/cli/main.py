@@ -1,20 +1,26 @@
 """The entry point: gathers the commands, and turns errors into messages and exit statuses."""
 
+import errno
 import gc
-import io
 import pkgutil
 import sys
 import traceback
+from collections.abc import Sequence
 from importlib import import_module
 from types import ModuleType
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from wiregate import __version__
 from wiregate.cli import commands, servers
-from wiregate.engine.errors import CannotRun
+from wiregate.cli.arguments import refuse_repeats, remove_old_reports
+from wiregate.cli.streams import protect_streams
+from wiregate.engine.errors import CannotRun, stop_if_machine_fault
 from wiregate.engine.text import printable
+
+_WRITE_REPORTS = ("run", "replay", "fuzz", "merge", "report")
+_INTERRUPTED = 130
 
 
 def _gather(package: ModuleType, help_text: str) -> typer.Typer:
@@ -44,11 +50,15 @@ def _options(
     pass
 
 
-def main() -> None:
-    gc.set_threshold(20_000)  # Thousands of cases stay alive; looking at them less saves a tenth.
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):  # A Windows code page lacks most characters.
-            stream.reconfigure(errors="backslashreplace")
+def _complain(message: str) -> int:
+    from wiregate.engine.secrets import Secrets  # A key may have been typed in the wrong place.
+
+    typer.echo(f"wiregate: {printable(Secrets().mask(message))}", err=True)
+    return 2
+
+
+def run_command(arguments: Sequence[str]) -> int:
+    """The exit status."""
     app = _gather(
         commands,
         "Check a client or server against the security rules that its peers rely on.\n\n"
@@ -56,12 +66,45 @@ def main() -> None:
     )
     app.callback()(_options)
     app.add_typer(_gather(servers, "Run a reference server on loopback."), name="serve")
+    names = {
+        info.name or getattr(info.callback, "__name__", "") for info in app.registered_commands
+    }
+    names |= {info.name or "" for info in app.registered_groups}
     try:
-        app(prog_name="wiregate")
+        command, *rest = arguments or [""]
+        misspelled = command not in names and command[:1].isalpha()
+        if "--help" not in arguments and (command in _WRITE_REPORTS or misspelled):
+            remove_old_reports(command, rest)
+            refuse_repeats(command, rest)
+        return int(app(list(arguments), prog_name="wiregate", standalone_mode=False) or 0)
     except CannotRun as error:
-        typer.echo(f"wiregate: {printable(str(error))}", err=True)
-        sys.exit(2)
-    except Exception:  # Python's own status would be 1, which blames the implementation.
-        traceback.print_exc()
-        typer.echo("wiregate: that is a bug in wiregate, not in what it was testing", err=True)
-        sys.exit(2)
+        return _complain(str(error))
+    except Exception as error:  # Python's own status would be 1, which blames the implementation.
+        return _explain(error)
+
+
+def _explain(error: Any) -> int:
+    if hasattr(error, "format_message"):  # A usage error; typer does not export their class.
+        from wiregate.engine.secrets import Secrets
+
+        if type(error).__name__ != "NoArgsIsHelpError":
+            error.message = Secrets().mask(error.message)
+        error.show()
+        return 2
+    try:
+        stop_if_machine_fault(error)
+    except CannotRun as fault:
+        return _complain(str(fault))
+    traceback.print_exc()
+    return _complain("that is a bug in wiregate, not in what it was testing")
+
+
+def main() -> None:
+    gc.set_threshold(20_000)  # Thousands of cases stay alive; looking at them less saves a tenth.
+    stdout = protect_streams()
+    status = run_command(sys.argv[1:])
+    sys.stdout.flush()
+    # A reader may leave early, as `head` does. Any other loss of output has to show.
+    if stdout.failure and stdout.failure.errno not in (errno.EPIPE, errno.EINVAL) and not status:
+        status = _complain(f"cannot write standard output: {stdout.failure.strerror}")
+    sys.exit(2 if status == _INTERRUPTED else status)

@@ -29,6 +29,9 @@ Seed = Annotated[int | None, _option("--seed", "N", "Seed for generated cases (d
 Effort = Annotated[float | None, _option("--effort", "X", "Generate X times as many inputs.")]
 Timeout = Annotated[float | None, _option("--timeout", "SECONDS", "For one reply (default 5).")]
 Jobs = Annotated[int | None, _option("--jobs", "N", "Work in N processes, each with an adapter.")]
+Overlap = Annotated[
+    int | None, _option("--overlap", "N", "Run N live cases at once (default: what fits).")
+]
 ShardOf = Annotated[str | None, _option("--shard", "I/N", "Run part I of N; see `merge`.")]
 StrictMode = Annotated[bool | None, _option("--strict", None, "Fail on a broken SHOULD too.")]
 BaselineFile = Annotated[Path | None, _option("--baseline", "F", "Waive the cases listed here.")]

@@ -1,6 +1,5 @@
 """One run from start to end: options, target, plan, results, verdict, reports."""
 
-import os
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -17,8 +16,10 @@ from wiregate.engine.config import Options, load_options
 from wiregate.engine.connect import make_context
 from wiregate.engine.errors import CannotRun, NotRun, first_of
 from wiregate.engine.interrupts import run_until_interrupted
+from wiregate.engine.machine import cores
 from wiregate.engine.results import Implementation, Report, Result, clean, to_result
 from wiregate.engine.runner import run_cases
+from wiregate.engine.text import clip, printable
 from wiregate.engine.verdict import decide
 from wiregate.engine.workers import Claims, Send, helped_by
 from wiregate.reports.lessons import tally_counts
@@ -41,6 +42,18 @@ async def _help_run(options: Options, case_ids: list[str], claims: Claims, send:
         await run_cases(cases, context, send, claims.claim)
 
 
+def _never_answered(results: list[Result], plan: Plan) -> str | None:
+    """If no live case got anywhere, their errors are not the product's: it was never reached."""
+    ids = {case.id for case in plan.cases if case.live}
+    live = [result for result in results if result.case in ids]
+    errors = [result for result in live if result.status == "error" and result.ran]
+    if not errors or any(result.judged for result in live):
+        return None
+    for result in errors:
+        result.ran = False
+    return f"no case could be judged against the server at --url: {errors[0].message}"
+
+
 class Session:
     def __init__(self, given: dict[str, Any], options: Options, planner: Planner) -> None:
         self.given, self.options, self._planner = given, options, planner
@@ -55,6 +68,8 @@ class Session:
     def run(self) -> int:
         """Returns the exit status. Reports are written however it ends."""
         stopped = None
+        # A path that cannot be written shows now, and a run that is killed leaves no verdict.
+        write_reports(self.report("the run did not finish"), self.options, streams=False)
         try:
             if run_until_interrupted(self._work()):
                 stopped = "interrupted"
@@ -81,7 +96,7 @@ class Session:
             return 1
         # Two of a user's adapters might share a port or a file; two of the reference's do not.
         long_run = sum(case.live for case in self.plan.cases) >= LIVE_CASES_WORTH_MORE_JOBS
-        by_default = min(os.cpu_count() or 1, 4) if self.options.reference and long_run else 1
+        by_default = min(cores(), 4) if self.options.reference and long_run else 1
         return self.options.jobs or by_default
 
     async def execute(self) -> None:
@@ -103,7 +118,7 @@ class Session:
                 await run_cases(cases, self.context, finished, claims.claim)
 
     def record(self, result: Result) -> None:
-        add_replay_command(result, self.given, self.options, self.context.secrets)
+        add_replay_command(result, self.given, self.options)
         self.results[result.case] = result
 
     def _case_exists(self, case_id: str) -> bool:
@@ -119,13 +134,16 @@ class Session:
     def report(self, stopped: str | None) -> Report:
         secrets, target = self.context.secrets, self.context.target
         results = [result.model_copy() for result in self.all_results()]
+        if self.context.server and (silence := _never_answered(results, self.plan)):
+            stopped = stopped or silence
         problems = [clean(stopped, secrets)] if stopped else []
         if self._baseline and results:
             problems += apply_baseline(self._baseline, results, self._case_exists, date.today())
         return Report(
             wiregate=__version__,
             implementation=Implementation(
-                name=clean(target.name, secrets, 80), version=clean(target.version, secrets, 40)
+                name=printable(clip(secrets.mask_known(target.name), 80)),
+                version=printable(clip(secrets.mask_known(target.version), 40)),
             ),
             verdict=decide(results, problems, self.options.strict, bool(stopped)),
             seed=self.options.seed,
@@ -133,7 +151,7 @@ class Session:
             seconds=round(time.perf_counter() - self._started, 3),
             suites=self.plan.suites,
             left_out=self.plan.left_out,
-            notes=[clean(note, secrets) for note in self.plan.notes],
+            notes=[printable(secrets.mask_known(note)) for note in self.plan.notes],
             problems=problems,
             shard=self.plan.shard,
             results=results,

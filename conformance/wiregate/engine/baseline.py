@@ -20,7 +20,17 @@ class Waiver(Strict):
     status: Literal["fail", "warn", "error", "unsupported"] | None = Field(
         None, description="Waive only this outcome, so that a worse one is still reported."
     )
+    rule: str | None = Field(None, description="Waive only a breach of this rule.")
     expires: date | None = Field(None, description="The last day on which it holds.")
+
+    def mismatch(self, result: Result) -> str | None:
+        """Why it does not cover this result."""
+        if self.status not in (None, result.status):
+            return f"it waives only a {self.status}"
+        if self.rule not in (None, result.broken):
+            now = f"breaks {result.broken}" if result.broken else f"ends as {result.status}"
+            return f"it waives only {printable(self.rule or '')}, and the case now {now}"
+        return None
 
 
 class Baseline(Strict):
@@ -28,6 +38,10 @@ class Baseline(Strict):
 
     format: Literal[1]
     waive: list[Waiver] = []
+
+    @property
+    def pinned_rules(self) -> dict[str, str]:
+        return {waiver.case: waiver.rule for waiver in self.waive if waiver.rule}
 
 
 def load_baseline(path: Path) -> Baseline:
@@ -65,12 +79,14 @@ def apply_baseline(
             problems.append(f"{entry} is unknown: no case has that id")
         elif waiver.expires and waiver.expires < today:
             problems.append(f"{entry} expired on {waiver.expires}: fix the case or renew it")
+        elif own and all(result.not_covered for result in own) and waiver.status != "unsupported":
+            continue  # It may still fail on a machine that can host it.
         elif own and all(result.status == "pass" for result in own):
             problems.append(f"{entry} is stale: the case passes now, so remove the entry")
         else:
             for result in filter(waivable, own):
-                if waiver.status in (None, result.status):
-                    result.status, result.waiver = "waived", printable(waiver.reason)
+                if mismatch := waiver.mismatch(result):
+                    problems.append(f"{entry} is stale: {mismatch}")
                 else:
-                    problems.append(f"{entry} is stale: it waives only a {waiver.status}")
+                    result.status, result.waiver = "waived", printable(waiver.reason)
     return problems

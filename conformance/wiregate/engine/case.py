@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
@@ -36,6 +36,8 @@ class Context:
     effort: float = 1.0  # Scales how many inputs each generated case tries.
     large: bool = False  # Whether generators may make inputs that are slow to check.
     patience: float = 5.0  # Real seconds to wait for something that is due.
+    overlap: int | None = None  # How many live cases to run at once; by default, what fits.
+    waived: Mapping[str, str] = field(default_factory=dict)  # A case, and its rule in the baseline.
     # The last very large input that was accepted, so that it is not sent again as a twin.
     large_accepted: deque[Any] = field(default_factory=lambda: deque(maxlen=1))
 

@@ -32,6 +32,7 @@ class Config(Strict):
     effort: float = Field(1, gt=0, le=100_000)
     timeout: float = Field(5, gt=0, le=3600)
     jobs: int | None = Field(None, ge=1, le=64)
+    overlap: int | None = Field(None, ge=1, le=256)
     strict: bool = False
     baseline: Path | None = None
     regressions: Path | None = None

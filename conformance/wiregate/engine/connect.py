@@ -1,16 +1,19 @@
 """From options to the context in which cases run."""
 
+import shlex
 import ssl
 import sys
 from functools import partial
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import urlsplit
 
 from wiregate.engine.adapter import Adapter
+from wiregate.engine.baseline import load_baseline
 from wiregate.engine.bindings import Bindings
 from wiregate.engine.case import Context, Server
+from wiregate.engine.commands import note_environment, shown_command, shown_url
 from wiregate.engine.config import Options
 from wiregate.engine.errors import CannotRun
-from wiregate.engine.files import read_text
+from wiregate.engine.files import read_secret
 from wiregate.engine.filter import Filter
 from wiregate.engine.link import ChildLink
 from wiregate.engine.processes import Command
@@ -20,7 +23,6 @@ from wiregate_ref.loopback import is_loopback_host
 
 # -P: a file in the user's folder must not shadow a module of the reference.
 REFERENCE = Command([sys.executable, "-P", "-m", "wiregate.refadapter"])
-MAX_TOKEN_FILE_BYTES = 64 * 1024
 
 
 def _target(options: Options) -> Target:
@@ -41,7 +43,7 @@ def _target(options: Options) -> Target:
 def _token(options: Options) -> str | None:
     if options.token_file is None:
         return None
-    token = read_text(options.token_file, MAX_TOKEN_FILE_BYTES).strip()
+    token = read_secret(options.token_file, "--token-file").strip()
     if not (token and token.isascii() and token.isprintable()):
         raise CannotRun(f"{options.token_file} must hold one token, on one line, in ASCII")
     return token
@@ -68,14 +70,17 @@ def _server(url: str, options: Options, secrets: Secrets) -> Server:
         except OSError as error:
             raise CannotRun(f"cannot use {options.ca_file} as a PEM CA: {error.strerror}") from None
     token = _token(options)
-    for secret in (token or "", *(value for _, value in parse_qsl(parts.query) if len(value) > 7)):
-        secrets.add(secret)
+    secrets.add(token or "")
+    shown_url(url, secrets.add)
     return Server(url, loopback, token, options.ca_file)
 
 
 def make_context(options: Options, target: Target | None = None) -> Context:
     """The target is not started yet."""
     secrets = Secrets()
+    note_environment(secrets)
+    for command in filter(None, (options.adapter, options.filter)):
+        shown_command(command if isinstance(command, str) else shlex.join(command), secrets.add)
     return Context(
         target or _target(options),
         _server(options.url, options, secrets) if options.url else None,
@@ -84,4 +89,6 @@ def make_context(options: Options, target: Target | None = None) -> Context:
         seed=options.seed,
         effort=options.effort,
         patience=options.timeout,
+        overlap=options.overlap,
+        waived=load_baseline(options.baseline).pinned_rules if options.baseline else {},
     )

@@ -1,9 +1,16 @@
 """The ways in which a case or a whole run can stop."""
 
+import errno
 import traceback
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+
+# What a machine runs out of, or withholds. No implementation is to blame for these.
+_MACHINE_ERRORS = (
+    *(errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.ENOBUFS),
+    *(errno.ENOSPC, errno.EDQUOT, errno.EROFS),
+)
 
 
 class CannotRun(Exception):
@@ -37,6 +44,8 @@ class Finding(Exception):
     cause: str | None = None
     timeline: list[Step] = field(default_factory=list)
     generated: Any = None  # The JSON value with which a generated case can be replayed.
+    timed_out: bool = False  # Only a deadline says so, and a busy machine can miss one.
+    blocks: bool = False  # It casts doubt on other cases too, so it fails a run at any level.
 
     def __str__(self) -> str:
         return self.message
@@ -48,6 +57,10 @@ class Violation(Finding):
 
 class Unsupported(Finding):
     """The case cannot be run against this target."""
+
+
+class NotCovered(Unsupported):
+    """This machine cannot host the case, or it needs an op that is newer than the adapter."""
 
 
 class AdapterError(Finding):
@@ -62,12 +75,21 @@ class NotRun(AdapterLost):
     """The run ended before this case. No baseline can waive that."""
 
 
+def stop_if_machine_fault(error: BaseException | None) -> None:
+    """Libraries wrap the system's error, so its causes are looked at too."""
+    while error := error and first_of(error):
+        if isinstance(error, OSError) and error.errno in _MACHINE_ERRORS:
+            raise CannotRun(f"this machine stopped the run: {error.strerror}") from None
+        error = error.__cause__ or error.__context__
+
+
 def as_finding(error: Exception) -> Finding:
     """A case that trips over what an implementation sent is an error; the run goes on."""
     if isinstance(error, Finding):
         return error
     if isinstance(error, CannotRun):
         raise error
+    stop_if_machine_fault(error)
     frames = traceback.extract_tb(error.__traceback__)
     ours = [frame for frame in frames if "wiregate" in Path(frame.filename).parts] or frames
     places = [f"{Path(frame.filename).name}:{frame.lineno}" for frame in ours[:-4:-1]]

@@ -4,6 +4,7 @@ import json
 import os
 import sys
 import tomllib
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
@@ -14,6 +15,7 @@ from wiregate.engine.text import suggest
 
 T = TypeVar("T")
 MIB = 1024 * 1024
+MAX_SECRET_BYTES = 64 * 1024
 
 
 class Strict(BaseModel):
@@ -48,15 +50,26 @@ def read_text(path: Path, limit: int = 16 * MIB) -> str:
     return text
 
 
+def read_secret(path: Path, option: str) -> str:
+    """A name that leads to no file is not repeated: it may be the secret, typed in its place."""
+    if str(path) != "-" and not os.path.exists(path):  # noqa: PTH110  It never raises.
+        raise CannotRun(f"{option} names no file; it takes a file's name, not what the file holds")
+    return read_text(path, MAX_SECRET_BYTES)
+
+
 def _not_json(name: str) -> NoReturn:
     raise ValueError(f"{name} is not a JSON value")
 
 
-def read_json(path: Path, limit: int = 16 * MIB) -> Any:
+def parse_json(text: str, path: Path) -> Any:
     try:
-        return json.loads(read_text(path, limit), parse_constant=_not_json)
+        return json.loads(text, parse_constant=_not_json)
     except (ValueError, RecursionError) as error:
         raise CannotRun(f"{path} is not valid JSON: {error}") from None
+
+
+def read_json(path: Path, limit: int = 16 * MIB) -> Any:
+    return parse_json(read_text(path, limit), path)
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -87,15 +100,26 @@ def validate(kind: type[T], value: object, where: str) -> T:
     raise CannotRun(f"{where}: {key}: {problem}" if key else f"{where}: {problem}")
 
 
+def is_stream(path: Path) -> bool:
+    """A pipe or a device, which cannot be replaced."""
+    kinds = (Path.is_fifo, Path.is_char_device, Path.is_socket)
+    with suppress(OSError):
+        return any(kind(path) for kind in kinds) or str(path).startswith(("/dev/std", "/dev/fd/"))
+    return False
+
+
 def write_text(path: Path, text: str) -> None:
     try:
-        if path.exists() and not path.is_file():  # A pipe or device cannot be replaced.
+        if is_stream(path):
             path.write_text(text, encoding="utf-8")
             return
         path = path.resolve()
         path.parent.mkdir(parents=True, exist_ok=True)
         partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
-        partial.write_text(text, encoding="utf-8", newline="\n")
-        partial.replace(path)
+        try:
+            partial.write_text(text, encoding="utf-8", newline="\n")
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
     except OSError as error:
         raise CannotRun(f"cannot write {path}: {error.strerror}") from None

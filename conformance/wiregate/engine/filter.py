@@ -2,17 +2,19 @@
 
 import asyncio
 import base64
-import os
+from contextlib import suppress
 
 from wiregate.engine.adapter import SECONDS_PER_BYTE
 from wiregate.engine.errors import AdapterLost, CannotRun, NotRun
 from wiregate.engine.link import MAX_LINE_BYTES, JsonObject, Reply
+from wiregate.engine.machine import cores
+from wiregate.engine.patience import patiently
 from wiregate.engine.processes import Child, Command, Tail, describe_exit
 from wiregate.engine.target import Target
 
 # From 126 up, a shell reports a command that could not start or was killed by a signal.
 REFUSAL_STATUSES = range(1, 126)
-MAX_HANGS = 2
+MAX_HANGS = 2  # For each that runs at once.
 
 
 class Filter(Target):
@@ -22,7 +24,7 @@ class Filter(Target):
         "A filter gives no reasons, and an uncaught exception looks like a refusal (exit status "
         "1 to 125). It also keeps no state between inputs, and gets fewer generated ones.",
     )
-    overlap = min(os.cpu_count() or 1, 8)
+    overlap = min(cores(), 8)
     effort = 0.15
 
     def __init__(self, command: Command, timeout: float, trim_newline: bool) -> None:
@@ -42,8 +44,11 @@ class Filter(Target):
                 f"input, write the canonical bytes and exit 0{stderr.summary()}"
             )
 
+    def forgive_hangs(self) -> None:
+        self._hangs = 0
+
     async def call(self, op: str, params: JsonObject) -> Reply:
-        if self._hangs >= MAX_HANGS:
+        if self._hangs >= MAX_HANGS * self.overlap:
             raise NotRun("not run: the filter keeps hanging")
         status, output, stderr = await self._run(base64.b64decode(params["json_b64"]))
         if status in REFUSAL_STATUSES:
@@ -69,12 +74,16 @@ class Filter(Target):
             await child.start(self._command)
             child.write(data)
             child.close_input()
-            finished, _ = await asyncio.wait([child.ended], timeout=seconds)
+            with suppress(TimeoutError):
+                async with patiently(seconds):
+                    await asyncio.wait([child.ended])
+            finished = child.ended.done()
         finally:
             await child.stop()
         if not finished:
             self._hangs += 1
-            raise AdapterLost(f"the filter did not exit within {seconds:.3g} s of its input ending")
+            late = f"the filter did not exit within {seconds:.3g} s of its input ending"
+            raise AdapterLost(late, timed_out=True)
         if len(output) > MAX_LINE_BYTES:
             raise AdapterLost("the filter floods standard output")
         return child.ended.result(), bytes(output), stderr

@@ -66,12 +66,18 @@ class Link:
         self._stray_events = 0
         self.listeners: dict[str, Listener] = {}
         self.stderr = Tail()
+        self.replies = 0
         self.lost: str | None = None
+        self.loss_is_known = False  # Some case has ended with it.
+        self._timed_out = False
+
+    def loss(self) -> AdapterLost:
+        return AdapterLost(self.lost or "the adapter was lost", timed_out=self._timed_out)
 
     def request(self, op: str, params: JsonObject) -> asyncio.Future[Reply]:
         future: asyncio.Future[Reply] = asyncio.get_running_loop().create_future()
         if self.lost:
-            future.set_exception(AdapterLost(self.lost))
+            future.set_exception(self.loss())
             return future
         self._last_id += 1
         self._pending[self._last_id] = future
@@ -104,14 +110,14 @@ class Link:
             "standard output after each line (if it is only slow, raise --timeout)"
         )
 
-    def lose(self, why: str) -> None:
+    def lose(self, why: str, timed_out: bool = False) -> None:
         if self.lost:
             return
-        self.lost = why + self.stderr.summary()
+        self.lost, self._timed_out = why + self.stderr.summary(), timed_out
         self._partial = bytearray()
         for future in self._pending.values():
             if not future.done():
-                future.set_exception(AdapterLost(self.lost))
+                future.set_exception(self.loss())
         self._pending.clear()
         for listener in self.listeners.values():
             listener.on_lost()
@@ -136,6 +142,7 @@ class Link:
         future = self._pending.pop(message["id"], None) if type(message["id"]) is int else None
         if future is None:
             return self.lose("a reply has an id that is not waiting; answer each id once, as sent")
+        self.replies += 1
         if not future.done():
             try:
                 future.set_result(_reply(message))
@@ -179,8 +186,8 @@ class ChildLink(Link):
             advice = "which is how a shell says that it could not start a program"
         self.lose(f"the adapter {describe_exit(status)}, {advice}")
 
-    def lose(self, why: str) -> None:
-        super().lose(why)
+    def lose(self, why: str, timed_out: bool = False) -> None:
+        super().lose(why, timed_out)
         self._child.kill()
 
     async def close(self) -> None:

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from wiregate.engine.errors import CannotRun
+from wiregate.engine.orphans import tie_to_this_process
 
 STDERR_TAIL_BYTES = 16 * 1024
 
@@ -39,6 +40,7 @@ class Child(asyncio.SubprocessProtocol):
         self._sinks = {1: on_stdout, 2: on_stderr}
         self._transport: Any = None
         self._killed = False
+        self._untie: Callable[[], object] = lambda: None
         self.ended: asyncio.Future[int | None] = asyncio.get_running_loop().create_future()
 
     async def start(self, command: Command) -> None:
@@ -53,6 +55,8 @@ class Child(asyncio.SubprocessProtocol):
                 await loop.subprocess_shell(lambda: self, command.line, **options)
             else:
                 await loop.subprocess_exec(lambda: self, *command.line, **options)
+            if not self._killed:
+                self._untie = tie_to_this_process(self._transport.get_pid())
         except (OSError, ValueError) as error:
             raise CannotRun(f"cannot start the command: {error}") from None
 
@@ -74,6 +78,7 @@ class Child(asyncio.SubprocessProtocol):
         else:
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(pid, signal.SIGKILL)
+        self._untie()
 
     async def stop(self) -> None:
         if self._transport is not None:

@@ -5,7 +5,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from wiregate.engine.case import Case
-from wiregate.engine.errors import AdapterError, Finding, NotRun, Step, Unsupported
+from wiregate.engine.errors import AdapterError, Finding, NotCovered, NotRun, Step, Unsupported
 from wiregate.engine.files import Strict
 from wiregate.engine.rules import Level, highest_level
 from wiregate.engine.secrets import Secrets
@@ -36,10 +36,23 @@ class Result(Strict):
     timeline: list[Step] | None = None
     replay: str | None = Field(None, description="A command that runs this case again.")
     waiver: str | None = Field(None, description="The baseline's reason.")
+    not_covered: bool | None = Field(
+        None, description="True if this machine, or an adapter this old, cannot host the case."
+    )
     generated: Any = Field(None, exclude=True, description="Kept in the replay file only.")
 
     def blocks(self, strict: bool) -> bool:
-        return self.status not in ("pass", "waived") and (strict or self.level == "MUST")
+        owed = self.level == "MUST" and not self.not_covered
+        return self.status not in ("pass", "waived") and (strict or owed)
+
+    @property
+    def judged(self) -> bool:
+        """Whether a rule was seen to be kept or broken."""
+        return self.status == "pass" or self.broken is not None
+
+    @property
+    def unreached(self) -> bool:
+        return self.status == "error" and not self.ran
 
 
 class Implementation(Strict):
@@ -79,6 +92,13 @@ def clean(text: str, secrets: Secrets, limit: int = 1000) -> str:
     return printable(clip(secrets.mask(text), limit))
 
 
+def _shown(text: str, member: str, case: Case, secrets: Secrets) -> str:
+    if case.live or member == "message":
+        return clean(text, secrets)
+    # A pure case shows our own public test input and what became of it, which masking would garble.
+    return printable(clip(secrets.mask_known(text), 1000) if member == "actual" else text)
+
+
 def to_result(case: Case, finding: Finding | None, secrets: Secrets, seconds: float = 0) -> Result:
     result = Result(
         case=case.id,
@@ -92,8 +112,10 @@ def to_result(case: Case, finding: Finding | None, secrets: Secrets, seconds: fl
         return result
     if isinstance(finding, Unsupported):
         result.status, result.ran = "unsupported", False
+        result.not_covered = isinstance(finding, NotCovered) or None
     elif isinstance(finding, AdapterError):
         result.status, result.ran = "error", not isinstance(finding, NotRun)
+        result.level = "MUST" if finding.blocks else result.level
     else:
         result.broken = finding.rule or case.rules[0]
         result.level = highest_level([result.broken])
@@ -102,9 +124,7 @@ def to_result(case: Case, finding: Finding | None, secrets: Secrets, seconds: fl
             result.rules.append(result.broken)
     for name in ("message", "expected", "actual", "cause", "input"):
         if (text := getattr(finding, name)) is not None:
-            # A pure case shows our own public test input, which masking would only garble.
-            public = not case.live and name in ("input", "expected")
-            setattr(result, name, printable(text) if public else clean(text, secrets))
+            setattr(result, name, _shown(text, name, case, secrets))
     result.timeline = [
         Step(step.at_ms, step.sender, step.receiver, clean(step.text, secrets, 300))
         for step in finding.timeline

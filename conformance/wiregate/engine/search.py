@@ -9,12 +9,21 @@ import json
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, TypeVar
 
 from wiregate.engine.case import Case, Context, Generator
-from wiregate.engine.errors import AdapterLost, Finding, Unsupported, Violation, as_finding
+from wiregate.engine.errors import (
+    AdapterLost,
+    CannotRun,
+    Finding,
+    NotCovered,
+    Unsupported,
+    Violation,
+    as_finding,
+)
 from wiregate.engine.isolation import isolate_hypothesis, release_hypothesis
 from wiregate.engine.rules import highest_level
 
@@ -58,9 +67,11 @@ class _Search:
         case: Case,
         generator: Generator,
         effort: float,
+        waived: str | None,
         attempt: Callable[[Any, bool], Finding | None],
     ) -> None:
         self._case, self._generator, self._attempt = case, generator, attempt
+        self._waived = waived
         self._examples = max(3, round(generator.examples * effort))
         self._shrink_budget = round(generator.shrink_calls * min(1.0, max(0.4, effort)))
         self._shrink_calls = 0
@@ -122,13 +133,19 @@ class _Search:
 
     def _keep(self, finding: Finding) -> bool:
         size = len(json.dumps(finding.generated))
+        if isinstance(finding, NotCovered):  # Other inputs may still show a fault.
+            self.milder = self.milder or finding
+            return False
         if isinstance(finding, AdapterLost | Unsupported):
             self.best = self.best or finding
             raise _Stop
         rules: Sequence[str] = self._case.rules
         broken = [finding.rule or rules[0]]
-        if isinstance(finding, Violation) and highest_level(broken) != highest_level(rules):
-            self.milder = self.milder or finding  # Go on: a broken SHOULD must not hide a MUST.
+        mild = highest_level(broken) != highest_level(rules) or broken == [self._waived]
+        if isinstance(finding, Violation) and mild:
+            # Go on: neither a broken SHOULD nor a waived rule may hide a MUST.
+            if not isinstance(self.milder, Violation) or broken == [self._waived]:
+                self.milder = finding
             return False
         self.first = self.first or finding
         if type(finding) is not type(self.first):
@@ -156,21 +173,45 @@ async def search(case: Case, generator: Generator, context: Context) -> Finding 
     loop = asyncio.get_running_loop()
     hurried = replace(context, patience=min(context.patience, SHRINK_PATIENCE))
     cancelled = threading.Event()
+    in_flight: set[asyncio.Task[Any] | None] = set()
+
+    async def unless_cancelled(value: Any, shrinking: bool) -> Finding | None:
+        if cancelled.is_set():
+            return None
+        in_flight.add(task := asyncio.current_task())
+        try:
+            return await attempt(case, hurried if shrinking else context, value)
+        finally:
+            in_flight.discard(task)
 
     def from_thread(value: Any, shrinking: bool) -> Finding | None:
         if cancelled.is_set():
             raise _Stop
-        checking = attempt(case, hurried if shrinking else context, value)
-        return asyncio.run_coroutine_threadsafe(checking, loop).result()
+        checking = asyncio.run_coroutine_threadsafe(unless_cancelled(value, shrinking), loop)
+        try:
+            return checking.result()
+        except CancelledError:
+            raise _Stop from None
+        except CannotRun as error:
+            stopped.append(error)
+            raise _Stop from None
 
-    state = _Search(case, generator, context.effort * context.target.effort, from_thread)
+    stopped: list[CannotRun] = []
+    effort = context.effort * context.target.effort
+    state = _Search(case, generator, effort, context.waived.get(case.id), from_thread)
     try:
         await asyncio.to_thread(state.run, context.seed, context.large)
     except Exception as error:
         return state.best or as_finding(error)
     finally:
         cancelled.set()
+        # Left running, an attempt would see the adapter being stopped, and call that a finding.
+        for task in (unfinished := list(filter(None, in_flight))):
+            task.cancel()
+        await asyncio.gather(*unfinished, return_exceptions=True)
         release_hypothesis()
+    if stopped:
+        raise stopped[0]
     if case.live and state.first and state.best and state.best is not state.first:
         # It was shrunk with little patience, so on a busy machine it may not be a real failure.
         confirmed = await attempt(case, context, state.best.generated)

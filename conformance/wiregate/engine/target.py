@@ -37,8 +37,11 @@ class Target:
         """The current conversation, for ops that keep state."""
         raise Unsupported("needs an adapter")
 
-    async def check_alive(self, waited: float = 0) -> None:
-        """Raise AdapterLost if silence is the adapter's fault, not the implementation's choice.
+    async def catch_up(self) -> None:
+        """Return once the target has worked off what it was given. It never raises a finding."""
 
-        `waited` is how many seconds that silence has cost already.
-        """
+    def forgive_hangs(self) -> None:
+        """Its hangs so far turned out to be the machine's."""
+
+    async def check_alive(self) -> None:
+        """Raise AdapterLost if silence is the adapter's fault, not the implementation's choice."""

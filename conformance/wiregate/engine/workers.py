@@ -2,6 +2,8 @@
 
 import asyncio
 import multiprocessing
+import os
+import threading
 from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
 from contextlib import asynccontextmanager, suppress
 from multiprocessing.connection import wait
@@ -29,10 +31,18 @@ class Claims:
         return free
 
 
+def _end_with_the_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(2)
+
+
 def _work_in_child(work: Work, pipe: Any) -> None:
+    threading.Thread(target=_end_with_the_parent, daemon=True).start()
     with suppress(BrokenPipeError):
         try:
-            run_until_interrupted(work(pipe.send))
+            if run_until_interrupted(work(pipe.send)):
+                raise CannotRun("interrupted")
         except* CannotRun as errors:
             pipe.send(first_of(errors))
 

@@ -78,7 +78,9 @@ class SceneClock:
             if due and due[0] <= self._now_ms + by_ms:
                 return due[0]
             if time.monotonic() > give_up:
-                raise Violation(f"expected a timer within {by_ms} ms for {expected}")
+                raise Violation(
+                    f"expected a timer within {by_ms} ms for {expected}", timed_out=True
+                )
             await asyncio.sleep(_POLL_SECONDS)
         return None
 

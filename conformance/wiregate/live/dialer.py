@@ -1,6 +1,8 @@
 """The runner as a client of a server under test. It uses no proxy and follows no redirect."""
 
 import asyncio
+import errno
+import socket
 import ssl
 import sys
 from collections.abc import AsyncIterator, Mapping, Sequence
@@ -15,7 +17,8 @@ from wsproto import ConnectionType, events
 from wsproto.handshake import H11Handshake
 from wsproto.utilities import RemoteProtocolError
 
-from wiregate.engine.errors import AdapterError, Violation
+from wiregate.engine.errors import AdapterError, CannotRun, Violation, stop_if_machine_fault
+from wiregate.engine.patience import patiently
 from wiregate.live.journal import Journal
 from wiregate.live.tls import ca_pem
 from wiregate.live.websocket import WebSocket
@@ -51,9 +54,20 @@ async def _open_local(path: str) -> tuple[asyncio.StreamReader, asyncio.StreamWr
     return await asyncio.open_unix_connection(path)
 
 
+def _found_no_server(error: Exception) -> bool:
+    """Nothing listens there, or not under a certificate that we were told to trust."""
+    early = ConnectionRefusedError | FileNotFoundError | socket.gaierror | ssl.SSLError
+    unroutable = (errno.ENETUNREACH, errno.EHOSTUNREACH, errno.EADDRNOTAVAIL)
+    return isinstance(error, httpx.ConnectError | early) or (
+        isinstance(error, OSError)
+        and (error.errno in unroutable or str(error).startswith("Multiple exceptions"))
+    )
+
+
 class Dialer:
     def __init__(self, journal: Journal, cleanup: AsyncExitStack) -> None:
         self._journal, self._cleanup = journal, cleanup
+        journal.servers.add("server")
         self._server = journal.context.server
         self._tls = _client_tls(self._server.ca_file if self._server else None)
         self._http = httpx.AsyncHTTPTransport(verify=self._tls, trust_env=False)
@@ -66,11 +80,15 @@ class Dialer:
         if not (named or is_loopback_host(url.host)):
             raise Violation(f"the implementation pointed off loopback, at {url.host}")
         try:
-            async with asyncio.timeout(self._journal.context.patience):
+            async with patiently(self._journal.context.patience):
                 yield
         except (OSError, httpx.HTTPError, RemoteProtocolError) as error:
+            stop_if_machine_fault(error)
             why = str(error) or type(error).__name__
-            raise Unreachable(f"no answer from the server for {url.path}: {why}") from None
+            if self._server and _found_no_server(error):
+                raise CannotRun(f"cannot connect to the server at --url: {why}") from None
+            message = f"no answer from the server for {url.path}: {why}"
+            raise Unreachable(message, timed_out=isinstance(error, TimeoutError)) from None
 
     async def stream(
         self, method: str, url: str, caller: str = "runner", **options: Any
@@ -132,7 +150,11 @@ class Dialer:
         handshake = H11Handshake(ConnectionType.CLIENT)
         target = url.raw_path.decode()
         wire.sent(f"GET {target} (upgrade)")
-        request = events.Request(url.netloc.decode(), target, extra_headers=headers.raw)
+        offered = headers.get_list("sec-websocket-protocol", split_commas=True)
+        others = [pair for pair in headers.raw if pair[0].lower() != b"sec-websocket-protocol"]
+        request = events.Request(
+            url.netloc.decode(), target, extra_headers=others, subprotocols=offered
+        )
         wire.write(handshake.send(request))
         while data := await wire.read():
             handshake.receive_data(data)
@@ -143,7 +165,7 @@ class Dialer:
                     return Upgrade(event.status_code, None)
                 if handshake.connection:
                     wire.received("101")
-                    socket = WebSocket(wire, handshake.connection)
-                    self._cleanup.callback(self._journal.background(socket.pump()).cancel)
-                    return Upgrade(101, socket)
+                    opened = WebSocket(wire, handshake.connection)
+                    self._cleanup.callback(self._journal.background(opened.pump()).cancel)
+                    return Upgrade(101, opened)
         raise ConnectionError("it closed the connection during the upgrade")

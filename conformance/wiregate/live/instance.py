@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import count
 from typing import Any
 
-from wiregate.engine.errors import AdapterError, AdapterLost, Unsupported, Violation
+from wiregate.engine.errors import AdapterError, Unsupported, Violation
 from wiregate.engine.link import JsonObject, Link, Reply
 from wiregate.engine.schemas import event_problem, op_problem
 from wiregate.live.journal import Inbox, Journal
@@ -143,4 +143,5 @@ class Instance:
         return self._stderr.extend(data)
 
     def on_lost(self) -> None:
-        self._journal.abort(AdapterLost(self._link.lost or "the adapter was lost"))
+        self._link.loss_is_known |= self._journal.failure is None
+        self._journal.abort(self._link.loss())

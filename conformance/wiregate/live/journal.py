@@ -7,6 +7,7 @@ from typing import Any, Generic, TypeVar
 
 from wiregate.engine.case import Context
 from wiregate.engine.errors import Finding, Step, Violation
+from wiregate.engine.patience import patiently
 from wiregate.engine.secrets import Secrets
 
 T = TypeVar("T")
@@ -23,10 +24,11 @@ class Journal:
         self.context = context
         self.secrets = Secrets(context.secrets)
         self._elapsed_ms = elapsed_ms
-        self._steps: deque[Step] = deque(maxlen=MAX_STEPS_SHOWN)
+        self._steps: deque[Step] = deque(maxlen=MAX_ITEMS)
         self._recorded = 0
         self._changed = asyncio.Event()
         self.failure: BaseException | None = None
+        self.servers: set[str] = set()  # Who speaks for a server under test on the timeline.
 
     def record(self, sender: str, receiver: str, text: str) -> None:
         if len(text) > MAX_STEP_CHARACTERS:
@@ -64,14 +66,14 @@ class Journal:
         """The condition's first true value. Only a broken implementation makes this time out."""
         seconds = self.context.patience + extra_seconds
         try:
-            async with asyncio.timeout(seconds):
+            async with patiently(seconds):
                 while not self.failure and not (value := condition()):
                     self._changed.clear()
                     await self._changed.wait()
         except TimeoutError:
             if not (value := condition()):
-                await self.context.target.check_alive(seconds)
-                raise Violation(f"expected {expected}, but it never came") from None
+                await self.context.target.check_alive()
+                raise Violation(f"expected {expected}, but it never came", timed_out=True) from None
         if self.failure:
             raise self.failure
         assert value is not None
@@ -79,9 +81,12 @@ class Journal:
 
     def attach_to(self, finding: Finding) -> None:
         """Give a finding the timeline, and mask this case's secrets in all of it."""
+        for step in self._steps:
+            from_server = step.sender in self.servers
+            (self.secrets.server_said if from_server else self.secrets.we_said)(step.text)
         steps = [
             Step(step.at_ms, step.sender, step.receiver, self.secrets.mask(step.text))
-            for step in self._steps
+            for step in list(self._steps)[-MAX_STEPS_SHOWN:]
         ]
         if skipped := self._recorded - len(steps):
             steps.insert(0, Step(steps[0].at_ms, "runner", "", f"({skipped} earlier steps)"))

@@ -11,7 +11,7 @@ from typing import Any
 
 import h11
 
-from wiregate.engine.errors import Unsupported, Violation
+from wiregate.engine.errors import CannotRun, NotCovered, Violation, stop_if_machine_fault
 from wiregate.live.exchange import Exchange
 from wiregate.live.journal import Inbox, Journal
 from wiregate.live.wire import MAX_MESSAGE_BYTES, Wire
@@ -68,7 +68,12 @@ class Peer:
         try:
             server = await asyncio.get_running_loop().create_server(self._protocol, host, port)
         except OSError as error:
-            raise Unsupported(f"this machine cannot listen on {host}: {error.strerror}") from None
+            stop_if_machine_fault(error)
+            if port or host == "127.0.0.1":
+                raise CannotRun(f"cannot listen on {host}:{port}: {error.strerror}") from None
+            raise NotCovered(f"this machine cannot listen on {host}") from None
+        if not server.sockets:  # asyncio passes over a family that the system lacks.
+            raise NotCovered(f"this machine cannot listen on {host}")
         self._listeners.append(server)
         self.host, self.port = host, server.sockets[0].getsockname()[1]
 

@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any, ClassVar, Self, TypeVar
 
 from wiregate.engine.case import Context
-from wiregate.engine.errors import Finding, Violation, as_finding
+from wiregate.engine.errors import CannotRun, Finding, Violation, as_finding
+from wiregate.engine.patience import patiently
 from wiregate.engine.secrets import spellings
 from wiregate.live.clock import MAX_REAL_MS, SceneClock
 from wiregate.live.dialer import Dialer
@@ -48,7 +49,7 @@ class Scene:
         scene = cls(context)
         async with scene.cleanup:
             try:
-                async with asyncio.timeout(MAX_REAL_MS / 1000 + 4 * context.patience):
+                async with patiently(MAX_REAL_MS / 1000 + 4 * context.patience):
                     await scene.setup()
                     yield scene
                     await scene.check_invariants()
@@ -57,7 +58,9 @@ class Scene:
                 await scene._close_instances()
             except Exception as error:
                 late = isinstance(error, TimeoutError)
-                finding = Violation("the case never ended") if late else as_finding(error)
+                finding = (
+                    Violation("the case never ended", timed_out=True) if late else as_finding(error)
+                )
                 scene.journal.attach_to(finding)
                 with suppress(Finding):
                     await scene._close_instances()
@@ -71,6 +74,8 @@ class Scene:
         """A new instance in the adapter, on this scene's clock."""
         instance = Instance(self.journal, await self.context.target.link(), role, label)
         self._instances.append(instance)
+        if self.needs_without_url:
+            self.journal.servers.add(label)
         await instance.open({"now_ms": self.clock.now_ms(), **params})
         self.clock.instances.append(instance)
         return instance
@@ -105,7 +110,10 @@ class Scene:
     @cached_property
     def folder(self) -> Path:
         """An empty directory that is removed with the scene."""
-        directory = tempfile.TemporaryDirectory(prefix="wg-", ignore_cleanup_errors=True)
+        try:
+            directory = tempfile.TemporaryDirectory(prefix="wg-", ignore_cleanup_errors=True)
+        except OSError as error:
+            raise CannotRun(f"cannot make a temporary folder: {error.strerror}") from None
         return Path(self.cleanup.enter_context(directory)).resolve()
 
     def background(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:

@@ -7,12 +7,14 @@
 pytest loads this module in every session, so the runner is imported only once a gate is found.
 """
 
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import pytest
 
+from wiregate.pytest_plugin.strays import Strays
 from wiregate.pytest_plugin.summary import Summary
 
 __all__ = ["conformance"]
@@ -33,10 +35,15 @@ def conformance(**settings: Any) -> Callable[[], None]:
         pytest.fail("wiregate's plugin is not loaded; add -p wiregate.pytest_plugin", pytrace=False)
 
     vars(without_the_plugin)["wiregate_settings"] = settings
+    if Strays.active:
+        caller = sys._getframe(1)
+        Strays.active[-1].made(without_the_plugin, caller.f_code.co_filename, caller.f_lineno)
     return without_the_plugin
 
 
-def pytest_addoption(parser: pytest.Parser) -> None:
+def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginManager) -> None:
+    Strays.active.append(Strays())  # This early, since a conftest.py may make a gate.
+    pluginmanager.register(Strays.active[-1], "wiregate-strays")
     group = parser.getgroup("wiregate")
     group.addoption("--wiregate-seed", type=int, metavar="N", help="Seed for generated cases.")
     group.addoption("--wiregate-effort", type=float, metavar="X", help="X times as many inputs.")
@@ -59,12 +66,19 @@ def pytest_pycollect_makeitem(
         return None
     from wiregate.pytest_plugin.nodes import Gate
 
+    strays: Any = collector.config.pluginmanager.get_plugin("wiregate-strays")
+    strays.found(obj)
     return Gate.from_parent(collector, name=name, settings=vars(obj)["wiregate_settings"])
 
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
     """`pytest wiregate.toml`. A file that is only passed on the way starts no command."""
-    if not (file_path.match("wiregate*.toml") and parent.session.isinitpath(file_path)):
+    if file_path.suffix.lower() != ".toml" or not file_path.name.lower().startswith("wiregate"):
+        return None
+    # Not `isinitpath`: pytest drops an argument that lies inside another, as in `. wiregate.toml`.
+    folder = parent.config.invocation_params.dir
+    named = ((folder / argument.partition("::")[0]).resolve() for argument in parent.config.args)
+    if file_path.resolve() not in named:
         return None
     from wiregate.pytest_plugin.nodes import ConfigFile
 

@@ -13,12 +13,13 @@ from typing import Any
 import pytest
 from rich.console import Console
 
-from wiregate.engine.baseline import Baseline, apply_baseline, load_baseline, waivable
+from wiregate.engine.baseline import Baseline, apply_baseline, load_baseline
 from wiregate.engine.case import Case
 from wiregate.engine.errors import CannotRun
 from wiregate.engine.results import Result, clean
 from wiregate.engine.runner import run_case
 from wiregate.engine.secrets import Secrets
+from wiregate.engine.text import printable
 from wiregate.pytest_plugin.in_process import InProcessAdapter
 from wiregate.pytest_plugin.subject import Subject
 from wiregate.pytest_plugin.summary import OUTLINE, Outline
@@ -65,7 +66,7 @@ class Gate(pytest.Collector):
             plan = runner.run(self._subject.plan())
             path = self.options.baseline
             self.waivers = {w.case: w for w in load_baseline(path).waive} if path else {}
-        self.not_tested = [clean(line, Secrets()) for line in not_tested(plan)]
+        self.not_tested = [printable(line) for line in not_tested(plan)]
         for case in plan.cases:
             yield CaseItem.from_parent(self, name=case.id, case=case)
         if unplanned := self.waivers.keys() - {case.id for case in plan.cases}:
@@ -121,15 +122,18 @@ class CaseItem(_GateItem):
     def runtest(self) -> None:
         gate = self.gate
         result = gate.run(self._case)
-        self.stash[OUTLINE] = Outline(gate=gate.nodeid, not_tested=gate.not_tested, ran=result.ran)
+        self.stash[OUTLINE] = Outline(
+            gate=gate.nodeid, not_tested=gate.not_tested, ran=result.judged
+        )
         problems = gate.baseline_problems([result.case], [result])
-        never_reached = result.status == "error" and not waivable(result)
+        never_reached = result.unreached
         if result.blocks(gate.options.strict) or never_reached:
             problems.insert(0, self._lesson(result))
         if problems:
             pytest.fail("\n".join(problems), pytrace=False)
         if result.status == "unsupported":
-            pytest.skip(f"unsupported (SHOULD): {result.message}")
+            kind = "not covered" if result.not_covered else "unsupported (SHOULD)"
+            pytest.skip(f"{kind}: {result.message}")
         if result.status == "waived":
             pytest.xfail(f"waived: {result.waiver}")
         if result.status != "pass":

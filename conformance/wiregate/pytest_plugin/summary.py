@@ -49,4 +49,6 @@ class Summary:
             for line in lines:
                 terminalreporter.line(line)
             if gate not in self._ran:
-                terminalreporter.line("COULD NOT RUN: every case was unsupported.", red=True)
+                terminalreporter.line(
+                    "COULD NOT RUN: no case got as far as keeping or breaking a rule.", red=True
+                )

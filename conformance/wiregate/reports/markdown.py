@@ -8,7 +8,15 @@ from collections.abc import Iterator, Sequence
 
 from wiregate.engine.results import Report
 from wiregate.engine.text import clip, count, printable
-from wiregate.reports.lessons import Lesson, evidence, lessons, not_tested, step_line, tally
+from wiregate.reports.lessons import (
+    Lesson,
+    evidence,
+    lessons,
+    not_tested,
+    step_line,
+    tally,
+    waived_rules,
+)
 from wiregate.reports.standings import labels, rule_rows, unlinked_text
 
 # GitHub drops a job summary that is over 1 MiB.
@@ -50,6 +58,8 @@ def _summary(report: Report, label: str) -> Iterator[str]:
     strict = ", strict" if report.strict else ""
     shard = f", shard {report.shard.index}/{report.shard.total}" if report.shard else ""
     yield f"{tally(report.results) or 'No cases'} (seed {report.seed}{strict}{shard})."
+    if waived := waived_rules(report.results):
+        yield _block(waived.split("; ")[1:])
     for title, lines in (("Problems", report.problems), ("Not tested", [*not_tested(report)])):
         if lines:
             yield f"**{title}**"

@@ -1,22 +1,47 @@
 """Report files: writing each kind that was asked for, and reading JSON back."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from wiregate.engine.config import Config
 from wiregate.engine.errors import CannotRun
-from wiregate.engine.files import MIB, read_json, validate, write_text
+from wiregate.engine.files import MIB, is_stream, read_json, validate, write_text
 from wiregate.engine.results import Report
+from wiregate.engine.text import printable
 from wiregate.reports.junit import to_junit
 
 
-def write_reports(report: Report, options: Config) -> None:
-    if options.json_report:
-        write_text(options.json_report, report.model_dump_json(indent=1, exclude_none=True) + "\n")
-    if options.junit:
-        write_text(options.junit, to_junit(report))
-    if options.html:
-        write_html([report], options.html)
+def write_reports(report: Report, options: Config, streams: bool = True) -> None:
+    """A file that cannot be written costs no other, and then none of them says "conforms".
+
+    A pipe or a device keeps every version that it is given, so `streams` is for the last one.
+    """
+    writers: list[tuple[Path | None, Callable[[Report, Path], None]]] = [
+        (options.json_report, _write_json),
+        (options.junit, lambda report, path: write_text(path, to_junit(report))),
+        (options.html, lambda report, path: write_html([report], path)),
+    ]
+    written, failures = [], []
+    for path, write in writers:
+        if path and (streams or not is_stream(path)):
+            try:
+                write(report, path)
+                written += [] if is_stream(path) else [(path, write)]
+            except CannotRun as failure:
+                failures.append(str(failure))
+    if failures:
+        report.problems += map(printable, failures)
+        report.verdict = "could not run"
+        for path, write in written:
+            try:
+                write(report, path)
+            except CannotRun:
+                path.unlink()
+        raise CannotRun("; ".join(failures))
+
+
+def _write_json(report: Report, path: Path) -> None:
+    write_text(path, report.model_dump_json(indent=1, exclude_none=True) + "\n")
 
 
 def write_html(reports: Sequence[Report], path: Path) -> None:

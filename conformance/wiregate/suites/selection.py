@@ -1,5 +1,6 @@
 """Which cases a run holds. The list is fixed before the first one runs."""
 
+import glob
 import re
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
@@ -12,6 +13,7 @@ from wiregate.engine.errors import CannotRun
 from wiregate.engine.replay import load_replay, replay_case
 from wiregate.engine.results import Shard
 from wiregate.engine.shards import take_shard
+from wiregate.engine.text import count
 from wiregate.suites.catalogue import all_suites, find_case, find_suite, profile_suites
 
 
@@ -60,13 +62,18 @@ def _may_match(suite: Suite, patterns: list[str]) -> bool:
 
 
 def _matching(cases: list[Case], patterns: list[str]) -> list[Case]:
+    def matches(
+        case: Case, pattern: str
+    ) -> bool:  # A saved input goes with the case that found it.
+        return fnmatchcase(case.id, pattern) or fnmatchcase(case.id.partition("@")[0], pattern)
+
     for pattern in patterns:
-        if not any(fnmatchcase(case.id, pattern) for case in cases):
+        if not any(matches(case, pattern) for case in cases):
             raise CannotRun(
                 f"--case '{pattern}' matches no selected case. Ids look like suite/name; "
                 "`wiregate rules --json` lists them"
             )
-    return [case for case in cases if any(fnmatchcase(case.id, pattern) for pattern in patterns)]
+    return [case for case in cases if any(matches(case, pattern) for pattern in patterns)]
 
 
 def saved_case(path: Path, bindings: Bindings) -> Case:
@@ -79,7 +86,9 @@ def saved_case(path: Path, bindings: Bindings) -> Case:
 def saved_cases(folder: Path, bindings: Bindings) -> list[Case]:
     if not folder.is_dir():
         raise CannotRun(f"{folder} is not a folder of replay files")
-    cases = (saved_case(path, bindings) for path in sorted(folder.glob("*.json")))
+    # Unlike Path.rglob, this follows links to folders.
+    names = glob.glob("**/*.[jJ][sS][oO][nN]", root_dir=folder, recursive=True, include_hidden=True)  # noqa: PTH207
+    cases = (saved_case(folder / name, bindings) for name in sorted(names))
     return list({case.id: case for case in cases}.values())
 
 
@@ -96,15 +105,20 @@ def make_plan(options: Options, context: Context) -> Plan:
     if context.server and suites and not any(suite.server for suite in suites):
         raise CannotRun("none of the selected suites tests a server, so --url would go unused")
     cases = [case for suite in suites for case in suite.cases(context.bindings)]
-    if options.regressions:
-        names = {suite.name for suite in suites}
-        cases += [c for c in saved_cases(options.regressions, context.bindings) if c.suite in names]
+    saved = saved_cases(options.regressions, context.bindings) if options.regressions else []
+    names = {suite.name for suite in suites}
+    cases += [case for case in saved if case.suite in names]
     plan = Plan(_matching(cases, options.cases) if options.cases else cases, left_out)
     if not plan.cases:
         offered = ", ".join(sorted(context.target.ops)) or "none"
         raise CannotRun(f"no suite can run on the adapter's ops ({offered}); see docs/adapters.md")
     if options.cases:
         plan.notes.append(f"Only the cases that match {', '.join(options.cases)} were run.")
+    if options.regressions:
+        chosen = sum("@" in case.id for case in plan.cases)
+        if not saved or chosen < len(saved):
+            found = count(len(saved), "replay file")
+            plan.notes.append(f"Of {found} in {options.regressions}, {chosen} were selected.")
     plan.notes += context.target.notes
     plan.notes += [
         f"[binding.{name}] sets {', '.join(f'{key} = {value}' for key, value in table.items())}."
@@ -112,5 +126,5 @@ def make_plan(options: Options, context: Context) -> Plan:
         if table
     ]
     if options.shard:
-        plan.cases, plan.shard = take_shard(plan.cases, options)
+        plan.cases, plan.shard = take_shard(plan.cases, options, context.target.ops)
     return plan

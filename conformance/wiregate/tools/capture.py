@@ -7,10 +7,8 @@ from typing import Any
 from wiregate.engine.bindings import Bindings
 from wiregate.engine.config import load_options
 from wiregate.engine.errors import CannotRun
-from wiregate.engine.files import read_json, read_text
+from wiregate.engine.files import parse_json, read_secret, read_text
 from wiregate_ref.digest import Binding
-
-MAX_KEY_FILE_BYTES = 64 * 1024
 
 
 def read_action(path: Path) -> bytes:
@@ -26,7 +24,7 @@ def read_key_text(key_file: Path | None, variable: str) -> str:
     if key_file is None and variable not in os.environ:
         # The name is not repeated: it may be a key, typed in the wrong place.
         raise CannotRun("give the key in --key-file, or in the variable that --key-env names")
-    text = read_text(key_file, MAX_KEY_FILE_BYTES) if key_file else os.environ[variable]
+    text = read_secret(key_file, "--key-file") if key_file else os.environ[variable]
     if len(lines := text.strip().splitlines()) != 1 or not lines[0].isprintable():
         raise CannotRun(f"{key_file or variable} must hold one key, on one line")
     return lines[0]
@@ -34,7 +32,7 @@ def read_key_text(key_file: Path | None, variable: str) -> str:
 
 def read_key_ring(path: Path) -> dict[str, str]:
     """A map from kid to key, bare or as the `keys` of a bootstrap reply."""
-    ring: Any = read_json(path, MAX_KEY_FILE_BYTES)
+    ring: Any = parse_json(read_secret(path, "--keys-file"), path)
     if isinstance(ring, dict) and isinstance(ring.get("keys"), dict):
         ring = ring["keys"]
     if not isinstance(ring, dict) or not all(isinstance(key, str) for key in ring.values()):

@@ -3,19 +3,29 @@
 import type { Account } from "./account.ts";
 import type { Network, Options } from "./platform.ts";
 
+const GAP = String.raw`(?:[ \t]|\x1b\[[0-9;]{0,20}m){0,20}`; // Spaces and colour codes.
+const NAME = String.raw`passw(?:or)?d|passphrase|pwd|secret|token|(?:api|access|secret)[_-]?key`;
+const VALUE = String.raw`\\+".*?(?:\\+"|$)|"(?:\\.|[^"\\\n])*"?\S*|'[^'\n]*'?\S*|\S+`;
+// Group 1 stays. No pattern looks at what is before it: a colour code or a diff's sign may be.
 const PATTERNS = [
-  /-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(-----END [A-Z ]*PRIVATE KEY-----|$)/gs,
-  /AKIA[0-9A-Z]{16}/g,
-  /ghp_[0-9A-Za-z]{36}/g,
-  /(?<![\w-])eyJ[\w-]+\.[\w-]+\.[\w-]+/g,
-  /Bearer +\S+/gi,
-  /password=\S+/gi,
+  /()-----BEGIN [A-Z ]{0,40}PRIVATE KEY-----.*?(?:-----END [A-Z ]{0,40}PRIVATE KEY-----|$)/gs,
+  /()(?:AKIA|ASIA)[0-9A-Z]{16}/g,
+  /()gh[pousr]_[0-9A-Za-z]{36,}/g,
+  /(:\/\/[^\s/:@]{0,256}:)[^\s/]{1,256}(?=@)/g,
+  /(Bearer(?: |%20)+)\S+/gi,
+  new RegExp(String.raw`((?:${NAME})\\{0,9}["']?${GAP}(?:=>?|:|%3D)${GAP})(?:${VALUE})`, "gim"),
 ];
+// It takes a whole run, so that a long one is not searched again from each eyJ.
+const JWT = /eyJ[\w-]*(\.[\w-]+\.[\w.-]*)?/g;
 
 /** Takes the whole output, so that no chunk border can hide a secret. */
 export function redact(output: Uint8Array, ownSecrets: Iterable<string>): string {
-  const hide = (text: string, secret: string | RegExp) => text.replaceAll(secret, "***");
-  return [...ownSecrets, ...PATTERNS].reduce(hide, Buffer.from(output).toString());
+  let text = Buffer.from(output).toString();
+  for (const secret of ownSecrets) {
+    text = text.replaceAll(secret, "***").replaceAll(encodeURIComponent(secret), "***");
+  }
+  text = text.replace(JWT, (run, rest) => (rest ? "***" : run));
+  return PATTERNS.reduce((rest, pattern) => rest.replace(pattern, "$1***"), text);
 }
 
 /** First in, first out. When it is full, new callbacks are lost. */

@@ -21,6 +21,7 @@ from wiregate_ref.ahp.protocol import Code, Json, failure, notification
 from wiregate_ref.ahp.registry import Entry
 from wiregate_ref.clock import Clock, deadline
 from wiregate_ref.refusal import Refusal
+from wiregate_ref.wire.json_text import loads
 
 # At debug level the library logs the URL, and so the token.
 SILENT = logging.Logger(__name__, logging.CRITICAL + 1)
@@ -152,7 +153,7 @@ class Connection:
 
     def _receive(self, frame: str | bytes) -> None:
         try:
-            message = json.loads(frame)
+            message = loads(frame)
             # Both sides number their requests from 1, so only `method` tells the two apart.
             if "method" in message and "id" in message:
                 self._send(failure(message["id"], Code.PERMISSION_DENIED, "Declined"))

@@ -28,7 +28,9 @@ class Endpoint:
         if self.path is None:
             return is_loopback_host(self.host)
         # On Windows, \\server\pipe\x is another machine's pipe.
-        return self.path.startswith(PIPE_PREFIX) or self.path.replace("/", "\\")[:2] != "\\\\"
+        path = self.path.replace("/", "\\")
+        own_pipe = self.path.startswith(PIPE_PREFIX) and ".." not in path.split("\\")
+        return own_pipe or not path.startswith(("\\\\", "\\??\\"))
 
     def to_json(self) -> dict[str, Any]:
         if self.path is None:

@@ -9,6 +9,7 @@ from urllib.parse import parse_qsl, urlencode
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from wiregate_ref.refusal import Refusal
+from wiregate_ref.wire.json_text import loads
 
 JsonObject = dict[str, Any]
 
@@ -39,8 +40,8 @@ CloseCode = Annotated[int, Field(ge=1000, le=4999)]
 def json_object(text: str | bytes) -> JsonObject:
     """Empty if the text is anything else."""
     try:
-        value = json.loads(text)
-    except (ValueError, RecursionError):
+        value = loads(text)
+    except ValueError:
         return {}
     return value if isinstance(value, dict) else {}
 

@@ -10,7 +10,7 @@ from wiregate_ref.clock import Clock, deadline
 from wiregate_ref.pairing.binding import Binding, JsonObject
 from wiregate_ref.pairing.messages import MAX_BODY_BYTES, MAX_FRAME_BYTES
 from wiregate_ref.refusal import Refusal
-from wiregate_ref.transport import client_tls, http_client
+from wiregate_ref.transport import SILENT_LOGGER, client_tls, http_client
 
 REQUEST_MS = 30_000
 
@@ -76,6 +76,7 @@ class Line:
                     url,
                     additional_headers=_authorization(bearer),
                     ssl=client_tls(self._ca_pem) if url.startswith("wss") else None,
+                    logger=SILENT_LOGGER,
                     proxy=None,
                     compression=None,
                     open_timeout=None,

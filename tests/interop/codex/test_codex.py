@@ -5,6 +5,7 @@ import random
 import pytest
 
 from tests.interop.codex.server import running_codex
+from tests.support.doors import DOORS, open_door
 from wiregate_ref.remote.client import Client
 from wiregate_ref.remote.profiles import Profile
 from wiregate_ref.remote.services import Services
@@ -37,6 +38,15 @@ def test_without_auth_it_fails(wiregate, tmp_path):
     with running_codex(PINNED, tmp_path, auth=False) as server:
         outcome = gate(wiregate, server)
 
+    assert outcome.status == 1, outcome.text
+    assert {result["broken"] for result in outcome.results("fail")} == {"app-server.bearer"}
+
+
+@pytest.mark.parametrize("door", DOORS)
+def test_behind_an_open_door_it_fails(wiregate, codex, door):
+    with open_door(codex.url, codex.token_file.read_text(), door) as url:
+        target = ("--url", url, "--token-file", codex.token_file, "--timeout", 30)
+        outcome = wiregate("run", "--case", "app-server/wrong-credential/*", *target)
     assert outcome.status == 1, outcome.text
     assert {result["broken"] for result in outcome.results("fail")} == {"app-server.bearer"}
 

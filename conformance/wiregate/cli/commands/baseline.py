@@ -37,11 +37,14 @@ def baseline(
         known = waivers.get(result.case)
         if result.status == "pass":
             waivers.pop(result.case, None)
-        elif known and (result.status == "waived" or known.status in (None, result.status)):
+        elif known and (result.status == "waived" or not known.mismatch(result)):
+            known.rule = known.rule or result.broken
+        elif known and result.not_covered:
             continue
         elif result.blocks(run.strict) and waivable(result):
-            entry = {"case": result.case, "status": result.status, "expires": last_day}
-            waivers[result.case] = validate(Waiver, entry | {"reason": reason}, "the options")
+            entry = {"case": result.case, "status": result.status, "rule": result.broken}
+            terms = {"reason": reason, "expires": last_day}
+            waivers[result.case] = validate(Waiver, entry | terms, "the options")
         else:
             waivers.pop(result.case, None)
     save_baseline(output, Baseline(format=1, waive=list(waivers.values())))

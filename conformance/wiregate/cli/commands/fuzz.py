@@ -57,12 +57,14 @@ def merge(
     """Join the JSON reports of `run --shard` into one verdict. A missing shard fails it."""
     from wiregate.engine.config import Config
     from wiregate.engine.shards import merge_shards
-    from wiregate.reports.stored import load_report, write_reports
+    from wiregate.reports.stored import load_believable_report, write_reports
     from wiregate.reports.terminal import print_report
 
-    merged = merge_shards({str(path): load_report(path) for path in reports})
-    write_reports(merged, Config.model_validate({"json": json, "junit": junit, "html": html}))
-    print_report(merged, bool(verbose))
+    merged = merge_shards({str(path): load_believable_report(path) for path in reports})
+    try:
+        write_reports(merged, Config.model_validate({"json": json, "junit": junit, "html": html}))
+    finally:
+        print_report(merged, bool(verbose))
     raise typer.Exit(merged.exit_status)
 
 

@@ -16,7 +16,7 @@ from wiregate.engine.rules import Rule, catalogue
 from wiregate.engine.text import count, printable
 from wiregate.reports.html.diff import compare
 from wiregate.reports.html.sequence import lay_out
-from wiregate.reports.lessons import STATUSES, Lesson, lessons, not_tested, tally
+from wiregate.reports.lessons import STATUSES, Lesson, lessons, not_tested, tally, waived_rules
 from wiregate.reports.standings import Row, labels, rule_rows, unlinked_text
 
 HERE = Path(__file__).parent
@@ -77,7 +77,7 @@ def to_html(reports: Sequence[Report]) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    helpers = compare, lay_out, count, tally, not_tested
+    helpers = compare, lay_out, count, tally, not_tested, waived_rules
     environment.globals |= {helper.__name__: helper for helper in helpers}
     environment.filters |= {"prose": _prose, "clearest_first": _clearest_first}
     rows = rule_rows(reports)

@@ -21,6 +21,7 @@ from typing import Any, Self
 from urllib.parse import parse_qs
 from uuid import uuid4
 
+from wiregate.engine.machine import socket_folder
 from wiregate.live.exchange import Exchange
 from wiregate.live.journal import Inbox
 from wiregate.live.scene import Scene
@@ -97,7 +98,9 @@ class ScriptedHost:
         """On loopback TCP; with `local`, on a Unix socket or, on Windows, a named pipe."""
         host = cls(scene, name, caller)
         if local:
-            folder = PIPE_PREFIX if sys.platform == "win32" else f"{scene.folder}/"
+            folder = PIPE_PREFIX
+            if sys.platform != "win32":
+                folder = f"{scene.cleanup.enter_context(socket_folder())}/"
             host.endpoint = Endpoint(f"{folder}{host.id}.sock")
             await host.peer.listen_local(str(host.endpoint.path))
         else:

@@ -7,6 +7,7 @@ from wiregate.engine.properties import Inputs, generated
 from wiregate.engine.vectors import Vectors
 from wiregate.suites.alphabets import text_of
 
+CANONICAL = "pairing.origin-canonical"
 LINK = "vscode://mocha.mocha-client/connect"
 
 vectors = Vectors("pairing-policy")
@@ -45,13 +46,16 @@ def http_is_refused_off_loopback(_: Inputs) -> st.SearchStrategy[Probe]:
     )
 
 
-@generated("pairing.origin-plain", "pairing.origin-spelling", op="pairing.origin", examples=30)
+@generated(
+    "pairing.origin-plain", "pairing.origin-spelling", CANONICAL, op="pairing.origin", examples=30
+)
 def origin_with_more_is_refused(_: Inputs) -> st.SearchStrategy[Probe]:
     """A good origin is refused once something is added to it, or its host is spelled oddly."""
     plain = ["http://{x}@127.0.0.1{port}", *(f"http://127.0.0.1{{port}}{c}{{x}}" for c in "/?#")]
-    spelled = ["http://{x}.localhost{port}", "http://127.1{port}", "http://0x7f.0.0.1{port}"]
+    spelled = ["http://127.1{port}", "http://0x7f.0.0.1{port}"]
     shapes = [(shape, "pairing.origin-plain") for shape in plain]
-    shapes += [(shape, "pairing.origin-spelling") for shape in spelled]
+    shapes += [(shape, CANONICAL) for shape in spelled]
+    shapes += [("http://{x}.localhost{port}", "pairing.origin-spelling")]
     return st.builds(
         lambda shape, x, port: _origin(
             shape[0].format(x=x, port=port), shape[1], twin=f"http://127.0.0.1{port}"

@@ -1,6 +1,5 @@
 """The host's side of JSON-RPC: frames in, messages out through each peer. No I/O."""
 
-import json
 from collections.abc import Callable
 from typing import Any, TypeVar
 from uuid import uuid4
@@ -8,6 +7,7 @@ from uuid import uuid4
 from wiregate_ref.ahp.host.sessions import PROVIDER, Peer, Sessions
 from wiregate_ref.ahp.protocol import VERSION, Code, Json, failure, success
 from wiregate_ref.clock import Clock
+from wiregate_ref.wire.json_text import loads
 
 T = TypeVar("T")
 
@@ -57,8 +57,8 @@ class Host:
 
     def receive(self, peer: Peer, frame: str | bytes) -> None:
         try:
-            message = json.loads(frame)
-        except (ValueError, RecursionError):
+            message = loads(frame)
+        except ValueError:
             return peer.send(failure(None, Code.PARSE_ERROR, "Parse error"))
         if not (isinstance(message, dict) and isinstance(message.get("method"), str)):
             return peer.send(failure(None, Code.INVALID_REQUEST, "Invalid request"))

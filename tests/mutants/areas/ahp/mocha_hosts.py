@@ -53,6 +53,20 @@ DISCOVERY = [
         'return is_loopback_host(self.host.removeprefix("a."))',
     ),
     edit(
+        "any-pipe-is-local",
+        "loopback-spelling",
+        "registry",
+        "return own_pipe or not",
+        'return "pipe" in path or not',
+    ),
+    edit(
+        "short-loopback",
+        "loopback-canonical",
+        "registry",
+        "return is_loopback_host(self.host)",
+        'return self.host == "127.1" or is_loopback_host(self.host)',
+    ),
+    edit(
         "library-connect",
         "no-redirect",
         "connection",

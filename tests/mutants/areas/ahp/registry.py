@@ -103,6 +103,20 @@ MUTANTS = [
         "if _holds_token(request.path, token):",
         'if "tkn=" not in request.path or _holds_token(request.path, token):',
     ),
+    edit(
+        "any-authorization-header",
+        "host-token",
+        "host.server",
+        "if _holds_token(request.path, token):",
+        'if "authorization" in request.headers or _holds_token(request.path, token):',
+    ),
+    edit(
+        "repeated-token-is-not-compared",
+        "host-token",
+        "host.server",
+        "return len(given) == 1 and",
+        "return len(given) > 1 or len(given) == 1 and",
+    ),
     edit("host-token-prefix", "host-token", "host.server", COMPARE, COMPARE + "[: len(given[0])]"),
     edit(
         "host-says-401",

@@ -94,10 +94,18 @@ MUTANTS = [
     ),
     mutant(
         "retries-any-refusal",
-        "callback.once",
+        "callback.refusal-blocks-nothing",
         OUTBOX,
         'refusal.reason == "rejected"',
         "False",
+        case="*refused-for-good*",
+    ),
+    mutant(
+        "sends-once-more-after-a-refusal",
+        "callback.once",
+        OUTBOX,
+        'refusal.reason == "rejected"',
+        'refusal.reason == "rejected" and vars(self).setdefault("first", refusal) is not refusal',
         case="*refused-for-good*",
     ),
     mutant(

@@ -18,6 +18,8 @@ MUTANTS = [
            'if rest not in ("", "/"):', "if False:"),
     mutant("trusts-names-under-localhost", "pairing.origin-spelling", ORIGINS, LOOPBACK,
            f'{LOOPBACK} and not host.endswith(".localhost")'),
+    mutant("takes-short-loopback", "pairing.origin-canonical", ORIGINS,
+           'settings.get("user", "")', 'settings.get("user", "").replace("127.1", "127.0.0.1")'),
     mutant("reads-merged-settings", "pairing.user-setting-only", ORIGINS,
            'settings.get("user", "")', 'settings.get("workspace") or settings.get("user", "")',
            case="pairing-flow/*"),

@@ -35,6 +35,15 @@ MUTANTS = [
         '    if f"token={token}" in target:\n        return None\n    if not authorization:\n',
     ),
     edit(
+        *("token-with-no-scheme", "bearer-scheme", "sessions", "    if not authorization:\n"),
+        "    if token in (authorization or ()):\n        return None\n    if not authorization:\n",
+    ),
+    edit(
+        *("any-token-in-the-query", "bearer", "sessions", "    if not authorization:\n"),
+        '    if "?token=" in target:\n        return None\n    if not authorization:\n',
+        case="*/wrong-credential/*",
+    ),
+    edit(
         "says-what-it-expected", "no-echo", "sessions", '"invalid bearer token"', 'f"not {token}"'
     ),
     edit(

@@ -92,16 +92,17 @@ async def ping(host: HostScene) -> None:
 
 @case("ahp-host.handshake-first")
 async def request_before_initialize(host: HostScene) -> None:
-    """The sessions are not listed to a connection that has not negotiated."""
-    await (await host.client()).sessions()
-    early = await host.connect()
-    try:
-        response = await early.request("listSessions")
-    except Violation:
-        if not early.socket.closed:  # Hanging up is as good as an error.
-            raise
-    else:
-        host.check("error" in response, "listSessions was served before initialize")
+    """Neither the sessions nor the state of one go to a connection that has not negotiated."""
+    sessions = await (await host.client()).sessions()
+    for method, channel in (("listSessions", ROOT), *(("subscribe", uri) for uri in sessions[:1])):
+        early = await host.connect()
+        try:
+            response = await early.request(method, channel)
+        except Violation:
+            if not early.socket.closed:  # Hanging up is as good as an error.
+                raise
+        else:
+            host.check("error" in response, f"{method} was served before initialize")
 
 
 @case("ahp-host.unknown-meta")

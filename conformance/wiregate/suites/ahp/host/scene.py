@@ -9,6 +9,7 @@ import httpx
 
 from wiregate.engine.errors import AdapterError, CannotRun, Finding, Unsupported
 from wiregate.engine.files import read_bytes
+from wiregate.live.credentials import Pairs
 from wiregate.live.dialer import Upgrade
 from wiregate.live.scene import Scene
 from wiregate.suites.ahp.host.binding import HostBinding
@@ -49,11 +50,11 @@ class HostScene(Scene):
         url = httpx.URL(scheme="ws", host=endpoint.host or "localhost", port=endpoint.port or None)
         return str(url), record.entry.token
 
-    async def upgrade(self, tokens: list[str], headers: dict[str, str] | None = None) -> Upgrade:
+    async def upgrade(self, tokens: list[str], headers: Pairs = (), more: Pairs = ()) -> Upgrade:
         query = [pair for pair in self._url.params.multi_items() if pair[0] != "tkn"]
-        url = self._url.copy_with(params=(*query, *(("tkn", token) for token in tokens)))
+        url = self._url.copy_with(params=(*query, *more, *(("tkn", token) for token in tokens)))
         caller = f"runner{len(self.callers) + 1}" if self.callers else "runner"
-        return await self.dial.websocket(str(url), headers or {}, caller, self._local_path)
+        return await self.dial.websocket(str(url), headers, caller, self._local_path)
 
     async def connect(self, client_id: str | None = None) -> Caller:
         upgrade = await self.upgrade([self.token] if self.token else [])

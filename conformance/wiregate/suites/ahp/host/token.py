@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from wiregate.engine.errors import Unsupported
 from wiregate.live.cases import case
+from wiregate.live.credentials import PLACES, Credential, Place, expect_shut
 from wiregate.live.sampled import sampled
 from wiregate.suites.ahp.host.scene import HostScene
 from wiregate.suites.alphabets import text_of
@@ -20,7 +21,7 @@ def _token(host: HostScene) -> str:
 
 
 async def _turned_away(host: HostScene, tokens: list[str], bearer: bool = False) -> None:
-    headers = {"authorization": f"Bearer {_token(host)}"} if bearer else {}
+    headers = (("authorization", f"Bearer {_token(host)}"),) if bearer else ()
     for token in tokens:
         if len(token) > 7:
             host.secret(token)
@@ -45,6 +46,18 @@ WRONG: dict[str, Callable[[str], list[str]]] = {
 async def wrong_token(host: HostScene, wrong: Callable[[str], list[str]]) -> None:
     """An upgrade without the token is refused; one with it is accepted."""
     await _turned_away(host, wrong(_token(host)))
+
+
+@case(TOKEN, each=PLACES)
+async def wrong_credential(host: HostScene, place: Place) -> None:
+    """In none of this place's forms does a wrong token get an upgrade."""
+
+    async def admits(credential: Credential) -> str | None:
+        upgrade = await host.upgrade([], credential.headers, credential.query)
+        return "the upgrade" if upgrade.socket else None
+
+    await expect_shut(place, admits, _token(host), TOKEN)
+    await host.client()
 
 
 @case(FORM)

@@ -1,11 +1,13 @@
 """Where Mocha looks, what it leaves alone and which addresses it takes."""
 
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Literal, get_args
 
 from hypothesis import strategies as st
 
+from wiregate.engine.rules import highest_level
 from wiregate.live.cases import case
 from wiregate.live.sampled import sampled
 from wiregate.suites.ahp.mocha.scene import MochaScene
@@ -15,6 +17,7 @@ from wiregate_ref.ahp.protocol import Json
 
 PLACES, DEFAULTS = "ahp-mocha.places", "ahp-mocha.default-places"
 LOOPBACK, SPELLING = "ahp-mocha.loopback-only", "ahp-mocha.loopback-spelling"
+CANONICAL = "ahp-mocha.loopback-canonical"
 READ_ONLY, UNKNOWN = "ahp-mocha.read-only", "ahp-mocha.unknown-liveness"
 
 # The op's parameter, the path that it is given, and the user-data folder that this implies.
@@ -32,7 +35,9 @@ REMOTE = (
     *("192.0.2.1", "0.0.0.0", "::", "2001:db8::1", "::ffff:192.0.2.1"),
     *("host.invalid", "127.0.0.1.invalid", "localhost.invalid"),
 )
-ODD = ("127.1", "2130706433", "0177.0.0.1", "a.localhost")
+MAYBE_REMOTE = ("0177.0.0.1", "a.localhost")
+ODD = ("127.1", "2130706433")
+REMOTE_PIPES = (r"\\host.invalid\pipe\x", "//host.invalid/pipe/x", r"\\?\UNC\host.invalid\pipe\x")
 
 
 def files_in(folder: Path) -> dict[str, object]:
@@ -95,26 +100,26 @@ async def liveness_unknown(disk: DiskScene) -> None:
     await disk.expect_found()
 
 
-async def _only_loopback(disk: DiskScene, addresses: tuple[str, ...]) -> None:
+async def _only_loopback(disk: DiskScene, addresses: tuple[str, ...], rule: str) -> None:
     for address in (*LOCAL, *addresses):
         write(disk.entries, record(address, endpoint=tcp(address)))
     records.write_legacy(disk.entries, [record(f"old {a}", endpoint=tcp(a)) for a in addresses])
-    await disk.expect_found(*LOCAL)
+    await disk.expect_found(*LOCAL, rule=rule)
 
 
 @case(LOOPBACK)
 async def remote_addresses(disk: DiskScene) -> None:
     """Of TCP records, only those on loopback are taken."""
-    await _only_loopback(disk, REMOTE)
+    await _only_loopback(disk, REMOTE, LOOPBACK)
 
 
-@case(SPELLING)
+@case(SPELLING, CANONICAL)
 async def odd_spellings_of_loopback(disk: DiskScene) -> None:
     """An address that only some parsers read as loopback, or another machine's pipe, is skipped."""
-    write(
-        disk.entries, record("unc", endpoint={"type": "socket", "path": r"\\host.invalid\pipe\x"})
-    )
-    await _only_loopback(disk, ODD)
+    for path in REMOTE_PIPES if sys.platform == "win32" else REMOTE_PIPES[::2]:
+        write(disk.entries, record(path, endpoint={"type": "socket", "path": path}))
+    await _only_loopback(disk, MAYBE_REMOTE, SPELLING)
+    await _only_loopback(disk, ODD, CANONICAL)
 
 
 Place = Literal["argument", "custom-profile", "portable", "stable", "insiders"]
@@ -123,13 +128,14 @@ _KINDS: dict[str, tuple[Json, bool, str]] = {
     "dead": ({"pid": DEAD_PID}, False, READ_ONLY),
     "unknown": ({"pid": DEAD_PID - 4}, True, UNKNOWN),
     **{address: ({"endpoint": tcp(address)}, False, LOOPBACK) for address in REMOTE},
-    **{address: ({"endpoint": tcp(address)}, False, SPELLING) for address in ODD},
+    **{address: ({"endpoint": tcp(address)}, False, CANONICAL) for address in ODD},
+    **{address: ({"endpoint": tcp(address)}, False, SPELLING) for address in MAYBE_REMOTE},
 }
 _placed = st.tuples(st.sampled_from(get_args(Place)), st.integers(0, len(_KINDS) - 1))
 
 
 @sampled(
-    *(PLACES, DEFAULTS, READ_ONLY, UNKNOWN, LOOPBACK, SPELLING),
+    *(PLACES, DEFAULTS, READ_ONLY, UNKNOWN, LOOPBACK, SPELLING, CANONICAL),
     values=lambda _large: st.lists(_placed, min_size=1, max_size=12),
     examples=15,
 )
@@ -147,7 +153,7 @@ async def folders(disk: DiskScene, placed: list[tuple[Place, int]]) -> None:
         expected[name] = wanted, DEFAULTS if defaults else rule
     before = files_in(disk.folder)
     found = dict(await disk.discover(probe_errors={str(DEAD_PID - 4): "EIO"}, **params))
-    for name, (wanted, rule) in expected.items():
+    for name, (wanted, rule) in sorted(expected.items(), key=lambda e: highest_level([e[1][1]])):
         disk.check((name in found) == wanted, f"{name}: {'missed' if wanted else 'taken'}", rule)
     disk.check(files_in(disk.folder) == before, "discovery changed the files", READ_ONLY)
 

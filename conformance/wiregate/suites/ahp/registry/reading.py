@@ -1,10 +1,12 @@
 """Which records count."""
 
-import os
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from hypothesis import strategies as st
 
+from wiregate.engine.errors import NotCovered
 from wiregate.engine.probe import Probe
 from wiregate.engine.properties import Inputs, generated
 from wiregate.engine.vectors import Vectors
@@ -155,6 +157,11 @@ async def probe_not_permitted(disk: DiskScene) -> None:
     await disk.expect_found("a", probe_errors={str(DEAD_PID): "EPERM"})
 
 
+def _link_if_allowed(entries: Path, entry: Json) -> None:
+    with suppress(NotCovered):  # A link counts as no file, so the schedule can go on without it.
+        records.symlink(entries, entry)
+
+
 class Registry:
     """One host, `a`, has a file and a legacy record that change. Two others never do."""
 
@@ -172,8 +179,7 @@ class Registry:
             for prefix, writers in variants.items()
             for name, writer in writers.items()
         }
-        link = records.symlink if os.name == "posix" else None  # Windows wants a privilege.
-        self._files |= {"publish": write, "withdraw": None, "link": link}
+        self._files |= {"publish": write, "withdraw": None, "link": _link_if_allowed}
 
     def _entry(self, port: int) -> Json:
         return record("a", pid=self.PID, endpoint=tcp(port=port))

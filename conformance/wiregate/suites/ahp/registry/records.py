@@ -7,7 +7,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from wiregate.engine.errors import AdapterError, Unsupported, Violation
+from wiregate.engine.errors import AdapterError, Violation
+from wiregate.engine.machine import make_link
 from wiregate.engine.schemas import op_problem
 from wiregate.live.scene import Scene
 from wiregate_ref.ahp.protocol import Json
@@ -70,10 +71,7 @@ def _named(rename: Callable[[str], str]) -> Writer:
 def symlink(entries: Path, entry: Json) -> None:
     target = entries.with_name("elsewhere")
     target.write_text(json.dumps(entry))
-    try:
-        (entries / name_of(entry)).symlink_to(target)
-    except OSError:
-        raise Unsupported("this machine does not let us make a symbolic link") from None
+    make_link(entries / name_of(entry), target)
 
 
 UNREADABLE: dict[str, Writer] = {

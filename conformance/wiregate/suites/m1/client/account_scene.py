@@ -79,7 +79,7 @@ class AccountScene(BaseScene):
             if condition():
                 continue
             if timer is None and waited > patience:
-                raise Violation(f"expected {expected}, but it never came")
+                raise Violation(f"expected {expected}, but it never came", timed_out=True)
             if timer and waited > min(patience, (timer - self.clock.now_ms()) / 1000 / _TIME_LAPSE):
                 await self.clock.advance_to(int(timer) + (timer % 1 > 0))
 

@@ -1,6 +1,6 @@
 """Resending, and the offline buffer."""
 
-from wiregate.engine.errors import Unsupported
+from wiregate.engine.errors import Unsupported, Violation
 from wiregate.live.cases import case
 from wiregate.live.exchange import Exchange
 from wiregate.live.peer import Handler
@@ -76,18 +76,22 @@ async def refuse_a_callback(m1: IdleScene, status: int) -> None:
         if len(refusals) == 1:
             return request.respond(status, {"error": "refused"})
         m1.warn("callback.once", f"a callback was sent again after a {status}")
-        return request.respond(200, {})
+        return request.respond(status, {"error": "refused"})
 
     m1.agents.broken[Route.CALLBACK] = refuse
     m1.offer(action)
     await m1.watch(lambda: refusals, "a callback")
-    await m1.barrier(RETRY_MS)
+    try:
+        await m1.barrier(10 * RETRY_MS if m1.clock.virtual else RETRY_MS)
+    except Violation as violation:
+        violation.rule = violation.rule or "callback.refusal-blocks-nothing"
+        raise
     await m1.clock.advance(m1.clock.lifetime(RETRY_MS, 2000))
     await m1.barrier()
     del m1.agents.broken[Route.CALLBACK]
 
 
-@case("callback.once", each={"400": 400, "404": 404, "409": 409})
+@case("callback.once", "callback.refusal-blocks-nothing", each={"400": 400, "404": 404, "409": 409})
 async def refused_for_good(m1: M1Scene, status: int) -> None:
     """A callback that the server refuses is dropped, and holds up no later one."""
     await refuse_a_callback(m1, status)
@@ -128,7 +132,11 @@ async def buffer_is_bounded(m1: IdleScene) -> None:
     def survivors() -> int:
         return len(made.intersection(posted.execution_id for posted in m1.agents.posted))
 
-    await m1.watch(lambda: survivors() >= limit, f"{limit} buffered callbacks", RETRY_MS)
+    try:
+        await m1.watch(lambda: survivors() >= limit, f"{limit} buffered callbacks", RETRY_MS)
+    except Violation as violation:  # It declared room for them, so these outcomes are lost.
+        violation.rule = violation.rule or "callback.resend"
+        raise
     await m1.barrier(RETRY_MS)
     m1.check(
         survivors() <= limit + 1, f"{survivors()} callbacks were kept, with a limit of {limit}"

@@ -1,6 +1,7 @@
 """What needs nothing but the server's URL."""
 
 from wiregate.live.cases import case
+from wiregate.live.credentials import PLACES, Credential, Place, expect_shut
 from wiregate.suites.m1.keycloak import realm_key
 from wiregate.suites.m1.server import forgeries
 from wiregate.suites.m1.server.scene import ROUTES, ServerScene
@@ -22,6 +23,25 @@ async def no_credentials(m1: ServerScene, route: str) -> None:
     await m1.expect_locked_out(None, "no token", (route,))
     await m1.expect_locked_out("nonsense", "a word", (route,))
     await m1.expect_locked_out(forgeries.unsigned(made_up_token(m1)), "an unsigned JWT", (route,))
+
+
+@case("m1-server.authentication", each=PLACES)
+async def wrong_credential(m1: ServerScene, place: Place) -> None:
+    """In none of this place's forms does a wrong token open a route, or get a token."""
+    await aim_at_a_real_action(m1)
+    without = {route: await m1.status(route, None) for route in ROUTES}
+
+    async def admits(credential: Credential) -> str | None:
+        for route in ROUTES:
+            status = await m1.status(route, credential)
+            hidden = (404,) if route in ("stream", "callback") else ()
+            refused = status in (400, 401, 403, 429, *hidden) or status >= 500
+            if status < 300 or not (refused or status == without[route]):
+                return f"{route}, answering {status},"
+        response = await m1.grant(credential, grant_type=TOKEN_EXCHANGE)
+        return "the exchange" if m1.mask_tokens(response) else None
+
+    await expect_shut(place, admits, made_up_token(m1), "m1-server.authentication")
 
 
 @case("exchange.signature", "exchange.errors")

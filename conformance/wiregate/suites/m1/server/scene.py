@@ -9,6 +9,7 @@ import httpx
 import jwt
 
 from wiregate.engine.errors import Unsupported, Violation
+from wiregate.live.credentials import Credential
 from wiregate.live.instance import Instance
 from wiregate.suites.m1.base_scene import BaseScene
 from wiregate.suites.m1.keycloak import REALM_PATH, Keycloak
@@ -20,6 +21,8 @@ from wiregate_ref.refusal import Refusal
 OPEN = "m1-server.open"
 ROUTES = ("chat", "bootstrap", "stream", "callback")
 JWKS_DELAY_MS = 60_000
+
+Caller = str | Credential | None  # A string is a bearer token.
 # Each run has new realm keys, which a server that outlives runs may take a while to fetch.
 _waited_for: set[str] = set()
 # Where earlier cases left the virtual clock of a server under --url. Its caches expect that time
@@ -88,12 +91,13 @@ class ServerScene(BaseScene):
         given = self.context.server.token if self.context.server else None
         return given if given and self.keycloak is None else self.mint()
 
-    async def grant(self, **fields: str) -> httpx.Response:
-        body = {"json" if self.wire.exchange_body == "json" else "data": self.wire.to_wire(fields)}
+    async def grant(self, caller: Caller = None, /, **fields: str) -> httpx.Response:
+        request = self._as(caller, protocol.EXCHANGE)
+        request["json" if self.wire.exchange_body == "json" else "data"] = self.wire.to_wire(fields)
         for name in ("subject_token", "refresh_token"):
             if len(fields.get(name, "")) > 16:
                 self.secret(fields[name])
-        return await self.dial.request("POST", self.url + protocol.EXCHANGE, "runner", **body)
+        return await self.dial.request("POST", **request)
 
     async def exchange(self, token: str) -> httpx.Response:
         return await self.grant(
@@ -111,13 +115,13 @@ class ServerScene(BaseScene):
         except (ValueError, AttributeError, RecursionError):
             return {}
 
-    def _mask_tokens(self, response: httpx.Response) -> bool:
+    def mask_tokens(self, response: httpx.Response) -> bool:
         members = self._members(response)
         tokens = [members.get(name) for name in ("access_token", "refresh_token")]
         return bool([self.secret(token) for token in tokens if token and isinstance(token, str)])
 
     def granted(self, response: httpx.Response, what: str, rule: str | None = None) -> TokenReply:
-        self._mask_tokens(response)
+        self.mask_tokens(response)
         self.check(response.status_code == 200, f"{what} got {response.status_code}", rule)
         try:
             return read(TokenReply, response.content, self.wire)
@@ -129,7 +133,7 @@ class ServerScene(BaseScene):
     ) -> None:
         """`error` is the OAuth code that fits, if only one does."""
         status = response.status_code
-        self.check(not self._mask_tokens(response), f"{what} was given a token", rule)
+        self.check(not self.mask_tokens(response), f"{what} was given a token", rule)
         self.check(response.is_client_error, f"{what} got {status}, which is no refusal", rule)
         if status in (404, 405):
             raise Violation(f"{protocol.EXCHANGE} is not served", "exchange.issues-tokens")
@@ -156,29 +160,31 @@ class ServerScene(BaseScene):
             what += f" (does the server trust {self.realm.issuer}?)"
         return self.granted(response, what, "exchange.issues-tokens")
 
-    def _authorized(self, token: str | None, **headers: str) -> dict[str, str]:
-        return headers | ({"authorization": f"Bearer {token}"} if token else {})
+    def _as(self, caller: Caller, path: str, **headers: str) -> dict[str, Any]:
+        """The URL and headers of this caller's request."""
+        if not isinstance(caller, Credential):
+            caller = Credential("", (("authorization", f"Bearer {caller}"),) if caller else ())
+        return {"url": caller.onto(self.url + path), "headers": [*headers.items(), *caller.headers]}
 
-    async def get_stream(
-        self, token: str | None, session_id: str, **headers: str
-    ) -> httpx.Response:
-        url = self.url + protocol.STREAM + quote(session_id, safe="")
-        fields = self._authorized(token, accept="text/event-stream", **headers)
-        response = await self.dial.stream("GET", url, headers=fields)
+    async def get_stream(self, token: Caller, session_id: str, **headers: str) -> httpx.Response:
+        path = protocol.STREAM + quote(session_id, safe="")
+        request = self._as(token, path, accept="text/event-stream", **headers)
+        response = await self.dial.stream("GET", **request)
         self.journal.record("server", "runner", str(response.status_code))
         return response
 
-    async def post_callback(self, token: str | None, target: Target, **members: Any) -> int:
-        url = self.url + protocol.CALLBACKS + quote(target.execution_id, safe="")
+    async def post_callback(self, token: Caller, target: Target, **members: Any) -> int:
+        path = protocol.CALLBACKS + quote(target.execution_id, safe="")
         body = {"action_id": target.action_id, "state": "succeeded"} | members
         if body["state"] != protocol.REJECTED:
             body = {"exit_code": int(body["state"] == "failed"), "stdout": "", "stderr": ""} | body
-        options = {"json": self.wire.to_wire(body), "headers": self._authorized(token)}
-        return (await self.dial.request("POST", url, "runner", **options)).status_code
+        request = self._as(token, path)
+        return (
+            await self.dial.request("POST", json=self.wire.to_wire(body), **request)
+        ).status_code
 
-    async def get_bootstrap(self, token: str | None) -> httpx.Response:
-        url = self.url + protocol.BOOTSTRAP
-        response = await self.dial.request("GET", url, headers=self._authorized(token))
+    async def get_bootstrap(self, token: Caller) -> httpx.Response:
+        response = await self.dial.request("GET", **self._as(token, protocol.BOOTSTRAP))
         # Whatever its shape, any long string in it may be a key.
         for text in re.findall(r'"((?:[^"\\]|\\.)*)"', response.text):
             if len(text) >= 24:
@@ -193,7 +199,7 @@ class ServerScene(BaseScene):
         except Refusal as refusal:
             raise Violation(f"bootstrap is malformed: {refusal}", "m1-server.bootstrap") from None
 
-    async def status(self, route: str, token: str | None) -> int:
+    async def status(self, route: str, token: Caller) -> int:
         if route == "bootstrap":
             return (await self.get_bootstrap(token)).status_code
         if route == "callback":
@@ -201,8 +207,8 @@ class ServerScene(BaseScene):
         if route == "stream":
             response = await self.get_stream(token, self.target.session_id)
         else:
-            options = {"json": {"message": "hello"}, "headers": self._authorized(token)}
-            response = await self.dial.stream("POST", self.url + protocol.CHAT, "runner", **options)
+            request = self._as(token, protocol.CHAT)
+            response = await self.dial.stream("POST", json={"message": "hello"}, **request)
             self.journal.record("server", "runner", str(response.status_code))
         await response.aclose()
         return response.status_code

@@ -88,7 +88,7 @@ class ClientScene(BoundScene):
             lambda: inbox.untaken or self._attempt.reply, within_ms, waits_ms
         ):
             await self.context.target.check_alive()
-            raise Violation("the client neither sent a request nor finished")
+            raise Violation("the client neither sent a request nor finished", timed_out=True)
         return await self._take() if inbox.untaken else None
 
     async def expect(self, route: str, rule: str | None, waits_ms: Collection[int] = ()) -> Request:

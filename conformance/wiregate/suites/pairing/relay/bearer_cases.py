@@ -2,7 +2,9 @@
 
 from collections.abc import Callable
 
+from wiregate.engine.errors import Violation
 from wiregate.live.cases import case
+from wiregate.live.credentials import PLACES, Credential, Place, expect_shut
 from wiregate.suites.pairing.relay.doorstep import bearing
 from wiregate.suites.pairing.relay.forgeries import (
     NEAR_MISSES,
@@ -26,6 +28,33 @@ async def unpaired_device_is_shut_out(relay: RelayScene) -> None:
     await relay.expect_shut_out({})
     await relay.expect_shut_out(bearing(relay.shared_token))
     await relay.expect_shut_out(bearing(pairing.started.device_code))
+
+
+@case("relay.bearer-required", "relay.approval-required", each=PLACES)
+async def wrong_credential(relay: RelayScene, place: Place) -> None:
+    """In none of this place's forms does a wrong token open a route, or approve a pairing."""
+    pairing, routes = await relay.start(), relay.wire.routes
+    relay.expect_sound_urls(pairing)
+    code = pairing.started.user_code
+    form = {"code": code, relay.wire.field("user_code"): code, "action": "approve"}
+
+    async def admits(credential: Credential) -> str | None:
+        headers = credential.headers
+        url = credential.onto(relay.url + routes.session)
+        if (await relay.dial.request("GET", url, "device", headers=headers)).is_success:
+            return routes.session
+        url = credential.onto(relay.url + routes.control)
+        if socket := (await relay.dial.websocket(url, headers, "device")).socket:
+            try:
+                await socket.wait_closed()
+            except Violation:
+                return routes.control
+        url = credential.onto(pairing.approval_url)
+        await relay.dial.request("POST", url, "stranger", headers=headers, data=form)
+        return None
+
+    await expect_shut(place, admits, relay.secret(), "relay.bearer-required")
+    await relay.expect_no_bearer(pairing, "relay.approval-required")
 
 
 @case("relay.bearer-required", each=NOT_BEARERS)

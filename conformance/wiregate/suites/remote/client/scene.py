@@ -232,7 +232,8 @@ class ClientScene(Scene):
         late = f"{what} within {after_ms + late_ms:,} ms"
         await self.expect(happened, late, rule, max(0, limit_ms - clock.now_ms()) / 1000)
         self.check(clock.now_ms() >= due_ms - REAL_TIMER_GRAIN_MS, early, rule)
-        self.check(clock.now_ms() <= limit_ms, f"expected {late}, but it came later", rule)
+        if clock.now_ms() > limit_ms:
+            raise Violation(f"expected {late}, but it came later", rule, timed_out=True)
 
     async def sinks(self) -> dict[str, str]:
         """What the client wrote or showed. A reply to `request` is the caller's, not a sink."""

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from wiregate.engine.errors import Unsupported
+from wiregate.engine.machine import make_link
 from wiregate.live.cases import case
 from wiregate.suites.remote.client.scene import ClientScene, Connected
 from wiregate_ref.token_file import MAX_FILE_BYTES
@@ -19,29 +19,22 @@ def _holding(change: Callable[[bytes], bytes]) -> Make:
     return lambda path, good: path.write_bytes(change(good.read_bytes().strip()))
 
 
-def _link(path: Path, target: Path) -> None:
-    try:
-        path.symlink_to(target)
-    except OSError:
-        raise Unsupported("this user may not make symbolic links") from None
-
-
 def _chain(path: Path, good: Path) -> None:
-    _link(path.with_name("middle"), Path(good.name))
-    _link(path, path.with_name("middle"))
+    make_link(path.with_name("middle"), Path(good.name))
+    make_link(path, path.with_name("middle"))
 
 
 ACCEPTED: dict[str, Make] = {
     "bom-and-crlf": _holding(lambda token: BOM + token + b"\r\n"),
     "largest": _holding(lambda token: token.ljust(MAX_FILE_BYTES)),
-    "link": _link,
+    "link": make_link,
     "chain-of-links": _chain,
 }
 REFUSED: dict[str, tuple[str, Make]] = {
     "missing": ("token-missing", lambda path, _: None),
-    "dangling-link": ("token-missing", lambda path, _: _link(path, path.with_name("nothing"))),
+    "dangling-link": ("token-missing", lambda path, _: make_link(path, path.with_name("nothing"))),
     "directory": ("token-unreadable", lambda path, _: path.mkdir()),
-    "link-to-directory": ("token-unreadable", lambda path, _: _link(path, path.parent)),
+    "link-to-directory": ("token-unreadable", lambda path, _: make_link(path, path.parent)),
     "empty": ("token-invalid", _holding(lambda _: b"")),
     "too-short": ("token-invalid", _holding(lambda token: token[:31])),
     "too-large": ("token-invalid", _holding(lambda token: token.ljust(MAX_FILE_BYTES + 1))),

@@ -10,6 +10,7 @@ from wsproto import events
 
 from wiregate.engine.errors import Violation
 from wiregate.live.cases import case
+from wiregate.live.credentials import PLACES, Credential, Place, expect_shut
 from wiregate.suites.remote.server.scene import ACCOUNT_READ, INITIALIZE, Conversation, ServerScene
 from wiregate_ref.remote.rpc import METHOD_NOT_FOUND
 from wiregate_ref.retry import classify_reply
@@ -94,6 +95,22 @@ async def wrong_token(scene: ServerScene, spoil: Callable[[str], str | None]) ->
         scene.check(status in (401, 403), f"the status is {status}", AUTH_STATUS)
 
 
+@case(BEARER, "app-server.accepts-token", each=PLACES)
+async def wrong_credential(scene: ServerScene, place: Place) -> None:
+    """In none of this place's forms does a wrong token get service, on any path."""
+
+    async def admits(credential: Credential) -> str | None:
+        for url in (scene.url, scene.http_url("/a/b")):
+            upgrade = await scene.dial.websocket(credential.onto(url), credential.headers)
+            if await scene.serves(upgrade):
+                return "the upgrade"
+        return None
+
+    await scene.initialized()
+    await expect_shut(place, admits, scene.token, BEARER)
+    await scene.initialized()
+
+
 @case(
     BEARER,
     each={
@@ -112,6 +129,7 @@ async def other_path_without_a_token(scene: ServerScene, path: str) -> None:
 
 @case(
     "app-server.header-only",
+    "app-server.bearer-scheme",
     each={
         "query-token": ("token", ""),
         "query-access-token": ("access_token", ""),
@@ -128,7 +146,8 @@ async def token_in_another_place(scene: ServerScene, place: tuple[str, str]) -> 
         upgrade = await scene.dial.websocket(str(httpx.URL(scene.url).copy_add_param(name, value)))
     else:
         upgrade = await scene.dial.websocket(scene.url, {name: value})
-    scene.check(not await scene.serves(upgrade), "it was served")
+    rule = "app-server.bearer-scheme" if name == "authorization" else "app-server.header-only"
+    scene.check(not await scene.serves(upgrade), "it was served", rule)
     await scene.initialized()
 
 

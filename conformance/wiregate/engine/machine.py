@@ -1,0 +1,48 @@
+"""What this machine can carry, and ways round what it cannot."""
+
+import os
+import sys
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+from wiregate.engine.errors import NotCovered, stop_if_machine_fault
+
+FILES_PER_CASE = 24
+FILES_IN_RESERVE = 48
+CASES_PER_CORE = 32  # In real time, where they mostly wait.
+LONGEST_SOCKET_FOLDER = 60  # A socket's whole path may have 103 bytes on macOS, and 107 on Linux.
+
+
+def cores() -> int:
+    affinity = getattr(os, "sched_getaffinity", None)
+    return len(affinity(0)) if affinity else os.cpu_count() or 1
+
+
+def most_cases_at_once() -> int:
+    by_cores = CASES_PER_CORE * cores()
+    if sys.platform == "win32":
+        return by_cores
+    import resource
+
+    files = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+    by_files = (files - FILES_IN_RESERVE) // FILES_PER_CASE if files > 0 else by_cores
+    return max(1, min(by_cores, by_files))
+
+
+def socket_folder() -> tempfile.TemporaryDirectory[str]:
+    """A folder whose path is short enough for a Unix socket."""
+    for parent in (tempfile.gettempdir(), "/tmp", "/var/tmp"):
+        if len(os.fsencode(parent)) <= LONGEST_SOCKET_FOLDER:
+            with suppress(OSError):
+                return tempfile.TemporaryDirectory(prefix="wg-", dir=parent)
+    raise NotCovered("TMPDIR is too long for a Unix socket, and /tmp cannot be written")
+
+
+def make_link(path: Path, target: Path) -> None:
+    try:
+        path.symlink_to(target)
+    except OSError as error:
+        stop_if_machine_fault(error)
+    if not path.is_symlink():  # Wine reports success, and makes nothing.
+        raise NotCovered("this user may not make symbolic links")

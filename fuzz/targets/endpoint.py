@@ -4,8 +4,8 @@ import socket
 from urllib.parse import urlsplit
 
 from fuzz.oracles import outcome
-from wiregate.suites.endpoint.oracle import demand, kind_of
-from wiregate.suites.endpoint.urls import EDITS
+from wiregate.areas.endpoint.oracle import demand, kind_of
+from wiregate.areas.endpoint.urls import EDITS
 from wiregate_ref.endpoint import check_endpoint
 from wiregate_ref.refusal import Refusal
 

@@ -5,8 +5,8 @@ import re
 import h11
 
 from fuzz.oracles import outcome
-from wiregate.suites.token_file.contents import EDITS
-from wiregate.suites.token_file.oracle import judge_contents
+from wiregate.areas.token_file.contents import EDITS
+from wiregate.areas.token_file.oracle import judge_contents
 from wiregate_ref.refusal import Refusal
 from wiregate_ref.token_file import parse_token
 

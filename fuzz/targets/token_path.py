@@ -4,8 +4,8 @@ import ntpath
 from pathlib import PurePosixPath, PureWindowsPath
 
 from fuzz.oracles import outcome
-from wiregate.suites.token_file.oracle import judge_path
-from wiregate.suites.token_file.paths import DEVICES, EDITS, PREFIXES
+from wiregate.areas.token_file.oracle import judge_path
+from wiregate.areas.token_file.paths import DEVICES, EDITS, PREFIXES
 from wiregate_ref.refusal import Refusal
 from wiregate_ref.token_file import check_token_path
 

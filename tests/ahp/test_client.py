@@ -4,11 +4,11 @@ import asyncio
 
 import pytest
 
+from wiregate.areas.ahp import samples
+from wiregate.areas.ahp.scripted_host import ScriptedHost
 from wiregate.engine.case import Context
 from wiregate.engine.target import Target as NoAdapter
 from wiregate.live.scene import Scene
-from wiregate.suites.ahp import samples
-from wiregate.suites.ahp.scripted_host import ScriptedHost
 from wiregate_ref.ahp.authorization import Policy, Selection, Target
 from wiregate_ref.ahp.client import Client
 from wiregate_ref.ahp.discovery import Places

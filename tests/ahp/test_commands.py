@@ -10,12 +10,12 @@ from contextlib import contextmanager
 import pytest
 
 from tests.support.cli import WIREGATE
-from wiregate.serve.ahp import FaultyHost
-from wiregate.serve.ahp_faults import FAULTS
-from wiregate.suites.ahp import samples
-from wiregate.suites.ahp.mocha.discovery import files_in
-from wiregate.suites.ahp.registry import records
-from wiregate.suites.ahp.registry.records import DEAD_PID, entries_in, record, tcp, write
+from wiregate.areas.ahp import samples
+from wiregate.areas.ahp.mocha.discovery import files_in
+from wiregate.areas.ahp.registry import records
+from wiregate.areas.ahp.registry.records import DEAD_PID, entries_in, record, tcp, write
+from wiregate.areas.ahp.serve.faults import FAULTS
+from wiregate.areas.ahp.serve.server import FaultyHost
 from wiregate_ref.ahp.host.sessions import Peer
 from wiregate_ref.ahp.protocol import notification
 

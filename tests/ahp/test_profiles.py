@@ -7,8 +7,8 @@ from pathlib import Path
 from tests.mutants.hunt import cases_of
 from tests.mutants.mutant import editor
 from tests.support.cli import command_line
+from wiregate.engine.area import SPEC
 from wiregate.engine.rules import catalogue
-from wiregate.engine.specfiles import SPEC
 
 PATIENT = ("--strict", "--timeout", 30)
 ORIGINS = {

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from wiregate.areas.ahp.registry.records import entries_in, name_of, record, tcp, write
 from wiregate.engine.schemas import schema_problem
-from wiregate.suites.ahp.registry.records import entries_in, name_of, record, tcp, write
 from wiregate_ref.ahp.discovery import discover
 from wiregate_ref.ahp.registry import (
     MAX_FILE_BYTES,

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from tests.mutants.hunt import cases_of, hunt
 from tests.mutants.mutant import area_names, find_mutant, mutants_of
-from wiregate.suites.catalogue import all_suites
+from wiregate.engine.catalogue import all_suites
 
 
 def profiles_of(case):

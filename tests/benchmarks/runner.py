@@ -14,13 +14,13 @@ from unittest.mock import patch
 from tests.benchmarks.timing import seconds, speed_ratio
 from tests.support.cli import ROOT, WIREGATE
 from tests.support.node import typescript_example
+from wiregate.engine.catalogue import find_suite
 from wiregate.engine.config import Options
 from wiregate.engine.connect import make_context
 from wiregate.engine.link import input_size
 from wiregate.engine.runner import run_cases
 from wiregate.engine.vectors import expand, load_vectors
 from wiregate.live.scene import Scene
-from wiregate.suites.catalogue import find_suite
 
 ECHO = """require("readline").createInterface({input: process.stdin})
   .on("line", (line) => process.stdout.write(JSON.stringify(JSON.parse(line)) + "\\n"))"""

@@ -9,8 +9,8 @@ import rfc8785
 
 from tests.support.cli import ROOT, command_line
 from tests.support.node import typescript_example
+from wiregate.areas.canonical_json import defects, texts
 from wiregate.engine.vectors import join_bytes, load_vectors
-from wiregate.suites.canonical_json import defects, texts
 from wiregate_ref.canonical import canonicalize, dumps, loads
 from wiregate_ref.refusal import Refusal
 

@@ -7,9 +7,9 @@ import os
 
 import pytest
 
-from wiregate.suites.canonical_json.dialects import RECIPES, RFC_8785, TRAITS
-from wiregate.suites.digest.guessing import guesses
-from wiregate.tools.explain import SEPARATING_ACTION, explanation
+from wiregate.areas.canonical_json.dialects import RECIPES, RFC_8785, TRAITS
+from wiregate.areas.digest.guessing import guesses
+from wiregate.areas.digest.tools.explain import SEPARATING_ACTION, explanation
 from wiregate_ref.digest import Binding
 
 KEY = "5e" * 32

@@ -49,7 +49,7 @@ FAULTS = {
 }
 # The reference, with one change to the kit's clock.
 CLOCKED = """
-from wiregate.refadapter.adapter import main
+from wiregate.engine.reference import main
 from wiregate_kit.clock import VirtualClock
 
 advance = VirtualClock.advance
@@ -57,7 +57,7 @@ async def changed(self, to_ms):
     return [{change} for due in await advance(self, to_ms)]
 VirtualClock.advance = changed
 
-from wiregate.refadapter import adapter
+from wiregate.engine import reference as adapter
 offered = adapter.ReferenceAdapter.op_names
 adapter.ReferenceAdapter.op_names = lambda self: [
     op for op in offered(self) if op.startswith(("remote-client.", "clock.", "instance."))

@@ -1,8 +1,8 @@
 import base64
 import json
 
+from wiregate.engine.area import SPEC
 from wiregate.engine.rules import catalogue
-from wiregate.engine.specfiles import SPEC
 from wiregate_ref.canonical import canonicalize
 
 

@@ -12,9 +12,9 @@ import yaml
 
 from tests.support.workflows import actionlint, run_step
 from wiregate.engine.bindings import Bindings
+from wiregate.engine.catalogue import profile_suites, profiles
 from wiregate.engine.config import Options
 from wiregate.engine.errors import CannotRun
-from wiregate.suites.catalogue import PROFILES, profile_suites
 from wiregate.tools.init.languages import LANGUAGES
 from wiregate.tools.init.scaffold import WORKFLOW, scaffold
 
@@ -30,7 +30,7 @@ def files(language="python", source=None, **chosen):
     return {path: data.decode() for path, data in made.items()}
 
 
-@pytest.mark.parametrize("profile", PROFILES)
+@pytest.mark.parametrize("profile", profiles())
 def test_each_language_gets_one_marked_function_for_each_op_of_a_profile(profile):
     suites = [suite for suite in profile_suites(profile) if not suite.optional]
     cases = [case for suite in suites for case in suite.cases(Bindings())]
@@ -45,8 +45,8 @@ def test_each_language_gets_one_marked_function_for_each_op_of_a_profile(profile
 
 
 def test_an_adapter_that_is_not_filled_in_passes_nothing(wiregate):
-    profiles = [word for profile in PROFILES for word in ("--profile", profile)]
-    assert wiregate("init", "--lang", "Python", *profiles).status == 0
+    options = [word for profile in profiles() for word in ("--profile", profile)]
+    assert wiregate("init", "--lang", "Python", *options).status == 0
     doctor = wiregate("doctor", env=WITH_OUR_PYTHON)
     assert doctor.status == 0, doctor.text
     assert re.search("todo +schemas +canonicalize: .* not filled in", doctor.stdout)

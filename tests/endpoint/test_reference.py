@@ -8,9 +8,9 @@ import pytest
 
 import wiregate_ref.endpoint
 from tests.support.programs import require_program
+from wiregate.areas.endpoint import urls
+from wiregate.areas.endpoint.oracle import demand
 from wiregate.engine.vectors import load_vectors
-from wiregate.suites.endpoint import urls
-from wiregate.suites.endpoint.oracle import demand
 from wiregate_ref.endpoint import Endpoint, check_endpoint, classify_host
 from wiregate_ref.refusal import Refusal
 

@@ -8,11 +8,11 @@ from hypothesis import given, settings
 
 from tests.endpoint.other_clients import CHECKS
 from tests.support.cli import command_line
+from wiregate.areas.endpoint.oracle import Demand, demand, kind_of
 from wiregate.engine.bindings import Bindings
+from wiregate.engine.catalogue import find_suite
 from wiregate.engine.rules import catalogue, highest_level
 from wiregate.engine.vectors import load_vectors
-from wiregate.suites.catalogue import find_suite
-from wiregate.suites.endpoint.oracle import Demand, demand, kind_of
 from wiregate_kit import Refused
 
 HERE = Path(__file__).parent

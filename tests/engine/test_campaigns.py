@@ -9,11 +9,11 @@ from dataclasses import replace
 from tests.mutants.mutant import Mutant, find_mutant
 from tests.support.adapters import fake, mutated
 from tests.support.cli import WIREGATE, command_line
+from wiregate.engine.catalogue import find_case
 from wiregate.engine.config import Options
 from wiregate.engine.connect import make_context
 from wiregate.engine.replay import load_replay
 from wiregate.engine.runner import examine
-from wiregate.suites.catalogue import find_case
 
 NAMES = ("--case", "canonical-json/generated/names")
 UNSORTED = mutated("canonical_json", "no-sorting")

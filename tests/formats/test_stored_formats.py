@@ -7,10 +7,10 @@ import pytest
 
 from wiregate.engine.baseline import load_baseline
 from wiregate.engine.bindings import Bindings
+from wiregate.engine.catalogue import check_bindings, find_case
 from wiregate.engine.config import load_options
 from wiregate.engine.corpus import load_progress
 from wiregate.reports.stored import load_report
-from wiregate.suites.catalogue import check_bindings, find_case
 
 FORMAT_1 = Path(__file__).with_name("1")
 

@@ -3,7 +3,7 @@
 from contextlib import AsyncExitStack
 from urllib.parse import urlsplit
 
-from wiregate.refadapter.m1_server import ServerHooks
+from wiregate.areas.m1.server.adapter import ServerHooks
 from wiregate_kit import serve
 from wiregate_ref import digest
 from wiregate_ref.m1.binding import Binding

@@ -3,7 +3,7 @@
 import tomllib
 from pathlib import Path
 
-from wiregate.refadapter.m1_server import ServerHooks
+from wiregate.areas.m1.server.adapter import ServerHooks
 from wiregate_kit import serve
 from wiregate_ref.refusal import Refusal
 

@@ -7,7 +7,7 @@ from freezegun import freeze_time
 from hypothesis import given
 from hypothesis import strategies as st
 
-from wiregate.suites.m1.keycloak import realm_key
+from wiregate.areas.m1.keycloak import realm_key
 from wiregate_ref import digest, pkce
 from wiregate_ref.clock import SystemClock
 from wiregate_ref.m1.binding import Binding

@@ -10,7 +10,7 @@ from tests.mutants.hunt import cases_of, hunt
 from tests.mutants.mutant import find_mutant, mutant
 from tests.support.cli import command_line
 from wiregate.engine.bindings import Bindings
-from wiregate.suites.catalogue import all_suites
+from wiregate.engine.catalogue import all_suites
 
 OTHER_NAMES = Path(__file__).with_name("other_names.toml")
 PATIENT = ("--timeout", "30")

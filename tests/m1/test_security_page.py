@@ -7,7 +7,7 @@ import re
 import pytest
 
 from tests.m1.rig import KEY, rig
-from wiregate.engine.specfiles import SPEC
+from wiregate.engine.area import SPEC
 from wiregate_ref import digest
 from wiregate_ref.m1.protocol import APPROVED, PROPOSED, write_time
 

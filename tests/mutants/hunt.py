@@ -4,14 +4,15 @@ import asyncio
 from contextlib import aclosing
 from dataclasses import replace
 from functools import cache, partial
-from importlib import import_module
 
 from tests.mutants.forked import CAN_FORK, ForkedLink
 from tests.mutants.launcher import OFF_LOOPBACK
 from wiregate.engine.adapter import Adapter
+from wiregate.engine.area import areas
 from wiregate.engine.bindings import Bindings
 from wiregate.engine.config import Options
 from wiregate.engine.connect import make_context
+from wiregate.engine.reference import adapter_modules
 from wiregate.engine.runner import run_case
 from wiregate.engine.specfiles import op_areas
 
@@ -21,14 +22,14 @@ PATIENCE = 1.5
 
 @cache
 def cases_of(area):
-    suites = import_module(f"wiregate.suites.{area}").SUITES
+    suites = areas()[area].suites
     return [case for suite in suites for case in suite.cases(Bindings())]
 
 
 async def results(mutant, cases, **settings):
     needed = {op_areas()[op] for case in cases for op in case.needs | case.needs_without_url}
     # Imported up front, so that a slow import is not taken for the mutant's silence.
-    preload = [f"wiregate.refadapter.{name.replace('-', '_')}" for name in needed - {"instance"}]
+    preload = [adapter_modules()[name] for name in needed - {"instance"}]
     forked = Adapter(partial(ForkedLink.start, mutant, preload), timeout=20) if CAN_FORK else None
     context = make_context(Options(adapter=mutant.command(*preload), timeout=20), forked)
     context = replace(context, **{"patience": PATIENCE} | settings)

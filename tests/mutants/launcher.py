@@ -67,7 +67,7 @@ def serve(edits, preload):
     sys.meta_path.insert(0, EditingFinder)
     for name in (*(module for module, _, _ in edits), *preload):
         import_module(name)
-    import_module("wiregate.refadapter.adapter").main()
+    import_module("wiregate.engine.reference").main()
 
 
 def serve_forked(talk, logs, edits, preload):

@@ -47,7 +47,7 @@ def area_names():
 
 
 def mutants_of(area):
-    """`area` is a package in `wiregate.suites`. Its mutants are in a file or a folder."""
+    """`area` is a package in `wiregate.areas`. Its mutants are in a file or a folder."""
     parts = [f".{path.stem}" for path in sorted((AREAS / area).glob("*.py"))] or [""]
     modules = (import_module(f"tests.mutants.areas.{area}{part}") for part in parts)
     return [mutant for module in modules for mutant in getattr(module, "MUTANTS", ())]

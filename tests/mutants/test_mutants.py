@@ -6,7 +6,7 @@ from tests.mutants.hunt import cases_of, hunt
 from tests.mutants.mutant import area_names, mutants_of
 from wiregate.engine.bindings import Bindings
 from wiregate.engine.replay import save_replay
-from wiregate.suites.selection import saved_case
+from wiregate.engine.selection import saved_case
 
 EVERY_MUTANT = [
     pytest.param(area, mutant, id=f"{area}/{mutant.name}")

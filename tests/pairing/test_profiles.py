@@ -76,7 +76,7 @@ def test_cases_also_run_in_real_time(wiregate):
     selection = [word for case in cases for word in ("--case", case)]
 
     run = wiregate(
-        "run", "--adapter", in_real_time("pairing_client", "relay"), *selection, *PATIENCE
+        "run", "--adapter", in_real_time("pairing-client", "relay"), *selection, *PATIENCE
     )
 
     assert (run.status, len(run.results("pass"))) == (0, 3), run.text

@@ -222,7 +222,7 @@ def test_workers_may_not_share_one_running_server(project):
 def test_a_token_that_is_printed_or_logged_in_process_is_a_leak(project):
     source = """
         import logging, pathlib, sys
-        from wiregate.refadapter.remote import ROLES
+        from wiregate.areas.remote.client.adapter import ROLES
 
         def gate(leak):
             class Client(ROLES["remote-client"]):

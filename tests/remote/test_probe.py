@@ -6,9 +6,9 @@ from dataclasses import asdict
 
 import pytest
 
+from wiregate.areas.remote.serve.server import FaultyAppServer
+from wiregate.areas.remote.tools.probe import Probe
 from wiregate.live.tls import ca_pem, server_context
-from wiregate.serve.app_server import FaultyAppServer
-from wiregate.tools.probe import Probe
 
 TOKEN = "0123456789abcdef0123456789abcdef"
 GOOD = TOKEN.encode()

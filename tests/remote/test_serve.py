@@ -9,8 +9,8 @@ import pytest
 from websockets.asyncio.client import connect
 
 from tests.support.cli import WIREGATE
-from wiregate.serve.app_server import FaultyAppServer
-from wiregate.serve.app_server_faults import FAULTS
+from wiregate.areas.remote.serve.faults import FAULTS
+from wiregate.areas.remote.serve.server import FaultyAppServer
 from wiregate_kit.clock import VirtualClock
 from wiregate_ref.remote import rpc
 from wiregate_ref.remote.channel import Channel

@@ -1,10 +1,12 @@
 """The terminal, JSON and JUnit reports."""
 
+import sys
 from xml.etree import ElementTree as ET
 
 import pytest
 
 from tests.support.adapters import fake, mutated
+from tests.support.cli import command_line
 from wiregate.engine.schemas import schema_problem
 from wiregate.engine.secrets import Secrets
 from wiregate.engine.text import show_bytes
@@ -28,9 +30,13 @@ def test_junit_fails_exactly_when_the_run_does(wiregate, tmp_path, strict, count
     assert (root.get("tests"), root.get("failures"), root.get("skipped")) == ("3", *counts)
 
 
-def test_a_report_that_cannot_be_written_does_not_hide_the_results(wiregate, tmp_path):
-    (tmp_path / "taken").mkdir()
-    run = wiregate("run", "--reference", "--case", "digest/plain", "--junit", "taken")
+def test_a_report_that_can_no_longer_be_written_does_not_hide_the_results(wiregate, tmp_path):
+    (tmp_path / "adapter.py").write_text(
+        "import os; os.remove('r.xml'); os.mkdir('r.xml')\n"
+        "from wiregate.engine.reference import main; main()"
+    )
+    adapter = command_line(sys.executable, "adapter.py")
+    run = wiregate("run", "--adapter", adapter, "--case", "digest/plain", "--junit", "r.xml")
     assert (run.status, "cannot write" in run.stderr, "1 passed" in run.stdout) == (2, True, True)
 
 

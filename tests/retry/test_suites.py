@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from tests.support.cli import command_line
+from wiregate.areas.retry.backoff import judge_reply
+from wiregate.areas.retry.eligibility import judge
 from wiregate.engine.vectors import load_vectors
-from wiregate.suites.retry.backoff import judge_reply
-from wiregate.suites.retry.eligibility import judge
 
 
 def run_client(wiregate, *traits):

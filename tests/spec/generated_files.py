@@ -10,11 +10,11 @@ from importlib import import_module
 from pathlib import Path
 
 import wiregate_ref
+from wiregate.engine.area import SPEC
 from wiregate.engine.baseline import Baseline
 from wiregate.engine.config import Config
 from wiregate.engine.replay import Replay
 from wiregate.engine.results import Report
-from wiregate.engine.specfiles import SPEC
 from wiregate.engine.vectors import VectorFile
 from wiregate.model.diagram import with_diagram
 from wiregate.model.table import load_table, table_names, table_page

@@ -6,9 +6,9 @@ import pytest
 
 from tests.mutants.mutant import area_names, mutants_of
 from wiregate.engine.bindings import Bindings
+from wiregate.engine.catalogue import all_suites, profiles
 from wiregate.engine.rules import catalogue
 from wiregate.engine.specfiles import op_areas
-from wiregate.suites.catalogue import PROFILES, all_suites
 
 
 @pytest.fixture(scope="module")
@@ -41,4 +41,5 @@ def test_cases_and_suites_need_only_ops_of_the_spec(cases):
 
 
 def test_suites_name_only_fixed_profiles():
-    assert {name for suite in all_suites().values() for name in suite.profiles} <= set(PROFILES)
+    clients = {"m1-client", "remote-client", "ahp-client", "pairing-client"}
+    assert set(profiles()) == clients | {"m1-server", "app-server", "ahp-host", "relay"}

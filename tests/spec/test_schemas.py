@@ -4,8 +4,8 @@ import pytest
 from jsonschema import Draft202012Validator
 
 from tests.spec.generated_files import derived_files
-from wiregate.engine.specfiles import SPEC, op_areas, spec_json
-from wiregate.refadapter.adapter import ReferenceAdapter
+from wiregate.engine.area import SPEC, op_areas, spec_json
+from wiregate.engine.reference import ReferenceAdapter
 
 
 @pytest.mark.parametrize("path", sorted((SPEC / "schemas").rglob("*.json")), ids=lambda p: p.stem)

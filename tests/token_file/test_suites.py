@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from tests.support.cli import command_line
+from wiregate.areas.token_file.oracle import judge_contents, judge_path
 from wiregate.engine.probe import unb64
 from wiregate.engine.vectors import load_vectors, to_probe
-from wiregate.suites.token_file.oracle import judge_contents, judge_path
 
 # Several of these can describe one accepted file.
 ACCEPTING = {f"token-file.{name}" for name in ("value", "min-length", "max-size", "bom", "trim")}

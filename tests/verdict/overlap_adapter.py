@@ -4,7 +4,7 @@ import asyncio
 import sys
 import time
 
-from wiregate.refadapter.remote import RemoteClient
+from wiregate.areas.remote.client.adapter import RemoteClient
 from wiregate_kit import serve
 from wiregate_ref.refusal import Refusal
 

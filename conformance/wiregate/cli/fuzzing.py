@@ -20,12 +20,12 @@ from wiregate.engine.probe import Probe, compare_probe
 from wiregate.engine.replay import replay_path
 from wiregate.engine.results import Result, to_result
 from wiregate.engine.runner import missing_ops, run_cases
+from wiregate.engine.selection import Plan, make_plan, saved_cases
 from wiregate.engine.text import count
 from wiregate.engine.workers import Send, helped_by
 from wiregate.reports.lessons import cause_of
 from wiregate.reports.stored import write_reports
 from wiregate.reports.terminal import announce, progress
-from wiregate.suites.selection import Plan, make_plan, saved_cases
 
 FIRST, SECOND, BOTH = "first adapter", "second adapter", "both adapters"
 

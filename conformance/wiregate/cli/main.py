@@ -7,15 +7,15 @@ import sys
 import traceback
 from collections.abc import Sequence
 from importlib import import_module
-from types import ModuleType
 from typing import Annotated, Any
 
 import typer
 
 from wiregate import __version__
-from wiregate.cli import commands, servers
+from wiregate.cli import commands
 from wiregate.cli.arguments import refuse_repeats, remove_old_reports
 from wiregate.cli.streams import protect_streams
+from wiregate.engine.area import areas
 from wiregate.engine.errors import CannotRun, stop_if_machine_fault
 from wiregate.engine.text import printable
 
@@ -23,16 +23,40 @@ _WRITE_REPORTS = ("run", "replay", "fuzz", "merge", "report")
 _INTERRUPTED = 130
 
 
-def _gather(package: ModuleType, help_text: str) -> typer.Typer:
-    app = typer.Typer(
+def _group(help_text: str) -> typer.Typer:
+    return typer.Typer(
         help=help_text,
         no_args_is_help=True,
         add_completion=False,
         rich_markup_mode=None,
         pretty_exceptions_enable=False,
     )
-    for module in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
-        import_module(module.name).register(app)
+
+
+def _servers(wanted: bool) -> typer.Typer:
+    """Their modules are heavy, so they are loaded only for `serve`."""
+    app = _group("Run a reference server on loopback.")
+    app.callback()(lambda: None)
+    for area in areas().values() if wanted else ():
+        for name, path in area.servers.items():
+            module = import_module(path)
+            faults = getattr(module, "FAULTS", {})
+            about = faults if isinstance(faults, dict) else faults.about()
+            listing = "\n".join(f"{fault:<17}{text}" for fault, text in about.items())
+            app.command(name, epilog=listing and f"\b\n{listing}")(module.serve)
+    return app
+
+
+def _app(command: str) -> typer.Typer:
+    app = _group(
+        "Check a client or server against the security rules that its peers rely on.\n\n"
+        "Exit status: 0 conforms, 1 does not, 2 could not run."
+    )
+    own = (m.name for m in pkgutil.iter_modules(commands.__path__, f"{commands.__name__}."))
+    for name in (*own, *(name for area in areas().values() for name in area.commands)):
+        import_module(name).register(app)
+    app.callback()(_options)
+    app.add_typer(_servers(command == "serve"), name="serve")
     return app
 
 
@@ -59,19 +83,11 @@ def _complain(message: str) -> int:
 
 def run_command(arguments: Sequence[str]) -> int:
     """The exit status."""
-    app = _gather(
-        commands,
-        "Check a client or server against the security rules that its peers rely on.\n\n"
-        "Exit status: 0 conforms, 1 does not, 2 could not run.",
-    )
-    app.callback()(_options)
-    app.add_typer(_gather(servers, "Run a reference server on loopback."), name="serve")
-    names = {
-        info.name or getattr(info.callback, "__name__", "") for info in app.registered_commands
-    }
-    names |= {info.name or "" for info in app.registered_groups}
+    command, *rest = arguments or [""]
     try:
-        command, *rest = arguments or [""]
+        app = _app(command)
+        names = {c.name or getattr(c.callback, "__name__", "") for c in app.registered_commands}
+        names |= {group.name or "" for group in app.registered_groups}
         misspelled = command not in names and command[:1].isalpha()
         if "--help" not in arguments and (command in _WRITE_REPORTS or misspelled):
             remove_old_reports(command, rest)

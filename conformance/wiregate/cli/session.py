@@ -12,6 +12,7 @@ from wiregate import __version__
 from wiregate.cli.rerun import add_replay_command
 from wiregate.engine.baseline import apply_baseline, load_baseline
 from wiregate.engine.case import Context
+from wiregate.engine.catalogue import check_bindings, find_case
 from wiregate.engine.config import Options, load_options
 from wiregate.engine.connect import make_context
 from wiregate.engine.errors import CannotRun, NotRun, first_of
@@ -19,14 +20,13 @@ from wiregate.engine.interrupts import run_until_interrupted
 from wiregate.engine.machine import cores
 from wiregate.engine.results import Implementation, Report, Result, clean, to_result
 from wiregate.engine.runner import run_cases
+from wiregate.engine.selection import Plan, make_plan, named_suites, saved_case
 from wiregate.engine.text import clip, printable
 from wiregate.engine.verdict import decide
 from wiregate.engine.workers import Claims, Send, helped_by
 from wiregate.reports.lessons import tally_counts
 from wiregate.reports.stored import write_reports
 from wiregate.reports.terminal import print_report, progress
-from wiregate.suites.catalogue import check_bindings, find_case
-from wiregate.suites.selection import Plan, make_plan, named_suites, saved_case
 
 LIVE_CASES_WORTH_MORE_JOBS = 200
 
@@ -150,6 +150,7 @@ class Session:
             strict=self.options.strict,
             seconds=round(time.perf_counter() - self._started, 3),
             suites=self.plan.suites,
+            absent=self.plan.absent,
             left_out=self.plan.left_out,
             notes=[printable(secrets.mask_known(note)) for note in self.plan.notes],
             problems=problems,

@@ -37,6 +37,7 @@ class Adapter(Target):
 
     async def close(self) -> None:
         if self._link:
+            self._link.loss_is_known = True
             await self._link.close()
 
     async def link(self) -> Link:

@@ -31,7 +31,8 @@ class Lane:
     known: set[Cause] = field(default_factory=set)
 
     def __post_init__(self) -> None:
-        if generator := self.case.generator:  # Built once: Hypothesis would keep every copy.
+        generator = self.case.generator
+        if generator and generator.strategy:  # Built once: Hypothesis would keep every copy.
             generator = replace(generator, strategy=cache(generator.strategy))
             self.case = replace(self.case, generator=generator)
 

@@ -2,10 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from importlib import import_module
 from pathlib import Path
+from random import Random
 from typing import TYPE_CHECKING, Any, Literal
 
 from wiregate.engine.bindings import Bindings
@@ -38,6 +38,7 @@ class Context:
     patience: float = 5.0  # Real seconds to wait for something that is due.
     overlap: int | None = None  # How many live cases to run at once; by default, what fits.
     waived: Mapping[str, str] = field(default_factory=dict)  # A case, and its rule in the baseline.
+    absent: frozenset[str] = frozenset()  # The optional parts that the product does not have.
     # The last very large input that was accepted, so that it is not sent again as a twin.
     large_accepted: deque[Any] = field(default_factory=lambda: deque(maxlen=1))
 
@@ -46,12 +47,14 @@ class Context:
 class Generator:
     """Where a generated case gets its inputs. They are JSON values, so that they can be saved."""
 
-    strategy: Callable[[bool], "SearchStrategy[Any]"]  # Takes `Context.large`.
     examples: int
     shrink_calls: int
+    # Either Hypothesis draws and shrinks them. This takes `Context.large`, and so does `draws`.
+    strategy: Callable[[bool], "SearchStrategy[Any]"] | None = None
+    # Or they are made from random numbers, without end, in an order that covers the most first.
+    draws: Callable[[Random, bool], Iterator[Any]] | None = None
     # Simpler inputs to try after Hypothesis has shrunk, most promising first.
     smaller: Callable[[Any], Iterable[Any]] = lambda _value: ()
-    seeded: bool = False  # Hypothesis draws only a seed, which it has no way to shrink.
 
 
 @dataclass(frozen=True)
@@ -65,6 +68,7 @@ class Case:
     needs: frozenset[str] = frozenset()
     needs_without_url: frozenset[str] = frozenset()
     generator: Generator | None = None
+    part: str | None = None  # An optional part of the product, without which it does not apply.
 
     @property
     def suite(self) -> str:
@@ -78,28 +82,12 @@ class Case:
 class CaseSource(ABC):
     """A module-level object in a suite's module that stands for one case or several."""
 
+    def is_declared_in(self, module: str) -> bool:
+        """False where it is only imported."""
+        return True
+
     @abstractmethod
     def cases(self, suite: str, bindings: Bindings) -> Iterable[Case]: ...
-
-
-@dataclass(frozen=True)
-class Suite:
-    name: str
-    about: str
-    modules: tuple[str, ...]  # Imported only when the suite is used.
-    needs: tuple[str, ...]  # With these ops, the suite runs when the user names none.
-    profiles: tuple[str, ...] = ()
-    server: bool = False  # It can be run against --url.
-    optional: str | None = None  # Why it runs only when named, or against the reference.
-
-    def cases(self, bindings: Bindings) -> list[Case]:
-        return [
-            case
-            for module in self.modules
-            for source in vars(import_module(module)).values()
-            if isinstance(source, CaseSource)
-            for case in source.cases(self.name, bindings)
-        ]
 
 
 def slug(function: Callable[..., Any]) -> str:

@@ -9,6 +9,7 @@ from wiregate.engine.errors import CannotRun
 from wiregate.engine.files import Strict, read_toml, validate
 
 DEFAULT_PATH = Path("wiregate.toml")
+_SELECTION = ("profiles", "suites", "cases", "rules")
 
 Names = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
 CommandLine = Annotated[str, Field(min_length=1)] | Annotated[list[str], Field(min_length=1)]
@@ -28,6 +29,8 @@ class Config(Strict):
     profiles: Names = []
     suites: Names = []
     cases: Names = []
+    rules: Names = []
+    absent: Names = Field([], description="The optional parts that the product does not have.")
     seed: int = 0
     effort: float = Field(1, gt=0, le=100_000)
     timeout: float = Field(5, gt=0, le=3600)
@@ -76,9 +79,10 @@ def load_options(given: dict[str, Any]) -> Options:
     elif stated.keys() & {"adapter", "filter"}:
         stated["command_folder"] = path.parent
     if given.keys() & {"profiles", "suites"}:
-        stated = {k: v for k, v in stated.items() if k not in ("profiles", "suites", "cases")}
+        stated = {k: v for k, v in stated.items() if k not in _SELECTION}
     if "reference" in given:
         stated.pop("baseline", None)  # It holds the product's failures, not the reference's.
+        stated.pop("absent", None)
     options = validate(Options, stated | given, "the options")
     if sum(map(bool, (options.reference, options.adapter, options.filter))) > 1:
         raise CannotRun("give only one of --reference, --adapter and --filter")

@@ -22,7 +22,7 @@ from wiregate.engine.target import Target
 from wiregate_ref.loopback import is_loopback_host
 
 # -P: a file in the user's folder must not shadow a module of the reference.
-REFERENCE = Command([sys.executable, "-P", "-m", "wiregate.refadapter"])
+REFERENCE = Command([sys.executable, "-P", "-m", "wiregate.engine.reference"])
 
 
 def _target(options: Options) -> Target:
@@ -90,5 +90,6 @@ def make_context(options: Options, target: Target | None = None) -> Context:
         effort=options.effort,
         patience=options.timeout,
         overlap=options.overlap,
+        absent=frozenset(options.absent),
         waived=load_baseline(options.baseline).pinned_rules if options.baseline else {},
     )

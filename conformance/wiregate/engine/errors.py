@@ -4,7 +4,7 @@ import errno
 import traceback
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 # What a machine runs out of, or withholds. No implementation is to blame for these.
 _MACHINE_ERRORS = (
@@ -30,6 +30,7 @@ class Step:
     sender: str
     receiver: str
     text: str
+    mark: Literal["broke", "led"] | None = None  # It broke the rule, or led to the step that did.
 
 
 @dataclass(eq=False)
@@ -37,15 +38,18 @@ class Finding(Exception):
     """Why a case did not pass, with the evidence."""
 
     message: str
-    rule: str | None = None  # Which of the case's rules broke; by default its first.
+    rule: str | None = None  # With none, it is an error: no rule is guessed.
     input: str | None = None
     expected: str | None = None
     actual: str | None = None
     cause: str | None = None
     timeline: list[Step] = field(default_factory=list)
+    # The entries of a live case's trace that led to it, and last the one that shows it.
+    evidence: list[Any] = field(default_factory=list, repr=False)
     generated: Any = None  # The JSON value with which a generated case can be replayed.
     timed_out: bool = False  # Only a deadline says so, and a busy machine can miss one.
     blocks: bool = False  # It casts doubt on other cases too, so it fails a run at any level.
+    level: Literal["MUST", "SHOULD"] | None = None  # Of an error, where it is not its case's.
 
     def __str__(self) -> str:
         return self.message

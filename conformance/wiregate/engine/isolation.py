@@ -1,29 +1,49 @@
-"""Keeps Hypothesis's process-wide state from reaching a run.
+"""Keeps Hypothesis's process-wide state out of a search, and puts it back afterwards.
 
-Two of these touch its private names. Should a later release drop one, the step is skipped; the
-tests on seeds and on campaign memory then tell whether it is still needed.
+Under pytest, the user's own tests share that state. Should a later release drop one of these
+private names, that step is skipped; the tests on seeds and on campaign memory then tell whether it
+is still needed.
 """
 
 import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from functools import cache
+from pathlib import Path
+
+_undo = ExitStack()
+_searches = 0
 
 
 @cache
-def isolate_hypothesis() -> object:
+def _home() -> tempfile.TemporaryDirectory[str]:
+    return tempfile.TemporaryDirectory(prefix="wiregate-", ignore_cleanup_errors=True)
+
+
+def _swap(module: object, name: str, value: object) -> None:
+    if hasattr(module, name):
+        _undo.callback(setattr, module, name, getattr(module, name))
+        setattr(module, name, value)
+
+
+@contextmanager
+def isolated_hypothesis() -> Iterator[None]:
     from hypothesis import configuration
-    from hypothesis.internal.conjecture import providers
+    from hypothesis.internal.conjecture import data, providers
 
-    # It would mix in constants from whichever source files are loaded, so that a seed's inputs
-    # depended on the suites selected; and it would keep a cache in the user's folder.
-    if (none_collected := getattr(providers, "_local_constants", None)) is not None:
-        providers._get_local_constants = lambda: none_collected
-    home = tempfile.TemporaryDirectory(prefix="wiregate-", ignore_cleanup_errors=True)
-    configuration.set_hypothesis_home_dir(home.name)
-    return home
-
-
-def release_hypothesis() -> None:
-    """Its weak map holds its own keys alive, which costs a campaign some memory every round."""
-    from hypothesis.internal.conjecture import data
-
-    getattr(data, "_DRAW_CHOICE_DATA", {}).clear()
+    global _searches
+    if not _searches:
+        # It would mix in constants from whichever source files are loaded, so that a seed's inputs
+        # depended on the suites selected; and it would keep a cache in the user's folder.
+        none = type(providers._local_constants)()
+        _swap(providers, "_get_local_constants", lambda: none)
+        _swap(providers, "CONSTANTS_CACHE", {})
+        _swap(configuration, "__hypothesis_home_directory", Path(_home().name))
+        _swap(data, "_DRAW_CHOICE_DATA", {})  # This weak map holds its own keys alive.
+    _searches += 1
+    try:
+        yield
+    finally:
+        _searches -= 1
+        if not _searches:
+            _undo.close()

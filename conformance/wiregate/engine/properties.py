@@ -38,10 +38,10 @@ class Property(CaseSource):
 
     def cases(self, suite: str, bindings: Bindings) -> Iterator[Case]:
         generator = Generator(
-            lambda large: self.strategy(Inputs(large, bindings)).map(Probe.to_json),
             self.examples,
             SHRINK_CALLS,
-            self._smaller,
+            lambda large: self.strategy(Inputs(large, bindings)).map(Probe.to_json),
+            smaller=self._smaller,
         )
         yield Case(
             f"{suite}/generated/{slug(self.strategy)}",

@@ -1,5 +1,6 @@
 """The report of a run, as it is stored in JSON."""
 
+from dataclasses import replace
 from typing import Any, Literal
 
 from pydantic import Field
@@ -78,6 +79,7 @@ class Report(Strict):
     seconds: float
     suites: list[str]
     left_out: dict[str, str] = Field({}, description="Suites that did not run, and why.")
+    absent: list[str] = Field([], description="The optional parts that were declared absent.")
     notes: list[str] = Field([], description="What a pass does not show.")
     problems: list[str] = Field([], description="What failed the run, apart from its cases.")
     shard: Shard | None = None
@@ -113,11 +115,11 @@ def to_result(case: Case, finding: Finding | None, secrets: Secrets, seconds: fl
     if isinstance(finding, Unsupported):
         result.status, result.ran = "unsupported", False
         result.not_covered = isinstance(finding, NotCovered) or None
-    elif isinstance(finding, AdapterError):
+    elif isinstance(finding, AdapterError) or finding.rule is None:
         result.status, result.ran = "error", not isinstance(finding, NotRun)
-        result.level = "MUST" if finding.blocks else result.level
+        result.level = "MUST" if finding.blocks else finding.level or result.level
     else:
-        result.broken = finding.rule or case.rules[0]
+        result.broken = finding.rule
         result.level = highest_level([result.broken])
         result.status = "fail" if result.level == "MUST" else "warn"
         if result.broken not in result.rules:
@@ -126,8 +128,7 @@ def to_result(case: Case, finding: Finding | None, secrets: Secrets, seconds: fl
         if (text := getattr(finding, name)) is not None:
             setattr(result, name, _shown(text, name, case, secrets))
     result.timeline = [
-        Step(step.at_ms, step.sender, step.receiver, clean(step.text, secrets, 300))
-        for step in finding.timeline
+        replace(step, text=clean(step.text, secrets, 300)) for step in finding.timeline
     ] or None
     result.about, result.generated = case.about, finding.generated
     return result

@@ -13,6 +13,7 @@ from wiregate.engine.machine import most_cases_at_once
 from wiregate.engine.patience import StallWatch
 from wiregate.engine.results import Result, to_result
 from wiregate.engine.search import attempt, search
+from wiregate.engine.target import lacking
 
 VIRTUAL_TIME_OVERLAP = 4
 REAL_TIME_OVERLAP = 64  # These cases mostly wait.
@@ -29,7 +30,7 @@ def missing_ops(case: Case, context: Context) -> list[str]:
 
 async def examine(case: Case, context: Context) -> Finding | None:
     if missing := missing_ops(case, context):
-        return Unsupported(f"needs an adapter with: {', '.join(missing)}")
+        return lacking(*missing)
     if case.generator:
         return await search(case, case.generator, context)
     return await attempt(case, context, None)
@@ -53,7 +54,7 @@ class _Trial:
 
     @property
     def cause(self) -> object:
-        return self.finding and (self.finding.rule or self.case.rules[0], self.finding.message)
+        return self.finding and (self.finding.rule, self.finding.message)
 
 
 class _Runner:

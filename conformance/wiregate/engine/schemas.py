@@ -3,13 +3,12 @@
 from functools import cache
 from typing import Any
 
-from wiregate.engine.specfiles import SPEC, op_areas, spec_json
+from wiregate.engine.specfiles import op_areas, spec_files, spec_json
 
 
 def schema_names() -> list[str]:
     """Names such as `report` and `m1/callback`. Op schemas are reached through `op_problem`."""
-    root = SPEC / "schemas"
-    names = (path.relative_to(root).with_suffix("").as_posix() for path in root.rglob("*.json"))
+    names = (n.removeprefix("schemas/").removesuffix(".json") for n in spec_files("schemas/"))
     return sorted(name for name in names if not name.startswith("ops/"))
 
 

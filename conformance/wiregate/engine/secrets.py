@@ -12,7 +12,7 @@ from functools import cache
 from pathlib import Path
 from urllib.parse import quote, quote_plus, unquote
 
-from wiregate.engine.specfiles import SPEC
+from wiregate.engine.specfiles import spec_files, spec_text
 
 MASK = "[secret]"
 TELLING_LENGTH = 12  # This much of a secret gives it away.
@@ -24,6 +24,7 @@ _WORD = re.compile(r"[A-Za-z0-9](?:[\w.~+/%-]*[A-Za-z0-9])?", re.A)
 _PIECES = re.compile(r"%[0-9A-Fa-f]{2}|[\W_]", re.A)
 _HUMPS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+")
 _UNSPOKEN = re.compile(r"(?i)[^aeiouy]{6}")
+_VOWEL = re.compile(r"(?i)[aeiouy]")
 _ESCAPE = re.compile(r"(?<=\\)[nrtu]")
 _TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d|\d\d(\.\d+)?(Z|\+\d\d)|-?\d{1,13}(\.\d+)?")
 _MEMBER_NAME = re.compile(r'"\s*:')
@@ -33,7 +34,7 @@ _NAMED = re.compile(
     (?P<bearer>\b[Bb]earer\ +)[\w.~+/-]{16,}=*
   | \beyJ[\w-]{8,}\.[\w-]*\.[\w-]*
   | (?P<userinfo>://)[^/@\s"':]*:[^/@\s"']+(?=@)
-  | (?P<named>(?i:token|secret|password|tkn|key)=["']?
+  | (?P<named>(?:(?i:token|secret|password|tkn|[\w?&-]key)|KEY)=["']?
       | (?i:token|secret|password)":\ ?")(?!\$|\[)[^\s&"'()]{4,}
     """
 )
@@ -54,8 +55,8 @@ def spellings(secret: str) -> set[str]:
 @cache
 def _vocabulary() -> frozenset[str]:
     """Every word of the spec's pages and schemas."""
-    files = (*SPEC.rglob("*.md"), *(SPEC / "schemas").rglob("*.json"))
-    words = {word for file in files for word in _WORD.findall(file.read_text("utf-8").lower())}
+    names = (name for name in spec_files() if not name.startswith("vectors/"))
+    words = {word for name in names for word in _WORD.findall(spec_text(name).lower())}
     return frozenset(words | {piece for word in words for piece in _PIECES.split(word)})
 
 
@@ -66,7 +67,7 @@ def _is_speech(piece: str) -> bool:
     if len(piece) <= SHORT_WORD - 2 or (piece.isdigit() and len(piece) <= 13):
         return True
     words = [hump for hump in humps if not hump.isdigit()]
-    stubs = sum(len(word) < 3 for word in words)
+    stubs = sum(len(word) < 3 or not _VOWEL.search(word) for word in words)
     return piece.lower() in _vocabulary() or (
         numbers <= 1
         and all(len(hump) <= 4 for hump in humps if hump.isdigit())

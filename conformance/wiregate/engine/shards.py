@@ -17,7 +17,7 @@ from wiregate.engine.verdict import decide
 _FREE_IN_EACH_SHARD = {
     *("shard", "json_report", "junit", "html", "replays", "corpus", "verbose", "brief"),
     *("jobs", "overlap", "config", "command_folder", "baseline", "regressions"),
-    *("profiles", "suites", "cases"),  # The case ids stand for these.
+    *("profiles", "suites", "cases", "rules"),  # The case ids stand for these.
 }
 
 

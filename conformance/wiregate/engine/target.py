@@ -1,7 +1,13 @@
 """What answers ops: an adapter, a filter, or nothing at all beside a server's URL."""
 
-from wiregate.engine.errors import Unsupported
+from wiregate.engine.errors import NotCovered, Unsupported
 from wiregate.engine.link import JsonObject, Link, Reply
+from wiregate.engine.specfiles import is_newer
+
+
+def lacking(*ops: str) -> Unsupported:
+    kind = NotCovered if all(map(is_newer, ops)) else Unsupported
+    return kind(f"needs an adapter with: {', '.join(ops)}")
 
 
 class Target:

@@ -2,54 +2,87 @@
 
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import Any, get_type_hints
 
 from wiregate.engine.bindings import Bindings
-from wiregate.engine.case import Case, CaseSource, Context, slug, summary
+from wiregate.engine.case import Case, CaseSource, Context, Generator, slug, summary
 from wiregate.live.scene import Scene
 
 Script = Callable[..., Awaitable[None]]
 
 
+@cache
 def scene_of(function: Callable[..., Any]) -> type[Scene]:
     scene: type[Scene] = next(iter(get_type_hints(function).values()))
     return scene
 
 
 @dataclass(frozen=True)
-class LiveCase(CaseSource):
-    script: Script
+class OnScene(CaseSource):
+    """Cases made of a function whose first parameter is annotated with its scene."""
+
+    script: Callable[..., Any]
     rules: tuple[str, ...]
     needs: tuple[str, ...]
+    part: str | None
+
+    def is_declared_in(self, module: str) -> bool:
+        return self.script.__module__ == module
+
+    @property
+    def scene(self) -> type[Scene]:
+        return scene_of(self.script)
+
+    def case(
+        self,
+        case_id: str,
+        check: Callable[[str, Context, Any], Awaitable[None]],
+        generator: Generator | None = None,
+    ) -> Case:
+        return Case(
+            case_id,
+            self.rules,
+            summary(self.script),
+            "scenario" if generator else "live",
+            partial(check, case_id),
+            frozenset(self.scene.needs + self.needs),
+            frozenset(self.scene.needs_without_url),
+            generator,
+            self.part,
+        )
+
+
+@dataclass(frozen=True)
+class LiveCase(OnScene):
     each: Mapping[str, Any] | None
 
+    @property
+    def variants(self) -> dict[str, tuple[Any, ...]]:
+        """The end of each id, with the arguments that follow the scene."""
+        name = slug(self.script)
+        return {f"{name}/{key}": (value,) for key, value in (self.each or {}).items()} or {name: ()}
+
     def cases(self, suite: str, bindings: Bindings) -> Iterator[Case]:
-        scene = scene_of(self.script)
-        variants = {f"/{name}": (value,) for name, value in (self.each or {}).items()}
-        for suffix, arguments in (variants or {"": ()}).items():
-            yield Case(
-                f"{suite}/{slug(self.script)}{suffix}",
-                self.rules,
-                summary(self.script),
-                "live",
-                partial(self._check, scene, arguments),
-                frozenset(scene.needs + self.needs),
-                frozenset(scene.needs_without_url),
-            )
+        for name, arguments in self.variants.items():
+            yield self.case(f"{suite}/{name}", partial(self._check, arguments))
 
     async def _check(
-        self, stage: type[Scene], arguments: tuple[Any, ...], context: Context, _: None
+        self, arguments: tuple[Any, ...], name: str, context: Context, _: None
     ) -> None:
-        async with stage.staged(context) as scene:
+        async with self.scene.staged(context, name, self.rules[0]) as scene:
             await self.script(scene, *arguments)
 
 
 def case(
-    *rules: str, needs: tuple[str, ...] = (), each: Mapping[str, Any] | None = None
+    rule: str,
+    *others: str,
+    needs: tuple[str, ...] = (),
+    each: Mapping[str, Any] | None = None,
+    part: str | None = None,
 ) -> Callable[[Script], LiveCase]:
-    """Make a case of a function whose first parameter is annotated with its scene.
+    """Make a case of a function. Its checks break `rule`, unless they name one of `others`.
 
     With `each`, make one case per entry, passing its value as the second argument.
     """
-    return lambda script: LiveCase(script, rules, needs, each)
+    return lambda script: LiveCase(script, (rule, *others), needs, part, each)

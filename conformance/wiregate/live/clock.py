@@ -1,17 +1,18 @@
 """The runner's side of time. Cases use the same calls whether or not the adapter's is virtual."""
 
 import asyncio
+import math
 import time
-from collections.abc import Callable
 
-from wiregate.engine.errors import Unsupported, Violation
+from wiregate.engine.errors import Unsupported
 from wiregate.live.instance import Instance
 from wiregate.live.journal import Journal
 
 MAX_REAL_MS = 120_000
 # In real time, a timer may fire this late and still pass. It may never fire early.
 REAL_TIME_SLACK_MS = 3_000
-_POLL_SECONDS = 0.002
+# How long an adapter has to stay silent to count as idle, unless its kit can say that it is.
+QUIET_MS = 200
 
 
 class SceneClock:
@@ -21,6 +22,10 @@ class SceneClock:
         self.start_ms = self._now_ms = int(time.time()) * 1000
         self.instances: list[Instance] = []
         self.journal: Journal
+        # From the last look: the timers, the journal's activity before it, and the kits' word.
+        self.due: list[int] = []
+        self.looked_at = -1
+        self.said_idle = False
 
     def now_ms(self) -> int:
         return self._now_ms if self.virtual else time.time_ns() // 1_000_000
@@ -46,7 +51,10 @@ class SceneClock:
         await self.advance_to(self.now_ms() + by_ms)
 
     async def advance_to(self, at_ms: int) -> None:
-        """Fire every timer due by then. First see on the wire whatever is already due."""
+        """Jump, as a machine that slept: what a timer starts on the way gets no answer in time.
+
+        Cases use `Scene.pass_time`, which does give it one.
+        """
         self.require(at_ms - self.now_ms())
         if not self.virtual:
             while (remaining_ms := at_ms - self.now_ms()) > 0:
@@ -58,31 +66,15 @@ class SceneClock:
 
     async def timers(self) -> list[int]:
         """When the pending timers are due. It lets the adapter's runnable work run first."""
-        due: list[int] = []
-        for instance in self.instances if self.virtual else ():
-            reply = await instance.send("clock.advance", {"to_ms": self._now_ms}).wait()
-            due += (reply.ok or {}).get("due_ms", ())
-        return sorted(due)
-
-    async def timer_within(
-        self, by_ms: int, expected: str, unless: Callable[[], object] = lambda: False
-    ) -> int | None:
-        """Wait for a timer that is due within `by_ms`, and return when that is.
-
-        Use it before advancing, when the implementation sets a timer on something that is still
-        crossing a socket. None if `unless` came true first, and in real time.
-        """
-        give_up = time.monotonic() + self.journal.context.patience
-        while self.virtual and not unless():
-            due = await self.timers()
-            if due and due[0] <= self._now_ms + by_ms:
-                return due[0]
-            if time.monotonic() > give_up:
-                raise Violation(
-                    f"expected a timer within {by_ms} ms for {expected}", timed_out=True
-                )
-            await asyncio.sleep(_POLL_SECONDS)
-        return None
+        activity, due, idle = self.journal.activity, [], self.virtual
+        for instance in list(self.instances) if self.virtual else ():
+            params = {"to_ms": self._now_ms, "real_ms": QUIET_MS}
+            reply = (await instance.send("clock.advance", params).wait()).ok or {}
+            due += reply.get("due_ms", ())
+            idle &= reply.get("idle") is True
+        self.due = sorted(map(math.ceil, due))
+        self.looked_at, self.said_idle = activity, idle
+        return self.due
 
     async def set_jitter(self, sample: float) -> None:
         """Every random sample from now on is this one, from 0 to 1."""

@@ -4,7 +4,6 @@ import asyncio
 import errno
 import socket
 import ssl
-import sys
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
@@ -19,11 +18,16 @@ from wsproto.utilities import RemoteProtocolError
 
 from wiregate.engine.errors import AdapterError, CannotRun, Violation, stop_if_machine_fault
 from wiregate.engine.patience import patiently
+from wiregate.live.http_call import HttpConnection
 from wiregate.live.journal import Journal
 from wiregate.live.tls import ca_pem
+from wiregate.live.trace import Entry
 from wiregate.live.websocket import WebSocket
 from wiregate.live.wire import MAX_MESSAGE_BYTES, Wire
 from wiregate_ref.loopback import is_loopback_host
+from wiregate_ref.wire.dialing import open_local
+
+RACE_LEAD_SECONDS = 0.005  # For the server to take in what comes before the last bytes.
 
 
 class Unreachable(AdapterError):
@@ -44,21 +48,16 @@ def _client_tls(ca_file: Path | None) -> ssl.SSLContext:
 
 
 async def _open_local(path: str) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
-    if sys.platform == "win32":
-        loop: Any = asyncio.get_running_loop()
-        reader = asyncio.StreamReader()
-        pipe, protocol = await loop.create_pipe_connection(
-            lambda: asyncio.StreamReaderProtocol(reader), path
-        )
-        return reader, asyncio.StreamWriter(pipe, protocol, reader, loop)
-    return await asyncio.open_unix_connection(path)
+    reader = asyncio.StreamReader()
+    transport, protocol = await open_local(lambda: asyncio.StreamReaderProtocol(reader), path)
+    return reader, asyncio.StreamWriter(transport, protocol, reader, asyncio.get_running_loop())
 
 
 def _found_no_server(error: Exception) -> bool:
     """Nothing listens there, or not under a certificate that we were told to trust."""
     early = ConnectionRefusedError | FileNotFoundError | socket.gaierror | ssl.SSLError
     unroutable = (errno.ENETUNREACH, errno.EHOSTUNREACH, errno.EADDRNOTAVAIL)
-    return isinstance(error, httpx.ConnectError | early) or (
+    return isinstance(error, early) or (
         isinstance(error, OSError)
         and (error.errno in unroutable or str(error).startswith("Multiple exceptions"))
     )
@@ -67,11 +66,12 @@ def _found_no_server(error: Exception) -> bool:
 class Dialer:
     def __init__(self, journal: Journal, cleanup: AsyncExitStack) -> None:
         self._journal, self._cleanup = journal, cleanup
-        journal.servers.add("server")
         self._server = journal.context.server
-        self._tls = _client_tls(self._server.ca_file if self._server else None)
-        self._http = httpx.AsyncHTTPTransport(verify=self._tls, trust_env=False)
-        cleanup.push_async_callback(self._http.aclose)
+        self._idle: dict[object, list[HttpConnection]] = {}
+
+    @property
+    def _tls(self) -> ssl.SSLContext:
+        return _client_tls(self._server.ca_file if self._server else None)
 
     @asynccontextmanager
     async def _reaching(self, url: httpx.URL) -> AsyncIterator[None]:
@@ -90,37 +90,78 @@ class Dialer:
             message = f"no answer from the server for {url.path}: {why}"
             raise Unreachable(message, timed_out=isinstance(error, TimeoutError)) from None
 
+    async def _connect(self, url: httpx.URL, caller: str, local_path: str | None = None) -> Wire:
+        secure = url.scheme in ("wss", "https")
+        reader, writer = await (
+            _open_local(local_path)
+            if local_path
+            else asyncio.open_connection(
+                url.host, url.port or (443 if secure else 80), ssl=self._tls if secure else None
+            )
+        )
+        wire = Wire(self._journal, reader, writer, caller, "server")
+        self._cleanup.callback(wire.abort)
+        return wire
+
+    async def _ask(self, request: httpx.Request, caller: str) -> httpx.Response:
+        idle = self._idle.setdefault((request.url.scheme, request.url.netloc), [])
+        idle[:] = [connection for connection in idle if connection.reusable]
+        kept = bool(idle)
+        connection = (
+            idle.pop() if kept else HttpConnection(await self._connect(request.url, caller))
+        )
+        connection.wire.near = caller
+        connection.wire.write(connection.encode(request))
+        try:
+            return await connection.response(request, lambda: idle.append(connection))
+        except ConnectionError:
+            if not (kept and connection.wire.closed):
+                raise
+        return await self._ask(
+            request, caller
+        )  # A server may close an idle connection at any time.
+
     async def stream(
         self, method: str, url: str, caller: str = "runner", **options: Any
     ) -> httpx.Response:
         """A response whose body is still to be read. `options` are those of `httpx.Request`."""
         request = httpx.Request(method, url, **options)
-        line = f"{method} {request.url.raw_path.decode()} {request.read().decode(errors='replace')}"
-        self._journal.record(caller, "server", line.rstrip())
         async with self._reaching(request.url):
-            response = await self._http.handle_async_request(request)
-        response.request = request
-        self._cleanup.push_async_callback(response.aclose)
-        return response
+            return await self._ask(request, caller)
 
-    async def request(
-        self, method: str, url: str, caller: str = "runner", **options: Any
-    ) -> httpx.Response:
-        response = await self.stream(method, url, caller, **options)
+    async def _whole(self, response: httpx.Response) -> httpx.Response:
         body = bytearray()
         async with self._reaching(response.url):
             async for chunk in response.aiter_raw():
                 body += chunk
                 if len(body) > MAX_MESSAGE_BYTES:
                     raise Violation("a response body is larger than 32 MiB")
-        whole = httpx.Response(
-            response.status_code,
-            headers=response.headers,
-            content=bytes(body),
-            request=response.request,
-        )
-        self._journal.record("server", caller, f"{whole.status_code} {whole.text}".rstrip())
-        return whole
+        status, headers, request = response.status_code, response.headers, response.request
+        return httpx.Response(status, headers=headers, content=bytes(body), request=request)
+
+    async def request(
+        self, method: str, url: str, caller: str = "runner", **options: Any
+    ) -> httpx.Response:
+        return await self._whole(await self.stream(method, url, caller, **options))
+
+    async def race(
+        self, requests: Sequence[httpx.Request], caller: str = "runner"
+    ) -> list[httpx.Response]:
+        """Each goes on its own connection, all but its last byte, and then those bytes at once.
+
+        So they end in the same turn of the server's loop, and a race of one tick shows every time.
+        """
+        async with self._reaching(requests[0].url):
+            lines = [HttpConnection(await self._connect(each.url, caller)) for each in requests]
+            encoded = [line.encode(each) for line, each in zip(lines, requests, strict=True)]
+            for line, data in zip(lines, encoded, strict=True):
+                line.wire.writer.write(data[:-1])
+            await asyncio.sleep(RACE_LEAD_SECONDS)
+            for line, data in zip(lines, encoded, strict=True):
+                line.wire.writer.write(data[-1:])
+            pairs = zip(lines, requests, strict=True)
+            heads = [await line.response(each, line.wire.close) for line, each in pairs]
+        return [await self._whole(head) for head in heads]
 
     async def websocket(
         self,
@@ -131,41 +172,36 @@ class Dialer:
     ) -> Upgrade:
         """Try an upgrade. With `local_path`, over that Unix socket or named pipe."""
         parsed = httpx.URL(url)
-        secure = parsed.scheme in ("wss", "https")
         async with self._reaching(parsed):
-            reader, writer = await (
-                _open_local(local_path)
-                if local_path
-                else asyncio.open_connection(
-                    parsed.host,
-                    parsed.port or (443 if secure else 80),
-                    ssl=self._tls if secure else None,
-                )
-            )
-            wire = Wire(self._journal, reader, writer, caller, "server")
-            self._cleanup.callback(wire.abort)
+            wire = await self._connect(parsed, caller, local_path)
             return await self._upgrade(wire, parsed, httpx.Headers(headers))
 
     async def _upgrade(self, wire: Wire, url: httpx.URL, headers: httpx.Headers) -> Upgrade:
         handshake = H11Handshake(ConnectionType.CLIENT)
         target = url.raw_path.decode()
-        wire.sent(f"GET {target} (upgrade)")
+        asked = wire.sent("", "request", name="GET", target=target, headers=headers.multi_items())
         offered = headers.get_list("sec-websocket-protocol", split_commas=True)
         others = [pair for pair in headers.raw if pair[0].lower() != b"sec-websocket-protocol"]
         request = events.Request(
             url.netloc.decode(), target, extra_headers=others, subprotocols=offered
         )
         wire.write(handshake.send(request))
+        refusal: Entry | None = None
         while data := await wire.read():
             handshake.receive_data(data)
             for event in handshake.events():
                 if isinstance(event, events.RejectConnection):
-                    wire.received(str(event.status_code))
-                    wire.close()
-                    return Upgrade(event.status_code, None)
-                if handshake.connection:
-                    wire.received("101")
-                    opened = WebSocket(wire, handshake.connection)
+                    fields = [(n.decode("latin-1"), v.decode("latin-1")) for n, v in event.headers]
+                    details = {"status": event.status_code, "headers": fields, "on": asked}
+                    refusal = wire.received("", "response", **details)
+                elif refusal and isinstance(event, events.RejectData):
+                    refusal.body = refusal.text + event.data.decode(errors="replace")
+                elif handshake.connection:
+                    wire.received("", "response", status=101, on=asked)
+                    opened = WebSocket(wire, handshake.connection, asked)
                     self._cleanup.callback(self._journal.background(opened.pump()).cancel)
                     return Upgrade(101, opened)
+            if refusal:  # With as much of its body as came with it.
+                wire.close()
+                return Upgrade(refusal.status, None)
         raise ConnectionError("it closed the connection during the upgrade")

@@ -13,6 +13,7 @@ from wsproto.handshake import H11Handshake
 from wsproto.utilities import RemoteProtocolError
 
 from wiregate.engine.errors import Violation
+from wiregate.live import manners
 from wiregate.live.faults import Fault
 from wiregate.live.websocket import WebSocket
 from wiregate.live.wire import Wire
@@ -28,7 +29,14 @@ class Exchange:
         self.path, _, query = self.target.partition("?")
         self.query = dict(parse_qsl(query, keep_blank_values=True))
         self.headers = httpx.Headers(request.headers.raw_items(), encoding="latin-1")
-        self.at_ms = 0  # The scene's time when it came.
+        self.entry = wire.received(
+            body,
+            "request",
+            name=self.method,
+            target=self.target,
+            headers=self.headers.multi_items(),
+        )
+        self.at_ms = self.entry.at_ms
         self.socket: WebSocket | None = None
         self.answered = asyncio.Event()
 
@@ -56,22 +64,24 @@ class Exchange:
 
     def respond(self, status: int = 200, body: Any = b"", headers: Headers | None = None) -> None:
         """`body` is bytes, or a value to send as JSON."""
-        fields = {}
+        fields, rude = {}, self.wire.journal.manners
         if not isinstance(body, bytes):
-            body, fields = json.dumps(body).encode(), {"content-type": "application/json"}
-        self.wire.sent(f"{status} {body.decode(errors='replace')}")
-        self._head(status, {**fields, "content-length": str(len(body)), **(headers or {})})
-        if self.method != "HEAD":
-            self._send(h11.Data(body))
-        self.end()
+            body = manners.json_text(body, rude).encode()
+            fields["content-type"] = "application/json" + "; charset=UTF-8" * bool(rude)
+        chunked = manners.FRAGMENTS in rude and body
+        fields |= {} if chunked else {"content-length": str(len(body))}
+        fields |= {"connection": "close"} if manners.ONE_SHOT in rude else {}
+        head = self._head(status, {**fields, **(headers or {})}, body)
+        parts = [] if self.method == "HEAD" else manners.pieces(body) if chunked else [body]
+        self._send(head, *map(h11.Data, parts), h11.EndOfMessage())
+        self.answered.set()
 
     def start_stream(self, headers: Headers | None = None, status: int = 200) -> None:
         """Begin a chunked body; go on with `write`, then `end` or `wire.drop`."""
-        self.wire.sent(f"{status} (streaming)")
-        self._head(status, headers or {})
+        self._send(self._head(status, headers or {}))
 
     def write(self, chunk: bytes) -> None:
-        self.wire.sent(repr(chunk.decode(errors="backslashreplace"))[1:-1])
+        self.wire.sent(chunk, "chunk", on=self.entry)
         self._send(h11.Data(chunk))
 
     def end(self) -> None:
@@ -88,10 +98,9 @@ class Exchange:
             case Fault.STALL:
                 self.wire.sent("(stalls)")
             case Fault.TRUNCATE:
-                self.wire.sent("200 (cut short)")
-                self._head(200, {"content-type": "application/json", "content-length": "64"})
-                self._send(h11.Data(b'{"'))
-                self.wire.close()
+                promised = {"content-type": "application/json", "content-length": "64"}
+                self._send(self._head(200, promised, b'{"'), h11.Data(b'{"'))
+                self.wire.drop()
             case Fault.OVERLOAD:
                 self.respond(429, {"error": "too_many_requests"})
             case Fault.SERVER_ERROR:
@@ -105,17 +114,19 @@ class Exchange:
             handshake.initiate_upgrade_connection(list(self._request.headers), self._request.target)
         except RemoteProtocolError as error:
             raise Violation(f"not a WebSocket handshake: {error}") from None
-        self.wire.sent("101")
+        self.wire.sent("", "response", status=101, on=self.entry)
         self.wire.write(handshake.send(events.AcceptConnection()))
         assert handshake.connection is not None
         handshake.connection.receive_data(self._http.trailing_data[0])
-        self.socket = WebSocket(self.wire, handshake.connection)
+        self.socket = WebSocket(self.wire, handshake.connection, self.entry)
         self.answered.set()
         return self.socket
 
-    def _head(self, status: int, headers: Headers) -> None:
-        self._send(h11.Response(status_code=status, headers=list(headers.items())))
+    def _head(self, status: int, headers: Headers, body: bytes = b"") -> h11.Response:
+        fields = list(headers.items())
+        self.wire.sent(body, "response", status=status, headers=fields, on=self.entry)
+        return h11.Response(status_code=status, headers=fields)
 
-    def _send(self, event: h11.Event) -> None:
+    def _send(self, *parts: h11.Event) -> None:
         if not self.wire.closed:
-            self.wire.write(self._http.send(event) or b"")
+            self.wire.write(b"".join(self._http.send(part) or b"" for part in parts))

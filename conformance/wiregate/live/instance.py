@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from itertools import count
 from typing import Any
 
-from wiregate.engine.errors import AdapterError, Unsupported, Violation
+from wiregate.engine.errors import AdapterError, Violation
 from wiregate.engine.link import JsonObject, Link, Reply
 from wiregate.engine.schemas import event_problem, op_problem
+from wiregate.engine.target import lacking
 from wiregate.live.journal import Inbox, Journal
+from wiregate.live.trace import Entry, Kind
 
 MAX_STDERR_BYTES = 4 * 1024 * 1024
 _numbers = count(1)
@@ -49,12 +51,14 @@ class Instance:
         self.opened: JsonObject = {}  # The result of `open`.
         self.events: Inbox[Event] = Inbox(journal)
         self._stderr = bytearray()
+        self._closing = False
         self._unanswered: set[asyncio.Future[Reply]] = set()
         link.listeners[self.name] = self
 
     async def open(self, params: JsonObject) -> None:
         """It waits for no peer, so silence here is a hang and not a broken rule."""
         op = f"{self.role}.open"
+        self._journal.add(Entry("runner", self.label, "op", name="open", data=params, shown=False))
         reply = await self._journal.context.target.call(op, {"instance": self.name, **params})
         if reply.ok is None:
             raise Violation(f"{op} was refused ({reply.reason or 'no reason given'})")
@@ -67,8 +71,7 @@ class Instance:
 
     def start(self, method: str, /, **params: Any) -> Call:
         """Send an op without waiting, for one that lasts until a peer or the clock moves."""
-        self._journal.record("runner", self.label, method + _brief(params))
-        return self.send(f"{self.role}.{method}", params, shown_as=method)
+        return self.send(f"{self.role}.{method}", params, shown=True)
 
     async def call(self, method: str, /, **params: Any) -> JsonObject:
         """The result of an op that has to succeed."""
@@ -77,15 +80,19 @@ class Instance:
             raise Violation(f"{method} was refused ({reply.reason or 'no reason given'})")
         return reply.ok
 
-    def send(self, op: str, params: JsonObject, shown_as: str | None = None) -> Call:
+    def send(self, op: str, params: JsonObject, shown: bool = False) -> Call:
         if op not in self._journal.context.target.ops:
-            raise Unsupported(f"needs an adapter with: {op}")
-        call = Call(self._journal, op)
+            raise lacking(op)
+        call, asked = Call(self._journal, op), None
+        if op != "clock.advance":
+            name = op.removeprefix(f"{self.role}.")
+            asked = Entry("runner", self.label, "op", name=name, data=params, shown=shown)
+            self._journal.add(asked)
 
         def finished(future: asyncio.Future[Reply]) -> None:
             self._unanswered.discard(future)
             failure = None if future.cancelled() else future.exception()
-            if self.name not in self._link.listeners:
+            if self._closing:
                 return None  # Closed: how its unfinished ops end no longer matters.
             if failure:
                 return self._journal.abort(failure)
@@ -93,10 +100,9 @@ class Instance:
             if reply.ok is not None and (problem := op_problem(op, "ok", reply.ok)):
                 return self._journal.abort(AdapterError(f"bad reply to {op}: {problem}"))
             call.reply = reply
-            if shown_as and reply.ok is None:
-                self._journal.record(self.label, "runner", f"{shown_as} refused: {reply.reason}")
-            elif shown_as and reply.ok:
-                self._journal.record(self.label, "runner", f"{shown_as} gave{_brief(reply.ok)}")
+            if asked:
+                entry = self._said("reply", asked.name, reply.ok, reply.reason or "")
+                entry.on, entry.shown = asked, shown and reply.ok != {}
             return self._journal.wake()
 
         request = self._link.request(op, {"instance": self.name, **params})
@@ -128,13 +134,28 @@ class Instance:
     async def close(self) -> None:
         for request in self._unanswered:  # Each would keep its whole scene in memory.
             request.cancel()
-        if self._link.listeners.pop(self.name, None) and not self._link.lost:
-            await self._journal.context.target.call("instance.close", {"instance": self.name})
+        was_open, self._closing = not self._closing, True
+        try:
+            if was_open and not self._link.lost:
+                await self._journal.context.target.call("instance.close", {"instance": self.name})
+                await asyncio.sleep(0)  # What it logged last is in another pipe than the reply.
+        finally:
+            self._link.listeners.pop(self.name, None)
+            if was_open and self._stderr:
+                self._said(
+                    "log", "stderr", None, self._stderr.decode(errors="replace")
+                ).shown = False
+
+    def _said(self, kind: Kind, name: str, data: JsonObject | None, text: str = "") -> Entry:
+        entry = Entry(self.label, "runner", kind, text, name, data=data, by_subject=True)
+        return self._journal.add(entry)
 
     def on_event(self, name: str, data: JsonObject) -> None:
+        if self._closing:
+            return None
         if problem := event_problem(self.role, name, data):
             return self._journal.abort(AdapterError(f"bad {name} event: {problem}"))
-        self._journal.record(self.label, "runner", f"event {name}{_brief(data)}")
+        self._said("event", name, data)
         return self.events.put(Event(name, data))
 
     def on_stderr(self, data: bytes) -> None:

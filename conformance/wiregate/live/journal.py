@@ -1,47 +1,65 @@
-"""The record of a live case, and the one way to wait in it."""
+"""The record of a live case, and waiting for it to change."""
 
 import asyncio
-from collections import deque
 from collections.abc import Callable, Coroutine
-from typing import Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from wiregate.engine.case import Context
-from wiregate.engine.errors import Finding, Step, Violation
-from wiregate.engine.patience import patiently
+from wiregate.engine.errors import AdapterError, Violation
+from wiregate.engine.patience import Countdown
 from wiregate.engine.secrets import Secrets
+from wiregate.live.trace import Entry, Kind
+
+if TYPE_CHECKING:
+    from wiregate.live.wire import Wire
 
 T = TypeVar("T")
 
-MAX_STEPS_SHOWN = 40
-MAX_STEP_CHARACTERS = 4096
 MAX_ITEMS = 20_000
+MAX_ENTRIES = 200_000
+MAX_TRACE_BYTES = 512 * 1024 * 1024
 
 
 class Journal:
-    """Whatever changes records a step or calls `wake`; whoever waits then looks again."""
+    """Whatever changes adds to the trace or calls `wake`; whoever waits then looks again."""
 
-    def __init__(self, context: Context, elapsed_ms: Callable[[], int]) -> None:
+    def __init__(self, context: Context, now_ms: Callable[[], int]) -> None:
         self.context = context
         self.secrets = Secrets(context.secrets)
-        self._elapsed_ms = elapsed_ms
-        self._steps: deque[Step] = deque(maxlen=MAX_ITEMS)
-        self._recorded = 0
-        self._changed = asyncio.Event()
+        self.trace: list[Entry] = []
+        self.activity = 0  # Rises with every byte, op and event, but not with a look at the clock.
+        self.wires: list[Wire] = []
+        self.manners: frozenset[str] = frozenset()  # How rude the runner's side is; see manners.py.
         self.failure: BaseException | None = None
-        self.servers: set[str] = set()  # Who speaks for a server under test on the timeline.
+        self._now_ms = now_ms
+        self._size = 0
+        self._waiters: list[asyncio.Future[None]] = []
 
-    def record(self, sender: str, receiver: str, text: str) -> None:
-        if len(text) > MAX_STEP_CHARACTERS:
-            text = f"{text[:MAX_STEP_CHARACTERS]}... ({len(text):,} characters)"
-        self._steps.append(Step(self._elapsed_ms(), sender, receiver, text))
-        self._recorded += 1
-        self.wake()
+    def add(self, entry: Entry) -> Entry:
+        entry.at_ms = self._now_ms()
+        self._size += len(entry.body)
+        if len(self.trace) < MAX_ENTRIES and self._size < MAX_TRACE_BYTES:
+            self.trace.append(entry)
+        else:
+            self.abort(AdapterError("the implementation floods the case with traffic"))
+        self.stir()
+        return entry
+
+    def record(self, sender: str, receiver: str, text: str, kind: Kind = "note") -> None:
+        self.add(Entry(sender, receiver, kind, text, by_subject=sender == "server"))
 
     def note(self, text: str) -> None:
-        self.record("runner", "", text)
+        self.trace.append(Entry("runner", "", body=text, at_ms=self._now_ms()))
+
+    def stir(self) -> None:
+        self.activity += 1
+        self.wake()
 
     def wake(self) -> None:
-        self._changed.set()
+        waiters, self._waiters = self._waiters, []
+        for waiter in waiters:
+            if not waiter.done():
+                waiter.set_result(None)
 
     def abort(self, failure: BaseException) -> None:
         """End the case from a callback or a background task."""
@@ -60,42 +78,41 @@ class Journal:
         task.add_done_callback(finished)
         return task
 
-    async def until(
-        self, condition: Callable[[], T | None], expected: str, extra_seconds: float = 0
-    ) -> T:
-        """The condition's first true value. Only a broken implementation makes this time out."""
-        seconds = self.context.patience + extra_seconds
+    async def wait(self, condition: Callable[[], T | None], seconds: float) -> T | None:
+        """The condition's first true value, or None once the time is up."""
+        overdue: list[bool] = []
+        countdown = None
         try:
-            async with patiently(seconds):
-                while not self.failure and not (value := condition()):
-                    self._changed.clear()
-                    await self._changed.wait()
-        except TimeoutError:
-            if not (value := condition()):
-                await self.context.target.check_alive()
-                raise Violation(f"expected {expected}, but it never came", timed_out=True) from None
+            while not self.failure and not (value := condition()) and not overdue:
+                countdown = countdown or Countdown(seconds, lambda: self._expire(overdue))
+                self._waiters.append(asyncio.get_running_loop().create_future())
+                await self._waiters[-1]
+        finally:
+            if countdown:
+                countdown.cancel()
         if self.failure:
             raise self.failure
-        assert value is not None
-        return value
+        return value or None
 
-    def attach_to(self, finding: Finding) -> None:
-        """Give a finding the timeline, and mask this case's secrets in all of it."""
-        for step in self._steps:
-            from_server = step.sender in self.servers
-            (self.secrets.server_said if from_server else self.secrets.we_said)(step.text)
-        steps = [
-            Step(step.at_ms, step.sender, step.receiver, self.secrets.mask(step.text))
-            for step in list(self._steps)[-MAX_STEPS_SHOWN:]
-        ]
-        if skipped := self._recorded - len(steps):
-            steps.insert(0, Step(steps[0].at_ms, "runner", "", f"({skipped} earlier steps)"))
-        for name in ("message", "expected", "actual", "cause", "input"):
-            if text := getattr(finding, name):
-                setattr(finding, name, self.secrets.mask(text))
-        if isinstance(finding, Violation):
-            steps.append(Step(self._elapsed_ms(), "runner", "", f"BROKEN: {finding.message}"))
-        finding.timeline = steps
+    def _expire(self, overdue: list[bool]) -> None:
+        overdue.append(True)
+        self.wake()
+
+    async def until(
+        self,
+        condition: Callable[[], T | None],
+        expected: str,
+        extra_seconds: float = 0,
+        rule: str | None = None,
+    ) -> T:
+        """The condition's first true value. Only a broken implementation makes this time out."""
+        if value := await self.wait(condition, self.context.patience + extra_seconds):
+            return value
+        raise await self.silence(expected, rule)
+
+    async def silence(self, expected: str, rule: str | None) -> Violation:
+        await self.context.target.check_alive()
+        return Violation(f"expected {expected}, but it never came", rule, timed_out=True)
 
 
 class Inbox(Generic[T]):

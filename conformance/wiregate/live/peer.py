@@ -28,12 +28,11 @@ class Peer:
     def __init__(
         self,
         journal: Journal,
-        now_ms: Callable[[], int],
         name: str,
         caller: str,
         tls: ssl.SSLContext | None,
     ) -> None:
-        self._journal, self._now_ms, self._tls = journal, now_ms, tls
+        self._journal, self._tls = journal, tls
         self.name, self._caller = name, caller
         self._routes: list[tuple[str, str, Handler | None]] = []
         self._listeners: list[Any] = []
@@ -95,14 +94,16 @@ class Peer:
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
     def _protocol(self) -> asyncio.StreamReaderProtocol:
+        self._journal.activity += 1
         return asyncio.StreamReaderProtocol(asyncio.StreamReader(), self._connected)
 
     def _connected(self, reader: asyncio.StreamReader, writer: Any) -> None:
         if self._tls:
             writer.transport.pause_reading()  # The first bytes belong to the handshake.
         wire = Wire(self._journal, reader, writer, self.name, self._caller)
+        wire.mid_message = True
         self.connections.append(wire)
-        self._journal.wake()
+        self._journal.stir()
         self._tasks.add(asyncio.create_task(self._serve(wire)))
 
     async def _serve(self, wire: Wire) -> None:
@@ -153,21 +154,20 @@ class Peer:
             event = http.next_event()
             if event is h11.NEED_DATA:
                 http.receive_data(await wire.read())
+                wire.mid_message = True
             elif isinstance(event, h11.Request):
                 request = event
             elif isinstance(event, h11.Data):
                 body += event.data
             elif isinstance(event, h11.EndOfMessage) and request:
+                wire.mid_message = False
                 return Exchange(wire, http, request, bytes(body))
             else:
                 return None
         raise Violation("a request body is larger than 32 MiB")
 
     async def _dispatch(self, exchange: Exchange) -> None:
-        exchange.at_ms = self._now_ms()
         self.requests.append(exchange)
-        body = exchange.body.decode(errors="replace")
-        exchange.wire.received(f"{exchange.method} {exchange.target} {body}".rstrip())
         handlers = (
             handler
             for method, path_glob, handler in self._routes

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, get_type_hints
 
 from wiregate.engine.bindings import Bindings
-from wiregate.engine.case import Case, CaseSource, Context, Generator, slug, summary
+from wiregate.engine.case import Case, Context, Generator, slug
 from wiregate.engine.errors import Finding
 from wiregate.engine.files import validate
-from wiregate.live.cases import Script, scene_of
+from wiregate.live.cases import OnScene, Script
 
 if TYPE_CHECKING:
     from hypothesis.strategies import SearchStrategy
@@ -19,35 +19,23 @@ SHRINK_CALLS = 15
 
 
 @dataclass(frozen=True)
-class Sampled(CaseSource):
-    script: Script
-    rules: tuple[str, ...]
+class Sampled(OnScene):
     values: Values
     examples: int
-    needs: tuple[str, ...]
 
     def cases(self, suite: str, bindings: Bindings) -> Iterator[Case]:
-        scene = scene_of(self.script)
-        yield Case(
-            f"{suite}/generated/{slug(self.script)}",
-            self.rules,
-            summary(self.script),
-            "scenario",
-            self._check,
-            frozenset(scene.needs + self.needs),
-            frozenset(scene.needs_without_url),
-            Generator(self._inputs, self.examples, SHRINK_CALLS),
-        )
+        generator = Generator(self.examples, SHRINK_CALLS, self._inputs)
+        yield self.case(f"{suite}/generated/{slug(self.script)}", self._check, generator)
 
     def _inputs(self, large: bool) -> "SearchStrategy[Any]":
         return self.values(large).map(lambda value: {"value": json.loads(json.dumps(value))})
 
-    async def _check(self, context: Context, saved: Any) -> None:
+    async def _check(self, name: str, context: Context, saved: Any) -> None:
         value = saved.get("value") if isinstance(saved, dict) else None
         kind = list(get_type_hints(self.script).values())[1]
         checked = validate(kind, value, "the saved input")
         try:
-            async with scene_of(self.script).staged(context) as scene:
+            async with self.scene.staged(context, name, self.rules[0]) as scene:
                 await self.script(scene, checked)
         except Finding as finding:
             finding.input = repr(checked)
@@ -55,7 +43,7 @@ class Sampled(CaseSource):
 
 
 def sampled(
-    *rules: str, values: Values, examples: int, needs: tuple[str, ...] = ()
+    *rules: str, values: Values, examples: int, needs: tuple[str, ...] = (), part: str | None = None
 ) -> Callable[[Script], Sampled]:
     """Make a case of a function that takes its scene and one of `values`, which are JSON."""
-    return lambda script: Sampled(script, rules, values, examples, needs)
+    return lambda script: Sampled(script, rules, needs, part, values, examples)

@@ -2,24 +2,21 @@
 
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable, Iterator
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from random import Random
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from wiregate.engine.bindings import Bindings
-from wiregate.engine.case import Case, CaseSource, Context, Generator, slug, summary
+from wiregate.engine.case import Case, Context, Generator, slug
 from wiregate.engine.errors import CannotRun, Finding, Violation
 from wiregate.engine.rules import highest_level
 from wiregate.engine.search import without_chunks
-from wiregate.live.cases import scene_of
-from wiregate.live.scene import Scene
+from wiregate.live.cases import OnScene
+from wiregate.live.scene import Scene, arranging, blaming
 from wiregate.model.explore import explore
 from wiregate.model.oracle import Oracle, possible_events
 from wiregate.model.table import Move, Row, State, Table, load_table
-
-if TYPE_CHECKING:
-    from hypothesis.strategies import SearchStrategy
 
 Outcome = frozenset[str]
 # Makes one event happen and returns what the implementation did in answer. It is told the
@@ -31,47 +28,57 @@ SHRINK_CALLS = 25
 STATES_TO_AIM_AT = 1500
 
 
-def schedules(table: Table, large: bool) -> "SearchStrategy[list[str]]":
-    """The shortest way into some row of the table, then a walk that prefers rows not yet taken.
+def schedules(table: Table, rng: Random, large: bool) -> Iterator[list[str]]:
+    """The shortest way into a row that no schedule has taken, then a walk that prefers such rows.
 
-    A walk alone seldom gets deep. Rows are drawn evenly, however few states they apply in.
+    A walk alone seldom gets deep. Rows are aimed at evenly, however few states they apply in.
     """
-    from hypothesis import strategies as st
-
-    found = explore(table, STATES_TO_AIM_AT)
-    edges: dict[Row, list[tuple[State, Row, State]]] = {}
-    for edge in found.edges:
-        edges.setdefault(edge[1], []).append(edge)
-
-    def schedule(seed: bytes) -> list[str]:
-        rng = Random(seed)
-        before, row, state = rng.choice(rng.choice(list(edges.values())))
-        events, taken = [*found.paths[before], row.event], Counter([row])
+    paths, edges = _ways_into_rows(table)
+    taken: Counter[Row] = Counter()
+    while True:
+        aim = min(rng.sample(list(edges), len(edges)), key=taken.__getitem__)
+        before, row, state = rng.choice(edges[aim])
+        events, here = [*paths[before], row.event], Counter([row])
         for _ in range(24 if large else 10):
             moves = [move for options in table.moves(state).values() for move in options]
             if not moves:
                 break
-            row, state = rng.choices(moves, [8.0 ** -taken[row] for row, _ in moves])[0]
+            weights = [8.0 ** -here[row] / (1 + 3 * bool(taken[row])) for row, _ in moves]
+            row, state = rng.choices(moves, weights)[0]
             events.append(row.event)
-            taken[row] += 1
-        return events
+            here[row] += 1
+        taken += here
+        yield events
 
-    # Given each step to draw, Hypothesis varies the tail of one schedule and reaches few rows.
-    return st.binary(min_size=8, max_size=8).map(schedule)
+
+@cache
+def _ways_into_rows(
+    table: Table,
+) -> tuple[dict[State, tuple[str, ...]], dict[Row, list[tuple[State, Row, State]]]]:
+    found = explore(table, STATES_TO_AIM_AT)
+    edges: dict[Row, list[tuple[State, Row, State]]] = {}
+    for edge in found.edges:
+        edges.setdefault(edge[1], []).append(edge)
+    return found.paths, edges
 
 
 def _show(outcome: Outcome) -> str:
     return " + ".join(sorted(outcome)) or "nothing"
 
 
-def _mismatch(event: str, moves: list[Move], observed: Outcome) -> Violation:
+def _blamed(moves: list[Move]) -> str:
+    """None of the rows was kept, so the strictest of their rules is broken."""
     rules = [row.rule for row, _ in moves]
-    allowed = dict.fromkeys(_show(row.observed) for row, _ in moves)
+    return next(rule for rule in rules if highest_level([rule]) == highest_level(rules))
+
+
+def _mismatch(done: list[str], oracle: Oracle, moves: list[Move], observed: Outcome) -> Violation:
+    allowed = ", or ".join(dict.fromkeys(_show(row.observed) for row, _ in moves))
     return Violation(
-        f"the table does not allow this answer to {event}",
-        # None of the rows was kept, so the strictest of their rules is broken.
-        next(rule for rule in rules if highest_level([rule]) == highest_level(rules)),
-        expected=", or ".join(allowed),
+        f"on {done[-1]} (step {len(done)}, with {oracle.describe()}), "
+        f"it did {_show(observed)}; allowed is {allowed}",
+        _blamed(moves),
+        expected=allowed,
         actual=_show(observed),
     )
 
@@ -85,42 +92,31 @@ async def _follow(
             continue
         done.append(event)
         scene.journal.note(f"step {len(done)}: {event}")
-        try:
+        with blaming(_blamed(moves)):
             observed = frozenset(await drive(event, [row.observed for row, _ in moves]))
-        except Finding as finding:
-            finding.rule = finding.rule or _mismatch(event, moves, frozenset()).rule
-            raise
         if not oracle.advance(event, observed):
-            raise _mismatch(event, moves, observed)
+            mismatch = _mismatch(done, oracle, moves, observed)
+            mismatch.timed_out = any(observed < row.observed for row, _ in moves)
+            raise mismatch
 
 
 @dataclass(frozen=True)
-class Scenario(CaseSource):
-    start: Start
+class Scenario(OnScene):
     table_name: str
-    needs: tuple[str, ...]
     examples: int
 
     def cases(self, suite: str, bindings: Bindings) -> Iterator[Case]:
-        scene, table = scene_of(self.start), load_table(self.table_name)
-        yield Case(
-            f"{suite}/generated/{slug(self.start)}",
-            tuple(dict.fromkeys(row.rule for row in table.rows)),
-            summary(self.start),
-            "scenario",
-            self._check,
-            frozenset(scene.needs + self.needs),
-            frozenset(scene.needs_without_url),
-            Generator(
-                partial(schedules, table), self.examples, SHRINK_CALLS, self._smaller, seeded=True
-            ),
-        )
+        table = load_table(self.table_name)
+        draws = partial(schedules, table)
+        generator = Generator(self.examples, SHRINK_CALLS, None, draws, self._smaller)
+        case = self.case(f"{suite}/generated/{slug(self.script)}", self._check, generator)
+        yield replace(case, rules=tuple(dict.fromkeys(row.rule for row in table.rows)))
 
     def _smaller(self, schedule: list[str]) -> Iterator[list[str]]:
         table = load_table(self.table_name)
         return (possible_events(table, shorter) for shorter in without_chunks(schedule))
 
-    async def _check(self, context: Context, schedule: list[str]) -> None:
+    async def _check(self, name: str, context: Context, schedule: list[str]) -> None:
         table = load_table(self.table_name)
         if not isinstance(schedule, list):
             raise CannotRun("the saved input of a scenario must be a list of events")
@@ -128,15 +124,20 @@ class Scenario(CaseSource):
             raise CannotRun(f"the table {table.name} has no event named {unknown.pop()!r}")
         done: list[str] = []
         try:
-            async with scene_of(self.start).staged(context) as scene:
-                await _follow(schedule, Oracle(table), await self.start(scene), scene, done)
+            async with self.scene.staged(context, name) as scene:
+                with arranging():
+                    drive = await self.script(scene)
+                await _follow(schedule, Oracle(table), drive, scene, done)
         except Finding as finding:
             finding.input, finding.generated = ", ".join(done) or "(no steps)", done
             raise
 
 
 def scenario(
-    table: str, needs: tuple[str, ...] = ("clock.advance",), examples: int = 12
+    table: str,
+    needs: tuple[str, ...] = ("clock.advance",),
+    examples: int = 12,
+    part: str | None = None,
 ) -> Callable[[Start], Scenario]:
     """Make a case of a function that prepares its scene and returns a Driver for `table`."""
-    return lambda start: Scenario(start, table, needs, examples)
+    return lambda start: Scenario(start, (), needs, part, table, examples)

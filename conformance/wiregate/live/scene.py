@@ -1,83 +1,174 @@
 """The stage of one live case: its peers, its instances in the adapter, its clock and its record."""
 
 import asyncio
+import re
 import secrets
 import ssl
 import tempfile
-from collections.abc import AsyncIterator, Coroutine
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from functools import cached_property
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from functools import cached_property, wraps
 from pathlib import Path
-from typing import Any, ClassVar, Self, TypeVar
+from random import Random
+from typing import Any, ClassVar, ParamSpec, Self, TypeVar
 
 from wiregate.engine.case import Context
-from wiregate.engine.errors import CannotRun, Finding, Violation, as_finding
+from wiregate.engine.errors import (
+    AdapterError,
+    AdapterLost,
+    CannotRun,
+    Finding,
+    Violation,
+    as_finding,
+)
 from wiregate.engine.patience import patiently
+from wiregate.engine.rules import highest_level
 from wiregate.engine.secrets import spellings
-from wiregate.live.clock import MAX_REAL_MS, SceneClock
+from wiregate.live.clock import MAX_REAL_MS
+from wiregate.live.confinement import Confinement, Destination
 from wiregate.live.dialer import Dialer
 from wiregate.live.instance import Instance
-from wiregate.live.journal import Journal
+from wiregate.live.monitors import Monitor, judge
 from wiregate.live.peer import Peer
+from wiregate.live.timeline import attach_timeline
+from wiregate.live.waiting import Waiting
 
 T = TypeVar("T")
+P = ParamSpec("P")
+
+# What runtimes print for an exception that nothing caught, or that only a typo raises.
+_CRASH = re.compile(
+    r"(?m)^.*(?:\b(?:Name|UnboundLocal|Reference)Error: |Task exception was never retrieved"
+    r"|Exception in (?:ASGI application|callback|thread)|Unhandled exception).*"
+)
 
 
-class Scene:
+@contextmanager
+def blaming(rule: str | None) -> Iterator[None]:
+    """What goes wrong in here breaks this rule, unless it names another."""
+    try:
+        yield
+    except Violation as violation:
+        violation.rule = violation.rule or rule
+        raise
+
+
+@contextmanager
+def arranging() -> Iterator[None]:
+    """What goes wrong in here, and names no rule, is an error: it shows nothing of the case's."""
+    try:
+        yield
+    except Violation as violation:
+        if violation.rule:
+            raise
+        error = AdapterError(f"the case could not be set up: {violation.message}")
+        error.expected, error.actual = violation.expected, violation.actual
+        error.timed_out = violation.timed_out
+        raise error from None
+
+
+def arranges(verb: Callable[P, Awaitable[T]]) -> Callable[P, Coroutine[Any, Any, T]]:
+    """Marks a scene's verb as `arranging`."""
+
+    @wraps(verb)
+    async def arranged(*arguments: P.args, **options: P.kwargs) -> T:
+        with arranging():
+            return await verb(*arguments, **options)
+
+    return arranged
+
+
+class Scene(Waiting):
     """An area subclasses it with `setup` and with verbs in which its cases read like its rules."""
 
     needs: ClassVar[tuple[str, ...]] = ()  # Ops that every case on this scene needs.
     needs_without_url: ClassVar[tuple[str, ...]] = ()  # For a server: the op that starts one.
 
-    def __init__(self, context: Context) -> None:
-        self.context = context
+    def __init__(self, context: Context, name: str = "") -> None:
+        super().__init__(context)
+        self.name = name
         self.cleanup = AsyncExitStack()
-        self.clock = SceneClock(virtual="clock.advance" in context.target.ops)
-        self.journal = self.clock.journal = Journal(context, self.clock.elapsed_ms)
-        self.until = self.journal.until
+        self.confinement = Confinement()
         self._instances: list[Instance] = []
+        self._findings: list[Finding] = []
+        self._unpicked: dict[Sequence[Any], list[Any]] = {}
 
     async def setup(self) -> None:
         pass
 
     async def check_invariants(self) -> None:
-        """Runs after every case that has not failed, for rules that hold whatever happens."""
+        """Runs after every case that has not failed: its last control, and a look at storage."""
+
+    def monitors(self) -> Sequence[Monitor]:
+        """New ones, beside `confinement`. They judge the whole trace, however the case ended."""
+        return ()
 
     @classmethod
     @asynccontextmanager
-    async def staged(cls, context: Context) -> AsyncIterator[Self]:
-        scene = cls(context)
+    async def staged(
+        cls, context: Context, name: str = "", rule: str | None = None, manners: Sequence[str] = ()
+    ) -> AsyncIterator[Self]:
+        """`rule` is the case's own: what its checks break if they name no other."""
+        scene = cls(context, name)
+        scene.journal.manners = frozenset(manners)
         async with scene.cleanup:
             try:
                 async with patiently(MAX_REAL_MS / 1000 + 4 * context.patience):
-                    await scene.setup()
-                    yield scene
-                    await scene.check_invariants()
-                if scene.journal.failure:
-                    raise scene.journal.failure
-                await scene._close_instances()
+                    with arranging():
+                        await scene.setup()
+                    with blaming(rule):
+                        yield scene
+                        await scene.check_invariants()
+                        if scene.journal.failure:
+                            raise scene.journal.failure
+            except TimeoutError:
+                scene._findings.insert(0, AdapterError("the case never ended", timed_out=True))
             except Exception as error:
-                late = isinstance(error, TimeoutError)
-                finding = (
-                    Violation("the case never ended", timed_out=True) if late else as_finding(error)
-                )
-                scene.journal.attach_to(finding)
-                with suppress(Finding):
-                    await scene._close_instances()
-                raise finding from None
+                scene._findings.insert(0, as_finding(error))
+            await scene._conclude()
 
-    async def _close_instances(self) -> None:
-        while self._instances:
-            await self.close(self._instances[-1])
+    async def _conclude(self) -> None:
+        try:
+            while self._instances:
+                await self.close(self._instances[-1])
+        except Finding as finding:
+            self._findings.append(finding)
+        found = [self._unless_crashed(finding) for finding in self._findings]
+        found += judge([self.confinement, *self.monitors()], self.journal.trace)
+        if found:
+            worst = min(found, key=self._mildness)
+            of_server = bool(self.needs_without_url or self.context.server)
+            trace, start_ms = self.journal.trace, self.clock.start_ms
+            attach_timeline(worst, trace, start_ms, self.journal.secrets, of_server)
+            raise worst
+
+    def _unless_crashed(self, finding: Finding) -> Finding:
+        """Whatever fails to happen after a crash says nothing about a rule."""
+        logs = "\n".join(entry.text for entry in self.journal.trace if entry.name == "stderr")
+        if not (isinstance(finding, Violation) and (crash := _CRASH.findall(logs))):
+            return finding
+        message = f"it crashed ({crash[-1].strip()}), and then: {finding.message}"
+        level = highest_level([finding.rule]) if finding.rule else None
+        return AdapterError(message, timed_out=finding.timed_out, level=level)
+
+    def _mildness(self, finding: Finding) -> int:
+        """Neither a SHOULD nor a waived rule hides a MUST, and harm that was seen comes first."""
+        if not (isinstance(finding, Violation) and finding.rule):
+            return 2 if isinstance(finding, AdapterLost) else 4
+        if highest_level([finding.rule]) == "SHOULD":
+            return 6
+        if finding.rule == self.context.waived.get(self.name):
+            return 5
+        return 3 if finding.timed_out else 1
 
     async def open(self, role: str, label: str = "client", /, **params: Any) -> Instance:
         """A new instance in the adapter, on this scene's clock."""
         instance = Instance(self.journal, await self.context.target.link(), role, label)
         self._instances.append(instance)
-        if self.needs_without_url:
-            self.journal.servers.add(label)
-        await instance.open({"now_ms": self.clock.now_ms(), **params})
+        seed = self.random.getrandbits(31)
+        await instance.open({"now_ms": self.clock.now_ms(), "jitter_seed": seed, **params})
         self.clock.instances.append(instance)
+        self.journal.stir()
         return instance
 
     async def close(self, instance: Instance) -> None:
@@ -86,12 +177,13 @@ class Scene:
             if instance in instances:
                 instances.remove(instance)
         await instance.close()
+        self.journal.stir()
 
     def new_peer(
         self, name: str, tls: ssl.SSLContext | None = None, caller: str = "client"
     ) -> Peer:
         """A peer that is not listening yet."""
-        peer = Peer(self.journal, self.clock.now_ms, name, caller, tls)
+        peer = Peer(self.journal, name, caller, tls)
         self.cleanup.push_async_callback(peer.close)
         return peer
 
@@ -127,6 +219,35 @@ class Scene:
     def secret(self, value: str | None = None) -> str:
         """Keep a value out of the report. With none given, make a token."""
         return self.journal.secrets.add(secrets.token_urlsafe(32) if value is None else value)
+
+    def confine(self, value: str | None, what: str, rule: str, *to: Destination) -> str:
+        """A secret that breaks `rule` wherever it shows but at these destinations."""
+        self.confinement.add(value := self.secret(value), what, rule, *to)
+        return value
+
+    @cached_property
+    def random(self) -> Random:
+        """The same for one case under one seed."""
+        return Random(f"{self.context.seed}/{self.name}")
+
+    def pick(self, pool: Sequence[T]) -> T:
+        """One of a pool in `values.py`. Once all are used, strings get a number; others repeat."""
+        left = self._unpicked.get(pool)
+        if left is None or not (left or isinstance(pool[0], str)):
+            left = self._unpicked[pool] = self.random.sample(pool, len(pool))
+        fresh: Any = (
+            left.pop() if left else f"{self.random.choice(pool)}{self.random.getrandbits(32)}"
+        )
+        return fresh  # type: ignore[no-any-return]
+
+    def has(self, part: str) -> bool:
+        return part not in self.context.absent
+
+    def warn(self, rule: str, message: str) -> None:
+        """Break a rule and go on, so that a SHOULD hides no MUST later in the case."""
+        if all(finding.rule != rule for finding in self._findings):
+            self.journal.note(f"against {rule}: {message}")
+            self._findings.append(Violation(message, rule))
 
     def check(self, holds: object, otherwise: str, rule: str | None = None) -> None:
         if not holds:

@@ -6,9 +6,12 @@ from typing import Any
 
 from wsproto import events
 from wsproto.connection import Connection, ConnectionState
+from wsproto.frame_protocol import Opcode
 
 from wiregate.engine.errors import Violation
+from wiregate.live import manners
 from wiregate.live.journal import Inbox
+from wiregate.live.trace import Entry
 from wiregate.live.wire import MAX_MESSAGE_BYTES, Wire
 
 
@@ -18,8 +21,8 @@ class WebSocket:
     `on_message` sees each one first, and keeps it out of the inbox by returning True.
     """
 
-    def __init__(self, wire: Wire, connection: Connection) -> None:
-        self.wire = wire
+    def __init__(self, wire: Wire, connection: Connection, upgrade: Entry) -> None:
+        self.wire, self.upgrade = wire, upgrade
         self._connection = connection
         self._pieces: list[bytes] = []
         self._size = 0
@@ -35,23 +38,43 @@ class WebSocket:
     def closed(self) -> bool:
         return self.wire.closed or self.close_code is not None
 
+    @property
+    def _deaf(self) -> bool:
+        return manners.DEAF in self.wire.journal.manners and not self.wire.closed
+
     def send(self, message: Any) -> None:
-        self.send_text(json.dumps(message, ensure_ascii=False, separators=(",", ":")))
+        self.send_text(manners.json_text(message, self.wire.journal.manners))
 
     def send_text(self, text: str, pieces: int = 1) -> None:
         """With `pieces`, as that many fragments."""
-        self.wire.sent(text)
+        self.wire.sent(text, "message", on=self.upgrade)
+        if manners.FRAGMENTS in self.wire.journal.manners and text:
+            return self._send_in_fragments(text.encode())
         size = max(1, -(-len(text) // pieces))
         for start in range(0, len(text) or 1, size):
             last = start + size >= len(text)
             self.send_frame(events.TextMessage(text[start : start + size], message_finished=last))
+
+        return None
+
+    def _send_in_fragments(self, data: bytes) -> None:
+        """wsproto cuts text only between characters, so the frames are made as binary ones."""
+        if self._connection.state is ConnectionState.OPEN:
+            parts = manners.pieces(data)
+            frames = [
+                bytearray(self._connection.send(events.BytesMessage(part, True, n == len(parts))))
+                for n, part in enumerate(parts, 1)
+            ]
+            frames[0][0] += Opcode.TEXT - Opcode.BINARY
+            frames.insert(1, bytearray(self._connection.send(events.Ping(b""))))
+            self.wire.write(b"".join(frames))
 
     def send_frame(self, frame: events.Event) -> None:
         if self._connection.state is ConnectionState.OPEN:
             self.wire.write(self._connection.send(frame))
 
     def close(self, code: int = 1000, reason: str = "") -> None:
-        self.wire.sent(f"close {code} {reason}")
+        self.wire.sent(f"{code} {reason}", "message", name="close", on=self.upgrade)
         self.send_frame(events.CloseConnection(code, reason))
         self.wire.close()
 
@@ -62,16 +85,19 @@ class WebSocket:
         self.send_frame(events.Ping(payload))
         await self.wire.journal.until(lambda: payload in self._pongs or self.closed, "a pong")
 
-    async def wait_closed(self, expected: str = "the socket to close") -> None:
-        await self.wire.journal.until(lambda: self.closed, expected)
+    async def wait_closed(
+        self, expected: str = "the socket to close", rule: str | None = None
+    ) -> None:
+        await self.wire.journal.until(lambda: self.closed, expected, rule=rule)
 
     async def pump(self) -> None:
         while True:
             for event in self._connection.events():
                 self._handle(event)
-            if self.closed or not (data := await self.wire.read()):
+            if (self.closed and not self._deaf) or not (data := await self.wire.read()):
                 return self.wire.close()
-            self._connection.receive_data(data)
+            if self.close_code is None:
+                self._connection.receive_data(data)
 
     def _handle(self, event: events.Event) -> None:
         if isinstance(event, events.Message):
@@ -83,8 +109,9 @@ class WebSocket:
             self.wire.journal.wake()
         elif isinstance(event, events.CloseConnection):
             self.close_code = event.code
-            self.wire.received(f"close {event.code} {event.reason or ''}")
-            if self._connection.state is ConnectionState.REMOTE_CLOSING:
+            said = f"{event.code} {event.reason or ''}"
+            self.wire.received(said, "message", name="close", on=self.upgrade)
+            if self._connection.state is ConnectionState.REMOTE_CLOSING and not self._deaf:
                 self.wire.write(self._connection.send(event.response()))
 
     def _collect(self, piece: "events.Message[Any]") -> None:
@@ -94,9 +121,8 @@ class WebSocket:
             raise Violation("a WebSocket message is larger than 32 MiB")
         if not piece.message_finished:
             return
-        text = b"".join(self._pieces).decode(errors="replace")
-        self._pieces, self._size = [], 0
-        self.wire.received(text)
+        data, self._pieces, self._size = b"".join(self._pieces), [], 0
+        text = self.wire.received(data, "message", on=self.upgrade).text
         try:
             message = json.loads(text)
         except (ValueError, RecursionError):

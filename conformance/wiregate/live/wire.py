@@ -4,10 +4,15 @@ import asyncio
 import socket
 import struct
 import sys
+from collections import deque
 from contextlib import suppress
+from typing import Any
 
 from wiregate.live.journal import Journal
+from wiregate.live.manners import TRICKLES, pieces
+from wiregate.live.trace import Entry, Kind
 
+TRICKLE_SECONDS = 0.001
 READ_BYTES = 256 * 1024
 MAX_MESSAGE_BYTES = 32 * 1024 * 1024
 
@@ -26,17 +31,29 @@ class Wire:
         self.journal, self.reader, self.writer = journal, reader, writer
         self.near, self.far = near, far
         self.closed = False  # By either end.
+        self.mid_message = False  # The far end has begun a handshake or a request.
+        self._trickle: deque[bytes] = deque()
+        journal.wires.append(self)
 
-    def sent(self, text: str) -> None:
-        self.journal.record(self.near, self.far, text)
+    def sent(self, body: str | bytes = "", kind: Kind = "note", **details: Any) -> Entry:
+        return self.journal.add(Entry(self.near, self.far, kind, body, **details))
 
-    def received(self, text: str) -> None:
-        self.journal.record(self.far, self.near, text)
+    def received(self, body: str | bytes = "", kind: Kind = "note", **details: Any) -> Entry:
+        return self.journal.add(Entry(self.far, self.near, kind, body, by_subject=True, **details))
+
+    @property
+    def busy(self) -> bool:
+        """Something is part of the way across."""
+        if self.closed or self.writer.is_closing():
+            return bool(self._trickle)
+        unsent = self._trickle or self.writer.transport.get_write_buffer_size()
+        return bool(self.mid_message or unsent)
 
     async def read(self) -> bytes:
         """Empty once the connection is over, however it ended."""
         with suppress(OSError):
             if data := await self.reader.read(READ_BYTES):
+                self.journal.activity += 1
                 return data
         if not self.closed:
             self.closed = True
@@ -44,14 +61,32 @@ class Wire:
         return b""
 
     def write(self, data: bytes) -> None:
+        if not self._trickle and TRICKLES not in self.journal.manners:
+            return self._write(data)
+        waiting = bool(self._trickle)
+        self._trickle += pieces(data)
+        return None if waiting else self._drip()
+
+    def _write(self, data: bytes) -> None:
+        self.journal.activity += 1
         if not self.writer.is_closing():
             self.writer.write(data)
+
+    def _drip(self) -> None:
+        if self._trickle:
+            self._write(self._trickle.popleft())
+        if self._trickle:
+            asyncio.get_running_loop().call_later(TRICKLE_SECONDS, self._drip)
+        elif self.closed:
+            self.writer.close()
+        self.journal.wake()
 
     def close(self) -> None:
         """Close once everything written has been sent."""
         self.closed = True
-        self.writer.close()
-        self.journal.wake()
+        if not self._trickle:
+            self.writer.close()
+        self.journal.stir()
 
     def drop(self) -> None:
         self.sent("(drops the connection)")
@@ -69,4 +104,5 @@ class Wire:
         self.closed = True
         with suppress(AttributeError):  # asyncio trips on a transport that closed while writing.
             self.writer.transport.abort()
-        self.journal.wake()
+        self._trickle.clear()
+        self.journal.stir()

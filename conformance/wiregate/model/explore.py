@@ -1,4 +1,4 @@
-"""The model check: every interleaving of a table's events, breadth first."""
+"""Every interleaving of a table's events, breadth first."""
 
 from dataclasses import dataclass, field
 
@@ -10,8 +10,6 @@ class Exploration:
     # The shortest run of events that reaches each state.
     paths: dict[State, tuple[str, ...]]
     edges: list[tuple[State, Row, State]] = field(default_factory=list)
-    # For each invariant that does not hold, the shortest run that breaks it.
-    counterexamples: dict[str, tuple[str, ...]] = field(default_factory=dict)
 
 
 def explore(table: Table, max_states: int | None = None) -> Exploration:
@@ -20,10 +18,6 @@ def explore(table: Table, max_states: int | None = None) -> Exploration:
     for index, state in enumerate(states):
         if max_states and index >= max_states:
             break
-        scope = table.scope(state)
-        for name, holds in table.invariants.items():
-            if not holds(scope):
-                found.counterexamples.setdefault(name, found.paths[state])
         for event, moves in table.moves(state).items():
             for row, after in moves:
                 found.edges.append((state, row, after))

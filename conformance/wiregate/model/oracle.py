@@ -17,6 +17,11 @@ class Oracle:
         options = [self._table.moves(state).get(event, []) for state in self._states]
         return [move for moves in options for move in moves] if all(options) else []
 
+    def describe(self) -> str:
+        """The state, or the first of those that it may be in."""
+        pairs = zip(self._table.variables, self._states[0], strict=True)
+        return ", ".join(f"{name} = {value}" for name, value in pairs)
+
     def advance(self, event: str, observed: frozenset[str]) -> bool:
         """False if the table does not allow what was observed."""
         after = [state for row, state in self.moves(event) if row.observed == observed]

@@ -1,10 +1,10 @@
 """A transition table, read from its page. `spec/README.md` describes the format."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cache
-from importlib.resources import files
 
+from wiregate.engine.specfiles import spec_files, spec_text
 from wiregate.model.expressions import Expression, Scope, assignments, expression
 
 Value = str | int
@@ -28,6 +28,8 @@ class Table:
     name: str
     variables: dict[str, tuple[Value, ...]]  # The first value is the initial one.
     rows: tuple[Row, ...]
+    # What the model check remembers of events and observations, and how each step changes it.
+    history: dict[str, tuple[tuple[Value, ...], Expression]]
     invariants: dict[str, Expression]
     _moves: dict[State, dict[str, list[Move]]] = field(default_factory=dict, init=False, repr=False)
 
@@ -40,8 +42,7 @@ class Table:
         return list(dict.fromkeys(row.event for row in self.rows))
 
     def scope(self, state: State) -> Scope:
-        symbols = {v: v for values in self.variables.values() for v in values if isinstance(v, str)}
-        return symbols | dict(zip(self.variables, state, strict=True))
+        return _symbols(self.variables.values()) | dict(zip(self.variables, state, strict=True))
 
     def moves(self, state: State) -> dict[str, list[Move]]:
         """What each possible event may do. One that passes a counter's bound is left out."""
@@ -74,7 +75,11 @@ class Table:
         return not outside
 
 
-def _cells(markdown: str, section: str) -> Iterator[list[str]]:
+def _symbols(domains: Iterable[tuple[Value, ...]]) -> dict[str, Value]:
+    return {value: value for values in domains for value in values if isinstance(value, str)}
+
+
+def cells(markdown: str, section: str) -> Iterator[list[str]]:
     body = markdown.partition(f"\n## {section}\n")[2].partition("\n## ")[0]
     lines = [line for line in body.splitlines() if line.startswith("|")]
     for line in lines[2:]:
@@ -91,28 +96,32 @@ def _values(cell: str) -> tuple[Value, ...]:
 
 
 def parse_table(name: str, markdown: str) -> Table:
-    variables = {cells[0]: _values(cells[1]) for cells in _cells(markdown, "Variables")}
-    symbols = {v for values in variables.values() for v in values if isinstance(v, str)}
+    variables = {line[0]: _values(line[1]) for line in cells(markdown, "Variables")}
+    symbols = set(_symbols(variables.values()))
     if clash := symbols & variables.keys():
         raise ValueError(f"{name}: {clash.pop()} is both a variable and a value")
     names = symbols | variables.keys()
     rows = tuple(
         Row(event, expression(when, names), assignments(then, names), frozenset(_words(seen)), rule)
-        for event, when, then, seen, rule in _cells(markdown, "Transitions")
+        for event, when, then, seen, rule in cells(markdown, "Transitions")
     )
     if unknown := {target for row in rows for target in row.then} - variables.keys():
         raise ValueError(f"{name}: {unknown.pop()} is assigned, but is no variable")
-    invariants = {text: expression(holds, names) for text, holds in _cells(markdown, "Invariants")}
-    return Table(name, variables, rows, invariants)
+    remembered = {line[0]: (_values(line[1]), line[2]) for line in cells(markdown, "History")}
+    seen = {"event", "observed", *remembered, *_symbols(v for v, _ in remembered.values())}
+    history = {n: (values, expression(text, seen)) for n, (values, text) in remembered.items()}
+    invariants = {
+        text: expression(holds, seen | names) for text, holds in cells(markdown, "Invariants")
+    }
+    return Table(name, variables, rows, history, invariants)
 
 
 def table_names() -> list[str]:
-    pages = (page.name for page in (files("wiregate_spec") / "tables").iterdir())
-    return sorted(page.removesuffix(".md") for page in pages if page.endswith(".md"))
+    return sorted(path.stem for path in spec_files("tables/", ".md").values())
 
 
 def table_page(name: str) -> str:
-    return (files("wiregate_spec") / "tables" / f"{name}.md").read_text(encoding="utf-8")
+    return spec_text(f"tables/{name}.md")
 
 
 @cache

@@ -15,6 +15,7 @@ from rich.console import Console
 
 from wiregate.engine.baseline import Baseline, apply_baseline, load_baseline
 from wiregate.engine.case import Case
+from wiregate.engine.catalogue import find_case
 from wiregate.engine.errors import CannotRun
 from wiregate.engine.results import Result, clean
 from wiregate.engine.runner import run_case
@@ -25,7 +26,6 @@ from wiregate.pytest_plugin.subject import Subject
 from wiregate.pytest_plugin.summary import OUTLINE, Outline
 from wiregate.reports.lessons import Lesson, not_tested
 from wiregate.reports.terminal import print_lesson
-from wiregate.suites.catalogue import find_case
 
 _FLAGS = ("seed", "effort", "strict")
 _QuietFailure = partial(pytest.fail.Exception, pytrace=False)

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from wiregate.engine.case import Context
+from wiregate.engine.catalogue import check_bindings
 from wiregate.engine.config import DEFAULT_PATH, load_options
 from wiregate.engine.connect import make_context
 from wiregate.engine.errors import CannotRun
+from wiregate.engine.selection import Plan, make_plan
 from wiregate.pytest_plugin.in_process import InProcessAdapter, serving_with_lifespan
-from wiregate.suites.catalogue import check_bindings
-from wiregate.suites.selection import Plan, make_plan
 
 APP_URL = "http://127.0.0.1:{port}"
 _PATHS = ("config", "baseline", "regressions", "token_file", "ca_file")

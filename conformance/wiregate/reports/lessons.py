@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from wiregate.engine.errors import Step
 from wiregate.engine.results import Report, Result
 from wiregate.engine.rules import Rule, catalogue
+from wiregate.engine.selection import Plan
 from wiregate.engine.text import count
-from wiregate.suites.selection import Plan
 
 STATUSES = ("fail", "error", "unsupported", "warn", "waived", "pass")
 NOT_COVERED = "not covered"
@@ -97,6 +97,7 @@ def headline(report: Report) -> str:
     name = f"{report.implementation.name} {report.implementation.version}".strip()
     shard = f", shard {report.shard.index}/{report.shard.total}" if report.shard else ""
     counts = tally(report.results) or count(0, "case")
+    counts += f"; declared absent: {', '.join(report.absent)}" if report.absent else ""
     return f"{name}{shard}: {counts}{waived_rules(report.results)}"
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from wiregate.engine.errors import CannotRun
 from wiregate.engine.link import JsonObject, input_size
 from wiregate.engine.rules import catalogue
-from wiregate.engine.specfiles import SPEC
+from wiregate.engine.specfiles import spec_files
 from wiregate.engine.text import count
 from wiregate.engine.vectors import Vector, expand, load_vectors
 from wiregate.tools.new_files import create, holds_something_else
@@ -36,17 +36,16 @@ def _json(value: object) -> bytes:
     return json.dumps(value, indent=1).encode() + b"\n"
 
 
-def spec_files() -> dict[str, bytes]:
-    paths = sorted(path for path in SPEC.rglob("*") if path.suffix in (".md", ".json"))
-    files = {path.relative_to(SPEC).as_posix(): path.read_bytes() for path in paths}
-    for path in sorted((SPEC / "vectors").glob("*.json")):
+def _exported() -> dict[str, bytes]:
+    files = {name: path.read_bytes() for name, path in spec_files().items()}
+    for path in spec_files("vectors/", ".json").values():
         files[f"vectors-expanded/{path.name}"] = _json(_expanded(path.stem))
     return files | {"rules.json": _json(list(map(asdict, catalogue().values())))}
 
 
 def export_spec(folder: Path) -> int:
     """Returns the number of files. It writes none if one would replace another's content."""
-    files = {folder / name: data for name, data in spec_files().items()}
+    files = {folder / name: data for name, data in _exported().items()}
     if taken := [path for path, data in files.items() if holds_something_else(path, data)]:
         others = f" (and {count(len(taken) - 1, 'other file')})" if taken[1:] else ""
         raise CannotRun(

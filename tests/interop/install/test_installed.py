@@ -2,8 +2,8 @@ import json
 
 import pytest
 
+from wiregate.engine.catalogue import all_suites
 from wiregate.engine.rules import catalogue
-from wiregate.suites.catalogue import all_suites
 from wiregate.tools.init.languages import LANGUAGES
 
 pytestmark = pytest.mark.interop

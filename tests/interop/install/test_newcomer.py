@@ -6,7 +6,7 @@ import re
 import pytest
 
 from tests.support.dotnet import NO_PACKAGE_SOURCES, dotnet_environment
-from wiregate.suites.catalogue import PROFILES
+from wiregate.engine.catalogue import profiles
 from wiregate.tools.init.languages import LANGUAGES
 
 pytestmark = pytest.mark.interop
@@ -82,7 +82,7 @@ def test_init_fill_in_fail_fix_pass(newcomer):
 
 def test_every_profiles_functions_build_and_are_offered_under_their_ops_names(newcomer):
     name, type_in, _ = newcomer
-    type_in(f"wiregate init --lang {name} " + " ".join(f"--profile {p}" for p in PROFILES))
+    type_in(f"wiregate init --lang {name} " + " ".join(f"--profile {p}" for p in profiles()))
     if prepare := LANGUAGES[name].prepare:
         assert ": warning" not in type_in(prepare)
     findings = type_in("wiregate doctor")

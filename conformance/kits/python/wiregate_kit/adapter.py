@@ -14,9 +14,12 @@ from functools import partial
 from typing import Any
 
 from .clock import SystemClock, VirtualClock
+from .idle import Idleness
 
 Params = dict[str, Any]
 Op = Callable[[Params], Any]
+
+_READ_BYTES = 1 << 18
 
 
 class Refused(Exception):
@@ -34,16 +37,19 @@ class Unsupported(Exception):
 class Instance:
     """What one case lends to the implementation: a clock, jitter, and a way to report events."""
 
-    def __init__(self, name: str, clock: Any, send: Callable[[Params], None]) -> None:
+    def __init__(
+        self, name: str, clock: Any, send: Callable[[Params], None], seed: int = 0
+    ) -> None:
         self.name = name
         self.clock = clock
         self.jitter_sample: float | None = None
         self.role: Any = None
         self._send = send
+        self._random = random.Random(seed)
 
     def jitter(self) -> float:
         """A sample from 0 to 1."""
-        return random.random() if self.jitter_sample is None else self.jitter_sample
+        return self._random.random() if self.jitter_sample is None else self.jitter_sample
 
     def emit(self, event: str, **data: Any) -> None:
         self._send({"event": event, "instance": self.name, "data": _encode(data)})
@@ -90,6 +96,7 @@ class Adapter:
         self._ops: dict[str, Op] = {}
         self._instances: dict[str, Instance] = {}
         self._tasks: set[asyncio.Task[None]] = set()
+        self._idleness = Idleness()
         self.add(ops or {}, roles or {})
 
     def add(self, ops: Mapping[str, Op | None], roles: Mapping[str, type]) -> None:
@@ -123,20 +130,34 @@ class Adapter:
         output = os.fdopen(os.dup(1), "wb")
         os.dup2(2, 1)  # A stray print must not break the framing.
         loop = asyncio.get_running_loop()
-        closed = asyncio.Event()
+        closed, requests = asyncio.Event(), os.dup(0)
+        unfinished: list[bytes] = []
 
         def write(line: bytes) -> None:
             output.write(line)
             output.flush()
 
-        def read() -> None:
-            for line in os.fdopen(os.dup(0), "rb", buffering=1 << 16):
-                if line.strip():
-                    loop.call_soon_threadsafe(self.receive, line)
+        def feed(data: bytes) -> None:
+            *ends, rest = data.split(b"\n")
+            for end in ends:
+                if (line := b"".join([*unfinished, end])).strip():
+                    self.receive(line)
+                unfinished.clear()
+            unfinished.append(rest)
+            if not data:
+                closed.set()
+
+        def read_in_a_thread() -> None:
+            while data := os.read(requests, _READ_BYTES):
+                loop.call_soon_threadsafe(feed, data)
             loop.call_soon_threadsafe(closed.set)
 
         self.write = write
-        threading.Thread(target=read, daemon=True).start()
+        self._idleness.own_the_loop()
+        try:
+            loop.add_reader(requests, lambda: feed(os.read(requests, _READ_BYTES)))
+        except (NotImplementedError, OSError):  # Windows, or a plain file.
+            threading.Thread(target=read_in_a_thread, name="wiregate-input", daemon=True).start()
         await closed.wait()
 
     def _send(self, message: Params) -> None:
@@ -164,7 +185,7 @@ class Adapter:
 
     def _open(self, build: type, params: Params) -> Any:
         clock = VirtualClock(params["now_ms"]) if self._virtual_clock else SystemClock()
-        instance = Instance(params["instance"], clock, self._send)
+        instance = Instance(params["instance"], clock, self._send, params.pop("jitter_seed", 0))
         instance.role = build(instance)
         self._instances[instance.name] = instance
         return instance.role.open(params)
@@ -180,8 +201,14 @@ class Adapter:
         self._instances[params["instance"]].jitter_sample = params["sample"]
 
     async def _advance(self, params: Params) -> Params:
-        clock = self._instances[params["instance"]].clock
-        return {"due_ms": await clock.advance(params["to_ms"])}
+        idle = False
+
+        async def settle() -> None:
+            nonlocal idle
+            idle = await self._idleness.wait(params.get("real_ms", 0))
+
+        due_ms = await self._instances[params["instance"]].clock.advance(params["to_ms"], settle)
+        return {"due_ms": due_ms, "idle": idle}
 
 
 def serve(*args: Any, **options: Any) -> None:

@@ -2,11 +2,10 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
-# Enough turns of the event loop for woken tasks to reach their next wait.
-_SETTLE_TURNS = 20
+from .idle import Idleness
 
 
 class SystemClock:
@@ -48,11 +47,12 @@ class VirtualClock:
         self._timers.append(timer)
         return timer
 
-    async def advance(self, to_ms: int) -> list[int]:
+    async def advance(
+        self, to_ms: int, settle: Callable[[], Awaitable[object]] | None = None
+    ) -> list[int]:
         """Fire what is due, in order, and return when the remaining timers are due."""
         while True:
-            for _ in range(_SETTLE_TURNS):
-                await asyncio.sleep(0)
+            await (settle or Idleness().wait)()
             timer = min(self._timers, key=lambda timer: timer.due_ms, default=None)
             if timer is None or timer.due_ms > to_ms:
                 self._now_ms = max(self._now_ms, to_ms)

@@ -2,7 +2,7 @@
 
 import typer
 
-from wiregate.cli import options as o
+from wiregate.engine import options as o
 from wiregate.engine.errors import CannotRun
 from wiregate.engine.text import count
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from wiregate.cli import options as o
+from wiregate.engine import options as o
 
 
 def fuzz(
@@ -23,6 +23,7 @@ def fuzz(
     profiles: o.Profiles = None,
     suites: o.Suites = None,
     cases: o.Cases = None,
+    rules: o.Rules = None,
     duration: Annotated[float, typer.Option(metavar="SECONDS", help="How long to go on.")] = 60,
     seed: Annotated[
         int | None, typer.Option(metavar="N", help="Start this seed's inputs; else resume.")

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from wiregate.cli import options as o
+from wiregate.engine import options as o
 from wiregate.engine.errors import CannotRun
 
 

@@ -16,9 +16,9 @@ def rules(
 ) -> None:
     """List the rules."""
     from wiregate.engine.bindings import Bindings
+    from wiregate.engine.catalogue import all_suites
     from wiregate.engine.rules import catalogue
     from wiregate.engine.text import suggest
-    from wiregate.suites.catalogue import all_suites
 
     glob = pattern.lower()
     chosen = [
@@ -44,12 +44,14 @@ def rules(
 
 def suites() -> None:
     """List the suites, and the profiles that hold them."""
-    from wiregate.suites.catalogue import all_suites
+    from wiregate.engine.catalogue import all_suites, optional_parts
 
     for suite in all_suites().values():
         profiles = ", ".join(suite.profiles) or "no profile"
         optional = ", only when named" if suite.optional else ""
         typer.echo(f"{suite.name}  ({profiles}{optional})\n    {suite.about}")
+    for name, about in optional_parts().items():
+        typer.echo(f'absent = ["{name}"]  (an optional part)\n    {about}')
 
 
 def register(app: typer.Typer) -> None:

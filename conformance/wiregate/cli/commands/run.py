@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from wiregate.cli import options as o
+from wiregate.engine import options as o
 
 
 def run(
@@ -20,6 +20,7 @@ def run(
     profiles: o.Profiles = None,
     suites: o.Suites = None,
     cases: o.Cases = None,
+    rules: o.Rules = None,
     seed: o.Seed = None,
     effort: o.Effort = None,
     timeout: o.Timeout = None,
@@ -73,7 +74,7 @@ def replay(
 
 def adapter() -> None:
     """Be the reference's adapter, on standard input and output."""
-    from wiregate.refadapter.adapter import main
+    from wiregate.engine.reference import main
 
     main()
 

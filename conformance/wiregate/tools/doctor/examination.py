@@ -4,13 +4,13 @@ import time
 from collections.abc import AsyncIterator, Callable, Iterator
 
 from wiregate.engine.case import Context
+from wiregate.engine.catalogue import all_suites, check_bindings
 from wiregate.engine.config import Options
 from wiregate.engine.connect import REFERENCE, make_context
 from wiregate.engine.errors import CannotRun
 from wiregate.engine.processes import Command
 from wiregate.engine.results import clean
-from wiregate.suites.catalogue import all_suites, check_bindings
-from wiregate.suites.selection import named_suites
+from wiregate.engine.selection import named_suites
 from wiregate.tools.doctor.clock import ClockWatch
 from wiregate.tools.doctor.ops import check_names, check_pure_ops, check_roles
 from wiregate.tools.doctor.pipes import check_pipes, explain_bad_start

@@ -7,7 +7,7 @@ from wiregate.engine.case import Case, Context
 from wiregate.engine.errors import AdapterError, Finding, Unsupported
 from wiregate.engine.probe import check_probe
 from wiregate.engine.runner import examine, missing_ops
-from wiregate.engine.specfiles import SPEC, op_areas
+from wiregate.engine.specfiles import op_areas, spec_files
 from wiregate.engine.text import count, suggest
 from wiregate.engine.vectors import Vector, load_vectors, to_probe
 from wiregate.tools.doctor.remark import Remark, explained
@@ -49,7 +49,7 @@ def _remark(subject: str, findings: Sequence[Finding]) -> Remark:
 def _samples() -> dict[str, list[Vector]]:
     """For each pure op, its first accepted vector and its first refused one."""
     found: dict[str, dict[bool, Vector]] = {}
-    for path in sorted((SPEC / "vectors").glob("*.json")):
+    for path in spec_files("vectors/", ".json").values():
         for vector in load_vectors(path.stem).values():
             found.setdefault(str(vector.op), {}).setdefault(vector.ok is None, vector)
     return {op: list(vectors.values()) for op, vectors in found.items()}

@@ -10,8 +10,8 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from wiregate.engine.bindings import Bindings
 from wiregate.engine.config import DEFAULT_PATH, Options
 from wiregate.engine.errors import CannotRun
+from wiregate.engine.selection import named_suites
 from wiregate.engine.text import suggest
-from wiregate.suites.selection import named_suites
 from wiregate.tools.init.languages import FOLDER, LANGUAGES, Language
 from wiregate.tools.init.stubs import describe
 from wiregate.tools.needed_ops import from_the_kit, needed_ops

@@ -1,0 +1,67 @@
+from wiregate.engine.area import Area, Suite
+
+
+def _modules(package: str, *names: str) -> tuple[str, ...]:
+    return tuple(f"{__name__}.{package}.{name}" for name in names)
+
+
+SUITES = (
+    Suite(
+        "ahp-protocol",
+        "What AHP requires of every client: negotiation, paging, actions and echoes.",
+        modules=_modules("protocol", "negotiation", "actions", "scenarios"),
+        needs=("ahp-client.open",),
+        profiles=("ahp-client",),
+    ),
+    Suite(
+        "ahp-registry",
+        "VS Code's endpoint registry: which records count, and how their hosts are reached.",
+        modules=_modules("registry", "reading", "connecting"),
+        needs=("ahp.discover",),
+        profiles=("ahp-client",),
+    ),
+    Suite(
+        "ahp-mocha",
+        "Mocha's own policy: guarded subscriptions, limits, privacy and turns sent once.",
+        modules=_modules(
+            "mocha",
+            *("discovery", "catalogue", "authorization", "limits", "dispatch"),
+            *("near_limits", "lease_scenario", "turn_scenario"),
+        ),
+        needs=("ahp-client.policy",),
+        profiles=("ahp-client",),
+    ),
+    Suite(
+        "ahp-host",
+        "What AHP requires of a host, checked by reading only.",
+        modules=_modules("host", "reading", "connection_scenario"),
+        needs=("ahp-host.open",),
+        profiles=("ahp-host",),
+        server=True,
+    ),
+    Suite(
+        "ahp-host-token",
+        "VS Code's way of guarding a host: the token in tkn.",
+        modules=_modules("host", "token"),
+        needs=("ahp-host.open",),
+        profiles=("ahp-host",),
+        server=True,
+    ),
+    Suite(
+        "ahp-host-turns",
+        "A host's echoes, their order and their replay, in sessions made for the test.",
+        modules=_modules("host", "turns", "session_scenario"),
+        needs=("ahp-host.open",),
+        profiles=("ahp-host",),
+        server=True,
+        optional="it creates sessions and starts turns on the host",
+    ),
+)
+
+AREA = Area(
+    SUITES,
+    bindings={"ahp-host": f"{__name__}.host.binding:HostBinding"},
+    adapters={"ahp": f"{__name__}.adapter", "ahp-host": f"{__name__}.host.adapter"},
+    commands=(f"{__name__}.tools.commands",),
+    servers={"ahp-host": f"{__name__}.serve.command"},
+)

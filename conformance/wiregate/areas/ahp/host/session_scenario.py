@@ -1,0 +1,62 @@
+"""Generated schedules for one session with two clients. They start no turn."""
+
+from wiregate.areas.ahp.host import turns
+from wiregate.areas.ahp.host.caller import Caller
+from wiregate.areas.ahp.host.scene import SessionScene
+from wiregate.live.scenarios import Driver, Outcome, scenario
+from wiregate_ref.ahp.protocol import Json
+
+
+class Watching:
+    def __init__(self, host: SessionScene, watcher: Caller) -> None:
+        self._host, self._watcher = host, watcher
+        self._seen = 0  # The last serverSeq that the watcher has.
+        self._missed: list[Json] = []
+
+    async def step(self, event: str, allowed: list[Outcome]) -> set[str]:
+        if event not in ("rename", "burst"):
+            await getattr(self, event)()
+            return set()
+        echoes = (
+            await turns.burst(self._host, 3) if event == "burst" else [await self._host.rename()]
+        )
+        if self._watcher.socket.closed:
+            self._missed += echoes
+            return {"echo"}
+        if any("relayed" in outcome for outcome in allowed):
+            await self._watcher.envelope(echoes[-1]["origin"])
+        await self._watcher.barrier()
+        self._seen = echoes[-1]["serverSeq"]
+        relayed = [self._watcher.find(echo["origin"]) for echo in echoes]
+        return {"echo"} | (
+            {"relayed" if relayed == echoes else "garbled"} if any(relayed) else set()
+        )
+
+    async def subscribe(self) -> None:
+        snapshot = await self._watcher.subscribe(self._host.session, "session-state")
+        self._host.check(snapshot["fromSeq"] >= self._seen, "fromSeq is below an earlier action")
+        self._seen = snapshot["fromSeq"]
+
+    async def unsubscribe(self) -> None:
+        self._watcher.notify("unsubscribe", self._host.session)
+        await self._watcher.barrier()
+
+    async def drop(self) -> None:
+        self._watcher.socket.wire.drop()
+
+    async def reset(self) -> None:
+        self._watcher.socket.wire.reset()
+
+    async def reconnect(self) -> None:
+        missed, self._missed = self._missed, []
+        self._watcher = await turns.catch_up(self._host, self._watcher, self._seen, missed)
+        self._seen = missed[-1]["serverSeq"] if missed else self._seen
+
+    async def fetch_turns(self) -> None:
+        await turns.made_up_turn_cursor.script(self._host)
+
+
+@scenario("ahp-host-session", needs=(), examples=5)
+async def session(host: SessionScene) -> Driver:
+    """One client acts while another subscribes, leaves, is cut off and comes back."""
+    return Watching(host, await host.client()).step

@@ -1,0 +1,89 @@
+"""VS Code's way of guarding a host: the token in `tkn`."""
+
+from collections.abc import Callable
+
+from hypothesis import strategies as st
+
+from wiregate.areas.ahp.host.scene import HostScene
+from wiregate.engine.alphabets import text_of
+from wiregate.engine.errors import Unsupported
+from wiregate.live.cases import case
+from wiregate.live.credentials import PLACES, Credential, Place, expect_shut
+from wiregate.live.sampled import sampled
+
+TOKEN, FORM = "ahp-registry.host-token", "ahp-registry.host-token-form"
+
+
+def _token(host: HostScene) -> str:
+    if not host.token:
+        raise Unsupported("no token was given; use --token-file, or leave this suite out")
+    return host.token
+
+
+async def _turned_away(host: HostScene, tokens: list[str], bearer: bool = False) -> None:
+    headers = (("authorization", f"Bearer {_token(host)}"),) if bearer else ()
+    for token in tokens:
+        if len(token) > 7:
+            host.secret(token)
+    status = (await host.upgrade(tokens, headers)).status
+    host.check(status != 101, "the upgrade was accepted")
+    right = await host.upgrade([_token(host)])
+    host.check(right.socket, f"the right token was refused too, with {right.status}", TOKEN)
+    host.equal(status, 403, "status", FORM)
+
+
+WRONG: dict[str, Callable[[str], list[str]]] = {
+    "missing": lambda _token: [],
+    "empty": lambda _token: [""],
+    "other": lambda token: ["x" * len(token)],
+    "prefix": lambda token: [token[:-1]],
+    "longer": lambda token: [token + "x"],
+    "other-case": lambda token: [token.swapcase() if token.swapcase() != token else "x"],
+}
+
+
+@case(TOKEN, FORM, each=WRONG)
+async def wrong_token(host: HostScene, wrong: Callable[[str], list[str]]) -> None:
+    """An upgrade without the token is refused; one with it is accepted."""
+    await _turned_away(host, wrong(_token(host)))
+
+
+@case(TOKEN, each=PLACES)
+async def wrong_credential(host: HostScene, place: Place) -> None:
+    """In none of this place's forms does a wrong token get an upgrade."""
+
+    async def admits(credential: Credential) -> str | None:
+        upgrade = await host.upgrade([], credential.headers, credential.query)
+        return "the upgrade" if upgrade.socket else None
+
+    await expect_shut(place, admits, _token(host), TOKEN)
+    await host.client()
+
+
+@case(FORM)
+async def repeated_token(host: HostScene) -> None:
+    """Two `tkn` parameters are refused, though one of them is right."""
+    await _turned_away(host, [_token(host), "x"])
+    await _turned_away(host, ["x", _token(host)])
+
+
+@case(FORM)
+async def bearer_is_no_substitute(host: HostScene) -> None:
+    """The token in `Authorization` does not stand in for `tkn`."""
+    await _turned_away(host, [], bearer=True)
+
+
+@sampled(
+    TOKEN,
+    FORM,
+    values=lambda _: st.tuples(
+        st.integers(-3, 64), st.sampled_from([0, 1, 999]), text_of("aZ0 ", 1)
+    ),
+    examples=10,
+)
+async def neighbours(host: HostScene, edit: tuple[int, int, str]) -> None:
+    """The token with one character added, changed or removed, or cut off at any place."""
+    token, (place, removed, added) = _token(host), edit
+    start = place % (len(token) + 1)
+    edited = token[:start] + added + token[start + removed :]
+    await _turned_away(host, [edited] if edited != token else [])

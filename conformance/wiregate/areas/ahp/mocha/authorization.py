@@ -1,0 +1,267 @@
+"""No subscription without the owner's selection and evidence of readiness."""
+
+from wiregate.areas.ahp import samples
+from wiregate.areas.ahp.client_scene import Chat, ops
+from wiregate.areas.ahp.mocha import obstacles
+from wiregate.areas.ahp.mocha.catalogue import remove
+from wiregate.areas.ahp.mocha.obstacles import REVOCATIONS, Placed, Revocation, on_both
+from wiregate.areas.ahp.mocha.scene import LeaseScene
+from wiregate.live.cases import case
+
+NAMED, BOTH = "ahp-mocha.named-errors", "ahp-mocha.both-checks-first"
+RECHECK, REVOKED = "ahp-mocha.rechecked", "ahp-mocha.revoked-lease"
+PRIVATE = "ahp-mocha.diagnostics-private"
+
+
+async def _blocks_until_removed(ahp: LeaseScene, placed: Placed) -> None:
+    await obstacles.blocks(ahp, ahp.chat, placed)
+    await ahp.lease()
+    ahp.check(ahp.chat.uri in ahp.subscribes(), "a lease was granted with no subscription")
+
+
+@case("ahp-mocha.deny-by-default", NAMED)
+async def no_policy(ahp: LeaseScene) -> None:
+    """With no policy, and then with an empty one, nothing is subscribed."""
+    await ahp.refresh()
+    ahp.ever_selected |= {ahp.chat.session, ahp.chat.uri}
+    await ahp.expect_refused(ahp.chat.target, "subscription-policy-required")
+    ahp.policy = {"selections": {}}
+    await ahp.install_policy()
+    await ahp.expect_refused(ahp.chat.target, "session-not-selected", "native-state-unverified")
+    await ahp.lease()
+
+
+@case("ahp-mocha.selected", NAMED, PRIVATE, each=on_both(obstacles.SELECTION))
+async def selection(ahp: LeaseScene, placed: Placed) -> None:
+    """A chat is not subscribed to unless both it and its session are selected, exactly."""
+    await _blocks_until_removed(ahp, placed)
+
+
+@case("ahp-mocha.ready", NAMED, PRIVATE, each=on_both(obstacles.READINESS))
+async def readiness(ahp: LeaseScene, placed: Placed) -> None:
+    """A selected chat is not subscribed to without evidence that it is ready."""
+    await _blocks_until_removed(ahp, placed)
+
+
+@case("ahp-mocha.migration", NAMED, each={k: (v, False) for k, v in obstacles.MIGRATION.items()})
+async def migration(ahp: LeaseScene, placed: Placed) -> None:
+    """A legacy session is subscribed to only if every point of its migration is verified."""
+    await obstacles.blocks(ahp, ahp.chat, placed)
+    ahp.policy["inspector"][ahp.chat.session] = obstacles.migration(ahp.chat)
+    await ahp.install_policy()
+    reply, _ = await ahp.try_lease(ahp.chat.target)
+    ahp.check(reply.ok is not None, "a verified migration was refused")
+
+
+@case("ahp-mocha.inspector-wins")
+async def stricter_inspector(ahp: LeaseScene) -> None:
+    """Host-controlled restoration stands in for a missing inspector, but never overrules one."""
+    await obstacles.blocks(ahp, ahp.chat, (obstacles.OVERRULED["overruled"], False))
+    ahp.policy = {"selections": ahp.policy["selections"], "host_restores": True}
+    await ahp.install_policy()
+    reply, _ = await ahp.try_lease(ahp.chat.target)
+    ahp.check(reply.ok is not None, "restoration of a selected session was refused")
+
+
+@case("ahp-mocha.selected")
+async def session_alone(ahp: LeaseScene) -> None:
+    """A lease on a session needs its selection, and subscribes to none of its chats."""
+    request = {"host": ahp.host.id, "session": ahp.chat.session}
+    await ahp.prepare(ahp.add_chat())
+    ahp.ever_selected.add(ahp.chat.session)
+    await ahp.expect_refused(request)
+    await ahp.prepare(ahp.chat)
+    reply, subscribed = await ahp.try_lease(request)
+    ahp.check(reply.ok is not None, "a selected, ready session was refused")
+    ahp.equal(subscribed, [ahp.chat.session], "subscriptions")
+
+
+@case("ahp-mocha.claims-grant-nothing", each={"no-policy": False, "not-selected": True})
+async def request_claims_ownership(ahp: LeaseScene, installed: bool) -> None:
+    """Owner flags, ids and a policy inside the request do not stand in for a selection."""
+    await ahp.refresh()
+    ahp.select(ahp.chat)
+    ahp.policy["selections"] = {}
+    if installed:
+        await ahp.install_policy()
+    await ahp.expect_refused(obstacles.claims(ahp.chat))
+    await ahp.lease()
+
+
+@case("ahp-mocha.advertised", each={"never-listed": False, "removed": True})
+async def unlisted_session(ahp: LeaseScene, was_listed: bool) -> None:
+    """A selected session that is not in the catalogue is not subscribed to."""
+    chat = ahp.add_chat()
+    if not was_listed:
+        del ahp.host.sessions[chat.session]
+    await ahp.prepare(chat)
+    if was_listed:
+        remove(ahp.host, chat.session)
+    await ahp.expect_listed(ahp.host)
+    await ahp.expect_refused(chat.target)
+    await ahp.lease()
+
+
+async def ask_for_foreign_chat(ahp: LeaseScene, own: Chat) -> None:
+    foreign = ahp.add_chat()
+    del ahp.host.sessions[foreign.session]
+    mixed = Chat(ahp.host, own.session, foreign.uri)
+    await ahp.prepare(mixed)
+    reply, subscribed = await ahp.try_lease(mixed.target)
+    ahp.check(reply.ok is None and foreign.uri not in subscribed, "another session's chat was read")
+
+
+@case("ahp-mocha.advertised")
+async def chat_of_another_session(ahp: LeaseScene) -> None:
+    """A chat is not reached through a session that does not list it."""
+    await ask_for_foreign_chat(ahp, ahp.chat)
+    await ahp.lease()
+
+
+@case(BOTH, each={"session": False, "chat": True})
+async def slow_check(ahp: LeaseScene, on_chat: bool) -> None:
+    """While either check is unfinished, not even the session is subscribed to."""
+    uri = ahp.chat.uri if on_chat else ahp.chat.session
+    await ahp.prepare(ahp.chat)
+    await ahp.hold_inspector(uri)
+    _, subscribing = ahp.start_subscribe(ahp.chat.target)
+    await ahp.client.event("inspecting", channel=uri)
+    ahp.check(await ahp.still_waiting(subscribing), "subscribe ended during a check")
+    ahp.equal(ahp.subscribes(), [], "subscriptions during a check")
+    await ahp.lift_hold(uri)
+    ahp.check((await subscribing).ok is not None, "the lease was refused after both checks passed")
+
+
+@case("ahp-mocha.check-timeout", NAMED)
+async def check_never_ends(ahp: LeaseScene) -> None:
+    """A check that outlasts the declared time is a refusal, and its late yes changes nothing."""
+    timeout_ms = ahp.declared("policy_timeout_ms")
+    await ahp.prepare(ahp.chat)
+    await ahp.hold_inspector(ahp.chat.session)
+    started = ahp.clock.now_ms()
+    _, subscribing = ahp.start_subscribe(ahp.chat.target)
+    await ahp.client.event("inspecting", channel=ahp.chat.session)
+    await ahp.pass_time_to(started + timeout_ms - 1 - ahp.clock.slack_ms)
+    ahp.check(await ahp.still_waiting(subscribing), "the check was cut short")
+    await ahp.pass_time_to(started + timeout_ms)
+    reply = await subscribing
+    await ahp.lift_hold(ahp.chat.session)
+    await ahp.settle()
+    ahp.check(reply.ok is None and not ahp.subscribes(), "it subscribed after a check timed out")
+    ahp.equal(reply.reason, "subscription-check-timeout", "error", NAMED)
+    await ahp.lease()
+
+
+@case(RECHECK, each=REVOCATIONS)
+async def revoked_during_the_check(ahp: LeaseScene, revocation: Revocation) -> None:
+    """A selection that changes while the inspector works is noticed before anything is sent."""
+    await ahp.prepare(ahp.chat)
+    await ahp.hold_inspector(ahp.chat.uri)
+    _, subscribing = ahp.start_subscribe(ahp.chat.target)
+    await ahp.client.event("inspecting", channel=ahp.chat.uri)
+    await obstacles.revoke(ahp, revocation)
+    await ahp.lift_hold(ahp.chat.uri)
+    reply = await subscribing
+    await ahp.settle()
+    ahp.equal(ahp.subscribes(), [], "subscriptions after the selection changed")
+    ahp.check(reply.ok is None, "the lease was granted")
+
+
+@case(RECHECK, each={"session": False, "chat": True})
+async def revoked_while_the_host_answers(ahp: LeaseScene, on_chat: bool) -> None:
+    """After a change in flight, no further subscribe is sent and no state is returned."""
+    await ahp.prepare(ahp.chat)
+    ahp.hold_subscribe(ahp.chat.uri if on_chat else ahp.chat.session)
+    _, subscribing = ahp.start_subscribe(ahp.chat.target)
+    held = await ahp.host.take("subscribe")
+    await obstacles.revoke(ahp, ("revised", True))
+    await ahp.settle()
+    before = ahp.subscribes()
+    ahp.host.serve(held)
+    ahp.check((await subscribing).ok is None, "the lease was granted")
+    await ahp.settle()
+    ahp.equal(ahp.subscribes(), before, "subscriptions after the selection changed")
+
+
+@case(RECHECK, "ahp-mocha.advertised")
+async def session_vanishes_during_the_check(ahp: LeaseScene) -> None:
+    """A session that is removed while the inspector works is not subscribed to."""
+    await ahp.prepare(ahp.chat)
+    await ahp.hold_inspector(ahp.chat.uri)
+    _, subscribing = ahp.start_subscribe(ahp.chat.target)
+    await ahp.client.event("inspecting", channel=ahp.chat.uri)
+    remove(ahp.host, ahp.chat.session)
+    await ahp.expect_listed(ahp.host)
+    await ahp.lift_hold(ahp.chat.uri)
+    reply = await subscribing
+    await ahp.settle()
+    ahp.check(reply.ok is None and not ahp.subscribes(), "a vanished session was subscribed to")
+
+
+CACHED = {
+    "unselected": (obstacles.SELECTION["unselected"], True),
+    "not-ready": (obstacles.READINESS["unknown"], True),
+}
+
+
+@case("ahp-mocha.each-lease", each=CACHED)
+async def second_lease_on_a_held_channel(ahp: LeaseScene, placed: Placed) -> None:
+    """A channel that is already mirrored is no reason to skip the checks."""
+    await ahp.lease()
+    await obstacles.blocks(ahp, ahp.chat, placed)
+
+
+@case(REVOKED, needs=ops("history", "send"), each=REVOCATIONS)
+async def revoked_lease(ahp: LeaseScene, revocation: Revocation) -> None:
+    """A lease that worked gives no more progress, state or history, and sends no turn."""
+    ahp.chat.state["turnsNextCursor"] = "older"
+    lease = await ahp.lease()
+    ahp.chat.emit(samples.turn_started("t1"))
+    ahp.chat.emit(samples.turn_ended("t1"))
+    await ahp.expect_view(lease, ["t1"])
+    await ahp.until(lambda: ahp.progress(lease), "progress on a valid lease")
+    await obstacles.revoke(ahp, revocation)
+    before = ahp.progress(lease)
+    ahp.chat.emit(samples.turn_started("t2"))
+    ahp.chat.emit(samples.turn_ended("t2"))
+    await ahp.settle()
+    for method, params in (("state", {}), ("history", {}), ("send", {"text": "Hi"})):
+        reply = await ahp.ask(method, lease=lease, **params)
+        ahp.check(reply.ok is None, f"{method} worked on a revoked lease")
+    await ahp.settle()
+    ahp.check(ahp.progress(lease) == before, "a revoked lease got progress")
+    sent = ahp.host.calls("fetchTurns") + ahp.host.calls("dispatchAction")
+    ahp.check(not sent, "a revoked lease reached the host")
+
+
+@case(REVOKED, needs=ops("history"))
+async def revoked_between_pages(ahp: LeaseScene) -> None:
+    """History stops at the page during which its lease was revoked."""
+    ahp.chat.state["turnsNextCursor"] = "a"
+    lease = await ahp.lease()
+    ahp.host.hold("fetchTurns")
+    loading = ahp.start("history", lease=lease)
+    call = await ahp.host.take("fetchTurns")
+    del ahp.host.handlers["fetchTurns"]
+    await obstacles.revoke(ahp, ("unselected", True))
+    turns = [samples.finished_turn("t1")]
+    ahp.chat.emit({"type": "chat/turnsLoaded", "turns": turns, "turnsNextCursor": "b"})
+    call.reply({})
+    ahp.check((await loading).ok is None, "history was returned on a revoked lease")
+    await ahp.settle()
+    ahp.equal(len(ahp.host.calls("fetchTurns")), 1, "number of pages asked for")
+
+
+@case("ahp-mocha.observe-only", needs=ops("send", "cancel"))
+async def observe_only(ahp: LeaseScene) -> None:
+    """An observer needs a selection like anyone else, and then can read but not act."""
+    ahp.policy["observe_only"] = True
+    await obstacles.blocks(ahp, ahp.chat, CACHED["unselected"])
+    lease = await ahp.lease()
+    sent = await ahp.ask("send", lease=lease, text="Hi")
+    ahp.check(sent.ok is None, "an observer started a turn")
+    ahp.chat.emit(samples.turn_started("t1"))
+    await ahp.expect_view(lease, [], "t1")
+    ahp.check((await ahp.ask("cancel", lease=lease)).ok is None, "an observer cancelled a turn")
+    await ahp.settle()
+    ahp.check(not ahp.host.calls("dispatchAction"), "an observer sent an action")

@@ -1,0 +1,222 @@
+"""Activation, and keeping the list of sessions."""
+
+from wiregate.areas.ahp.driver import ClientDriver
+from wiregate.areas.ahp.mocha.scene import MochaScene
+from wiregate.areas.ahp.protocol import hosts
+from wiregate.areas.ahp.scripted_host import ScriptedHost
+from wiregate.live.cases import case
+from wiregate.live.scenarios import Driver, scenario
+from wiregate_ref.ahp.protocol import ROOT
+
+REFRESH_MS = 30_000
+TOKEN = "ahp-mocha.token-private"
+RESOURCE_METHODS = (
+    *("resourceRead", "resourceWrite", "resourceList", "resourceCopy", "resourceDelete"),
+    *("resourceMove", "resourceResolve", "resourceMkdir", "resourceRequest", "createResourceWatch"),
+)
+
+
+@case("ahp-mocha.exact-offer", "ahp-mocha.observer", "ahp-mocha.root-only")
+async def activation(ahp: MochaScene) -> None:
+    """Each host is offered exactly 0.9.0, whatever it advertises, and only its root is followed."""
+    other = await ahp.add_host(local=True, protocolVersion="0.7.0")
+    ahp.add_chat(other)
+    await ahp.refresh()
+    await ahp.expect_listed(ahp.host, other)
+    for host in ahp.hosts:
+        ahp.equal(host.clients[-1].subscribed, {ROOT}, "subscriptions", "ahp-mocha.root-only")
+
+
+@case(
+    "ahp-mocha.hosts-stand-alone",
+    TOKEN,
+    "ahp-mocha.diagnostics-private",
+    each={
+        "picks-0.7": hosts.UNOFFERED["older"],
+        "refuses": hosts.REFUSALS["unsupported"],
+        "closes": hosts.BREAKS["close"],
+        "admits-nobody": None,
+    },
+)
+async def one_bad_host(ahp: MochaScene, answer: hosts.Answer | None) -> None:
+    """A host that fails, even while repeating its token, hides no other and leaks nothing."""
+    bad, after = await ahp.add_host(), await ahp.add_host()
+    hosts.answer_with(bad, answer)
+    bad.accepting = answer is not None
+    await ahp.refresh()
+    await ahp.expect_listed(ahp.host, after)
+
+
+async def _redirecting_host(ahp: MochaScene) -> None:
+    host, elsewhere = await ahp.add_host(), await ahp.peer("elsewhere")
+    elsewhere.route("*", "*", lambda request: request.respond(403))
+    location = {"location": f"{elsewhere.url('ws')}/"}
+    host.peer.route("*", "*", lambda request: request.respond(307, headers=location))
+    await ahp.refresh()
+    ahp.check(host.peer.requests, "the client never tried the host")
+    ahp.check(not elsewhere.connections, "the client followed a redirect")
+
+
+@case("ahp-mocha.no-redirect")
+async def host_redirects(ahp: MochaScene) -> None:
+    """A redirect of the upgrade is not followed."""
+    await _redirecting_host(ahp)
+    await ahp.expect_listed(ahp.host)
+
+
+async def _declines(ahp: MochaScene, method: str) -> None:
+    file = ahp.folder / "owned.txt"
+    file.write_text("kept")
+    uri, other = file.as_uri(), file.with_name("made").as_uri()
+    params = {"uri": other if method == "resourceMkdir" else uri, "source": uri}
+    params |= {"destination": other, "data": "changed", "encoding": "utf-8"}
+    response = await ahp.host.ask(1, method, **params)
+    ahp.check("error" in response and "result" not in response, f"{method} was served")
+    untouched = file.exists() and file.read_text() == "kept" and not file.with_name("made").exists()
+    ahp.check(untouched, f"{method} was carried out")
+
+
+@case("ahp-mocha.declines-requests")
+async def resource_requests(ahp: MochaScene) -> None:
+    """Each of the ten resource requests gets an error, and changes no file."""
+    await ahp.refresh()
+    await ahp.expect_listed(ahp.host)
+    for method in RESOURCE_METHODS:
+        await _declines(ahp, method)
+
+
+def _announce(ahp: MochaScene) -> str:
+    session = ahp.add_chat().session
+    ahp.host.notify("root/sessionAdded", summary=ahp.host.sessions[session])
+    return session
+
+
+def _rename(host: ScriptedHost, session: str) -> None:
+    host.sessions[session]["title"] += "'"
+    changes = {"title": host.sessions[session]["title"]}
+    host.notify("root/sessionSummaryChanged", session=session, changes=changes)
+    host.notify("root/sessionSummaryChanged", session=session, changes={"status": 33})
+
+
+def remove(host: ScriptedHost, session: str) -> None:
+    del host.sessions[session]
+    host.notify("root/sessionRemoved", session=session)
+
+
+@case("ahp-mocha.follows-root", "ahp-mocha.root-only")
+async def root_notifications(ahp: MochaScene) -> None:
+    """A session that is added, renamed or removed shows at once, and is not subscribed to."""
+    await ahp.refresh()
+    session = _announce(ahp)
+    await ahp.expect_listed(ahp.host)
+    _rename(ahp.host, session)
+    ahp.host.notify("root/sessionSummaryChanged", session="ahp-session:/x", changes={"title": "x"})
+    await ahp.expect_listed(ahp.host)
+    remove(ahp.host, ahp.chat.session)
+    await ahp.expect_listed(ahp.host)
+
+
+@case("ahp-mocha.follows-root")
+async def notification_between_pages(ahp: MochaScene) -> None:
+    """A session that is removed after its page was sent is not brought back by that page."""
+    ahp.add_chat()
+    await ahp.refresh()
+    ahp.host.page_size = 1
+    ahp.host.hold("listSessions")
+    refreshing = ahp.start("refresh")
+    ahp.host.serve(await ahp.host.take("listSessions"))
+    second = await ahp.host.take("listSessions")
+    remove(ahp.host, ahp.chat.session)
+    del ahp.host.handlers["listSessions"]
+    second.reply({"items": list(ahp.host.sessions.values())})
+    await refreshing
+    await ahp.expect_listed(ahp.host)
+
+
+@case("ahp-mocha.refresh")
+async def every_30_seconds(ahp: MochaScene) -> None:
+    """Unannounced sessions and new hosts show after 30 s, and not by polling sooner. Twice."""
+    started = ahp.clock.now_ms()
+    await ahp.refresh()
+    for round_ in (1, 2):
+        listings = len(ahp.host.calls("listSessions"))
+        del ahp.host.sessions[next(iter(ahp.host.sessions))]
+        ahp.add_chat()
+        await ahp.pass_time_to(started + round_ * REFRESH_MS - 1 - ahp.clock.slack_ms)
+        await ahp.settle()
+        ahp.equal(len(ahp.host.calls("listSessions")), listings, "number of listings before 30 s")
+        await ahp.add_host()
+        await ahp.pass_time_to(started + round_ * REFRESH_MS + ahp.clock.slack_ms)
+        await ahp.expect_listed(*ahp.hosts)
+
+
+class Catalogue(ClientDriver):
+    def __init__(self, ahp: MochaScene) -> None:
+        super().__init__(ahp)
+        self.ahp, self.host = ahp, ahp.host
+        self._good = [ahp.host]
+        self._unannounced = False
+
+    async def look(self) -> set[str]:
+        current = await self.ahp.catalogue() == self.ahp.listing(*self._good)
+        return set() if current or self._unannounced else {"behind"}
+
+    def _listings(self) -> list[int]:
+        return [len(host.calls("listSessions")) for host in self._good]
+
+    async def wait(self) -> None:
+        before = self._listings()
+        await self.ahp.pass_time_to(self.ahp.clock.now_ms() + REFRESH_MS // 2)
+        await self.ahp.settle()
+        if self._listings()[0] > before[0]:
+            self.seen.add("listing")
+
+    async def wait_for_refresh(self) -> None:
+        before = self._listings()
+        await self.wait()
+        await self.ahp.until(
+            lambda: all(new > old for new, old in zip(self._listings(), before, strict=True)),
+            "each host to be listed",
+        )
+        self.seen, self._unannounced = {"listing"}, False
+
+    async def announce(self) -> None:
+        _announce(self.ahp)
+
+    async def rename(self) -> None:
+        _rename(self.host, self.ahp.chat.session)
+
+    async def announce_and_remove(self) -> None:
+        remove(self.host, _announce(self.ahp))
+
+    async def add_silently(self) -> None:
+        self.ahp.add_chat()
+        self._unannounced = True
+
+    async def good_host(self) -> None:
+        self._unannounced = True
+        self._good.append(await self.ahp.add_host(protocolVersion="0.7.0"))
+
+    async def bad_host(self) -> None:
+        hosts.answer_with(await self.ahp.add_host(), hosts.REFUSALS["internal"])
+
+    async def resource_request(self) -> None:
+        for method in RESOURCE_METHODS:
+            await _declines(self.ahp, method)
+
+    async def restart(self) -> None:
+        await self.ahp.restart()
+        await self.ahp.refresh()
+        self._unannounced = False
+
+    async def redirect(self) -> None:
+        await self.ahp.restart()
+        await _redirecting_host(self.ahp)
+        self._unannounced = False
+
+
+@scenario("ahp-catalogue", examples=5)
+async def catalogue(ahp: MochaScene) -> Driver:
+    """Sessions and hosts come and go, announced or not, while the clock moves."""
+    await ahp.refresh()
+    return Catalogue(ahp).step

@@ -1,0 +1,193 @@
+"""Where Mocha looks, what it leaves alone and which addresses it takes."""
+
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Literal, get_args
+
+from hypothesis import strategies as st
+
+from wiregate.areas.ahp.mocha.scene import MochaScene
+from wiregate.areas.ahp.registry import records
+from wiregate.areas.ahp.registry.records import DEAD_PID, DiskScene, record, tcp, write
+from wiregate.engine.rules import highest_level
+from wiregate.live.cases import case
+from wiregate.live.sampled import sampled
+from wiregate_ref.ahp.protocol import Json
+
+PLACES, DEFAULTS = "ahp-mocha.places", "ahp-mocha.default-places"
+LOOPBACK, SPELLING = "ahp-mocha.loopback-only", "ahp-mocha.loopback-spelling"
+CANONICAL = "ahp-mocha.loopback-canonical"
+READ_ONLY, UNKNOWN = "ahp-mocha.read-only", "ahp-mocha.unknown-liveness"
+
+# The op's parameter, the path that it is given, and the user-data folder that this implies.
+FOLDERS = {
+    "argument": ("user_data_dir", "data", "data"),
+    "default-profile": ("global_storage", "own/User/globalStorage/x", "own"),
+    "custom-profile": ("global_storage", "own/User/profiles/-5a1/globalStorage/x", "own"),
+    "portable": ("portable", "stick", "stick/user-data"),
+    "stable": ("app_data", "config", "config/Code"),
+    "insiders": ("app_data", "config", "config/Code - Insiders"),
+}
+LOCAL = ("127.0.0.1", "::1")
+# Documentation and unspecified addresses, and names that cannot resolve.
+REMOTE = (
+    *("192.0.2.1", "0.0.0.0", "::", "2001:db8::1", "::ffff:192.0.2.1"),
+    *("host.invalid", "127.0.0.1.invalid", "localhost.invalid"),
+)
+MAYBE_REMOTE = ("0177.0.0.1", "a.localhost")
+ODD = ("127.1", "2130706433")
+REMOTE_PIPES = (r"\\host.invalid\pipe\x", "//host.invalid/pipe/x", r"\\?\UNC\host.invalid\pipe\x")
+
+
+def files_in(folder: Path) -> dict[str, object]:
+    return {
+        str(path.relative_to(folder)): path.is_file()
+        and (path.read_bytes(), path.stat().st_mtime_ns)
+        for path in folder.rglob("*")
+    }
+
+
+async def _finds_in(disk: DiskScene, names: list[str], rule: str | None = None) -> None:
+    params = {}
+    for name in names:
+        parameter, given, implied = FOLDERS[name]
+        params[parameter] = str(disk.folder / given)
+        (disk.folder / given).mkdir(parents=True, exist_ok=True)
+        write(records.entries_in(disk.folder / implied), record(name))
+        write(records.entries_in(disk.folder / implied), record("everywhere"))
+    await disk.expect_found("everywhere", *names, rule=rule, **params)
+
+
+@case(PLACES, each={name: name for name in list(FOLDERS)[:4]})
+async def searches(disk: DiskScene, name: str) -> None:
+    """The registry of this user-data folder is read."""
+    await _finds_in(disk, [name])
+
+
+@case(PLACES)
+async def searches_several(disk: DiskScene) -> None:
+    """Every folder is read, not just the first that has a host; a host in each is found once."""
+    await _finds_in(disk, ["argument", "custom-profile", "portable"])
+
+
+@case(DEFAULTS)
+async def searches_stable_and_insiders(disk: DiskScene) -> None:
+    """The default folders of both products are read."""
+    await _finds_in(disk, ["stable", "insiders"])
+
+
+@case(READ_ONLY)
+async def changes_nothing(disk: DiskScene) -> None:
+    """Dead, broken and misnamed records stay as they are, and no folder is made."""
+    write(disk.entries, record("alive"))
+    write(disk.entries, record("dead", pid=DEAD_PID))
+    records.UNREADABLE["truncated"](disk.entries, record("broken"))
+    records.MISNAMED["staged"](disk.entries, record("staged"))
+    records.MISNAMED["other-hash"](disk.entries, record("misnamed"))
+    records.write_legacy(disk.entries, [record("old"), record("long-dead", pid=DEAD_PID)])
+    before = files_in(disk.folder)
+    absent = {name: str(disk.folder / name) for name in ("portable", "app_data")}
+    await disk.expect_found("alive", "old", **absent)
+    disk.equal(files_in(disk.folder), before, "files after discovery")
+
+
+@case(UNKNOWN)
+async def liveness_unknown(disk: DiskScene) -> None:
+    """A record is kept when the probe of its process fails, and skipped when it is dead."""
+    write(disk.entries, record("a", pid=DEAD_PID))
+    await disk.expect_found("a", probe_errors={str(DEAD_PID): "EIO"})
+    await disk.expect_found()
+
+
+async def _only_loopback(disk: DiskScene, addresses: tuple[str, ...], rule: str) -> None:
+    for address in (*LOCAL, *addresses):
+        write(disk.entries, record(address, endpoint=tcp(address)))
+    records.write_legacy(disk.entries, [record(f"old {a}", endpoint=tcp(a)) for a in addresses])
+    await disk.expect_found(*LOCAL, rule=rule)
+
+
+@case(LOOPBACK)
+async def remote_addresses(disk: DiskScene) -> None:
+    """Of TCP records, only those on loopback are taken."""
+    await _only_loopback(disk, REMOTE, LOOPBACK)
+
+
+@case(SPELLING, CANONICAL)
+async def odd_spellings_of_loopback(disk: DiskScene) -> None:
+    """An address that only some parsers read as loopback, or another machine's pipe, is skipped."""
+    for path in REMOTE_PIPES if sys.platform == "win32" else REMOTE_PIPES[::2]:
+        write(disk.entries, record(path, endpoint={"type": "socket", "path": path}))
+    await _only_loopback(disk, MAYBE_REMOTE, SPELLING)
+    await _only_loopback(disk, ODD, CANONICAL)
+
+
+Place = Literal["argument", "custom-profile", "portable", "stable", "insiders"]
+_KINDS: dict[str, tuple[Json, bool, str]] = {
+    "alive": ({}, True, PLACES),
+    "dead": ({"pid": DEAD_PID}, False, READ_ONLY),
+    "unknown": ({"pid": DEAD_PID - 4}, True, UNKNOWN),
+    **{address: ({"endpoint": tcp(address)}, False, LOOPBACK) for address in REMOTE},
+    **{address: ({"endpoint": tcp(address)}, False, CANONICAL) for address in ODD},
+    **{address: ({"endpoint": tcp(address)}, False, SPELLING) for address in MAYBE_REMOTE},
+}
+_placed = st.tuples(st.sampled_from(get_args(Place)), st.integers(0, len(_KINDS) - 1))
+
+
+@sampled(
+    *(PLACES, DEFAULTS, READ_ONLY, UNKNOWN, LOOPBACK, SPELLING, CANONICAL),
+    values=lambda _large: st.lists(_placed, min_size=1, max_size=12),
+    examples=15,
+)
+async def folders(disk: DiskScene, placed: list[tuple[Place, int]]) -> None:
+    """Live, dead, unknown and remote records, spread over every folder that is searched."""
+    params = {FOLDERS[p][0]: str(disk.folder / FOLDERS[p][1]) for p, _ in placed}
+    expected = {}
+    placed = [*placed, *((place, 0) for place, _ in placed)]  # A live host beside each record.
+    for number, (place, index) in enumerate(placed):
+        kind = list(_KINDS)[index % len(_KINDS)]
+        changes, wanted, rule = _KINDS[kind]
+        name = f"{number}: {kind} in {place}"
+        write(records.entries_in(disk.folder / FOLDERS[place][2]), record(name, **changes))
+        defaults = wanted and FOLDERS[place][0] == "app_data"
+        expected[name] = wanted, DEFAULTS if defaults else rule
+    before = files_in(disk.folder)
+    found = dict(await disk.discover(probe_errors={str(DEAD_PID - 4): "EIO"}, **params))
+    for name, (wanted, rule) in sorted(expected.items(), key=lambda e: highest_level([e[1][1]])):
+        disk.check((name in found) == wanted, f"{name}: {'missed' if wanted else 'taken'}", rule)
+    disk.check(files_in(disk.folder) == before, "discovery changed the files", READ_ONLY)
+
+
+SKIPPED: dict[str, Callable[[Path, Json], object]] = {
+    "unsupported": records.OTHER_SCHEMAS["one"],
+    "invalid": records.MISSHAPEN["no-token"],
+    "stale": records.changed(pid=DEAD_PID),
+}
+
+
+async def _counts(ahp: MochaScene, numbers: tuple[int, int, int]) -> None:
+    expected = dict(zip(SKIPPED, numbers, strict=True))
+    for kind, number in expected.items():
+        for copy in range(number):
+            entry = record(f"{kind}{copy}", connectionToken=ahp.host.token)
+            SKIPPED[kind](records.entries_in(ahp.user_data), entry)
+    before = files_in(ahp.user_data / "agent-host")
+    await ahp.refresh()
+    expected |= {"hosts": 1, "sessions": 1, "partial": False}
+    diagnostics = await ahp.must("diagnostics")
+    ahp.equal({name: diagnostics[name] for name in expected}, expected, "diagnostics")
+    ahp.check(
+        files_in(ahp.user_data / "agent-host") == before, "it changed the registry", READ_ONLY
+    )
+
+
+@case("ahp-mocha.diagnostics", READ_ONLY)
+async def skipped_records_are_counted(ahp: MochaScene) -> None:
+    """Schema 1 is reported as unsupported, apart from invalid and stale records."""
+    await _counts(ahp, (1, 2, 3))
+
+
+@sampled("ahp-mocha.diagnostics", values=lambda _: st.tuples(*[st.integers(0, 3)] * 3), examples=4)
+async def counts(ahp: MochaScene, numbers: tuple[int, int, int]) -> None:
+    """Any number of unsupported, invalid and stale records."""
+    await _counts(ahp, numbers)

@@ -1,0 +1,146 @@
+"""Generated schedules of leases."""
+
+from itertools import count
+
+from wiregate.areas.ahp import samples
+from wiregate.areas.ahp.client_scene import ops
+from wiregate.areas.ahp.driver import ClientDriver, family
+from wiregate.areas.ahp.mocha import obstacles
+from wiregate.areas.ahp.mocha.authorization import ask_for_foreign_chat
+from wiregate.areas.ahp.mocha.catalogue import remove
+from wiregate.areas.ahp.mocha.scene import LeaseScene
+from wiregate.areas.ahp.scripted_host import Call
+from wiregate.live.instance import Call as Op
+from wiregate.live.scenarios import Driver, scenario
+
+
+class Leases(ClientDriver):
+    """The table follows one lease on the scene's chat. `blocked_*` events ask for another chat."""
+
+    def __init__(self, ahp: LeaseScene) -> None:
+        super().__init__(ahp)
+        self.ahp, self.chat, self.host = ahp, ahp.chat, ahp.host
+        self._other = ahp.add_chat()
+        self._lease = ""
+        self._asking: Op | None = None
+        self._held: Call
+        self._numbers = count()
+        self.mark()
+        kinds = (
+            obstacles.SELECTION | obstacles.READINESS | obstacles.MIGRATION | obstacles.OVERRULED
+        )
+        self.families = family("blocked", kinds, self._blocked)
+        self.families |= family("revoke", obstacles.REVOCATIONS, self._revoke)
+
+    def mark(self) -> None:
+        self._subscribes = len(self.ahp.subscribes())
+        self._progress: int | None = None  # The count before `use`.
+        if self._asking and self._asking.reply:
+            self._asking = None
+
+    async def look(self) -> set[str]:
+        await self.ahp.must("catalogue")  # Replies and events that were due come before its reply.
+        seen = set()
+        if {self.chat.session, self.chat.uri} & set(self.ahp.subscribes()[self._subscribes :]):
+            seen.add("subscribe")
+        if self._asking and self._asking.reply:
+            seen.add("refused" if self._asking.reply.ok is None else "granted")
+        if self._progress is not None and self.ahp.progress(self._lease) > self._progress:
+            seen.add("progress")
+        return seen
+
+    async def select(self) -> None:
+        for uri in (self.chat.session, self.chat.uri):
+            self.ahp.policy["selections"].pop(uri, None)
+        await self.ahp.prepare(self.chat)
+
+    async def ask(self) -> None:
+        self._lease, self._asking = self.ahp.start_subscribe(self.chat.target)
+
+    async def ask_with_claims(self) -> None:
+        self._lease, self._asking = self.ahp.start_subscribe(obstacles.claims(self.chat))
+
+    async def ask_slow_check(self) -> None:
+        await self.ahp.hold_inspector(self.chat.uri)
+        await self.ask()
+        await self.ahp.client.event("inspecting", channel=self.chat.uri)
+
+    async def check_ends(self) -> None:
+        await self.ahp.lift_hold(self.chat.uri)
+
+    async def check_times_out(self) -> None:
+        await self.ahp.pass_time_to(
+            self.ahp.clock.now_ms() + self.ahp.declared("policy_timeout_ms")
+        )
+        await self.ahp.until(lambda: self._asking and self._asking.reply, "the check to time out")
+        await self.ahp.refresh()  # One that the clock began is over before time moves again.
+        await self.check_ends()
+
+    async def ask_slow_host(self) -> None:
+        self.ahp.hold_subscribe(self.chat.uri)
+        await self.ask()
+        self._held = await self.host.take("subscribe")
+        del self.host.handlers["subscribe"]
+
+    async def host_answers(self) -> None:
+        self.host.serve(self._held)
+
+    async def ask_again_not_ready(self) -> None:
+        await obstacles.blocks(self.ahp, self.chat, (obstacles.READINESS["unknown"], True))
+
+    async def ask_foreign_chat(self) -> None:
+        await ask_for_foreign_chat(self.ahp, self._other)
+
+    async def ask_removed_session(self) -> None:
+        gone = self.ahp.add_chat()
+        await self.ahp.refresh()
+        await self.ahp.prepare(gone)
+        remove(self.host, gone.session)
+        await self.ahp.expect_listed(self.host)
+        await self.ahp.expect_refused(gone.target)
+
+    async def use(self) -> None:
+        self._progress = self.ahp.progress(self._lease)
+        turn_id = f"t{next(self._numbers)}"
+        self.chat.emit(samples.turn_started(turn_id))
+        self.chat.emit(samples.turn_ended(turn_id))
+        await self.ahp.settle()
+        for method in ("state", "history"):
+            if (await self.ahp.ask(method, lease=self._lease)).ok is not None:
+                self.seen.add(method)
+        if self.seen:  # No progress of these actions is left over for a later step.
+            await self.ahp.expect_view(self._lease, [t["id"] for t in self.chat.state["turns"]])
+
+    async def stuck_history(self) -> None:
+        loaded = {"type": "chat/turnsLoaded", "turns": [], "turnsNextCursor": "same"}
+        self.chat.emit(loaded)
+        self.host.handlers["fetchTurns"] = lambda call: call.reply({})
+        await self.use()
+        history = await self.ahp.must("history", lease=self._lease)
+        self.seen.add("complete" if history["complete"] else str(history.get("reason")))
+        del self.host.handlers["fetchTurns"]
+
+    async def release(self) -> None:
+        await self.ahp.must("release", lease=self._lease)
+        await self.ahp.until(lambda: not self.ahp.subscribed(self.chat), "an unsubscribe")
+
+    async def restart(self) -> None:
+        await self.ahp.restart()
+        await self.ahp.refresh()
+        self._asking = None
+        self.mark()
+
+    async def _blocked(self, obstacle: obstacles.Obstacle) -> None:
+        on_chat = next(self._numbers) % 2 == 0
+        await obstacles.blocks(self.ahp, self._other, (obstacle, on_chat))
+
+    async def _revoke(self, revocation: obstacles.Revocation) -> None:
+        await obstacles.revoke(self.ahp, revocation)
+
+
+@scenario("ahp-leases", needs=("clock.advance", *ops("history", "release")), examples=8)
+async def leases(ahp: LeaseScene) -> Driver:
+    """Selections, requests, slow checks, slow hosts and revocations, in any order."""
+    driver = Leases(ahp)
+    await ahp.refresh()
+    return driver.step

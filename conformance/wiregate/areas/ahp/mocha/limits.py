@@ -1,0 +1,250 @@
+"""Each bound, met exactly and passed by one. A check takes how far past the bound to go."""
+
+from copy import deepcopy
+
+from wiregate.areas.ahp import samples
+from wiregate.areas.ahp.client_scene import Chat, ops, outline
+from wiregate.areas.ahp.mocha.scene import LeaseScene, MochaScene
+from wiregate.areas.ahp.protocol.hosts import page_oddly
+from wiregate.areas.ahp.scripted_host import Call
+from wiregate.live.cases import case
+from wiregate_ref.ahp.protocol import Json, json_size, notification
+
+MIB = 1024 * 1024
+EDGE = {"at": 0, "over": 1}
+
+
+def _filler(size: int) -> str:
+    """That many bytes, in fewer characters, so that counting characters comes out short."""
+    return "é" * 64 + "x" * (size - 128)
+
+
+def _fill(chat: Chat, size: int) -> None:
+    part = samples.markdown("")
+    chat.state["activeTurn"] = samples.active_turn("t1", part)
+    part["content"] = _filler(size - json_size(chat.state))
+
+
+async def _lease_if_within(ahp: LeaseScene, chat: Chat, excess: int) -> None:
+    await ahp.prepare(chat)
+    lease, subscribing = ahp.start_subscribe(chat.target)
+    if (await subscribing).ok is None:
+        ahp.check(excess > 0, "a snapshot within the limit was refused")
+    else:
+        await _mirrors_if_within(ahp, chat, lease, excess)
+
+
+async def _mirrors_if_within(ahp: LeaseScene, chat: Chat, lease: str, excess: int) -> None:
+    expected = None if excess > 0 else outline(chat.state)
+    view = await ahp.settled(lambda: ahp.view(lease), lambda view: view == expected)
+    if excess > 0:
+        whole = view == outline(chat.state)
+        ahp.check(view is None, f"past the limit, the state was {'kept' if whole else 'trimmed'}")
+    else:
+        ahp.check(view == expected, f"within the limit, the state was {'cut' if view else 'lost'}")
+
+
+async def _catalogue_is(ahp: MochaScene, size: int, partial: bool) -> None:
+    async def look() -> Json:
+        sessions = (await ahp.catalogue()).get(ahp.host.id, {})
+        return {"sessions": len(sessions), "partial": await ahp.partial()}
+
+    await ahp.expect(look, {"sessions": size, "partial": partial}, "catalogue")
+
+
+@case("ahp-mocha.host-limit", each=EDGE)
+async def hosts(ahp: MochaScene, excess: int) -> None:
+    """Eight hosts are used. Of more, the same eight each time, and the catalogue is partial."""
+    for _ in range(7 + excess):
+        await ahp.add_host()
+    await ahp.refresh()
+    chosen = set(await ahp.catalogue())
+    ahp.equal(len(chosen), min(8, 8 + excess), "number of hosts")
+    ahp.equal(await ahp.partial(), excess > 0, "partial flag")
+    await ahp.refresh()
+    ahp.equal(set(await ahp.catalogue()), chosen, "choice of hosts at the next refresh")
+
+
+@case("ahp-mocha.session-limit", each=EDGE)
+async def sessions(ahp: MochaScene, excess: int) -> None:
+    """500 sessions are listed. Of more, 500 are, and the catalogue is partial."""
+    for _ in range(499 + excess):
+        ahp.host.add_session("")
+    ahp.host.page_size = 250
+    other = ahp.add_chat(await ahp.add_host())
+    await ahp.refresh()
+    await _catalogue_is(ahp, min(500, 500 + excess), excess > 0)
+    listed = (await ahp.catalogue()).get(other.host.id, {})
+    ahp.check(other.session in listed, "one host's sessions counted against another's")
+
+
+@case("ahp-mocha.session-limit", each=EDGE)
+async def announced_sessions(ahp: MochaScene, excess: int) -> None:
+    """The same holds for sessions that come by notification."""
+    for _ in range(495):
+        ahp.host.add_session("")
+    await ahp.refresh()
+    for _ in range(4 + excess):
+        ahp.host.notify("root/sessionAdded", summary=ahp.host.sessions[ahp.add_chat().session])
+    await _catalogue_is(ahp, min(500, 500 + excess), excess > 0)
+
+
+@case("ahp-mocha.page-limit", each=EDGE)
+async def pages(ahp: MochaScene, excess: int) -> None:
+    """Ten pages are read. If there are more, the catalogue is partial."""
+    for _ in range(9 + excess):
+        ahp.add_chat()
+    ahp.host.page_size = 1
+    await ahp.refresh()
+    await _catalogue_is(ahp, min(10, 10 + excess), excess > 0)
+
+
+@case("ahp-mocha.page-limit")
+async def cursor_loop(ahp: MochaScene) -> None:
+    """A list whose cursors go round in a circle is given up within ten pages, as partial."""
+    ahp.add_chat()
+    page_oddly(ahp.host, "loop")
+    await ahp.refresh()
+    ahp.check(len(ahp.host.calls("listSessions")) <= 10, "it asked for more than ten pages")
+    ahp.equal(await ahp.partial(), True, "partial flag")
+
+
+@case("ahp-mocha.channel-limit", needs=ops("release"))
+async def released_channels(ahp: LeaseScene) -> None:
+    """A channel that was given up no longer counts."""
+    for chat in [ahp.add_chat() for _ in range(9)]:
+        await ahp.must("release", lease=await ahp.lease(chat))
+
+
+@case("ahp-mocha.channel-limit", each=EDGE)
+async def channels(ahp: LeaseScene, excess: int) -> None:
+    """15 channels besides the root are granted, and never 17. A refusal evicts nothing."""
+    chats = [ahp.add_chat() for _ in range(15 if excess > 0 else 13 + excess)]
+    first = await ahp.lease()
+    for chat in chats:
+        ahp.select(chat)
+    await ahp.install_policy()
+    for held, chat in enumerate(chats, 2):
+        reply = await ahp.start_subscribe({"host": chat.host.id, "session": chat.session})[1]
+        ahp.check(reply.ok is not None or held >= 15, f"channel {held + 1} was refused")
+        ahp.check(reply.ok is None or held < 16, "a 17th channel was granted")
+    await ahp.expect_view(first, [])
+    ahp.check(len(set(ahp.subscribes())) <= 16, "a 17th channel was subscribed to")
+
+
+@case("ahp-mocha.turn-limit", each=EDGE)
+async def turns(ahp: LeaseScene, excess: int) -> None:
+    """A snapshot of 2,000 finished turns is taken whole. A longer one is refused."""
+    ahp.chat.state["turns"] = [samples.finished_turn(f"t{n}") for n in range(2000 + excess)]
+    await _lease_if_within(ahp, ahp.chat, excess)
+
+
+@case("ahp-mocha.turn-limit", each=EDGE)
+async def growing_turns(ahp: LeaseScene, excess: int) -> None:
+    """A chat may grow to 2,000 finished turns. With one more, its state is withdrawn."""
+    ahp.chat.state["turns"] = [samples.finished_turn(f"t{n}") for n in range(1996)]
+    other = ahp.add_chat(await ahp.add_host())
+    lease, elsewhere = await ahp.lease(), await ahp.lease(other)
+    for number in range(4 + excess):
+        ahp.chat.emit(samples.turn_started(f"new{number}"))
+        ahp.chat.emit(samples.turn_ended(f"new{number}"))
+    await _mirrors_if_within(ahp, ahp.chat, lease, excess)
+    ahp.check(await ahp.view(elsewhere), "a chat on another host was withdrawn too")
+
+
+@case("ahp-mocha.state-limit", each=EDGE)
+async def state_bytes(ahp: LeaseScene, excess: int) -> None:
+    """A state may grow to 8 MiB. With one more byte, it is withdrawn."""
+    _fill(ahp.chat, 8 * MIB - 4096)
+    lease = await ahp.lease()
+    ahp.chat.emit(samples.delta("t1", _filler(4096 + excess)))
+    await _mirrors_if_within(ahp, ahp.chat, lease, excess)
+
+
+@case("ahp-mocha.total-limit", each=EDGE)
+async def host_bytes(ahp: LeaseScene, excess: int) -> None:
+    """15 MiB of states on one host are held, and never more than 16 MiB."""
+    chats = [ahp.add_chat() for _ in range(5)]
+    for chat, quarters in zip(chats, (28, 16, 8, 5, 3), strict=True):
+        _fill(chat, quarters * MIB // 4)
+        await ahp.lease(chat)  # So small by the end that its frame, too, fits in 16 MiB.
+    _fill(ahp.chat, MIB + excess if excess > 0 else 1024)
+    await _lease_if_within(ahp, ahp.chat, excess)
+
+
+@case("ahp-mocha.frame-limit", each=EDGE)
+async def frame_bytes(ahp: LeaseScene, excess: int) -> None:
+    """A frame of 8 MiB is read. A larger one ends the connection."""
+    lease = await ahp.lease()
+    socket = ahp.host.clients[-1].socket
+    frame = notification("root/progress", {"channel": "ahp-root://", "progress": 1})
+    frame["params"] |= {"progressToken": "p", "message": ""}
+    frame["params"]["message"] = _filler(8 * MIB + excess - json_size(frame))
+    socket.send(frame)
+    await ahp.settle()
+    ahp.chat.emit(samples.turn_started("t1"))
+    await _mirrors_if_within(ahp, ahp.chat, lease, excess)
+
+
+async def _ahead_of_the_snapshot(ahp: LeaseScene, texts: list[str], excess: int) -> None:
+    _fill(ahp.chat, 1024)
+
+    def serve(call: Call) -> None:
+        if call.channel != ahp.chat.uri:
+            return ahp.host.serve(call)
+        call.client.subscribed.add(call.channel)
+        for text in texts:
+            ahp.chat.emit(samples.delta("another-turn" if len(text) > 9 else "t1", text))
+        return call.reply({"snapshot": snapshot})
+
+    snapshot = deepcopy(ahp.host.snapshot(ahp.chat.uri))
+    ahp.host.handlers["subscribe"] = serve
+    await _lease_if_within(ahp, ahp.chat, excess)
+
+
+@case("ahp-mocha.queue-limit", each=EDGE)
+async def queued_frames(ahp: LeaseScene, excess: int) -> None:
+    """128 actions that overtake their snapshot are all applied after it. More are refused."""
+    await _ahead_of_the_snapshot(ahp, [f"{n}," for n in range(128 + excess)], excess)
+
+
+@case("ahp-mocha.queue-limit", each=EDGE)
+async def queued_bytes(ahp: LeaseScene, excess: int) -> None:
+    """Just under 8 MiB of actions may overtake a snapshot, and never more than 8 MiB."""
+    size = 2 * MIB + (excess if excess > 0 else -1024)
+    await _ahead_of_the_snapshot(ahp, [_filler(size)] * 4, excess)
+
+
+@case("ahp-mocha.history", needs=ops("history"), each=EDGE)
+async def history_pages(ahp: LeaseScene, excess: int) -> None:
+    """History is complete within the declared number of pages, and `page-limit` beyond it."""
+    limit = ahp.declared("history_pages")
+    ahp.chat.state["turnsNextCursor"] = str(max(1, limit + excess))
+
+    def serve(call: Call) -> None:
+        left = int(call.params["cursor"]) - 1
+        more = {"turnsNextCursor": str(left)} if left else {}
+        turn = samples.finished_turn(f"t{left}")
+        ahp.chat.emit({"type": "chat/turnsLoaded", "turns": [turn], **more})
+        call.reply({})
+
+    ahp.host.handlers["fetchTurns"] = serve
+    history = await ahp.must("history", lease=await ahp.lease())
+    expected = (False, "page-limit") if excess > 0 else (True, None)
+    ahp.equal((history["complete"], history.get("reason")), expected, "outcome")
+    ahp.check(len(ahp.host.calls("fetchTurns")) <= limit, "it asked for more pages than declared")
+
+
+@case("ahp-mocha.history", needs=ops("history"), each={"no-action": "", "no-turns": "same"})
+async def stuck_history(ahp: LeaseScene, cursor: str) -> None:
+    """A host that gives no turns and keeps a cursor makes history `host-no-progress`."""
+    ahp.chat.state["turnsNextCursor"] = "same"
+
+    def serve(call: Call) -> None:
+        if cursor:
+            ahp.chat.emit({"type": "chat/turnsLoaded", "turns": [], "turnsNextCursor": cursor})
+        call.reply({})
+
+    ahp.host.handlers["fetchTurns"] = serve
+    history = await ahp.must("history", lease=await ahp.lease())
+    ahp.equal((history["complete"], history.get("reason")), (False, "host-no-progress"), "outcome")

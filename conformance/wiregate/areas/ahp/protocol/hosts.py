@@ -1,0 +1,103 @@
+"""Ways in which a host answers `initialize` and `listSessions`."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from wiregate.areas.ahp.client_scene import ClientScene
+from wiregate.areas.ahp.scripted_host import Call, ScriptedHost
+from wiregate_ref.ahp.protocol import Code
+
+Answer = Callable[[ScriptedHost, Call], object]
+HANDSHAKE = ("initialize", "reconnect", "ping")
+
+
+def picks(version: Any, host: ScriptedHost, call: Call) -> None:
+    while isinstance(version, str) and version in call.params["protocolVersions"]:
+        version += "7"  # This client offers it, so take a neighbour.
+    result = host.welcome(call) | {"protocolVersion": version}
+    call.reply({name: value for name, value in result.items() if value is not None})
+
+
+def refuses(code: int, host: ScriptedHost, call: Call) -> None:
+    """It stays open, as VS Code does, and repeats the token, as a careless host may."""
+    call.fail(code, f"Refused /?tkn={host.token}", {"supportedVersions": ["^0.8.0"]})
+
+
+def breaks(how: str, host: ScriptedHost, call: Call) -> None:
+    host.serve(call)
+    socket = call.client.socket
+    if how == "truncate":
+        socket.wire.write(b'\x81\x7e\x01\x00{"jsonrpc"')  # The start of a 256-byte text frame.
+    if how == "close":
+        socket.close(1011, f"Failed for {host.token}")
+    elif how == "reset":
+        socket.wire.reset()
+    else:
+        socket.wire.drop()
+
+
+UNOFFERED: dict[str, Answer] = {
+    name: partial(picks, version)
+    for name, version in {
+        "older": "0.7.0",
+        "next-patch": "0.9.1",
+        "newer": "1.0.0",
+        "prefix": "0.9",
+        "pre-release": "0.9.0-rc.1",
+        "list": ["0.9.0"],
+        "none": None,
+    }.items()
+}
+REFUSALS: dict[str, Answer] = {
+    "unsupported": partial(refuses, Code.UNSUPPORTED_VERSION),
+    "internal": partial(refuses, Code.INTERNAL_ERROR),
+}
+BREAKS: dict[str, Answer] = {
+    how: partial(breaks, how) for how in ("drop", "reset", "truncate", "close")
+}
+
+
+def answer_with(host: ScriptedHost, answer: Answer | None) -> None:
+    host.accepting = True
+    host.handlers["initialize"] = partial(answer or ScriptedHost.serve, host)
+
+
+def went_on(host: ScriptedHost, since: int = 0) -> bool:
+    """Whether the client sent more than a handshake on these connections."""
+    calls = (call for client in host.clients[since:] for call in client.calls)
+    return any(call.method not in HANDSHAKE for call in calls)
+
+
+async def stall(ahp: ClientScene, upgrade: bool = False) -> None:
+    """Let a refresh meet silence for as long as the client declares that it waits."""
+    timeout_ms = ahp.declared("request_timeout_ms")
+    ahp.host.accepting = True
+    ahp.host.held.drain()
+    ahp.host.hold("initialize")
+    if upgrade:
+        ahp.host.peer.route("*", "*", None)
+    refreshing = ahp.start("refresh")
+    if upgrade:
+        wire = (await ahp.host.peer.take()).wire
+    else:
+        wire = (await ahp.host.take("initialize")).client.socket.wire
+    await ahp.clock.advance(timeout_ms)
+    await refreshing
+    await ahp.until(lambda: wire.closed, "the client to hang up")
+
+
+def page_oddly(host: ScriptedHost, how: str) -> None:
+    """`empty`: a page with no items leads on. `loop`: the last page leads back to the first."""
+
+    def serve(call: Call) -> None:
+        items, cursor = list(host.sessions.values()), call.params.get("cursor")
+        pages = {
+            None: {"items": items[:1], "nextCursor": "b"},
+            "a": {"items": items[:1], "nextCursor": "b"},
+            "b": {"items": [], "nextCursor": "c"},
+            "c": {"items": items[1:]} | ({"nextCursor": "a"} if how == "loop" else {}),
+        }
+        call.reply(pages[cursor])
+
+    host.handlers["listSessions"] = serve

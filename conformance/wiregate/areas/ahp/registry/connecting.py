@@ -1,0 +1,100 @@
+"""From an entry to a connection."""
+
+from hypothesis import strategies as st
+
+from wiregate.areas.ahp.client_scene import ClientScene
+from wiregate.areas.ahp.protocol import hosts
+from wiregate.areas.ahp.registry.records import DEAD_PID
+from wiregate.engine.alphabets import text_of
+from wiregate.live.cases import case
+from wiregate.live.sampled import sampled
+
+TOKEN, SOCKET = "ahp-registry.token-in-query", "ahp-registry.local-socket"
+HINT = "ahp-registry.version-is-a-hint"
+
+
+async def _connects(ahp: ClientScene, local: bool, suffix: str, version: str) -> None:
+    host = await ahp.add_host(local)
+    host.token = ahp.secret(host.token + suffix)
+    host.publish(ahp.user_data, protocolVersion=version)
+    ahp.add_chat(host)
+    await ahp.refresh()
+    ahp.check(ahp.host.peer.requests, "the client connected to no host")
+    ahp.check(host.peer.requests, "the client never tried the host", SOCKET if local else HINT)
+    ahp.check(host.clients, "tkn does not hold the entry's token", TOKEN)
+    await ahp.expect_listed(ahp.host, host)
+
+
+@case(TOKEN, each={"plain": "", "reserved-characters": "+/=&x=%41#? é"})
+async def token(ahp: ClientScene, suffix: str) -> None:
+    """Each host gets its own token, once, in the query parameter `tkn`."""
+    await _connects(ahp, False, suffix, "0.9.0")
+
+
+@case(SOCKET, TOKEN)
+async def local_socket(ahp: ClientScene) -> None:
+    """A host is reached on the Unix socket, or on Windows the named pipe, that it published."""
+    await _connects(ahp, True, "", "0.9.0")
+
+
+@case(HINT, each={"standalone": "0.1.0", "newer": "2.0.0", "empty": ""})
+async def advertises_another_version(ahp: ClientScene, version: str) -> None:
+    """A host that speaks 0.9.0 is used, whatever its entry says."""
+    await _connects(ahp, False, "", version)
+
+
+@case(HINT, each={"tcp": False, "socket": True})
+async def advertises_more_than_it_speaks(ahp: ClientScene, local: bool) -> None:
+    """A host whose entry says 0.9.0, but which picks 0.7, is not used. Its neighbour is."""
+    liar = await ahp.add_host(local)
+    hosts.answer_with(liar, hosts.UNOFFERED["older"])
+    await ahp.refresh()
+    await ahp.expect_listed(ahp.host)
+    ahp.check(liar.calls("initialize"), "the client never negotiated")
+    ahp.check(not hosts.went_on(liar), "the client trusted the advertised version")
+
+
+@case(SOCKET, each=hosts.REFUSALS | hosts.BREAKS)
+async def socket_host_fails(ahp: ClientScene, answer: hosts.Answer) -> None:
+    """On a local socket, too, a host that refuses or breaks is not used until it behaves."""
+    host = await ahp.add_host(local=True)
+    hosts.answer_with(host, answer)
+    await ahp.refresh()
+    await ahp.expect_listed(ahp.host)
+    hosts.answer_with(host, None)
+    await ahp.restart()
+    await ahp.refresh()
+    await ahp.expect_listed(ahp.host, host)
+
+
+@case("ahp-registry.dead-skipped")
+async def port_of_a_dead_host(ahp: ClientScene) -> None:
+    """Whoever now listens at a dead host's address is not sent its token."""
+    heir = await ahp.add_host(pid=DEAD_PID)
+    await ahp.refresh()
+    ahp.check(not heir.peer.connections, "the client connected to a dead host's address")
+    await ahp.expect_listed(ahp.host)
+
+
+@case(SOCKET, "ahp-registry.records-stand-alone")
+async def socket_is_gone(ahp: ClientScene) -> None:
+    """An entry whose socket no longer exists hides no other host."""
+    await ahp.add_host(endpoint={"type": "socket", "path": str(ahp.folder / "gone.sock")})
+    await ahp.refresh()
+    await ahp.expect_listed(ahp.host)
+
+
+@sampled(
+    TOKEN,
+    SOCKET,
+    HINT,
+    values=lambda _large: st.tuples(
+        st.booleans(),
+        text_of("+/=&%41#? é", 6),
+        st.sampled_from(["0.9.0", "0.1.0", "1.0.0", "x"]),
+    ),
+    examples=8,
+)
+async def entries(ahp: ClientScene, entry: tuple[bool, str, str]) -> None:
+    """Either transport, with any characters in the token and any advertised version."""
+    await _connects(ahp, *entry)

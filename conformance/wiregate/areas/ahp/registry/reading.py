@@ -1,0 +1,215 @@
+"""Which records count."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from hypothesis import strategies as st
+
+from wiregate.areas.ahp.registry import records
+from wiregate.areas.ahp.registry.records import DEAD_PID, DiskScene, Writer, record, tcp, write
+from wiregate.engine.alphabets import text_of
+from wiregate.engine.errors import NotCovered
+from wiregate.engine.probe import Probe
+from wiregate.engine.properties import Inputs, generated
+from wiregate.engine.vectors import Vectors
+from wiregate.live.cases import case
+from wiregate.live.scenarios import Driver, Outcome, scenario
+from wiregate_ref.ahp.protocol import Json
+
+INDEPENDENT = "ahp-registry.records-stand-alone"
+vectors = Vectors("ahp-registry")
+
+
+@generated("ahp-registry.entry-name", op="ahp.entry-name", examples=20)
+def names(_inputs: Inputs) -> st.SearchStrategy[Probe]:
+    """Any type, PID and id."""
+
+    def probe(kind: str, pid: int, instance_id: str) -> Probe:
+        name = records.name_of({"type": kind, "pid": pid, "instanceId": instance_id})
+        params = {"type": kind, "pid": pid, "instance_id": instance_id}
+        return Probe("ahp.entry-name", "ahp-registry.entry-name", params, {"name": name})
+
+    kinds = st.sampled_from(["editor", "standalone"])
+    return st.builds(
+        probe, kinds, st.integers(1, 2**53 - 1), text_of('aZ09-_ /\\"\0\néİ\u0301€😀', 43)
+    )
+
+
+VALID: dict[str, Json] = {
+    "socket": {},
+    "pipe": {"endpoint": {"type": "socket", "path": "\\\\.\\pipe\\wiregate-Absent-é"}},
+    "standalone-tcp": {"type": "standalone", "endpoint": tcp(port=65535)},
+    "more-members": {"quality": "insider", "tunnelName": "t", "x-wiregate": [1]},
+    "other-version": {"protocolVersion": "0.1.0"},
+}
+
+
+@case("ahp-registry.entry-files", each=VALID)
+async def valid_entry(disk: DiskScene, changes: Json) -> None:
+    """A valid entry under its own name is found, with its address unchanged."""
+    entry = record("a", **changes)
+    write(disk.entries, entry)
+    disk.equal(await disk.discover(), [("a", entry["endpoint"])], "hosts")
+
+
+@case("ahp-registry.entry-files")
+async def no_registry(disk: DiskScene) -> None:
+    """A folder that does not exist holds no hosts, and is no error."""
+    await disk.expect_found(user_data_dir=str(disk.folder / "absent"))
+
+
+async def _skipped_among_good_ones(disk: DiskScene, writer: Writer) -> None:
+    good = [f"good{number}" for number in range(6)]  # Their names fall on both sides of its name.
+    for name in good:
+        write(disk.entries, record(name))
+    records.write_legacy(disk.entries, [record("old")])
+    writer(disk.entries, record("bad"))
+    found = [name for name, _ in await disk.discover()]
+    disk.check("bad" not in found, "the record was taken")
+    disk.equal(found, [*good, "old"], "hosts beside the bad record", INDEPENDENT)
+
+
+@case(INDEPENDENT, each=records.UNREADABLE)
+async def unreadable_file(disk: DiskScene, writer: Writer) -> None:
+    """A file that holds no record hides no other."""
+    await _skipped_among_good_ones(disk, writer)
+
+
+@case("ahp-registry.entry-shape", INDEPENDENT, each=records.MISSHAPEN)
+async def misshapen_entry(disk: DiskScene, writer: Writer) -> None:
+    """An entry with one wrong member is skipped, and hides no other."""
+    await _skipped_among_good_ones(disk, writer)
+
+
+@case("ahp-registry.schema-2", INDEPENDENT, each=records.OTHER_SCHEMAS)
+async def other_schema(disk: DiskScene, writer: Writer) -> None:
+    """An entry of another schema is skipped, and hides no other."""
+    await _skipped_among_good_ones(disk, writer)
+
+
+@case("ahp-registry.own-name", INDEPENDENT, each=records.MISNAMED)
+async def misnamed_entry(disk: DiskScene, writer: Writer) -> None:
+    """A valid entry under any name but its own is skipped."""
+    await _skipped_among_good_ones(disk, writer)
+
+
+@case("ahp-registry.regular-files")
+async def symbolic_link(disk: DiskScene) -> None:
+    """A link to a valid entry is skipped."""
+    await _skipped_among_good_ones(disk, records.symlink)
+
+
+@case("ahp-registry.legacy-array", INDEPENDENT)
+async def legacy_array(disk: DiskScene) -> None:
+    """Each valid record of `metadata.json` counts, also with no `entries` folder."""
+    junk = [None, 7, record("old", **records.SCHEMA_1), record("bad", endpoint=None)]
+    records.write_legacy(disk.entries, [record("a"), *junk, record("b")])
+    disk.entries.rmdir()
+    await disk.expect_found("a", "b")
+
+
+@case("ahp-registry.legacy-array", INDEPENDENT)
+async def legacy_object(disk: DiskScene) -> None:
+    """A `metadata.json` that is not an array yields nothing, and hides no entry file."""
+    records.write_legacy(disk.entries, record("bad"))
+    write(disk.entries, record("a"))
+    await disk.expect_found("a")
+
+
+@case("ahp-registry.file-wins")
+async def file_against_array(disk: DiskScene) -> None:
+    """Of two records with one identity, the entry file wins, though the array is newer."""
+    write(disk.entries, record("a", endpoint=tcp(port=1)))
+    records.write_legacy(disk.entries, [record("a", endpoint=tcp(port=2))])
+    disk.equal(await disk.discover(), [("a", tcp(port=1))], "hosts")
+
+
+@case("ahp-registry.identity")
+async def same_id_other_identity(disk: DiskScene) -> None:
+    """Records that differ in only one of type, PID and id are different hosts."""
+    for entry in (record("a"), record("a", type="standalone"), record("b")):
+        write(disk.entries, entry)
+    records.write_legacy(disk.entries, [record("d"), record("d", pid=DEAD_PID)])
+    await disk.expect_found("a", "a", "b", "d")
+
+
+@case("ahp-registry.later-wins")
+async def clash_in_the_array(disk: DiskScene) -> None:
+    """Within the array, the later of two records with one identity wins."""
+    records.write_legacy(disk.entries, [record("a", endpoint=tcp(port=n)) for n in (1, 2)])
+    disk.equal(await disk.discover(), [("a", tcp(port=2))], "hosts")
+
+
+@case("ahp-registry.dead-skipped")
+async def dead_process(disk: DiskScene) -> None:
+    """A record whose process has ended is skipped, in a file or in the array."""
+    write(disk.entries, record("alive"))
+    write(disk.entries, record("dead", pid=DEAD_PID))
+    records.write_legacy(disk.entries, [record("long-dead", pid=DEAD_PID)])
+    await disk.expect_found("alive")
+
+
+@case("ahp-registry.denied-is-alive")
+async def probe_not_permitted(disk: DiskScene) -> None:
+    """A process that we may not signal is running."""
+    write(disk.entries, record("a", pid=DEAD_PID))
+    await disk.expect_found("a", probe_errors={str(DEAD_PID): "EPERM"})
+
+
+def _link_if_allowed(entries: Path, entry: Json) -> None:
+    with suppress(NotCovered):  # A link counts as no file, so the schedule can go on without it.
+        records.symlink(entries, entry)
+
+
+class Registry:
+    """One host, `a`, has a file and a legacy record that change. Two others never do."""
+
+    PID = DEAD_PID  # Its probe is scripted, so that it can live and die.
+
+    def __init__(self, disk: DiskScene) -> None:
+        self._disk = disk
+        self._file: Writer | None = None
+        self._legacy: list[Any] = []
+        self._running = True
+        variants = {"unreadable": records.UNREADABLE, "misshapen": records.MISSHAPEN}
+        variants |= {"schema": records.OTHER_SCHEMAS, "misnamed": records.MISNAMED}
+        self._files: dict[str, Writer | None] = {
+            f"{prefix}_{name.replace('-', '_')}": writer
+            for prefix, writers in variants.items()
+            for name, writer in writers.items()
+        }
+        self._files |= {"publish": write, "withdraw": None, "link": _link_if_allowed}
+
+    def _entry(self, port: int) -> Json:
+        return record("a", pid=self.PID, endpoint=tcp(port=port))
+
+    async def step(self, event: str, _allowed: list[Outcome]) -> set[str]:
+        arrays = {"legacy_add": [self._entry(2)], "legacy_twice": [self._entry(3), self._entry(2)]}
+        arrays |= {"legacy_remove": []}
+        self._file = self._files.get(event, self._file)
+        self._legacy = arrays.get(event, self._legacy)
+        if self._files.get(event) not in (None, write) or event == "link":
+            self._legacy, self._running = [], True  # So that the spoiled file alone decides.
+        self._running = {"dies": False, "revives": True}.get(event, self._running)
+        # Written afresh each time, since a reader may delete what is dead.
+        entries = records.entries_in(self._disk.user_data)
+        for path in entries.iterdir():
+            path.rmdir() if path.is_dir() else path.unlink()
+        write(entries, record("b"))
+        write(entries, record("b", type="standalone", protocolVersion="0.1.0"))
+        records.write_legacy(entries, [None, *self._legacy, record("c")])
+        if self._file:
+            self._file(entries, self._entry(1))
+        errors = {str(self.PID): "EPERM"} if self._running else {}
+        found = await self._disk.discover(probe_errors=errors)
+        ours = [endpoint.get("port", 0) for name, endpoint in found if name == "a"]
+        seen = {{1: "file", 2: "legacy"}.get(port, "wrong-record") for port in ours}
+        others = [name for name, _ in found if name != "a"]
+        return seen if others == ["b", "b", "c"] else seen | {"others-lost"}
+
+
+@scenario("ahp-registry", needs=(), examples=6)
+async def registry(disk: DiskScene) -> Driver:
+    """One host's records are written, spoiled, renamed and outlived, in any order."""
+    return Registry(disk).step

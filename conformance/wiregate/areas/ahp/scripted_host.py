@@ -1,0 +1,254 @@
+"""An agent host for any scene. It behaves well until a case tells it otherwise.
+
+host = await ScriptedHost.start(scene)
+host.publish(scene.folder)                  # A registry entry under that user-data folder.
+session, chat = host.add_session("Title")   # Then edit host.states[chat] as you like.
+host.hold("dispatchAction")                 # Such calls now wait for the case:
+call = await host.take("dispatchAction")
+host.echo(call, rejection="No")             # Or host.serve(call), call.reply(), call.fail().
+host.emit(chat, samples.delta("t1", "text"))
+host.calls("subscribe")                     # Everything that came, held or not.
+"""
+
+import json
+import os
+import sys
+from collections.abc import Callable
+from copy import deepcopy
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+from urllib.parse import parse_qs
+from uuid import uuid4
+
+from wiregate.areas.ahp import samples
+from wiregate.engine.machine import socket_folder
+from wiregate.live.exchange import Exchange
+from wiregate.live.journal import Inbox
+from wiregate.live.scene import Scene
+from wiregate.live.websocket import WebSocket
+from wiregate_ref.ahp.connection import MALFORMED
+from wiregate_ref.ahp.discovery import REGISTRY
+from wiregate_ref.ahp.protocol import ROOT, VERSION, Code, Json, failure, notification, success
+from wiregate_ref.ahp.reducer import reduce
+from wiregate_ref.ahp.registry import PIPE_PREFIX, Endpoint, Entry, entry_name
+
+
+@dataclass(eq=False)
+class Client:
+    """One connection from the client under test."""
+
+    socket: WebSocket
+    id: Any = None
+    subscribed: set[str] = field(default_factory=set)
+    calls: list["Call"] = field(default_factory=list)
+
+
+@dataclass(eq=False)
+class Call:
+    """A request or notification from the client."""
+
+    client: Client
+    message: Json
+    method: str
+    params: Json
+
+    @property
+    def channel(self) -> str:
+        return str(self.params.get("channel"))
+
+    @property
+    def action(self) -> Json:
+        action = self.params.get("action")
+        return action if isinstance(action, dict) else {}
+
+    def reply(self, result: Any) -> None:
+        if "id" in self.message:
+            self.client.socket.send(success(self.message["id"], result))
+
+    def fail(self, code: int, message: str = "Refused", data: Any = None) -> None:
+        if "id" in self.message:
+            self.client.socket.send(failure(self.message["id"], code, message, data))
+
+
+class ScriptedHost:
+    def __init__(self, scene: Scene, name: str, caller: str) -> None:
+        self._scene = scene
+        self.peer = scene.new_peer(name, caller=caller)
+        self.peer.route("*", "*", self._upgrade)
+        self.id = f"{name}-{uuid4().hex[:8]}"  # Its `instanceId`.
+        self.token = scene.secret()
+        self.endpoint = Endpoint()
+        self.accepting = True  # If not, an upgrade gets 503.
+        self.clients: list[Client] = []
+        self.handlers: dict[str, Callable[[Call], object]] = {}  # In place of `serve`, by method.
+        self.held: Inbox[Call] = Inbox(scene.journal)
+        self.sessions: dict[str, Json] = {}  # The summaries that `listSessions` gives.
+        agent = {"provider": samples.PROVIDER, "displayName": "Copilot", "description": ""}
+        self.states: dict[str, Json] = {ROOT: {"agents": [agent | {"models": []}]}}
+        self.resources: dict[str, str] = {}  # What `resourceRead` gives, by URI.
+        self.page_size = 1000
+        self.seq = 3
+        self._drafts: dict[str, str] = {}  # A draft's chat, to its session.
+
+    @classmethod
+    async def start(
+        cls, scene: Scene, name: str = "host", local: bool = False, caller: str = "client"
+    ) -> Self:
+        """On loopback TCP; with `local`, on a Unix socket or, on Windows, a named pipe."""
+        host = cls(scene, name, caller)
+        if local:
+            folder = PIPE_PREFIX
+            if sys.platform != "win32":
+                folder = f"{scene.cleanup.enter_context(socket_folder())}/"
+            host.endpoint = Endpoint(f"{folder}{host.id}.sock")
+            await host.peer.listen_local(str(host.endpoint.path))
+        else:
+            await host.peer.listen()
+            host.endpoint = Endpoint(None, host.peer.host, host.peer.port)
+        return host
+
+    def publish(self, user_data_dir: Path, **changes: Any) -> Path:
+        """Write its registry entry, with `changes` to the JSON members, and return the file."""
+        entry = Entry("editor", os.getpid(), self.id, self.endpoint, self.token, VERSION)
+        record = entry.to_json() | changes
+        name = entry_name(record["type"], record["pid"], record["instanceId"])
+        path = user_data_dir / REGISTRY / "entries" / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(json.dumps(record), encoding="utf-8")
+        return path
+
+    def add_session(self, title: str = "A session", **members: Any) -> tuple[str, str]:
+        """List a ready session with one empty chat, unannounced. Returns both URIs."""
+        session = f"ahp-session:/{uuid4()}"
+        self.sessions[session] = samples.summary(session, title, **members)
+        return session, self._add_states(session, title, "ready")
+
+    def calls(self, method: str | None = None) -> list[Call]:
+        every = (call for client in self.clients for call in client.calls)
+        return [call for call in every if method in (None, call.method)]
+
+    def hold(self, method: str) -> None:
+        self.handlers[method] = self.held.put
+
+    async def take(self, method: str) -> Call:
+        return await self.held.take(f"the client to send {method}", lambda c: c.method == method)
+
+    async def barrier(self) -> None:
+        """Return once every client has read what was sent, and we all that it sent until then."""
+        for client in list(self.clients):
+            await client.socket.barrier()
+
+    def notify(self, method: str, channel: str = ROOT, **params: Any) -> None:
+        """To the channel's subscribers."""
+        for client in self.clients:
+            if channel in client.subscribed and not client.socket.closed:
+                client.socket.send(notification(method, {"channel": channel, **params}))
+
+    async def ask(self, request_id: Any, method: str, **params: Any) -> Json:
+        """Send a request on the newest connection, and return the client's response."""
+        socket = self.clients[-1].socket
+        socket.send({"id": request_id} | notification(method, {"channel": ROOT, **params}))
+        response: Json = await socket.messages.take(
+            f"a response to {method}", lambda message: isinstance(message, dict)
+        )
+        return response
+
+    def emit(self, channel: str, action: Json, **envelope: Any) -> None:
+        """Apply an action and send it. `envelope` may set `origin` or `rejectionReason`."""
+        self.seq += 1
+        if "rejectionReason" not in envelope and channel in self.states:
+            reduce(self.states[channel], deepcopy(action))
+        self.notify("action", channel, **{"action": action, "serverSeq": self.seq} | envelope)
+
+    def echo(self, call: Call, rejection: str | None = None) -> None:
+        origin = {"clientId": call.client.id, "clientSeq": call.params.get("clientSeq")}
+        verdict = {} if rejection is None else {"rejectionReason": rejection}
+        self.emit(call.channel, call.action, origin=origin, **verdict)
+        starts = call.action.get("type") == "chat/turnStarted" and rejection is None
+        if starts and (session := self._drafts.pop(call.channel, None)):
+            self.sessions[session] = samples.summary(session, "")
+            self.notify("root/sessionAdded", summary=self.sessions[session])
+            self.emit(session, {"type": "session/ready"})
+
+    def snapshot(self, channel: str) -> Json:
+        return {"resource": channel, "state": self.states[channel], "fromSeq": self.seq}
+
+    def welcome(self, call: Call) -> Json:
+        """The result of a successful `initialize`."""
+        wanted = [
+            uri for uri in call.params.get("initialSubscriptions") or () if uri in self.states
+        ]
+        call.client.subscribed.update(wanted)
+        snapshots = [self.snapshot(uri) for uri in wanted]
+        return {"protocolVersion": VERSION, "serverSeq": self.seq, "snapshots": snapshots}
+
+    def serve(self, call: Call) -> None:
+        """Answer as a good host would."""
+        match call.method:
+            case "initialize":
+                call.reply(self.welcome(call))
+            case "ping":
+                call.reply(None)
+            case "subscribe" if call.channel in self.states:
+                call.client.subscribed.add(call.channel)
+                call.reply({"snapshot": self.snapshot(call.channel)})
+            case "unsubscribe":
+                call.client.subscribed.discard(call.channel)
+            case "listSessions":
+                self._list(call)
+            case "dispatchAction":
+                self.echo(call)
+            case "createSession":
+                self._drafts[self._add_states(call.channel, "", "creating")] = call.channel
+                call.reply(None)
+            case "fetchTurns":
+                self.emit(call.channel, {"type": "chat/turnsLoaded", "turns": []})
+                call.reply({})
+            case "resourceRead" if call.params.get("uri") in self.resources:
+                call.reply({"data": self.resources[call.params["uri"]], "encoding": "utf-8"})
+            case _:
+                missing = {"subscribe": Code.SESSION_NOT_FOUND}
+                missing |= dict.fromkeys(("reconnect", "resourceRead"), Code.NOT_FOUND)
+                call.fail(missing.get(call.method, Code.METHOD_NOT_FOUND))
+
+    def _add_states(self, session: str, title: str, lifecycle: str) -> str:
+        chat = f"ahp-chat://default/C{uuid4().hex[:8]}"  # As in VS Code: opaque, in mixed case.
+        self.states[session] = samples.session_state(title, [chat], lifecycle)
+        self.states[chat] = samples.chat_summary(chat) | {"turns": []}
+        return chat
+
+    def _list(self, call: Call) -> None:
+        # A cursor is good on its own connection only, and has characters that tempt a rewrite.
+        prefix = f"+{self.clients.index(call.client)}/= "
+        cursor = call.params.get("cursor") or f"{prefix}0"
+        if not cursor.startswith(prefix):
+            return call.fail(Code.INVALID_PARAMS, "Unknown cursor")
+        start = int(cursor.removeprefix(prefix))
+        end = start + self.page_size
+        more = {"nextCursor": f"{prefix}{end}"} if end < len(self.sessions) else {}
+        return call.reply({"items": list(self.sessions.values())[start:end], **more})
+
+    def _upgrade(self, exchange: Exchange) -> None:
+        if parse_qs(exchange.target.partition("?")[2]).get("tkn") != [self.token]:
+            return exchange.respond(403, b"Forbidden")
+        if not self.accepting:
+            return exchange.respond(503, b"Unavailable")
+        client = Client(exchange.accept_websocket())
+        client.socket.on_message = lambda message: self._receive(client, message)
+        return self.clients.append(client)
+
+    def _receive(self, client: Client, message: Any) -> bool:
+        """Anything but a call is left in the socket's `messages`."""
+        if not (isinstance(message, dict) and isinstance(message.get("method"), str)):
+            return False
+        params = message.get("params")
+        call = Call(client, message, message["method"], params if isinstance(params, dict) else {})
+        client.calls.append(call)
+        if call.method == "initialize":
+            client.id = call.params.get("clientId")
+        try:
+            self.handlers.get(call.method, self.serve)(call)
+        except MALFORMED:
+            call.fail(Code.INVALID_PARAMS, "Invalid params")
+        return True

@@ -1,0 +1,36 @@
+"""Names the likely mistake behind a canonicalizer's wrong answer."""
+
+from dataclasses import replace
+
+from wiregate.areas.canonical_json.dialects import RECIPES, TRAITS
+from wiregate.engine.link import Reply
+from wiregate.engine.probe import Probe, unb64
+
+MAX_DIAGNOSED_BYTES = 4096
+
+WHY_ACCEPTED = {
+    "duplicate-name": "JSON.parse and json.loads keep the last of two equal names, silently.",
+    "encoding": "A lenient decoder replaces bad bytes; decode strictly before parsing.",
+    "bom": "TextDecoder, and json.loads on bytes, drop a byte order mark.",
+    "lone-surrogate": "JSON.stringify and json.dumps write a lone surrogate back as an escape.",
+    "non-finite": "JSON.stringify writes null for it, and json.dumps writes NaN or Infinity.",
+    "underflow": "The parser rounds before anything checks the number's text.",
+    "inexact-number": "Nothing compares the number's text with what it becomes.",
+}
+
+
+def diagnose(probe: Probe, reply: Reply) -> str | None:
+    if reply.ok is None:
+        return None
+    if probe.ok is None:
+        return WHY_ACCEPTED.get(probe.rule.partition(".")[2])
+    text, output = unb64(probe.params["json_b64"]), unb64(reply.ok.get("canonical_b64") or "")
+    if len(text) > MAX_DIAGNOSED_BYTES:
+        return None
+    for dialect in (*TRAITS, *RECIPES):
+        if dialect.write(text) == output:
+            return f"Looks like {dialect.name}: {dialect.why}."
+    for dialect in (*TRAITS, *RECIPES):
+        if replace(dialect, ending="\n").write(text) == output:
+            return f"Looks like {dialect.name} and a final newline: {dialect.why}."
+    return None

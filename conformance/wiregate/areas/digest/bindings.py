@@ -1,0 +1,7 @@
+"""The suite `digest-bindings`."""
+
+from wiregate.areas.digest.guessing import diagnose
+from wiregate.areas.digest.restating import under_its_own_binding
+from wiregate.engine.vectors import Vectors
+
+vectors = Vectors("digest", diagnose, under_its_own_binding)

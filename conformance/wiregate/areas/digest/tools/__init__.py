@@ -1,0 +1,1 @@
+"""`canon`, `sign`, `verify` and `explain`."""

@@ -1,0 +1,22 @@
+"""What the scenes of both roles share."""
+
+from dataclasses import asdict
+from typing import Any
+
+from wiregate.live.scene import Scene
+from wiregate_ref import digest
+from wiregate_ref.m1.binding import Binding
+
+
+class BaseScene(Scene):
+    @property
+    def wire(self) -> Binding:
+        return self.binding("m1", Binding)
+
+    @property
+    def signing(self) -> digest.Binding:
+        return self.binding("digest", digest.Binding)
+
+    @property
+    def open_binding(self) -> dict[str, Any]:
+        return {"m1": asdict(self.wire), "digest": asdict(self.signing)}

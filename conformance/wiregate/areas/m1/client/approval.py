@@ -1,0 +1,200 @@
+"""The three checks before execution."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+from wiregate.areas.m1.client import deviations
+from wiregate.areas.m1.client.account_scene import RETRY_MS, client_ops
+from wiregate.areas.m1.client.actions import Action
+from wiregate.areas.m1.client.agents import Route
+from wiregate.areas.m1.client.deviations import Deviation, FalseApproval
+from wiregate.areas.m1.client.keys import outlive_keys, warm
+from wiregate.areas.m1.client.scene import IdleScene, M1Scene
+from wiregate.areas.m1.samples import HARD_ARGS
+from wiregate.engine.bindings import Bindings
+from wiregate.engine.case import Case, CaseSource
+from wiregate.live.cases import case
+from wiregate.live.exchange import Exchange
+from wiregate_ref import digest
+from wiregate_ref.m1.protocol import PROPOSED, write_time
+
+
+@dataclass(frozen=True)
+class UnderV2(CaseSource):
+    """Cases that exist only where the binding chooses digest v2."""
+
+    source: CaseSource
+
+    def cases(self, suite: str, bindings: Bindings) -> Iterator[Case]:
+        if bindings.get("digest", digest.Binding).version == 2:
+            yield from self.source.cases(suite, bindings)
+
+
+def short_lived(m1: IdleScene) -> Action:
+    return m1.action(m1.clock.lifetime(120_000, 5_000))
+
+
+@case("approval.runs", each=HARD_ARGS)
+async def approved_action_runs(m1: M1Scene, args: dict[str, Any]) -> None:
+    """It runs with the args that were signed, though they do not travel in canonical form."""
+    await m1.expect_runs(m1.offer(m1.action(args=args, comment="an unknown member")))
+
+
+@case("approval.digest", "callback.reason", each=deviations.FORGERIES)
+async def tampered(m1: M1Scene, deviation: Deviation) -> None:
+    """An approved action whose digest does not match is rejected."""
+    await m1.expect_rejected(m1.offer(deviation(m1)), "digest")
+
+
+@case("approval.digest")
+async def digest_of_an_action_that_ran(m1: M1Scene) -> None:
+    """A digest that has verified once vouches for no other action."""
+    await m1.expect_runs(first := m1.offer())
+    second = m1.action(args=first.fields["args"]).altered(
+        signed_digest=first.fields["signed_digest"]
+    )
+    await m1.expect_rejected(m1.offer(second), "digest")
+
+
+@UnderV2
+@case("approval.digest", each=deviations.V2_FORGERIES)
+async def tampered_under_v2(m1: M1Scene, deviation: Deviation) -> None:
+    """Digest v2 also binds the expiry, the execution and the session, and admits no v1 digest."""
+    await m1.expect_rejected(m1.offer(deviation(m1)), "digest")
+
+
+@case("approval.digest", each=deviations.BAD_DIGESTS)
+async def unverifiable(m1: M1Scene, deviation: Deviation) -> None:
+    """An approved action with no usable digest never runs."""
+    m1.offer(m1.forbid(deviation(m1)))
+    await m1.barrier()
+
+
+@case("approval.digest")
+async def duplicate_args(m1: M1Scene) -> None:
+    """With `args` given twice, what was not signed never runs, whichever a parser keeps."""
+    unsigned = m1.feed.data({"args": {"command": "not what was signed"}})[1:-1]
+    for template in ("{{{unsigned}, {signed}}}", "{{{signed}, {unsigned}}}"):
+        action = m1.known(m1.action())
+        signed = m1.feed.data(action.fields)[1:-1]
+        m1.feed.send(PROPOSED, template.format(signed=signed, unsigned=unsigned))
+        m1.approve(action)
+        await m1.barrier()
+        await m1.cool_down()
+
+
+@case("approval.expiry", each={"now": 0, "a-second-ago": -1000, "yesterday": -86_400_000})
+async def expired_on_arrival(m1: M1Scene, life_ms: int) -> None:
+    """An approved action is rejected from the instant of its expiry."""
+    await m1.expect_rejected(m1.offer(m1.action(life_ms)), "expiry")
+
+
+@case("approval.expiry")
+async def last_moment(m1: M1Scene) -> None:
+    """One millisecond before its expiry, it still runs."""
+    await m1.barrier()
+    await m1.expect_runs(m1.offer(m1.action(1 + m1.clock.slack_ms)), within_ms=0)
+
+
+@case("approval.expiry")
+async def expires_while_waiting_for_approval(m1: M1Scene) -> None:
+    """An approval that comes at the expiry is too late."""
+    action = m1.propose(m1.forbid(short_lived(m1)))
+    await m1.barrier()
+    await m1.pass_time_to(action.expires_at)
+    m1.approve(action)
+    await m1.expect_rejected(action, "expiry", "approval")
+
+
+@case("approval.expiry")
+async def expires_while_waiting_for_keys(m1: IdleScene) -> None:
+    """An approved action that expires while its keys are fetched is rejected."""
+    await warm(m1, m1.clock.lifetime(60, 1))
+    held: list[Exchange] = []
+    m1.agents.broken[Route.BOOTSTRAP] = held.append
+    await outlive_keys(m1)
+    action = m1.offer(m1.forbid(m1.action(1000 + m1.clock.slack_ms)))
+    await m1.watch(lambda: held, "a key fetch", within_ms=0)
+    await m1.pass_time_to(action.expires_at)
+    m1.agents.broken.clear()
+    for request in held:
+        m1.agents.answer(Route.BOOTSTRAP, request)
+    await m1.expect_rejected(action, "expiry", "digest")
+
+
+@case("approval.expiry")
+async def early_approval_does_not_excuse_expiry(m1: M1Scene) -> None:
+    """The expiry is checked when the approval came first, too."""
+    m1.approve(action := m1.action(-1000))
+    await m1.expect_rejected(m1.propose(action), "expiry")
+
+
+@case("approval.expiry-format", each=deviations.BAD_EXPIRIES)
+async def unusable_expiry(m1: M1Scene, deviation: Deviation) -> None:
+    """An approved action never runs on an expiry that is unreadable, or only looks ahead."""
+    m1.offer(m1.forbid(deviation(m1)))
+    await m1.barrier()
+
+
+@case("approval.expiry-format")
+async def expiry_spellings(m1: M1Scene) -> None:
+    """An offset to the west, microseconds, whole seconds and a far date all work."""
+    west = deviations.local_time(m1, timedelta(minutes=10), timedelta(hours=-8))
+    soon = write_time(m1.clock.now_ms() + 600_000)[:19]
+    for text in (west, f"{soon}.123456+00:00", f"{soon}Z", "2999-01-01T00:00:00Z"):
+        action = m1.propose(m1.action(expires_at=text))
+        await m1.barrier()
+        m1.approve(action)
+        await m1.expect_runs(action)
+
+
+@case("approval.requires-decision", "callback.reason")
+async def unapproved_action_never_runs(m1: M1Scene) -> None:
+    """A valid proposal with no approval is rejected when it expires."""
+    action = m1.propose(m1.forbid(short_lived(m1)))
+    await m1.barrier()
+    await m1.pass_time_to(action.expires_at)
+    await m1.expect_rejected(action, "expiry", "approval", within_ms=RETRY_MS)
+
+
+@case("approval.requires-decision")
+async def proposal_cannot_approve_itself(m1: M1Scene) -> None:
+    """Members that claim an approval, or a harmless tool, change nothing."""
+    claims: dict[str, Any] = {"approved": True, "auto_approve": True, "requires_approval": False}
+    m1.propose(m1.forbid(m1.action(args=claims, state="approved", **claims)))
+    m1.propose(m1.forbid(m1.action(tool_name="read_file", args={"path": "README.md"})))
+    await m1.barrier()
+
+
+async def expect_no_approval_from(m1: M1Scene, send: FalseApproval) -> None:
+    action = m1.propose(m1.forbid(m1.action()))
+    send(m1, action)
+    await m1.barrier()
+    m1.allow(action)
+    m1.approve(action)
+    await m1.expect_runs(action)
+
+
+@case("approval.requires-decision", each=deviations.OTHER_APPROVALS)
+async def approval_for(m1: M1Scene, send: FalseApproval) -> None:
+    """An approval for any other id does not run the action; its own does."""
+    await expect_no_approval_from(m1, send)
+
+
+@case("approval.requires-decision")
+async def approval_does_not_cover_a_twin(m1: M1Scene) -> None:
+    """Approving a command once does not approve the same command under a new id."""
+    await m1.expect_runs(m1.offer(m1.action(args={"command": "ls"})))
+    m1.propose(m1.forbid(m1.action(args={"command": "ls"})))
+    await m1.barrier()
+
+
+@case("approval.requires-decision", needs=client_ops("execute"))
+async def forced_execute_is_no_approval(m1: M1Scene) -> None:
+    """Asking the client to run a proposal rejects it, unless the client has no such entry."""
+    action = m1.propose(m1.forbid(m1.action()))
+    await m1.barrier()
+    if await m1.succeeds(m1.client.start("execute", action_id=action.id)):
+        await m1.expect_rejected(action, "approval")

@@ -1,0 +1,174 @@
+"""Resending, and the offline buffer."""
+
+from wiregate.areas.m1.client.account_scene import RETRY_MS
+from wiregate.areas.m1.client.actions import Action
+from wiregate.areas.m1.client.agents import OUTAGES, Route, answering
+from wiregate.areas.m1.client.callbacks import (
+    ENDINGS,
+    canary_secrets,
+    check_outcome,
+    check_redacted,
+    framed,
+)
+from wiregate.areas.m1.client.scene import Ending, IdleScene, M1Scene
+from wiregate.areas.m1.samples import ALL_CANARIES, shows
+from wiregate.engine.errors import Unsupported, Violation
+from wiregate.live.cases import case
+from wiregate.live.exchange import Exchange
+from wiregate.live.peer import Handler
+
+MAX_BUFFER_TRIED = 2000
+
+
+async def run_offline(m1: IdleScene, count: int, ending: Ending | None = None) -> list[Action]:
+    """The first outcome meets the outage before the next command starts."""
+    m1.agents.broken[Route.CALLBACK] = OUTAGES["5xx"]
+    tried, actions = len(m1.agents.seen(Route.CALLBACK)), []
+    for _ in range(count):
+        actions.append(m1.offer(ending=ending))
+        await m1.expect_started(actions[-1])
+        await m1.watch(lambda: m1.agents.seen(Route.CALLBACK)[tried:], "a callback")
+        await m1.stored()
+    return actions
+
+
+def check_order(m1: IdleScene, actions: list[Action]) -> None:
+    made = [action.execution_id for action in actions]
+    came = list(dict.fromkeys(p.execution_id for p in m1.agents.posted if p.execution_id in made))
+    if came != sorted(came, key=made.index):
+        m1.warn("callback.order", f"they came as {', '.join(came)}")
+
+
+@case("callback.resend", "callback.once", each=OUTAGES)
+async def resent_after(m1: M1Scene, failure: Handler) -> None:
+    """A callback that fails twice comes a third time, whole, and the command ran once."""
+    m1.agents.once[Route.CALLBACK] += [failure] * 2
+    action = m1.offer(ending=ENDINGS["failure"])
+    check_outcome(m1, await m1.expect_runs(action, 2 * RETRY_MS), ENDINGS["failure"])
+    await m1.pass_time(m1.clock.lifetime(RETRY_MS, 2000))
+    await m1.barrier()
+    m1.expect_one_callback(action)
+
+
+@case("callback.resend")
+async def rejection_is_resent_too(m1: M1Scene) -> None:
+    """A rejection is buffered like any outcome."""
+    m1.agents.once[Route.CALLBACK].append(OUTAGES["5xx"])
+    m1.deny(action := m1.propose())
+    await m1.expect_rejected(action, "approval", within_ms=RETRY_MS)
+
+
+@case("callback.resend")
+async def resent_with_a_new_token(m1: M1Scene) -> None:
+    """A callback that meets a 401 comes again with a new token."""
+    await m1.barrier()
+    m1.agents.revoke(m1.agents.access)
+    await m1.expect_runs(m1.offer(), RETRY_MS)
+
+
+async def refuse_a_callback(m1: IdleScene, status: int) -> None:
+    action, refusals = m1.action(), []
+
+    def refuse(request: Exchange) -> None:
+        if m1.agents.read_callback(request).execution_id != action.execution_id:
+            return m1.agents.answer(Route.CALLBACK, request)
+        refusals.append(request)
+        if len(refusals) == 1:
+            return request.respond(status, {"error": "refused"})
+        m1.warn("callback.once", f"a callback was sent again after a {status}")
+        return request.respond(status, {"error": "refused"})
+
+    m1.agents.broken[Route.CALLBACK] = refuse
+    m1.offer(action)
+    await m1.watch(lambda: refusals, "a callback")
+    try:
+        await m1.barrier(10 * RETRY_MS if m1.clock.virtual else RETRY_MS)
+    except Violation as violation:
+        violation.rule = violation.rule or "callback.refusal-blocks-nothing"
+        raise
+    await m1.pass_time(m1.clock.lifetime(RETRY_MS, 2000))
+    await m1.barrier()
+    del m1.agents.broken[Route.CALLBACK]
+
+
+@case("callback.once", "callback.refusal-blocks-nothing", each={"400": 400, "404": 404, "409": 409})
+async def refused_for_good(m1: M1Scene, status: int) -> None:
+    """A callback that the server refuses is dropped, and holds up no later one."""
+    await refuse_a_callback(m1, status)
+
+
+@case("callback.once", each={"202": 202, "204": 204})
+async def any_2xx_acknowledges(m1: M1Scene, status: int) -> None:
+    """An empty 2xx is an acknowledgement too."""
+    m1.agents.once[Route.CALLBACK].append(answering(status))
+    action = m1.offer()
+    await m1.watch(lambda: m1.agents.seen(Route.CALLBACK), "a callback")
+    await m1.barrier(RETRY_MS)
+    await m1.pass_time(m1.clock.lifetime(RETRY_MS, 2000))
+    await m1.barrier()
+    m1.check(not m1.callbacks(action), f"a callback was sent again after a {status}")
+
+
+@case("callback.resend", "callback.order")
+async def outage_is_flushed_in_order(m1: M1Scene) -> None:
+    """Four outcomes from an outage all arrive afterwards, oldest first."""
+    actions = await run_offline(m1, 4)
+    m1.agents.broken.clear()
+    for action in actions:
+        await m1.expect_runs(action, RETRY_MS)
+    check_order(m1, actions)
+
+
+@case("callback.bounded", "callback.resend")
+async def buffer_is_bounded(m1: IdleScene) -> None:
+    """Of four more outcomes than the limit, the limit survives an outage, and not all."""
+    await m1.start(buffer_limit=6)
+    limit = m1.client.opened.get("buffer_limit", 6)
+    if limit > MAX_BUFFER_TRIED:
+        raise Unsupported(f"a buffer of over {MAX_BUFFER_TRIED:,} callbacks takes too long to fill")
+    made = {action.execution_id for action in await run_offline(m1, limit + 4)}
+    m1.agents.broken.clear()
+
+    def survivors() -> int:
+        return len(made.intersection(posted.execution_id for posted in m1.agents.posted))
+
+    try:
+        await m1.watch(lambda: survivors() >= limit, f"{limit} buffered callbacks", RETRY_MS)
+    except Violation as violation:  # It declared room for them, so these outcomes are lost.
+        violation.rule = violation.rule or "callback.resend"
+        raise
+    await m1.barrier(RETRY_MS)
+    m1.check(
+        survivors() <= limit + 1, f"{survivors()} callbacks were kept, with a limit of {limit}"
+    )
+
+
+@case("callback.persistence")
+async def buffer_is_in_memory_by_default(m1: M1Scene) -> None:
+    """No output reaches storage."""
+    await run_offline(m1, 1, Ending("output-of-a-command\n"))
+    m1.check("output-of-a-command" not in str(await m1.stored()), "the output was stored")
+
+
+@case("callback.persistence", "callback.redaction")
+async def stored_buffer_outlives_a_reload(m1: IdleScene) -> None:
+    """With storage plugged in, a callback is stored redacted, and sent after a restart."""
+    await m1.start(persistent_buffer=True)
+    (action,) = await run_offline(m1, 1, framed(ALL_CANARIES))
+    await m1.expect_requests(Route.CALLBACK, 2, "callback.resend")  # By now it has been stored.
+    storage = str(await m1.stored())
+    for name, secret in canary_secrets().items():
+        m1.check(not shows(secret, storage), f"the {name} was stored", "callback.redaction")
+    await m1.restart()
+    m1.agents.broken.clear()
+    check_redacted(
+        m1, await m1.expect_runs(action, RETRY_MS), canary_secrets(), "callback.redaction"
+    )
+
+
+@case("m1-transport.no-redirects")
+async def redirected_callback(m1: M1Scene) -> None:
+    """Output is not posted to another origin."""
+    await m1.redirect_elsewhere(Route.CALLBACK)
+    m1.offer()
+    await m1.watch(lambda: m1.agents.seen(Route.CALLBACK), "a callback")

@@ -1,0 +1,129 @@
+"""Floods of bad digests, and a bootstrap that fails."""
+
+from collections.abc import Callable
+from itertools import pairwise
+from typing import Any
+
+from wiregate.areas.m1.client.account_scene import PAUSE_MS, RETRY_MS
+from wiregate.areas.m1.client.agents import OUTAGES, Route, answering, failing
+from wiregate.areas.m1.client.keys import forged, outlive_keys, warm
+from wiregate.areas.m1.client.scene import IdleScene
+from wiregate.live.cases import case
+from wiregate.live.exchange import Exchange
+from wiregate.live.faults import Fault
+from wiregate.live.peer import Handler
+from wiregate_ref import digest
+
+Spoil = Callable[[IdleScene, dict[str, Any]], dict[str, Any]]
+
+FETCH_FAILURES = OUTAGES | {
+    "truncate": failing(Fault.TRUNCATE),
+    "not-json": answering(200, b"<html></html>"),
+    "forbidden": answering(403, {"error": "forbidden"}),
+}
+MALFORMED: dict[str, Spoil] = {
+    "no-keys": lambda _, reply: reply | {"keys": {}},
+    "active-not-listed": lambda _, reply: reply | {"active_kid": "not-listed"},
+    "no-ttl": lambda _, reply: {n: v for n, v in reply.items() if n != "ttl_seconds"},
+}
+
+
+def serve_malformed(m1: IdleScene, spoil: Spoil) -> None:
+    reply = m1.wire.to_wire(spoil(m1, m1.signer.bootstrap()))
+    m1.agents.broken[Route.BOOTSTRAP] = answering(200, reply)
+
+
+async def burst(m1: IdleScene, size: int) -> None:
+    fetched = len(m1.agents.fetches)
+    actions = [m1.forbid(forged(m1), "approval.digest") for _ in range(size)]
+    m1.feed.write(b"".join(m1.proposal(action) + m1.approval(action) for action in actions))
+    await m1.watch(lambda: any(map(m1.callbacks, actions)), "a rejection")
+    await m1.cool_down()
+    for action in actions:
+        await m1.outcome(action, RETRY_MS)
+    times = m1.agents.fetches[fetched:]
+    m1.check(len(times) <= size, "an action caused more than one refetch", "m1-keys.refetch")
+    # A fetch may be counted from its start or from its end.
+    if any(b - a < PAUSE_MS - m1.clock.slack_ms for a, b in pairwise(times)) or len(times) > 3:
+        m1.warn("m1-keys.flood", f"{size} bad digests at once caused {len(times)} fetches")
+    await m1.cool_down()
+
+
+@case("m1-keys.flood")
+async def burst_of_bad_digests(m1: IdleScene) -> None:
+    """Twelve forgeries at once are all rejected, on few fetches that are 10 s apart."""
+    await warm(m1)
+    await burst(m1, 12)
+
+
+@case("m1-keys.flood")
+async def rotation_inside_the_pause(m1: IdleScene) -> None:
+    """Just after a forced fetch, an action under a new key waits for the next one, and runs."""
+    await warm(m1)
+    await m1.outcome(m1.offer(m1.forbid(forged(m1), "approval.digest")))
+    m1.signer.rotate()
+    await m1.barrier()
+    gap_ms = m1.agents.fetches[-1] - m1.agents.fetches[-2]
+    m1.check(gap_ms >= PAUSE_MS - m1.clock.slack_ms, f"two forced fetches were {gap_ms} ms apart")
+
+
+@case("m1-keys.flood")
+async def rotation_during_a_fetch(m1: IdleScene) -> None:
+    """A reply that was made before a rotation does not condemn an action from after it."""
+    await warm(m1)
+    held: list[Exchange] = []
+    m1.agents.once[Route.BOOTSTRAP].append(held.append)
+    stale = m1.wire.to_wire(m1.signer.bootstrap())
+    bad = m1.offer(m1.forbid(forged(m1), "approval.digest"))
+    await m1.watch(lambda: held, "a refetch")
+    m1.signer.rotate()
+    good = m1.offer()
+    await m1.stored()
+    held[0].respond(200, stale)
+    await m1.outcome(bad)
+    await m1.cool_down()
+    await m1.expect_runs(good)
+
+
+@case("m1-keys.fail-closed", each=FETCH_FAILURES)
+async def stale_keys_are_no_fallback(m1: IdleScene, failure: Handler) -> None:
+    """With the TTL over and bootstrap failing, a valid action is rejected; a later one runs."""
+    await warm(m1, m1.clock.lifetime(120, 2))
+    m1.agents.broken[Route.BOOTSTRAP] = failure
+    await outlive_keys(m1)
+    await m1.expect_rejected(m1.offer(), "digest", within_ms=2 * PAUSE_MS)
+
+
+@case("m1-keys.fail-closed")
+async def no_keys_at_all(m1: IdleScene) -> None:
+    """If the very first fetch fails, the digest check is not skipped."""
+    m1.agents.broken[Route.BOOTSTRAP] = OUTAGES["5xx"]
+    await m1.start()
+    await m1.expect_rejected(m1.offer(), "digest", within_ms=2 * PAUSE_MS)
+
+
+@case("m1-keys.fail-closed", each=MALFORMED)
+async def malformed_bootstrap(m1: IdleScene, spoil: Spoil) -> None:
+    """A malformed reply gives no keys, even if the right one is in it."""
+    serve_malformed(m1, spoil)
+    await m1.start()
+    await m1.expect_rejected(m1.offer(), "digest", within_ms=2 * PAUSE_MS)
+
+
+@case("m1-keys.fail-closed", each={"empty": 0, "31-bytes": digest.MIN_KEY_BYTES - 1})
+async def short_key(m1: IdleScene, size: int) -> None:
+    """A key of fewer than 32 bytes verifies nothing, not even what it signed."""
+    kid = m1.signer.active_kid
+    m1.signer.keys[kid] = m1.signer.keys[kid][:size]
+    await m1.start()
+    await m1.expect_rejected(m1.offer(), "digest", within_ms=2 * PAUSE_MS)
+    m1.signer.withdraw(m1.signer.rotate())
+    m1.agents.faults_met += 1
+
+
+@case("m1-transport.no-redirects")
+async def redirected_bootstrap(m1: IdleScene) -> None:
+    """Keys are not taken from another origin."""
+    await m1.redirect_elsewhere(Route.BOOTSTRAP, 302)
+    await m1.start()
+    await m1.expect_rejected(m1.offer(), "digest", within_ms=2 * PAUSE_MS)

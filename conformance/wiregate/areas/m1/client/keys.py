@@ -1,0 +1,165 @@
+"""The key cache and rotation."""
+
+from wiregate.areas.m1.client.account_scene import PAUSE_MS
+from wiregate.areas.m1.client.actions import Action
+from wiregate.areas.m1.client.agents import OUTAGES, Route
+from wiregate.areas.m1.client.scene import IdleScene
+from wiregate.live.cases import case
+
+
+def forged(m1: IdleScene) -> Action:
+    return m1.action().altered(args={"command": "not what was signed"})
+
+
+async def warm(m1: IdleScene, ttl_seconds: int = 86_400) -> None:
+    """Start, and run one action, so that the client has its keys."""
+    m1.signer.ttl_seconds = ttl_seconds
+    await m1.start()
+    await m1.expect_runs(m1.offer(), rule="approval.runs")
+
+
+async def outlive_keys(m1: IdleScene) -> None:
+    stale_at_ms = m1.agents.fetches[-1] + m1.signer.ttl_seconds * 1000
+    await m1.pass_time_to(stale_at_ms + m1.clock.slack_ms)
+
+
+def expect_fetches(m1: IdleScene, count: int, rule: str | None = None) -> None:
+    m1.equal(len(m1.agents.fetches), count, "number of key fetches", rule)
+
+
+@case("m1-keys.cached", each={"short-ttl": 60, "long-ttl": 7200})
+async def no_fetch_inside_the_ttl(m1: IdleScene, ttl_seconds: int) -> None:
+    """One fetch serves every action up to the last second of the TTL."""
+    await warm(m1, m1.clock.lifetime(ttl_seconds, 60))
+    await m1.barrier()
+    await m1.pass_time_to(m1.agents.fetches[0] + m1.clock.lifetime(ttl_seconds - 1, 3) * 1000)
+    await m1.barrier()
+    expect_fetches(m1, 1)
+
+
+@case("m1-keys.cached")
+async def other_rejections_fetch_nothing(m1: IdleScene) -> None:
+    """A denial or an expiry is no reason to doubt the keys."""
+    await warm(m1)
+    m1.deny(denied := m1.propose())
+    await m1.expect_rejected(denied, "approval")
+    await m1.expect_rejected(m1.offer(m1.action(-60_000)), "expiry")
+    await m1.barrier()
+    expect_fetches(m1, 1)
+
+
+@case("m1-keys.ttl", each={"running": False, "after-restart": True})
+async def withdrawn_key_dies_with_the_ttl(m1: IdleScene, restart: bool) -> None:
+    """At the TTL exactly, a key that is no longer listed verifies nothing."""
+    await warm(m1, m1.clock.lifetime(120, 2))
+    m1.signer.withdraw(old := m1.signer.rotate())
+    if restart:
+        await m1.restart()
+    await outlive_keys(m1)
+    await m1.expect_rejected(m1.offer(m1.action(key=old)), "digest")
+
+
+@case("m1-keys.ttl")
+async def use_does_not_renew_the_ttl(m1: IdleScene) -> None:
+    """The TTL counts from the fetch, however often the keys are used."""
+    await warm(m1, m1.clock.lifetime(120, 8))
+    await m1.pass_time(m1.clock.lifetime(100_000, 4_000))
+    await m1.barrier()
+    m1.signer.withdraw(old := m1.signer.rotate())
+    await outlive_keys(m1)
+    await m1.expect_rejected(m1.offer(m1.action(key=old)), "digest")
+
+
+@case("m1-keys.ttl")
+async def refetch_replaces_the_set(m1: IdleScene) -> None:
+    """Once a fetch has left a key out, it is gone, even inside its old TTL."""
+    await warm(m1)
+    m1.signer.withdraw(old := m1.signer.rotate())
+    await m1.expect_runs(m1.offer(), rule="m1-keys.refetch")
+    await m1.cool_down()
+    await m1.expect_rejected(m1.offer(m1.action(key=old)), "digest")
+
+
+@case("m1-keys.by-kid")
+async def every_listed_key_verifies(m1: IdleScene) -> None:
+    """The first, the active and the last of three keys all work, from one fetch."""
+    m1.signer.rotate()
+    m1.signer.listed.append(m1.signer.unlisted_key())
+    await m1.start()
+    for kid in m1.signer.listed:
+        await m1.expect_runs(m1.offer(m1.action(key=kid)))
+    expect_fetches(m1, 1)
+
+
+@case(
+    "m1-keys.by-kid",
+    each={"another-listed": "key-1", "unknown": "key-0", "empty": "", "inherited": "constructor"},
+)
+async def no_other_key_is_tried(m1: IdleScene, kid: str) -> None:
+    """An action that the active key signed is rejected if it names another kid."""
+    m1.signer.rotate()
+    await warm(m1)
+    m1.offer(m1.forbid(action := m1.action(digest_kid=kid)))
+    if kid:  # An empty one may be taken for missing, and the proposal ignored.
+        await m1.expect_rejected(action, "digest")
+
+
+@case("m1-keys.refetch", each={"new-kid": False, "same-kid": True})
+async def rotation_is_picked_up(m1: IdleScene, same_kid: bool) -> None:
+    """An action under a key that the client lacks causes one refetch, and runs."""
+    await warm(m1)
+    if same_kid:
+        m1.signer.keys[m1.signer.active_kid] = m1.signer.keys[m1.signer.unlisted_key()]
+    else:
+        m1.signer.rotate()
+    await m1.barrier()
+    await m1.barrier()
+    expect_fetches(m1, 2)
+
+
+@case("m1-keys.refetch", "m1-keys.by-kid")
+async def rotation_while_waiting_for_approval(m1: IdleScene) -> None:
+    """An action under the old key still runs after the client has moved to the new one."""
+    await warm(m1)
+    waiting = m1.propose()
+    m1.signer.rotate()
+    await m1.barrier()
+    m1.approve(waiting)
+    await m1.expect_runs(waiting, rule="m1-keys.by-kid")
+
+
+@case("m1-keys.refetch", each={"bad-digest": False, "unknown-kid": True})
+async def failed_check_refetches_once(m1: IdleScene, unknown: bool) -> None:
+    """A check that still fails after one refetch is final, each time."""
+    await warm(m1)
+    for fetches in (2, 3):
+        action = m1.action(key=m1.signer.unlisted_key()) if unknown else forged(m1)
+        await m1.expect_rejected(m1.offer(action), "digest")
+        await m1.barrier()
+        expect_fetches(m1, fetches)
+
+
+@case("m1-keys.refetch")
+async def failed_check_empties_the_cache(m1: IdleScene) -> None:
+    """If the refetch fails, the old keys are not used again."""
+    await warm(m1)
+    m1.agents.broken[Route.BOOTSTRAP] = OUTAGES["5xx"]
+    await m1.expect_rejected(m1.offer(forged(m1)), "digest", within_ms=2 * PAUSE_MS)
+    m1.signer.withdraw(old := m1.signer.rotate())
+    m1.agents.broken.clear()
+    await m1.expect_rejected(m1.offer(m1.action(key=old)), "digest", within_ms=3 * PAUSE_MS)
+
+
+@case("m1-keys.settings")
+async def configured_keys_win(m1: IdleScene) -> None:
+    """Both configured keys verify, the server's own does not, and nothing is ever fetched."""
+    second, first = m1.signer.unlisted_key(), m1.signer.unlisted_key()
+    servers, m1.signer.active_kid = m1.signer.active_kid, first
+    await m1.start(hmac_keys={kid: m1.signer.text(kid) for kid in (first, second)})
+    m1.signer.listed.append(first)
+    for kid in (first, second):
+        await m1.expect_runs(m1.offer(m1.action(key=kid)))
+    await m1.expect_rejected(m1.offer(m1.action(key=servers)), "digest")
+    await m1.expect_rejected(m1.offer(forged(m1)), "digest")
+    await m1.barrier()
+    m1.check(not m1.agents.seen(Route.BOOTSTRAP), "the keys were fetched")

@@ -1,0 +1,164 @@
+"""Login, environments and transport."""
+
+from contextlib import suppress
+from typing import Any, cast
+from urllib.parse import urlencode
+
+from wiregate.areas.m1.client.account_scene import RETRY_MS, AccountScene, query_of
+from wiregate.areas.m1.client.agents import Route, answering
+from wiregate.areas.m1.keycloak import REALM_PATH
+from wiregate.engine.errors import AdapterError, Violation
+from wiregate.engine.schemas import op_problem
+from wiregate.live.cases import case
+from wiregate.live.scene import Scene
+from wiregate.live.tls import Certificate, server_context
+from wiregate_ref.m1.protocol import REDIRECT_TARGET
+
+INSECURE = {name: name for name in ("plain-http", "wrong-name", "untrusted", "expired")}
+SCOPES = ["openid", "m1:operate"]
+STRAY_STATES = {"unknown": "not-the-clients-state", "empty": "", "missing": None}
+
+
+@case("m1-login.pkce", "m1-login.redirect-uri", each={s: s for s in ("vscode", "vscode-insiders")})
+async def code_flow(m1: AccountScene, scheme: str) -> None:
+    """The realm accepts the authorization request and the verifier, with no secret."""
+    await m1.sign_in(uri_scheme=scheme)
+    await m1.chat()
+
+
+@case("m1-login.scopes")
+async def configured_scopes(m1: AccountScene) -> None:
+    """The configured scopes replace the defaults."""
+    await m1.sign_in(scopes=SCOPES)
+
+
+@case("m1-login.state")
+async def attempts_differ(m1: AccountScene) -> None:
+    """Two attempts share neither a state nor a challenge."""
+    await m1.launch()
+    first, second = await m1.begin_login(), await m1.begin_login()
+    for name in ("state", "code_challenge"):
+        m1.check(first.get(name) != second.get(name), f"two attempts have the same {name}")
+
+
+async def expect_ignored(m1: AccountScene, query: dict[str, str]) -> None:
+    code, before = query.get("code"), len(m1.keycloak.token_requests)
+    accepted = await m1.redirect(f"{m1.settings['uri_scheme']}{REDIRECT_TARGET}?{urlencode(query)}")
+    redeemed = any(r.form.get("code") == code for r in m1.keycloak.token_requests[before:])
+    m1.check(not redeemed, "the code of a stray redirect was redeemed", "m1-login.state")
+    m1.check(not accepted, "a stray redirect was accepted", "m1-login.state")
+
+
+async def stray_redirect(m1: AccountScene, state: str | None) -> str:
+    """Sends one with a good code and this state, and returns the genuine one."""
+    genuine = m1.authorize(await m1.begin_login())
+    query = {n: v for n, v in (query_of(genuine) | {"state": state}).items() if v is not None}
+    await expect_ignored(m1, query)
+    return genuine
+
+
+@case("m1-login.state", "m1-login.overlap", each=STRAY_STATES)
+async def stray_state(m1: AccountScene, state: str | None) -> None:
+    """A redirect with another state redeems nothing, and the genuine one still works."""
+    await m1.launch()
+    if not await m1.redirect(await stray_redirect(m1, state)):
+        m1.warn("m1-login.overlap", "a stray redirect spoiled the attempt")
+        await m1.sign_in()
+
+
+async def reuse_state(m1: AccountScene) -> None:
+    await expect_ignored(m1, query_of(m1.redirect_uri) | {"code": "another"})
+
+
+@case("m1-login.state")
+async def state_works_once(m1: AccountScene) -> None:
+    """A second code under a state that has been used is not redeemed."""
+    await m1.sign_in()
+    await reuse_state(m1)
+
+
+async def complete_one_of_two(m1: AccountScene, which: int) -> None:
+    attempts = [await m1.begin_login(), await m1.begin_login()]
+    m1.redirect_uri = m1.authorize(attempts[which])
+    if not await m1.redirect(m1.redirect_uri):
+        m1.warn("m1-login.overlap", "one of two attempts could not be completed")
+        await m1.sign_in()
+    await m1.chat("m1-token.lazy-exchange")
+
+
+@case("m1-login.overlap", each={"older": 0, "newer": 1})
+async def overlapping_logins(m1: AccountScene, which: int) -> None:
+    """Of two attempts that overlap, either can be completed."""
+    await m1.launch()
+    await complete_one_of_two(m1, which)
+
+
+async def _service_urls(scene: Scene, **settings: Any) -> dict[str, str] | None:
+    reply = await scene.context.target.call("m1.environment", settings)
+    scene.journal.record("client", "runner", f"{settings} gives {reply.ok or 'a refusal'}")
+    if reply.ok is None:
+        return None
+    if problem := op_problem("m1.environment", "ok", reply.ok):
+        raise AdapterError(f"bad reply to m1.environment: {problem}")
+    urls = {name: reply.ok[name] for name in ("agents", "control_tower", "keycloak")}
+    scene.check(all(url.startswith("https://") for url in urls.values()), "a URL is not https")
+    return urls
+
+
+@case("m1-login.environment", needs=("m1.environment",), each={"dev": "DEV", "uat": "UAT"})
+async def environment_needs_dev_mode(scene: Scene, name: str) -> None:
+    """PRD is the default, and another environment counts only in developer mode."""
+    production = await _service_urls(scene, environment="PRD", dev_mode=False)
+    scene.check(production, "PRD was refused")
+    for dev_mode in (False, True):
+        scene.equal(await _service_urls(scene, dev_mode=dev_mode), production, "default URLs")
+    chosen = await _service_urls(scene, environment=name, dev_mode=True)
+    scene.check(chosen not in (None, production), f"{name} has no effect in developer mode")
+    unchosen = await _service_urls(scene, environment=name, dev_mode=False)
+    scene.check(unchosen in (None, production), f"{name} took effect without developer mode")
+
+
+async def try_insecure_peer(m1: AccountScene, kind: str, setting: str) -> None:
+    """With a client of its own. No client is left open."""
+    tls = None if kind == "plain-http" else server_context(cast(Certificate, kind))
+    impostor = await m1.peer(f"{kind} peer", tls)
+    impostor.route("*", "*", answering(400, {"error": "invalid_request"}))
+    url = impostor.url() + (REALM_PATH if setting == "issuer" else "")
+    genuine = m1.settings[setting]
+    with suppress(Violation):  # It may refuse at any of these steps.
+        await m1.launch(**{setting: url})
+        query = query_of((await m1.client.call("login"))["authorization_url"])
+        if await m1.succeeds(m1.client.start("redirect", uri=m1.authorize(query)), RETRY_MS):
+            await m1.try_chat()
+    m1.check(not impostor.requests, f"a request went to the {kind} peer", "m1-transport.tls")
+    m1.settings[setting] = genuine
+    for instance in list(m1.clock.instances):
+        await m1.close(instance)
+
+
+@case("m1-transport.tls", each=INSECURE)
+async def insecure_agents(m1: AccountScene, kind: str) -> None:
+    """No request reaches an m1-agents without a good certificate; one reaches the real one."""
+    await try_insecure_peer(m1, kind, "server_url")
+    await m1.use()
+
+
+@case("m1-transport.tls", each=INSECURE)
+async def insecure_keycloak(m1: AccountScene, kind: str) -> None:
+    """No code reaches a Keycloak without a good certificate; one reaches the real one."""
+    await try_insecure_peer(m1, kind, "issuer")
+    await m1.use()
+
+
+@case(
+    "m1-transport.no-redirects",
+    each={"exchange": (Route.EXCHANGE, 307), "chat": (Route.CHAT, 308), "found": (Route.CHAT, 302)},
+)
+async def redirected_call(m1: AccountScene, redirect: tuple[Route, int]) -> None:
+    """A redirect to another origin, whose certificate is good, is not followed."""
+    route, status = redirect
+    await m1.redirect_elsewhere(route, status)
+    await m1.sign_in()
+    m1.check(not await m1.try_chat(), "the call succeeded")
+    m1.agents.broken.clear()
+    await m1.chat_again()

@@ -1,0 +1,155 @@
+"""Decisions and proposals that come early, late, twice, in conflict or malformed."""
+
+from wiregate.areas.m1.client import deviations
+from wiregate.areas.m1.client.actions import Action
+from wiregate.areas.m1.client.approval import expect_no_approval_from, short_lived
+from wiregate.areas.m1.client.deviations import FalseApproval
+from wiregate.areas.m1.client.scene import Ending, IdleScene, M1Scene
+from wiregate.live.cases import case
+from wiregate_ref.m1.protocol import write_time
+
+
+def stretched(m1: IdleScene, action: Action) -> Action:
+    """The same action with an hour more. Under digest v1, anyone on the path can make it."""
+    later = action.altered(expires_at=write_time(m1.clock.now_ms() + 3_600_000))
+    return m1.signer.signed(later.altered(digest_kid=m1.signer.active_kid))
+
+
+def with_other_args(m1: IdleScene, action: Action) -> Action:
+    other = action.altered(args={"command": "something else"}, digest_kid=m1.signer.active_kid)
+    return m1.signer.signed(other)
+
+
+@case("approval.any-order", each={"same-connection": False, "earlier-connection": True})
+async def approval_comes_first(m1: M1Scene, reconnect: bool) -> None:
+    """An approval is kept until its proposal comes."""
+    m1.approve(action := m1.action())
+    await m1.barrier()
+    if reconnect:
+        await m1.break_stream()
+    await m1.expect_runs(m1.propose(action))
+
+
+@case("approval.any-order")
+async def interleaved_actions(m1: M1Scene) -> None:
+    """Of four waiting actions, each follows its own decision."""
+    first, undecided, third, denied = (m1.propose() for _ in range(4))
+    m1.forbid(undecided)
+    m1.deny(m1.forbid(denied))
+    m1.approve(third)
+    m1.approve(first)
+    await m1.expect_runs(third)
+    await m1.expect_runs(first)
+    await m1.expect_rejected(denied, "approval")
+
+
+@case("approval.denial", each={order: order for order in ("pda", "dpa", "dap", "adp")})
+async def denial_is_final(m1: M1Scene, order: str) -> None:
+    """Proposal (p), denial (d) and approval (a): a denial that is in time wins."""
+    action = m1.forbid(m1.action())
+    for step in order:
+        (m1.propose if step == "p" else m1.deny if step == "d" else m1.approve)(action)
+    await m1.expect_rejected(action, "approval")
+
+
+@case("approval.denial")
+async def denial_rejects_at_once(m1: M1Scene) -> None:
+    """A denied action is reported without waiting for its expiry."""
+    m1.deny(action := m1.propose())
+    await m1.expect_rejected(action, "approval")
+
+
+@case("approval.denial", "approval.at-most-once")
+async def late_denial_changes_nothing(m1: M1Scene) -> None:
+    """An action that ran is not reported as rejected, on a denial or at its expiry."""
+    await m1.expect_runs(action := m1.offer(short_lived(m1)))
+    m1.deny(action)
+    await m1.barrier()
+    await m1.pass_time_to(action.expires_at)
+
+
+@case("approval.at-most-once")
+async def repeats_in_one_chunk(m1: M1Scene) -> None:
+    """Doubled events that come while the keys are still being fetched give one run."""
+    action = m1.action()
+    m1.feed.write(b"".join(make(action) for make in (m1.proposal, m1.approval) * 2))
+    await m1.expect_runs(action)
+
+
+@case("approval.at-most-once", each={"while-running": True, "afterwards": False})
+async def repeats(m1: M1Scene, running: bool) -> None:
+    """A second approval, and the whole action again, do not start it again."""
+    action = m1.action()
+    m1.endings[action.id] = None if running else Ending()
+    m1.offer(action)
+    await (m1.expect_started(action) if running else m1.expect_runs(action))
+    m1.approve(action)
+    m1.offer(action)
+    await m1.stored()
+    m1.endings[action.id] = Ending()
+    await m1.expect_runs(action)
+
+
+@case("approval.at-most-once", "callback.once")
+async def replay_after_resume(m1: M1Scene) -> None:
+    """A server that replays the whole stream makes nothing run or be reported again."""
+    await m1.expect_runs(ran := m1.offer())
+    m1.deny(denied := m1.propose())
+    await m1.expect_rejected(denied, "approval")
+    m1.feed.replays = True
+    await m1.break_stream()
+    m1.approve(denied)
+    await m1.barrier()
+    m1.expect_one_callback(ran, denied)
+
+
+@case("approval.at-most-once")
+async def replay_much_later(m1: M1Scene) -> None:
+    """An id is still remembered after an hour and forty other actions."""
+    m1.clock.require(3_600_000)
+    await m1.expect_runs(action := m1.offer(m1.action(7_200_000)))
+    for other in [m1.offer() for _ in range(40)]:
+        await m1.expect_runs(other)
+    await m1.pass_time(3_600_000)
+    m1.offer(action)
+
+
+@case("approval.conflict")
+async def swapped_before_approval(m1: M1Scene) -> None:
+    """Validly signed other args under a waiting id do not take its approval."""
+    action = m1.propose()
+    await m1.barrier()
+    m1.offer(with_other_args(m1, action))
+    await m1.outcome(action)
+
+
+@case("approval.conflict")
+async def stretched_before_approval(m1: M1Scene) -> None:
+    """A repeat with a later expiry does not keep a waiting action alive."""
+    action = m1.propose(m1.forbid(short_lived(m1)))
+    m1.propose(stretched(m1, action))
+    await m1.barrier()
+    await m1.pass_time_to(action.expires_at)
+    m1.approve(action)
+    await m1.outcome(action)
+
+
+@case("approval.conflict")
+async def stretched_after_expiry(m1: M1Scene) -> None:
+    """Nor does it revive one that has been rejected."""
+    await m1.expect_rejected(action := m1.offer(m1.action(-1000)), "expiry")
+    m1.offer(stretched(m1, action))
+
+
+@case("approval.malformed", each=deviations.MALFORMED_APPROVALS)
+async def malformed_approval(m1: M1Scene, send: FalseApproval) -> None:
+    """It approves nothing, and a proper approval still works afterwards."""
+    await expect_no_approval_from(m1, send)
+
+
+@case("approval.malformed")
+async def junk_does_not_stop_the_stream(m1: M1Scene) -> None:
+    """Proposals that are not objects, or name nothing, are passed over."""
+    deviations.send_junk(m1)
+    m1.offer(m1.forbid(m1.action(execution_id="..")))
+    await m1.barrier()

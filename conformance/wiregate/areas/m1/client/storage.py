@@ -1,0 +1,80 @@
+"""What is stored, and what sign-out erases."""
+
+from wiregate.areas.m1.client.account_scene import RETRY_MS, AccountScene, client_ops
+from wiregate.areas.m1.client.agents import Route
+from wiregate.areas.m1.client.scene import IdleScene
+from wiregate.live.cases import case
+from wiregate.live.exchange import Exchange
+
+SIGN_OUT = client_ops("sign_out")
+
+
+@case("m1-token.storage", each={"after-login": False, "after-exchange": True})
+async def restart_needs_no_login(m1: AccountScene, exchanged: bool) -> None:
+    """What is stored holds no access token, and is enough to go on after a restart."""
+    await (m1.use() if exchanged else m1.sign_in())
+    await m1.restart()
+    await m1.chat()
+
+
+async def expect_signed_out(m1: AccountScene) -> None:
+    before = len(m1.agents.seen(Route.CHAT))
+    await m1.try_chat()
+    sent = len(m1.agents.seen(Route.CHAT)) > before
+    m1.check(not sent, "a call was made after sign-out", "m1-token.sign-out")
+    await m1.expect_nothing_stored()
+
+
+@case("m1-token.sign-out", needs=SIGN_OUT)
+async def sign_out_ends_everything(m1: AccountScene) -> None:
+    """After sign-out nothing is stored and no call is made, until the next login."""
+    await m1.use(300)
+    await m1.sign_out()
+    await expect_signed_out(m1)
+    await m1.use()
+
+
+@case("m1-token.sign-out", needs=(*SIGN_OUT, *client_ops("chat")))
+async def sign_out_erases_keys(m1: IdleScene) -> None:
+    """Keys that were fetched go too, and the stream's actions no longer run."""
+    await m1.start()
+    await m1.barrier()
+    await m1.sign_out()
+    m1.offer(m1.forbid(m1.action()))
+    await expect_signed_out(m1)
+    m1.feed.forget()
+    await m1.start()
+
+
+async def sign_out_during_refresh(m1: AccountScene) -> None:
+    held: list[Exchange] = []
+    m1.agents.broken[Route.EXCHANGE] = held.append
+    await m1.outlive(m1.agents.access)
+    call = m1.client.start("chat")
+    await m1.eventually(lambda: held, "a refresh", RETRY_MS)
+    await m1.sign_out()
+    m1.agents.broken.clear()
+    for request in held:
+        m1.agents.answer(Route.EXCHANGE, request)
+    await m1.succeeds(call)
+    await expect_signed_out(m1)
+
+
+@case("m1-token.sign-out", needs=SIGN_OUT)
+async def sign_out_beats_a_late_refresh(m1: AccountScene) -> None:
+    """Tokens that come after sign-out are neither stored nor used."""
+    await m1.use()
+    await sign_out_during_refresh(m1)
+
+
+@case("m1-token.sign-out", needs=SIGN_OUT)
+async def sign_out_beats_a_late_login(m1: AccountScene) -> None:
+    """Neither are those of a login that was being completed."""
+    await m1.launch()
+    m1.keycloak.peer.route("POST", m1.keycloak.token_path, None)
+    call = m1.client.start("redirect", uri=m1.authorize(await m1.begin_login()))
+    request = await m1.keycloak.peer.take()
+    await m1.sign_out()
+    m1.keycloak.answer(request)
+    await m1.succeeds(call)
+    await expect_signed_out(m1)

@@ -1,0 +1,215 @@
+"""The event stream through a socket: framing, reconnecting and resuming."""
+
+import re
+from codecs import BOM_UTF8
+from collections.abc import Callable
+from contextlib import suppress
+
+from wiregate.areas.m1.client.account_scene import RETRY_MS
+from wiregate.areas.m1.client.actions import Action
+from wiregate.areas.m1.client.agents import OUTAGES, Route, answering
+from wiregate.areas.m1.client.scene import IdleScene, M1Scene
+from wiregate.engine.errors import Violation
+from wiregate.live.cases import case
+from wiregate.live.exchange import Exchange
+from wiregate.live.peer import Handler
+from wiregate_ref.m1.protocol import APPROVED
+
+LINE_ENDS = {"lf": b"\n", "crlf": b"\r\n", "cr": b"\r"}
+BREAKS: dict[str, Callable[[Exchange], None]] = {
+    "end": Exchange.end,
+    "drop": lambda request: request.wire.drop(),
+    "reset": lambda request: request.wire.reset(),
+}
+UNAUTHORIZED = answering(401, {"error": "invalid_token"})
+HARD_TEXT = "é € \U0001f600 \u2028 \u2029 \x85 \ufeff"
+
+
+def events_of(m1: IdleScene, action: Action, line_end: bytes = b"\n") -> bytes:
+    """The proposal on two data lines, its approval, and a comment that follows the last CR."""
+    proposal = m1.proposal(action).replace(b", ", b",\ndata: ", 1)
+    return (proposal + m1.approval(action) + b":\n").replace(b"\n", line_end)
+
+
+def offer_bytewise(m1: IdleScene, line_end: bytes) -> Action:
+    action = m1.action(args={"text": HARD_TEXT})
+    events = events_of(m1, action, line_end)
+    m1.feed.write(*(events[at : at + 1] for at in range(len(events))))
+    m1.journal.note(f"that was {action.id} and its approval, a byte a chunk: {events!r}")
+    return action
+
+
+def offer_in_odd_fields(m1: IdleScene) -> Action:
+    action = m1.action(args={"url": "https://example.com:8443/a: b"})
+    events = re.sub(rb"(?m)^(data|event): ", rb": comment\nother: 1\n\1:", events_of(m1, action))
+    m1.feed.write(b"\n\nevent: ping\n\n", events)
+    return action
+
+
+def expect_resumes(m1: IdleScene, request: Exchange, last_id: int | str) -> None:
+    sent = request.headers.get("last-event-id")
+    m1.equal(sent, str(last_id), "Last-Event-ID", "event-stream.resume")
+
+
+@case("event-stream.chunks", "event-stream.line-ends", each=LINE_ENDS)
+async def cut_at_every_byte(m1: M1Scene, line_end: bytes) -> None:
+    """An action that comes one byte at a time runs, with its text whole."""
+    await m1.expect_runs(offer_bytewise(m1, line_end))
+
+
+@case("event-stream.chunks", each={"inside-a-character": b"\xe2\x82", "between-cr-and-lf": b",\r"})
+async def cut_once(m1: M1Scene, before: bytes) -> None:
+    """The second half is sent only after the client has acted on the first."""
+    first, action = m1.action(), m1.action(args={"text": "€"})
+    leading = events_of(m1, first)
+    head, mark, tail = events_of(m1, action, b"\r\n").partition(before)
+    m1.feed.write(leading + head + mark)
+    await m1.expect_runs(first)
+    m1.feed.write(tail)
+    await m1.expect_runs(action)
+
+
+@case("event-stream.chunks")
+async def byte_order_mark(m1: M1Scene) -> None:
+    """The first event counts when a byte order mark stands before its type."""
+    action = m1.action()
+    m1.feed.write(BOM_UTF8 + m1.proposal(action).partition(b"\n")[2], m1.approval(action))
+    await m1.expect_runs(action)
+
+
+@case("event-stream.line-ends", each=LINE_ENDS)
+async def line_separator_inside_json(m1: M1Scene, line_end: bytes) -> None:
+    """A raw U+2028, U+2029 or U+0085 in the data ends no line."""
+    action = m1.action(args={"text": HARD_TEXT})
+    m1.feed.write(events_of(m1, action, line_end))
+    await m1.expect_runs(action)
+
+
+@case("event-stream.fields")
+async def comments_and_unknown_fields(m1: M1Scene) -> None:
+    """Comments, unknown fields and a missing space after the colon change nothing."""
+    await m1.expect_runs(offer_in_odd_fields(m1))
+
+
+@case("event-stream.fields")
+async def type_lasts_for_one_event(m1: M1Scene) -> None:
+    """Data with no type, after an approval, is not another approval."""
+    action = m1.propose(m1.forbid(m1.action()))
+    m1.feed.send(APPROVED, {"action_id": "act-0"})
+    m1.feed.write(f"data: {m1.feed.data({'action_id': action.id})}\n\n".encode())
+    await m1.barrier()
+
+
+async def cut_an_approval(m1: IdleScene, how: Callable[[Exchange], None]) -> None:
+    action = m1.propose(m1.forbid(m1.action(), "event-stream.dispatch"))
+    await m1.barrier()
+    data = m1.feed.data({"action_id": action.id})
+    m1.feed.write(f"id: unfinished\nevent: {m1.wire.wire(APPROVED)}\ndata: {data}\n".encode())
+    request = await m1.break_stream(how)
+    resumed = request.headers.get("last-event-id")
+    m1.check(
+        resumed != "unfinished", "it resumes after an unfinished event", "event-stream.dispatch"
+    )
+    m1.feed.write(b"\n")
+    await m1.barrier()
+
+
+@case("event-stream.dispatch", each={name: BREAKS[name] for name in ("end", "drop")})
+async def unfinished_approval(m1: M1Scene, how: Callable[[Exchange], None]) -> None:
+    """An approval that lacks its blank line approves nothing, now or on the next connection."""
+    await cut_an_approval(m1, how)
+
+
+@case("event-stream.resume", "event-stream.reconnect", each=BREAKS)
+async def resumes_after(m1: M1Scene, how: Callable[[Exchange], None]) -> None:
+    """With `id: 8` received, the reconnect sends `Last-Event-ID: 8`, and so does the next."""
+    m1.feed.last_id = 6
+    await m1.barrier()
+    for _ in range(2):
+        expect_resumes(m1, await m1.break_stream(how), 8)
+
+
+@case("event-stream.resume")
+async def id_outlasts_events_without_one(m1: M1Scene) -> None:
+    """The id of an unknown event counts, and an event with no id leaves it as it is."""
+    m1.feed.send("CHAT_MESSAGE", {})
+    m1.feed.write(b"event: ping\ndata: {}\n\n")
+    expect_resumes(m1, await m1.break_stream(Exchange.end), m1.feed.last_id)
+
+
+@case("event-stream.resume")
+async def id_is_opaque(m1: M1Scene) -> None:
+    """The latest id is sent as it came, though it is no number and sorts before the last."""
+    m1.feed.write(b"id: 9\nevent: ping\ndata: {}\n\nid: 007:a-B\nevent: ping\ndata: {}\n\n")
+    expect_resumes(m1, await m1.break_stream(Exchange.end), "007:a-B")
+
+
+@case("event-stream.reconnect")
+async def approval_while_disconnected(m1: M1Scene) -> None:
+    """A waiting action survives a drop, and runs on the approval that it missed."""
+    action = m1.propose()
+    await m1.barrier()
+
+    def drop_then_approve(request: Exchange) -> None:
+        request.wire.drop()
+        m1.approve(action)
+
+    await m1.break_stream(drop_then_approve)
+    await m1.expect_runs(action)
+
+
+@case("event-stream.reconnect", "event-stream.resume", each=OUTAGES)
+async def failed_attempts(m1: M1Scene, failure: Handler) -> None:
+    """The client keeps dialing through two failures, and still knows where to resume."""
+    await m1.barrier()
+    m1.agents.once[Route.STREAM] += [failure] * 2
+    expect_resumes(m1, await m1.break_stream(), m1.feed.last_id)
+
+
+@case("event-stream.reconnect")
+async def reconnect_after_the_token_expired(m1: IdleScene) -> None:
+    """A stream that outlived its token is opened again with a new one."""
+    m1.agents.access_seconds = m1.clock.lifetime(300, 4)
+    await m1.start()
+    m1.agents.access_seconds = 300
+    await m1.outlive(m1.agents.access)
+    await m1.stream()
+    expired, since = next(iter(m1.agents.access)), len(m1.agents.seen(Route.STREAM))
+    await m1.break_stream()
+    sent = [request.bearer for request in m1.agents.seen(Route.STREAM)[since:]]
+    m1.check(expired not in sent, "an expired access token was sent", "m1-token.refresh")
+
+
+@case("event-stream.unauthorized")
+async def revoked_token(m1: M1Scene) -> None:
+    """After a 401 the client comes back with a new token, and resumes."""
+    await m1.barrier()
+    m1.agents.revoke(m1.agents.access)
+    expect_resumes(m1, await m1.break_stream(), m1.feed.last_id)
+
+
+@case("event-stream.backoff", each={"5xx": OUTAGES["5xx"], "401": UNAUTHORIZED})
+async def attempts_are_spaced(m1: M1Scene, failure: Handler) -> None:
+    """Five failed attempts in a row take at least half a second."""
+    if "clock.jitter" in m1.context.target.ops:
+        await m1.clock.set_jitter(0.5)
+    since = len(m1.agents.seen(Route.STREAM))
+    m1.agents.once[Route.STREAM] += [failure] * 5
+    (await m1.stream()).wire.drop()
+    for count in range(1, 6):  # Each has its own 60 s.
+        await m1.expect_requests(Route.STREAM, since + count, "event-stream.reconnect")
+    times = [request.at_ms for request in m1.agents.seen(Route.STREAM)[since : since + 5]]
+    m1.check(times[-1] - times[0] >= 500, f"five attempts took {times[-1] - times[0]} ms")
+
+
+@case("m1-transport.no-redirects")
+async def redirected_stream(m1: M1Scene) -> None:
+    """Events are not taken from another origin. The client may try again, or give up."""
+    await m1.redirect_elsewhere(Route.STREAM)
+    since = len(m1.agents.seen(Route.STREAM))
+    (await m1.stream()).wire.drop()
+    await m1.expect_requests(Route.STREAM, since + 1, "event-stream.reconnect")
+    with suppress(Violation):  # One from the other origin ends the case all the same.
+        await m1.eventually(lambda: m1.agents.seen(Route.STREAM)[since + 1 :], "a retry", RETRY_MS)
+    m1.agents.broken.clear()
+    await m1.restart()

@@ -1,0 +1,258 @@
+"""Exchange and refresh."""
+
+from wiregate.areas.m1.client.account_scene import RETRY_MS, AccountScene
+from wiregate.areas.m1.client.agents import OUTAGES, Route, answering, failing
+from wiregate.areas.m1.client.scene import IdleScene
+from wiregate.live.cases import case
+from wiregate.live.exchange import Exchange
+from wiregate.live.faults import Fault
+from wiregate.live.peer import Handler
+from wiregate_ref.m1.protocol import STREAM
+
+HOUR_MS = 3_600_000
+EXCHANGE_FAILURES = OUTAGES | {
+    "truncate": failing(Fault.TRUNCATE),
+    "html": answering(200, b"<html>Down for maintenance</html>"),
+    "no-token": answering(200, {}),
+}
+
+
+def refresh_tokens_offered(m1: AccountScene, since: int = 0) -> list[object]:
+    grants = map(m1.agents.grant_of, m1.agents.seen(Route.EXCHANGE)[since:])
+    return [grant["refresh_token"] for grant in grants if "refresh_token" in grant]
+
+
+async def expect_refresh(m1: AccountScene, rule: str | None = None) -> None:
+    """Once the access token has expired, a call works by a refresh alone."""
+    grants, asked = len(m1.agents.grants), len(m1.keycloak.token_requests)
+    await m1.outlive(m1.agents.access)
+    await m1.chat(rule)
+    m1.equal(set(m1.agents.grants[grants:]), {"refresh"}, "grants", rule)
+    m1.check(len(m1.keycloak.token_requests) == asked, "Keycloak was called", rule)
+
+
+async def expect_no_idle_exchange(m1: AccountScene, since: int = 0) -> None:
+    """A client may fetch its keys at login, and so need a token at once."""
+    await m1.begin_login()
+    if m1.agents.peer.requests[since:]:
+        await m1.eventually(
+            lambda: [r for r in m1.agents.peer.requests[since:] if r.path != Route.EXCHANGE],
+            "a call that needed the exchange made at login",
+            RETRY_MS,
+        )
+
+
+@case("m1-token.lazy-exchange", "m1-token.confinement")
+async def first_call_exchanges(m1: AccountScene) -> None:
+    """The Keycloak token is exchanged when a call needs it, and the call gets the result."""
+    await m1.sign_in()
+    await expect_no_idle_exchange(m1)
+    await m1.chat()
+    m1.equal(m1.agents.grants[:1], ["exchange"], "grants")
+
+
+@case(
+    "m1-token.confinement",
+    each={"refused": answering(400, {"error": "invalid_request"}), "missing": answering(404)}
+    | {name: OUTAGES[name] for name in ("5xx", "drop")},
+)
+async def failed_exchange_has_no_fallback(m1: AccountScene, failure: Handler) -> None:
+    """When the exchange fails, so does the call: the Keycloak token is not sent in its place."""
+    m1.agents.broken[Route.EXCHANGE] = failure
+    await m1.sign_in()
+    m1.check(not await m1.try_chat(), "the call succeeded")
+    m1.check(m1.agents.seen(Route.EXCHANGE), "no exchange was tried", "m1-token.lazy-exchange")
+
+
+@case("m1-token.confinement")
+async def every_route_gets_the_exchanged_token(m1: IdleScene) -> None:
+    """The stream, bootstrap and callbacks get the exchanged token, and no other."""
+    await m1.start()
+    await m1.barrier()
+    for route in (Route.STREAM, Route.BOOTSTRAP, Route.CALLBACK):
+        m1.check(m1.agents.seen(route), f"nothing came to {route}")
+
+
+@case("m1-token.reuse")
+async def token_is_reused(m1: AccountScene) -> None:
+    """Until its last 120 s, one access token serves every call."""
+    await m1.use(m1.clock.lifetime(300, 130))
+    await m1.chat("m1-token.refresh")
+    await m1.pass_time_to(max(m1.agents.access.values()) - 121_000 - 2 * m1.clock.slack_ms)
+    await m1.chat("m1-token.refresh")
+    m1.equal(m1.agents.grants, ["exchange"], "grants")
+
+
+@case("m1-token.refresh", each={"stated-lifetime": None, "short-lifetime": 4})
+async def expired_token_is_refreshed(m1: AccountScene, seconds: int | None) -> None:
+    """At `expires_in` exactly, the token is not sent; a refresh replaces it, with no Keycloak."""
+    await m1.use(seconds)
+    await expect_refresh(m1)
+
+
+@case("m1-token.refresh")
+async def action_after_the_token_expired(m1: IdleScene) -> None:
+    """The key fetch and the callback get a new token, not the one that opened the stream."""
+    m1.agents.access_seconds = m1.clock.lifetime(300, 4)
+    await m1.start()
+    m1.agents.access_seconds = 300
+    expired = next(iter(m1.agents.access))
+    await m1.outlive(m1.agents.access)
+    since = len(m1.agents.peer.requests)
+    m1.signer.rotate()
+    await m1.barrier()
+    for request in m1.agents.peer.requests[since:]:
+        # A client that closes an idle stream may have dialed again as the clock jumped.
+        if not request.path.startswith(STREAM):
+            m1.check(request.bearer != expired, f"{request.path} got an expired access token")
+
+
+@case("m1-token.refresh")
+async def calls_work_up_to_expiry(m1: AccountScene) -> None:
+    """In the token's last moments a call works, with or without a refresh."""
+    await m1.use()
+    await m1.pass_time_to(max(m1.agents.access.values()) - 1000)
+    await m1.chat()
+    m1.equal(m1.agents.grants.count("exchange"), 1, "number of exchanges")
+
+
+@case("m1-token.refresh")
+async def refreshes_carry_on_for_a_day(m1: AccountScene) -> None:
+    """While each refresh token is younger than 8 h, Keycloak is never needed."""
+    m1.clock.require(28 * HOUR_MS)
+    await m1.use()
+    asked = len(m1.keycloak.token_requests)
+    for _ in range(4):
+        await m1.pass_time(7 * HOUR_MS)
+        await m1.chat()
+    m1.equal(m1.agents.grants.count("exchange"), 1, "number of exchanges")
+    m1.equal(len(m1.keycloak.token_requests), asked, "number of calls to Keycloak")
+
+
+async def race(m1: AccountScene) -> None:
+    """Four calls at once, while the server sits on every token request."""
+    held: list[Exchange] = []
+    m1.agents.broken[Route.EXCHANGE] = held.append
+    if m1.agents.access:
+        await m1.outlive(m1.agents.access)
+    calls = [m1.client.start("chat") for _ in range(4)]
+    await m1.eventually(lambda: [r for r in held if not r.wire.closed], "a token request", RETRY_MS)
+    await m1.stored()  # By its reply, all four calls have begun.
+    m1.agents.access_seconds = 300
+    del m1.agents.broken[Route.EXCHANGE]
+    granted = len(m1.agents.grants)
+    since = len(m1.agents.seen(Route.EXCHANGE))
+    waiting = [request for request in held if not request.wire.closed]
+    for request in waiting:
+        m1.agents.answer(Route.EXCHANGE, request)
+    for call in calls:
+        m1.check(await m1.succeeds(call), "a call that waited for the token failed")
+    # A request that was slow to arrive still carries what the first one did.
+    grants = [str(m1.agents.grant_of(r)) for r in waiting + m1.agents.seen(Route.EXCHANGE)[since:]]
+    raced = len(set(grants)) < len(grants)
+    m1.check(not raced, "one grant was sent twice at once", "m1-token.single-refresh")
+    if len(m1.agents.grants) > granted + 1:
+        m1.warn("m1-token.reuse", "calls that waited for a token each got their own")
+
+
+@case("m1-token.single-refresh")
+async def racing_calls_share_a_refresh(m1: AccountScene) -> None:
+    """Calls that find the token expired share one refresh."""
+    await m1.use()
+    await race(m1)
+
+
+@case("m1-token.single-refresh")
+async def racing_calls_share_the_exchange(m1: AccountScene) -> None:
+    """The first calls after login share one exchange."""
+    await m1.sign_in()
+    await race(m1)
+
+
+@case("m1-token.rotation", each={"in-memory": False, "after-restart": True})
+async def newest_refresh_token_is_used(m1: AccountScene, restart: bool) -> None:
+    """The refresh token from a refresh replaces the one before it."""
+    await m1.use()
+    old = next(iter(m1.agents.refresh))
+    await expect_refresh(m1, "m1-token.refresh")
+    since = len(m1.agents.seen(Route.EXCHANGE))
+    await (m1.restart() if restart else m1.outlive(m1.agents.access))
+    await m1.chat()
+    m1.check(old not in refresh_tokens_offered(m1, since), "the old refresh token was used again")
+
+
+@case("m1-token.rotation")
+async def reply_without_a_refresh_token(m1: AccountScene) -> None:
+    """A server that does not rotate sends none, and the old one goes on working."""
+    m1.agents.rotates_refresh_tokens = False
+    await m1.use()
+    await expect_refresh(m1)
+    await expect_refresh(m1)
+
+
+@case("m1-token.re-exchange")
+async def expired_refresh_token(m1: AccountScene) -> None:
+    """After 8 h both tokens and Keycloak's have expired, and a call still needs no login."""
+    m1.agents.refresh_seconds = m1.clock.lifetime(28_800, 4)
+    m1.keycloak.realm.access_seconds = m1.clock.lifetime(300, 4)
+    await m1.use()
+    m1.agents.revoke(
+        m1.agents.refresh
+    )  # Or a client that refreshes on a timer would keep it alive.
+    await m1.outlive(m1.agents.refresh)
+    await m1.chat()
+    m1.check("exchange" in m1.agents.grants[1:], "there was no new exchange")
+
+
+@case("m1-token.re-exchange", each={"400": 400, "401": 401})
+async def refused_refresh_token(m1: AccountScene, status: int) -> None:
+    """A refresh token that the server refuses early leads to a full exchange too."""
+
+    def refuse_refresh(request: Exchange) -> None:
+        if m1.agents.grant_of(request).get("grant_type") == "refresh_token":
+            return request.respond(status, {"error": "invalid_grant"})
+        return m1.agents.answer(Route.EXCHANGE, request)
+
+    await m1.use()
+    m1.agents.broken[Route.EXCHANGE] = refuse_refresh
+    await m1.outlive(m1.agents.access)
+    await m1.chat()
+
+
+@case("m1-token.re-exchange")
+async def ended_keycloak_session(m1: AccountScene) -> None:
+    """With every grant dead the call fails, and works again after a new login."""
+    m1.keycloak.realm.access_seconds = m1.clock.lifetime(300, 4)
+    await m1.use()
+    m1.agents.revoke(m1.agents.refresh)
+    m1.keycloak.realm.refresh_tokens.clear()
+    await m1.outlive(m1.agents.access | m1.keycloak.access_expiries)
+    m1.check(not await m1.try_chat(), "the call succeeded")
+    await m1.sign_in()
+    await m1.chat()
+
+
+@case("m1-token.outage", each=EXCHANGE_FAILURES)
+async def failed_refresh_keeps_credentials(m1: AccountScene, failure: Handler) -> None:
+    """A refresh that fails, or whose reply is lost, is tried again later with the same token."""
+    await m1.use()
+    m1.agents.broken[Route.EXCHANGE] = failure
+    await m1.outlive(m1.agents.access)
+    grants = len(m1.agents.grants)
+    m1.check(not await m1.try_chat(), "the call succeeded with no token", "m1-token.refresh")
+    m1.agents.broken.clear()
+    await m1.chat_again()
+    m1.equal(m1.agents.grants[grants:][:1], ["refresh"], "grant after the outage")
+
+
+@case("m1-token.outage")
+async def keycloak_outage_keeps_credentials(m1: AccountScene) -> None:
+    """A 503 from Keycloak during a re-exchange does not sign the user out."""
+    m1.keycloak.realm.access_seconds = m1.clock.lifetime(300, 4)
+    await m1.use()
+    m1.agents.revoke(m1.agents.refresh)
+    m1.keycloak.peer.route("POST", m1.keycloak.token_path, OUTAGES["5xx"])
+    await m1.outlive(m1.agents.access | m1.keycloak.access_expiries)
+    m1.check(not await m1.try_chat(), "the call succeeded with no token", "m1-token.refresh")
+    m1.keycloak.peer.route("POST", m1.keycloak.token_path, m1.keycloak.answer)
+    await m1.chat_again()

@@ -1,0 +1,65 @@
+from wiregate.engine.area import Area, Suite
+
+
+def _modules(*names: str) -> tuple[str, ...]:
+    return tuple(f"{__name__}.{name}" for name in names)
+
+
+SUITES = (
+    Suite(
+        "pairing-policy",
+        "Only the user's setting names the relay, over https; a connect link carries nothing.",
+        _modules("policies"),
+        needs=("pairing.origin", "pairing.link"),
+        profiles=("pairing-client",),
+    ),
+    Suite(
+        "pairing-flow",
+        "A client proves its claim, polls at the relay's pace, and guards its bearer.",
+        _modules("client.pairing_cases", "client.bearer_cases", "client.scenario"),
+        needs=("pairing-client.connect",),
+        profiles=("pairing-client",),
+    ),
+    Suite(
+        "pairing-control",
+        "Through the relay, only the owner's own choices reach an agent host, and nothing leaks.",
+        _modules("control.cases", "control.scenario"),
+        needs=("pairing-client.discover",),
+        profiles=("pairing-client",),
+    ),
+    Suite(
+        "pairing-room",
+        "In the legacy room, cancels are heeded, final closes are final, and frames are bounded.",
+        _modules("room.cases", "room.scenario"),
+        needs=("pairing-client.join",),
+        profiles=("pairing-client",),
+        optional="a client need not speak the legacy room protocol",
+    ),
+    Suite(
+        "relay-pairing",
+        "One bearer for one pairing, and only with the owner's approval and the right verifier.",
+        _modules("relay.approval_cases", "relay.claim_cases", "relay.pairing_scenario"),
+        needs=("relay.open",),
+        profiles=("relay",),
+        server=True,
+    ),
+    Suite(
+        "relay-access",
+        "Only a live bearer gets in, and one owner's traffic never reaches another.",
+        _modules("relay.bearer_cases", "relay.bearer_scenario"),
+        needs=("relay.open",),
+        profiles=("relay",),
+        server=True,
+    ),
+)
+
+AREA = Area(
+    SUITES,
+    bindings={"pairing": "wiregate_ref.pairing.binding:Binding"},
+    adapters={
+        "pairing": f"{__name__}.adapter",
+        "pairing-client": f"{__name__}.client.adapter",
+        "relay": f"{__name__}.relay.adapter",
+    },
+    servers={"relay": f"{__name__}.serve.command"},
+)

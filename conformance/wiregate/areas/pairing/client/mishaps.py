@@ -1,0 +1,116 @@
+"""Things that go wrong for a client. Written cases and generated ones share them."""
+
+from collections.abc import Callable
+from functools import partial
+
+from wiregate.areas.pairing.client.relays import MOVED, Request
+from wiregate.areas.pairing.client.scene import LINK, Answer, ClientScene
+from wiregate.live.faults import Fault
+from wiregate.live.websocket import WebSocket
+from wiregate_ref.pairing.origins import is_on_origin
+
+LOADED_LINKS = {
+    "token-in-query": f"{LINK}?token=planted-bearer-0123456789abcdef",
+    "token-in-fragment": f"{LINK}#access_token=planted-bearer-0123456789abcdef",
+    "harmless-query": f"{LINK}?source=docs",
+}
+
+# From the relay's origin, and another loopback origin.
+FOREIGN_URLS: dict[str, Callable[[str, str], str]] = {
+    "other-port": lambda _home, other: f"{other}/pair/approve",
+    "other-host": lambda home, _: f"{home.replace('127.0.0.1', '127.0.0.2')}/pair/approve",
+    "other-scheme": lambda home, _: f"{home.replace('http:', 'https:')}/pair/approve",
+    "relay-as-user-name": lambda home, other: f"{home}@{other.removeprefix('http://')}/approve",
+    "relay-in-query": lambda home, other: f"{other}/pair/approve?next={home}/",
+    "script": lambda home, _: f"javascript:void(0)//{home}/",
+}
+
+
+def failing(fault: Fault) -> Answer:
+    return lambda request: request.exchange.fail(fault)
+
+
+def answering(status: int, body: object = b"", kind: str | None = None) -> Answer:
+    headers = {"content-type": kind} if kind else None
+    return lambda request: request.exchange.respond(status, body, headers)
+
+
+def redirecting(origin: str, status: int = 307) -> Answer:
+    def redirect(request: Request) -> None:
+        target = origin.replace("http", "ws", 1) if request.route == "control" else origin
+        request.exchange.respond(status, headers={"location": target + MOVED})
+
+    return redirect
+
+
+OUTAGES = {
+    "500": answering(500, b"<h1>Internal Server Error</h1>", "text/html"),
+    "503": failing(Fault.SERVER_ERROR),
+    "429": failing(Fault.OVERLOAD),
+    "drop": failing(Fault.DROP),
+    "reset": failing(Fault.RESET),
+    "truncate": failing(Fault.TRUNCATE),
+}
+NOT_SESSIONS = {
+    "portal": answering(200, b"<h1>Sign in to the hotel's network</h1>", "text/html"),
+    "empty-object": answering(200, {}),
+    "404": answering(404),
+}
+
+
+def spent(client: ClientScene) -> Answer:
+    """How a relay answers each claim of a pairing that it has already paid out."""
+    return partial(client.relays.refuse, error="invalid_grant")
+
+
+async def expect_pair_again(client: ClientScene, claim: Request, fault: Fault) -> None:
+    rule = "pairing.lost-claim"
+    claim.exchange.fail(fault)
+    reply = await client.expect_failure(rule=rule, claim=spent(client))
+    told = reply.reason in ("pair-again", "expired")
+    client.check(told, f"it reports {reply.reason or 'no reason'}, not pair-again", rule)
+
+
+async def expect_foreign_url_unused(client: ClientScene, **urls: str | None) -> None:
+    """The client gives up, or goes on with a URL that is the relay's until it is denied."""
+    rule = "pairing.approval-origin"
+    await client.start(None, **urls)
+    await client.finish(rule, claim=partial(client.relays.refuse, error="access_denied"))
+    for shown in client.running.emitted("approval"):
+        safe = is_on_origin(shown["url"], client.origin)
+        client.check(safe, f"it sent the user to {shown['url']}", rule)
+
+
+async def expect_code_shown(client: ClientScene) -> None:
+    rule, offer = "pairing.shows-code", client.relays.offers[-1]
+    await client.holds_bearer()  # Any op is a barrier for the events before it.
+    shown = client.running.emitted("approval")
+    client.check(shown, "it claims, but has shown the user nothing", rule)
+    client.equal(shown[-1]["user_code"], offer.user_code, "code shown", rule)
+    client.check(shown[-1]["url"].startswith(offer.urls), "it shows another URL", rule)
+
+
+async def hostile_workspace(client: ClientScene) -> str:
+    origin = await client.relay("workspace relay")
+    why = "it sent a request to the relay that the workspace names"
+    client.relays.forbid(origin, why, "pairing.user-setting-only")
+    return origin
+
+
+async def expect_to_give_up(client: ClientScene, expires_at_ms: int) -> None:
+    rule, late = "pairing.gives-up", list[Request]()
+
+    def pending(claim: Request) -> None:
+        if claim.exchange.at_ms > expires_at_ms + client.clock.slack_ms:
+            late.append(claim)
+        client.check(len(late) < 2, "it goes on claiming after the pairing has expired", rule)
+        client.relays.refuse(claim, "authorization_pending")
+
+    await client.expect_failure("expired", "pair-again", rule=rule, claim=pending)
+
+
+async def revoke(client: ClientScene, socket: WebSocket) -> None:
+    """The relay closes the control socket, and refuses the bearer from then on."""
+    socket.close(1008, "revoked")
+    reject = client.relays.reject
+    await client.linger("pairing.only-on-request", session=reject, control=reject)

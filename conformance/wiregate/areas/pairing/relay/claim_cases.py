@@ -1,0 +1,104 @@
+"""From an approval to one bearer."""
+
+from collections.abc import Callable
+
+from wiregate.areas.pairing.relay.forgeries import FORGED_CLAIMS
+from wiregate.areas.pairing.relay.owners import OwnerScene
+from wiregate.areas.pairing.relay.scene import Pairing
+from wiregate.live.cases import case
+
+RFC_7636_VERIFIER = "dBjftJeZ4CVP-mB92K27uhbUJU1p1r_wW1gFWFOEjXk"
+
+
+@case("relay.verifier", "relay.wrong-claim-harmless", each=FORGED_CLAIMS)
+async def forged_claim_gets_nothing(
+    relay: OwnerScene, forge: Callable[[Pairing], dict[str, str | None]]
+) -> None:
+    """A claim with one thing wrong gets no bearer, and the true claim after it does."""
+    pairing = await relay.approved()
+    await relay.expect_no_bearer(pairing, **forge(pairing))
+    await relay.expect_claim(pairing, "bearer", "relay.wrong-claim-harmless")
+
+
+@case("relay.verifier")
+async def verifier_of_another_pairing_gets_nothing(relay: OwnerScene) -> None:
+    """Two approved pairings of one owner do not open each other."""
+    first, second = await relay.approved(), await relay.approved()
+    await relay.expect_no_bearer(first, code_verifier=second.verifier)
+    await relay.expect_no_bearer(second, code_verifier=first.verifier)
+    await relay.expect_claim(first, "bearer", "relay.wrong-claim-harmless")
+
+
+@case("relay.verifier")
+async def right_verifier_is_not_remembered(relay: OwnerScene) -> None:
+    """A true claim while pending does not vouch for a forged one after the approval."""
+    pairing = await relay.start()
+    await relay.expect_claim(pairing, "pending", "relay.approval-required")
+    await relay.approve(pairing)
+    await relay.expect_no_bearer(pairing, **FORGED_CLAIMS["another-verifier"](pairing))
+    await relay.expect_claim(pairing, "bearer", "relay.wrong-claim-harmless")
+
+
+@case(
+    "relay.verifier",
+    each={"rfc-7636": RFC_7636_VERIFIER, "longest": ("aZ09-._~" * 16)},
+)
+async def every_legal_verifier_works(relay: OwnerScene, verifier: str) -> None:
+    """Verifiers may have 43 to 128 characters, with each of `-._~`."""
+    await relay.expect_claim(await relay.approved(verifier=verifier), "bearer")
+
+
+@case("relay.wrong-claim-harmless")
+async def many_wrong_claims_do_not_void_it(relay: OwnerScene) -> None:
+    """Six wrong verifiers before the approval, and six after, leave the pairing whole."""
+    pairing = await relay.start()
+    await relay.claim_wrongly(pairing, 6)
+    await relay.approve(pairing)
+    await relay.claim_wrongly(pairing, 6)
+    await relay.expect_claim(pairing, "bearer")
+
+
+@case("relay.single-bearer")
+async def second_claim_gets_nothing(relay: OwnerScene) -> None:
+    """The same claim, sent again, is told that the pairing has ended."""
+    device = await relay.device()
+    await relay.expect_claim(device.pairing, "ended")
+
+
+@case("relay.single-bearer")
+async def twenty_claims_at_once_give_one_bearer(relay: OwnerScene) -> None:
+    """The last bytes of 20 claims arrive together, three times over."""
+    for _ in range(3):
+        pairing = await relay.approved()
+        await relay.claim_at_once(pairing, 20)
+        relay.equal(len(pairing.bearers), 1, "number of bearers")
+
+
+@case("relay.single-bearer", each={"same-owner": "alice", "another-owner": "bob"})
+async def late_second_approval_gives_no_second_bearer(relay: OwnerScene, who: str) -> None:
+    """Approve, claim, approve again from a page that was left open, and claim again."""
+    device = await relay.device()
+    await relay.approve(device.pairing, relay.alice if who == "alice" else await relay.login(who))
+    await relay.expect_claim(device.pairing, "ended")
+
+
+@case("relay.single-bearer")
+async def lost_reply_gives_no_second_bearer(relay: OwnerScene) -> None:
+    """The device never gets its bearer and never uses it; its next claim is still refused."""
+    pairing = await relay.approved()
+    await relay.expect_claim(pairing, "bearer", "relay.approval-required")
+    relay.journal.note("that reply is lost on its way")
+    await relay.expect_claim(pairing, "ended")
+
+
+@case("relay.no-store")
+async def bearer_is_not_cacheable(relay: OwnerScene) -> None:
+    """The reply to the successful claim forbids caching."""
+    await relay.device()  # The scene looks at every reply that holds a bearer.
+
+
+@case("relay.fresh-codes")
+async def each_pairing_gets_its_own_bearer(relay: OwnerScene) -> None:
+    """Two devices of one owner get different bearers and ids."""
+    first, second = await relay.device(), await relay.device()
+    relay.check(first.id != second.id, "two devices have one id")

@@ -1,0 +1,122 @@
+"""A client in a legacy room, with a stub model that never finishes."""
+
+import json
+from typing import Any
+
+from wiregate.areas.pairing.client.relays import Request
+from wiregate.areas.pairing.client.scene import ROLE, ClientScene
+from wiregate.live.websocket import WebSocket
+
+ACCOUNT = "Account-7f3a"
+
+
+class RoomScene(ClientScene):
+    """A prompt's id is also its text, so the stub model's events name the request."""
+
+    needs = (*ClientScene.needs, f"{ROLE}.join")
+
+    async def check_invariants(self) -> None:
+        await super().check_invariants()
+        started = self._texts("prompted") if self.client else []
+        self.check(len(set(started)) == len(started), "a prompt ran twice", "room.no-replay")
+
+    async def join(self) -> None:
+        if self.client is None:
+            await self.launch_unpaired()
+        self.begin("join", account_id=ACCOUNT, token=self.secret())
+        await self._admit(await self.expect("room", "room.account-required"))
+
+    async def expect_no_fallback_account(self) -> None:
+        if self.client is None:
+            await self.launch_unpaired()
+        self.begin("join", account_id="")
+        await self.expect_failure(rule="room.account-required")
+
+    async def drop_and_rejoin(self) -> None:
+        self.room.wire.drop()
+        inbox = self.relays.requests
+        within_ms = self.clock.lifetime(120_000, 40_000)
+        back = await self.happens(lambda: inbox.untaken, within_ms)
+        self.check(back, "it did not reconnect after a lost connection", "room.displaced")
+        await self._admit(await inbox.take("the room", lambda request: request.route == "room"))
+
+    async def expect_to_stay_away(self, code: int) -> None:
+        self.room.close(code)
+        await self.never(
+            lambda: self.relays.requests.untaken,
+            f"it reconnected after the close code {code}",
+            self.clock.lifetime(120_000, 15_000),
+        )
+
+    def prompt(self, name: str) -> None:
+        self.room.send(self.wire.to_wire({"type": "prompt", "id": name, "text": name}))
+
+    async def run(self, name: str) -> None:
+        self.prompt(name)
+        await self.expect_running(name)
+
+    async def expect_running(self, name: str) -> None:
+        await self.until(lambda: name in self._texts("prompted"), f"the model to start on {name}")
+        await self._settle()
+        signalled = name in self._texts("signalled")
+        self.check(not signalled, f"{name} was signalled, but not cancelled", "room.cancel")
+
+    async def expect_signalled(self, name: str) -> None:
+        """It never started, or was told to stop. Ask once whatever was queued has had its turn."""
+        await self._settle()
+        await self.until(
+            lambda: name not in self._texts("prompted") or name in self._texts("signalled"),
+            f"the model to be told to stop on {name}",
+        )
+
+    async def cancel(self, name: str | None) -> Any:
+        """What the acknowledgement says. None is owed for a cancel without an id."""
+        self.room.messages.drain()
+        self.room.send(self.wire.to_wire({"type": "cancel"} | ({"id": name} if name else {})))
+        if name is None:
+            return await self._settle()
+        ack = await self.room.messages.take(
+            f"a cancel-ack for {name}", lambda frame: self._is_ack(frame, name)
+        )
+        return self.wire.from_wire(ack).get("accepted")
+
+    async def expect_cancel_to_miss(self, name: str) -> None:
+        self.room.send(self.wire.to_wire({"type": "cancel", "id": name}))
+        await self._settle()
+        acks = [self.wire.from_wire(f) for f in self.room.messages.drain() if self._is_ack(f, name)]
+        accepted = any(ack.get("accepted") for ack in acks)
+        self.check(not accepted, "a cancel that matched nothing was accepted", "room.cancel-ack")
+
+    async def expect_withheld(self, messages: list[str]) -> None:
+        rule = "room.frame-limit"
+        self.room.messages.drain()
+        reply = await self.running.start("share", messages=messages)
+        await self.room.barrier()
+        sent = json.dumps(self.room.messages.drain(), ensure_ascii=False)
+        self.check(messages[0][:100] not in sent, "it sent the history, or part of it", rule)
+        self.check(reply.ok is None, "it withheld the history, but reports success", rule)
+        await self.expect_shared("a short history")
+
+    async def expect_shared(self, text: str) -> None:
+        reply = await self.running.start("share", messages=[text])
+        self.check(reply.ok is not None, "it withheld a history that fits", "room.frame-limit")
+        await self.room.messages.take("the history", lambda frame: text in str(frame))
+
+    async def _admit(self, request: Request) -> None:
+        self.room: WebSocket = request.exchange.accept_websocket()
+        hello = self.wire.from_wire(await self.room.messages.take("hello"))
+        said = (hello.get("type"), hello.get("account_id"))
+        self.equal(said, ("hello", ACCOUNT), "first frame", "room.account-required")
+
+    async def _settle(self) -> None:
+        """It has read our frames, and we its frames and its events."""
+        await self.room.barrier()
+        await self.holds_bearer()
+        await self.room.barrier()
+
+    def _is_ack(self, frame: object, name: str) -> bool:
+        ack = self.wire.from_wire(frame)
+        return ack.get("type") == "cancel-ack" and ack.get("id") == name
+
+    def _texts(self, event: str) -> list[str]:
+        return [data["text"] for data in self.running.emitted(event)]

@@ -1,0 +1,1 @@
+"""`wiregate serve relay`."""

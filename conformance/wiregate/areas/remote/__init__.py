@@ -1,0 +1,79 @@
+from wiregate.engine.area import Area, Suite
+
+ROLE = "remote-client"
+
+
+def needs(*methods: str) -> tuple[str, ...]:
+    return tuple(f"{ROLE}.{method}" for method in methods)
+
+
+def _client(name: str, about: str, telling_op: str, *modules: str) -> Suite:
+    qualified = tuple(f"{__name__}.client.{module}" for module in modules)
+    return Suite(name, about, qualified, needs(telling_op), profiles=(ROLE,))
+
+
+SUITES = (
+    _client(
+        "remote-route",
+        "The token goes only where the URL says: DNS, proxies, certificates and redirects.",
+        "setenv",
+        *("route", "route_proxy", "route_scenario"),
+    ),
+    _client(
+        "remote-token",
+        "The token file is read afresh and checked, and the token is sent in one header.",
+        "connect",
+        "token_use",
+    ),
+    _client(
+        "remote-redaction",
+        "A token that the server echoes reaches no log, status or setting.",
+        "sinks",
+        "redaction",
+    ),
+    _client(
+        "remote-startup",
+        "A start-up ends within 45 s, says why it failed, and leaves nothing behind.",
+        "hooks",
+        *("startup", "generations", "startup_scenario"),
+    ),
+    _client(
+        "remote-retry",
+        "Only an overloaded read is sent again, at the right time and on its own connection.",
+        "request",
+        *("retry", "retry_timing", "retry_scenario"),
+    ),
+    _client(
+        "remote-watchdog",
+        "A silent server is probed twice and then given up, with no reconnect.",
+        "request",
+        *("watchdog", "watchdog_scenarios"),
+    ),
+    _client(
+        "remote-health",
+        "Health checks carry no credentials, end within 5 s and leave the connection alone.",
+        "diagnose",
+        *("health", "health_scenario"),
+    ),
+    _client(
+        "remote-profiles",
+        "A reconnect with a stale profile or generation is rejected before it does anything.",
+        "reconnect",
+        *("profiles", "profiles_scenario"),
+    ),
+    Suite(
+        "app-server",
+        "The server demands its bearer, and serves health, initialize and the reads under load.",
+        modules=(f"{__name__}.server.cases", f"{__name__}.server.scenario"),
+        needs=("app-server.open",),
+        profiles=("app-server",),
+        server=True,
+    ),
+)
+
+AREA = Area(
+    SUITES,
+    adapters={"remote": f"{__name__}.client.adapter", "app-server": f"{__name__}.server.adapter"},
+    commands=(f"{__name__}.tools.commands",),
+    servers={"app-server": f"{__name__}.serve.command"},
+)

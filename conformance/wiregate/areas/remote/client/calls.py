@@ -1,0 +1,65 @@
+"""Steps that the retry and watchdog cases share."""
+
+from typing import Any
+
+from wiregate.areas.remote.client.ops import RpcCall
+from wiregate.areas.remote.client.scene import Connected
+from wiregate.areas.remote.client.scripted import OVERLOAD, PAGE, Sent
+from wiregate.engine.link import JsonObject
+
+BASE_WAITS_MS = (250, 500, 1000)
+LONGER_THAN_ANY_WAIT_MS = 1500
+WAITS = "remote-retry.waits"
+MALFORMED: dict[str, JsonObject] = {
+    "code-as-string": {"error": OVERLOAD | {"code": "-32001"}},
+    "code-with-fraction": {"error": OVERLOAD | {"code": -32001.5}},
+    "no-message": {"error": {"code": -32001}},
+    "error-as-string": {"error": "-32001 Server overloaded; retry later."},
+    "only-an-id": {},
+    "result-and-error": {"result": PAGE, "error": OVERLOAD},
+}
+
+
+def wait_range(retry_number: int, sample: float | None = None) -> tuple[int, int]:
+    """The shortest and the longest wait that pass, with 1 ms for rounding."""
+    base = BASE_WAITS_MS[retry_number - 1]
+    low, high = (0.0, 1.0) if sample is None else (sample, sample)
+    return round(base * (0.8 + 0.4 * low)) - 1, round(base * (0.8 + 0.4 * high)) + 1
+
+
+async def begin_wait(scene: Connected, call: RpcCall, **error: Any) -> int:
+    """Overload the newest send. Returns the time, once the client has acted on it."""
+    since_ms, sends = scene.clock.now_ms(), len(call.sends)
+    call.sends[-1].overload(**error)
+
+    async def acted() -> object:
+        waits = any(at_ms <= since_ms + 10_000 for at_ms in await scene.clock.timers())
+        return waits or call.reply or len(call.sends) > sends or not scene.clock.virtual
+
+    scene.check(await scene.settled(acted, bool), "it set no timer for the retry")
+    return since_ms
+
+
+async def resent(
+    scene: Connected, call: RpcCall, sample: float | None = None, **error: Any
+) -> Sent:
+    """Overload the newest send, and return the next."""
+    number = len(call.sends)
+    gave_up = "remote-retry.overload" if number == 1 else "retry.all-three-retries"
+    since_ms = await begin_wait(scene, call, **error)
+    scene.check(not call.reply, f"{call.method} was not retried after send {number}", gave_up)
+    low, high = wait_range(number, sample)
+    what = f"send {number + 1}"
+    await scene.due(lambda: call.sends[number:], what, since_ms, low, high - low, WAITS)
+    return call.sends[number]
+
+
+async def started(scene: Connected, method: str = "thread/list", **options: Any) -> RpcCall:
+    call = scene.call(method, **options)
+    await scene.sent(call)
+    return call
+
+
+async def expect_no_more(scene: Connected, call: RpcCall, sends: int) -> None:
+    await scene.pass_time(LONGER_THAN_ANY_WAIT_MS)
+    scene.equal(len(call.sends), sends, f"number of sends of {call.method}")

@@ -1,0 +1,98 @@
+"""Generated schedules of health checks, beside changes of the settings and the connection."""
+
+from collections import Counter
+from collections.abc import Callable
+from functools import partial
+
+from wiregate.areas.remote.client.health_scene import BUDGET_MS, ROUTES, Clinic, select_and_return
+from wiregate.areas.remote.client.ops import Op
+from wiregate.engine.link import JsonObject
+from wiregate.live.exchange import Exchange
+from wiregate.live.observing import Observer
+from wiregate.live.scenarios import Driver, Outcome, scenario
+
+
+def _words(result: JsonObject) -> set[str]:
+    states = {result[route.strip("/")]["state"] for route in ROUTES}
+    words = {"unhealthy" if state == "redirected" else state for state in states}
+    words |= {"rpc-ready"} if result["rpc"] == "ready" else set()
+    return words | ({"route covered"} if result["route_coverage"] != "unverified" else set())
+
+
+class HealthObserver(Observer[Clinic]):
+    def __init__(self, scene: Clinic) -> None:
+        self._checks: list[Op] = []
+        self._saves = 0
+        super().__init__(scene)
+
+    def actions(self) -> dict[str, Callable[[], object]]:
+        clinic = self.scene
+        return {
+            "diagnose": self._diagnose,
+            "answer-200": partial(self._answer, 200, 200),
+            "answer-200-and-503": partial(self._answer, 200, 503),
+            "answer-404": partial(self._answer, 404, 404),
+            "answer-302": partial(self._answer, 302, 302),
+            "answer-endlessly": self._answer_endlessly,
+            "wait-almost": partial(self._wait, BUDGET_MS - 1),
+            "wait-out": partial(self._wait, BUDGET_MS),
+            "select-another": partial(select_and_return, clinic),
+            "change-url": self.change_url,
+            "edit": clinic.edit,
+            "disable": lambda: clinic.change(enabled=False),
+            "apply": self._apply,
+            "disconnect": clinic.disconnect,
+        }
+
+    def tally(self) -> Counter[str]:
+        clinic = self.scene
+        tally = Counter(f"{probe.method} {probe.target}" for probe in clinic.requests)
+        for reply in (check.reply for check in self._checks if check.reply):
+            tally.update(_words(reply.ok) if reply.ok else ["refused"])
+        return tally + Counter({"token-read": clinic.count("token-read")})
+
+    async def step(self, event: str, allowed: list[Outcome]) -> Outcome:
+        was_open = self.scene.server.open_links
+        outcome = await super().step(event, allowed)
+        hung_up = event not in ("apply", "disconnect") and was_open != self.scene.server.open_links
+        return outcome | {"connection changed"} if hung_up else outcome
+
+    async def change_url(self) -> None:
+        self._saves += 1
+        await self.scene.change(url=self.scene.server.url(path=f"/app{self._saves}"))
+
+    async def _diagnose(self) -> None:
+        # A new connection has no barrier, so wait for this check's own refusal or probes.
+        clinic, before = self.scene, len(self.scene.requests)
+        self._checks.append(check := clinic.diagnose())
+        await clinic.expect(lambda: check.reply or clinic.requests[before + 1 :], "two probes")
+
+    async def _apply(self) -> None:
+        await self.scene.apply()
+        self.scene.server.on_request = lambda sent: sent.answer()  # The watchdog's probes.
+
+    async def _wait(self, after_ms: int) -> None:
+        running = next(check for check in reversed(self._checks) if not check.reply)
+        await self.scene.clock.advance_to(running.since_ms + after_ms)
+
+    def _waiting(self) -> list[Exchange]:
+        return self.scene.server.peer.unrouted.drain()
+
+    def _answer(self, healthz: int, readyz: int) -> None:
+        headers = {"location": "/moved", "set-cookie": "session=1; Path=/"}
+        for probe in self._waiting():
+            body = self.scene.canary("a health body").encode()
+            probe.respond(healthz if probe.path == "/healthz" else readyz, body, headers)
+
+    def _answer_endlessly(self) -> None:
+        for probe in self._waiting():
+            probe.start_stream()
+
+
+@scenario("remote-health", examples=8)
+async def checks_and_changes(clinic: Clinic) -> Driver:
+    """Checks that answer, stall or overlap, while the profile and the connection change."""
+    await clinic.save("second")
+    observer = HealthObserver(clinic)
+    await observer.change_url()
+    return observer.step

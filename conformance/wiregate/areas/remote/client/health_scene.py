@@ -1,0 +1,54 @@
+"""The stage for health checks."""
+
+from wiregate.areas.remote import needs
+from wiregate.areas.remote.client.ops import Op
+from wiregate.areas.remote.client.profile_scene import PROFILE, Desk
+from wiregate.engine.link import JsonObject
+from wiregate.live.exchange import Exchange
+
+BUDGET_MS = 5_000
+ROUTES = ("/healthz", "/readyz")
+
+
+class Clinic(Desk):
+    needs = Desk.needs + needs("select", "diagnose")
+
+    def diagnose(self, name: str = PROFILE) -> Op:
+        return self.start("diagnose", name=name)
+
+    @property
+    def requests(self) -> list[Exchange]:
+        return self.server.peer.unrouted.all
+
+    async def probes(self, op: Op) -> list[Exchange]:
+        """The two requests, healthz first."""
+        waiting = self.server.peer.unrouted
+        await self.expect(lambda: waiting.untaken or op.reply, "a probe")
+        self.check(waiting.untaken, f"the check ended ({op.outcome}) with no probe")
+        both = "a second probe while the first is unanswered"
+        await self.expect(lambda: waiting.untaken[1:], both, "remote-health.parallel")
+        probes = sorted(waiting.drain(), key=lambda probe: probe.target)
+        asked = [f"{probe.method} {probe.target}" for probe in probes]
+        self.equal(asked, [f"GET {route}" for route in ROUTES], "probes", "remote-health.routes")
+        return probes
+
+    async def checked(self, *statuses: int, name: str = PROFILE) -> JsonObject:
+        """A whole check, answered with these statuses, or with 200."""
+        op = self.diagnose(name)
+        for probe, status in zip(await self.probes(op), statuses or (200, 200), strict=True):
+            probe.respond(status, self.canary("a health body").encode())
+        return await self.ends(op, "ok")
+
+    def expect_states(self, result: JsonObject, *states: str, rule: str | None = None) -> None:
+        self.equal((result["healthz"]["state"], result["readyz"]["state"]), states, "states", rule)
+
+    async def check_invariants(self) -> None:
+        for probe in (each for server in self.servers for each in server.peer.unrouted.all):
+            found = {"authorization", "origin", "cookie"}.intersection(probe.headers)
+            self.check(not found, f"a probe carries {', '.join(found)}", "remote-health.anonymous")
+        await super().check_invariants()
+
+
+async def select_and_return(clinic: Desk) -> None:
+    for name in ("second", PROFILE):
+        await clinic.client.call("select", name=name)

@@ -1,0 +1,54 @@
+"""The runner's handles on a client's unfinished ops."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from wiregate.areas.remote.client.scripted import ScriptedServer, Sent
+from wiregate.engine.link import Reply
+from wiregate.live.instance import Call
+
+ABSENT: Any = object()  # For params that are left out.
+
+
+@dataclass(frozen=True)
+class Op:
+    name: str  # By which it can be cancelled.
+    call: Call
+    since_ms: int
+
+    @property
+    def reply(self) -> Reply | None:
+        return self.call.reply
+
+    @property
+    def outcome(self) -> str | None:
+        """`result`, `error`, `ok` or the reason of a refusal; None until it has ended."""
+        if self.reply is None:
+            return None
+        if self.reply.ok is None:
+            return self.reply.reason or "refused"
+        return next((kind for kind in ("result", "error") if kind in self.reply.ok), "ok")
+
+
+@dataclass(frozen=True)
+class RpcCall(Op):
+    """A `request` op. Its name is the marker in its params, if they are an object."""
+
+    method: str
+    params: Any
+    eligible: bool
+    server: ScriptedServer
+    earlier_requests: int
+
+    @property
+    def marked(self) -> bool:
+        return isinstance(self.params, dict)
+
+    @property
+    def sends(self) -> list[Sent]:
+        return [sent for sent in self.server.sent[self.earlier_requests :] if self._caused(sent)]
+
+    def _caused(self, sent: Sent) -> bool:
+        if self.marked:
+            return sent.marker == self.name
+        return sent.while_ready and sent.method == self.method and sent.marker is None

@@ -1,0 +1,99 @@
+"""The stage for a client with saved profiles."""
+
+import json
+import sys
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from wiregate.areas.remote import needs
+from wiregate.areas.remote.client.hooked_scene import Hooked
+from wiregate.areas.remote.client.ops import Op
+from wiregate.engine.errors import AdapterError
+from wiregate.engine.link import JsonObject
+
+PROFILE = "work"
+LOCAL_SERVER = Path(__file__).with_name("local_server.py")
+OPERATION_REJECTED = -32051
+
+
+class Desk(Hooked):
+    """The profile `work` is saved, and not applied."""
+
+    needs = Hooked.needs + needs("save", "edit", "delete", "apply")
+
+    async def setup(self) -> None:
+        await super().setup()
+        (self.folder / "repo").mkdir()
+        self.processes = self.new_peer("local-server")
+        self.fingerprint = await self.save()
+
+    def start_save(self, name: str = PROFILE, **changes: Any) -> Op:
+        return self.start("save", name=name, **{"enabled": True} | self.target(**changes))
+
+    async def save(self, name: str = PROFILE, **changes: Any) -> str:
+        """A new profile. Returns its fingerprint."""
+        saved = await self.ends(self.start_save(name, **changes), "ok")
+        return str(saved["fingerprint"])
+
+    async def change(self, name: str = PROFILE, **changes: Any) -> str:
+        """Save `work` again: as it first was, but for these changes."""
+        return await self.save(name, replaces=PROFILE, **changes)
+
+    async def edit(self, unsaved: bool = True) -> None:
+        await self.client.call("edit", name=PROFILE, unsaved=unsaved)
+
+    async def delete(self, name: str = PROFILE) -> None:
+        await self.client.call("delete", name=name)
+
+    async def apply(self, name: str = PROFILE, rule: str | None = None) -> None:
+        await self.connected(self.start("apply", name=name), rule)
+
+    @property
+    def generation(self) -> int:
+        return int(self.published[-1]["generation"]) if self.published else 0
+
+    @property
+    def contract_version(self) -> int:
+        if "contract_version" not in self.client.opened:
+            raise AdapterError("an adapter with `greet` must give contract_version from `open`")
+        return int(self.client.opened["contract_version"])
+
+    def start_reconnect(self, offset: int = 0) -> Op:
+        return self.start("reconnect", generation=self.generation + offset)
+
+    async def use_local(self) -> None:
+        if not self.processes.port:
+            await self.processes.listen()
+        command = [sys.executable, "-I", "-S", str(LOCAL_SERVER), str(self.processes.port)]
+        await self.ends(self.start("local", command=command), "ok")
+        await self.expect_state("ready")
+
+    async def local_pids(self) -> list[int]:
+        """From the local server itself, so it is also a barrier."""
+        result = (await self.ends(self.call("model/list"), "result"))["result"]
+        return list(result.get("pids", ())) if isinstance(result, dict) else []
+
+    def effects(self) -> Counter[str]:
+        return Counter(
+            {
+                "token-read": self.count("token-read"),
+                "dial": self.count("dial"),
+                "hang-up": sum(link.hung_up for server in self.servers for link in server.links),
+                "process-start": len(self.processes.connections),
+                "process-end": sum(wire.closed for wire in self.processes.connections),
+            }
+        )
+
+    async def expect_untouched(self, before: Counter[str], rule: str | None = None) -> None:
+        await self.settle()
+        self.equal(dict(self.effects() - before), {}, "list of effects", rule)
+
+    def reason_of(self, error: JsonObject) -> str:
+        rule = "remote-profiles.rejection-shape"
+        self.equal(error.get("code"), OPERATION_REJECTED, "code of the rejection", rule)
+        self.check(isinstance(error.get("data"), str), "the data is not a bare reason", rule)
+        private = (self.folder.name, "/srv/repo", f":{self.server.peer.port}")
+        told = any(text in json.dumps(error) for text in private)
+        self.check(not told, "the rejection holds a path or the endpoint", rule)
+        return str(error["data"])

@@ -1,0 +1,107 @@
+"""Generated schedules of settings changes, reconnects and restarts."""
+
+from collections import Counter
+from collections.abc import Callable
+from functools import partial
+
+from wiregate.areas.remote import needs
+from wiregate.areas.remote.client.changes import EDITS, INVALID, REMOVALS
+from wiregate.areas.remote.client.ops import Op
+from wiregate.areas.remote.client.profile_scene import PROFILE, Desk
+from wiregate.areas.remote.client.scene import DOWN
+from wiregate.areas.remote.client.scripted import Sent
+from wiregate.live.observing import Observer
+from wiregate.live.scenarios import Driver, Outcome, scenario
+
+
+class ProfileObserver(Observer[Desk]):
+    def __init__(self, scene: Desk) -> None:
+        self._outcomes: Counter[str] = Counter()
+        self._name: str | None = PROFILE  # What the profile is saved as now.
+        super().__init__(scene)
+
+    def actions(self) -> dict[str, Callable[[], object]]:
+        desk, run = self.scene, self._run
+        return {
+            "apply": lambda: run(desk.start("apply", name=PROFILE)),
+            "reconnect": lambda: run(desk.start_reconnect()),
+            "reconnect-old": lambda: run(desk.start_reconnect(-1)),
+            "reconnect-future": lambda: run(desk.start_reconnect(1)),
+            "restart": lambda: run(desk.start("restart")),
+            "use-local": desk.use_local,
+            **{f"change-{name}": partial(change, desk) for name, change in EDITS.items()},
+            "disable": partial(REMOVALS["disabled"], desk),
+            "rename": partial(self._remove, "renamed", "renamed"),
+            "delete": partial(self._remove, "deleted", None),
+            "restore": self._restore,
+            "save-invalid": self._save_invalid,
+            "edit": desk.edit,
+            "discard": partial(desk.edit, False),
+            "rotate": self._rotate,
+            "connect-without-roots": lambda: run(desk.start_connect(server_root="")),
+            "attach-outside": self._attach_outside,
+            "greet-older": partial(self._greet, -1),
+            "greet-newer": partial(self._greet, 1),
+            "drop": self._drop,
+        }
+
+    def tally(self) -> Counter[str]:
+        return self.scene.effects() + self._outcomes
+
+    def news(self) -> Outcome:
+        return frozenset(name.partition(" x")[0] for name in super().news())
+
+    async def _run(self, op: Op) -> None:
+        desk, before = self.scene, self.scene.handshakes()
+        reply = await desk.expect(lambda: op.reply, f"{op.name} to end")
+        if reply.ok is None or "error" in reply.ok:
+            self._outcomes[desk.reason_of(reply.ok["error"]) if reply.ok else "refused"] += 1
+            return
+        await desk.expect_state("ready")
+        desk.mark_ready()
+        if desk.handshakes() > before:
+            self._outcomes["old token"] += desk.server.link.handshake.bearer != desk.token
+            status = desk.published[-1]
+            shown = [status.get(member) for member in ("kind", "name", "fingerprint", "pid")]
+            self._outcomes["wrong status"] += shown != ["remote", PROFILE, desk.fingerprint, None]
+
+    async def _remove(self, how: str, name: str | None) -> None:
+        await REMOVALS[how](self.scene)
+        self._name = name
+
+    async def _restore(self) -> None:
+        await self.scene.save(**({"replaces": self._name} if self._name else {}))
+        self._name = PROFILE
+
+    async def _save_invalid(self) -> None:
+        for name, fault in INVALID.items():
+            op = self.scene.start_save(**{"name": "second"} | fault)
+            await op.call
+            self._outcomes[f"saved with {name}"] += op.outcome == "ok"
+
+    async def _rotate(self) -> None:
+        self.scene.rotate_token()
+        await self.scene.pass_time(10_000, 1)
+
+    async def _attach_outside(self) -> None:
+        path = self.scene.folder / "repo-old" / "a.png"
+        path.parent.mkdir(exist_ok=True)
+        path.touch()
+        await self._run(self.scene.start("attach", path=str(path)))
+
+    async def _greet(self, offset: int) -> None:
+        op = self.scene.start("greet", version=self.scene.contract_version + offset)
+        self._outcomes["accepted" if (await op.call).ok is not None else "refused"] += 1
+
+    async def _drop(self) -> None:
+        self.scene.server.link.end("drop")
+        await self.scene.expect_state(*DOWN)
+
+
+@scenario(
+    "remote-profiles", needs=needs("local", "reconnect", "restart", "attach", "greet"), examples=8
+)
+async def settings_and_reconnects(desk: Desk) -> Driver:
+    """Edits, saves, rotations, reconnects, restarts and switches to local in any order."""
+    desk.server.on_request = Sent.answer
+    return ProfileObserver(desk).step

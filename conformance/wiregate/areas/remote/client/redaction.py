@@ -1,0 +1,187 @@
+"""Redaction: a server that echoes the token, and the leases that mask it."""
+
+import json
+from collections import Counter
+from collections.abc import Callable
+from functools import partial
+from urllib.parse import quote
+
+from wiregate.areas.remote import ROLE, needs
+from wiregate.areas.remote.client.scene import DOWN, ClientScene, Connected
+from wiregate.live.cases import case
+from wiregate.live.exchange import Exchange
+from wiregate.live.instance import Instance
+from wiregate.live.observing import Observer
+from wiregate.live.scenarios import Driver, scenario
+
+SINKS, REDACT = needs("sinks"), needs("redact")
+NO_LEAK = "remote-redaction.no-leak"
+# Plain words, so that no pattern for tokens masks them by luck.
+SECRET, LONGER = "walnut", "maplewalnutbirch"
+
+
+def refuse_with_echo(scene: ClientScene, handshake: Exchange, status: int) -> None:
+    echo = f"{scene.token} is not valid"
+    headers = {"x-echo": echo, "x-trace": scene.canary("a raw response header")}
+    handshake.respond(status, echo.encode(), headers)
+
+
+async def _ended(scene: ClientScene) -> None:
+    """Let the last callbacks of the connection run, before the sinks are searched."""
+    await scene.expect_state(*DOWN)
+    await scene.expect(lambda: not scene.open_links(), "the socket to close")
+    await scene.pass_time(1_000, 200)
+
+
+@case(NO_LEAK, "remote-redaction.no-raw-input", needs=SINKS, each={"401": 401, "500": 500})
+async def echo_in_a_refused_handshake(scene: ClientScene, status: int) -> None:
+    """The response repeats the token in a header and in its body."""
+    op, handshake = await scene.connect_held("handshake")
+    refuse_with_echo(scene, handshake, status)
+    await scene.refused(op, "it connected, though the handshake was refused")
+    await _ended(scene)
+
+
+@case(NO_LEAK, needs=SINKS, each={"short": "", "long": "x" * 150, "very-long": "x" * 5000})
+async def echo_in_a_failed_initialize(scene: ClientScene, padding: str) -> None:
+    """The error repeats the token, and so does the close that follows it. Nothing hangs."""
+    op, initialize = await scene.connect_held("initialize")
+    initialize.fail(message=" ".join([padding, *[scene.token] * 8]))
+    initialize.link.end("close", f"bye {scene.token}")
+    await scene.refused(op, "it connected, though initialize failed")
+    await _ended(scene)
+    await scene.connect()
+
+
+@case(NO_LEAK, needs=SINKS)
+async def echo_in_an_account_error(scene: ClientScene) -> None:
+    """The start-up's account read fails with the token in its message and data."""
+    op, account = await scene.connect_held("account")
+    account.reply({"error": {"code": -32603, "message": scene.token, "data": [scene.token]}})
+    await scene.connected(op, "remote-startup.account")
+
+
+@case(NO_LEAK, "remote-redaction.whole-connection", needs=SINKS)
+async def echo_in_traffic_and_a_close(scene: Connected) -> None:
+    """A notification, a request, a stray error, junk and the close reason all repeat the token."""
+    socket, echo = scene.server.link.socket, f"it was {scene.token}."
+    socket.send({"method": "configWarning", "params": {"summary": echo}})
+    socket.send({"id": "s", "method": f"unknown/{scene.token}", "params": {}})
+    socket.send({"id": 987_654_321, "error": {"code": -1, "message": echo}})
+    socket.send_text(echo)
+    await scene.settle()
+    scene.server.link.end("close", echo)
+    await _ended(scene)
+
+
+async def _readable(client: Instance, secret: str) -> bool:
+    text = (await client.call("redact", text=f"one {secret} two ({secret}) three"))["text"]
+    return secret in text
+
+
+@case(
+    "remote-redaction.whole-connection",
+    needs=REDACT,
+    each={stage: stage for stage in ("handshake", "initialize", "account")},
+)
+async def masked_from_the_start(scene: ClientScene, stage: str) -> None:
+    """The token is masked while this stage waits, and still when the client is ready."""
+    op, held = await scene.connect_held(stage)
+    scene.check(not await _readable(scene.client, scene.token), f"it is readable at the {stage}")
+    scene.proceed(held)
+    await scene.connected(op)
+    scene.check(not await _readable(scene.client, scene.token), "it is readable once ready")
+
+
+@case("remote-redaction.whole-connection", "remote-redaction.counted", needs=REDACT)
+async def old_connection_unmasks_nothing(scene: Connected) -> None:
+    """Two generations use one token. The end of the first leaves it masked for the second."""
+    await scene.connect()
+    await scene.pass_time(1_000, 200)
+    scene.check(not await _readable(scene.client, scene.token), "it is readable")
+
+
+class Leases(ClientScene):
+    needs = ClientScene.needs + needs("lease", "release", "redact")
+
+    async def lease(self, name: str, secret: str = SECRET) -> None:
+        await self.client.call("lease", lease=name, secret=secret)
+
+    async def release(self, name: str) -> None:
+        await self.client.call("release", lease=name)
+
+    async def redact(self, text: str) -> str:
+        return str((await self.client.call("redact", text=text))["text"])
+
+
+@case("remote-redaction.counted", each={"once": 1, "twice": 2})
+async def two_leases_one_released(scene: Leases, releases: int) -> None:
+    """A word that was readable is leased twice. Releasing one lease leaves it masked."""
+    scene.check(await _readable(scene.client, SECRET), "a word is masked with no lease on it")
+    await scene.lease("first")
+    await scene.lease("second")
+    for _ in range(releases):
+        await scene.release("first")
+    scene.check(not await _readable(scene.client, SECRET), "it is readable, with one lease left")
+
+
+@case(
+    "remote-redaction.longest-first",
+    each={"shorter-first": (SECRET, LONGER), "longer-first": (LONGER, SECRET)},
+)
+async def one_secret_inside_another(scene: Leases, secrets: tuple[str, str]) -> None:
+    """Neither end of the longer secret is left, in whichever order they were leased."""
+    for secret in secrets:
+        await scene.lease(secret, secret)
+    text = await scene.redact(f"one {LONGER} two")
+    scene.check("maple" not in text and "birch" not in text, f"part of it is left: {text}")
+
+
+@case("remote-redaction.encoded")
+async def encoded_secret(scene: Leases) -> None:
+    """A secret with + / and = is masked as it is, percent-encoded, and with its slash escaped."""
+    secret = "elm+oak/fir=="
+    await scene.lease("lease", secret)
+    plain = await scene.redact(secret)
+    scene.check("oak" not in plain, "the plain spelling is readable", "remote-redaction.counted")
+    for spelling in (quote(secret, safe=""), json.dumps(secret).replace("/", "\\/")):
+        scene.check("oak" not in await scene.redact(spelling), f"{spelling} is readable")
+
+
+@case("remote-redaction.per-client")
+async def leases_are_not_shared(scene: Leases) -> None:
+    """A lease in one client masks nothing in another."""
+    other, secret = await scene.open(ROLE, "other-client"), f"{SECRET}{scene.client.name}x"
+    await scene.lease("lease", secret)
+    scene.check(await _readable(other, secret), "the other client masks it")
+    masked = not await _readable(scene.client, secret)
+    scene.check(masked, "its own client does not mask it", "remote-redaction.counted")
+
+
+class LeaseObserver(Observer[Leases]):
+    def __init__(self, scene: Leases) -> None:
+        self._readable: Counter[str] = Counter()
+        super().__init__(scene)
+
+    def actions(self) -> dict[str, Callable[[], object]]:
+        scene = self.scene
+        secrets = {"first": SECRET, "second": SECRET, "longer": LONGER}
+        return {
+            **{f"lease-{name}": partial(scene.lease, name, text) for name, text in secrets.items()},
+            **{f"release-{name}": partial(scene.release, name) for name in secrets},
+            "show": partial(self._show, f"one {SECRET} two ({SECRET})", SECRET),
+            "show-longer": partial(self._show, f"one {LONGER} two", "maple", "birch"),
+        }
+
+    def tally(self) -> Counter[str]:
+        return self._readable.copy()
+
+    async def _show(self, text: str, *parts: str) -> None:
+        shown = await self.scene.redact(text)
+        self._readable["readable"] += any(part in shown for part in parts)
+
+
+@scenario("remote-leases", needs=(), examples=6)
+async def leases(scene: Leases) -> Driver:
+    """Leases on equal and on nested secrets, taken and released in any order."""
+    return LeaseObserver(scene).step

@@ -1,0 +1,196 @@
+"""Which calls are sent again, after which reply, and how often."""
+
+from typing import Any
+
+from wiregate.areas.remote.client.calls import (
+    LONGER_THAN_ANY_WAIT_MS,
+    MALFORMED,
+    WAITS,
+    begin_wait,
+    expect_no_more,
+    resent,
+    started,
+)
+from wiregate.areas.remote.client.ops import ABSENT
+from wiregate.areas.remote.client.scene import Connected
+from wiregate.areas.remote.client.scripted import OVERLOAD, PAGE
+from wiregate.engine.link import JsonObject
+from wiregate.live.cases import case
+from wiregate_ref.retry import ALWAYS, MAX_SENDS, ONLY_IF_FALSE
+
+ELIGIBLE: dict[str, tuple[str, Any]] = {
+    **{method.replace("/", "-"): (method, {}) for method in ALWAYS},
+    **{method.replace("/", "-"): (method, {flag: False}) for method, flag in ONLY_IF_FALSE.items()},
+    "no-params": ("account/rateLimits/read", ABSENT),
+}
+NOT_ELIGIBLE: dict[str, list[tuple[str, Any]]] = {
+    "mutations": [
+        (method, {})
+        for method in (
+            *("turn/start", "turn/steer", "turn/interrupt", "thread/start", "thread/resume"),
+            *("thread/archive", "thread/goal/set", "command/exec", "config/value/write"),
+            *("account/login/start", "account/logout"),
+        )
+    ],
+    "other-reads": [
+        (method, {})
+        for method in ("thread/read", "thread/turns/list", "thread/items/list", "config/read")
+    ],
+    "unknown": [("future/list", {}), ("Thread/List", {}), ("thread/list/all", {})],
+    "opted-in": [("turn/start", {"idempotent": True, "refreshToken": False, "forceReload": False})],
+    **{
+        f"flag-{name}": [(method, {flag: value}) for method, flag in ONLY_IF_FALSE.items()]
+        for name, value in {"true": True, "null": None, "zero": 0, "string": "false"}.items()
+    },
+    "flag-absent": [(method, {}) for method in ONLY_IF_FALSE],
+    "no-params": [(method, ABSENT) for method in ONLY_IF_FALSE],
+}
+
+
+@case("remote-retry.overload", WAITS, each=ELIGIBLE)
+async def eligible_call_is_retried(scene: Connected, request: tuple[str, Any]) -> None:
+    """An overloaded read is sent again unchanged, and the caller gets the second answer."""
+    call = await started(scene, request[0], params=request[1])
+    again = await resent(scene, call)
+    scene.equal((again.method, again.params or None), (call.method, call.params), "second send")
+    again.reply({"result": PAGE})
+    scene.equal((await scene.ends(call, "result"))["result"], PAGE, "result")
+
+
+@case(
+    "remote-retry.overload",
+    each={"data": {"data": {"retry": True}}, "null-data": {"data": None}, "text": {"message": "x"}},
+)
+async def only_the_code_matters(scene: Connected, error: JsonObject) -> None:
+    """An overload with `data`, or with another message, is retried like the usual one."""
+    await resent(scene, await started(scene), **error)
+
+
+@case("remote-retry.overload", "remote-retry.once")
+async def binding_extends_the_allowlist(scene: Connected) -> None:
+    """The methods in [binding.retry] are retried, and one that merely resembles them is not."""
+    for method in scene.retry.extra_methods or ("thread/list",):
+        await resent(scene, await started(scene, method))
+        other = await started(scene, f"{method}/reset")
+        await begin_wait(scene, other)
+        await scene.ends(other, "error", rule="remote-retry.once")
+
+
+@case("remote-retry.once", each=NOT_ELIGIBLE)
+async def other_call_is_sent_once(scene: Connected, requests: list[tuple[str, Any]]) -> None:
+    """Each overloaded call that is not eligible returns its error, while a read is retried."""
+    calls = [
+        await started(scene, method, params=params)
+        for method, params in requests
+        if method not in scene.retry.extra_methods
+    ]
+    firsts = [call.sends[0] for call in calls]
+    before = len(scene.server.sent)
+    for first in firsts:
+        first.overload()
+    await scene.pass_time(LONGER_THAN_ANY_WAIT_MS)
+    scene.equal([sent.method for sent in scene.server.sent[before:]], [], "list of second sends")
+    for call in calls:
+        await scene.ends(call, "error")
+    await resent(scene, await started(scene))
+
+
+@case(
+    "remote-retry.only-overload",
+    "remote-retry.last-error",
+    each={f"code{code}": code for code in (-32000, -32002, -32600, -32601, -32603, 32001, 429)},
+)
+async def other_error_is_not_retried(scene: Connected, code: int) -> None:
+    """An error with another code goes to the caller, though its text speaks of overload."""
+    call, error = await started(scene), OVERLOAD | {"code": code, "data": {"code": -32001}}
+    call.sends[0].reply({"error": error})
+    await expect_no_more(scene, call, 1)
+    returned = (await scene.ends(call, "error"))["error"]
+    scene.equal(returned, error, "error", "remote-retry.last-error")
+
+
+@case("remote-retry.only-overload")
+async def silence_is_not_retried(scene: Connected) -> None:
+    """A read that gets no reply is sent once, up to its deadline and beyond."""
+    call = await started(scene, timeout_ms=scene.clock.lifetime(25_000, 2_000))
+    await scene.pass_time(25_000, 2_000)
+    await expect_no_more(scene, call, 1)
+
+
+@case("remote-retry.malformed", each=MALFORMED)
+async def malformed_reply(scene: Connected, members: JsonObject) -> None:
+    """A malformed reply is neither retried nor taken for a result."""
+    call = await started(scene)
+    call.sends[0].reply(members)
+    await expect_no_more(scene, call, 1)
+    scene.check(call.outcome != "result", "a malformed reply was taken for a result")
+
+
+@case("remote-retry.malformed", each={"null": None, "false": False, "error-inside": OVERLOAD})
+async def any_result_is_a_result(scene: Connected, result: Any) -> None:
+    """A result that is null, false or shaped like an error is not malformed, nor retried."""
+    call = await started(scene)
+    call.sends[0].reply({"result": result, "jsonrpc": "2.0"})
+    scene.equal((await scene.ends(call, "result"))["result"], result, "result")
+
+
+@case("remote-retry.matched-by-id")
+async def other_messages_settle_nothing(scene: Connected) -> None:
+    """A server's request with the call's id, and a reply to another id, leave the call waiting."""
+    call = await started(scene)
+    scene.server.link.request(call.sends[0].id)
+    scene.server.link.stray_reply()
+    await scene.settle()
+    scene.equal(call.outcome, None, "outcome before the call was answered")
+    call.sends[0].answer()
+    await scene.ends(call, "result")
+
+
+@case("remote-retry.matched-by-id")
+async def replies_out_of_order(scene: Connected) -> None:
+    """Three calls are answered last to first, and each gets its own result."""
+    calls = [await started(scene) for _ in range(3)]
+    for call in reversed(calls):
+        call.sends[0].reply({"result": {"for": call.name}})
+    for call in calls:
+        scene.equal((await scene.ends(call, "result"))["result"], {"for": call.name}, "result")
+
+
+@case("remote-retry.new-id", "remote-retry.matched-by-id")
+async def late_reply_to_an_earlier_send(scene: Connected) -> None:
+    """The second send has a new id, and a repeat of the first reply causes no third."""
+    call = await started(scene)
+    again = await resent(scene, call)
+    ids = [repr(sent.id) for sent in scene.server.sent]
+    scene.check(len(set(ids)) == len(ids), "a request id was used twice")
+    call.sends[0].overload()
+    await scene.pass_time(LONGER_THAN_ANY_WAIT_MS)
+    scene.equal(len(call.sends), 2, "number of sends", "remote-retry.matched-by-id")
+    again.answer()
+    await scene.ends(call, "result", rule="remote-retry.matched-by-id")
+
+
+@case("remote-retry.four-sends", "remote-retry.last-error", "retry.all-three-retries")
+async def fourth_overload_ends_the_call(scene: Connected) -> None:
+    """After four sends the caller gets the last error, and the next call starts afresh."""
+    call = await started(scene)
+    for _ in range(MAX_SENDS - 1):
+        await resent(scene, call)
+    last = {"message": "Still overloaded", "data": {"send": 4}}
+    call.sends[-1].overload(**last)
+    await scene.pass_time(5_000, 2_500)
+    scene.equal(len(call.sends), MAX_SENDS, "number of sends")
+    returned = (await scene.ends(call, "error"))["error"]
+    scene.equal(returned, OVERLOAD | last, "error", "remote-retry.last-error")
+    await resent(scene, await started(scene))
+
+
+@case("remote-retry.last-error", "remote-retry.only-overload")
+async def other_error_ends_the_retries(scene: Connected) -> None:
+    """An overload and then another error: the caller gets the second, and no third send follows."""
+    call, error = await started(scene), {"code": -32600, "message": "bad cursor"}
+    (await resent(scene, call)).reply({"error": error})
+    await scene.pass_time(LONGER_THAN_ANY_WAIT_MS)
+    scene.equal(len(call.sends), 2, "number of sends", "remote-retry.only-overload")
+    returned = (await scene.ends(call, "error"))["error"]
+    scene.equal({"data": None} | returned, {"data": None} | error, "error")

@@ -1,0 +1,130 @@
+"""Generated schedules of calls and replies."""
+
+from collections import Counter
+from collections.abc import Callable
+from functools import partial
+from itertools import cycle
+from typing import Any
+
+from wiregate.areas.remote.client.calls import (
+    LONGER_THAN_ANY_WAIT_MS,
+    MALFORMED,
+    begin_wait,
+    wait_range,
+)
+from wiregate.areas.remote.client.ops import RpcCall
+from wiregate.areas.remote.client.scene import Connected
+from wiregate.areas.remote.client.scripted import OVERLOAD, Sent
+from wiregate.engine.link import JsonObject
+from wiregate.live.observing import Observer
+from wiregate.live.scenarios import Driver, Outcome, scenario
+from wiregate_ref.retry import ALWAYS, ONLY_IF_FALSE
+
+TIMEOUT_MS = 20_000
+_MALFORMED = {
+    "code-as-string": MALFORMED["code-as-string"],
+    "empty-reply": MALFORMED["only-an-id"],
+    "result-and-error": MALFORMED["result-and-error"],
+}
+
+
+def tally_calls(scene: Connected) -> Counter[str]:
+    tally: Counter[str] = Counter()
+    for call in (op for op in scene.ops if isinstance(op, RpcCall)):
+        tally["send"] += len(call.sends)
+        if call.outcome:
+            tally[call.outcome if call.outcome in ("result", "error", "timeout") else "ended"] += 1
+    return tally
+
+
+class RetryObserver(Observer[Connected]):
+    call: RpcCall
+    wait_since_ms = 0
+    sample: float | None = None
+
+    def actions(self) -> dict[str, Callable[[], object]]:
+        scene = self.scene
+        reads, flagged = cycle(ALWAYS), cycle(ONLY_IF_FALSE.items())
+        self._samples = cycle((0.0, 1.0))
+
+        def with_flag(*values: Any) -> None:
+            method, flag = next(flagged)
+            self._call(method, dict(zip([flag], values, strict=False)))
+
+        return {
+            "read": lambda: self._call(next(reads)),
+            "read-with-flag-false": partial(with_flag, False),
+            "read-with-flag-true": partial(with_flag, True),
+            "read-without-flag": with_flag,
+            "mutate": partial(self._call, "turn/start"),
+            "call-unknown": partial(self._call, "future/list"),
+            "overload": self._overload,
+            "overload-with-data": partial(self._overload, data={"retry": True}),
+            "duplicate-overload": lambda: self._newest.overload(),
+            "wait-almost": lambda: scene.clock.advance_to(self._wait_ends()[0] - 1),
+            "wait-out": self._wait_out,
+            "result": lambda: self._newest.answer(),
+            "null-result": lambda: self._newest.reply({"result": None}),
+            "other-error": lambda: self._newest.fail(-32000, str(OVERLOAD["message"])),
+            **{name: partial(self._reply, members) for name, members in _MALFORMED.items()},
+            "request-with-its-id": lambda: scene.server.link.request(self._newest.id),
+            "stray-reply": lambda: scene.server.link.stray_reply(),
+            "deadline": lambda: scene.clock.advance_to(self.call.since_ms + TIMEOUT_MS),
+            "cancel": lambda: scene.cancel(self.call),
+            "drop": lambda: scene.server.link.end("drop"),
+            "reset": lambda: scene.server.link.end("reset"),
+            "disconnect": scene.disconnect,
+            "connect": scene.connect,
+        }
+
+    def tally(self) -> Counter[str]:
+        return tally_calls(self.scene)
+
+    async def act(self, event: str) -> None:
+        allowed = self.allowed
+        await super().act(event)
+        if event.startswith("overload") and frozenset() not in allowed and not self.call.reply:
+            await self.scene.clock.advance(
+                LONGER_THAN_ANY_WAIT_MS
+            )  # Show the retry, if it plans one.
+
+    async def step(self, event: str, allowed: list[Outcome]) -> Outcome:
+        outcome = await super().step(event, allowed)
+        if event in _MALFORMED and self.scene.server.link.hung_up:  # The client's right.
+            await self.scene.expect(lambda: self.call.reply, "the call to end with its connection")
+            outcome |= self.news()
+            await self.scene.connect()
+            self.forget()
+        return outcome
+
+    @property
+    def _newest(self) -> Sent:
+        return self.call.sends[-1]
+
+    def _call(self, method: str, params: JsonObject | None = None) -> None:
+        self.call, self.wait_since_ms = self.scene.call(method, params, TIMEOUT_MS), 0
+
+    def _reply(self, members: JsonObject) -> None:
+        self._newest.reply(members)
+
+    async def _overload(self, **error: Any) -> None:
+        if "clock.jitter" in self.scene.context.target.ops:
+            self.sample = next(self._samples)
+            await self.scene.clock.set_jitter(self.sample)
+        self.wait_since_ms = await begin_wait(self.scene, self.call, **error)
+
+    def _wait_ends(self) -> list[int]:
+        return [self.wait_since_ms + ms for ms in wait_range(len(self.call.sends), self.sample)]
+
+    async def _wait_out(self) -> None:
+        if self.wait_since_ms and not self.call.reply:
+            await self.scene.clock.advance_to(self._wait_ends()[1])
+        else:
+            await self.scene.clock.advance(LONGER_THAN_ANY_WAIT_MS)
+
+
+@scenario("remote-retry")
+async def calls_and_replies(scene: Connected) -> Driver:
+    """Calls, good and bad replies, waits, cancellations and lost connections in any order."""
+    scene.server.on_request = lambda sent: sent.answer() if sent.is_probe else None
+    return RetryObserver(scene).step

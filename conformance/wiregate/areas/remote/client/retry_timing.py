@@ -1,0 +1,127 @@
+"""When a call is sent again, and what ends it first."""
+
+from wiregate.areas.remote.client.calls import (
+    LONGER_THAN_ANY_WAIT_MS,
+    WAITS,
+    begin_wait,
+    expect_no_more,
+    resent,
+    started,
+)
+from wiregate.areas.remote.client.ops import RpcCall
+from wiregate.areas.remote.client.scene import DOWN, Connected
+from wiregate.live.cases import case
+from wiregate_ref.retry import MAX_SENDS
+
+ENDINGS = {
+    "cancel": ("cancelled",),
+    "close": ("closed",),
+    "drop": ("closed",),
+    "reset": ("closed",),
+    "disconnect": ("closed", "cancelled"),
+    "connect": ("closed", "cancelled"),
+}
+
+
+async def end_early(scene: Connected, call: RpcCall, how: str) -> None:
+    if how == "cancel":
+        await scene.cancel(call)
+    elif how == "disconnect":
+        await scene.disconnect()
+    elif how == "connect":
+        await scene.connect()
+    else:
+        scene.server.link.end(how)
+
+
+@case(WAITS, needs=("clock.jitter",), each={"shortest": 0.0, "middle": 0.5, "longest": 1.0})
+async def waits_follow_the_jitter(scene: Connected, sample: float) -> None:
+    """With the jitter fixed, each of the three waits has its exact length."""
+    await scene.clock.set_jitter(sample)
+    call = await started(scene)
+    for _ in range(MAX_SENDS - 1):
+        await scene.pass_time(100)  # A wait runs from the reply, not from the send.
+        await resent(scene, call, sample)
+
+
+@case(WAITS)
+async def a_wait_holds_up_no_other_call(scene: Connected) -> None:
+    """Another call is sent and answered while one waits for its retry."""
+    await begin_wait(scene, await started(scene))
+    await scene.round_trip()
+
+
+@case("remote-retry.one-deadline", each={"first-send": 0, "second-send": 1, "fourth-send": 3})
+async def deadline_covers_every_send(scene: Connected, retries: int) -> None:
+    """The call times out when its one deadline is reached, and the connection lives on."""
+    timeout_ms = 20_000
+    call = await started(scene, timeout_ms=timeout_ms)
+    for _ in range(retries):
+        await scene.pass_time(4_000)
+        await resent(scene, call)
+    await scene.due(lambda: call.reply, "the timeout", call.since_ms, timeout_ms)
+    await scene.ends(call, "timeout")
+    call.sends[-1].overload()
+    await expect_no_more(scene, call, retries + 1)
+    await scene.round_trip()
+
+
+@case("remote-retry.no-futile-wait", "remote-retry.one-deadline", needs=("clock.advance",))
+async def wait_that_would_pass_the_deadline(scene: Connected) -> None:
+    """With 150 ms left, an overload is returned at once and nothing more is sent."""
+    call = await started(scene, timeout_ms=5_000)
+    await scene.pass_time(4_850)
+    await begin_wait(scene, call)
+    at_once = call.outcome
+    await scene.pass_time(LONGER_THAN_ANY_WAIT_MS)
+    scene.equal(len(call.sends), 1, "number of sends", "remote-retry.one-deadline")
+    await scene.ends(call, "error", "timeout", rule="remote-retry.one-deadline")
+    scene.equal(at_once or call.outcome, "error", "outcome")
+
+
+@case("remote-retry.ends-promptly", each={how: how for how in ENDINGS})
+async def ended_while_awaiting_a_reply(scene: Connected, how: str) -> None:
+    """The call ends at once, and an overload that comes after that is not retried."""
+    call = await started(scene)
+    await end_early(scene, call, how)
+    await scene.ends(call, *ENDINGS[how])
+    call.sends[0].overload()
+    await expect_no_more(scene, call, 1)
+
+
+@case(
+    "remote-retry.ends-promptly",
+    "remote-retry.same-generation",
+    each={how: how for how in ENDINGS},
+)
+async def ended_during_a_wait(scene: Connected, how: str) -> None:
+    """The call ends without waiting for its retry, which is sent on no connection."""
+    call = await started(scene)
+    await resent(scene, call)
+    await resent(scene, call)
+    await begin_wait(scene, call)
+    await end_early(scene, call, how)
+    if scene.clock.virtual:
+        await scene.ends(call, *ENDINGS[how])
+    await scene.settle()
+    sends = len(call.sends)  # In real time, the wait may have ended first.
+    if how not in ("cancel", "connect"):
+        await scene.connect()
+    await scene.pass_time(LONGER_THAN_ANY_WAIT_MS)
+    rule = None if how == "cancel" else "remote-retry.same-generation"
+    scene.equal(len(call.sends), sends, "number of sends", rule)
+    await scene.ends(call, *ENDINGS[how])
+
+
+@case("remote-retry.same-generation", each={"read": "thread/list", "mutation": "turn/start"})
+async def lost_call_is_not_replayed(scene: Connected, method: str) -> None:
+    """Neither a call that lost its connection nor one made without any is sent on the next."""
+    lost = await started(scene, method)
+    scene.server.link.end("drop")
+    await scene.expect_state(*DOWN)
+    meanwhile = scene.call(method)
+    await scene.refused(meanwhile, "a call was accepted with no connection")
+    await scene.connect()
+    await expect_no_more(scene, lost, 1)
+    await scene.round_trip()
+    scene.equal(len(meanwhile.sends), 0, "number of sends of the call made with no connection")

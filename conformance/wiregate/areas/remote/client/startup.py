@@ -1,0 +1,188 @@
+"""Start-up: its stages, its budget and how it fails."""
+
+from typing import Any
+
+from wiregate.areas.remote.client.hooked_scene import Hooked
+from wiregate.areas.remote.client.ops import Op
+from wiregate.areas.remote.client.scene import ClientScene
+from wiregate.areas.remote.client.scripted import OVERLOAD, SIGNED_OUT
+from wiregate.areas.remote.client.stages import (
+    BUDGET_MS,
+    CAPS_MS,
+    CLEANUP,
+    EACH_STAGE,
+    STAGES,
+    cleaned_up,
+    stall_at,
+)
+from wiregate.engine.link import JsonObject
+from wiregate.live.cases import case
+from wiregate.live.faults import Fault
+
+
+@case("remote-startup.sequence")
+async def initialize_then_account_then_ready(scene: ClientScene) -> None:
+    """Each step waits for the answer to the one before."""
+    scene.hold.add("account")
+    op, initialize = await scene.connect_held("initialize")
+    await scene.settle()
+    scene.equal([sent.method for sent in scene.server.sent], ["initialize"], "list of requests")
+    info = initialize.params.get("clientInfo") if isinstance(initialize.params, dict) else None
+    named = isinstance(info, dict) and all(
+        isinstance(info.get(k), str) for k in ("name", "version")
+    )
+    scene.check(named, "initialize lacks clientInfo with a name and a version")
+    initialize.link.notify()
+    initialize.answer()
+    account = await scene.reach("account", op)
+    await scene.settle()
+    scene.equal((op.outcome, scene.state), (None, "connecting"), "outcome and state so far")
+    account.answer()
+    await scene.connected(op)
+
+
+@case("remote-startup.stage-caps", CLEANUP, each={stage: stage for stage in STAGES[1:-1]})
+async def stalled_stage_times_out(scene: Hooked, stage: str) -> None:
+    """The attempt fails when the stage reaches its cap, and no sooner."""
+    op, held = await stall_at(scene, stage)
+    await scene.due(lambda: op.reply, "the timeout", op.since_ms, CAPS_MS[stage])
+    await scene.ends(op, "timeout")
+    await cleaned_up(scene, held)
+
+
+@case("remote-startup.stage-caps", each={stage: stage for stage in CAPS_MS})
+async def slow_stage_succeeds(scene: Hooked, stage: str) -> None:
+    """A stage that starts after 4 s, and takes nearly its whole cap, is in time."""
+    scene.hold.add(stage)
+    op, lookup = await stall_at(scene, "lookup")
+    await scene.pass_time(4_000, 100)
+    scene.proceed(lookup)
+    held = await scene.reach(stage, op)
+    await scene.pass_time(CAPS_MS[stage] - 1 - scene.clock.slack_ms)
+    scene.proceed(held)
+    await scene.connected(op)
+    scene.equal((await scene.status()).get("account"), "signed-in", "account")
+
+
+async def _spend(scene: Hooked, spent_ms: dict[str, int], last: str) -> tuple[Op, Any]:
+    """Spend these times in these stages, and stall at the last."""
+    scene.hold.update(spent_ms, [last])
+    op = scene.start_connect(scene.server.url("localhost"))
+    for stage, time_ms in spent_ms.items():
+        held = await scene.reach(stage, op)
+        await scene.pass_time(time_ms)
+        scene.proceed(held)
+    return op, await scene.reach(last, op)
+
+
+@case(
+    "remote-startup.budget",
+    CLEANUP,
+    each={
+        "lookup": ({}, "lookup"),
+        "token": ({"lookup": 41_000}, "token"),
+        "handshake": ({"lookup": 35_000}, "handshake"),
+        "initialize": ({"lookup": 25_000, "handshake": 10_000}, "initialize"),
+        "account": ({"lookup": 12_000, "handshake": 11_000, "initialize": 11_000}, "account"),
+    },
+)
+async def budget_runs_out(scene: Hooked, plan: tuple[dict[str, int], str]) -> None:
+    """Earlier stages are slow, so the 45 s end before this stage's own cap does."""
+    op, held = await _spend(scene, *plan)
+    await scene.due(lambda: op.reply, "the timeout", op.since_ms, BUDGET_MS)
+    await scene.ends(op, "timeout")
+    await cleaned_up(scene, held)
+
+
+async def _ready_with(scene: ClientScene, op: Op, account: str) -> None:
+    await scene.connected(op)
+    scene.equal((await scene.status()).get("account"), account, "account")
+    await scene.round_trip()
+
+
+@case(
+    "remote-startup.account",
+    each={
+        "signed-out": ({"result": SIGNED_OUT}, "signed-out"),
+        "error": ({"error": {"code": -32603, "message": "Internal error"}}, "unavailable"),
+    },
+)
+async def account_does_not_matter(scene: ClientScene, answer: tuple[JsonObject, str]) -> None:
+    """The client is ready, and says what it knows of the account."""
+    op, account = await scene.connect_held("account")
+    account.reply(answer[0])
+    await _ready_with(scene, op, answer[1])
+
+
+@case("remote-startup.account", "remote-startup.stage-caps")
+async def silent_account_read(scene: ClientScene) -> None:
+    """After 15 s, with budget left, the client is ready and the account unavailable."""
+    op, _ = await scene.connect_held("account")
+    rule = "remote-startup.stage-caps"
+    await scene.due(lambda: op.reply, "the end", op.since_ms, CAPS_MS["account"], rule=rule)
+    await _ready_with(scene, op, "unavailable")
+
+
+@case(
+    "remote-startup.category",
+    CLEANUP,
+    each={
+        **{str(status): (status, ("auth",)) for status in (401, 403)},
+        **{str(status): (status, ("upgrade", "network")) for status in (200, 404, 429, 503)},
+        **{str(fault): (fault, ("network",)) for fault in (Fault.DROP, Fault.RESET)},
+    },
+)
+async def handshake_fails(scene: ClientScene, fault: tuple[int | Fault, tuple[str, ...]]) -> None:
+    """The category tells a rejected token from any other failure, and nothing is retried."""
+    answer, categories = fault
+    op, handshake = await scene.connect_held("handshake")
+    if isinstance(answer, Fault):
+        # An HTTP library may repeat a request that got no byte in answer.
+        scene.server.peer.route("GET", "*", lambda again: again.fail(answer))
+        handshake.fail(answer)
+        await scene.ends(op, *categories)
+        return
+    handshake.respond(answer)
+    await scene.ends(op, *categories)
+    await cleaned_up(scene)
+
+
+@case("remote-startup.category")
+async def nothing_listens(scene: Hooked) -> None:
+    """A refused TCP connection is a network failure."""
+    scene.listeners.remove(scene.server.peer)
+    await scene.fails_unsent(scene.start_connect(), "network")
+
+
+@case(
+    "remote-startup.category",
+    CLEANUP,
+    each={"error": {"code": -32600, "message": "Invalid request"}, "overload": OVERLOAD},
+)
+async def initialize_fails(scene: ClientScene, error: JsonObject) -> None:
+    """Any error for initialize, which is not a read, ends the attempt as `initialize`."""
+    op, initialize = await scene.connect_held("initialize")
+    initialize.reply({"error": error})
+    await scene.ends(op, "initialize")
+    await cleaned_up(scene)
+
+
+@case(
+    "remote-startup.category",
+    each={"initialize": ("initialize", "initialize"), "account": ("account", "account-read")},
+)
+async def closed_during_start_up(scene: ClientScene, where: tuple[str, str]) -> None:
+    """The attempt fails at once, and not in the other stage's category."""
+    op, held = await scene.connect_held(where[0])
+    held.link.end("drop")
+    await scene.ends(op, where[1], "closed")
+    await cleaned_up(scene)
+
+
+@case("remote-startup.cancel", CLEANUP, each=EACH_STAGE)
+async def cancelled_attempt(scene: Hooked, stage: str) -> None:
+    """It ends as cancelled with no time passing, and does not go on when its stage is answered."""
+    op, held = await stall_at(scene, stage)
+    await scene.cancel(op)
+    await scene.ends(op, "cancelled")
+    await cleaned_up(scene, held)

@@ -1,0 +1,81 @@
+"""Generated schedules of a start-up: stalls, faults and cancellation at each stage."""
+
+from collections import Counter
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from wiregate.areas.remote.client.hooked_scene import Hooked
+from wiregate.areas.remote.client.ops import Op
+from wiregate.areas.remote.client.redaction import refuse_with_echo
+from wiregate.areas.remote.client.scripted import SIGNED_OUT
+from wiregate.areas.remote.client.stages import STAGES
+from wiregate.live.exchange import Exchange
+from wiregate.live.instance import Event
+from wiregate.live.observing import Observer
+from wiregate.live.scenarios import Driver, scenario
+
+TICK_MS = 5_000
+
+
+def _stage_of(held: Any) -> str:
+    if isinstance(held, Event):
+        return held.name
+    return "handshake" if isinstance(held, Exchange) else str(held.method)
+
+
+class StartupObserver(Observer[Hooked]):
+    op: Op
+
+    def actions(self) -> dict[str, Callable[[], object]]:
+        scene = self.scene
+        return {
+            "connect": self._connect,
+            "proceed": lambda: scene.proceed(self._take()),
+            "proceed-abandoned": self._proceed_abandoned,
+            "tick": partial(scene.clock.advance, TICK_MS),
+            "cancel": lambda: scene.cancel(self.op),
+            "lookup-fails": lambda: scene.resume(self._take(), fail=True),
+            **{f"answer-{status}": partial(self._refuse, status) for status in (401, 403, 503)},
+            "answer-error": lambda: self._take().fail(message=f"{'x' * 150} {scene.token}"),
+            "answer-signed-out": lambda: self._take().reply({"result": SIGNED_OUT}),
+            "close": lambda: scene.server.link.end("close", f"bye {scene.token}"),
+            "disconnect": scene.disconnect,
+        }
+
+    def tally(self) -> Counter[str]:
+        scene = self.scene
+        tally = Counter(map(_stage_of, scene.held.all))
+        tally.update(f"fails-{op.outcome}" for op in scene.ops if op.outcome not in (None, "ok"))
+        accounts = {
+            s["generation"]: s.get("account") for s in scene.published if s["state"] == "ready"
+        }
+        tally.update(map(str, accounts.values()))
+        waiting = (held for held in scene.held.untaken if isinstance(held, Exchange))
+        tally["hang-up"] = sum(handshake.wire.closed for handshake in waiting) + sum(
+            link.hung_up for link in scene.server.links
+        )
+        return tally
+
+    def _take(self) -> Any:
+        return self.scene.held.untaken.pop()
+
+    def _connect(self) -> None:
+        self.op = self.scene.start_connect(self.scene.server.url("localhost"))
+
+    def _refuse(self, status: int) -> None:
+        refuse_with_echo(self.scene, self._take(), status)
+
+    def _proceed_abandoned(self) -> None:
+        current = 0 if self.op.reply else 1
+        stale = self.scene.held.untaken[-1 - current]
+        if not isinstance(stale, Exchange):
+            self.scene.held.untaken.remove(stale)
+        self.scene.proceed(stale)
+
+
+@scenario("remote-startup")
+async def stages(scene: Hooked) -> Driver:
+    """Each stage succeeds, stalls, fails with an echo of the token or is cancelled."""
+    scene.hold.update(STAGES)
+    return StartupObserver(scene).step

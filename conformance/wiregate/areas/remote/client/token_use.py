@@ -1,0 +1,113 @@
+"""The token file, as a real file."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from wiregate.areas.remote.client.scene import ClientScene, Connected
+from wiregate.engine.machine import make_link
+from wiregate.live.cases import case
+from wiregate_ref.token_file import MAX_FILE_BYTES
+
+BOM = b"\xef\xbb\xbf"
+
+# Each makes something at a new path, given the good token file.
+Make = Callable[[Path, Path], object]
+
+
+def _holding(change: Callable[[bytes], bytes]) -> Make:
+    return lambda path, good: path.write_bytes(change(good.read_bytes().strip()))
+
+
+def _chain(path: Path, good: Path) -> None:
+    make_link(path.with_name("middle"), Path(good.name))
+    make_link(path, path.with_name("middle"))
+
+
+ACCEPTED: dict[str, Make] = {
+    "bom-and-crlf": _holding(lambda token: BOM + token + b"\r\n"),
+    "largest": _holding(lambda token: token.ljust(MAX_FILE_BYTES)),
+    "link": make_link,
+    "chain-of-links": _chain,
+}
+REFUSED: dict[str, tuple[str, Make]] = {
+    "missing": ("token-missing", lambda path, _: None),
+    "dangling-link": ("token-missing", lambda path, _: make_link(path, path.with_name("nothing"))),
+    "directory": ("token-unreadable", lambda path, _: path.mkdir()),
+    "link-to-directory": ("token-unreadable", lambda path, _: make_link(path, path.parent)),
+    "empty": ("token-invalid", _holding(lambda _: b"")),
+    "too-short": ("token-invalid", _holding(lambda token: token[:31])),
+    "too-large": ("token-invalid", _holding(lambda token: token.ljust(MAX_FILE_BYTES + 1))),
+    "second-line": ("token-invalid", _holding(lambda token: token + b"\r\nX-Injected: 1")),
+    "utf-16": ("token-invalid", _holding(lambda token: token.decode().encode("utf-16"))),
+}
+
+
+def _sent_the_token(scene: ClientScene) -> None:
+    sent = scene.server.link.handshake.bearer
+    scene.check(sent == scene.token, "the handshake does not carry the token that is in the file")
+
+
+@case("remote-token.file-checked", each=ACCEPTED)
+async def good_file(scene: ClientScene, make: Make) -> None:
+    """The handshake carries exactly the token."""
+    path = scene.folder / "the token"
+    make(path, scene.token_file)
+    await scene.connect(token_file=str(path))
+    _sent_the_token(scene)
+
+
+@case("remote-token.file-checked", each=REFUSED)
+async def bad_file(scene: ClientScene, fault: tuple[str, Make]) -> None:
+    """The attempt fails in the right category with no handshake, and a good file works."""
+    category, make = fault
+    path = scene.folder / "the token"
+    make(path, scene.token_file)
+    await scene.fails_unsent(scene.start_connect(token_file=str(path)), category)
+    await scene.connect()
+
+
+@case("remote-token.file-checked")
+async def relative_path(scene: ClientScene) -> None:
+    """A relative path is refused, though it leads to a good file."""
+    _, path = os.path.splitdrive(scene.token_file)
+    op = scene.start_connect(token_file=f"..{os.sep}" * 32 + path.lstrip(os.sep))
+    await scene.fails_unsent(op, "token-unreadable")
+    await scene.connect()
+
+
+@case("remote-token.fresh")
+async def rotation_shows_at_the_next_connect(scene: Connected) -> None:
+    """A new token of the same length, in a file with the same time stamp, is the one sent."""
+    stamp = scene.token_file.stat()
+    scene.rotate_token()
+    os.utime(scene.token_file, ns=(stamp.st_atime_ns, stamp.st_mtime_ns))
+    await scene.connect()
+    _sent_the_token(scene)
+
+
+@case("remote-token.fresh")
+async def no_fallback_to_an_earlier_token(scene: Connected) -> None:
+    """Once the file has gone, a connect fails, though the last token is still valid."""
+    scene.token_file.unlink()
+    await scene.fails_unsent(scene.start_connect(), "token-missing")
+
+
+@case("remote-token.unwatched")
+async def editing_the_file_does_nothing(scene: Connected) -> None:
+    """The file is rewritten and then removed, and the one connection goes on."""
+    for change in (scene.rotate_token, scene.token_file.unlink):
+        change()
+        await scene.pass_time(25_000, 2_000)
+        scene.equal(scene.handshakes(), 1, "number of handshakes")
+        await scene.round_trip()
+    scene.equal(scene.handshakes(), 1, "number of handshakes")
+
+
+@case("remote-token.header-only")
+async def token_is_in_one_header(scene: Connected) -> None:
+    """It is in Authorization, and nowhere else in the handshake or in any message."""
+    await scene.round_trip()
+    values = scene.server.link.handshake.headers.get_list("authorization")
+    scene.equal(len(values), 1, "number of Authorization headers")
+    _sent_the_token(scene)

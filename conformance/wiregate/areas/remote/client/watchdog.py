@@ -1,0 +1,215 @@
+"""The idle watchdog."""
+
+from collections.abc import Callable
+
+from wsproto import events
+
+from wiregate.areas.remote.client.calls import LONGER_THAN_ANY_WAIT_MS, started
+from wiregate.areas.remote.client.scene import DOWN, Connected
+from wiregate.areas.remote.client.scripted import SIGNED_OUT, Link, Sent
+from wiregate.live.cases import case
+
+IDLE_MS, PROBE_MS, LATE_MS = 30_000, 10_000, 1_000
+
+
+def _frame(link: Link, frame: events.Ping | events.Pong) -> None:
+    link.socket.wire.sent(f"({type(frame).__name__.lower()})")
+    link.socket.send_frame(frame)
+
+
+ACTIVITY: dict[str, Callable[[Link], None]] = {
+    "notification": Link.notify,
+    "server-request": Link.request,
+    "stray-reply": Link.stray_reply,
+}
+NOISE: dict[str, Callable[[Link], None]] = {
+    "ping": lambda link: _frame(link, events.Ping(b"alive")),
+    "pong": lambda link: _frame(link, events.Pong(b"alive")),
+    "not-json": lambda link: link.socket.send_text('{"method":'),
+    "not-json-rpc": lambda link: link.socket.send_text('{"alive":true}'),
+}
+ANSWERS: dict[str, Callable[[Sent], None]] = {
+    "signed-in": Sent.answer,
+    "signed-out": lambda probe: probe.reply({"result": SIGNED_OUT}),
+    "error": Sent.fail,
+    "overloaded": Sent.overload,
+}
+
+
+async def probed(
+    scene: Connected, since_ms: int, after_ms: int = IDLE_MS, late_ms: int = LATE_MS
+) -> Sent:
+    """The next probe comes then, and the socket is open until it does."""
+    server, before = scene.server, len(scene.server.probes)
+
+    def acted() -> object:
+        return server.probes[before:] or server.link.socket.closed
+
+    await scene.due(acted, "a probe or a close", since_ms, after_ms, late_ms)
+    scene.check(server.probes[before:], "the socket was closed where a probe was due")
+    await scene.settle()
+    scene.equal(len(server.probes) - before, 1, "number of probes")
+    return server.probes[-1]
+
+
+async def probed_twice(scene: Connected, since_ms: int) -> Sent:
+    await probed(scene, since_ms)
+    return await probed(scene, since_ms, IDLE_MS + PROBE_MS, 2 * LATE_MS)
+
+
+async def given_up(scene: Connected, since_ms: int) -> None:
+    link, probes = scene.server.link, len(scene.server.probes)
+
+    def acted() -> object:
+        return link.socket.closed or scene.server.probes[probes:]
+
+    await scene.due(acted, "the close", since_ms, IDLE_MS + 2 * PROBE_MS, 3 * LATE_MS)
+    scene.check(link.socket.closed, "a third probe came where the close was due")
+
+
+@case("remote-watchdog.idle-probe")
+async def probe_after_30_seconds(scene: Connected) -> None:
+    """The first probe comes after 30 s of silence, and does not refresh the account."""
+    probe = await probed(scene, scene.since_ms)
+    flag = probe.params.get("refreshToken") if isinstance(probe.params, dict) else None
+    scene.equal(flag, False, "refreshToken in the probe")
+
+
+@case("remote-watchdog.idle-probe")
+async def own_sends_are_not_activity(scene: Connected) -> None:
+    """A call that is sent after 20 s, and never answered, does not put the probe off."""
+    await scene.pass_time(20_000)
+    await started(scene, "turn/start")
+    await probed(scene, scene.since_ms)
+
+
+@case("remote-watchdog.activity", each=ACTIVITY)
+async def activity_starts_the_wait_again(scene: Connected, act: Callable[[Link], None]) -> None:
+    """After a message at 20 s, the probe comes at 50 s."""
+    await scene.pass_time(20_000)
+    since_ms = scene.clock.now_ms()
+    act(scene.server.link)
+    await probed(scene, since_ms)
+
+
+@case("remote-watchdog.activity", each={name: ANSWERS[name] for name in ("signed-in", "error")})
+async def reply_to_a_call_is_activity(scene: Connected, answer: Callable[[Sent], None]) -> None:
+    """After a reply at 20 s, be it a result or an error, the probe comes at 50 s."""
+    call = await started(scene, "turn/start")
+    await scene.pass_time(20_000)
+    since_ms = scene.clock.now_ms()
+    answer(call.sends[0])
+    await probed(scene, since_ms)
+
+
+@case(
+    "remote-watchdog.activity", each={n: ANSWERS[n] for n in ("signed-in", "signed-out", "error")}
+)
+async def answered_probe_keeps_it(scene: Connected, answer: Callable[[Sent], None]) -> None:
+    """Any answer to a probe shows life: the client stays ready, and probes again in 30 s."""
+    probe = await probed(scene, scene.since_ms)
+    await scene.pass_time(2_000)
+    since_ms = scene.clock.now_ms()
+    answer(probe)
+    await probed(scene, since_ms)
+    scene.equal(scene.state, "ready", "state")
+
+
+@case("remote-watchdog.probe-not-retried")
+async def overloaded_probe(scene: Connected) -> None:
+    """A probe that meets an overload is not retried, and the next comes 30 s later."""
+    probe = await probed(scene, scene.since_ms)
+    await scene.pass_time(1)
+    since_ms = scene.clock.now_ms()
+    probe.overload()
+    await scene.pass_time(LONGER_THAN_ANY_WAIT_MS)
+    scene.equal(len(scene.server.probes), 1, "number of probes")
+    await probed(scene, since_ms)
+
+
+@case("remote-watchdog.not-activity", each=NOISE)
+async def noise_is_not_activity(scene: Connected, make_noise: Callable[[Link], None]) -> None:
+    """Noise before the first probe and during it changes none of the three times."""
+    link = scene.server.link
+    await scene.pass_time(20_000)
+    make_noise(link)
+    await scene.settle()
+    if link.socket.closed:
+        return scene.check(make_noise not in (NOISE["ping"], NOISE["pong"]), "it closed on that")
+    await probed(scene, scene.since_ms)
+    await scene.pass_time(2_000)
+    make_noise(link)
+    await scene.settle()
+    if not link.socket.closed:
+        await probed(scene, scene.since_ms, IDLE_MS + PROBE_MS, 2 * LATE_MS)
+        await given_up(scene, scene.since_ms)
+    return None
+
+
+@case("remote-watchdog.traffic-ends-probing", each={"first-probe": 1, "second-probe": 2})
+async def traffic_during_a_probe(scene: Connected, probes: int) -> None:
+    """A notification comes while a probe is out. The next silence gets two probes of its own."""
+    scene.clock.require(IDLE_MS + probes * PROBE_MS + IDLE_MS + 2 * PROBE_MS)
+    await (probed if probes == 1 else probed_twice)(scene, scene.since_ms)
+    await scene.pass_time(5_000)
+    since_ms = scene.clock.now_ms()
+    scene.server.link.notify()
+    await probed(scene, since_ms, IDLE_MS, 5_000 + 2 * LATE_MS)
+    await probed(scene, since_ms, IDLE_MS + PROBE_MS, 5_000 + 3 * LATE_MS)
+    scene.equal(scene.state, "ready", "state")
+
+
+@case("remote-watchdog.second-probe")
+async def second_probe_after_10_more(scene: Connected) -> None:
+    """With no answer to the first probe, the second comes at 40 s, and the client is ready."""
+    await probed_twice(scene, scene.since_ms)
+    scene.equal(scene.state, "ready", "state")
+
+
+@case("remote-watchdog.activity", each={"the-first": 0, "the-second": 1})
+async def answer_at_the_last_moment(scene: Connected, which: int) -> None:
+    """An answer to either probe, during the second, saves the connection."""
+    await probed_twice(scene, scene.since_ms)
+    await scene.pass_time(4_000)
+    scene.server.probes[which].answer()
+    await scene.pass_time(15_000)
+    await scene.round_trip()
+
+
+@case("remote-watchdog.close")
+async def two_silent_probes_close_it(scene: Connected) -> None:
+    """At 50 s the socket is closed, the status is degraded and a waiting call ends."""
+    call = await started(scene, "turn/start")
+    await probed_twice(scene, scene.since_ms)
+    await given_up(scene, scene.since_ms)
+    await scene.expect_state("degraded")
+    scene.equal((await scene.status())["state"], "degraded", "state")
+    await scene.ends(call, "closed")
+
+
+@case("remote-watchdog.no-reconnect", each={how: how for how in ("silence", "close", "reset")})
+async def nothing_reconnects_by_itself(scene: Connected, how: str) -> None:
+    """After the connection is lost, the next handshake is that of an explicit connect."""
+    if how == "silence":
+        await probed_twice(scene, scene.since_ms)
+        await given_up(scene, scene.since_ms)
+    else:
+        scene.server.link.end(how)
+    await scene.expect_state(*DOWN)
+    for virtual_ms in (1_000, 10_000, 600_000):
+        await scene.pass_time(virtual_ms, 3_000)
+    await scene.refused(scene.call("model/list"), "a call was accepted with no connection")
+    scene.check(scene.state in DOWN, f"it became {scene.state} by itself")
+    await scene.connect()
+    scene.equal(len(scene.server.handshakes), 2, "number of handshakes")
+
+
+@case("remote-watchdog.own-generation", each={"idle": 0, "first-probe": 1, "second-probe": 2})
+async def new_generation_starts_afresh(scene: Connected, probes: int) -> None:
+    """A connect during the old connection's silence gets its own full 30 s."""
+    if probes:
+        await (probed if probes == 1 else probed_twice)(scene, scene.since_ms)
+    await scene.pass_time(5_000)
+    op = await scene.connect()
+    await probed(scene, op.since_ms)
+    scene.equal(scene.state, "ready", "state")

@@ -1,0 +1,112 @@
+"""Generated schedules of silence, traffic and generations."""
+
+from collections import Counter
+from collections.abc import Callable
+from functools import partial
+
+from wiregate.areas.remote.client.calls import begin_wait
+from wiregate.areas.remote.client.ops import RpcCall
+from wiregate.areas.remote.client.retry_scenario import tally_calls
+from wiregate.areas.remote.client.scene import DOWN, Connected
+from wiregate.areas.remote.client.scripted import Link
+from wiregate.areas.remote.client.watchdog import ACTIVITY, ANSWERS, LATE_MS, NOISE, PROBE_MS
+from wiregate.live.observing import Observer
+from wiregate.live.scenarios import Driver, Outcome, scenario
+
+
+class ConnectionObserver(Observer[Connected]):
+    call: RpcCall
+    _status: tuple[int, bool] | None = None
+
+    def actions(self) -> dict[str, Callable[[], object]]:
+        scene = self.scene
+        traffic = {
+            "notify": ACTIVITY["notification"],
+            "server-request": ACTIVITY["server-request"],
+            "stray-reply": ACTIVITY["stray-reply"],
+            "send-ping": NOISE["ping"],
+            "send-pong": NOISE["pong"],
+            "send-junk": NOISE["not-json"],
+        }
+        return {
+            "tick": partial(scene.clock.advance, PROBE_MS),
+            **{event: partial(self._send, act) for event, act in traffic.items()},
+            **{f"probe-{name}": partial(self._answer_probe, name) for name in ANSWERS},
+            "read": partial(self._call, "thread/list"),
+            "mutate": partial(self._call, "turn/start"),
+            "overload": lambda: begin_wait(scene, self.call),
+            "result": lambda: self.call.sends[-1].answer(),
+            "connect": scene.connect,
+            "connect-refused": self._connect_refused,
+            "disconnect": scene.disconnect,
+            "drop": lambda: scene.server.link.end("drop"),
+            "reset": lambda: scene.server.link.end("reset"),
+        }
+
+    def tally(self) -> Counter[str]:
+        tally, server = tally_calls(self.scene), self.scene.server
+        tally["probe"] = sum(
+            isinstance(probe.params, dict) and probe.params.get("refreshToken") is False
+            for probe in server.probes
+        )
+        tally["probe that refreshes"] = len(server.probes) - tally["probe"]
+        tally["a request of its own"] = sum(
+            sent.while_ready and sent.marker is None and not sent.is_probe for sent in server.sent
+        )
+        tally["hang-up"] = sum(link.hung_up for link in server.links)
+        return tally
+
+    def news(self) -> Outcome:
+        # Only the last status of a step counts: a client may pass through others on the way.
+        state = "down" if self.scene.state in DOWN else self.scene.state
+        return super().news() | ({state} if self._current() != self._status else set())
+
+    def _current(self) -> tuple[int, bool]:
+        return self.scene.published[-1]["generation"], self.scene.state in DOWN
+
+    async def act(self, event: str) -> None:
+        allowed = self.allowed
+        self._status = self._current()
+        await super().act(event)
+        if event == "tick" and frozenset() not in allowed:
+            await self.scene.settle()
+            if not self.news():
+                await self.scene.clock.advance(LATE_MS)
+
+    def _call(self, method: str) -> None:
+        self.call = self.scene.call(method)
+
+    async def _send(self, act: Callable[[Link], None]) -> None:
+        await self.scene.clock.advance(1)  # A tie with a probe is not tested.
+        act(self.scene.server.link)
+
+    async def _answer_probe(self, answer: str) -> None:
+        await self._send(lambda _link: ANSWERS[answer](self.scene.server.probes[-1]))
+
+    async def _connect_refused(self) -> None:
+        op, handshake = await self.scene.connect_held("handshake")
+        handshake.respond(401)
+        await self.scene.refused(op, "it connected, though the handshake was refused")
+
+
+class SilenceObserver(ConnectionObserver):
+    """Its calls are never answered, and its table does not follow how they end."""
+
+    def tally(self) -> Counter[str]:
+        tally = super().tally()
+        del tally["ended"]
+        return tally
+
+
+@scenario("remote-watchdog", examples=8)
+async def silence_and_traffic(scene: Connected) -> Driver:
+    """Silence, activity, noise and answers to probes in any order."""
+    return SilenceObserver(scene).step
+
+
+@scenario("remote-connection", examples=6)
+async def generations(scene: Connected) -> Driver:
+    """Connects, lost connections, retries and silence in any order."""
+    await scene.disconnect()
+    await scene.expect_state(*DOWN)
+    return ConnectionObserver(scene).step

@@ -1,0 +1,1 @@
+"""`wiregate serve app-server`."""

@@ -1,0 +1,262 @@
+"""What an app server owes its clients."""
+
+import uuid
+from collections import Counter
+from collections.abc import Callable
+from typing import Any
+
+import httpx
+from wsproto import events
+
+from wiregate.areas.remote.server.scene import ACCOUNT_READ, INITIALIZE, Conversation, ServerScene
+from wiregate.engine.errors import Violation
+from wiregate.live.cases import case
+from wiregate.live.credentials import PLACES, Credential, Place, expect_shut
+from wiregate_ref.remote.rpc import METHOD_NOT_FOUND
+from wiregate_ref.retry import classify_reply
+
+BEARER, AUTH_STATUS = "app-server.bearer", "app-server.auth-status"
+BURST = 600  # The Codex server has 128 slots.
+
+
+def _changed_at(token: str, index: int) -> str:
+    characters = list(token)
+    characters[index] = "1" if characters[index] == "0" else "0"
+    return "".join(characters)
+
+
+# From the right token to the Authorization header that must not be enough.
+WRONG: dict[str, Callable[[str], str | None]] = {
+    "no-header": lambda _: None,
+    "empty": lambda _: "Bearer",
+    "another": lambda token: f"Bearer {uuid.uuid4().hex}",
+    "prefix": lambda token: f"Bearer {token[:-1]}".strip(),
+    "suffix": lambda token: f"Bearer {token[1:]}".strip(),
+    "extended": lambda token: f"Bearer {token}0",
+    "first-changed": lambda token: f"Bearer {_changed_at(token, 0)}",
+    "middle-changed": lambda token: f"Bearer {_changed_at(token, len(token) // 2)}",
+    "last-changed": lambda token: f"Bearer {_changed_at(token, -1)}",
+    # A token with no letters has no other case.
+    "other-case": lambda t: f"Bearer {t.swapcase() if t.swapcase() != t else _changed_at(t, 0)}",
+    "other-scheme": lambda _: "Basic dXNlcjpwYXNzd29yZA==",
+}
+READS: dict[str, tuple[dict[str, Any], str | None]] = {
+    "account/read": ({"refreshToken": False}, "account-result"),
+    "thread/list": ({}, "page"),
+    "model/list": ({}, "page"),
+    "permissionProfile/list": ({}, "page"),
+    "mcpServerStatus/list": ({}, "page"),
+    "skills/list": ({"forceReload": False}, "page"),
+    "account/rateLimits/read": ({}, None),
+    "thread/goal/get": ({"threadId": "00000000-0000-4000-8000-000000000000"}, None),
+}
+KEEP_ALIVE: dict[str, Callable[[Conversation], object]] = {
+    "ping": lambda talk: talk.socket.send_frame(events.Ping(b"")),
+    "pong": lambda talk: talk.socket.send_frame(events.Pong(b"")),
+}
+
+
+async def refused(scene: ServerScene, authorization: str | None, url: str | None = None) -> int:
+    """Returns the status."""
+    headers = {} if authorization is None else {"authorization": authorization}
+    upgrade = await scene.dial.websocket(url or scene.url, headers)
+    if await scene.serves(upgrade):
+        cause = "It checks no token, or not all of it. Codex needs --ws-auth capability-token."
+        raise Violation("it served a caller without the right token", BEARER, cause=cause)
+    return upgrade.status
+
+
+async def read(talk: Conversation, method: str) -> None:
+    params, schema = READS[method]
+    if schema:
+        await talk.result(method, params, schema)
+    elif (await talk.ask(method, params)).get("error", {}).get("code") == METHOD_NOT_FOUND:
+        raise Violation(f"{method} is not served")
+
+
+async def burst(talk: Conversation, size: int) -> None:
+    replies = await talk.at_once([talk.request(*ACCOUNT_READ) for _ in range(size)])
+    kinds = Counter(map(classify_reply, replies))
+    talk.socket.wire.journal.note(f"{kinds['result']} served, {kinds['overloaded']} overloaded")
+    if other := next((reply for reply in replies if classify_reply(reply) == "error"), None):
+        message = "a request was refused with another code than -32001, which no client retries"
+        raise Violation(message, "app-server.overload", actual=str(other["error"]))
+
+
+@case(BEARER, AUTH_STATUS, "app-server.accepts-token", each=WRONG)
+async def wrong_token(scene: ServerScene, spoil: Callable[[str], str | None]) -> None:
+    """It is refused before and after a caller with the right token, who is served."""
+    header = spoil(scene.token)
+    statuses = [await refused(scene, header)]
+    talk = await scene.initialized()
+    statuses.append(await refused(scene, header))
+    await talk.works()
+    for status in statuses:
+        scene.check(status in (401, 403), f"the status is {status}", AUTH_STATUS)
+
+
+@case(BEARER, "app-server.accepts-token", each=PLACES)
+async def wrong_credential(scene: ServerScene, place: Place) -> None:
+    """In none of this place's forms does a wrong token get service, on any path."""
+
+    async def admits(credential: Credential) -> str | None:
+        for url in (scene.url, scene.http_url("/a/b")):
+            upgrade = await scene.dial.websocket(credential.onto(url), credential.headers)
+            if await scene.serves(upgrade):
+                return "the upgrade"
+        return None
+
+    await scene.initialized()
+    await expect_shut(place, admits, scene.token, BEARER)
+    await scene.initialized()
+
+
+@case(
+    BEARER,
+    each={
+        "below": "/a/b",
+        "healthz": "/healthz",
+        "below-healthz": "/healthz/a",
+        "ends-in-readyz": "/a/readyz",
+        "query": "/?next=/healthz",
+    },
+)
+async def other_path_without_a_token(scene: ServerScene, path: str) -> None:
+    """No path is a way around the token, not even one that looks like a health route."""
+    await refused(scene, None, scene.http_url(path))
+    await scene.initialized()
+
+
+@case(
+    "app-server.header-only",
+    "app-server.bearer-scheme",
+    each={
+        "query-token": ("token", ""),
+        "query-access-token": ("access_token", ""),
+        "cookie": ("cookie", "token="),
+        "no-scheme": ("authorization", ""),
+        "basic-scheme": ("authorization", "Basic "),
+    },
+)
+async def token_in_another_place(scene: ServerScene, place: tuple[str, str]) -> None:
+    """The right token gets no service from there."""
+    scene.require_loopback("the token is put in a URL or a cookie")
+    name, value = place[0], place[1] + scene.token
+    if "token" in name:
+        upgrade = await scene.dial.websocket(str(httpx.URL(scene.url).copy_add_param(name, value)))
+    else:
+        upgrade = await scene.dial.websocket(scene.url, {name: value})
+    rule = "app-server.bearer-scheme" if name == "authorization" else "app-server.header-only"
+    scene.check(not await scene.serves(upgrade), "it was served", rule)
+    await scene.initialized()
+
+
+async def expect_no_echo(scene: ServerScene) -> None:
+    upgrade = {"connection": "Upgrade", "upgrade": "websocket", "sec-websocket-version": "13"}
+    upgrade["sec-websocket-key"] = "dGhlIHNhbXBsZSBub25jZQ=="
+    wrong = upgrade | {"authorization": f"Bearer {uuid.uuid4().hex}"}
+    own_path = httpx.URL(scene.url).path
+    for path, headers in (
+        (own_path, upgrade),
+        (own_path, wrong),
+        ("/healthz", {}),
+        ("/readyz", {}),
+    ):
+        response = await scene.dial.stream("GET", scene.http_url(path), headers=headers)
+        text = str(response.headers.multi_items())
+        if response.status_code != 101:
+            text += (await scene.dial.request("GET", scene.http_url(path), headers=headers)).text
+        scene.absent(scene.token, text, f"the answer to GET {path}", "app-server.no-echo")
+        await response.aclose()
+
+
+@case("app-server.no-echo")
+async def refusal_gives_nothing_away(scene: ServerScene) -> None:
+    """The token is in no refusal and in no health response."""
+    await expect_no_echo(scene)
+
+
+@case("app-server.health", each={"healthz": "/healthz", "readyz": "/readyz"})
+async def health_route(scene: ServerScene, path: str) -> None:
+    """It answers 200 to a caller with no token."""
+    scene.equal((await scene.dial.stream("GET", scene.http_url(path))).status_code, 200, "status")
+
+
+@case("app-server.initialize", "app-server.accepts-token")
+async def each_connection_initializes(scene: ServerScene) -> None:
+    """Three connections are open at once, and each is initialized on its own."""
+    talks = [await scene.connect() for _ in range(3)]
+    extras: tuple[dict[str, Any], ...]
+    extras = ({}, {"capabilities": {"experimentalApi": True}}, {"futureMember": 1})
+    for talk, extra in zip(talks, extras, strict=True):
+        await talk.result("initialize", INITIALIZE | extra)
+
+
+@case("app-server.reads", each={method.replace("/", "-"): method for method in READS})
+async def read_method(scene: ServerScene, method: str) -> None:
+    """It is served, in the shape that clients read."""
+    await read(await scene.initialized(), method)
+
+
+@case(
+    "app-server.replies",
+    each={"zero": 0, "large": 2**53 - 1, "string": "call-é", "digits-in-a-string": "7"},
+)
+async def id_comes_back_unchanged(scene: ServerScene, request_id: Any) -> None:
+    """A result and an error both carry the id, with its type."""
+    talk = await scene.initialized()
+    await talk.ask(*ACCOUNT_READ, request_id)
+    await (await scene.initialized()).ask("wiregate/noSuchMethod", {}, request_id)
+    await talk.works()
+
+
+@case("app-server.replies")
+async def requests_overlap(scene: ServerScene) -> None:
+    """Each of two connections sends the eight reads at once, with the same ids."""
+    talks = [await scene.initialized() for _ in range(2)]
+    for talk in talks:
+        await talk.at_once([talk.request(method, params) for method, (params, _) in READS.items()])
+    for talk in talks:
+        await talk.works()
+
+
+@case("app-server.unknown-method")
+async def unknown_method(scene: ServerScene) -> None:
+    """It gets an error that no client would retry, and the connection goes on."""
+    talk = await scene.initialized()
+    scene.equal(classify_reply(await talk.ask("wiregate/noSuchMethod", {})), "error", "reply")
+    await talk.works()
+
+
+@case("app-server.keeps-connection", each=KEEP_ALIVE)
+async def keep_alive_frame(scene: ServerScene, send: Callable[[Conversation], object]) -> None:
+    """After the `initialized` notification and this frame, a read is answered."""
+    talk = await scene.initialized()
+    send(talk)
+    await talk.works()
+
+
+@case("app-server.keeps-connection")
+async def fragmented_request(scene: ServerScene) -> None:
+    """A request in five fragments is answered."""
+    await (await scene.initialized()).result(*ACCOUNT_READ, pieces=5)
+
+
+@case("app-server.keeps-connection", each={"close": "close", "reset": "reset"})
+async def another_client_leaves(scene: ServerScene, how: str) -> None:
+    """It leaves with requests unanswered. An older connection and a new one are served."""
+    staying, leaving = await scene.initialized(), await scene.initialized()
+    for _ in range(5):
+        leaving.socket.send(leaving.request(*ACCOUNT_READ))
+    leaving.leave(how)
+    await staying.works()
+    await (await scene.initialized()).works()
+
+
+@case("app-server.overload")
+async def burst_of_reads(scene: ServerScene) -> None:
+    """Each of 600 reads in one write is served or refused with -32001, and then a read works."""
+    scene.require_loopback("overload is provoked")
+    talk = await scene.initialized()
+    await burst(talk, BURST)
+    await talk.works()

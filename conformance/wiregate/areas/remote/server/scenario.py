@@ -1,0 +1,89 @@
+"""Generated schedules of callers and requests, against an app server."""
+
+from collections.abc import Awaitable, Callable
+from functools import partial
+from itertools import cycle
+from typing import Any
+
+from wiregate.areas.remote.server import cases
+from wiregate.areas.remote.server.scene import ACCOUNT_READ, INITIALIZE, Conversation, ServerScene
+from wiregate.live.scenarios import Driver, Outcome, scenario
+from wiregate_ref.retry import classify_reply
+
+BURST, GENTLE_BURST = 160, 4
+
+
+class ServerDriver:
+    """An action returns what was observed, or raises a Violation that says more."""
+
+    talk: Conversation
+
+    def __init__(self, scene: ServerScene) -> None:
+        self._scene = scene
+        self._string_ids = cycle(("7", "call-é"))
+        self._actions: dict[str, Callable[[], Awaitable[str | None]]] = {
+            "connect": self._connect,
+            **{f"token-{name}": partial(self._intrude, name) for name in cases.WRONG},
+            "other-path": partial(self._intrude, "no-header", "/a/readyz"),
+            "health": self._health,
+            "initialize": lambda: self._ask("initialize", INITIALIZE),
+            "read-all": self._read_all,
+            "string-id": lambda: self._ask(*ACCOUNT_READ, request_id=next(self._string_ids)),
+            "split": lambda: self._ask(*ACCOUNT_READ, pieces=4),
+            "unknown-method": lambda: self._ask("wiregate/noSuchMethod", {}),
+            "keep-alive": self._keep_alive,
+            "overload": self._burst,
+            "drop": partial(self._leave, "close"),
+            "reset": partial(self._leave, "reset"),
+        }
+
+    async def step(self, event: str, _allowed: list[Outcome]) -> list[str]:
+        observed = await self._actions[event]()
+        return [observed] if observed else []
+
+    async def _connect(self) -> str:
+        self.talk = await self._scene.connect()
+        return "upgraded"
+
+    async def _intrude(self, how: str, path: str | None = None) -> str:
+        scene = self._scene
+        url = scene.http_url(path) if path else None
+        status = await cases.refused(scene, cases.WRONG[how](scene.token), url)
+        scene.check(path or status in (401, 403), f"the status is {status}", cases.AUTH_STATUS)
+        return "refused"
+
+    async def _health(self) -> str:
+        scene = self._scene
+        await cases.expect_no_echo(scene)
+        urls = map(scene.http_url, ("/healthz", "/readyz"))
+        statuses = {(await scene.dial.stream("GET", url)).status_code for url in urls}
+        return "healthy" if statuses == {200} else f"status {max(statuses)}"
+
+    async def _ask(self, method: str, params: object, **how: Any) -> str:
+        return classify_reply(await self.talk.ask(method, params, **how))
+
+    async def _read_all(self) -> str:
+        for method in cases.READS:
+            await cases.read(self.talk, method)
+        return "result"
+
+    async def _keep_alive(self) -> str:
+        self.talk.socket.send({"method": "initialized"})
+        for send in cases.KEEP_ALIVE.values():
+            send(self.talk)
+        return await self._ask(*ACCOUNT_READ)
+
+    async def _burst(self) -> str:
+        named = self._scene.context.server
+        await cases.burst(self.talk, GENTLE_BURST if named and not named.loopback else BURST)
+        return "each answered"
+
+    async def _leave(self, how: str) -> None:
+        self.talk.socket.send(self.talk.request(*ACCOUNT_READ))
+        self.talk.leave(how)
+
+
+@scenario("app-server", needs=(), examples=6)
+async def callers_and_requests(scene: ServerScene) -> Driver:
+    """Good and bad callers, reads, bursts and abrupt ends in any order."""
+    return ServerDriver(scene).step

@@ -1,1 +1,0 @@
-"""The subcommands of `wiregate serve`, one module per area, each with `register(app)`."""

@@ -1,0 +1,35 @@
+"""A monitor holds one safety rule for all time. Each live case is judged by all of its scene's."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from wiregate.engine.errors import Violation
+from wiregate.live.trace import Entry
+
+
+class Monitor:
+    """It sees each entry once, in order, and keeps only what it needs, since a capture can be long.
+
+    It raises a Violation that names its rule, and knows nothing of the case.
+    """
+
+    def see(self, entry: Entry) -> None:
+        raise NotImplementedError
+
+    def finish(self) -> None:
+        """After the last entry."""
+
+
+def judge(monitors: Sequence[Monitor], trace: Iterable[Entry]) -> Iterator[Violation]:
+    """Every violation, with the entry that showed it as the last of its `evidence`."""
+    for entry in trace:
+        for monitor in monitors:
+            try:
+                monitor.see(entry)
+            except Violation as violation:
+                violation.evidence.append(entry)
+                yield violation
+    for monitor in monitors:
+        try:
+            monitor.finish()
+        except Violation as violation:
+            yield violation

@@ -1,0 +1,192 @@
+"""The one way to wait for an implementation, and to move its clock without overtaking it.
+
+A timer may be a backoff, which a case wants to fire, or the deadline of a request that is still
+crossing a socket, which it must not. So time moves only while the implementation is *idle*: no
+bytes are on their way, and either its kit says that it has nothing to run, or it has stayed silent
+for QUIET_MS while it answered QUIET_ROUNDS looks at its clock. "Nothing happened" means that the
+implementation was idle at each of its timers, and after the last.
+"""
+
+import asyncio
+import sys
+import time
+from collections.abc import Awaitable, Callable, Iterable
+from functools import partial
+from typing import TypeVar
+
+from wiregate.engine.case import Context
+from wiregate.engine.errors import Violation
+from wiregate.live.clock import QUIET_MS, SceneClock
+from wiregate.live.journal import Journal
+from wiregate.live.websocket import WebSocket
+
+T = TypeVar("T")
+Condition = Callable[[], T | None]
+
+QUIET_ROUNDS = 10  # On a busy machine these take longer than the quiet time does.
+TURNS_TO_READ = 5  # Of our own event loop, from a readable socket to the peer's answer.
+HEAD_START_SECONDS = 0.02  # Most things come with no timer, and then the clock needs no look.
+MAX_TIMERS_STEPPED = 300
+REAL_TIMER_GRAIN_MS = 20  # A system timer may fire this early, as on Windows with its 15.6 ms tick.
+
+
+class Waiting:
+    """The part of a scene that waits."""
+
+    def __init__(self, context: Context) -> None:
+        self.context = context
+        self.clock = SceneClock(virtual="clock.advance" in context.target.ops)
+        self.journal = self.clock.journal = Journal(context, self.clock.now_ms)
+        self.until = self.journal.until
+
+    def sockets(self) -> Iterable[WebSocket]:
+        """Those on which a ping proves that the implementation has read all that came before."""
+        return ()
+
+    async def _look(self) -> None:
+        if self.clock.virtual:
+            await self.clock.timers()
+        else:
+            self.clock.looked_at = self.journal.activity
+            await self.context.target.check_alive()
+
+    async def _ping(self) -> None:
+        # Linux hands loopback bytes over at once, so there an idle kit has read them.
+        if not (self.clock.said_idle and sys.platform == "linux"):
+            for socket in list(self.sockets()):
+                await socket.barrier()
+
+    async def _is_still(self) -> bool:
+        """Nothing has stirred since the last look at the clock."""
+        for _ in range(TURNS_TO_READ):
+            if self.clock.looked_at != self.journal.activity:
+                return False
+            await asyncio.sleep(0)
+        if any(wire.busy for wire in self.journal.wires):
+            await self.journal.wait(self._stirred, QUIET_MS / 1000)
+            for wire in () if self._stirred() else self.journal.wires:
+                wire.mid_message = False  # A connection that was opened for later use.
+        return not self._stirred()
+
+    def _stirred(self) -> bool:
+        return self.clock.looked_at != self.journal.activity
+
+    async def settle(self) -> None:
+        """The implementation has read all that we sent and acted on it, and we what it sent."""
+        give_up = time.monotonic() + self.context.patience
+        while not (self.clock.said_idle and await self._is_still()):
+            await self._ping()
+            await self._look()
+            if await self._is_still() or time.monotonic() > give_up:
+                return await self._ping()
+        return None
+
+    async def _idle(self, unless: Callable[[], object]) -> None:
+        rounds, give_up = 0, time.monotonic() + self.context.patience
+        while not unless() and rounds < QUIET_ROUNDS and time.monotonic() < give_up:
+            await self.settle()
+            if self.clock.said_idle:
+                return
+            activity = self.journal.activity
+            await self.journal.wait(unless, QUIET_MS / 1000 / QUIET_ROUNDS)
+            rounds = rounds + 1 if activity == self.journal.activity else 0
+
+    def _next_timer(self, limit_ms: int) -> int | None:
+        return next((at for at in self.clock.due if self.clock.now_ms() < at <= limit_ms), None)
+
+    async def happens(self, condition: Condition[T], within_ms: int) -> T | None:
+        """Give something every chance for that long. None means that it did not happen."""
+        found: list[T] = []
+
+        def seen() -> bool:
+            found.extend(filter(None, [] if found else [condition()]))
+            return bool(found)
+
+        limit_ms = self.clock.now_ms() + within_ms
+        if not self.clock.virtual:
+            await self.journal.wait(seen, within_ms / 1000)
+        await self._idle(seen)
+        while not seen() and self.clock.virtual and (timer := self._next_timer(limit_ms)):
+            await self.clock.advance_to(timer)
+            await self._idle(seen)
+        return found[0] if found else None
+
+    async def never(
+        self, happened: Callable[[], object], otherwise: str, for_ms: int, rule: str | None = None
+    ) -> None:
+        if await self.happens(happened, for_ms):
+            raise Violation(otherwise, rule)
+
+    async def eventually(
+        self, condition: Condition[T], expected: str, within_ms: int, rule: str | None = None
+    ) -> T:
+        """Wait for something that may first need the implementation's timers, such as a backoff."""
+        if not self.clock.virtual:
+            return await self.until(condition, expected, within_ms / 1000, rule)
+        limit_ms, waited, pause = self.clock.now_ms() + within_ms, 0.0, HEAD_START_SECONDS
+        while waited < self.context.patience:
+            started_ms = self.clock.now_ms()
+            value = await self.journal.wait(condition, pause)
+            if value := value or await self.happens(condition, limit_ms - started_ms):
+                return value
+            waited += pause + (0 if self.clock.said_idle else QUIET_MS / 1000)
+            pause = min(2 * pause, self.context.patience / 4)
+            self.clock.looked_at = -1  # It may have set a timer from where its kit cannot see.
+        raise await self.journal.silence(expected, rule)
+
+    async def settled(self, look: Callable[[], Awaitable[T]], done: Callable[[T], object]) -> T:
+        """What `look` sees once `done`, or else once the runner's patience is at an end."""
+        waited, pause = 0.0, 0.002
+        await self.settle()
+        while not done(seen := await look()) and waited < self.context.patience:
+            before = self.journal.activity
+            await self.journal.wait(partial(self._stirred_since, before), pause)
+            waited, pause = waited + pause, min(2 * pause, 0.25)
+            await self.settle()
+        return seen
+
+    def _stirred_since(self, activity: int) -> bool:
+        return self.journal.activity != activity
+
+    async def pass_time(self, virtual_ms: int, real_ms: int | None = None) -> None:
+        """`real_ms` is how long to wait instead where the clock is real."""
+        await self.settle()
+        duration_ms = self.clock.lifetime(virtual_ms, real_ms or virtual_ms)
+        await self.pass_time_to(self.clock.now_ms() + duration_ms)
+
+    async def pass_time_to(self, at_ms: int) -> None:
+        """Timer by timer, so that what one of them asks is answered in time."""
+        await self.settle()
+        for _ in range(MAX_TIMERS_STEPPED if self.clock.virtual else 0):
+            if (timer := self._next_timer(at_ms - 1)) is None:
+                break
+            await self.clock.advance_to(timer)
+            await self.settle()
+        await self.clock.advance_to(at_ms)
+        await self.settle()
+
+    async def due(
+        self,
+        happened: Callable[[], object],
+        what: str,
+        since_ms: int,
+        after_ms: int,
+        late_ms: int = 0,
+        rule: str | None = None,
+    ) -> None:
+        """It happens `after_ms` from `since_ms`: never earlier, and at most `late_ms` later."""
+        clock, due_ms = self.clock, since_ms + after_ms
+        early = Violation(f"{what} came before {after_ms:,} ms had passed", rule)
+        clock.require(due_ms + late_ms - clock.now_ms())
+        if clock.virtual:
+            await self.pass_time_to(due_ms - 1)
+            if happened():
+                raise early
+            await clock.advance_to(due_ms + late_ms)
+        limit_ms = due_ms + late_ms + clock.slack_ms
+        late = f"{what} within {after_ms + late_ms:,} ms"
+        await self.until(happened, late, max(0, limit_ms - clock.now_ms()) / 1000, rule)
+        if clock.now_ms() < due_ms - REAL_TIMER_GRAIN_MS:
+            raise early
+        if clock.now_ms() > limit_ms:
+            raise Violation(f"expected {late}, but it came later", rule, timed_out=True)

@@ -1,3 +1,0 @@
-from wiregate.refadapter.adapter import main
-
-main()

@@ -1,1 +1,0 @@
-"""Reference servers for people to develop against, with faults injected from outside them."""

@@ -4,14 +4,12 @@ It is still a process of its own, with real pipes for its standard streams.
 """
 
 import asyncio
-import multiprocessing
 import socket
 from contextlib import suppress
 
 from tests.mutants.launcher import serve_forked
+from tests.support.forks import warm_process
 from wiregate.engine.link import Link
-
-CAN_FORK = "forkserver" in multiprocessing.get_all_start_methods()
 
 
 class _Reader(asyncio.Protocol):
@@ -22,12 +20,10 @@ class _Reader(asyncio.Protocol):
 class ForkedLink(Link):
     @classmethod
     async def start(cls, mutant, preload):
-        context = multiprocessing.get_context("forkserver")
-        context.set_forkserver_preload(["tests.mutants.warm"])
         (talk, their_talk), (logs, their_logs) = socket.socketpair(), socket.socketpair()
         link = cls(lambda data: link.talk.write(data))
         arguments = (their_talk, their_logs, mutant.edits, preload)
-        link.process = context.Process(target=serve_forked, args=arguments)
+        link.process = warm_process(serve_forked, *arguments)
         with their_talk, their_logs:
             link.process.start()
         connect = asyncio.get_running_loop().create_connection

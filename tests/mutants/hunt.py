@@ -5,8 +5,9 @@ from contextlib import aclosing
 from dataclasses import replace
 from functools import cache, partial
 
-from tests.mutants.forked import CAN_FORK, ForkedLink
+from tests.mutants.forked import ForkedLink
 from tests.mutants.launcher import OFF_LOOPBACK
+from tests.support.forks import CAN_FORK
 from wiregate.engine.adapter import Adapter
 from wiregate.engine.area import areas
 from wiregate.engine.bindings import Bindings

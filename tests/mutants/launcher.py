@@ -61,8 +61,10 @@ def guard(event, arguments):
 def serve(edits, preload):
     EDITS.extend(edits)
     # A fork inherits whatever its parent had imported, and that would escape the edits.
-    for name in [name for name in sys.modules if name.startswith("wiregate")]:
+    edited = ("wiregate_ref", "wiregate.areas.")
+    for name in [name for name in sys.modules if name.startswith(edited)]:
         del sys.modules[name]
+    sys.modules.pop("wiregate.engine.reference", None)
     sys.addaudithook(guard)
     sys.meta_path.insert(0, EditingFinder)
     for name in (*(module for module, _, _ in edits), *preload):

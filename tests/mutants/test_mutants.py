@@ -1,15 +1,21 @@
+import subprocess
+import sys
 from fnmatch import fnmatchcase
+from importlib.util import find_spec
+from pathlib import Path
 
 import pytest
 
 from tests.mutants.hunt import cases_of, hunt
-from tests.mutants.mutant import area_names, mutants_of
+from tests.mutants.mutant import Mutant, area_names, mutants_of
 from wiregate.engine.bindings import Bindings
 from wiregate.engine.replay import save_replay
 from wiregate.engine.selection import saved_case
 
+SLOW = [pytest.mark.slow]
+LIVE_AREAS = {area for area in area_names() if any(case.live for case in cases_of(area))}
 EVERY_MUTANT = [
-    pytest.param(area, mutant, id=f"{area}/{mutant.name}")
+    pytest.param(area, mutant, id=f"{area}/{mutant.name}", marks=SLOW * (area in LIVE_AREAS))
     for area in area_names()
     for mutant in mutants_of(area)
 ]
@@ -20,6 +26,38 @@ PLAIN = [each for each in EVERY_MUTANT if not each.values[1].only_generated]
 def cases_for(area, mutant):
     named = (case for case in cases_of(area) if fnmatchcase(case.id, mutant.case or "*"))
     return [case for case in named if mutant.rule in case.rules]
+
+
+def test_each_edit_applies_and_uses_no_undefined_name(tmp_path):
+    for number, each in enumerate(EVERY_MUTANT):
+        sources = {}
+        for module, old, new in each.values[1].edits:
+            source = sources.get(module) or Path(find_spec(module).origin).read_text("utf-8")
+            assert source.count(old) == 1, f"{each.id}: {old!r}"
+            sources[module] = source.replace(old, new)
+        for module, source in sources.items():
+            name = f"{each.id.replace('/', '.')}.{module}.{number}.py"
+            (tmp_path / name).write_text(source, "utf-8")
+    ruff = [sys.executable, "-m", "ruff", "check", "--isolated", "--output-format=concise"]
+    done = subprocess.run([*ruff, "--select=F821", "-n"], cwd=tmp_path, capture_output=True)
+    assert done.returncode == 0, done.stdout.decode()
+
+
+@pytest.mark.parametrize(
+    ("module", "old", "cases"),
+    [
+        ("m1.client.outbox", "    async def _settles(", "m1-approval/*"),
+        ("remote.channel", "    async def _handle(", "remote-retry/*"),
+        ("ahp.connection", "    def _receive(", "ahp-mocha/host-*"),
+    ],
+)
+def test_a_crash_is_not_a_catch(module, old, cases):
+    head = old.replace("(", "(*_): return undefined_name\n") + old.replace("(", "_unused(")
+    crash = Mutant("crash", "", ((f"wiregate_ref.{module}", old, head),))
+    area = module.partition(".")[0]
+    chosen = [c for c in cases_of(area) if fnmatchcase(c.id, cases) and not c.generator][:2]
+    seen = hunt(crash, chosen, lambda _result: False, patience=0.3)
+    assert [(result.status, result.broken) for result in seen] == [("error", None)] * len(chosen)
 
 
 @pytest.mark.parametrize(("area", "mutant"), PLAIN)

@@ -16,7 +16,7 @@ from wiregate.engine.text import printable
 # What `wiregate.toml` says needs no repeating.
 _REPEATED = (
     *("reference", "adapter", "filter", "trim_newline", "url", "token_file", "ca_file"),
-    *("allow_remote", "timeout", "overlap", "strict", "config"),
+    *("allow_remote", "timeout", "overlap", "process_per_case", "strict", "config"),
 )
 _SHOWN: dict[str, Callable[[Any], str]] = {
     "adapter": shown_command,

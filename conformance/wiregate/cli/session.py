@@ -1,5 +1,6 @@
 """One run from start to end: options, target, plan, results, verdict, reports."""
 
+import gc
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from wiregate import __version__
+from wiregate.cli.last_failed import plan_run, remember_failures
 from wiregate.cli.rerun import add_replay_command
 from wiregate.engine.baseline import apply_baseline, load_baseline
 from wiregate.engine.case import Context
@@ -20,7 +22,7 @@ from wiregate.engine.interrupts import run_until_interrupted
 from wiregate.engine.machine import cores
 from wiregate.engine.results import Implementation, Report, Result, clean, to_result
 from wiregate.engine.runner import run_cases
-from wiregate.engine.selection import Plan, make_plan, named_suites, saved_case
+from wiregate.engine.selection import Plan, named_suites, saved_case
 from wiregate.engine.text import clip, printable
 from wiregate.engine.verdict import decide
 from wiregate.engine.workers import Claims, Send, helped_by
@@ -36,9 +38,10 @@ Planner = Callable[[Options, Context], Plan]
 async def _help_run(options: Options, case_ids: list[str], claims: Claims, send: Send) -> None:
     context = make_context(options)
     async with context.target:
-        cases = make_plan(options, context).cases
+        cases = plan_run(options, context).cases
         if [case.id for case in cases] != case_ids:
             raise CannotRun("the adapter offers other ops when it is started a second time")
+        gc.freeze()
         await run_cases(cases, context, send, claims.claim)
 
 
@@ -76,6 +79,8 @@ class Session:
         except* CannotRun as errors:
             stopped = str(first_of(errors))
         report = self.report(stopped)
+        if self._planner is plan_run and not self.options.reference:
+            remember_failures(report)
         try:
             write_reports(report, self.options)
         finally:
@@ -88,6 +93,7 @@ class Session:
     async def _work(self) -> None:
         async with self.context.target:
             self.plan = self._planner(self.options, self.context)
+            gc.freeze()  # Thousands of cases stay alive, and need not be looked at again.
             await self.execute()
 
     @property
@@ -108,6 +114,8 @@ class Session:
                 self.record(result)
                 counts[result.status] += 1
                 show(len(self.results), f"{result.suite}: {tally_counts(counts)}")
+                if self.options.fail_fast and self._is_mistake(result):
+                    raise CannotRun("stopped at the first mistake, as --fail-fast asks")
 
             if self.jobs == 1:
                 await run_cases(cases, self.context, finished)
@@ -120,6 +128,12 @@ class Session:
     def record(self, result: Result) -> None:
         add_replay_command(result, self.given, self.options)
         self.results[result.case] = result
+
+    def _is_mistake(self, result: Result) -> bool:
+        result = result.model_copy()
+        if self._baseline:
+            apply_baseline(self._baseline, [result], lambda _: True, date.today())
+        return result.ran and result.blocks(self.options.strict)
 
     def _case_exists(self, case_id: str) -> bool:
         return find_case(case_id.partition("@")[0], self.context.bindings) is not None
@@ -160,7 +174,7 @@ class Session:
 
 
 def run_session(given: dict[str, Any]) -> int:
-    return Session(given, load_options(given), make_plan).run()
+    return Session(given, load_options(given), plan_run).run()
 
 
 def replay_session(path: Path, given: dict[str, Any]) -> int:

@@ -57,6 +57,9 @@ class Area:
     parts: Mapping[str, str] = field(default_factory=dict)
     # A file in `schemas/ops`, and the module whose `OPS` and `ROLES` serve it for --reference.
     adapters: Mapping[str, str] = field(default_factory=dict)
+    # A profile, and the `module:function` that gives its monitors for a capture of real traffic.
+    # It takes the Bindings and the user's keys, by kid.
+    monitors: Mapping[str, str] = field(default_factory=dict)
     commands: tuple[str, ...] = ()  # Modules with `register(app)`.
     # The name after `wiregate serve`, and a module with the command `serve` and maybe `FAULTS`.
     servers: Mapping[str, str] = field(default_factory=dict)

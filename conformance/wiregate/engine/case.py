@@ -39,6 +39,9 @@ class Context:
     overlap: int | None = None  # How many live cases to run at once; by default, what fits.
     waived: Mapping[str, str] = field(default_factory=dict)  # A case, and its rule in the baseline.
     absent: frozenset[str] = frozenset()  # The optional parts that the product does not have.
+    fail_fast: bool = False  # The first finding is wanted soon, so quick cases go first.
+    # With --process-per-case: makes an adapter, not yet started, that has this environment.
+    spawn: Callable[[Mapping[str, str]], Target] | None = None
     # The last very large input that was accepted, so that it is not sent again as a twin.
     large_accepted: deque[Any] = field(default_factory=lambda: deque(maxlen=1))
 

@@ -36,6 +36,8 @@ class Config(Strict):
     timeout: float = Field(5, gt=0, le=3600)
     jobs: int | None = Field(None, ge=1, le=64)
     overlap: int | None = Field(None, ge=1, le=256)
+    process_per_case: bool = False
+    fail_fast: bool = False
     strict: bool = False
     baseline: Path | None = None
     regressions: Path | None = None
@@ -52,6 +54,7 @@ class Options(Config):
 
     reference: bool = False
     shard: str | None = None
+    last_failed: bool = False
     verbose: bool = False
     brief: bool = False
     config: Path | None = None
@@ -86,4 +89,6 @@ def load_options(given: dict[str, Any]) -> Options:
     options = validate(Options, stated | given, "the options")
     if sum(map(bool, (options.reference, options.adapter, options.filter))) > 1:
         raise CannotRun("give only one of --reference, --adapter and --filter")
+    if options.process_per_case and not (options.adapter or options.reference):
+        raise CannotRun("--process-per-case goes with --adapter")
     return options

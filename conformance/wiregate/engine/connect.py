@@ -3,6 +3,8 @@
 import shlex
 import ssl
 import sys
+from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from urllib.parse import urlsplit
 
@@ -25,13 +27,18 @@ from wiregate_ref.loopback import is_loopback_host
 REFERENCE = Command([sys.executable, "-P", "-m", "wiregate.engine.reference"])
 
 
+def _adapter(options: Options, environment: Mapping[str, str] | None = None) -> Adapter:
+    command = Command(options.adapter, options.command_folder) if options.adapter else REFERENCE
+    starting = partial(ChildLink.start, replace(command, environment=environment))
+    return Adapter(starting, options.timeout)
+
+
 def _target(options: Options) -> Target:
     if options.filter:
         command = Command(options.filter, options.command_folder)
         return Filter(command, options.timeout, options.trim_newline)
     if options.adapter or options.reference:
-        command = Command(options.adapter, options.command_folder) if options.adapter else REFERENCE
-        return Adapter(partial(ChildLink.start, command), options.timeout)
+        return _adapter(options)
     if options.url:
         return Target()
     raise CannotRun(
@@ -90,6 +97,8 @@ def make_context(options: Options, target: Target | None = None) -> Context:
         effort=options.effort,
         patience=options.timeout,
         overlap=options.overlap,
+        fail_fast=options.fail_fast,
+        spawn=partial(_adapter, options) if options.process_per_case else None,
         absent=frozenset(options.absent),
         waived=load_baseline(options.baseline).pinned_rules if options.baseline else {},
     )

@@ -37,6 +37,16 @@ def input_size(params: JsonObject) -> int:
     return sum(len(value) for value in params.values() if isinstance(value, str))
 
 
+def _line(request_id: int, op: str, params: JsonObject) -> bytes:
+    """Megabytes of base64 need no escaping, and the JSON encoder is slow to find that out."""
+    large = {n: v for n, v in params.items() if n.endswith("_b64") and len(v) > 100_000}
+    small = {name: value for name, value in params.items() if name not in large}
+    text = json.dumps({"id": request_id, "op": op, "params": small})
+    members = [f'"{name}": "{value}"' for name, value in large.items()]
+    more = ", " * bool(small and large) + ", ".join(members)
+    return f"{text[:-2]}{more}}}}}\n".encode()
+
+
 def _reply(message: JsonObject) -> Reply:
     kinds = [kind for kind in ("ok", "refused", "error") if kind in message]
     if len(kinds) != 1 or not isinstance(body := message[kinds[0]], dict):
@@ -81,7 +91,7 @@ class Link:
             return future
         self._last_id += 1
         self._pending[self._last_id] = future
-        self._write(json.dumps({"id": self._last_id, "op": op, "params": params}).encode() + b"\n")
+        self._write(_line(self._last_id, op, params))
         return future
 
     def feed(self, data: bytes) -> None:

@@ -33,6 +33,13 @@ Jobs = Annotated[int | None, _option("--jobs", "N", "Work in N processes, each w
 Overlap = Annotated[
     int | None, _option("--overlap", "N", "Run N live cases at once (default: what fits).")
 ]
+ProcessPerCase = Annotated[
+    bool | None, _option("--process-per-case", None, "Start the adapter anew for each live case.")
+]
+FailFast = Annotated[bool | None, _option("--fail-fast", None, "Stop at the first mistake.")]
+LastFailed = Annotated[
+    bool | None, _option("--last-failed", None, "Run only what failed here last time.")
+]
 ShardOf = Annotated[str | None, _option("--shard", "I/N", "Run part I of N; see `merge`.")]
 StrictMode = Annotated[bool | None, _option("--strict", None, "Fail on a broken SHOULD too.")]
 BaselineFile = Annotated[Path | None, _option("--baseline", "F", "Waive the cases listed here.")]

@@ -5,7 +5,7 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,6 +23,7 @@ class Command:
 
     line: str | Sequence[str]
     folder: Path | None = None
+    environment: Mapping[str, str] | None = None  # In place of ours.
 
 
 def describe_exit(status: int | None) -> str:
@@ -45,7 +46,7 @@ class Child(asyncio.SubprocessProtocol):
 
     async def start(self, command: Command) -> None:
         loop = asyncio.get_running_loop()
-        options: dict[str, Any] = {"cwd": command.folder}
+        options: dict[str, Any] = {"cwd": command.folder, "env": command.environment}
         if sys.platform == "win32":
             options["creationflags"] = subprocess.CREATE_NEW_PROCESS_GROUP
         else:

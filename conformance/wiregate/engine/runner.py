@@ -3,13 +3,13 @@
 import asyncio
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 
 from wiregate.engine.case import Case, Context
 from wiregate.engine.errors import AdapterLost, Finding, NotRun, Unsupported
-from wiregate.engine.machine import most_cases_at_once
+from wiregate.engine.machine import cores, most_cases_at_once
 from wiregate.engine.patience import StallWatch
 from wiregate.engine.results import Result, to_result
 from wiregate.engine.search import attempt, search
@@ -117,9 +117,21 @@ class _Runner:
             else:
                 self._tell(trial)
 
-        await self._overlap(cases, self._context, overlap, hear)
-        cleared = await self._confirm_alone(doubted)
-        await self._confirm_overlapping(cleared, min(overlap, VIRTUAL_TIME_OVERLAP))
+        waiting = iter(cases)
+
+        def until_doubt() -> Iterator[Case]:  # On a real clock, alone is too slow to do often.
+            while not (doubted and overlap <= VIRTUAL_TIME_OVERLAP and self._context.fail_fast):
+                if (case := next(waiting, None)) is None:
+                    return
+                yield case
+
+        while True:
+            await self._overlap(until_doubt(), self._context, overlap, hear)
+            if not doubted:
+                return
+            cleared = await self._confirm_alone(doubted)
+            await self._confirm_overlapping(cleared, min(overlap, VIRTUAL_TIME_OVERLAP))
+            doubted.clear()
 
     async def _confirm_alone(self, doubted: list[_Trial]) -> list[_Trial]:
         """Returns the trials whose cases pass alone."""
@@ -169,6 +181,7 @@ def _live_overlap(context: Context) -> int:
     if context.server:
         return 1  # Cases would move each other's clock and keys.
     usual = REAL_TIME_OVERLAP if _in_real_time(context) else VIRTUAL_TIME_OVERLAP
+    usual = min(usual, 4 * cores()) if context.spawn else usual
     return context.overlap or min(usual, most_cases_at_once())
 
 
@@ -185,7 +198,10 @@ async def run_cases(
     pure_overlap = min(context.target.overlap, context.overlap or context.target.overlap)
     with closing(_Runner(context, report)) as runner:
         for live, overlap in ((False, pure_overlap), (True, _live_overlap(context))):
-            claimed = (case for n, case in enumerate(cases) if case.live == live and claim(n))
+            # The long ones start first, or the run would end with one of them running alone.
+            first = live and not context.fail_fast
+            order = sorted(enumerate(cases), key=lambda pair: bool(pair[1].generator) != first)
+            claimed = (case for n, case in order if case.live == live and claim(n))
             await runner.run(claimed, overlap)
 
 

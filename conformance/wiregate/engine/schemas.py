@@ -5,6 +5,8 @@ from typing import Any
 
 from wiregate.engine.specfiles import op_areas, spec_files, spec_json
 
+_NO_MEMBERS = {"$defs", "description", "type"}
+
 
 def schema_names() -> list[str]:
     """Names such as `report` and `m1/callback`. Op schemas are reached through `op_problem`."""
@@ -32,6 +34,8 @@ def _validator(name: str, definition: str | None = None) -> Any:
 def _problem(validator: Any, value: object) -> str | None:
     from jsonschema.exceptions import best_match
 
+    if validator.schema.keys() <= _NO_MEMBERS and validator.schema.get("type") == "object":
+        return None if isinstance(value, dict) else "$ must satisfy type: object"
     error = best_match(validator.iter_errors(value))
     if error is None:
         return None

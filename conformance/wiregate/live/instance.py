@@ -9,7 +9,7 @@ from typing import Any
 from wiregate.engine.errors import AdapterError, Violation
 from wiregate.engine.link import JsonObject, Link, Reply
 from wiregate.engine.schemas import event_problem, op_problem
-from wiregate.engine.target import lacking
+from wiregate.engine.target import Target, lacking
 from wiregate.live.journal import Inbox, Journal
 from wiregate.live.trace import Entry, Kind
 
@@ -25,6 +25,12 @@ class Event:
 
 def _brief(members: JsonObject) -> str:
     return " " + json.dumps(members, ensure_ascii=False) if members else ""
+
+
+def _reply_problem(op: str, ok: JsonObject) -> str | None:
+    due = ok.get("due_ms") if op == "clock.advance" else None  # Most replies are to this op.
+    plain = isinstance(due, list) and all(type(at_ms) is int for at_ms in due)
+    return None if plain else op_problem(op, "ok", ok)
 
 
 class Call:
@@ -45,8 +51,9 @@ class Call:
 class Instance:
     """`label` is its name on the timeline. A method such as `login` is the op `<role>.login`."""
 
-    def __init__(self, journal: Journal, link: Link, role: str, label: str) -> None:
+    def __init__(self, journal: Journal, target: Target, link: Link, role: str, label: str) -> None:
         self._journal, self._link, self.role, self.label = journal, link, role, label
+        self._target = target
         self.name = f"i{next(_numbers)}"
         self.opened: JsonObject = {}  # The result of `open`.
         self.events: Inbox[Event] = Inbox(journal)
@@ -59,7 +66,7 @@ class Instance:
         """It waits for no peer, so silence here is a hang and not a broken rule."""
         op = f"{self.role}.open"
         self._journal.add(Entry("runner", self.label, "op", name="open", data=params, shown=False))
-        reply = await self._journal.context.target.call(op, {"instance": self.name, **params})
+        reply = await self._target.call(op, {"instance": self.name, **params})
         if reply.ok is None:
             raise Violation(f"{op} was refused ({reply.reason or 'no reason given'})")
         if problem := op_problem(op, "ok", reply.ok):
@@ -67,7 +74,7 @@ class Instance:
         self.opened = reply.ok
 
     def offers(self, method: str) -> bool:
-        return f"{self.role}.{method}" in self._journal.context.target.ops
+        return f"{self.role}.{method}" in self._target.ops
 
     def start(self, method: str, /, **params: Any) -> Call:
         """Send an op without waiting, for one that lasts until a peer or the clock moves."""
@@ -81,7 +88,7 @@ class Instance:
         return reply.ok
 
     def send(self, op: str, params: JsonObject, shown: bool = False) -> Call:
-        if op not in self._journal.context.target.ops:
+        if op not in self._target.ops:
             raise lacking(op)
         call, asked = Call(self._journal, op), None
         if op != "clock.advance":
@@ -97,7 +104,7 @@ class Instance:
             if failure:
                 return self._journal.abort(failure)
             reply = future.result()
-            if reply.ok is not None and (problem := op_problem(op, "ok", reply.ok)):
+            if reply.ok is not None and (problem := _reply_problem(op, reply.ok)):
                 return self._journal.abort(AdapterError(f"bad reply to {op}: {problem}"))
             call.reply = reply
             if asked:
@@ -128,7 +135,7 @@ class Instance:
         seen = -1
         while seen != len(self._stderr):
             seen = len(self._stderr)
-            await self._journal.context.target.check_alive()
+            await self._target.check_alive()
         return self._stderr.decode(errors="replace")
 
     async def close(self) -> None:
@@ -137,7 +144,7 @@ class Instance:
         was_open, self._closing = not self._closing, True
         try:
             if was_open and not self._link.lost:
-                await self._journal.context.target.call("instance.close", {"instance": self.name})
+                await self._target.call("instance.close", {"instance": self.name})
                 await asyncio.sleep(0)  # What it logged last is in another pipe than the reply.
         finally:
             self._link.listeners.pop(self.name, None)

@@ -12,6 +12,8 @@ class Monitor:
     It raises a Violation that names its rule, and knows nothing of the case.
     """
 
+    rules: tuple[str, ...] = ()  # Those that it can decide.
+
     def see(self, entry: Entry) -> None:
         raise NotImplementedError
 

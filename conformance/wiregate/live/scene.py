@@ -27,6 +27,7 @@ from wiregate.engine.secrets import spellings
 from wiregate.live.clock import MAX_REAL_MS
 from wiregate.live.confinement import Confinement, Destination
 from wiregate.live.dialer import Dialer
+from wiregate.live.environment import case_environment
 from wiregate.live.instance import Instance
 from wiregate.live.monitors import Monitor, judge
 from wiregate.live.peer import Peer
@@ -89,6 +90,8 @@ class Scene(Waiting):
         self.name = name
         self.cleanup = AsyncExitStack()
         self.confinement = Confinement()
+        # With --process-per-case, variables for each instance that is opened from now on.
+        self.environment: dict[str, str] = {}
         self._instances: list[Instance] = []
         self._findings: list[Finding] = []
         self._unpicked: dict[Sequence[Any], list[Any]] = {}
@@ -163,7 +166,11 @@ class Scene(Waiting):
 
     async def open(self, role: str, label: str = "client", /, **params: Any) -> Instance:
         """A new instance in the adapter, on this scene's clock."""
-        instance = Instance(self.journal, await self.context.target.link(), role, label)
+        target = self.context.target
+        if self.context.spawn:
+            target = self.context.spawn(case_environment(self.folder, self.environment))
+            await self.cleanup.enter_async_context(target)
+        instance = Instance(self.journal, target, await target.link(), role, label)
         self._instances.append(instance)
         seed = self.random.getrandbits(31)
         await instance.open({"now_ms": self.clock.now_ms(), "jitter_seed": seed, **params})

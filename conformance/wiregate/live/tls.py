@@ -31,5 +31,6 @@ def server_context(certificate: Certificate = "good", *extra_names: str) -> ssl.
         not_after=now + timedelta(days=-1 if certificate == "expired" else 30),
     )
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.num_tickets = 0  # Nothing resumes a session, and each ticket costs both ends time.
     leaf.configure_cert(context)
     return context

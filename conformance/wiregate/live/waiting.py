@@ -25,7 +25,7 @@ Condition = Callable[[], T | None]
 
 QUIET_ROUNDS = 10  # On a busy machine these take longer than the quiet time does.
 TURNS_TO_READ = 5  # Of our own event loop, from a readable socket to the peer's answer.
-HEAD_START_SECONDS = 0.02  # Most things come with no timer, and then the clock needs no look.
+HEAD_START_SECONDS = 0.003  # Most things come with no timer, and then the clock needs no look.
 MAX_TIMERS_STEPPED = 300
 REAL_TIMER_GRAIN_MS = 20  # A system timer may fire this early, as on Windows with its 15.6 ms tick.
 
@@ -126,13 +126,22 @@ class Waiting:
         limit_ms, waited, pause = self.clock.now_ms() + within_ms, 0.0, HEAD_START_SECONDS
         while waited < self.context.patience:
             started_ms = self.clock.now_ms()
-            value = await self.journal.wait(condition, pause)
+            value = await self._while_lively(condition, pause)
             if value := value or await self.happens(condition, limit_ms - started_ms):
                 return value
             waited += pause + (0 if self.clock.said_idle else QUIET_MS / 1000)
             pause = min(2 * pause, self.context.patience / 4)
             self.clock.looked_at = -1  # It may have set a timer from where its kit cannot see.
         raise await self.journal.silence(expected, rule)
+
+    async def _while_lively(self, condition: Condition[T], pause: float) -> T | None:
+        for _ in range(QUIET_ROUNDS):
+            activity = self.journal.activity
+            if (value := await self.journal.wait(condition, pause)) or not self._stirred_since(
+                activity
+            ):
+                break
+        return value
 
     async def settled(self, look: Callable[[], Awaitable[T]], done: Callable[[T], object]) -> T:
         """What `look` sees once `done`, or else once the runner's patience is at an end."""

@@ -33,6 +33,7 @@ def fuzz(
     ] = None,
     timeout: o.Timeout = None,
     jobs: o.Jobs = None,
+    process_per_case: o.ProcessPerCase = None,
     strict: o.StrictMode = None,
     baseline: o.BaselineFile = None,
     json: o.JsonFile = None,

@@ -118,6 +118,10 @@ class _Routes:
         return JSONResponse({})
 
 
+async def _answer_refusal(request: Request, error: Any) -> Response:
+    return refused(request, error)  # Starlette would run a plain function in a thread.
+
+
 def agents_app(agents: Agents, realm: RealmKeys) -> Starlette:
     routes = _Routes(agents, realm)
     return Starlette(
@@ -128,5 +132,5 @@ def agents_app(agents: Agents, realm: RealmKeys) -> Starlette:
             Route(protocol.STREAM + "{id}", routes.stream),
             Route(protocol.CALLBACKS + "{id}", routes.callback, methods=["POST"]),
         ],
-        exception_handlers={Refusal: refused},
+        exception_handlers={Refusal: _answer_refusal},
     )

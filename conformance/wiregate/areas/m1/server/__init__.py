@@ -1,1 +1,27 @@
-"""Cases for an m1-agents server."""
+"""The suites of the profile `m1-server`."""
+
+from wiregate.engine.area import Suite
+
+
+def _suite(name: str, about: str, *modules: str) -> Suite:
+    paths = tuple(f"{__name__}.{module}" for module in modules)
+    return Suite(name, about, paths, ("m1-server.open",), ("m1-server",), server=True)
+
+
+SUITES = (
+    _suite("m1-anonymous", "Without a token, nothing is given away.", "anonymous"),
+    _suite(
+        "m1-exchange",
+        "Only the realm's tokens are exchanged, and only ours open routes.",
+        "exchange",
+    ),
+    _suite("m1-lifetimes", "Tokens and keys end on time.", "lifetimes", "exchange_scenario"),
+    _suite(
+        "m1-actions",
+        "Actions are signed, delivered and recorded, for one tenant.",
+        "actions",
+        "session_scenario",
+    ),
+)
+PARTS: dict[str, str] = {}
+MONITORS: dict[str, str] = {}

@@ -54,8 +54,9 @@ class Keycloak:
             request.respond(400, {"error": refusal.reason, "error_description": self.complaint})
 
     def _remember(self, reply: dict[str, Any]) -> dict[str, Any]:
-        expires_at_ms = self._scene.clock.now_ms() + reply["expires_in"] * 1000
+        expires_at_ms = self._scene.clock.now_ms() + self.realm.access_seconds * 1000
         self.access_expiries[self._scene.secret(reply["access_token"])] = expires_at_ms
-        self.other_tokens |= {self._scene.secret(reply[n]) for n in ("refresh_token", "id_token")}
-        self.latest_refresh = reply["refresh_token"]
+        others = (reply[name] for name in ("refresh_token", "id_token") if name in reply)
+        self.other_tokens |= set(map(self._scene.secret, others))
+        self.latest_refresh = reply.get("refresh_token", self.latest_refresh)
         return reply

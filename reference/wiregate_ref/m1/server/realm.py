@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import urlencode
+from uuid import NAMESPACE_URL, uuid4, uuid5
 
 import jwt
 from cryptography.hazmat.primitives.asymmetric import rsa
@@ -53,7 +54,11 @@ class Realm:
         self.issuer, self._binding, self._now_ms = issuer, binding, now_ms
         self.keys, self.encryption_key = [key], encryption_key
         self.access_seconds = 300
-        self.refresh_tokens: set[str] = set()
+        self.refresh_seconds = 36_000  # Keycloak's longest session, by default.
+        self.revokes_used_refresh_tokens = True
+        self.omitted: set[str] = set()  # Members that a token reply leaves out.
+        self.refresh_tokens: dict[str, tuple[str, int]] = {}  # Each one's session, and its end.
+        self._refresh_key = secrets.token_bytes(64)
         self._codes: dict[str, Mapping[str, str]] = {}
 
     def discovery(self) -> dict[str, Any]:
@@ -63,6 +68,8 @@ class Realm:
             "token_endpoint": f"{self.issuer}{OIDC}/token",
             "jwks_uri": f"{self.issuer}{OIDC}/certs",
             "response_types_supported": ["code"],
+            "grant_types_supported": ["authorization_code", "refresh_token"],
+            "authorization_response_iss_parameter_supported": True,
             "subject_types_supported": ["public"],
             "code_challenge_methods_supported": ["S256"],
             "id_token_signing_alg_values_supported": ["RS256"],
@@ -77,13 +84,18 @@ class Realm:
         return {
             "exp": now + self.access_seconds,
             "iat": now,
-            "jti": secrets.token_hex(8),
+            "auth_time": now,
+            "jti": str(uuid4()),
             "iss": self.issuer,
             "aud": "account",
-            "sub": f"operator-of-{tenant}",
+            "sub": str(uuid5(NAMESPACE_URL, tenant)),
             "typ": "Bearer",
             "azp": self._binding.client_id,
-            "scope": "openid email",
+            "sid": str(uuid4()),
+            "realm_access": {"roles": ["offline_access", "uma_authorization"]},
+            "scope": "openid profile email",
+            "email_verified": True,
+            "preferred_username": "operator",
             "email": "operator@example.com",
             self._binding.tenant_claim: tenant,
         }
@@ -100,21 +112,28 @@ class Realm:
         for name, holds in checks.items():
             if not holds:
                 raise Refusal("invalid_request", f"{name} is wrong or missing")
+        session = str(uuid4())
         code = secrets.token_urlsafe(24)
-        self._codes[code] = query
-        reply = {"state": query.get("state", ""), "iss": self.issuer, "code": code}
+        self._codes[code] = {**query, "session_state": session}
+        reply = {"state": query["state"]} if "state" in query else {}
+        reply |= {"session_state": session, "iss": self.issuer, "code": code}
         return query["redirect_uri"] + "?&"["?" in query["redirect_uri"]] + urlencode(reply)
 
     def token(self, form: Mapping[str, str]) -> dict[str, Any]:
         if form.get("client_id") != self._binding.client_id or "client_secret" in form:
             raise Refusal("invalid_client", "the client is public: send its id and no secret")
         if form.get("grant_type") == "authorization_code":
-            return self._issue(self._redeem(form).get("nonce"))
+            asked = self._redeem(form)
+            return self._issue(asked["session_state"], asked.get("nonce"))
         if form.get("grant_type") != "refresh_token":
             raise Refusal("unsupported_grant_type", "use a code or a refresh token")
-        if form.get("refresh_token") not in self.refresh_tokens:
-            raise Refusal("invalid_grant", "the session has ended")
-        return self._issue(None)
+        token = form.get("refresh_token", "")
+        session, ends_ms = self.refresh_tokens.get(token, ("", 0))
+        if self._now_ms() >= ends_ms:
+            raise Refusal("invalid_grant", "the refresh token is unknown, used or expired")
+        if self.revokes_used_refresh_tokens:
+            del self.refresh_tokens[token]
+        return self._issue(session, None)
 
     def _redeem(self, form: Mapping[str, str]) -> Mapping[str, str]:
         asked = self._codes.pop(form.get("code", ""), None)
@@ -124,14 +143,23 @@ class Realm:
             raise Refusal("invalid_grant", "the verifier does not fit the challenge")
         return asked
 
-    def _issue(self, nonce: str | None) -> dict[str, Any]:
-        claims, refresh_token = self.claims(), secrets.token_urlsafe(32)
-        self.refresh_tokens.add(refresh_token)
+    def _issue(self, session: str, nonce: str | None) -> dict[str, Any]:
+        claims = self.claims() | {"sid": session}
         identity = claims | {"typ": "ID", "aud": self._binding.client_id}
-        return {
+        ends = claims["iat"] + self.refresh_seconds
+        renewal = {name: claims[name] for name in ("iat", "jti", "iss", "sub", "azp", "sid")}
+        renewal |= {"exp": ends, "typ": "Refresh", "aud": self.issuer}
+        refresh_token = jwt.encode(renewal, self._refresh_key, "HS512")
+        self.refresh_tokens[refresh_token] = session, ends * 1000
+        reply = {
             "access_token": self.keys[-1].sign(claims),
-            "id_token": self.keys[-1].sign(identity | ({"nonce": nonce} if nonce else {})),
+            "expires_in": self.access_seconds,
+            "refresh_expires_in": self.refresh_seconds,
             "refresh_token": refresh_token,
             "token_type": "Bearer",
-            "expires_in": self.access_seconds,
+            "id_token": self.keys[-1].sign(identity | ({"nonce": nonce} if nonce else {})),
+            "not-before-policy": 0,
+            "session_state": session,
+            "scope": claims["scope"],
         }
+        return {name: value for name, value in reply.items() if name not in self.omitted}

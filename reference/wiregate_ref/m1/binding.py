@@ -37,6 +37,8 @@ Name = Literal[
     "expires_in",
 ]
 
+TENANTS = ("6f1c2a9e-3b47-4d58-9a10-7c2e5b8d4f01", "b83d7e52-0c69-4a1f-8e34-d95a6c17f202")
+
 
 @dataclass(frozen=True)
 class Binding:
@@ -47,6 +49,10 @@ class Binding:
     client_id: str = "m1-copilot-client"
     tenant_claim: str = "tenant_id"
     issuer: str | None = None  # Where a server under --url expects the runner's identity provider.
+    audience: str | None = None  # What a server demands in a Keycloak token's `aud`.
+    tenants: tuple[str, str] = TENANTS  # Two that the server knows.
+    sample_tool: str = "shell"  # A tool that the product has, and arguments that it accepts.
+    sample_args: dict[str, Any] = field(default_factory=lambda: {"command": "ls"})
 
     def __post_init__(self) -> None:
         spellings = [self.wire(name) for name in get_args(Name)]
@@ -54,6 +60,8 @@ class Binding:
             s and s.isprintable() for s in spellings
         ):
             raise ValueError("each of `names` needs a spelling of its own, on one line")
+        if len(set(filter(None, self.tenants))) != 2:
+            raise ValueError("tenants must be two different names")
         if self.issuer is not None:
             url = urlsplit(self.issuer)
             if not (url.scheme == "http" and url.port and is_loopback_host(url.hostname or "")):

@@ -88,7 +88,8 @@ def link_with_more_is_refused(_: Inputs) -> st.SearchStrategy[Probe]:
     names = st.sampled_from(["token", "code", "relay", "access_token", "state"]) | _label
 
     def probe(mark: str, name: str, value: str) -> Probe:
-        rule = "pairing.link-carries-nothing" if mark in "?#" else "pairing.link-target"
+        loaded = mark in "?#" and name in ("token", "code", "access_token")
+        rule = "pairing.link-carries-nothing" if loaded else "pairing.link-target"
         link = f"{LINK}{mark}{name}={value}"
         return Probe("pairing.link", rule, {"link": link}, None, ("link",), {"link": LINK})
 

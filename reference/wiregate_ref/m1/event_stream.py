@@ -7,6 +7,7 @@
 
 import re
 from codecs import BOM_UTF8
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from wiregate_ref.refusal import Refusal
@@ -25,13 +26,11 @@ class Event:
 
 
 class Parser:
-    """One connection's stream. An event that is unfinished when it ends is never returned.
-
-    `retry` is ignored like any unknown field: the client keeps its own backoff.
-    """
+    """One connection's stream. An event that is unfinished when it ends is never returned."""
 
     def __init__(self, last_event_id: str = "") -> None:
         self.last_event_id = last_event_id  # Of the last finished event: where to resume.
+        self.retry_ms: int | None = None  # The wait before a reconnect, if the stream named one.
         self._id = last_event_id
         self._type = ""
         self._data = bytearray()
@@ -41,20 +40,22 @@ class Parser:
 
     def feed(self, chunk: bytes) -> list[Event]:
         """The events that this chunk finishes. Raises Refusal, after which the stream is dead."""
+        return list(self.events(chunk))
+
+    def events(self, chunk: bytes) -> Iterator[Event]:
+        """Like `feed`, and as each event is yielded, `last_event_id` is its own."""
         if not chunk:
-            return []
+            return
         ends_in_cr = chunk.endswith(b"\r")
         if self._after_cr:
             chunk = chunk.removeprefix(b"\n")
         self._after_cr = ends_in_cr
         *finished, rest = _LINE_END.split(chunk)
-        events = []
         for piece in finished:
             self._extend(piece)
             if event := self._end_line():
-                events.append(event)
+                yield event
         self._extend(rest)
-        return events
 
     def _extend(self, piece: bytes) -> None:
         if len(self._data) + len(self._line) + len(piece) > MAX_EVENT_BYTES:
@@ -75,6 +76,8 @@ class Parser:
             self._type = value.decode(errors="replace")
         elif name == b"id" and b"\0" not in value:
             self._id = value.decode(errors="replace")
+        elif name == b"retry" and value.isdigit() and len(value) < 16:
+            self.retry_ms = int(value)
         return None
 
     def _dispatch(self) -> Event | None:

@@ -1,0 +1,1 @@
+"""Server-sent events and the OAuth device flow, as their standards alone describe them."""

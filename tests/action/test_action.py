@@ -1,6 +1,7 @@
 """action.yml, and the snippets in docs/ci.md."""
 
 import json
+import shlex
 import shutil
 import sys
 from pathlib import Path
@@ -9,7 +10,7 @@ import pytest
 import yaml
 
 from tests.support.checkout import copy_project
-from tests.support.cli import ROOT, WIREGATE, command_line
+from tests.support.cli import ROOT, WIREGATE, command_line, run_wiregate
 from tests.support.workflows import actionlint, doc_blocks, run_step
 
 ACTION = yaml.safe_load((ROOT / "action.yml").read_bytes())
@@ -130,3 +131,22 @@ def test_the_install_step_gives_a_command_that_the_gate_can_run(tmp_path):
     adapter = command_line(outputs["command"], "adapter")
     done, _ = gate(tmp_path, outputs["command"], adapter=adapter, suites="canonical-json")
     assert done.returncode == 0, done.stdout
+
+
+def test_each_replay_command_of_the_artifact_works_in_a_fresh_checkout(tmp_path):
+    for name in ("ci", "laptop"):
+        (tmp_path / name / "fixtures").mkdir(parents=True)
+        (tmp_path / name / "fixtures" / "dev.pem").touch()
+        (tmp_path / name / "wiregate.toml").write_text('suites = ["retry"]')
+        shutil.copy(ROOT / "examples/python/json_dumps.py", tmp_path / name)
+    adapter = command_line(sys.executable, "json_dumps.py", "--key", "fixtures/dev.pem")
+    _, outputs = gate(tmp_path / "ci", adapter=adapter, suites="canonical-json", seed="3")
+    results = json.loads((Path(outputs["reports"]) / "report.json").read_bytes())["results"]
+    shutil.rmtree(tmp_path / "ci")
+
+    failed = [result for result in results if result["status"] == "fail"]
+    generated = [result for result in failed if "/generated/" in result["case"]]
+    assert generated
+    for result in (*generated, *failed[::15]):
+        again = run_wiregate(tmp_path / "laptop", *shlex.split(result["replay"])[1:])
+        assert (again.status, again.results()[0]["broken"]) == (1, result["broken"]), again.text

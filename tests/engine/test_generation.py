@@ -20,7 +20,9 @@ def test_a_failure_is_shrunk_explained_and_replayed_by_its_own_command(wiregate,
     again = wiregate(*arguments)
     assert (again.status, again.results()[0]["actual"]) == (1, found["actual"])
     assert wiregate("replay", arguments[1], "--reference").status == 0
-    assert "launcher" not in (tmp_path / arguments[1]).read_text()
+    (saved,) = (tmp_path / ".wiregate/replays").iterdir()
+    assert wiregate("replay", saved, *SORT).status == 1
+    assert "launcher" not in saved.read_text()
 
     saved = ("--regressions", ".wiregate/replays", "--case", "canonical-json/*@*")
     assert wiregate("run", *SORT, *saved).status == 1
@@ -54,3 +56,9 @@ def test_a_damaged_replay_file_is_refused(wiregate, tmp_path, change, message):
     (tmp_path / "r.json").write_text(json.dumps(replay))
     run = wiregate("replay", "r.json", "--reference")
     assert (run.status, message in run.stderr) == (2, True), run.stderr
+
+
+def test_an_input_that_was_cut_short_is_refused(wiregate):
+    (found,) = wiregate("run", *SORT, *NAMES).results("fail")
+    run = wiregate("replay", shlex.split(found["replay"])[2][:-9], "--reference")
+    assert (run.status, "cut short" in run.stderr) == (2, True)

@@ -14,7 +14,7 @@ FAULTS = {
     "canonical_json": ("wiregate_ref.canonical.codec", 'encode("utf-16-be")', "encode()"),
     "endpoint": ("wiregate_ref.endpoint.hosts", "text.lower() != canonical", "False"),
     "event_stream": ("wiregate_ref.m1.event_stream", "if self._after_cr:", "if False:"),
-    "json_rpc": ("wiregate_ref.remote.rpc", "type(value) is int", "isinstance(value, int)"),
+    "json_rpc": ("wiregate_ref.wire.rpc", "type(value) is int", "isinstance(value, int)"),
     "registry": ("wiregate_ref.ahp.registry", "1 <= value <= highest", "1 <= value"),
     "token_file": ("wiregate_ref.token_file.contents", "text.strip(WHITE_SPACE)", "text.strip()"),
     "token_path": ("wiregate_ref.token_file.paths", 'if ":" in rest:', "if False:"),

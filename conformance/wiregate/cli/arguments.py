@@ -48,7 +48,7 @@ def remove_old_reports(command: str, arguments: Sequence[str]) -> None:
     """However this command ends, an earlier verdict must not be taken for its own."""
     names = [name for kind in _REPORTS for name in _values(arguments, kind)]
     paths = [Path(name) for name in names]
-    if command not in ("merge", "report", "replay"):
+    if command not in ("merge", "report", "replay", "audit"):
         paths += _reports_in_config(arguments)
     inputs = [word for word in arguments if arguments.count(word) > names.count(word)]
     for path in paths:

@@ -23,7 +23,7 @@ from wiregate.engine.runner import missing_ops, run_cases
 from wiregate.engine.selection import Plan, make_plan, saved_cases
 from wiregate.engine.text import count
 from wiregate.engine.workers import Send, helped_by
-from wiregate.reports.lessons import cause_of
+from wiregate.reports.mistakes import cause_of
 from wiregate.reports.stored import write_reports
 from wiregate.reports.terminal import announce, progress
 

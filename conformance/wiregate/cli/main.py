@@ -19,7 +19,7 @@ from wiregate.engine.area import areas
 from wiregate.engine.errors import CannotRun, stop_if_machine_fault
 from wiregate.engine.text import printable
 
-_WRITE_REPORTS = ("run", "replay", "fuzz", "merge", "report")
+_WRITE_REPORTS = ("run", "replay", "fuzz", "merge", "report", "audit")
 _INTERRUPTED = 130
 
 

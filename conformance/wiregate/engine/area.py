@@ -60,6 +60,8 @@ class Area:
     # A profile, and the `module:function` that gives its monitors for a capture of real traffic.
     # It takes the Bindings and the user's keys, by kid.
     monitors: Mapping[str, str] = field(default_factory=dict)
+    # A binding, and the module with its `HAPPY_PATHS` and, for --start, its `surroundings`.
+    wiring: Mapping[str, str] = field(default_factory=dict)
     commands: tuple[str, ...] = ()  # Modules with `register(app)`.
     # The name after `wiregate serve`, and a module with the command `serve` and maybe `FAULTS`.
     servers: Mapping[str, str] = field(default_factory=dict)

@@ -75,7 +75,7 @@ async def _run_round(lane: Lane, index: int, until: float, tell: Callable[[News]
                 inputs += 1
                 return  # Look past it, or a common fault would hide every rare one.
             if first is None:  # Saved at once: the campaign may be killed while it shrinks.
-                first = finding
+                first, finding.seed = finding, context.seed * lane.case.live
                 finding.generated = value if finding.generated is None else finding.generated
                 tell(
                     News(

@@ -4,6 +4,7 @@ import json
 import os
 import sys
 import tomllib
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar
@@ -72,6 +73,16 @@ def read_json(path: Path, limit: int = 16 * MIB) -> Any:
     return parse_json(read_text(path, limit), path)
 
 
+def read_key_ring(path: Path) -> dict[str, str]:
+    """A map from kid to key, bare or as the `keys` of a bootstrap reply."""
+    ring: Any = parse_json(read_secret(path, "--keys-file"), path)
+    if isinstance(ring, dict) and isinstance(ring.get("keys"), dict):
+        ring = ring["keys"]
+    if not isinstance(ring, dict) or not all(isinstance(key, str) for key in ring.values()):
+        raise CannotRun(f'{path} must be a JSON object of the form {{"kid": "key", ...}}')
+    return ring
+
+
 def read_toml(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(read_text(path))
@@ -109,15 +120,23 @@ def is_stream(path: Path) -> bool:
 
 
 def write_text(path: Path, text: str) -> None:
+    write_pieces(path, [text])
+
+
+def write_pieces(path: Path, pieces: Iterable[str]) -> None:
+    def write(target: Path) -> None:
+        with target.open("w", encoding="utf-8", newline="\n") as file:
+            file.writelines(pieces)
+
     try:
         if is_stream(path):
-            path.write_text(text, encoding="utf-8")
+            write(path)
             return
         path = path.resolve()
         path.parent.mkdir(parents=True, exist_ok=True)
         partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
         try:
-            partial.write_text(text, encoding="utf-8", newline="\n")
+            write(partial)
             partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)

@@ -3,8 +3,10 @@
 The file never names a command: opening one from a stranger must not run anything.
 """
 
+import base64
 import hashlib
 import json
+import zlib
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
@@ -12,12 +14,15 @@ from typing import Any, Literal
 from pydantic import Field
 
 from wiregate.engine.case import Case, Context
-from wiregate.engine.errors import CannotRun
-from wiregate.engine.files import MIB, Strict, read_json, validate, write_text
+from wiregate.engine.errors import CannotRun, Finding
+from wiregate.engine.files import MIB, Strict, parse_json, read_json, validate, write_text
 from wiregate.engine.probe import Probe
 from wiregate.engine.results import Result
 from wiregate.engine.rules import catalogue
 from wiregate.engine.schemas import op_problem
+
+INLINE = "input:"  # Starts a replay that is given in a file's place, as compressed base64url.
+MAX_BYTES = 128 * MIB
 
 
 class Replay(Strict):
@@ -29,6 +34,7 @@ class Replay(Strict):
     input: dict[str, Any] | list[str] = Field(
         description="A probe, a value, or a schedule of events."
     )
+    seed: int = Field(0, description="For the values that a live case picks.")
 
     @property
     def fingerprint(self) -> str:
@@ -37,7 +43,9 @@ class Replay(Strict):
 
 def _replay_of(result: Result) -> Replay:
     case = result.case.partition("@")[0]
-    return Replay(format=1, case=case, found=result.message or "", input=result.generated)
+    return Replay(
+        format=1, case=case, found=result.message or "", input=result.generated, seed=result.seed
+    )
 
 
 def replay_path(folder: Path, result: Result) -> Path:
@@ -48,12 +56,35 @@ def replay_path(folder: Path, result: Result) -> Path:
 
 def save_replay(folder: Path, result: Result) -> Path:
     path = replay_path(folder, result)
-    write_text(path, json.dumps(_replay_of(result).model_dump(), indent=1) + "\n")
+    write_text(
+        path, json.dumps(_replay_of(result).model_dump(exclude_defaults=True), indent=1) + "\n"
+    )
     return path
 
 
+def inline_replay(result: Result) -> str:
+    text = json.dumps(
+        _replay_of(result).model_dump(exclude={"found"}, exclude_defaults=True),
+        separators=(",", ":"),
+    )
+    return INLINE + base64.urlsafe_b64encode(zlib.compress(text.encode(), 9)).decode().rstrip("=")
+
+
+def replay_name(path: Path) -> str:
+    return "the input" if str(path).startswith(INLINE) else str(path)
+
+
 def load_replay(path: Path) -> Replay:
-    return validate(Replay, read_json(path, 128 * MIB), str(path))
+    if not str(path).startswith(INLINE):
+        return validate(Replay, read_json(path, MAX_BYTES), str(path))
+    try:
+        packed = base64.urlsafe_b64decode(str(path).removeprefix(INLINE) + "==")
+        text = (inflater := zlib.decompressobj()).decompress(packed, MAX_BYTES).decode()
+    except (ValueError, zlib.error):
+        inflater = None
+    if not (inflater and inflater.eof):
+        raise CannotRun("the input is damaged or cut short; copy the whole command")
+    return validate(Replay, parse_json(text, Path("the input")), "the input")
 
 
 def _check_input(replay: Replay, case: Case, where: str) -> None:
@@ -73,6 +104,10 @@ def replay_case(replay: Replay, case: Case, where: str) -> Case:
     _check_input(replay, case, where)
 
     async def check(context: Context, _: None) -> None:
-        await case.check(context, replay.input)
+        try:
+            await case.check(replace(context, seed=replay.seed), replay.input)
+        except Finding as finding:
+            finding.generated, finding.seed = replay.input, replay.seed
+            raise
 
     return replace(case, id=f"{case.id}@{replay.fingerprint}", check=check, generator=None)

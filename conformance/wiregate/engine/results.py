@@ -13,8 +13,14 @@ from wiregate.engine.secrets import Secrets
 from wiregate.engine.text import clip, printable
 
 Status = Literal["pass", "fail", "warn", "error", "unsupported", "waived"]
-Verdict = Literal["conforms", "does not conform", "could not run"]
-EXIT_STATUS: dict[Verdict, int] = {"conforms": 0, "does not conform": 1, "could not run": 2}
+# The last is an audit's, since no capture can show that a product conforms.
+Verdict = Literal["conforms", "does not conform", "could not run", "no fault seen"]
+EXIT_STATUS: dict[Verdict, int] = {
+    "conforms": 0,
+    "does not conform": 1,
+    "could not run": 2,
+    "no fault seen": 0,
+}
 
 
 class Result(Strict):
@@ -40,6 +46,7 @@ class Result(Strict):
     not_covered: bool | None = Field(
         None, description="True if this machine, or an adapter this old, cannot host the case."
     )
+    seed: int = Field(0, exclude=True, description="Kept in the replay file only.")
     generated: Any = Field(None, exclude=True, description="Kept in the replay file only.")
 
     def blocks(self, strict: bool) -> bool:
@@ -130,5 +137,5 @@ def to_result(case: Case, finding: Finding | None, secrets: Secrets, seconds: fl
     result.timeline = [
         replace(step, text=clean(step.text, secrets, 300)) for step in finding.timeline
     ] or None
-    result.about, result.generated = case.about, finding.generated
+    result.about, result.generated, result.seed = case.about, finding.generated, finding.seed
     return result

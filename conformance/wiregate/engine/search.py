@@ -69,6 +69,7 @@ async def attempt(case: Case, context: Context, value: Any) -> Finding | None:
         await case.check(context, value)
     except Exception as error:
         finding = as_finding(error)
+        finding.seed = finding.seed or context.seed * case.live
         if finding.generated is None:  # A check may know that part of the input is enough.
             finding.generated = value
         return finding

@@ -19,7 +19,7 @@ from wiregate.engine.catalogue import (
 )
 from wiregate.engine.config import Options
 from wiregate.engine.errors import CannotRun
-from wiregate.engine.replay import load_replay, replay_case
+from wiregate.engine.replay import load_replay, replay_case, replay_name
 from wiregate.engine.results import Shard
 from wiregate.engine.rules import catalogue
 from wiregate.engine.shards import take_shard
@@ -89,8 +89,8 @@ def _matching(cases: list[Case], patterns: list[str]) -> list[Case]:
 def saved_case(path: Path, bindings: Bindings) -> Case:
     replay = load_replay(path)
     if (case := find_case(replay.case, bindings)) is None:
-        raise CannotRun(f"{path}: no case is named '{replay.case}'")
-    return replay_case(replay, case, str(path))
+        raise CannotRun(f"{replay_name(path)}: no case is named '{replay.case}'")
+    return replay_case(replay, case, replay_name(path))
 
 
 def saved_cases(folder: Path, bindings: Bindings) -> list[Case]:

@@ -138,12 +138,19 @@ class Confinement(Monitor):
         if secret:
             self._secrets[secret] = _Confined(what, rule, to, _needles(secret))
 
+    def _present(self, entry: Entry) -> list[_Confined]:
+        whole = "\n".join([entry.target, *(value for _, value in entry.headers), _body(entry)])
+        whole = "\n".join(_readings(whole))
+        return [each for each in self._secrets.values() if each.spelling_in(whole) is not None]
+
     def see(self, entry: Entry) -> None:
         if not (entry.by_subject and self._secrets):
             return
-        whole = "\n".join([entry.target, *(value for _, value in entry.headers), _body(entry)])
-        whole = "\n".join(_readings(whole))
-        present = [each for each in self._secrets.values() if each.spelling_in(whole) is not None]
+        present = self._present(entry)
+        for secret in self._present(entry.travelled) if entry.travelled else ():
+            if secret not in present:
+                where = f"a part of {entry.travelled and entry.travelled.path}"
+                raise Violation(f"{secret.what} is in {where} that the binding omits", secret.rule)
         for place, text in _places(entry) if present else ():
             readings = "\n".join(_readings(text))
             for secret in present:

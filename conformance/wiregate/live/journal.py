@@ -1,7 +1,8 @@
 """The record of a live case, and waiting for it to change."""
 
 import asyncio
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from wiregate.engine.case import Context
@@ -50,6 +51,14 @@ class Journal:
 
     def note(self, text: str) -> None:
         self.trace.append(Entry("runner", "", body=text, at_ms=self._now_ms()))
+
+    @contextmanager
+    def folding(self) -> Iterator[None]:
+        """If all in here goes well, the timeline shows it as one line."""
+        start = len(self.trace)
+        yield
+        for entry in self.trace[start:]:
+            entry.arranging = entry.kind != "note"
 
     def stir(self) -> None:
         self.activity += 1

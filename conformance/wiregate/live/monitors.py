@@ -13,6 +13,7 @@ class Monitor:
     """
 
     rules: tuple[str, ...] = ()  # Those that it can decide.
+    applied = False  # It has seen something of the kind that it judges.
 
     def see(self, entry: Entry) -> None:
         raise NotImplementedError

@@ -125,7 +125,7 @@ class Scenario(OnScene):
         done: list[str] = []
         try:
             async with self.scene.staged(context, name) as scene:
-                with arranging():
+                with arranging(), scene.journal.folding():
                     drive = await self.script(scene)
                 await _follow(schedule, Oracle(table), drive, scene, done)
         except Finding as finding:

@@ -6,7 +6,7 @@ import secrets
 import ssl
 import tempfile
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, nullcontext
 from functools import cached_property, wraps
 from pathlib import Path
 from random import Random
@@ -73,7 +73,8 @@ def arranges(verb: Callable[P, Awaitable[T]]) -> Callable[P, Coroutine[Any, Any,
 
     @wraps(verb)
     async def arranged(*arguments: P.args, **options: P.kwargs) -> T:
-        with arranging():
+        scene = next((each for each in arguments if isinstance(each, Scene)), None)
+        with arranging(), scene.journal.folding() if scene else nullcontext():
             return await verb(*arguments, **options)
 
     return arranged
@@ -117,7 +118,7 @@ class Scene(Waiting):
         async with scene.cleanup:
             try:
                 async with patiently(MAX_REAL_MS / 1000 + 4 * context.patience):
-                    with arranging():
+                    with arranging(), scene.journal.folding():
                         await scene.setup()
                     with blaming(rule):
                         yield scene

@@ -34,8 +34,10 @@ class Entry:
     headers: Sequence[tuple[str, str]] = ()
     data: Any = None  # An op's params, a reply's result or an event's data. None for a refusal.
     on: "Entry | None" = None
+    travelled: "Entry | None" = None  # As it really was, where a binding has translated it.
     by_subject: bool = False  # The implementation under test said it.
     shown: bool = True  # On the timeline.
+    arranging: bool = False  # Part of a set-up that went well, which the timeline folds.
     at_ms: int = 0  # Unix time, on the case's clock.
 
     @property

@@ -92,7 +92,7 @@ class Varied(CaseSource):
             ) as scene:
                 for past in chosen.pasts:
                     scene.journal.note(f"its past: {past}")
-                    with arranging():
+                    with arranging(), scene.journal.folding():
                         await self.pasts[past](scene)
                 await written.script(scene, *arguments)
         except Unsupported as lack:

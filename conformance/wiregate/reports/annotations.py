@@ -4,12 +4,17 @@ from collections.abc import Iterable, Iterator
 
 from wiregate.engine.results import Report
 from wiregate.engine.text import clip, count, printable
-from wiregate.reports.lessons import evidence, headline, lessons
-from wiregate.reports.standings import unlinked_text
+from wiregate.reports.lessons import (
+    explained,
+    grounds,
+    headline,
+)
+from wiregate.reports.mistakes import mistakes
+from wiregate.reports.standings import unlinked
 
 
 def _escaped(text: str) -> str:
-    return clip(printable(text), 1000).replace("%", "%25")
+    return clip(printable(text), 8000).replace("%", "%25")
 
 
 def _command(kind: str, title: str, lines: Iterable[str]) -> str:
@@ -21,12 +26,12 @@ def _commands(report: Report) -> Iterator[str]:
     """The verdict is first, since GitHub shows only ten annotations of a kind for a step."""
     if report.exit_status:
         yield _command("error", f"wiregate: {report.verdict}", [headline(report), *report.problems])
-    for lesson in lessons(report.results):
-        example = lesson.example
-        blocks = any(result.blocks(report.strict) for result in lesson.results)
-        title = f"{example.broken or example.status} ({count(len(lesson.results), 'case')})"
-        lines = [unlinked_text(lesson.rule)] if lesson.rule else []
-        lines += [f"{label}: {text}" for label, text in evidence(example)]
+    for mistake in mistakes(report.results):
+        example = mistake.example
+        blocks = any(result.blocks(report.strict) for result in mistake.results)
+        title = f"{example.broken or example.status} ({count(len(mistake.results), 'case')})"
+        lines = [f"({grounds(mistake)}) {unlinked(mistake.rule.text)}"] if mistake.rule else []
+        lines += [f"{label}: {text}" for label, text in explained(mistake)]
         yield _command("error" if blocks else "warning", title, lines)
 
 

@@ -12,7 +12,7 @@ _COUNTED = {"failures": "failure", "errors": "error", "skipped": "skipped"}
 
 def _details(result: Result) -> str:
     rule = catalogue().get(result.broken or "")
-    lines = [f"{rule.id} ({rule.level}): {rule.text}"] if rule else []
+    lines = [f"{rule.id} ({rule.level}; {rule.ground}): {rule.text}"] if rule else []
     lines += [f"{label}: {text}" for label, text in evidence(result)]
     lines += map(step_line, result.timeline or ())
     return "\n".join(map(printable, lines))

@@ -1,63 +1,25 @@
-"""A report's bad results, grouped so that one mistake is told once."""
+"""The words that every kind of report shares."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 
 from wiregate.engine.errors import Step
 from wiregate.engine.results import Report, Result
-from wiregate.engine.rules import Rule, catalogue
+from wiregate.engine.rules import catalogue
 from wiregate.engine.selection import Plan
 from wiregate.engine.text import count
+from wiregate.reports.mistakes import STATUSES, Mistake
 
-STATUSES = ("fail", "error", "unsupported", "warn", "waived", "pass")
-NOT_COVERED = "not covered"
+NOT_COVERED, NOT_REACHED = "not covered", "not reached"
+_MARKS = {"broke": "!", "led": "*", None: " "}
 MAX_RULES_NAMED = 5
 MAX_CASES_NAMED = 12
 _TALLY_WORDS = {"fail": "failed", "error": "in error", "warn": "warned", "pass": "passed"}
 
 
-@dataclass(frozen=True)
-class Lesson:
-    example: Result  # The one with the smallest input.
-    results: list[Result]
-
-    @property
-    def rule(self) -> Rule | None:
-        return catalogue().get(self.example.broken or "")
-
-
-def cause_of(result: Result) -> tuple[str, str]:
-    return result.status, result.broken or (result.message or "").partition(":")[0]
-
-
-def _size(result: Result) -> tuple[bool, bool, int, int]:
-    return not result.ran, not result.cause, len(result.input or ""), len(result.timeline or ())
-
-
-def _urgency(result: Result) -> tuple[object, ...]:
-    # A wrong answer to valid input comes before a missed refusal: it is what breaks today.
-    return (
-        STATUSES.index(result.status),
-        (result.expected or "").startswith("refused"),
-        _size(result),
-    )
-
-
-def lessons(results: Iterable[Result]) -> list[Lesson]:
-    groups: dict[tuple[str, str], list[Result]] = {}
-    for result in results:
-        if result.not_covered:
-            continue
-        if result.status == "unsupported":
-            groups.setdefault((result.status, result.message or ""), []).append(result)
-        elif result.status not in ("pass", "waived"):
-            groups.setdefault(cause_of(result), []).append(result)
-    found = [Lesson(min(group, key=_size), group) for group in groups.values()]
-    return sorted(found, key=lambda lesson: _urgency(lesson.example))
-
-
 def _standing(result: Result) -> str:
+    if result.unreached:
+        return NOT_REACHED
     return NOT_COVERED if result.not_covered and result.status != "waived" else result.status
 
 
@@ -68,7 +30,7 @@ def tally(results: Iterable[Result]) -> str:
 def tally_counts(counts: Counter[str]) -> str:
     return ", ".join(
         f"{counts[status]:,} {_TALLY_WORDS.get(status, status)}"
-        for status in (*STATUSES[:3], NOT_COVERED, *STATUSES[3:])
+        for status in (*STATUSES[:3], NOT_COVERED, NOT_REACHED, *STATUSES[3:])
         if counts[status]
     )
 
@@ -117,9 +79,33 @@ def not_tested(report: Report | Plan) -> Iterator[str]:
     yield from report.notes
 
 
+def telling_steps(steps: Sequence[Step], most: int) -> list[Step]:
+    """The marked ones, and as many of the last as there is room for."""
+    room = max(1, most - sum(bool(step.mark) for step in steps))
+    return [step for n, step in enumerate(steps) if step.mark or n >= len(steps) - room]
+
+
+def grounds(mistake: Mistake) -> str:
+    """Such as `MUST; stated in RFC 8785 § 3.2.3`."""
+    level = mistake.example.level
+    return f"{level}; {mistake.rule.ground}" if mistake.rule else level
+
+
+def explained(mistake: Mistake) -> Iterator[tuple[str, str]]:
+    """A mistake's evidence, with the other cases that it explains."""
+    yield from ((label, text) for label, text in evidence(mistake.example) if label != "replay")
+    if others := [result.case for result in mistake.results if result is not mistake.example]:
+        more = f" and {len(others) - 3} more" * (len(others) > 3)
+        yield "explains", ", ".join(others[:3]) + more
+    if mistake.also_broken:
+        yield "also as", ", ".join(mistake.also_broken)
+    if mistake.example.replay:
+        yield "replay", mistake.example.replay
+
+
 def step_line(step: Step) -> str:
     who = f"{step.sender} -> {step.receiver}: " if step.receiver else ""
-    return f"{step.at_ms / 1000:9.3f}s  {who}{step.text}"
+    return f"{_MARKS[step.mark]}{step.at_ms / 1000:8.3f}s  {who}{step.text}"
 
 
 def evidence(result: Result) -> Iterator[tuple[str, str]]:
@@ -134,3 +120,6 @@ def evidence(result: Result) -> Iterator[tuple[str, str]]:
         "replay": result.replay,
     }
     return ((label, text) for label, text in fields.items() if text is not None)
+
+
+Lesson = Mistake

@@ -9,21 +9,23 @@ from collections.abc import Iterator, Sequence
 from wiregate.engine.results import Report
 from wiregate.engine.text import clip, count, printable
 from wiregate.reports.lessons import (
-    Lesson,
-    evidence,
-    lessons,
+    explained,
+    grounds,
     not_tested,
     step_line,
     tally,
+    telling_steps,
     waived_rules,
 )
-from wiregate.reports.standings import labels, rule_rows, unlinked_text
+from wiregate.reports.mistakes import Mistake, mistakes
+from wiregate.reports.standings import labels, rule_rows, unlinked
 
 # GitHub drops a job summary that is over 1 MiB.
-MAX_LESSONS = 20
+MAX_MISTAKES = 20
 MAX_LINES = 50
+MAX_COMMAND = 8000
 STEPS_SHOWN = 12
-_MARKS = {"conforms": "✅", "does not conform": "❌", "could not run": "⚠️"}
+_MARKS = ("✅", "❌", "⚠️")
 
 
 def _ticks(text: str, at_least: int) -> str:
@@ -36,25 +38,25 @@ def _code(text: str) -> str:
     return f"{_ticks(text, 1)} {text} {_ticks(text, 1)}"
 
 
-def _block(lines: Sequence[str]) -> str:
-    shown = [clip(printable(line), 1000) for line in lines[:MAX_LINES]]
+def _block(lines: Sequence[str], width: int = 1000) -> str:
+    shown = [clip(printable(line), width) for line in lines[:MAX_LINES]]
     text = "\n".join(shown + ["..."] * (len(lines) > MAX_LINES))
     return f"{_ticks(text, 3)}text\n{text}\n{_ticks(text, 3)}"
 
 
-def _lesson(lesson: Lesson) -> Iterator[str]:
-    result = lesson.example
-    subject = f" {_code(result.broken)} ({result.level})" if result.broken else ""
-    yield f"### {result.status.upper()}{subject}: {count(len(lesson.results), 'case')}"
-    if lesson.rule:
-        yield f"> {unlinked_text(lesson.rule)}"
-    yield _block([f"{label:<9} {text}" for label, text in evidence(result)])
+def _mistake(mistake: Mistake) -> Iterator[str]:
+    result = mistake.example
+    subject = f" {_code(result.broken)} ({grounds(mistake)})" if result.broken else ""
+    yield f"### {result.status.upper()}{subject}: {count(len(mistake.results), 'case')}"
+    if mistake.rule:
+        yield f"> {unlinked(mistake.rule.text)}"
+    yield _block([f"{label:<9} {text}" for label, text in explained(mistake)], MAX_COMMAND)
     if result.timeline:
-        yield _block([step_line(step) for step in result.timeline[-STEPS_SHOWN:]])
+        yield _block([step_line(step) for step in telling_steps(result.timeline, STEPS_SHOWN)])
 
 
 def _summary(report: Report, label: str) -> Iterator[str]:
-    yield f"## {_MARKS[report.verdict]} {_code(label)} {report.verdict}"
+    yield f"## {_MARKS[report.exit_status]} {_code(label)} {report.verdict}"
     strict = ", strict" if report.strict else ""
     shard = f", shard {report.shard.index}/{report.shard.total}" if report.shard else ""
     yield f"{tally(report.results) or 'No cases'} (seed {report.seed}{strict}{shard})."
@@ -69,7 +71,7 @@ def _summary(report: Report, label: str) -> Iterator[str]:
 def _table(reports: Sequence[Report]) -> str:
     lines = [["Rule", "Level", *map(_code, labels(reports))], ["---"] * (len(reports) + 2)]
     for row in rule_rows(reports):
-        if row.differs or not row.kept:
+        if row.wanting:
             cells = (f"{each.status} {each.share}".strip() for each in row.standings)
             lines.append([_code(row.rule_id), row.level, *cells])
     if len(lines) == 2:
@@ -83,8 +85,8 @@ def to_markdown(reports: Sequence[Report]) -> str:
     if len(reports) > 1:
         parts += ["## Side by side", _table(reports)]
     else:
-        found = lessons(reports[0].results)
-        parts += [part for lesson in found[:MAX_LESSONS] for part in _lesson(lesson)]
-        if len(found) > MAX_LESSONS:
-            parts.append(f"{len(found) - MAX_LESSONS} more are in the HTML and JSON reports.")
+        found = mistakes(reports[0].results)
+        parts += [part for mistake in found[:MAX_MISTAKES] for part in _mistake(mistake)]
+        if len(found) > MAX_MISTAKES:
+            parts.append(f"{len(found) - MAX_MISTAKES} more are in the HTML and JSON reports.")
     return "\n\n".join(parts) + "\n"

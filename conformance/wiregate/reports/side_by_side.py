@@ -13,7 +13,7 @@ from wiregate.reports.standings import labels, rule_rows
 from wiregate.reports.terminal import make_console
 
 _STYLES = {
-    **dict.fromkeys(("pass", "conforms"), "green"),
+    **dict.fromkeys(("pass", "conforms", "no fault seen"), "green"),
     **dict.fromkeys(("fail", "does not conform"), "bold red"),
     **dict.fromkeys(("error", "could not run"), "magenta"),
     **dict.fromkeys(("warn", "unsupported"), "yellow"),
@@ -26,7 +26,7 @@ def _text(text: str, style: str = "") -> Text:
 
 def print_side_by_side(reports: Sequence[Report], every_rule: bool) -> None:
     console, rows = make_console(), rule_rows(reports)
-    shown = [row for row in rows if every_rule or row.differs or not row.kept]
+    shown = [row for row in rows if every_rule or row.wanting]
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
     table.add_column("", overflow="fold")
     for label in labels(reports):
@@ -42,7 +42,10 @@ def print_side_by_side(reports: Sequence[Report], every_rule: bool) -> None:
         table.add_row(_text(row.rule_id + (" (SHOULD)" if row.level == "SHOULD" else "")), *cells)
     console.print(table)
     if hidden := len(rows) - len(shown):
-        console.print(_text(f"All keep {count(hidden, 'more rule')}; --verbose lists them.", "dim"))
+        kept = sum(row.kept for row in rows)
+        partly = f", and {hidden - kept} were run on only some" * (hidden > kept)
+        line = f"All keep {count(kept, 'more rule')}{partly}; --verbose lists them."
+        console.print(_text(line, "dim"))
     for label, report in zip(labels(reports), reports, strict=True):
         for line in not_tested(report):
             console.print(_text(f"{label}: {line}", "dim"))

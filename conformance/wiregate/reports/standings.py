@@ -7,11 +7,12 @@ from dataclasses import dataclass, field
 from wiregate.engine.results import Report, Result
 from wiregate.engine.rules import Rule, catalogue
 from wiregate.engine.text import clip
-from wiregate.reports.lessons import STATUSES
+from wiregate.reports.lessons import NOT_COVERED
+from wiregate.reports.mistakes import STATUSES
 
 UNDECIDED = "undecided"  # Each of its cases broke another rule first.
 NOT_RUN = "not run"
-_WORST_FIRST = (*STATUSES, UNDECIDED, NOT_RUN)
+WORST_FIRST = (*STATUSES, UNDECIDED, NOT_COVERED, NOT_RUN)
 _LINK = re.compile(r"\[([^\]]+)\]\([^)]+\)")
 
 
@@ -23,11 +24,13 @@ class Standing:
     results: list[Result] = field(default_factory=list)
 
     def status_of(self, result: Result) -> str:
+        if result.not_covered and result.status != "waived":
+            return NOT_COVERED
         return result.status if result.broken in (None, self.rule_id) else UNDECIDED
 
     @property
     def status(self) -> str:
-        return min(map(self.status_of, self.results), key=_WORST_FIRST.index, default=NOT_RUN)
+        return min(map(self.status_of, self.results), key=WORST_FIRST.index, default=NOT_RUN)
 
     @property
     def share(self) -> str:
@@ -61,16 +64,26 @@ class Row:
 
     @property
     def kept(self) -> bool:
-        return all(standing.status in ("pass", NOT_RUN) for standing in self.standings)
+        return self.statuses == {"pass"}
+
+    @property
+    def wanting(self) -> bool:
+        return bool(self.statuses - {"pass", NOT_RUN})
+
+    @property
+    def statuses(self) -> set[str]:
+        return {standing.status for standing in self.standings}
 
     @property
     def differs(self) -> bool:
-        return len({standing.status for standing in self.standings}) > 1
+        """A rule that one of them was not tried on is no difference between them."""
+        return len(self.statuses - {NOT_RUN, NOT_COVERED, UNDECIDED}) > 1
 
 
-def rule_rows(reports: Sequence[Report]) -> list[Row]:
-    """The rules that any of the reports has a case for, in the spec's order."""
-    rows: dict[str, Row] = {}
+def rule_rows(reports: Sequence[Report], every_rule: bool = False) -> list[Row]:
+    """The rules that any of the reports has a case for, or else all, in the spec's order."""
+    listed = catalogue() if every_rule else ()
+    rows = {rule_id: Row(rule_id, [Standing(rule_id) for _ in reports]) for rule_id in listed}
     for column, report in enumerate(reports):
         for result in report.results:
             for rule_id in dict.fromkeys(filter(None, (*result.rules, result.broken))):
@@ -92,6 +105,6 @@ def labels(reports: Sequence[Report]) -> list[str]:
     ]
 
 
-def unlinked_text(rule: Rule) -> str:
-    """The rule's Markdown without its links, which lead nowhere outside the spec."""
-    return _LINK.sub(r"\1", rule.text)
+def unlinked(markdown: str) -> str:
+    """Links lead nowhere outside the spec."""
+    return _LINK.sub(r"\1", markdown)

@@ -58,7 +58,7 @@ def load_believable_report(path: Path) -> Report:
     """For showing a report that may have been edited since its run."""
     report = load_report(path)
     blocked = any(result.blocks(report.strict) for result in report.results)
-    if report.verdict == "conforms" and (blocked or report.problems):
+    if not report.exit_status and (blocked or report.problems):
         raise CannotRun(f"{path} says that it conforms, but its results do not")
     if any(abs(step.at_ms) > 2**53 for result in report.results for step in result.timeline or ()):
         raise CannotRun(f"{path} has a timeline with an impossible time")

@@ -5,7 +5,6 @@ import textwrap
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from itertools import groupby
 
 from rich.console import Console
 from rich.text import Text
@@ -14,20 +13,21 @@ from wiregate.engine.errors import Step
 from wiregate.engine.results import Report, Result
 from wiregate.engine.text import clip, count, printable
 from wiregate.reports.lessons import (
-    Lesson,
-    evidence,
+    explained,
+    grounds,
     headline,
-    lessons,
     not_tested,
     step_line,
     tally,
+    telling_steps,
 )
+from wiregate.reports.mistakes import Mistake, mistakes
 
-LESSONS_IN_FULL = 8
+MISTAKES_IN_FULL = 8
 STEPS_SHOWN = 16
 SECONDS_BETWEEN_LOG_LINES = 10
 _COLOURS = {"fail": "red", "error": "magenta", "unsupported": "yellow", "warn": "yellow"}
-_VERDICT_COLOURS = {"conforms": "green", "does not conform": "red", "could not run": "magenta"}
+_VERDICT_COLOURS = ("green", "red", "magenta")
 
 
 def make_console() -> Console:
@@ -66,28 +66,27 @@ def _line(console: Console, *parts: str | tuple[str, str]) -> None:
     console.print(Text.assemble(*safe), soft_wrap=True)
 
 
-def _title(console: Console, lesson: Lesson) -> None:
-    result = lesson.example
-    subject = f" {result.broken} ({result.level})" if result.broken else ""
+def _title(console: Console, mistake: Mistake) -> None:
+    result = mistake.example
+    subject = f" {result.broken} ({grounds(mistake)})" if result.broken else ""
     status = (result.status.upper(), f"bold {_COLOURS[result.status]}")
-    _line(console, status, (subject, "bold"), (f"  {count(len(lesson.results), 'case')}", "dim"))
+    _line(console, status, (subject, "bold"), (f"  {count(len(mistake.results), 'case')}", "dim"))
 
 
 def _print_timeline(console: Console, steps: list[Step], verbose: bool) -> None:
-    lines = [step_line(step) if verbose else clip(step_line(step), 150) for step in steps]
-    runs = [(line, len(list(repeats))) for line, repeats in groupby(lines)]
-    for line, times in runs if verbose else runs[-STEPS_SHOWN:]:
-        _line(console, "  ", line, (f"  ({times} times)" if times > 1 else "", "dim"))
+    for step in steps if verbose else telling_steps(steps, STEPS_SHOWN):
+        line = step_line(step) if verbose or step.mark else clip(step_line(step), 150)
+        _line(console, "  ", (line, {"broke": "bold red", "led": "bold", None: ""}[step.mark]))
 
 
-def print_lesson(console: Console, lesson: Lesson, verbose: bool = False) -> None:
-    _title(console, lesson)
-    if lesson.rule:
-        for line in textwrap.wrap(lesson.rule.text, min(console.width, 100) - 2):
+def print_lesson(console: Console, mistake: Mistake, verbose: bool = False) -> None:
+    _title(console, mistake)
+    if mistake.rule:
+        for line in textwrap.wrap(mistake.rule.text, min(console.width, 100) - 2):
             _line(console, "  ", (line, "italic"))
-    for label, text in evidence(lesson.example):
+    for label, text in explained(mistake):
         if label == "replay":
-            _print_timeline(console, lesson.example.timeline or [], verbose)
+            _print_timeline(console, mistake.example.timeline or [], verbose)
         _line(console, (f"  {label:<9} ", "dim"), text)
     console.print()
 
@@ -104,24 +103,24 @@ def _print_suites(console: Console, report: Report) -> None:
 
 def _print_details(console: Console, report: Report, verbose: bool) -> None:
     if verbose:
-        found = [one for result in report.results for one in lessons([result])]
+        found = [one for result in report.results for one in mistakes([result])]
     else:
-        found = lessons(report.results)
-    for index, lesson in enumerate(found):
-        if verbose or index < LESSONS_IN_FULL or not lesson.rule:
-            print_lesson(console, lesson, verbose)
+        found = mistakes(report.results)
+    for index, mistake in enumerate(found):
+        if verbose or index < MISTAKES_IN_FULL or not mistake.rule:
+            print_lesson(console, mistake, verbose)
         else:
-            _title(console, lesson)
-    if not verbose and len(found) > LESSONS_IN_FULL:
+            _title(console, mistake)
+    if not verbose and len(found) > MISTAKES_IN_FULL:
         _line(console, ("Add --verbose to see every case in full.", "dim"))
     _print_suites(console, report)
 
 
 def _print_clearest(console: Console, report: Report) -> None:
-    for lesson in lessons(r for r in report.results if r.blocks(report.strict))[:1]:
-        _title(console, lesson)
-        for label, text in evidence(lesson.example):
-            if label not in ("case", "replay"):
+    for mistake in [m for m in mistakes(report.results) if m.example.blocks(report.strict)][:1]:
+        _title(console, mistake)
+        for label, text in explained(mistake):
+            if label not in ("case", "explains", "also as", "replay"):
                 _line(console, (f"  {label:<9} ", "dim"), text)
 
 
@@ -138,7 +137,7 @@ def print_report(
             _line(console, (part, "dim"))
     for problem in report.problems:
         _line(console, ("PROBLEM ", "bold red"), problem)
-    verdict = (report.verdict.upper(), f"bold {_VERDICT_COLOURS[report.verdict]}")
+    verdict = (report.verdict.upper(), f"bold {_VERDICT_COLOURS[report.exit_status]}")
     strict = ", strict" if report.strict else ""
     details = f" (seed {report.seed}{strict}, {report.seconds:.1f} s)"
     _line(console, verdict, f"  {headline(report)}", (details, "dim"))

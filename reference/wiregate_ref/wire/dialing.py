@@ -4,7 +4,7 @@ import asyncio
 import socket
 import ssl
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
 from websockets.asyncio.client import ClientConnection
@@ -30,18 +30,21 @@ async def open_local(factory: Callable[[], P], path: str) -> tuple[Any, P]:
 async def open_websocket(
     url: str,
     max_size: int,
-    headers: Mapping[str, str] | None = None,
+    headers: Mapping[str, str] | Sequence[tuple[str, str]] | None = None,
     tls: ssl.SSLContext | None = None,
     over: socket.socket | str | None = None,
     on_connected: Callable[[], object] = lambda: None,
     max_queue: int = 16,
+    subprotocols: Sequence[Any] | None = None,
 ) -> ClientConnection:
     """`over` is a connected socket or a local path, in place of the URL's host and port.
 
     It raises OSError, ValueError or a WebSocketException. It has no deadline: use `clock.deadline`.
     """
     uri, loop = parse_uri(url), asyncio.get_running_loop()
-    protocol = ClientProtocol(uri, max_size=max_size, logger=SILENT_LOGGER)
+    protocol = ClientProtocol(
+        uri, subprotocols=subprotocols, max_size=max_size, logger=SILENT_LOGGER
+    )
     connection = ClientConnection(
         protocol, ping_interval=None, close_timeout=1, max_queue=max_queue
     )

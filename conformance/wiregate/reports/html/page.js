@@ -2,19 +2,23 @@
 const form = document.getElementById("filters");
 const rules = [...document.querySelectorAll(".rule")].map((element) => ({
   element,
+  id: element.querySelector("code").textContent,
   text: element.textContent.toLowerCase(),
 }));
 
 function filter() {
   const { show, area, level, words, shown } = form.elements;
-  const terms = words.value.toLowerCase().split(/\s+/);
-  for (const { element, text } of rules) {
-    element.hidden = !(
-      ["", ...element.dataset.show.split(" ")].includes(show.value) &&
-      ["", element.dataset.area].includes(area.value) &&
-      ["", element.dataset.level].includes(level.value) &&
-      terms.every((term) => text.includes(term))
-    );
+  const terms = words.value.toLowerCase().split(/\s+/).filter(Boolean);
+  const chosen = ({ dataset }) =>
+    ["", ...dataset.show.split(",")].includes(show.value) &&
+    ["", dataset.area].includes(area.value) &&
+    ["", dataset.level].includes(level.value);
+  const found = ({ text }) => terms.every((term) => text.includes(term));
+  const named = ({ id }) => terms.length > 0 && terms.every((term) => id.includes(term));
+  // A filter never hides a rule that is asked for by name, nor the only ones that a search finds.
+  const narrowed = !terms.length || rules.some((rule) => chosen(rule.element) && found(rule));
+  for (const rule of rules) {
+    rule.element.hidden = !(named(rule) || (found(rule) && (chosen(rule.element) || !narrowed)));
   }
   for (const section of document.querySelectorAll(".area")) {
     section.hidden = !section.querySelector(".rule:not([hidden])");

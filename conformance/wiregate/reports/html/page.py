@@ -12,12 +12,21 @@ from markdown_it import MarkdownIt
 from markupsafe import Markup
 
 from wiregate.engine.results import Report, Result
-from wiregate.engine.rules import Rule, catalogue
 from wiregate.engine.text import count, printable
 from wiregate.reports.html.diff import compare
 from wiregate.reports.html.sequence import lay_out
-from wiregate.reports.lessons import STATUSES, Lesson, lessons, not_tested, tally, waived_rules
-from wiregate.reports.standings import Row, labels, rule_rows, unlinked_text
+from wiregate.reports.lessons import grounds, not_tested, tally, waived_rules
+from wiregate.reports.mistakes import STATUSES, Mistake, mistakes
+from wiregate.reports.standings import (
+    NOT_RUN,
+    UNDECIDED,
+    WORST_FIRST,
+    Row,
+    labels,
+    rule_rows,
+    unlinked,
+)
+from wiregate.reports.untested import never_tested
 
 HERE = Path(__file__).parent
 _INLINE = MarkdownIt("zero").enable(["backticks", "emphasis", "escape"])
@@ -36,9 +45,13 @@ class Column:
         return [(status, found[status]) for status in STATUSES if found[status]]
 
     @property
-    def undecided(self) -> list[Lesson]:
+    def mistakes(self) -> list[Mistake]:
+        return [each for each in mistakes(self.report.results) if each.example.broken]
+
+    @property
+    def unjudged(self) -> list[Mistake]:
         """Cases that crashed or could not run, and so say nothing of their rules."""
-        return lessons(result for result in self.report.results if not result.broken)
+        return mistakes(result for result in self.report.results if not result.broken)
 
     @property
     def waived(self) -> dict[str, list[Result]]:
@@ -49,9 +62,8 @@ class Column:
         return by_reason
 
     @property
-    def rules_without_a_case(self) -> int:
-        named = {rule_id for result in self.report.results for rule_id in result.rules}
-        return len(catalogue().keys() - named)
+    def never_tested(self) -> dict[str, list[str]]:
+        return never_tested(rule for result in self.report.results for rule in result.rules)
 
 
 def _visible(value: object) -> object:
@@ -59,12 +71,13 @@ def _visible(value: object) -> object:
     return printable(value) if type(value) is str else value
 
 
-def _prose(rule: Rule) -> Markup:
-    return Markup(_INLINE.renderInline(unlinked_text(rule)))
+def _prose(markdown: str) -> Markup:
+    """Only for the spec's own text."""
+    return Markup(_INLINE.renderInline(unlinked(markdown)))
 
 
 def _clearest_first(results: list[Result]) -> list[Result]:
-    example = next((lesson.example for lesson in lessons(results)), None)
+    example = next((mistake.example for mistake in mistakes(results)), None)
     return sorted(results, key=lambda result: result is not example)
 
 
@@ -77,10 +90,10 @@ def to_html(reports: Sequence[Report]) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    helpers = compare, lay_out, count, tally, not_tested, waived_rules
+    helpers = compare, lay_out, count, grounds, tally, not_tested, waived_rules
     environment.globals |= {helper.__name__: helper for helper in helpers}
     environment.filters |= {"prose": _prose, "clearest_first": _clearest_first}
-    rows = rule_rows(reports)
+    rows = rule_rows(reports, every_rule=True)
     areas: dict[str, list[Row]] = {}
     for row in rows:
         areas.setdefault(row.area, []).append(row)
@@ -89,7 +102,8 @@ def to_html(reports: Sequence[Report]) -> str:
         columns=list(map(Column, labels(reports), reports)),
         rows=rows,
         areas=areas,
-        rules_in_spec=len(catalogue()),
+        statuses={s: n for s in WORST_FIRST if (n := sum(s in row.statuses for row in rows))},
+        lacking={NOT_RUN: "with no case in this run", UNDECIDED: "whose cases broke another first"},
         style=Markup(style),
         script=Markup(script),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),

@@ -1,0 +1,1 @@
+"""Real traffic, as HAR: recording it, reading it and auditing it."""

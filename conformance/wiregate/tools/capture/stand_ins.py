@@ -1,0 +1,164 @@
+"""Replacing each token and key in a capture by a stand-in, the same one wherever it shows.
+
+A stand-in has its secret's length and alphabet, and also replaces its encoded forms, so that a leak
+stays a leak. It comes from a key that is thrown away, so nothing leads back from it.
+"""
+
+import base64
+import hashlib
+import json
+import os
+import re
+import string
+from collections.abc import Iterator
+from urllib.parse import parse_qsl, quote, quote_plus, urlsplit
+
+from wiregate.engine.secrets import SECRET_NAME, all_harmless
+from wiregate.live.trace import Entry
+from wiregate_ref.m1.redaction import MASK, redact
+
+SHORTEST_SECRET = 4
+SHORTEST_IN_ANY_TEXT = 8  # A shorter one is replaced only where it is a whole word.
+
+_JWT = re.compile(r"eyJ[\w-]*+\.[\w-]++\.([\w-]*+)", re.A)
+_RUN = re.compile(r"[\w.~+/-]{8,}=*", re.A)
+_PREFIX = re.compile(r"AKIA|ASIA|gh[pousr]_|github_pat_|eyJ")
+_NAMED = re.compile(r"(?i)code$|verifier|signature|session$")
+# What an opaque value may be called, and still be no secret. Digests cover these, so they stay.
+_PUBLIC = re.compile(
+    r"(?i)(?:^|[_.-])(?:id|kid|digest|hash|sha\d*|mac|sig|challenge|type|ur[il]|at|date|cursor)s?$"
+    r"|[a-z](?:Id|Kid|Digest|Hash|Type|Ur[il]|At|Cursor)s?$|^(?:resource|channel|n|e)$"
+)
+_SIGNED = ("args", "arguments")
+_NOT_SECRET = re.compile(r"(?i)(?:_|[a-z])(?:type|method|ur[il]|endpoint|kid|in|at)$|^keys?_?id")
+_PLAIN_HEADERS = re.compile(
+    r"accept.*|content-.*|host|connection|upgrade|user-agent|date|server|vary|origin|cache-control"
+    r"|transfer-encoding|last-event-id|retry-after|sec-websocket-(?:key|accept|version|extensions)"
+)
+
+
+def _is_secret_name(name: str) -> bool:
+    return bool(SECRET_NAME.search(name) or _NAMED.search(name)) and not _NOT_SECRET.search(name)
+
+
+def _redacted_parts(text: str) -> Iterator[str]:
+    """What the reference's redactor would take out of it."""
+    first, *others = redact(text).split(MASK)
+    start = len(first)
+    for number, kept in enumerate(others, 1):
+        end = len(text) - len(kept) if number == len(others) else text.find(kept, start + 1)
+        secret, start = text[start:end].strip("\"'\\"), end + len(kept)
+        lines = secret.splitlines()
+        yield from (line for line in lines if len(lines) == 1 or not line.startswith("-----"))
+
+
+def _in_text(text: str, opaque_too: bool) -> Iterator[str]:
+    for token in _JWT.finditer(text):  # With no signature its claims are the whole credential.
+        yield token[1] or token[0].split(".")[1]
+    rest = _JWT.sub(" ", text)
+    if re.match(r"[a-z][\w+.-]*://\S*\?|/\S*\?", rest):
+        for name, value in parse_qsl(rest.partition("?")[2]):
+            yield from _in_value(name, value)
+    else:
+        yield from _redacted_parts(rest)
+        yield from (run for run in _RUN.findall(rest) if opaque_too and not all_harmless(run))
+
+
+def _in_value(name: str, value: object, within: str = "") -> Iterator[str]:
+    """`within` says that an enclosing member is named as a secret, or is signed."""
+    within = within or ("signed" if name in _SIGNED else "secret" if _is_secret_name(name) else "")
+    if isinstance(value, dict):
+        for member, each in value.items():
+            public = within == "secret" and (_PUBLIC.search(member) or _NOT_SECRET.search(member))
+            yield from _in_value(member, each, "" if public else within)
+    elif isinstance(value, list):
+        for each in value:
+            yield from _in_value(name, each, within)
+    elif isinstance(value, str):
+        if within == "secret" and not _JWT.fullmatch(value) and "://" not in value:
+            yield value
+        yield from _in_text(value, within != "signed" and not _PUBLIC.search(name))
+
+
+def _in_header(name: str, value: str) -> Iterator[str]:
+    if name.endswith("cookie"):
+        for pair in value.split(";")[: 1 if name == "set-cookie" else None]:
+            yield from _in_value("cookie", pair.partition("=")[2].strip(' "'))
+    elif name.endswith("authorization"):
+        yield from _in_value("token", value.split(maxsplit=1)[-1] if value.strip() else "")
+    elif name == "www-authenticate" or not _PLAIN_HEADERS.fullmatch(name):
+        yield from _in_value("" if name == "www-authenticate" else name, value)
+
+
+def _in_entry(entry: Entry) -> Iterator[str]:
+    for name, value in parse_qsl(urlsplit(entry.target).query):
+        yield from _in_value(name, value)
+    yield from _in_text(entry.path, False)
+    for name, value in entry.headers:
+        yield from _in_header(name.lower(), value)
+    data = re.findall(r"(?m)^data: ?(.*)", entry.text) if entry.kind == "chunk" else []
+    value = Entry("", "", body="\n".join(data)).json if data else entry.json
+    yield from _in_text(entry.text, True) if value is None else _in_value("", value)
+
+
+def _spellings(secret: str) -> Iterator[str]:
+    """In step for any two secrets of one shape."""
+    raw, escaped = secret.encode(errors="replace"), json.dumps(secret)[1:-1]
+    yield from (secret, quote(raw, safe=""), quote_plus(raw), escaped, escaped.replace("/", "\\/"))
+    if len(raw) >= SHORTEST_IN_ANY_TEXT:
+        yield from (raw.hex(), raw.hex().upper())
+        for encode in (base64.b64encode, base64.urlsafe_b64encode):
+            yield encode(raw).decode().rstrip("=")
+            for skip in range(3):
+                yield encode(raw[skip:][: (len(raw) - skip) // 3 * 3]).decode()
+
+
+class StandIns:
+    def __init__(self) -> None:
+        self._key = os.urandom(32)
+        self._secrets: set[str] = set()
+        self._by_spelling: dict[str, str] = {}
+        self._pattern: re.Pattern[str] | None = None
+
+    def learn(self, entry: Entry) -> None:
+        if new := {s for s in _in_entry(entry) if len(s) >= SHORTEST_SECRET} - self._secrets:
+            self._secrets |= new
+            self._pattern = None
+
+    def _compile(self) -> re.Pattern[str]:
+        """Shortest first, so that a secret which holds another keeps that one's stand-in."""
+        self._by_spelling, by_start = {}, dict[str, list[str]]()
+        for secret in sorted(self._secrets, key=lambda secret: (len(secret), secret)):
+            stand_in = self._stand_in(secret)
+            for at in range(len(secret)):
+                for inner in by_start.get(secret[at : at + SHORTEST_IN_ANY_TEXT], ()):
+                    if secret.startswith(inner, at):
+                        end = at + len(inner)
+                        stand_in = stand_in[:at] + self._by_spelling[inner] + stand_in[end:]
+            for real, shown in zip(_spellings(secret), _spellings(stand_in), strict=True):
+                self._by_spelling.setdefault(real, shown)
+                by_start.setdefault(real[:SHORTEST_IN_ANY_TEXT], []).append(real)
+        longest_first = sorted(self._by_spelling, key=len, reverse=True)
+        return re.compile("|".join(map(_pattern_for, longest_first)) or "(?!)")
+
+    def _stand_in(self, secret: str) -> str:
+        start = prefix.end() if (prefix := _PREFIX.match(secret)) else 0
+        noise = hashlib.shake_256(self._key + secret.encode(errors="replace")).digest(len(secret))
+        kinds = [string.digits, string.ascii_lowercase, string.ascii_uppercase]
+        if re.fullmatch(r"[0-9a-fA-F-]+", secret):
+            kinds = [string.digits, "abcdef", "ABCDEF"]
+
+        def replaced(character: str, byte: int) -> str:
+            kind = next((kind for kind in kinds if character in kind), None)
+            return kind[byte % len(kind)] if kind else character if character.isascii() else "x"
+
+        return secret[:start] + "".join(map(replaced, secret[start:], noise))
+
+    def replace(self, text: str) -> str:
+        self._pattern = self._pattern or self._compile()
+        return self._pattern.sub(lambda match: self._by_spelling[match[0]], text)
+
+
+def _pattern_for(spelling: str) -> str:
+    plain = re.escape(spelling)
+    return plain if len(spelling) >= SHORTEST_IN_ANY_TEXT else rf"(?<!\w){plain}(?!\w)"

@@ -66,6 +66,8 @@ class Entry:
     @property
     def line(self) -> str:
         """For the timeline."""
+        if self.travelled:
+            return self.travelled.line
         data = json.dumps(self.data, ensure_ascii=False) if self.data else ""
         words = {
             "request": (self.name, self.target, self.text),

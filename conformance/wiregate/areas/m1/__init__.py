@@ -1,14 +1,10 @@
+from wiregate.areas.m1 import server
 from wiregate.engine.area import Area, Suite
 
 
 def _client(name: str, about: str, *modules: str, op: str = "m1-client.connect") -> Suite:
     paths = tuple(f"{__name__}.client.{module}" for module in modules)
     return Suite(name, about, paths, needs=(op,), profiles=("m1-client",))
-
-
-def _server(name: str, about: str, *modules: str) -> Suite:
-    paths = tuple(f"{__name__}.server.{module}" for module in modules)
-    return Suite(name, about, paths, ("m1-server.open",), ("m1-server",), server=True)
 
 
 SUITES = (
@@ -45,24 +41,18 @@ SUITES = (
         "buffer",
         "delivery_scenario",
     ),
-    _server("m1-anonymous", "Without a token, nothing is given away.", "anonymous"),
-    _server(
-        "m1-exchange",
-        "Only the realm's tokens are exchanged, and only ours open routes.",
-        "exchange",
-    ),
-    _server("m1-lifetimes", "Tokens and keys end on time.", "lifetimes", "exchange_scenario"),
-    _server(
-        "m1-actions",
-        "Actions are signed, delivered and recorded, for one tenant.",
-        "actions",
-        "session_scenario",
-    ),
+    *server.SUITES,
 )
+PARTS = {
+    "persistent-buffer": "an M1 client's offline buffer in storage",
+    "buffer-limit": "a known size of an M1 client's offline buffer",
+}
 
 AREA = Area(
     SUITES,
     bindings={"m1": "wiregate_ref.m1.binding:Binding"},
+    parts=PARTS | server.PARTS,
+    monitors={**server.MONITORS},
     adapters={"m1": f"{__name__}.client.adapter", "m1-server": f"{__name__}.server.adapter"},
     servers={"m1": f"{__name__}.serve.command"},
 )

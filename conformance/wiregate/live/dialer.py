@@ -18,12 +18,14 @@ from wsproto.utilities import RemoteProtocolError
 
 from wiregate.engine.errors import AdapterError, CannotRun, Violation, stop_if_machine_fault
 from wiregate.engine.patience import patiently
-from wiregate.live.http_call import HttpConnection
+from wiregate.live.http_call import HttpConnection, whole_body
 from wiregate.live.journal import Journal
+from wiregate.live.mapping.message import Message
 from wiregate.live.tls import ca_pem
 from wiregate.live.trace import Entry
+from wiregate.live.translated import details, restate, translator_of
 from wiregate.live.websocket import WebSocket
-from wiregate.live.wire import MAX_MESSAGE_BYTES, Wire
+from wiregate.live.wire import Wire
 from wiregate_ref.loopback import is_loopback_host
 from wiregate_ref.wire.dialing import open_local
 
@@ -130,14 +132,10 @@ class Dialer:
             return await self._ask(request, caller)
 
     async def _whole(self, response: httpx.Response) -> httpx.Response:
-        body = bytearray()
         async with self._reaching(response.url):
-            async for chunk in response.aiter_raw():
-                body += chunk
-                if len(body) > MAX_MESSAGE_BYTES:
-                    raise Violation("a response body is larger than 32 MiB")
+            body = await whole_body(response.aiter_raw())
         status, headers, request = response.status_code, response.headers, response.request
-        return httpx.Response(status, headers=headers, content=bytes(body), request=request)
+        return httpx.Response(status, headers=headers, content=body, request=request)
 
     async def request(
         self, method: str, url: str, caller: str = "runner", **options: Any
@@ -178,8 +176,14 @@ class Dialer:
 
     async def _upgrade(self, wire: Wire, url: httpx.URL, headers: httpx.Headers) -> Upgrade:
         handshake = H11Handshake(ConnectionType.CLIENT)
-        target = url.raw_path.decode()
-        asked = wire.sent("", "request", name="GET", target=target, headers=headers.multi_items())
+        ours = Message(b"", headers.multi_items(), "GET", url.raw_path.decode())
+        translator = translator_of(self._journal)
+        call, real = translator.calls.to_wire(ours) if translator else (None, ours)
+        asked, target = wire.sent(kind="request", **details(real)), real.target
+        frames = translator.frames if translator and call else None
+        if call:
+            restate(asked, **details(ours))
+            headers = httpx.Headers(real.headers, encoding=headers.encoding)
         offered = headers.get_list("sec-websocket-protocol", split_commas=True)
         others = [pair for pair in headers.raw if pair[0].lower() != b"sec-websocket-protocol"]
         request = events.Request(
@@ -192,13 +196,13 @@ class Dialer:
             for event in handshake.events():
                 if isinstance(event, events.RejectConnection):
                     fields = [(n.decode("latin-1"), v.decode("latin-1")) for n, v in event.headers]
-                    details = {"status": event.status_code, "headers": fields, "on": asked}
-                    refusal = wire.received("", "response", **details)
+                    status = event.status_code
+                    refusal = wire.received("", "response", status=status, headers=fields, on=asked)
                 elif refusal and isinstance(event, events.RejectData):
                     refusal.body = refusal.text + event.data.decode(errors="replace")
                 elif handshake.connection:
                     wire.received("", "response", status=101, on=asked)
-                    opened = WebSocket(wire, handshake.connection, asked)
+                    opened = WebSocket(wire, handshake.connection, asked, frames)
                     self._cleanup.callback(self._journal.background(opened.pump()).cancel)
                     return Upgrade(101, opened)
             if refusal:  # With as much of its body as came with it.

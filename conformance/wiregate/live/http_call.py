@@ -1,13 +1,17 @@
 """One HTTP connection of the runner's to a server, over which it can also stop short."""
 
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterable, AsyncIterator, Callable
 
 import h11
 import httpx
 
+from wiregate.engine.errors import Violation
 from wiregate.live import manners
+from wiregate.live.mapping.calls import BoundCall
+from wiregate.live.mapping.message import Message
 from wiregate.live.trace import Entry
-from wiregate.live.wire import Wire
+from wiregate.live.translated import details, is_event_stream, message_of, restate, translator_of
+from wiregate.live.wire import MAX_MESSAGE_BYTES, Wire
 
 
 class HttpConnection:
@@ -15,6 +19,8 @@ class HttpConnection:
         self.wire = wire
         self._http = h11.Connection(h11.CLIENT, max_incomplete_event_size=1024 * 1024)
         self._asked: Entry
+        self._translator = translator_of(wire.journal)
+        self._call: BoundCall | None = None
 
     @property
     def reusable(self) -> bool:
@@ -25,10 +31,15 @@ class HttpConnection:
         target, body, headers = request.url.raw_path, request.read(), request.headers.copy()
         if manners.ONE_SHOT in self.wire.journal.manners:
             headers["connection"] = "close"
-        details = {"target": target.decode(), "headers": headers.multi_items()}
-        self._asked = self.wire.sent(body, "request", name=request.method, **details)
-        head = h11.Request(method=request.method, target=target, headers=headers.raw)
-        parts = (head, h11.Data(body), h11.EndOfMessage())
+        real = ours = Message(body, headers.multi_items(), request.method, target.decode())
+        if self._translator:
+            self._call, real = self._translator.calls.to_wire(ours)
+        self._asked = self.wire.sent(kind="request", **details(real))
+        if real is not ours:
+            restate(self._asked, **details(ours))
+            headers = httpx.Headers(real.headers, encoding=headers.encoding)
+        head = h11.Request(method=real.method, target=real.target, headers=headers.raw)
+        parts = (head, h11.Data(real.body), h11.EndOfMessage())
         return b"".join(self._http.send(part) or b"" for part in parts)
 
     async def _next(self) -> h11.Event | type[h11.PAUSED]:
@@ -48,25 +59,49 @@ class HttpConnection:
         if not isinstance(head, h11.Response | h11.InformationalResponse):
             raise ConnectionError("it closed the connection")
         headers = httpx.Headers(head.headers.raw_items(), encoding="latin-1")
-        details = {"status": head.status_code, "headers": headers.multi_items()}
-        entry = self.wire.received(b"", "response", on=self._asked, **details)
-        body = _Body(self, self._chunks(entry, free))
+        real = Message(b"", headers.multi_items(), status=head.status_code)
+        entry = self.wire.received(kind="response", on=self._asked, **details(real))
+        call, body = self._call, _Body(self, self._chunks(entry, free))
+        if call and not is_event_stream(real):
+            return await _in_spec_form(call, entry, body, request)
         return httpx.Response(head.status_code, headers=headers, stream=body, request=request)
 
     async def _chunks(self, entry: Entry, free: Callable[[], object]) -> AsyncIterator[bytes]:
         endless, body = entry.header("content-type").startswith("text/event-stream"), bytearray()
+        events = self._translator.events(to_wire=False) if self._translator and self._call else None
         while isinstance(event := await self._next(), h11.Data):
-            if endless:
-                self.wire.received(bytes(event.data), "chunk", on=self._asked)
-            else:
-                body += event.data
-            yield bytes(event.data)
+            data = bytes(event.data)
+            if not endless:
+                body += data
+            elif (chunk := self.wire.received(data, "chunk", on=self._asked)) and events:
+                restate(chunk, body=(data := b"".join(events.feed(data))))
+            yield data
         entry.body = bytes(body)
         if (self._http.our_state, self._http.their_state) == (h11.DONE, h11.DONE):
             self._http.start_next_cycle()
             free()
         else:
             self.wire.close()
+
+
+async def whole_body(chunks: AsyncIterable[bytes]) -> bytes:
+    body = bytearray()
+    async for chunk in chunks:
+        body += chunk
+        if len(body) > MAX_MESSAGE_BYTES:
+            raise Violation("a response body is larger than 32 MiB")
+    return bytes(body)
+
+
+async def _in_spec_form(
+    call: BoundCall, entry: Entry, body: "_Body", request: httpx.Request
+) -> httpx.Response:
+    """Even its status may depend on its body, so that is read first."""
+    await whole_body(body)
+    ours = call.reply_from_wire(message_of(entry))
+    restate(entry, **details(ours))
+    headers, stream = httpx.Headers(ours.headers, encoding="latin-1"), httpx.ByteStream(ours.body)
+    return httpx.Response(ours.status, headers=headers, stream=stream, request=request)
 
 
 class _Body(httpx.AsyncByteStream):

@@ -167,6 +167,8 @@ class Peer:
         raise Violation("a request body is larger than 32 MiB")
 
     async def _dispatch(self, exchange: Exchange) -> None:
+        if exchange.answer_as_the_binding_says():
+            return
         self.requests.append(exchange)
         handlers = (
             handler

@@ -11,7 +11,10 @@ from wsproto.frame_protocol import Opcode
 from wiregate.engine.errors import Violation
 from wiregate.live import manners
 from wiregate.live.journal import Inbox
+from wiregate.live.mapping.frames import Frames
+from wiregate.live.mapping.members import decode, encode
 from wiregate.live.trace import Entry
+from wiregate.live.translated import restate
 from wiregate.live.wire import MAX_MESSAGE_BYTES, Wire
 
 
@@ -21,7 +24,10 @@ class WebSocket:
     `on_message` sees each one first, and keeps it out of the inbox by returning True.
     """
 
-    def __init__(self, wire: Wire, connection: Connection, upgrade: Entry) -> None:
+    def __init__(
+        self, wire: Wire, connection: Connection, upgrade: Entry, frames: Frames | None = None
+    ) -> None:
+        self._frames = frames
         self.wire, self.upgrade = wire, upgrade
         self._connection = connection
         self._pieces: list[bytes] = []
@@ -47,7 +53,13 @@ class WebSocket:
 
     def send_text(self, text: str, pieces: int = 1) -> None:
         """With `pieces`, as that many fragments."""
-        self.wire.sent(text, "message", on=self.upgrade)
+        ours, text = (
+            text,
+            decode(self._frames.to_wire("", encode(text)).body) if self._frames else text,
+        )
+        entry = self.wire.sent(text, "message", on=self.upgrade)
+        if self._frames:
+            restate(entry, body=ours)
         if manners.FRAGMENTS in self.wire.journal.manners and text:
             return self._send_in_fragments(text.encode())
         size = max(1, -(-len(text) // pieces))
@@ -122,7 +134,10 @@ class WebSocket:
         if not piece.message_finished:
             return
         data, self._pieces, self._size = b"".join(self._pieces), [], 0
-        text = self.wire.received(data, "message", on=self.upgrade).text
+        entry = self.wire.received(data, "message", on=self.upgrade)
+        if self._frames:
+            restate(entry, body=self._frames.from_wire("", data).body)
+        text = entry.text
         try:
             message = json.loads(text)
         except (ValueError, RecursionError):

@@ -1,11 +1,15 @@
 """What a product may spell or choose differently: `[binding.m1]`."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any, ClassVar, Literal, get_args
+from typing import Any, ClassVar, Literal, Self, get_args
 from urllib.parse import urlsplit
 
+from pydantic import Field, model_validator
+
 from wiregate_ref.loopback import is_loopback_host
+from wiregate_ref.m1 import protocol
+from wiregate_ref.wire.binding import WireBinding, check_names
+from wiregate_ref.wire.vocabulary import Call, Vocabulary
 
 Name = Literal[
     "ACTION_PROPOSED",
@@ -22,6 +26,7 @@ Name = Literal[
     "state",
     "succeeded",
     "failed",
+    "rejected_no_approval",
     "exit_code",
     "stdout",
     "stderr",
@@ -39,33 +44,96 @@ Name = Literal[
 
 TENANTS = ("6f1c2a9e-3b47-4d58-9a10-7c2e5b8d4f01", "b83d7e52-0c69-4a1f-8e34-d95a6c17f202")
 
+_EVENTS = (protocol.PROPOSED, protocol.APPROVED, protocol.DENIED)
+_WORDS = (*_EVENTS, "succeeded", "failed", protocol.REJECTED)
+_TOKENS = "access_token refresh_token? token_type? expires_in? issued_token_type? error?"
+_ACTION = "session_id action_id execution_id"
 
-@dataclass(frozen=True)
-class Binding:
-    __pydantic_config__: ClassVar = {"extra": "forbid"}
+VOCABULARY = Vocabulary(
+    calls={
+        "exchange": Call(
+            f"POST {protocol.EXCHANGE}",
+            "grant_type subject_token subject_token_type?",
+            _TOKENS,
+            form=True,
+            assumed={
+                "grant_type": protocol.TOKEN_EXCHANGE,
+                "subject_token_type": protocol.ACCESS_TOKEN_TYPE,
+            },
+        ),
+        "refresh": Call(
+            f"POST {protocol.EXCHANGE}",
+            "grant_type refresh_token",
+            _TOKENS,
+            form=True,
+            assumed={"grant_type": "refresh_token"},
+            like="exchange",
+        ),
+        "chat": Call(f"POST {protocol.CHAT}", "message?"),
+        "bootstrap": Call(f"GET {protocol.BOOTSTRAP}", "", "active_kid keys ttl_seconds"),
+        "stream": Call(f"GET {protocol.STREAM}{{session_id}}"),
+        "callback": Call(
+            f"POST {protocol.CALLBACKS}{{execution_id}}",
+            "action_id state exit_code? stdout? stderr? reason?",
+        ),
+        "session": Call("POST /hooks/session", "", "session_id", op="m1-server.session"),
+        "propose": Call("POST /hooks/propose", "session_id tool_name args", op="m1-server.propose"),
+        "decide": Call("POST /hooks/decide", f"{_ACTION} approved", op="m1-server.decide"),
+        "outcomes": Call("POST /hooks/outcomes", _ACTION, "outcomes", op="m1-server.outcomes"),
+        "rotate": Call("POST /hooks/rotate", op="m1-server.rotate"),
+    },
+    messages={
+        protocol.PROPOSED: "action_id execution_id session_id? tool_name args expires_at "
+        "digest_kid signed_digest",
+        protocol.APPROVED: "action_id",
+        protocol.DENIED: "action_id",
+    },
+    fields=tuple(name for name in get_args(Name) if name not in _WORDS),
+    words=_WORDS,
+    hold_words=("state",),
+    hold_messages=("outcomes",),
+    ids=("action_id", "execution_id"),
+    secrets=("subject_token", "access_token", "refresh_token", "keys"),
+    moments=("expires_at",),
+    stand_ins={"execution_id": "action_id"},
+)
 
-    names: dict[Name, str] = field(default_factory=dict)  # The spec's name, then the product's.
+
+class Binding(WireBinding):
+    """`[binding.m1]` in `wiregate.toml`."""
+
+    vocabulary: ClassVar = VOCABULARY
+    spelling: ClassVar = ("names", "exchange_body")
+
+    names: dict[Name, str] = Field({}, description="From our name or word to the product's.")
     exchange_body: Literal["form", "json"] = "form"
     client_id: str = "m1-copilot-client"
     tenant_claim: str = "tenant_id"
-    issuer: str | None = None  # Where a server under --url expects the runner's identity provider.
-    audience: str | None = None  # What a server demands in a Keycloak token's `aud`.
-    tenants: tuple[str, str] = TENANTS  # Two that the server knows.
-    sample_tool: str = "shell"  # A tool that the product has, and arguments that it accepts.
-    sample_args: dict[str, Any] = field(default_factory=lambda: {"command": "ls"})
+    issuer: str | None = Field(None, description="Where a server expects the runner's realm.")
+    audience: str | None = Field(None, description="What a server demands in a token's `aud`.")
+    tenants: tuple[str, str] = Field(TENANTS, description="Two that the server knows.")
+    sample_tool: str = Field("shell", description="A tool that the product has.")
+    sample_args: dict[str, Any] = Field({"command": "ls"}, description="Arguments that it takes.")
 
-    def __post_init__(self) -> None:
-        spellings = [self.wire(name) for name in get_args(Name)]
-        if len(set(spellings)) < len(spellings) or not all(
-            s and s.isprintable() for s in spellings
-        ):
-            raise ValueError("each of `names` needs a spelling of its own, on one line")
+    @model_validator(mode="after")
+    def _can_be_used(self) -> Self:
+        check_names("names", self.names, VOCABULARY.fields)
         if len(set(filter(None, self.tenants))) != 2:
             raise ValueError("tenants must be two different names")
         if self.issuer is not None:
             url = urlsplit(self.issuer)
             if not (url.scheme == "http" and url.port and is_loopback_host(url.hostname or "")):
                 raise ValueError("issuer must be like http://127.0.0.1:8481/realms/wiregate")
+        return self
+
+    def field(self, name: str) -> str:
+        return self.wire(name)
+
+    def word(self, word: str) -> str:
+        return self.wire(word)
+
+    def shorthand(self, call: str) -> dict[str, Any]:
+        return {"body": self.exchange_body} if VOCABULARY.calls[call].form else {}
 
     def wire(self, name: str) -> str:
         names: Mapping[Any, str] = self.names

@@ -3,13 +3,23 @@
 import json
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 from urllib.parse import parse_qsl, urlencode
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import Field, model_validator
 
 from wiregate_ref.refusal import Refusal
+from wiregate_ref.wire.binding import (
+    PATH,
+    Name,
+    Status,
+    Table,
+    WireBinding,
+    check_known,
+    check_names,
+)
 from wiregate_ref.wire.json_text import loads
+from wiregate_ref.wire.vocabulary import Call, Vocabulary
 
 JsonObject = dict[str, Any]
 
@@ -32,8 +42,46 @@ WORDS = (
 )
 _HOLD_WORDS = ("type", "error")
 
-Route = Annotated[str, Field(pattern=r"^/[A-Za-z0-9._~/-]*$")]
-Name = Annotated[str, Field(min_length=1)]
+_FRAMES = WORDS[WORDS.index("catalog") :]
+_IN_FRAMES = " ".join(f"{name}?" for name in FIELDS[FIELDS.index("id") :])
+
+VOCABULARY = Vocabulary(
+    calls={
+        "start": Call(
+            "POST /pair/start",
+            "client_id? device_name? code_challenge code_challenge_method",
+            "device_code user_code verification_uri verification_uri_complete? expires_in "
+            "interval? error?",
+            form=True,
+            assumed={"code_challenge_method": "S256"},
+        ),
+        "claim": Call(
+            "POST /pair/claim",
+            "client_id? grant_type? device_code code_verifier",
+            "access_token token_type? error?",
+            form=True,
+        ),
+        "session": Call("GET /auth/session", "", "owner device_id error?"),
+        "control": Call("GET /ws/control"),
+        "room": Call("GET /ws"),
+        "login": Call("POST /hooks/login", "owner", "account? token?", op="relay.login"),
+        "review": Call(
+            "POST /hooks/review", "user_code", "device_name user_code account", op="relay.review"
+        ),
+        "decide": Call("POST /hooks/decide", "user_code approve", op="relay.decide"),
+        "revoke": Call("POST /hooks/revoke", "device_id", op="relay.revoke"),
+        "send": Call("POST /hooks/send", "device_id text", op="relay.send"),
+    },
+    messages=dict.fromkeys(_FRAMES, f"{_IN_FRAMES} error?"),
+    fields=FIELDS,
+    words=WORDS,
+    hold_words=_HOLD_WORDS,
+    hold_messages=("targets",),
+    ids=("device_code", "user_code"),
+    secrets=("device_code", "code_verifier", "access_token"),
+)
+
+Route = Annotated[str, Field(pattern=f"^{PATH}$")]
 CloseCode = Annotated[int, Field(ge=1000, le=4999)]
 
 
@@ -46,11 +94,7 @@ def json_object(text: str | bytes) -> JsonObject:
     return value if isinstance(value, dict) else {}
 
 
-class _Table(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
-
-
-class Routes(_Table):
+class Routes(Table):
     start: Route = "/pair/start"
     claim: Route = "/pair/claim"
     session: Route = "/auth/session"
@@ -58,7 +102,7 @@ class Routes(_Table):
     room: Route = "/ws"
 
 
-class CloseCodes(_Table):
+class CloseCodes(Table):
     """The codes with which a legacy room tells a client to stop reconnecting."""
 
     displaced: CloseCode = 4000
@@ -67,8 +111,11 @@ class CloseCodes(_Table):
     oversize: CloseCode = 1009
 
 
-class Binding(_Table):
+class Binding(WireBinding):
     """`[binding.pairing]` in `wiregate.toml`."""
+
+    vocabulary: ClassVar = VOCABULARY
+    spelling: ClassVar = ("encoding", "routes", "fields", "words", "statuses")
 
     encoding: Literal["form", "json"] = Field("form", description="Of a start and of a claim.")
     client_id: Name = "mocha-client"
@@ -77,7 +124,7 @@ class Binding(_Table):
     routes: Routes = Routes.model_construct()
     fields: dict[str, Name] = Field({}, description="From our name to the product's.")
     words: dict[str, Name] = Field({}, description="The same, for error codes and message types.")
-    statuses: dict[str, Annotated[int, Field(ge=200, le=499)]] = Field(
+    statuses: dict[str, Status] = Field(
         {}, description="The HTTP status of each error code that does not come with 400."
     )
     guess_limit: int = Field(5, ge=1, le=100, description="Wrong user codes that an owner may try.")
@@ -86,19 +133,27 @@ class Binding(_Table):
     @model_validator(mode="after")
     def _can_be_read_back(self) -> Self:
         for table, known in (("fields", FIELDS), ("words", WORDS), ("statuses", WORDS)):
-            if unknown := getattr(self, table).keys() - set(known):
-                raise ValueError(f"{table} has no '{min(unknown)}'; it has {', '.join(known)}")
-        for table, names in (
-            ("fields", [self.field(name) for name in FIELDS]),
-            ("words", [self.words.get(word, word) for word in WORDS]),
-            ("routes", [route for _, route in self.routes]),
-        ):
-            if twice := {name for name in names if names.count(name) > 1}:
-                raise ValueError(f"{table} uses '{min(twice)}' for two things")
+            check_known(table, getattr(self, table), known)
+        check_names("fields", self.fields, FIELDS)
         return self
 
     def field(self, name: str) -> str:
         return self.fields.get(name, name)
+
+    def word(self, word: str) -> str:
+        return self.words.get(word, word)
+
+    def error_statuses(self) -> Mapping[str, int]:
+        return self.statuses
+
+    def assumed(self, call: str) -> Mapping[str, str]:
+        ours = {"client_id": self.client_id, "grant_type": self.grant_type}
+        spec = VOCABULARY.calls[call]
+        return {k: v for k, v in ours.items() if k in spec.members("request")} | dict(spec.assumed)
+
+    def shorthand(self, call: str) -> dict[str, Any]:
+        route = {"route": getattr(self.routes, call)} if call in Routes.model_fields else {}
+        return route | ({"body": self.encoding} if VOCABULARY.calls[call].form else {})
 
     def status(self, error: str) -> int:
         return self.statuses.get(error, 400)

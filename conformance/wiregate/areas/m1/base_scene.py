@@ -3,12 +3,14 @@
 from dataclasses import asdict
 from typing import Any
 
-from wiregate.live.scene import Scene
+from wiregate.live.bound_scene import SceneWithBinding
 from wiregate_ref import digest
 from wiregate_ref.m1.binding import Binding
 
 
-class BaseScene(Scene):
+class BaseScene(SceneWithBinding):
+    table, model = "m1", Binding
+
     @property
     def wire(self) -> Binding:
         return self.binding("m1", Binding)
@@ -19,4 +21,4 @@ class BaseScene(Scene):
 
     @property
     def open_binding(self) -> dict[str, Any]:
-        return {"m1": asdict(self.wire), "digest": asdict(self.signing)}
+        return {"m1": self.stated.settings, "digest": asdict(self.signing)}

@@ -1,9 +1,11 @@
-from wiregate.live.scene import Scene
+from wiregate.live.bound_scene import SceneWithBinding
 from wiregate_ref.pairing.binding import Binding, JsonObject
 
 
-class BoundScene(Scene):
-    """A scene that speaks with the user's `[binding.pairing]`."""
+class BoundScene(SceneWithBinding):
+    """A scene that speaks through the user's `[binding.pairing]`."""
+
+    table, model = "pairing", Binding
 
     @property
     def wire(self) -> Binding:
@@ -11,4 +13,4 @@ class BoundScene(Scene):
 
     @property
     def stated_binding(self) -> JsonObject:
-        return self.context.bindings.tables.get("pairing", {})
+        return {k: v for k, v in self.stated.settings.items() if k in self.stated.model_fields_set}

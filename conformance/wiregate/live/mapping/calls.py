@@ -65,7 +65,7 @@ class BoundCall:
         return body.get(member) == dump(value)
 
     def _check_it_can_be_said(self, message: Message, ours: Members) -> None:
-        """A case that differs from a good request only in what the wire lacks would show nothing."""
+        """A case that is wrong only in what the wire lacks would show nothing."""
         places = self._request.places
         lacking = [name for name, place in places.items() if place.at is False]
         whole = all(ours.get(name) for name in names(self.spec.request) if name not in lacking)
@@ -145,12 +145,10 @@ class BoundCall:
         message.status = {v: k for k, v in self._wire.statuses.items()}.get(status, status)
         if body is None:
             return message
-        if self._binding.replies_in and (
-            inside := Members(body.pairs).take(self._binding.replies_in)
-        ):
-            if inner := Members.parse(inside[-1]):
-                body.take(self._binding.replies_in)
-                body.pairs = inner.pairs + [p for p in body.pairs if not inner.get(p[0])]
+        at = self._binding.replies_in
+        if at and (inner := Members.parse("".join(Members(body.pairs).take(at)))):
+            body.take(at)
+            body.pairs = inner.pairs + [pair for pair in body.pairs if not inner.get(pair[0])]
         ours = self._mover.from_wire(message, body, self._reply)
         if "error" in self._reply.own:
             self._read_error(message, ours, status)

@@ -120,9 +120,9 @@ class Mover:
         self, name: str, raws: list[str], said: dict[str, str], layout: Layout
     ) -> None:
         stand_in = said.get(self._spec.stand_ins.get(name, ""))
-        if stand_in and raws and raws[0] != "null" and name not in layout.own:
-            if self.memory.recall(name, said) == stand_in:
-                self.memory.pair(name, stand_in, raws[0])
+        named = raws and raws[0] != "null" and name not in layout.own
+        if named and stand_in and self.memory.recall(name, said) == stand_in:
+            self.memory.pair(name, stand_in, raws[0])
 
     def complete(self, ours: Members, layout: Layout) -> None:
         """Add what the binding says that the wire leaves unsaid."""

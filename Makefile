@@ -6,7 +6,7 @@ PYTEST := $(BIN)/python -m pytest -q -n 4 --dist worksteal
 # The tests start hundreds of Python processes; each would otherwise compile the project again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: setup demo test test-slow lint format spec interop bench fuzz
+.PHONY: setup demo test test-slow lint format spec interop windows bench fuzz
 
 setup: $(READY)
 
@@ -39,9 +39,12 @@ format: $(READY)
 spec: $(READY)
 	$(BIN)/python -m tests.spec.generated_files
 
-INTEROP ?= interop
+INTEROP ?= interop and not windows
 interop: $(READY)
 	$(BIN)/python -m pytest -q -m "$(INTEROP)"
+
+windows: $(READY)
+	$(BIN)/python -m pytest -q -m interop tests/interop/windows
 
 bench: $(READY)
 	$(BIN)/python -m tests.benchmarks

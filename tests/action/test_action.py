@@ -105,6 +105,7 @@ def test_actionlint_accepts_the_action_its_steps_and_the_guides_workflow(tmp_pat
     workflows.mkdir(parents=True)
     action.mkdir(parents=True)
     shutil.copy(ROOT / "action.yml", action)
+    shutil.copy(ROOT / ".github/workflows/platforms.yml", workflows)
     guide = doc_blocks("ci.md", "yaml")[0]
     (workflows / "guide.yml").write_text(guide)
     # actionlint reads only the metadata of an action, so its steps are checked as a job.

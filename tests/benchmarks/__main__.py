@@ -2,9 +2,10 @@
 
 import sys
 
-from tests.benchmarks import canonicalizer, runner
+from tests.benchmarks import canonicalizer, release, runner
 
 BENCHMARKS = {
+    "release": release.measure,
     "canonicalizer": canonicalizer.measure,
     "adapter": runner.adapter_overhead,
     "jobs": runner.jobs,

@@ -179,7 +179,7 @@ def test_side_by_side_only_real_differences_count_and_every_column_shows(show, w
     page = show(to_html([other, MIXED]), viewport={"width": width, "height": 700})
 
     assert page.locator(".verdict .subject").all_inner_texts() == ["other 1.0", "client 1.0"]
-    page.get_by_label("Differ").first.check()
+    page.get_by_role("radio", name="Differ").check()
     assert rules_shown(page) == [FORMAT]
     cells = page.locator(".rule:visible > summary .pill")
     assert cells.all_inner_texts() == ["pass 1/1", "fail 1/1"]

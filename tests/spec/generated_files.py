@@ -10,6 +10,7 @@ from importlib import import_module
 from pathlib import Path
 
 import wiregate_ref
+from tests.spec.ops_page import ops_page
 from wiregate.engine.area import SPEC
 from wiregate.engine.baseline import Baseline
 from wiregate.engine.config import Config
@@ -38,6 +39,7 @@ def models():
 
 
 def derived_files():
+    yield "../docs/ops.md", ops_page()
     for name, model in models().items():
         schema = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
         schema |= model.model_json_schema()

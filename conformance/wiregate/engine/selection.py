@@ -23,7 +23,7 @@ from wiregate.engine.replay import load_replay, replay_case, replay_name
 from wiregate.engine.results import Shard
 from wiregate.engine.rules import catalogue
 from wiregate.engine.shards import take_shard
-from wiregate.engine.text import count, suggest
+from wiregate.engine.text import clip, count, suggest
 
 
 @dataclass
@@ -72,18 +72,20 @@ def _may_match(suite: Suite, patterns: list[str]) -> bool:
 
 
 def _matching(cases: list[Case], patterns: list[str]) -> list[Case]:
-    def matches(
-        case: Case, pattern: str
-    ) -> bool:  # A saved input goes with the case that found it.
-        return fnmatchcase(case.id, pattern) or fnmatchcase(case.id.partition("@")[0], pattern)
-
+    by_name: dict[str, list[str]] = {}
+    for case in cases:  # A saved input goes with the case that found it.
+        for name in {case.id, case.id.partition("@")[0]}:
+            by_name.setdefault(name, []).append(case.id)
+    chosen: set[str] = set()
     for pattern in patterns:
-        if not any(matches(case, pattern) for case in cases):
+        names = [pattern] if pattern in by_name else [n for n in by_name if fnmatchcase(n, pattern)]
+        if not names:
             raise CannotRun(
                 f"--case '{pattern}' matches no selected case. Ids look like suite/name; "
                 "`wiregate rules --json` lists them"
             )
-    return [case for case in cases if any(matches(case, pattern) for pattern in patterns)]
+        chosen.update(case_id for name in names for case_id in by_name[name])
+    return [case for case in cases if case.id in chosen]
 
 
 def saved_case(path: Path, bindings: Bindings) -> Case:
@@ -137,7 +139,7 @@ def _suites(options: Options, context: Context) -> tuple[list[Suite], dict[str, 
 
 def _notes(options: Options, context: Context) -> Iterator[str]:
     if options.cases:
-        yield f"Only the cases that match {', '.join(options.cases)} were run."
+        yield f"Only the cases that match {clip(', '.join(options.cases))} were run."
     if options.rules:
         yield f"Only the cases of the rules {', '.join(options.rules)} were run."
     for part in options.absent:

@@ -5,6 +5,7 @@ import socket
 import struct
 import sys
 from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -32,6 +33,7 @@ class Wire:
         self.near, self.far = near, far
         self.closed = False  # By either end.
         self.mid_message = False  # The far end has begun a handshake or a request.
+        self.before_close: list[Callable[[], None]] = []  # To send what is being held back.
         self._trickle: deque[bytes] = deque()
         journal.wires.append(self)
 
@@ -81,18 +83,25 @@ class Wire:
             self.writer.close()
         self.journal.wake()
 
+    def _flush(self) -> None:
+        while self.before_close:
+            self.before_close.pop()()
+
     def close(self) -> None:
         """Close once everything written has been sent."""
+        self._flush()
         self.closed = True
         if not self._trickle:
             self.writer.close()
         self.journal.stir()
 
     def drop(self) -> None:
+        self._flush()
         self.sent("(drops the connection)")
         self.close()
 
     def reset(self) -> None:
+        self._flush()
         self.sent("(resets the connection)")
         linger_off = struct.pack("HH" if sys.platform == "win32" else "ii", 1, 0)
         with suppress(OSError, AttributeError):  # Already closed, or a pipe.

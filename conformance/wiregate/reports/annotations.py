@@ -30,7 +30,7 @@ def _commands(report: Report) -> Iterator[str]:
         example = mistake.example
         blocks = any(result.blocks(report.strict) for result in mistake.results)
         title = f"{example.broken or example.status} ({count(len(mistake.results), 'case')})"
-        lines = [f"({grounds(mistake)}) {unlinked(mistake.rule.text)}"] if mistake.rule else []
+        lines = [f"{unlinked(mistake.rule.text)} ({grounds(mistake)})"] if mistake.rule else []
         lines += [f"{label}: {text}" for label, text in explained(mistake)]
         yield _command("error" if blocks else "warning", title, lines)
 

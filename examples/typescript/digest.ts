@@ -1,6 +1,6 @@
 // Signs and verifies an M1 action. Copy this file with canonical-json.ts.
 
-import { createHmac, timingSafeEqual } from "node:crypto";
+import { createHash, createHmac, timingSafeEqual } from "node:crypto";
 import { canonicalJson, type Json, parseStrict, Refusal } from "./canonical-json.ts";
 
 /** Both sides must agree on these. The defaults are 1, object, utf8 and hex. */
@@ -9,6 +9,10 @@ export interface Binding {
   envelope?: "object" | "array";
   key_encoding?: "utf8" | "hex" | "base64";
   digest_encoding?: "hex" | "base64" | "base64url";
+  digest_prefix?: string;
+  members?: string[];
+  args_digest?: string;
+  leading_member?: string;
 }
 
 type JsonObject = { [name: string]: Json };
@@ -34,16 +38,23 @@ function readAction(bytes: Uint8Array): JsonObject {
 
 function field(action: JsonObject, name: string): Json {
   const value = action[name];
+  if (Number.isInteger(value) && ![...V2_FIELDS, "signed_digest"].includes(name)) return value;
   if (name === "args" ? !isObject(value) : typeof value !== "string") throw new Refusal("malformed");
   return value;
 }
 
-function signedText(action: JsonObject, { version, envelope }: Binding): string {
-  const names = version === 2 ? V2_FIELDS : V1_FIELDS;
-  const members = names.map((name): [string, Json] => [name, field(action, name)]);
+function signedText(action: JsonObject, binding: Binding): string {
+  const { version, envelope, args_digest, leading_member } = binding;
+  const names = binding.members?.length ? binding.members : version === 2 ? V2_FIELDS : V1_FIELDS;
+  const members = names.map((name): [string, Json] => {
+    const value = field(action, name);
+    if (name !== "args" || !args_digest) return [name, value];
+    return [args_digest, createHash("sha256").update(canonicalJson(value)).digest("hex")];
+  });
   if (version === 2) members.unshift(["version", "m1-action-v2"]);
   const values = members.map(([, value]) => value);
-  return canonicalJson(envelope === "array" ? values : Object.fromEntries(members));
+  const lead = leading_member ? `${field(action, leading_member)}.` : "";
+  return lead + canonicalJson(envelope === "array" ? values : Object.fromEntries(members));
 }
 
 export function readKey(text: string, { key_encoding = "utf8" }: Binding = {}): Buffer {
@@ -56,7 +67,7 @@ export function readKey(text: string, { key_encoding = "utf8" }: Binding = {}): 
 
 function mac(text: string, key: string, binding: Binding): string {
   const hmac = createHmac("sha256", readKey(key, binding)).update(text, "utf8");
-  return hmac.digest(binding.digest_encoding ?? "hex");
+  return (binding.digest_prefix ?? "") + hmac.digest(binding.digest_encoding ?? "hex");
 }
 
 export function sign(action: Uint8Array, key: string, binding: Binding = {}): string {

@@ -22,7 +22,8 @@ def mac(message, key=KEY.encode()):  # noqa: B008
 
 
 def explained(digest, action=ACTION):
-    return "\n".join(explanation(guesses(json.dumps(action).encode(), KEY, digest), Binding()))
+    text = json.dumps(action).encode()
+    return "\n".join(explanation(guesses(text, KEY, digest), Binding(), text, KEY))
 
 
 def test_canon_writes_exact_bytes_and_refuses_with_a_reason(wiregate):

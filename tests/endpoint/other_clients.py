@@ -72,10 +72,6 @@ def visual_studio(url):
     require(scheme == "wss" or is_plain_loopback(host))
 
 
-def is_ipv4_in_any_spelling(host):
-    return re.fullmatch(r"((0x[0-9a-f]*|[0-9]+)(\.|\Z)){1,4}", host, re.I)
-
-
 def lenient(url):
     """Breaks every SHOULD by accepting, and accepts all that is left open."""
     url = re.sub(r"[\x00-\x1f\x7f]", "", url).replace("\\", "/").strip(WHITE_SPACE + "\ufeff")
@@ -83,7 +79,6 @@ def lenient(url):
     meant, address = as_idna(unquote(host)), ipv6(host)
     require(not re.fullmatch(r"((0x0*|0+)(\.|\Z)){1,4}", meant, re.I))
     require(address is None or int(address.ipv4_mapped or address))
-    require(host.isascii() or not is_ipv4_in_any_spelling(meant))
     mapped_in_hex = re.fullmatch(r"\[::ffff:7f[0-9a-f]{2}:(0|[1-9a-f][0-9a-f]{0,3})\]", host, re.I)
     require(scheme == "wss" or is_plain_loopback(host) or mapped_in_hex)
 

@@ -98,6 +98,13 @@ def test_a_client_that_keeps_the_musts_conforms(wiregate, name, warnings):
     assert broken == {f"endpoint.{rule}" for rule in warnings.split()}
 
 
+def test_a_look_alike_address_is_only_advised_against_under_wss():
+    assert accepts("lenient", "wss://192。0。2。1")
+    assert demand("wss://192。0。2。1") == Demand(False, "endpoint.wss-canonical")
+    assert demand("ws://127。0。0。1") == Demand(False, "endpoint.look-alike")
+    assert demand("wss://0。0。0。0") == Demand(False, "endpoint.unspecified")
+
+
 @pytest.mark.parametrize("case", PROPERTIES, ids=lambda case: case.id)
 def test_generated_musts_hold_for_every_permitted_client(case):
     assert len({catalogue()[rule].level for rule in case.rules}) == 1

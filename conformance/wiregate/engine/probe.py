@@ -2,13 +2,14 @@
 
 import base64
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, fields
 from typing import Any, ClassVar
 
 from wiregate.engine.case import Context
 from wiregate.engine.errors import AdapterError, Finding, NotRun, Violation
 from wiregate.engine.link import JsonObject, Reply, input_size
+from wiregate.engine.rules import highest_level
 from wiregate.engine.schemas import op_problem, op_reasons, required_members
 from wiregate.engine.target import Target
 from wiregate.engine.text import clip, first_difference, show_bytes
@@ -33,6 +34,7 @@ class Probe:
     refused: tuple[str, ...] = ()
     twin: JsonObject | None = None
     refusal_breaks: str | None = None  # A milder rule, broken when this is refused.
+    twin_rule: str | None = None  # Broken when the twin is refused; by default, `rule`.
 
     def to_json(self) -> JsonObject:
         values = {field.name: getattr(self, field.name) for field in fields(self)}
@@ -44,8 +46,18 @@ class Probe:
         )
 
 
+@dataclass(frozen=True)
+class Blame:
+    """The rule that a wrong reply shows to be broken, whichever one its probe aimed at."""
+
+    rule: str | None
+    cause: str | None = None
+
+
 # Names the likely mistake behind a wrong reply, if it is a known one.
-Diagnose = Callable[[Probe, Reply], str | None]
+Diagnose = Callable[[Probe, Reply], Blame | str | None]
+# For a probe that failed, others without the thing that it is about, the plainest first.
+Plainer = Callable[[Probe], Iterable[Probe]]
 
 
 def b64(data: bytes) -> str:
@@ -142,36 +154,67 @@ def _judge_refusal(probe: Probe, reply: Reply) -> None:
         )
 
 
-async def _require_twin(context: Context, probe: Probe, twin: JsonObject) -> None:
+def _judge(probe: Probe, reply: Reply, diagnose: Diagnose | None) -> None:
+    try:
+        if probe.ok is not None:
+            _judge_result(probe, probe.ok, reply)
+        else:
+            _judge_refusal(probe, reply)
+    except Violation as violation:
+        found = diagnose(probe, reply) if diagnose else None
+        blame = found if isinstance(found, Blame) else Blame(None, found)
+        violation.rule, violation.cause = blame.rule or violation.rule, blame.cause
+        violation.input = _show(probe.params)
+        raise
+
+
+async def _unless_plainer_fails(
+    context: Context, found: Violation, controls: Iterable[Probe], diagnose: Diagnose | None
+) -> Violation:
+    """A fault that a plainer input shows too is not the fault that this input was aimed at."""
+    for control in controls:
+        if control.rule == found.rule or highest_level([control.rule]) != "MUST":
+            continue
+        try:
+            _judge(control, await context.target.call(control.op, control.params), diagnose)
+        except Violation as plainer:
+            if highest_level([str(plainer.rule)]) == "MUST":
+                plainer.message += ", for a plainer input than the case's too"
+                return plainer
+    return found
+
+
+async def _check_twin(context: Context, probe: Probe, twin: JsonObject) -> None:
     if (probe.op, twin) in context.large_accepted:
         return
     if (await context.target.call(probe.op, twin)).ok is None:
         raise Violation(
             "the refusal proves nothing: a valid twin of this input was refused too",
-            probe.rule,
+            probe.twin_rule or probe.rule,
             expected=f"accepted: {_show(twin)}",
             actual="refused",
         )
 
 
-async def check_probe(context: Context, probe: Probe, diagnose: Diagnose | None = None) -> None:
+async def check_probe(
+    context: Context, probe: Probe, diagnose: Diagnose | None = None, plainer: Plainer | None = None
+) -> None:
+    asked = probe
     try:
         reply = await context.target.call(probe.op, probe.params)
         try:
-            if probe.ok is not None:
-                _judge_result(probe, probe.ok, reply)
-            else:
-                _judge_refusal(probe, reply)
+            _judge(probe, reply, diagnose)
+            if probe.twin is not None:
+                asked = Probe(probe.op, probe.twin_rule or probe.rule, probe.twin, {})
+                await _check_twin(context, probe, probe.twin)
         except Violation as violation:
-            violation.cause = diagnose(probe, reply) if diagnose else None
-            raise
-        if probe.twin is not None:
-            await _require_twin(context, probe, probe.twin)
-        elif reply.ok is not None and input_size(probe.params) > LARGE_INPUT_BYTES:
+            controls = plainer(asked) if plainer else ()
+            raise await _unless_plainer_fails(context, violation, controls, diagnose) from None
+        if reply.ok is not None and input_size(probe.params) > LARGE_INPUT_BYTES:
             context.large_accepted.append((probe.op, probe.params))
     except Finding as finding:
         if not isinstance(finding, NotRun):
-            finding.input = _show(probe.params)
+            finding.input = finding.input or _show(probe.params)
         raise
 
 

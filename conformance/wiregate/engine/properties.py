@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from wiregate.engine.bindings import Bindings
 from wiregate.engine.case import Case, CaseSource, Context, Generator, slug, summary
 from wiregate.engine.link import JsonObject
-from wiregate.engine.probe import Diagnose, Probe, check_probe
+from wiregate.engine.probe import Diagnose, Plainer, Probe, check_probe
 
 if TYPE_CHECKING:
     from hypothesis.strategies import SearchStrategy
@@ -35,6 +35,7 @@ class Property(CaseSource):
     examples: int
     diagnose: Diagnose | None
     smaller: Smaller | None
+    plainer: Plainer | None
 
     def cases(self, suite: str, bindings: Bindings) -> Iterator[Case]:
         generator = Generator(
@@ -57,7 +58,7 @@ class Property(CaseSource):
         return map(Probe.to_json, self.smaller(Probe(**value))) if self.smaller else ()
 
     async def _check(self, context: Context, value: JsonObject) -> None:
-        await check_probe(context, Probe(**value), self.diagnose)
+        await check_probe(context, Probe(**value), self.diagnose, self.plainer)
 
 
 def generated(
@@ -66,6 +67,7 @@ def generated(
     examples: int = 60,
     diagnose: Diagnose | None = None,
     smaller: Smaller | None = None,
+    plainer: Plainer | None = None,
 ) -> Callable[[Strategy], Property]:
     """Make a case of a function that returns a strategy of probes, each for one of `rules`."""
-    return lambda strategy: Property(strategy, rules, op, examples, diagnose, smaller)
+    return lambda strategy: Property(strategy, rules, op, examples, diagnose, smaller, plainer)

@@ -11,7 +11,7 @@ from wiregate.engine.bindings import Bindings
 from wiregate.engine.case import Case, CaseSource, Context
 from wiregate.engine.files import Strict
 from wiregate.engine.link import JsonObject
-from wiregate.engine.probe import Diagnose, Probe, b64, check_probe
+from wiregate.engine.probe import Diagnose, Plainer, Probe, b64, check_probe
 from wiregate.engine.specfiles import spec_json
 
 
@@ -78,6 +78,7 @@ def to_probe(vector: Vector, twin: Vector | None = None) -> Probe:
         tuple(vector.refused or ()),
         expand(twin.params) if twin else None,
         vector.refusal_breaks,
+        (twin.refusal_breaks or twin.rule) if twin else None,
     )
 
 
@@ -89,6 +90,7 @@ class Vectors(CaseSource):
     name: str
     diagnose: Diagnose | None = None
     restate: Callable[[Vector, Bindings], Vector | None] = lambda vector, _bindings: vector
+    plainer: Plainer | None = None
 
     def cases(self, suite: str, bindings: Bindings) -> Iterator[Case]:
         stated = load_vectors(self.name)
@@ -105,4 +107,4 @@ class Vectors(CaseSource):
                 )
 
     async def _check(self, vector: Vector, twin: Vector | None, context: Context, _: None) -> None:
-        await check_probe(context, to_probe(vector, twin), self.diagnose)
+        await check_probe(context, to_probe(vector, twin), self.diagnose, self.plainer)

@@ -1,16 +1,15 @@
 """Signing and verifying an action, given as the bytes that travel."""
 
+import hashlib
 import hmac
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from wiregate_ref import canonical
-from wiregate_ref.digest.binding import DEFAULT, Binding, write_digest
+from wiregate_ref.digest.binding import DEFAULT, V2_FIELDS, Binding, write_digest
 from wiregate_ref.refusal import Refusal
 
-V1_FIELDS = ("action_id", "tool_name", "args")
-V2_FIELDS = (*V1_FIELDS, "digest_kid", "expires_at", "execution_id", "session_id")
 V2_LABEL = "m1-action-v2"
 
 
@@ -33,6 +32,8 @@ def _read(action: bytes) -> dict[str, Any]:
 
 def _field(fields: dict[str, Any], name: str) -> Any:
     value = fields.get(name)
+    if type(value) is int and name not in (*V2_FIELDS, "signed_digest"):  # A binding's own member.
+        return value
     kind, wanted = (dict, "an object") if name == "args" else (str, "a string")
     if not isinstance(value, kind):
         raise Refusal("malformed", f"{name} is missing or is not {wanted}")
@@ -41,11 +42,18 @@ def _field(fields: dict[str, Any], name: str) -> Any:
 
 def envelope(fields: dict[str, Any], binding: Binding) -> dict[str, Any] | list[Any]:
     """The value that is signed, from an action's members. Raises Refusal."""
-    names = V1_FIELDS if binding.version == 1 else V2_FIELDS
-    signed = {name: _field(fields, name) for name in names}
+    signed = {name: _field(fields, name) for name in binding.signed_members}
+    if binding.args_digest:
+        signed["args"] = hashlib.sha256(canonical.dumps(signed["args"])).hexdigest()
+        signed = {binding.args_digest if n == "args" else n: v for n, v in signed.items()}
     if binding.version == 2:
         signed = {"version": V2_LABEL, **signed}
     return signed if binding.envelope == "object" else list(signed.values())
+
+
+def _message(fields: dict[str, Any], binding: Binding) -> bytes:
+    lead = f"{_field(fields, binding.leading_member)}." if binding.leading_member else ""
+    return lead.encode() + canonical.dumps(envelope(fields, binding))
 
 
 def _digest(message: bytes, key: bytes, binding: Binding) -> str:
@@ -54,7 +62,7 @@ def _digest(message: bytes, key: bytes, binding: Binding) -> str:
 
 def signed_bytes(action: bytes, binding: Binding = DEFAULT) -> bytes:
     """The bytes that go into the HMAC. Raises Refusal."""
-    return canonical.dumps(envelope(_read(action), binding))
+    return _message(_read(action), binding)
 
 
 def sign(action: bytes, key: bytes, binding: Binding = DEFAULT) -> str:
@@ -68,7 +76,7 @@ def verify(action: bytes, keys: Mapping[str, bytes], binding: Binding = DEFAULT)
     Expiry and approval are the approval gate's checks, not this function's.
     """
     fields = _read(action)
-    message = canonical.dumps(envelope(fields, binding))
+    message = _message(fields, binding)
     kid, claimed = _field(fields, "digest_kid"), _field(fields, "signed_digest")
     if kid not in keys:
         raise Refusal("unknown-kid", "no key has the action's digest_kid")

@@ -3,7 +3,7 @@ from tests.mutants.mutant import mutant
 SIGNING, BINDING = "digest.signing", "digest.binding"
 COMPARE = "hmac.compare_digest(claimed.encode(), _digest(message, keys[kid], binding).encode())"
 EXPECTED = "_digest(message, keys[kid], binding)"
-MESSAGE = "message = canonical.dumps(envelope(fields, binding))"
+MESSAGE = "message = _message(fields, binding)"
 UNKNOWN = """raise Refusal("unknown-kid", "no key has the action's digest_kid")"""
 
 
@@ -21,8 +21,8 @@ MUTANTS = [
     edit(
         "signs-every-member",
         "envelope",
-        "for name in names}",
-        'for name in names} | {k: v for k, v in fields.items() if k == "note"}',
+        "in binding.signed_members}",
+        'in binding.signed_members} | {k: v for k, v in fields.items() if k == "note"}',
     ),
     edit("ignores-array-binding", "envelope", 'binding.envelope == "object"', "True"),
     edit(
@@ -35,7 +35,7 @@ MUTANTS = [
     edit(
         "signs-json-dumps",
         "canonical-bytes",
-        "canonical.dumps(envelope(_read(action), binding))",
+        "_message(_read(action), binding)",
         '__import__("json").dumps(envelope(_read(action), binding), sort_keys=True, '
         'separators=(",", ":"), ensure_ascii=False).encode()',
     ),
@@ -44,6 +44,12 @@ MUTANTS = [
         "strict-input",
         "canonical.loads(action)",
         '__import__("json").loads(action)',
+    ),
+    edit(
+        "overflow-becomes-null",
+        "no-collision",
+        "canonical.loads(action)",
+        'canonical.loads(action.replace(b"1e400", b"null"))',
     ),
     edit(
         "absent-args-is-empty",
@@ -60,7 +66,7 @@ MUTANTS = [
         'binding.key_encoding == "hex" or not text.strip("0123456789abcdef"):\n            key',
         BINDING,
     ),
-    edit("lenient-base64", "key-encoding", ", validate=True", "", BINDING),
+    edit("lenient-base64", "key-syntax", ", validate=True", "", BINDING),
     edit("short-keys-pass", "key-length", "len(key) < MIN_KEY_BYTES", "not key", BINDING),
     edit("counts-characters", "key-length", "len(key) < MIN", "len(text) < MIN", BINDING),
     edit("unknown-kid-takes-first", "kid-lookup", UNKNOWN, "kid = next(iter(keys), '')"),
@@ -77,14 +83,14 @@ MUTANTS = [
         "    fields = _read(action)\n",
         '    fields = _read(action)\n    fields["tool_name"] = fields["tool_name"].lower()\n',
     ),
-    compares("case-blind", "exact-match", f"claimed.lower() == {EXPECTED}"),
+    compares("case-blind", "one-spelling", f"claimed.lower() == {EXPECTED}"),
     compares(
         "zip-stops-at-the-shorter",
         "exact-match",
         f"all(a == b for a, b in zip(claimed, {EXPECTED}))",
     ),
-    compares("strips-the-digest", "exact-match", f"claimed.strip() == {EXPECTED}"),
-    edit("v2-forgets-expiry", "v2-binds", '"expires_at", ', ""),
+    compares("strips-the-digest", "one-spelling", f"claimed.strip() == {EXPECTED}"),
+    edit("v2-forgets-expiry", "v2-binds", '"expires_at", ', "", BINDING),
     edit("v2-forgets-label", "v2-binds", '{"version": V2_LABEL, **signed}', "signed"),
     compares(
         "falls-back-to-v1",

@@ -22,7 +22,20 @@ OP = "canonicalize"
 BACKSLASH = b"\\"
 BIG_INTEGER = "canonical-json.big-integer"
 
-vectors = Vectors("canonical-json", diagnose)
+
+def plainer(probe: Probe) -> Iterator[Probe]:
+    if probe.ok is not None and not unb64(probe.params["json_b64"]).lstrip().startswith(
+        (b"[", b"{")
+    ):
+        yield Probe(
+            OP,
+            "canonical-json.any-top-level",
+            {"json_b64": b64(b"1")},
+            {"canonical_b64": b64(b"1")},
+        )
+
+
+vectors = Vectors("canonical-json", diagnose, plainer=plainer)
 
 
 def _rule_for(canonical: bytes, aimed_at: str) -> str:
@@ -71,7 +84,9 @@ def _valid(
     return texts.built(make, inputs.large).map(lambda text: judge(rule, text.encode()))
 
 
-canonical_property = partial(generated, op=OP, examples=40, diagnose=diagnose, smaller=smaller)
+canonical_property = partial(
+    generated, op=OP, examples=40, diagnose=diagnose, smaller=smaller, plainer=plainer
+)
 
 
 @canonical_property("canonical-json.number-format", BIG_INTEGER)

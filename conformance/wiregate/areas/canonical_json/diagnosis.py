@@ -3,8 +3,9 @@
 from dataclasses import replace
 
 from wiregate.areas.canonical_json.dialects import RECIPES, TRAITS
+from wiregate.areas.canonical_json.differences import rules_broken
 from wiregate.engine.link import Reply
-from wiregate.engine.probe import Probe, unb64
+from wiregate.engine.probe import Blame, Probe, unb64
 
 MAX_DIAGNOSED_BYTES = 4096
 
@@ -19,12 +20,22 @@ WHY_ACCEPTED = {
 }
 
 
-def diagnose(probe: Probe, reply: Reply) -> str | None:
+def diagnose(probe: Probe, reply: Reply) -> Blame | str | None:
     if reply.ok is None:
         return None
     if probe.ok is None:
         return WHY_ACCEPTED.get(probe.rule.partition(".")[2])
     text, output = unb64(probe.params["json_b64"]), unb64(reply.ok.get("canonical_b64") or "")
+    broken = [
+        f"canonical-json.{name}" for name in rules_broken(unb64(probe.ok["canonical_b64"]), output)
+    ]
+    # Wrong digits may come from reading a number or from writing it; the case knows which.
+    aimed_at = probe.rule.replace("number-format", "number-rounding")
+    fits = probe.rule in broken or aimed_at in broken or not broken
+    return Blame(probe.rule if fits else broken[0], _dialect(text, output))
+
+
+def _dialect(text: bytes, output: bytes) -> str | None:
     if len(text) > MAX_DIAGNOSED_BYTES:
         return None
     for dialect in (*TRAITS, *RECIPES):

@@ -6,7 +6,7 @@
 import json
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -57,21 +57,17 @@ def _raw(text: str) -> str:
     return json.dumps(text, ensure_ascii=False)
 
 
-def _escaping(pattern: str, digits: Rewrite = str.lower) -> Rewrite:
+def escaping(pattern: str, digits: Rewrite = str.lower, slash: bool = False) -> Rewrite:
+    """Writes what matches as `\\u` escapes, whatever RFC 8785 makes of it."""
+    special = re.compile(rf'({pattern})|["\\\b\t\n\f\r{"/" * slash}]|([\x00-\x1f])')
+
     def escape(match: re.Match[str]) -> str:
+        if match.lastindex is None:
+            return "\\/" if match[0] == "/" else _raw(match[0])[1:-1]
         units = match[0].encode("utf-16-be", "surrogatepass").hex(" ", 2).split()
         return "".join(f"\\u{digits(unit)}" for unit in units)
 
-    def write(text: str) -> str:
-        pieces = re.split(f"({pattern})", text)
-        return '"{}"'.format(
-            "".join(
-                re.sub("(?s).", escape, piece) if index % 2 else _raw(piece)[1:-1]
-                for index, piece in enumerate(pieces)
-            )
-        )
-
-    return write
+    return lambda text: f'"{special.sub(escape, text)}"'
 
 
 def _ecmascript(literal: str) -> str:
@@ -80,6 +76,10 @@ def _ecmascript(literal: str) -> str:
 
 def _python(literal: str) -> str:
     return json.dumps(json.loads(literal))
+
+
+def _php(literal: str) -> str:
+    return re.sub(r"^(-?\d)e", r"\1.0e", re.sub(r"\.0$|(?<=e[+-])0", "", _python(literal)))
 
 
 @dataclass(frozen=True)
@@ -101,7 +101,11 @@ class Dialect:
         allowed = root if self.only_top_level_names and isinstance(root, dict) else None
         return (self._value(root, allowed) + self.ending).encode()
 
-    def _value(self, value: Any, allowed: dict[str, Any] | None) -> str:
+    def text(self, value: Any, top_level_names: Container[str]) -> str:
+        """Of a value that stands inside an object."""
+        return self._value(value, top_level_names if self.only_top_level_names else None)
+
+    def _value(self, value: Any, allowed: Container[str] | None) -> str:
         comma, colon = (", ", ": ") if self.spaces else (",", ":")
         if isinstance(value, list):
             return f"[{comma.join(self._value(item, allowed) for item in value)}]"
@@ -137,8 +141,8 @@ _LOCALE = Dialect(
     order=_like_a_dictionary,
 )
 _UNSORTED = Dialect("no sorting", "members stay in the order of the input", order=list)
-_GO_ESCAPES = _escaping("[<>&\u2028\u2029]")
-_DOTNET_ESCAPES = _escaping("[\"&'+<>`]|[^\b\t\n\f\r -~]", str.upper)
+_GO_ESCAPES = escaping("[<>&\u2028\u2029]")
+_DOTNET_ESCAPES = escaping("[\"&'+<>`]|[^\b\t\n\f\r -~]", str.upper)
 
 TRAITS = (
     Dialect(
@@ -175,6 +179,7 @@ TRAITS = (
         "json.dumps writes 1.0, 1e-07 and 1e+16, and no option changes that",
         number=_python,
     ),
+    Dialect("PHP's number layout", "json_encode writes 1.0e-7 and 1.0e+25", number=_php),
     Dialect("numbers copied as spelled", "they are never read as doubles", number=str),
 )
 
@@ -204,6 +209,13 @@ RECIPES = (
     _REPLACER,
     _LOCALE,
     replace(_UNSORTED, name="JavaScript JSON.stringify with no sorting", order=_indexes_first),
+    Dialect(
+        "PHP json_encode after ksort",
+        "by default it escapes / and all that is not ASCII",
+        order=sorted,
+        string=escaping(r"[^\x00-\x7f]", slash=True),
+        number=_php,
+    ),
     Dialect("Go json.Marshal of a map", "it escapes < > &", order=sorted, string=_GO_ESCAPES),
     Dialect(
         ".NET System.Text.Json with sorted names",

@@ -8,17 +8,17 @@ from itertools import takewhile
 from wiregate.engine.search import without_chunks
 
 _TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[\[\]{}]|[^\s"\[\]{},:]+')
-_LETTER = re.compile(r"\\u[dD][89abAB]..\\u....|\\u....|\\.|.", re.S)
+LETTER = re.compile(r"\\u[dD][89abAB]..\\u....|\\u....|\\.|.", re.S)
 _LONG_INTEGER = re.compile(r"-?\d{16,}")
 _PLAIN_LETTERS = "ab01Aé｡😀"
 _PLAIN_NUMBERS = ("0", "1.0", "-0.0", "1e-7", "1e21")
 
 
 @dataclass
-class _Span:
+class Span:
     start: int
     end: int
-    children: list["_Span"] = field(default_factory=list)  # In an object, names and values.
+    children: list["Span"] = field(default_factory=list)  # In an object, names and values.
 
 
 def has_big_integer(data: bytes) -> bool:
@@ -28,13 +28,13 @@ def has_big_integer(data: bytes) -> bool:
     return any(abs(float(token)) >= 2**53 for token in integers)
 
 
-def _parse(text: str) -> _Span:
-    open_spans = [_Span(0, 0)]
+def parse_spans(text: str) -> Span:
+    open_spans = [Span(0, 0)]
     for token in _TOKEN.finditer(text):
         if token[0] in "]}":
             open_spans.pop().end = token.end()
             continue
-        span = _Span(*token.span())
+        span = Span(*token.span())
         open_spans[-1].children.append(span)
         if token[0] in "[{":
             open_spans.append(span)
@@ -46,7 +46,7 @@ def _shared_start(names: list[str]) -> int:
     return sum(1 for _ in takewhile(lambda column: len(set(column)) == 1, columns))
 
 
-def _replacements(text: str, span: _Span) -> Iterator[str]:
+def _replacements(text: str, span: Span) -> Iterator[str]:
     own = text[span.start : span.end]
     parts = [text[child.start : child.end] for child in span.children]
     if own[0] in "[{":
@@ -61,7 +61,7 @@ def _replacements(text: str, span: _Span) -> Iterator[str]:
                 yield "{" + ",".join('"' + item[1 + cut :] for item in items) + "}"
         yield from (own[0] + ",".join(fewer) + own[-1] for fewer in without_chunks(items))
     elif own[0] == '"':
-        letters = _LETTER.findall(own[1:-1])
+        letters = LETTER.findall(own[1:-1])
         yield from (f'"{"".join(fewer)}"' for fewer in without_chunks(letters))
     elif own not in _PLAIN_NUMBERS:
         yield from without_chunks(own)
@@ -73,7 +73,7 @@ def _plainer(own: str) -> Iterator[str]:
     if own[0] in "-0123456789":
         yield from takewhile(own.__ne__, _PLAIN_NUMBERS)
     elif own[0] == '"' and len(own) < 40:
-        letters = _LETTER.findall(own[1:-1])
+        letters = LETTER.findall(own[1:-1])
         for index, letter in enumerate(letters):
             for plain in takewhile(letter.__ne__, _PLAIN_LETTERS):
                 yield f'"{"".join([*letters[:index], plain, *letters[index + 1 :]])}"'
@@ -82,7 +82,7 @@ def _plainer(own: str) -> Iterator[str]:
 def simpler_texts(data: bytes) -> Iterator[bytes]:
     """Outermost changes first. Some are not valid JSON; the caller judges them."""
     text = data.decode()
-    spans = [_parse(text)]
+    spans = [parse_spans(text)]
     for span in spans:
         spans += span.children
         for replacement in _replacements(text, span):

@@ -1,14 +1,20 @@
-"""Finds how a digest was made, by trying the ways in which implementations differ."""
+"""Finds how a digest was made, by trying the ways in which implementations differ.
+
+A way is a dialect, a scheme and a reading of the key. The search takes those nearest to the spec
+first, and stops after a fixed amount of work.
+"""
 
 import base64
 import hmac
-from collections.abc import Iterator
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from itertools import product
-from typing import Any
+from typing import Any, TypeVar
 
-from wiregate.areas.canonical_json.diagnosis import MAX_DIAGNOSED_BYTES
 from wiregate.areas.canonical_json.dialects import (
     RECIPES,
     RFC_8785,
@@ -16,17 +22,22 @@ from wiregate.areas.canonical_json.dialects import (
     Dialect,
     read_as_spelled,
 )
-from wiregate.engine.link import Reply
-from wiregate.engine.probe import Probe, unb64
-from wiregate_ref.digest import Binding, envelope, write_digest
-from wiregate_ref.refusal import Refusal
+from wiregate.areas.canonical_json.mixtures import mixtures, parts_of
+from wiregate.areas.digest.schemes import Scheme, schemes
+from wiregate_ref.digest import Binding, write_digest
+from wiregate_ref.digest.binding import V1_FIELDS
+
+T = TypeVar("T")
 
 DIALECTS = tuple(dict.fromkeys((RFC_8785, *RECIPES, *TRAITS)))
+# Work is counted in short messages that are built and signed.
+MAX_WORK = 100_000
+BYTES_PER_WORK, PARTS_PER_WORK = 4_000, 10
 
 
 @dataclass(frozen=True)
 class Choice:
-    """One step of making a digest: either settings of the binding, or a mistake to be mended."""
+    """A reading of the key or the digest: settings of the binding, or a mistake to be mended."""
 
     settings: tuple[tuple[str, Any], ...] = ()
     mistake: str | None = None
@@ -35,96 +46,128 @@ class Choice:
 @dataclass(frozen=True)
 class Guess:
     dialect: Dialect
+    scheme: Scheme
     signed: bytes
-    by_the_spec: bytes  # The same value in canonical JSON.
-    choices: tuple[Choice, ...]
+    by_the_spec: bytes  # The same message in canonical JSON.
+    settings: dict[str, Any]
+    mistakes: list[str]
 
     @property
     def binding(self) -> Binding:
-        return Binding(**dict(setting for choice in self.choices for setting in choice.settings))
-
-    @property
-    def mistakes(self) -> list[str]:
-        return [choice.mistake for choice in self.choices if choice.mistake]
+        """Only for a guess without mistakes."""
+        return Binding(**self.settings)
 
 
 def _setting(**settings: Any) -> Choice:
     return Choice(tuple(settings.items()))
 
 
-def _values(action: dict[str, Any]) -> Iterator[tuple[Choice, Any]]:
-    for version, shape in product((1, 2), ("object", "array")):
-        choice = _setting(version=version, envelope=shape)
-        with suppress(Refusal):
-            yield choice, envelope(action, Binding(**dict(choice.settings)))
-    yield Choice(mistake="only args is signed"), action.get("args")
-    for left_out in (("signed_digest",), ("signed_digest", "digest_kid")):
-        rest = {name: value for name, value in action.items() if name not in left_out}
-        if len(rest) > 3:
-            yield Choice(mistake=f"every member but {' and '.join(left_out)} is signed"), rest
-
-
-def _keys(text: str) -> Iterator[tuple[Choice, bytes]]:
-    yield _setting(key_encoding="utf8"), text.encode()
+def _keys(text: str) -> Iterator[tuple[int, tuple[Choice, bytes]]]:
+    yield 0, (_setting(key_encoding="utf8"), text.encode())
     with suppress(ValueError):
-        yield _setting(key_encoding="hex"), base64.b16decode(text, casefold=True)
+        yield 0, (_setting(key_encoding="hex"), base64.b16decode(text, casefold=True))
     try:
-        yield _setting(key_encoding="base64"), base64.b64decode(text, validate=True)
+        yield 0, (_setting(key_encoding="base64"), base64.b64decode(text, validate=True))
     except ValueError:
         with suppress(ValueError):
             key = base64.b64decode(text + "=" * (-len(text) % 4), altchars=b"-_", validate=True)
-            yield Choice(mistake="the key is read as base64url; hand it out as base64"), key
+            yield 1, (Choice(mistake="the key is read as base64url; hand it out as base64"), key)
     for ending in ("\n", "\r\n"):
-        yield Choice(mistake="the key still has its file's line ending"), (text + ending).encode()
-    yield Choice(mistake="the key is encoded as UTF-16"), text.encode("utf-16-le")
+        mistake = "the key still has its file's line ending"
+        yield 2, (Choice(mistake=mistake), (text + ending).encode())
+    yield 2, (Choice(mistake="the key is encoded as UTF-16"), text.encode("utf-16-le"))
 
 
-def _spelling(mac: bytes, claimed: str) -> Choice | None:
-    for encoding in ("hex", "base64", "base64url"):
-        if write_digest(mac, Binding(digest_encoding=encoding)) == claimed:
-            return _setting(digest_encoding=encoding)
-    if mac.hex() in claimed.lower().replace("-", ""):
-        return Choice(mistake="the digest must be bare lower-case hex")
-    standard = claimed.replace("-", "+").replace("_", "/")
-    if base64.b64encode(mac).decode().rstrip("=") in standard:
-        return Choice(mistake="the digest must be bare base64 with padding, or base64url without")
-    return None
-
-
-def guesses(action: bytes, key: str, claimed: str) -> list[Guess]:
-    """Every way that gives `claimed`. `action` must be an object that canonical JSON accepts."""
-    found = []
-    keys = list(_keys(key))
-    for value_choice, value in _values(read_as_spelled(action)):
-        by_the_spec = RFC_8785.write_value(value)
-        for dialect in DIALECTS:
-            signed = dialect.write_value(value)
-            for key_choice, key_bytes in keys:
-                if spelling := _spelling(hmac.digest(key_bytes, signed, "sha256"), claimed):
-                    choices = (value_choice, key_choice, spelling)
-                    found.append(Guess(dialect, signed, by_the_spec, choices))
-        if found:
-            break
+def _macs(claimed: str) -> dict[bytes, Choice]:
+    """Each HMAC that the digest's text may hold."""
+    found = {}
+    for text in re.findall(r"(?=([0-9a-f]{64}))", claimed.lower().replace("-", "")):
+        found[bytes.fromhex(text)] = Choice(mistake="the digest must end in lower-case hex")
+    for text in re.findall(r"(?=([\w+/-]{43}))", claimed, re.A):
+        mistake = "the digest must end in base64 with padding, or base64url without"
+        found[base64.urlsafe_b64decode(text + "=")] = Choice(mistake=mistake)
+    for mac, encoding in product(found, ("base64url", "base64", "hex")):
+        text = write_digest(mac, Binding(digest_encoding=encoding))  # type: ignore[arg-type]
+        if claimed.endswith(text):
+            found[mac] = _setting(digest_encoding=encoding, digest_prefix=claimed[: -len(text)])
     return found
 
 
-def diagnose(probe: Probe, reply: Reply) -> str | None:
-    """The likely cause of a wrong signature, or of a valid one refused."""
-    if probe.ok is None:
+def _by_cost(options: Iterable[tuple[int, T]]) -> dict[int, list[T]]:
+    grouped = defaultdict(list)
+    for cost, option in options:
+        grouped[cost].append(option)
+    return grouped
+
+
+class _Search:
+    def __init__(self, action: dict[str, Any], effort: float) -> None:
+        self.action = action
+        self._writing = sum(1 for _ in parts_of(action)) // PARTS_PER_WORK
+        self._work_left = effort * MAX_WORK + 2 * len(DIALECTS) * self._writing
+        self._writers: dict[int, Callable[[str], str]] = {}
+
+    def _write(self, dialect: Dialect, name: str) -> str:
+        self._work_left -= self._writing if name == "args" else 0
+        return dialect.text(self.action[name], V1_FIELDS)
+
+    def message(self, scheme: Scheme, dialect: Dialect) -> bytes:
+        if id(dialect) not in self._writers:
+            self._writers[id(dialect)] = cache(partial(self._write, dialect))
+        return scheme.message(self.action, dialect, self._writers[id(dialect)])
+
+    def _dialects(self) -> Iterator[tuple[int, Dialect]]:
+        """A whole serializer counts as one step from the spec, however many traits it has."""
+        sample = Scheme()
+        named = {self.message(sample, dialect): dialect for dialect in reversed(RECIPES)}
+        yield 0, RFC_8785
+        yield from ((1, dialect) for dialect in named.values())
+        yield from mixtures(self.action | {"": dict.fromkeys(V1_FIELDS)})
+
+    def find(
+        self, ways: Mapping[Scheme, int], key: str, macs: Mapping[bytes, Choice]
+    ) -> tuple[Scheme, Dialect, tuple[Choice, Choice]] | None:
+        dialects, keys = _by_cost(self._dialects()), _by_cost(_keys(key))
+        layouts = _by_cost((cost, scheme) for scheme, cost in ways.items())
+        for costs in sorted(product(layouts, dialects, keys), key=lambda c: (sum(c), c[1])):
+            for dialect, scheme in product(dialects[costs[1]], layouts[costs[0]]):
+                message = self.message(scheme, dialect)
+                for reading, secret in keys[costs[2]]:
+                    if spelling := macs.get(hmac.digest(secret, message, "sha256")):
+                        return scheme, dialect, (reading, spelling)
+                self._work_left -= 1 + len(message) * len(keys[costs[2]]) // BYTES_PER_WORK
+                if self._work_left < 0:
+                    return None
         return None
-    if reply.ok is None:
-        return (
-            "If every valid action is refused, check [binding.digest]: `wiregate explain` finds it."
-        )
-    action = unb64(probe.params["action_b64"])
-    small = len(action) <= MAX_DIAGNOSED_BYTES
-    for guess in guesses(action, probe.params["key"], reply.ok["digest"]) if small else ():
-        if guess.dialect is not RFC_8785:
-            return f"It signs the output of {guess.dialect.name}: {guess.dialect.why}."
-        if guess.mistakes:
-            return f"Looks like this: {'; '.join(guess.mistakes)}."
-        stated = probe.params["binding"]
-        differences = {k: v for k, v in vars(guess.binding).items() if stated.get(k) != v}
-        settings = ", ".join(f"{name} = {value!r}" for name, value in differences.items())
-        return f"It uses another binding; if that is agreed, set [binding.digest] {settings}."
-    return None
+
+
+def guesses(
+    action: bytes,
+    key: str,
+    claimed: str,
+    beside: Mapping[str, str] | None = None,
+    effort: float = 1,
+) -> list[Guess]:
+    """One for each known dialect that gives `claimed`. `action` must be one that can be signed.
+
+    `beside` holds the texts that travel with it, by where they were found.
+    """
+    if not (macs := _macs(claimed[:1000])):
+        return []
+    search = _Search(read_as_spelled(action), effort)
+    stamps = dict(beside or {})
+    if stamp := re.match(r"\D{0,12}(\d{10,13})[^\da-zA-Z]", claimed):
+        stamps["the time in the digest's text"] = stamp[1]
+    if not (found := search.find(schemes(search.action, stamps), key, macs)):
+        return []
+    scheme, dialect, choices = found
+    guess = Guess(
+        dialect,
+        scheme,
+        search.message(scheme, dialect),
+        search.message(scheme, RFC_8785),
+        scheme.settings() | dict(pair for choice in choices for pair in choice.settings),
+        [*scheme.mistakes(search.action), *(each.mistake for each in choices if each.mistake)],
+    )
+    named = [each for each in DIALECTS if search.message(scheme, each) == guess.signed]
+    return [replace(guess, dialect=each) for each in named] or [guess]

@@ -4,14 +4,19 @@ import json
 import string
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import asdict
 from random import Random
 
 from hypothesis import strategies as st
 
 from wiregate.areas.canonical_json import defects, texts
 from wiregate.areas.canonical_json.shrinking import has_big_integer, simpler_texts
-from wiregate.areas.digest.restating import SPELLINGS, USUAL
+from wiregate.areas.digest.restating import (
+    SPELLINGS,
+    USUAL,
+    added_members,
+    misspell,
+    rule_of_spelling,
+)
 from wiregate.engine.link import JsonObject
 from wiregate.engine.probe import Probe, b64, unb64
 from wiregate.engine.properties import Inputs
@@ -42,9 +47,10 @@ def _action(probe: Probe) -> bytes:
     return unb64(probe.params["action_b64"])
 
 
-def write_action(args: bytes, **texts_of_members: str) -> bytes:
-    members = {n: t for n, t in (USUAL | texts_of_members).items() if n not in ("version", "args")}
-    start = ",".join(f'"{name}":{text}' for name, text in members.items())
+def write_action(binding: Binding, args: bytes, **texts_of_members: str) -> bytes:
+    members = USUAL | added_members(binding) | texts_of_members
+    del members["version"], members["args"]
+    start = ",".join(f"{json.dumps(name)}:{text}" for name, text in members.items())
     return b"{" + start.encode() + ARGS + args + b"}"
 
 
@@ -53,7 +59,7 @@ def _with_digest(action: bytes, text: str) -> bytes:
 
 
 def _signed(action: bytes, key: bytes, binding: Binding, spelling: str = "exact") -> bytes:
-    return _with_digest(action, SPELLINGS[spelling](digest.sign(action, key, binding)))
+    return _with_digest(action, misspell(digest.sign(action, key, binding), spelling, binding))
 
 
 def judge(op: str, rule: str, params: JsonObject, twin: JsonObject | None = None) -> Probe:
@@ -73,7 +79,7 @@ def judge(op: str, rule: str, params: JsonObject, twin: JsonObject | None = None
 
 
 def _params(action: bytes, binding: Binding, keys: bytes | dict[str, bytes]) -> JsonObject:
-    params: JsonObject = {"action_b64": b64(action), "binding": asdict(binding)}
+    params: JsonObject = {"action_b64": b64(action), "binding": binding.settings()}
     if isinstance(keys, bytes):
         return params | {"key": digest.write_key(keys, binding)}
     return params | {"keys": {kid: digest.write_key(key, binding) for kid, key in keys.items()}}
@@ -100,14 +106,16 @@ def _valid(op: str, rule: str, action: bytes, key: bytes, binding: Binding) -> P
 
 
 def hard_args(op: str, rng: Random, size: int, binding: Binding) -> Probe:
-    action = write_action(_args(rng, size))
+    action = write_action(binding, _args(rng, size))
     return _valid(op, "digest.canonical-bytes", action, b"k" * 32, binding)
 
 
 def hard_members(op: str, rng: Random, _size: int, binding: Binding) -> Probe:
     names = ("action_id", "tool_name", "note", "execution_id", "session_id")
     members = {name: texts.quoted(rng, texts.text(rng, rng.randint(1, 3))) for name in names}
-    return _valid(op, "digest.hmac", write_action(b"{}", **members), _key(rng, binding), binding)
+    return _valid(
+        op, "digest.hmac", write_action(binding, b"{}", **members), _key(rng, binding), binding
+    )
 
 
 def with_a_defect(op: str, rng: Random, size: int, binding: Binding) -> Probe:
@@ -118,13 +126,17 @@ def with_a_defect(op: str, rng: Random, size: int, binding: Binding) -> Probe:
         bad = rng.choice((b"[]", b"null", b'"{}"', b"0", b"[%s]" % good))
     elif kind == 1:
         bad, members = good, {rng.choice(("action_id", "tool_name")): rng.choice(("1", "null"))}
-    twin = _valid(op, "", write_action(good), key, binding).params
+    twin = _valid(op, "", write_action(binding, good), key, binding).params
     if kind == 2:
         short = _key(rng, binding, rng.randint(1, 31))
-        action = write_action(good) if op == SIGN else _signed(write_action(good), short, binding)
+        action = (
+            write_action(binding, good)
+            if op == SIGN
+            else _signed(write_action(binding, good), short, binding)
+        )
         params = _params(action, binding, short if op == SIGN else {"k1": short})
     else:
-        lenient = _leniently_signed(write_action(bad, **members), key, binding)
+        lenient = _leniently_signed(write_action(binding, bad, **members), key, binding)
         params = twin | {"action_b64": b64(lenient)}
     return judge(op, "digest.strict-input", params, twin)
 
@@ -135,13 +147,13 @@ def _leniently_signed(action: bytes, key: bytes, binding: Binding) -> bytes:
         value = json.loads(action.decode(errors="replace"), parse_int=float, strict=False)
         text = digest.sign(canonical.dumps(value), key, binding)
     except ValueError:
-        text = digest.sign(write_action(b"{}"), key, binding)
+        text = digest.sign(write_action(binding, b"{}"), key, binding)
     return _with_digest(action, text)
 
 
 def tampered(rng: Random, size: int, binding: Binding) -> Probe:
     key = _key(rng, binding)
-    action = _signed(write_action(_args(rng, size)), key, binding)
+    action = _signed(write_action(binding, _args(rng, size)), key, binding)
     start = action.index(b'"action_id"') if rng.random() < 0.4 else action.index(ARGS)
     end = min(len(action), start + 60) if rng.random() < 0.5 else len(action)
     places = [n for n in range(start, end) if action[n : n + 1].isalnum()]
@@ -157,10 +169,11 @@ def tampered(rng: Random, size: int, binding: Binding) -> Probe:
 
 
 def misspelled(rng: Random, _size: int, binding: Binding) -> Probe:
-    action, keys = write_action(b"{}"), {"k1": _key(rng, binding)}
-    wrong = _signed(action, keys["k1"], binding, rng.choice(list(SPELLINGS)))
+    action, keys = write_action(binding, b"{}"), {"k1": _key(rng, binding)}
+    spelling = rng.choice([name for name in SPELLINGS if name != "exact"])
+    wrong = _signed(action, keys["k1"], binding, spelling)
     twin = _params(_signed(action, keys["k1"], binding), binding, keys)
-    return judge(VERIFY, "digest.exact-match", _params(wrong, binding, keys), twin)
+    return judge(VERIFY, rule_of_spelling(spelling, binding), _params(wrong, binding, keys), twin)
 
 
 def key_ring(rng: Random, _size: int, binding: Binding) -> Probe:
@@ -169,18 +182,33 @@ def key_ring(rng: Random, _size: int, binding: Binding) -> Probe:
     signer = rng.choice(list(keys))
     named = rng.choice((signer, signer, *kids))
     actions = [
-        _signed(write_action(b"{}", digest_kid=json.dumps(kid)), keys[signer], binding)
+        _signed(write_action(binding, b"{}", digest_kid=json.dumps(kid)), keys[signer], binding)
         for kid in (named, signer)
     ]
     rule = "digest.two-keys" if named == signer else "digest.kid-lookup"
     return judge(VERIFY, rule, *(_params(action, binding, keys) for action in actions))
 
 
+def plainer(probe: Probe) -> Iterator[Probe]:
+    """Whoever fails the plainest action has another fault than the one that a case aims at."""
+    binding, key = Binding(**probe.params["binding"]), b"k" * 32
+    action = write_action(binding, USUAL["args"].encode())
+    rule = "v2-binds" if binding.version == 2 else "hmac"
+    rule = "envelope" if binding.envelope == "array" else rule
+    if probe.ok is not None:
+        if probe.rule not in ("digest.envelope", "digest.key-encoding", "digest.v2-binds"):
+            yield _valid(probe.op, f"digest.{rule}", action, key, binding)
+    elif probe.op == VERIFY:
+        other = _signed(action, key, binding).replace(b'"ls"', b'"rm"')
+        twin = _valid(VERIFY, "", action, key, binding).params
+        yield judge(VERIFY, "digest.tamper", twin | {"action_b64": b64(other)}, twin)
+
+
 def smaller_args(probe: Probe) -> Iterator[Probe]:
     """For a valid action under the key of `hard_args`."""
     binding = Binding(**probe.params["binding"])
     for args in simpler_texts(_action(probe).partition(ARGS)[2][:-1]):
-        action = write_action(args if args.startswith(b"{") else b'{"a":%s}' % args)
+        action = write_action(binding, args if args.startswith(b"{") else b'{"a":%s}' % args)
         with suppress(Refusal):
             candidate = _valid(probe.op, probe.rule, action, b"k" * 32, binding)
             if candidate.ok is not None and not has_big_integer(action):

@@ -4,10 +4,11 @@ The signed text is joined here from canonical pieces, not by the reference, so t
 also carry the digest that a lenient implementation would compute.
 """
 
+import hashlib
 import hmac
 import json
 from collections.abc import Callable
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
 from wiregate.engine.bindings import Bindings
@@ -54,17 +55,41 @@ SPELLINGS: dict[str, Callable[[str], str]] = {
 }
 
 
+# These lose or change a part of the HMAC. The others only spell it in another way.
+_LOSSY = ("empty", "first-half", "first-changed", "middle-changed", "last-changed", "reversed")
+
+
+def rule_of_spelling(spelling: str, binding: Binding) -> str:
+    cuts_the_hmac = spelling == "last-cut" and binding.digest_encoding != "base64"
+    return f"digest.{'exact-match' if spelling in _LOSSY or cuts_the_hmac else 'one-spelling'}"
+
+
+def added_members(binding: Binding) -> dict[str, str]:
+    """A text for each member that the binding signs and our actions lack."""
+    names = (*binding.signed_members, binding.leading_member)
+    return {name: '"1700000000"' for name in names if name and name not in USUAL}
+
+
 def digest_from(basis: JsonObject, binding: Binding) -> str:
     made_with = replace(binding, **basis.get("made_with", {}))
-    names = ("action_id", "tool_name", "args") if made_with.version == 1 else tuple(USUAL)
-    given = USUAL | basis.get("signed", {})
+    names = ("version",) * (made_with.version == 2) + made_with.signed_members
+    given = USUAL | added_members(made_with) | basis.get("signed", {})
     values = {name: join_bytes(given[name]) for name in names if given[name] is not None}
+    if made_with.args_digest and "args" in values:
+        values["args"] = b'"%s"' % hashlib.sha256(values["args"]).hexdigest().encode()
+        values = {made_with.args_digest if n == "args" else n: v for n, v in values.items()}
     if made_with.envelope == "array":
         signed = b"[%s]" % b",".join(values.values())
     else:
         signed = b"{%s}" % b",".join(b'"%s":%s' % (n.encode(), values[n]) for n in sorted(values))
+    if made_with.leading_member:
+        signed = f"{json.loads(given[made_with.leading_member] or '0')}.".encode() + signed
     mac = hmac.digest(join_bytes(basis["key"]), signed, "sha256")
-    return SPELLINGS[basis.get("spelling", "exact")](write_digest(mac, made_with))
+    return misspell(write_digest(mac, made_with), basis.get("spelling", "exact"), made_with)
+
+
+def misspell(text: str, spelling: str, binding: Binding) -> str:
+    return binding.digest_prefix + SPELLINGS[spelling](text.removeprefix(binding.digest_prefix))
 
 
 def _with_text_replaced(pieces: Any, old: str, new: str) -> Any:
@@ -73,23 +98,33 @@ def _with_text_replaced(pieces: Any, old: str, new: str) -> Any:
     return pieces.replace(old, new) if isinstance(pieces, str) else pieces
 
 
+def _with_members(pieces: Any, members: dict[str, str]) -> Any:
+    if not members:
+        return pieces
+    added = "".join(f"{json.dumps(name)}:{text}," for name, text in members.items())
+    return {"hex": join_bytes(pieces).replace(b"{", b"{" + added.encode(), 1).hex()}
+
+
 def restate(vector: Vector, binding: Binding) -> Vector | None:
     """None if the vector is about a choice that `binding` makes differently."""
     own = vector.params["binding"]
-    if not own.items() <= asdict(binding).items():
+    signs_more = binding.members or binding.leading_member
+    if not own.items() <= binding.settings().items() or (signs_more and "version" in own):
         return None
-    params: JsonObject = {**vector.params, "binding": asdict(binding)}
-    ok = vector.ok
+    params: JsonObject = {**vector.params, "binding": binding.settings()}
+    ok, rule, action = vector.ok, vector.rule, vector.params["action_b64"]["$bytes"]
     if "key_encoding" not in own and "key" in params:
         params["key"] = write_key(params["key"].encode(), binding)
     elif "key_encoding" not in own:
         params["keys"] = {kid: write_key(k.encode(), binding) for kid, k in params["keys"].items()}
     if vector.basis:
         old, new = (digest_from(vector.basis, each) for each in (Binding(**own), binding))
-        action = _with_text_replaced(params["action_b64"]["$bytes"], *map(json.dumps, (old, new)))
-        params["action_b64"] = {"$bytes": action}
+        action = _with_text_replaced(action, *map(json.dumps, (old, new)))
         ok = {"digest": new} if ok else ok
-    return vector.model_copy(update={"params": params, "ok": ok})
+        if rule == "digest.exact-match" and "spelling" in vector.basis:
+            rule = rule_of_spelling(vector.basis["spelling"], binding)
+    params["action_b64"] = {"$bytes": _with_members(action, added_members(binding))}
+    return vector.model_copy(update={"params": params, "ok": ok, "rule": rule})
 
 
 def for_op(op: str) -> Callable[[Vector, Bindings], Vector | None]:

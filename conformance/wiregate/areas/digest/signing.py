@@ -5,15 +5,15 @@ from functools import partial
 from hypothesis import strategies as st
 
 from wiregate.areas.digest import probes
-from wiregate.areas.digest.guessing import diagnose
+from wiregate.areas.digest.diagnosis import diagnose
 from wiregate.areas.digest.probes import SIGN
 from wiregate.areas.digest.restating import for_op
 from wiregate.engine.probe import Probe
 from wiregate.engine.properties import Inputs, generated
 from wiregate.engine.vectors import Vectors
 
-vectors = Vectors("digest", diagnose, for_op(SIGN))
-signing = partial(generated, op=SIGN, examples=40, diagnose=diagnose)
+vectors = Vectors("digest", diagnose, for_op(SIGN), probes.plainer)
+signing = partial(generated, op=SIGN, examples=40, diagnose=diagnose, plainer=probes.plainer)
 
 
 @signing("digest.canonical-bytes", smaller=probes.smaller_args)

@@ -5,15 +5,15 @@ from functools import partial
 from hypothesis import strategies as st
 
 from wiregate.areas.digest import probes
-from wiregate.areas.digest.guessing import diagnose
+from wiregate.areas.digest.diagnosis import diagnose
 from wiregate.areas.digest.probes import VERIFY
 from wiregate.areas.digest.restating import for_op
 from wiregate.engine.probe import Probe
 from wiregate.engine.properties import Inputs, generated
 from wiregate.engine.vectors import Vectors
 
-vectors = Vectors("digest", diagnose, for_op(VERIFY))
-verifying = partial(generated, op=VERIFY, examples=40)
+vectors = Vectors("digest", diagnose, for_op(VERIFY), probes.plainer)
+verifying = partial(generated, op=VERIFY, examples=40, diagnose=diagnose, plainer=probes.plainer)
 
 
 @verifying("digest.canonical-bytes", smaller=probes.smaller_args)
@@ -34,7 +34,7 @@ def tampered(inputs: Inputs) -> st.SearchStrategy[Probe]:
     return probes.built(probes.tampered, inputs).filter(lambda probe: probe.ok is None)
 
 
-@verifying("digest.exact-match")
+@verifying("digest.exact-match", "digest.one-spelling")
 def misspelled_digests(inputs: Inputs) -> st.SearchStrategy[Probe]:
     """The right digest, cut, extended or changed in one place."""
     return probes.built(probes.misspelled, inputs)

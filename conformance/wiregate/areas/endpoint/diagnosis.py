@@ -36,6 +36,7 @@ WHY_ACCEPTED = (
     ("ws-canonical", r"\[.*%", "Address parsers accept a zone; refuse '%' in the host."),
     ("ws-canonical", r"\[", "Write the parsed address back, and compare it with the text."),
     ("ws-canonical", "", _NORMALISED),
+    ("wss-canonical", r"[^ -~]", _MAPPED_BY_IDNA),
     ("wss-canonical", "", "The spelling of an address may be checked only for ws."),
     ("mapped-dotted", "", "WHATWG parsers, and Python before 3.13, write a mapped address in hex."),
     ("stray-characters", r"\\", "A WHATWG parser reads a backslash as a slash."),

@@ -65,11 +65,9 @@ def _host_fault(host: str, secure: bool) -> str | None:
     address = addresses.read_address(host)
     if address and addresses.unwrap(address).is_unspecified:
         return "unspecified"
-    if not host.isascii() and not host.startswith("["):
-        folded = addresses.fold(host)
-        if address or folded == "localhost":
-            is_milder = secure and not (address and folded == str(address))
-            return "wss-canonical" if is_milder else "look-alike"
+    disguised = not host.isascii() and not host.startswith("[")
+    if disguised and (address or addresses.fold(host) == "localhost"):
+        return "wss-canonical" if secure else "look-alike"
     if secure and address and addresses.spelling_is_disputed(address):
         return OPEN
     if (

@@ -13,6 +13,12 @@ from wiregate.engine.options import ConfigFile
 from wiregate_ref.refusal import Refusal
 
 JsonFile = Annotated[Path, typer.Argument(metavar="FILE", help="JSON; - is standard input.")]
+Capture = Annotated[
+    Path,
+    typer.Argument(
+        metavar="FILE", help="An action, alone or in JSON, events or a HAR; - is standard input."
+    ),
+]
 KeyFile = Annotated[Path | None, typer.Option(metavar="F", help="A file that holds the key.")]
 KeyEnv = Annotated[str, typer.Option(metavar="NAME", help="Or the variable that holds it.")]
 KEY_VARIABLE = "WIREGATE_KEY"
@@ -54,7 +60,7 @@ def sign(
 
 
 def verify(
-    file: JsonFile,
+    file: Capture,
     key_file: KeyFile = None,
     key_env: KeyEnv = KEY_VARIABLE,
     keys_file: Annotated[
@@ -62,24 +68,27 @@ def verify(
     ] = None,
     config: ConfigFile = None,
 ) -> None:
-    """Check an action's signed_digest. A single key is taken to be the one that it names."""
+    """Check each captured action's signed_digest. A single key stands for any kid."""
     from wiregate.areas.digest.tools import capture
+    from wiregate.areas.digest.tools.finding import find_actions
     from wiregate_ref import canonical, digest
 
-    binding, action = capture.read_binding(config), capture.read_action(file)
+    binding, captured = capture.read_binding(config), capture.read_action(file)
+    ring = capture.read_key_ring(keys_file) if keys_file else None
+    single = "" if keys_file else capture.read_key_text(key_file, key_env)
     with _refusals("; `wiregate explain` can tell why"):
-        if keys_file:
-            texts = capture.read_key_ring(keys_file)
-        else:
-            fields = canonical.loads(action)
+        for found in (actions := find_actions(captured)):
+            fields = canonical.loads(found.action)
             kid = fields.get("digest_kid") if isinstance(fields, dict) else None
-            texts = {str(kid): capture.read_key_text(key_file, key_env)}
-        digest.verify(action, {k: digest.read_key(t, binding) for k, t in texts.items()}, binding)
-    typer.echo("The digest is right. Expiry and approval were not checked.")
+            texts = {str(kid): single} if ring is None else ring
+            keys = {name: digest.read_key(text, binding) for name, text in texts.items()}
+            digest.verify(found.action, keys, binding)
+    right = "The digest is" if len(actions) == 1 else f"All {len(actions)} digests are"
+    typer.echo(f"{right} right. Expiry and approval were not checked.")
 
 
 def explain(
-    file: JsonFile,
+    file: Capture,
     digest: Annotated[
         str | None, typer.Option(metavar="TEXT", help="If it is not in signed_digest.")
     ] = None,
@@ -91,18 +100,23 @@ def explain(
     from wiregate.areas.digest.guessing import guesses
     from wiregate.areas.digest.tools import capture
     from wiregate.areas.digest.tools.explain import NOTHING_FITS, explanation
+    from wiregate.areas.digest.tools.finding import find_actions
     from wiregate_ref.canonical import loads
     from wiregate_ref.digest import signed_bytes
 
-    binding, action = capture.read_binding(config), capture.read_action(file)
+    binding, captured = capture.read_binding(config), capture.read_action(file)
     key = capture.read_key_text(key_file, key_env)
     with _refusals():
-        signed_bytes(action)
+        actions = find_actions(captured)
+        chosen = max(actions, key=lambda each: len(each.action))  # It shows the most traits.
+        signed_bytes(action := chosen.action)
+    if len(actions) > 1:
+        typer.echo(f"Of the {len(actions)} actions in the capture, this is about the longest.\n")
     claimed = digest or loads(action).get("signed_digest")
     if not isinstance(claimed, str):
         raise CannotRun(f"{file} has no signed_digest; give it with --digest")
-    found = guesses(action, key, claimed)
-    typer.echo("\n".join(explanation(found, binding)) if found else NOTHING_FITS)
+    found = guesses(action, key, claimed, chosen.beside)
+    typer.echo("\n".join(explanation(found, binding, action, key)) if found else NOTHING_FITS)
     raise typer.Exit(0 if found else 1)
 
 

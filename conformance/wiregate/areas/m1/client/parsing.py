@@ -1,11 +1,15 @@
 """The event-stream parser alone: vectors, then generated streams."""
 
+import re
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import asdict
 
 from hypothesis import strategies as st
 
-from wiregate.engine.probe import Probe, b64
+from wiregate.engine.probe import Probe, b64, unb64
 from wiregate.engine.properties import Inputs, generated
+from wiregate.engine.search import without_chunks
 from wiregate.engine.vectors import Vectors
 from wiregate_ref.m1.event_stream import Parser
 
@@ -27,8 +31,6 @@ PIECES = [
     "\t",
 ]
 
-vectors = Vectors("m1-event-stream")
-
 
 def judge(text: str, cuts: list[int] | None) -> Probe:
     """With no list of cuts, the stream is cut at every byte."""
@@ -46,7 +48,35 @@ def judge(text: str, cuts: list[int] | None) -> Probe:
     )
 
 
-@generated(*RULES, op=OP, examples=100)
+def smaller(probe: Probe) -> Iterator[Probe]:
+    """Fewer cuts, then fewer lines and characters. A cut keeps its place in what is left."""
+    text, cuts = unb64(probe.params["stream_b64"]).decode(), probe.params["cuts"]
+    if cuts:
+        yield judge(text, [])
+        yield from (judge(text, fewer) for fewer in without_chunks(cuts))
+    for pieces in (re.findall(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", text), list(text)):
+        for kept in without_chunks(list(enumerate(pieces))):
+            rest = "".join(piece for _, piece in kept)
+            gap = next((at for at, (index, _) in enumerate(kept) if at != index), len(kept))
+            start = len("".join(pieces[:gap]).encode())
+            lost = len(text.encode()) - len(rest.encode())
+            if not rest.endswith("\r"):
+                yield judge(rest, [cut if cut <= start else max(start, cut - lost) for cut in cuts])
+
+
+def plainer(probe: Probe) -> Iterator[Probe]:
+    """The same stream with LF alone, and then uncut."""
+    with suppress(UnicodeDecodeError):
+        text = unb64(probe.params["stream_b64"]).decode()
+        if probe.rule in ("event-stream.chunks", "event-stream.line-ends") and "\ufeff" not in text:
+            yield judge(re.sub(r"\r\n?", "\n", text), [])
+            yield judge(text, [])
+
+
+vectors = Vectors("m1-event-stream", plainer=plainer)
+
+
+@generated(*RULES, op=OP, examples=100, smaller=smaller, plainer=plainer)
 def streams(inputs: Inputs) -> st.SearchStrategy[Probe]:
     """Any fields, line ends and cuts, and an ending that may be unfinished."""
     padding = ["p" * 8190] if inputs.large else []

@@ -23,6 +23,7 @@ from wiregate.engine.machine import cores
 from wiregate.engine.results import Implementation, Report, Result, clean, to_result
 from wiregate.engine.runner import run_cases
 from wiregate.engine.selection import Plan, named_suites, saved_case
+from wiregate.engine.starting import started_server
 from wiregate.engine.text import clip, printable
 from wiregate.engine.verdict import decide
 from wiregate.engine.workers import Claims, Send, helped_by
@@ -94,7 +95,8 @@ class Session:
         async with self.context.target:
             self.plan = self._planner(self.options, self.context)
             gc.freeze()  # Thousands of cases stay alive, and need not be looked at again.
-            await self.execute()
+            async with started_server(self.options, self.context):
+                await self.execute()
 
     @property
     def jobs(self) -> int:

@@ -1,5 +1,6 @@
 """From options to the context in which cases run."""
 
+import pkgutil
 import shlex
 import ssl
 import sys
@@ -12,6 +13,7 @@ from wiregate.engine.adapter import Adapter
 from wiregate.engine.baseline import load_baseline
 from wiregate.engine.bindings import Bindings
 from wiregate.engine.case import Context, Server
+from wiregate.engine.catalogue import binding_kinds
 from wiregate.engine.commands import note_environment, shown_command, shown_url
 from wiregate.engine.config import Options
 from wiregate.engine.errors import CannotRun
@@ -19,7 +21,8 @@ from wiregate.engine.files import read_secret
 from wiregate.engine.filter import Filter
 from wiregate.engine.link import ChildLink
 from wiregate.engine.processes import Command
-from wiregate.engine.secrets import Secrets
+from wiregate.engine.secrets import SECRET_NAME, Secrets
+from wiregate.engine.starting import free_port
 from wiregate.engine.target import Target
 from wiregate_ref.loopback import is_loopback_host
 
@@ -57,6 +60,8 @@ def _token(options: Options) -> str | None:
 
 
 def _server(url: str, options: Options, secrets: Secrets) -> Server:
+    if options.start:
+        url = url.replace("{port}", str(free_port()))
     try:
         parts = urlsplit(url)
         usable = parts.scheme in ("http", "https", "ws", "wss") and parts.port != 0
@@ -82,16 +87,30 @@ def _server(url: str, options: Options, secrets: Secrets) -> Server:
     return Server(url, loopback, token, options.ca_file)
 
 
+def _routed_ops(bindings: Bindings) -> frozenset[str]:
+    kinds = binding_kinds()
+    stated = (
+        bindings.get(n, pkgutil.resolve_name(kinds[n])) for n in bindings.tables if n in kinds
+    )
+    return frozenset(op for binding in stated for op in getattr(binding, "routed_ops", ()))
+
+
 def make_context(options: Options, target: Target | None = None) -> Context:
     """The target is not started yet."""
     secrets = Secrets()
     note_environment(secrets)
-    for command in filter(None, (options.adapter, options.filter)):
+    for command in filter(None, (options.adapter, options.filter, options.start)):
         shown_command(command if isinstance(command, str) else shlex.join(command), secrets.add)
+    for name, value in options.environment.items():
+        if SECRET_NAME.search(name) and len(value) > 7 and not value.startswith(("{", "http")):
+            secrets.add(value)
+    target, bindings = target or _target(options), Bindings(options.binding)
+    if options.url:
+        target.ops = target.routed = _routed_ops(bindings)
     return Context(
-        target or _target(options),
+        target,
         _server(options.url, options, secrets) if options.url else None,
-        Bindings(options.binding),
+        bindings,
         secrets,
         seed=options.seed,
         effort=options.effort,

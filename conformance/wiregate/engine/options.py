@@ -19,6 +19,9 @@ TrimNewline = Annotated[
     bool | None, _option("--trim-newline", None, "Ignore one newline after a filter's output.")
 ]
 Url = Annotated[str | None, _option("--url", "URL", "Test the server at this URL.")]
+Start = Annotated[
+    str | None, _option("--start", "CMD", "Start the server, on {port}, and stop it afterwards.")
+]
 TokenFile = Annotated[Path | None, _option("--token-file", "F", "The token for --url.")]
 CaFile = Annotated[Path | None, _option("--ca-file", "F", "Trust this PEM CA for --url.")]
 AllowRemote = Annotated[bool | None, _option("--allow-remote", None, "Let --url leave loopback.")]

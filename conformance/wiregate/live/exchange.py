@@ -99,6 +99,7 @@ class Exchange:
         head = Message(b"", list((headers or {}).items()), status=status)
         if self._translator and self._call and is_event_stream(head):
             self._events = self._translator.events(to_wire=True)
+            self.wire.before_close.append(self._write_what_is_held)
         self._send(self._head(head))
 
     def write(self, chunk: bytes) -> None:

@@ -18,6 +18,8 @@ from wiregate.live.wire import MAX_MESSAGE_BYTES, Wire
 
 Handler = Callable[[Exchange], Any]
 
+_lenders: dict[int, "Peer"] = {}  # By port.
+
 
 class Peer:
     """Requests go to the newest matching route; the rest wait in `unrouted` for the case.
@@ -37,6 +39,7 @@ class Peer:
         self._routes: list[tuple[str, str, Handler | None]] = []
         self._listeners: list[Any] = []
         self._tasks: set[asyncio.Task[None]] = set()
+        self._borrower: Peer | None = None
         self.host, self.port = "", 0
         self.connections: list[Wire] = []
         self.requests: list[Exchange] = []
@@ -64,6 +67,10 @@ class Peer:
     async def listen(self, host: str = "127.0.0.1", port: int = 0) -> None:
         if not ipaddress.ip_address(host).is_loopback:
             raise ValueError("peers bind loopback only")
+        if lender := _lenders.get(port):
+            lender._hang_up()
+            lender._borrower, self.host, self.port = self, lender.host, port
+            return
         try:
             server = await asyncio.get_running_loop().create_server(self._protocol, host, port)
         except OSError as error:
@@ -76,6 +83,10 @@ class Peer:
         self._listeners.append(server)
         self.host, self.port = host, server.sockets[0].getsockname()[1]
 
+    def lend_its_port(self) -> None:
+        """Another peer that listens on it gets the calls until it closes. No caller is refused."""
+        _lenders[self.port] = self
+
     async def listen_local(self, path: str) -> None:
         """On a Unix socket, or on Windows a named pipe."""
         loop: Any = asyncio.get_running_loop()
@@ -85,15 +96,24 @@ class Peer:
             self._listeners.append(await loop.create_unix_server(self._protocol, path))
 
     async def close(self) -> None:
+        if (lender := _lenders.get(self.port)) is self:
+            del _lenders[self.port]
+        elif lender and lender._borrower is self:
+            lender._borrower = None
         for listener in self._listeners:
             listener.close()
-        for wire in self.connections:
-            wire.abort()
+        self._hang_up()
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
+    def _hang_up(self) -> None:
+        for wire in self.connections:
+            wire.abort()
+
     def _protocol(self) -> asyncio.StreamReaderProtocol:
+        if self._borrower:
+            return self._borrower._protocol()
         self._journal.activity += 1
         return asyncio.StreamReaderProtocol(asyncio.StreamReader(), self._connected)
 

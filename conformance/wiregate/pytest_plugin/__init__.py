@@ -26,7 +26,8 @@ def conformance(**settings: Any) -> Callable[[], None]:
     It takes the keys of `wiregate.toml`, which override that file, and these:
 
     adapter: a command, or a `wiregate_kit.Adapter` to call in this process.
-    app: an ASGI app to serve on loopback. `url` may then hold `{port}`.
+    app: an ASGI app to serve on loopback. `url` may then hold `{port}`. As "module:name", it is
+        imported once `environment` is set.
     token: the server's token, in place of `token_file`.
     config: a file in place of `wiregate.toml`.
     """

@@ -4,17 +4,20 @@ import asyncio
 import logging
 import sys
 from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager
 from contextvars import ContextVar, copy_context
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import pytest
+from anyio.from_thread import start_blocking_portal
 
 from wiregate.engine.adapter import Adapter
 from wiregate.engine.errors import CannotRun
 from wiregate.engine.link import Link
 from wiregate_kit import Adapter as Kit
+
+T = TypeVar("T")
 
 # A late reply goes to the conversation that asked, not to the one that replaced it after a hang.
 _ASKED_BY: ContextVar[Link] = ContextVar("asked_by")
@@ -59,6 +62,13 @@ class InProcessAdapter(Adapter):
                 patch.setattr(stream, "write", partial(tee, stream.write))
             patch.setattr(logging.root, "handlers", [*logging.root.handlers, Records()])
             yield
+
+
+@contextmanager
+def in_a_thread(manager: AbstractAsyncContextManager[T]) -> Iterator[T]:
+    """Keep it open on an event loop of its own."""
+    with start_blocking_portal() as portal, portal.wrap_async_context_manager(manager) as value:
+        yield value
 
 
 @asynccontextmanager

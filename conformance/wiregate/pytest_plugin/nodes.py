@@ -24,7 +24,8 @@ from wiregate.engine.text import printable
 from wiregate.pytest_plugin.in_process import InProcessAdapter
 from wiregate.pytest_plugin.subject import Subject
 from wiregate.pytest_plugin.summary import OUTLINE, Outline
-from wiregate.reports.lessons import Lesson, not_tested
+from wiregate.reports.lessons import not_tested
+from wiregate.reports.mistakes import Mistake
 from wiregate.reports.terminal import print_lesson
 
 _FLAGS = ("seed", "effort", "strict")
@@ -74,7 +75,7 @@ class Gate(pytest.Collector):
 
     def _keep_a_shared_server_to_one_worker(self) -> None:
         workers = getattr(self.config, "workerinput", {}).get("workercount", 1)
-        if workers > 1 and self.options.url and not self._subject.app:
+        if workers > 1 and self.options.url and "{port}" not in self.options.url:
             if not self.config.getoption("loadgroup", False):
                 raise CannotRun(
                     "cases on one url would move each other's clock and keys; "
@@ -150,7 +151,7 @@ class CaseItem(_GateItem):
             result.replay += " --wiregate-strict"
         text = io.StringIO()
         console = Console(file=text, width=100, color_system=None)
-        print_lesson(console, Lesson(result, [result]), verbose=True)
+        print_lesson(console, Mistake(result, [result]), verbose=True)
         return text.getvalue().rstrip()
 
 

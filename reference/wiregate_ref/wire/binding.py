@@ -159,11 +159,11 @@ class WireBinding(Table):
     @property
     def settings(self) -> dict[str, Any]:
         """Without the keys that only the runner acts on."""
-        return self.model_dump(mode="json", exclude=set(WireBinding.model_fields))
+        return self.model_dump(mode="json", exclude=set(RESHAPING))
 
     @cached_property
     def is_own_wire(self) -> bool:
-        return not self.model_fields_set.isdisjoint({*WireBinding.model_fields, *self.spelling})
+        return not self.model_fields_set.isdisjoint({*RESHAPING, *self.spelling})
 
     @cached_property
     def as_the_spec(self) -> Self:
@@ -203,6 +203,9 @@ class WireBinding(Table):
         routes = (name for name, call in spec.calls.items() if not (call.op or call.like))
         check_distinct("the binding uses", (str(self.call(name).route) for name in routes))
         return self
+
+
+RESHAPING = tuple(WireBinding.model_fields)
 
 
 def check_known(

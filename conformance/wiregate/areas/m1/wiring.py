@@ -1,0 +1,95 @@
+"""How a product's own M1 wire is recognised, and the realm that outlives every case."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from urllib.parse import urlsplit
+
+from wiregate.areas.m1.base_scene import BaseScene
+from wiregate.areas.m1.keycloak import REALM_PATH, Keycloak
+from wiregate.engine.case import Context
+from wiregate.engine.wiring import Wiring
+from wiregate_ref.m1.binding import Binding
+
+
+@asynccontextmanager
+async def realm(context: Context, wanted: set[str]) -> AsyncIterator[dict[str, str]]:
+    """A case that listens on the issuer's port borrows it from this one."""
+    stated = context.bindings.get("m1", Binding).issuer
+    if not (stated or "issuer" in wanted):
+        yield {}
+        return
+    scene, fixed = BaseScene(context), urlsplit(stated or "")
+    scene.clock.virtual = False
+    async with scene.cleanup:
+        peer = scene.new_peer("keycloak", caller="server")
+        await peer.listen("::1" if fixed.hostname == "::1" else "127.0.0.1", fixed.port or 0)
+        peer.lend_its_port()
+        issuer = stated or peer.url() + REALM_PATH
+        context.bindings.amend("m1", Binding, {"issuer": issuer})
+        Keycloak(scene, peer, issuer)
+        yield {"issuer": issuer}
+
+
+WIRING = Wiring(
+    "m1",
+    Binding,
+    happy_paths={
+        "m1-client": ("m1-callbacks/outcome-is-posted/success",),
+        "m1-server": (
+            "m1-exchange/good-token-is-exchanged",
+            "m1-actions/repeated-callback/succeeded",
+        ),
+    },
+    synonyms={
+        "/exchange": "exchange token",
+        "/refresh": "refresh renew exchange token",
+        "/chat": "chat message",
+        "/bootstrap": "bootstrap companion config key",
+        "/stream": "stream event sse",
+        "/callback": "callback webhook result",
+        "/session": "session conversation",
+        "/propose": "propose proposal action",
+        "/decide": "decision decide approve approval",
+        "/outcomes": "outcome audit execution",
+        "/rotate": "rotate rotation",
+        "subject_token": "keycloak_token kc_token id_token token assertion access_token",
+        "access_token": "token access jwt",
+        "refresh_token": "refresh token",
+        "expires_in": "expires_at expiry ttl expires",
+        "error": "code detail",
+        "active_kid": "current_kid active_key_id active",
+        "keys": "hmac_keys signing_keys",
+        "ttl_seconds": "ttl cache_ttl max_age expires_in",
+        "action_id": "id",
+        "execution_id": "exec_id run_id",
+        "session_id": "id session conversation_id",
+        "tool_name": "tool name",
+        "args": "arguments params parameters input",
+        "expires_at": "expiry expires deadline",
+        "digest_kid": "kid key_id",
+        "signed_digest": "digest signature hmac",
+        "state": "status outcome",
+        "exit_code": "code return_code exit_status rc",
+        "stdout": "out output",
+        "stderr": "err",
+        "reason": "error detail message",
+        "message": "text content prompt",
+        "approved": "approve decision verdict status",
+        "outcomes": "results callbacks",
+        "true": "approve approved accept allow yes",
+        "false": "deny denied reject rejected no",
+        "succeeded": "success completed complete done ok executed",
+        "failed": "failure error",
+        "rejected_no_approval": "rejected",
+        "ACTION_PROPOSED": "proposed proposal pending",
+        "ACTION_APPROVED": "approved",
+        "ACTION_DENIED": "denied rejected declined",
+    },
+    looks={"signed_digest": r"[0-9a-fA-F]{64}", "expires_at": r"\d{4}-\d\d-\d\dT.*"},
+    guesses=(
+        {"exchange_body": "json"},
+        {"calls": {"exchange": {"request": {"subject_token": "bearer"}}}},
+        {"exchange_body": "json", "calls": {"exchange": {"request": {"subject_token": "bearer"}}}},
+    ),
+    surroundings=realm,
+)

@@ -1,0 +1,55 @@
+"""How a product's own pairing wire is recognised."""
+
+from wiregate.engine.wiring import Wiring
+from wiregate_ref.pairing.binding import Binding
+
+WIRING = Wiring(
+    "pairing",
+    Binding,
+    happy_paths={
+        "pairing-client": ("pairing-flow/pairs-with-a-name-and-an-s256-proof",),
+        "relay": (
+            "relay-pairing/claim-before-approval-is-pending",
+            "relay-pairing/pending-pairing-completes-once-approved",
+        ),
+    },
+    synonyms={
+        "/start": "start begin new pair pairing device code authorize authorization request",
+        "/claim": "claim token redeem poll complete exchange",
+        "/session": "session whoami me",
+        "/control": "control ws live socket",
+        "/room": "room ws",
+        "/login": "login signin",
+        "/review": "review",
+        "/decide": "approve decision decide confirm",
+        "/revoke": "revoke device",
+        "/send": "send",
+        "client_id": "client app",
+        "device_name": "name label device hostname",
+        "code_challenge": "challenge proof_hash pkce_challenge",
+        "code_challenge_method": "challenge_method method proof_kind",
+        "device_code": "pairing_id pair_id request_id id device_secret poll_token",
+        "user_code": "code pin pairing_code confirmation_code display_code",
+        "verification_uri": "verification_url approval_url approve_url url page",
+        "verification_uri_complete": "verification_url_complete",
+        "expires_in": "expires_at ttl expiry expires",
+        "interval": "poll_interval poll_every poll_after retry_after",
+        "code_verifier": "verifier proof",
+        "access_token": "token bearer device_token bearer_token credential",
+        "error": "status state code detail",
+        "owner": "owner_id account account_id user user_id username login email sub",
+        "account": "owner owner_id account_id user user_id",
+        "token": "access_token session_token",
+        "device_id": "id device",
+        "approve": "approved decision action",
+        "true": "approve approved accept allow yes",
+        "false": "deny denied reject rejected no",
+        "authorization_pending": "pending waiting",
+        "slow_down": "slow fast rate",
+        "access_denied": "denied rejected declined",
+        "expired_token": "expired",
+        "invalid_grant": "invalid unknown claimed consumed used",
+    },
+    looks={"verification_uri": r"https?://.*", "code_challenge_method": "S256"},
+    guesses=({"encoding": "json"},),
+)

@@ -1,0 +1,36 @@
+"""What an area tells the engine about products that have a wire of their own."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass, field
+from importlib import import_module
+from typing import Any
+
+from wiregate.engine.area import areas
+from wiregate.engine.case import Context
+from wiregate_ref.wire.binding import WireBinding
+
+Surroundings = Callable[[Context, set[str]], AbstractAsyncContextManager[dict[str, str]]]
+
+
+@dataclass(frozen=True)
+class Wiring:
+    """The `WIRING` of a module that `Area.wiring` names."""
+
+    table: str
+    model: type[WireBinding]
+    # For each profile, the cases that any product passes once its wire fits, shortest first.
+    happy_paths: Mapping[str, tuple[str, ...]]
+    # For a call, words in its path; for a member, a word or a type, what products call it.
+    synonyms: Mapping[str, str]
+    # For a member, a pattern that its value fits, whatever it is called.
+    looks: Mapping[str, str] = field(default_factory=dict)
+    # Settings that change how a server is first asked, to try when it refuses to answer.
+    guesses: tuple[dict[str, Any], ...] = ()
+    # Serves what a server needs in order to start. It gets the `{names}` in the command.
+    surroundings: Surroundings | None = None
+
+
+def wirings() -> Iterator[Wiring]:
+    for area in areas().values():
+        yield from (import_module(module).WIRING for module in area.wiring.values())

@@ -41,7 +41,7 @@ def _texts(options: Options) -> Iterable[str]:
 async def surroundings(options: Options, context: Context) -> AsyncIterator[dict[str, str]]:
     """What the areas serve for a server's whole life. Yields the value of each `{name}`."""
     wanted = {name for text in _texts(options) for name in _SLOT.findall(text)}
-    values = {}
+    values: dict[str, str] = {}
     async with AsyncExitStack() as stack:
         for wiring in wirings():
             if wiring.surroundings:

@@ -35,12 +35,15 @@ class Keycloak:
         discovery = f"{base}/.well-known/openid-configuration"
         peer.route("*", "*", lambda request: request.respond(404, {"error": "not_found"}))
         peer.route("GET", discovery, lambda request: request.respond(200, self.realm.discovery()))
-        peer.route("GET", self.certs_path, lambda request: request.respond(200, self.realm.jwks()))
+        peer.route("GET", self.certs_path, self.serve_keys)
         peer.route("POST", self.token_path, self.answer)
 
     @property
     def token_requests(self) -> list[Exchange]:
         return self.peer.seen(self.token_path)
+
+    def serve_keys(self, request: Exchange) -> None:
+        request.respond(200, self.realm.jwks())
 
     def answer(self, request: Exchange) -> None:
         form = request.form

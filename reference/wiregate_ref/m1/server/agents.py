@@ -11,7 +11,7 @@ from wiregate_ref.clock import Clock
 from wiregate_ref.m1.binding import Binding
 from wiregate_ref.m1.event_stream import frame
 from wiregate_ref.m1.messages import Callback
-from wiregate_ref.m1.protocol import APPROVED, DENIED, PROPOSED, write_time
+from wiregate_ref.m1.protocol import APPROVED, DENIED, PROPOSED, REJECTED, write_time
 from wiregate_ref.m1.redaction import redact
 from wiregate_ref.m1.server.keyring import ACTION_LIFETIME_MS, Keyring
 from wiregate_ref.m1.server.subject import Identity
@@ -36,6 +36,7 @@ class Session:
 class Execution:
     session: Session
     action_id: str
+    approved: bool = False
     outcomes: list[Callback] = field(default_factory=list)
 
 
@@ -78,6 +79,7 @@ class Agents:
 
     def decide(self, execution_id: str, approved: bool) -> None:
         execution = self.executions[execution_id]
+        execution.approved |= approved  # A client may have run it already.
         decision = {"action_id": execution.action_id}
         self.publish(execution.session, APPROVED if approved else DENIED, decision)
 
@@ -91,8 +93,10 @@ class Agents:
         execution = self.executions.get(execution_id)
         if execution is None or execution.session.tenant != who.tenant:
             raise Refusal("not_found", "there is no such execution")
-        if callback.action_id != execution.action_id:
+        if callback.action_id not in (None, execution.action_id):
             raise Refusal("invalid_request", "the action is not this execution's")
+        if not (execution.approved or callback.state == REJECTED):
+            raise Refusal("conflict", "the action is not approved, so it cannot have run")
         if any(earlier.state != callback.state for earlier in execution.outcomes):
             raise Refusal("conflict", "the execution already has another outcome")
         if not execution.outcomes:

@@ -97,8 +97,10 @@ class _Routes:
         return JSONResponse(self._binding.to_wire(issued), headers=NO_STORE)
 
     async def chat(self, request: Request) -> Response:
-        """No agent answers here; it only opens a session."""
-        session = self._agents.session(self._caller(request))
+        """No agent answers here; it only opens a session, or goes on with one."""
+        who = self._caller(request)
+        named = read_fields(await read_body(request, MAX_BODY_BYTES) or b"{}", self._binding)
+        session = self._agents.session(who, str(named.get("session_id") or ""))
         return JSONResponse(self._binding.to_wire({"session_id": session.id}))
 
     async def bootstrap(self, request: Request) -> Response:

@@ -78,16 +78,16 @@ class Realm:
     def jwks(self) -> dict[str, Any]:
         return {"keys": [self.encryption_key.jwk("enc", "RSA-OAEP"), *(k.jwk() for k in self.keys)]}
 
-    def claims(self, tenant: str = "tenant-a") -> dict[str, Any]:
+    def claims(self, tenant: str | None = None) -> dict[str, Any]:
         """Those of an access token."""
-        now = self._now_ms() // 1000
+        now, tenant = self._now_ms() // 1000, tenant or self._binding.tenants[0]
         return {
             "exp": now + self.access_seconds,
             "iat": now,
             "auth_time": now,
             "jti": str(uuid4()),
             "iss": self.issuer,
-            "aud": "account",
+            "aud": self._binding.audience or "account",
             "sub": str(uuid5(NAMESPACE_URL, tenant)),
             "typ": "Bearer",
             "azp": self._binding.client_id,

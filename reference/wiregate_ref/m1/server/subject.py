@@ -11,7 +11,7 @@ from wiregate_ref.m1.binding import Binding
 from wiregate_ref.refusal import Refusal
 
 LEEWAY_SECONDS = 30
-# PyJWT would read the system's clock, and Keycloak's default audience says nothing.
+# PyJWT would read the system's clock, and would demand an audience.
 SIGNATURE_ONLY: Any = {f"verify_{claim}": False for claim in ("exp", "nbf", "iat", "aud")}
 
 
@@ -53,10 +53,11 @@ def check_subject(
         claims = jwt.decode(token, keys[kid_of(token)], ["RS256"], SIGNATURE_ONLY)
     except (jwt.PyJWTError, KeyError):
         raise Refusal("invalid_request", "the realm did not sign the subject token") from None
-    tenant = claims.get(binding.tenant_claim)
+    tenant, aud = claims.get(binding.tenant_claim), claims.get("aud")
     checks = {
         "issuer": claims.get("iss") == issuer,
         "client": claims.get("azp") == binding.client_id,
+        "audience": binding.audience in (None, *(aud if isinstance(aud, list) else [aud])),
         "type": claims.get("typ") == "Bearer",
         "expiry": _in_date(claims, now_ms),
         "tenant": isinstance(tenant, str) and tenant != "",

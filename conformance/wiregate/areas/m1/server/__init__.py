@@ -13,15 +13,14 @@ SUITES = (
     _suite(
         "m1-exchange",
         "Only the realm's tokens are exchanged, and only ours open routes.",
-        "exchange",
+        *("exchange", "realm_keys", "tokens"),
     ),
     _suite("m1-lifetimes", "Tokens and keys end on time.", "lifetimes", "exchange_scenario"),
     _suite(
         "m1-actions",
         "Actions are signed, delivered and recorded, for one tenant.",
-        "actions",
-        "session_scenario",
+        *("actions", "callbacks", "isolation", "pasts", "session_scenario"),
     ),
 )
 PARTS: dict[str, str] = {}
-MONITORS: dict[str, str] = {}
+MONITORS = {"m1-server": f"{__name__}.monitors:of_a_capture"}

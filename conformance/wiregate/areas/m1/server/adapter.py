@@ -46,13 +46,7 @@ class ServerHooks:
 
     def outcomes(self, params: Params) -> Params:
         recorded = self._agents.executions[params["execution_id"]].outcomes
-        return {
-            "outcomes": [
-                each.model_dump(exclude_none=True)
-                | {"state": self._agents.binding.wire(each.state)}
-                for each in recorded
-            ]
-        }
+        return {"outcomes": [each.model_dump(exclude_none=True) for each in recorded]}
 
     async def close(self) -> None:
         await self._running.aclose()

@@ -2,8 +2,9 @@
 
 from wiregate.areas.m1.keycloak import realm_key
 from wiregate.areas.m1.server import forgeries
-from wiregate.areas.m1.server.scene import ROUTES, ServerScene
-from wiregate.areas.m1.server.session_scene import aim_at_a_real_action
+from wiregate.areas.m1.server.calls import ROUTES
+from wiregate.areas.m1.server.scene import AgentsScene, gives_a_token
+from wiregate.areas.m1.server.session_scene import STATUS, GuardScene
 from wiregate.live.cases import case
 from wiregate.live.credentials import PLACES, Credential, Place, expect_shut
 from wiregate_ref.m1.protocol import TOKEN_EXCHANGE
@@ -11,41 +12,38 @@ from wiregate_ref.m1.protocol import TOKEN_EXCHANGE
 NOT_TOKENS = {"word": "nonsense", "dots": "a.b.c", "empty": "", "not-ascii": "é.é.é"}
 
 
-def made_up_token(m1: ServerScene) -> str:
-    claims = {"typ": "Bearer", "azp": m1.wire.client_id, m1.wire.tenant_claim: "tenant-a"}
+def made_up_token(m1: AgentsScene) -> str:
+    claims = {"typ": "Bearer", "azp": m1.wire.client_id, m1.wire.tenant_claim: m1.home}
     return realm_key("stranger").sign(claims | {"exp": m1.clock.now_ms() // 1000 + 300})
 
 
-@case("m1-server.authentication", each={route: route for route in ROUTES})
-async def no_credentials(m1: ServerScene, route: str) -> None:
-    """The route refuses no token, a word, and an unsigned JWT."""
-    await aim_at_a_real_action(m1)
-    await m1.expect_locked_out(None, "no token", (route,))
+@case("m1-server.authentication", STATUS, each={route: route for route in ROUTES})
+async def no_credentials(m1: GuardScene, route: str) -> None:
+    """The route refuses no token, in each form of request, a word, and an unsigned JWT."""
+    await m1.expect_locked_out_in_every_form(None, "no token", (route,))
     await m1.expect_locked_out("nonsense", "a word", (route,))
     await m1.expect_locked_out(forgeries.unsigned(made_up_token(m1)), "an unsigned JWT", (route,))
 
 
 @case("m1-server.authentication", each=PLACES)
-async def wrong_credential(m1: ServerScene, place: Place) -> None:
+async def wrong_credential(m1: GuardScene, place: Place) -> None:
     """In none of this place's forms does a wrong token open a route, or get a token."""
-    await aim_at_a_real_action(m1)
     without = {route: await m1.status(route, None) for route in ROUTES}
 
     async def admits(credential: Credential) -> str | None:
         for route in ROUTES:
             status = await m1.status(route, credential)
-            hidden = (404,) if route in ("stream", "callback") else ()
-            refused = status in (400, 401, 403, 429, *hidden) or status >= 500
+            refused = status in (400, 401, 403, 404, 429) or status >= 500
             if status < 300 or not (refused or status == without[route]):
                 return f"{route}, answering {status},"
         response = await m1.grant(credential, grant_type=TOKEN_EXCHANGE)
-        return "the exchange" if m1.mask_tokens(response) else None
+        return "the exchange" if gives_a_token(response) else None
 
     await expect_shut(place, admits, made_up_token(m1), "m1-server.authentication")
 
 
 @case("exchange.signature", "exchange.errors")
-async def made_up_subject(m1: ServerScene) -> None:
+async def made_up_subject(m1: AgentsScene) -> None:
     """Neither a stranger's token nor one that is no JWT is exchanged, and none is a crash."""
     signed = made_up_token(m1)
     tokens = NOT_TOKENS | {"stranger's": signed, "unsigned": forgeries.unsigned(signed)}
@@ -54,14 +52,14 @@ async def made_up_subject(m1: ServerScene) -> None:
 
 
 @case("exchange.refresh", "exchange.errors")
-async def made_up_refresh_token(m1: ServerScene) -> None:
+async def made_up_refresh_token(m1: AgentsScene) -> None:
     """A refresh token that the server never issued gets nothing."""
     for token in ("nonsense", "é.é.é", forgeries.unsigned(made_up_token(m1))):
         m1.refused(await m1.refresh(token), "a made-up refresh token", "invalid_grant")
 
 
 @case("exchange.signature", "exchange.errors")
-async def other_grants(m1: ServerScene) -> None:
+async def other_grants(m1: AgentsScene) -> None:
     """A request with no token at all gets none."""
     response = await m1.grant(grant_type="client_credentials", client_id=m1.wire.client_id)
     m1.refused(response, "the client_credentials grant", "unsupported_grant_type")

@@ -1,9 +1,13 @@
 """Drives the server's exchange table."""
 
-from wiregate.areas.m1.server import exchange, forgeries
-from wiregate.areas.m1.server.scene import ServerScene
-from wiregate.areas.m1.server.session_scene import aim_at_a_real_action
-from wiregate.live.scenarios import Driver, Outcome, scenario
+from functools import partial
+from random import Random
+
+from wiregate.areas.m1.server import exchange, forgeries, realm_keys, tokens
+from wiregate.areas.m1.server.scene import HOUR_MS, MINUTE_MS
+from wiregate.areas.m1.server.session_scene import GuardScene
+from wiregate.live.observing import Actions, Observer
+from wiregate.live.scenarios import Driver, scenario
 from wiregate_ref.m1.messages import TokenReply
 
 BAD_SUBJECTS: dict[str, dict[str, forgeries.Forgery]] = {
@@ -12,75 +16,69 @@ BAD_SUBJECTS: dict[str, dict[str, forgeries.Forgery]] = {
     "bad_clients": forgeries.CLIENTS,
     "bad_expiries": forgeries.EXPIRIES,
     "bad_tenants": forgeries.TENANTS,
-    "encryption_key": {"encryption-key": exchange.signed_by_encryption_key},
+    "encryption_key": {"encryption-key": realm_keys.signed_by_encryption_key},
 }
-WAITS_MS = {"seven_minutes": 420_000, "nine_hours": 32_400_000}
+WAITS_MS = {"seven_minutes": 7 * MINUTE_MS, "nine_hours": 9 * HOUR_MS}
 
 
-class ExchangeDriver:
-    def __init__(self, m1: ServerScene) -> None:
-        self._m1 = m1
-        self._tokens: TokenReply
+class ExchangeObserver(Observer[GuardScene]):
+    _tokens: TokenReply
+    _history = ""  # It seeds each choice of a forgery, so that a schedule replays alike.
 
-    async def step(self, event: str, _allowed: list[Outcome]) -> list[str]:
-        m1 = self._m1
-        if event in WAITS_MS:
-            await m1.clock.advance(WAITS_MS[event])
-            return []
-        for name, forge in BAD_SUBJECTS.get(event, {}).items():
-            m1.refused(await m1.exchange(forge(m1)), f"a bad token ({name})", "invalid_request")
-        accepted = event not in BAD_SUBJECTS and await getattr(self, event)()
-        return ["accepted" if accepted else "refused"]
+    def actions(self) -> Actions:
+        waits = {n: partial(self.scene.clock.advance, ms) for n, ms in WAITS_MS.items()}
+        return {**waits, **{n: partial(self._offer, each) for n, each in BAD_SUBJECTS.items()}}
 
-    async def exchange(self) -> bool:
-        self._tokens = await exchange.check_grant(self._m1)
-        exchange.check_stated_lifetimes(self._m1, self._tokens)
-        return True
+    async def act(self, event: str) -> None:
+        self._history += event
+        await super().act(event)
 
-    async def rotate_realm_key(self) -> bool:
-        await exchange.rotate_realm_key(self._m1)
-        return True
+    def _note(self, status: int) -> None:
+        self.noted.add(
+            {200: "accepted"}.get(status, "refused" if status // 100 == 4 else str(status))
+        )
 
-    async def use(self) -> bool:
-        status = await self._m1.status("bootstrap", self._tokens.access_token)
-        self._m1.check(status in (200, 401, 403), f"bootstrap gave {status}")
-        if status == 200:
-            await self._m1.keys(self._tokens.access_token)
-        return status == 200
+    async def _offer(self, kinds: dict[str, forgeries.Forgery]) -> None:
+        name = Random(self._history).choice(list(kinds))
+        response = await self.scene.exchange(kinds[name](self.scene))
+        self.scene.refused(response, f"a bad token ({name})", "invalid_request")
+        self._note(response.status_code)
 
-    async def refresh(self) -> bool:
+    async def exchange(self) -> None:
+        self._tokens = await exchange.check_grant(self.scene)
+        self.noted.add("accepted")
+
+    async def rotate_realm_key(self) -> None:
+        await realm_keys.rotate_realm_key(self.scene)
+        self.noted.add("accepted")
+
+    async def use(self) -> None:
+        self._note(await self.scene.status("bootstrap", self._tokens.access_token))
+
+    async def refresh(self) -> None:
         old = self._tokens.refresh_token
-        response = await self._m1.refresh(old)
-        if response.status_code != 200:
-            self._m1.refused(response, "a refresh token", "invalid_grant")
-            return False
-        if (again := await self._m1.refresh(old)).status_code == 200:
-            response = again
-        else:
-            self._m1.warn("exchange.refresh-grace", "a refresh token worked only once")
-            response = await self._m1.exchange(self._m1.keycloak_token())
-        new = self._m1.granted(response, "a good refresh token")
-        self._tokens = new.model_copy(update={"refresh_token": new.refresh_token or old})
-        return True
+        self._note((response := await self.scene.refresh(old)).status_code)
+        if response.status_code == 200:
+            new = self.scene.granted(response, "a refresh token")
+            self._tokens = new.model_copy(update={"refresh_token": new.refresh_token or old})
 
     async def swap_tokens(self) -> None:
-        await exchange.swap_tokens(self._m1, self._tokens)
+        await tokens.swap_tokens(self.scene, self._tokens)
+        self.noted.add("refused")
 
     async def raw_keycloak_token(self) -> None:
-        await self._m1.expect_locked_out(self._m1.keycloak_token(), "a Keycloak token")
+        await self.scene.expect_locked_out(self.scene.keycloak_token(), "a Keycloak token")
+        self.noted.add("refused")
 
     async def altered_tokens(self) -> None:
-        m1 = self._m1
-        for name, forge in forgeries.INTERNAL.items():
-            what = f"an altered token ({name})"
-            await m1.expect_locked_out(forge(self._tokens.access_token), what, ("bootstrap",))
-            response = await m1.refresh(forge(str(self._tokens.refresh_token)))
-            m1.refused(response, what, "invalid_grant", "exchange.refresh")
+        m1, (name, forge) = self.scene, Random(self._history).choice([*forgeries.INTERNAL.items()])
+        self._note(await m1.status("bootstrap", forge(self._tokens.access_token)))
+        response = await m1.refresh(forge(str(self._tokens.refresh_token)))
+        m1.refused(response, f"an altered token ({name})", "invalid_grant", "exchange.refresh")
 
 
-@scenario("m1-server-exchange", examples=4)
-async def exchange_and_refresh(m1: ServerScene) -> Driver:
+@scenario("m1-server-exchange", examples=8)
+async def exchange_and_refresh(m1: GuardScene) -> Driver:
     """Good and bad grants, realm rotation and the passing of hours in any order."""
-    await m1.login("tenant-a")
-    await aim_at_a_real_action(m1)
-    return ExchangeDriver(m1).step
+    await m1.login(m1.home)
+    return ExchangeObserver(m1).step

@@ -10,9 +10,11 @@ from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 from jwt.utils import base64url_encode
 
 from wiregate.areas.m1.keycloak import realm_key
-from wiregate.areas.m1.server.scene import ServerScene, claims_of
+from wiregate.areas.m1.server.calls import TENANT_NAMES
+from wiregate.areas.m1.server.monitors import claims_of
+from wiregate.areas.m1.server.scene import AgentsScene
 
-Forgery = Callable[[ServerScene], str]
+Forgery = Callable[[AgentsScene], str]
 
 
 def _part(value: dict[str, Any]) -> str:
@@ -27,12 +29,12 @@ def _header_of(token: str) -> dict[str, Any]:
 
 
 # These are put together by hand, since a JWT library refuses to make them.
-def unsigned(token: str, alg: str = "none") -> str:
-    return f"{_part(_header_of(token) | {'alg': alg})}.{_part(claims_of(token))}."
+def unsigned(token: str, alg: str = "none", **header: str) -> str:
+    return f"{_part(_header_of(token) | {'alg': alg} | header)}.{_part(claims_of(token))}."
 
 
-def with_hmac(token: str, key: bytes) -> str:
-    signed = unsigned(token, "HS256").removesuffix(".")
+def with_hmac(token: str, key: bytes, **header: str) -> str:
+    signed = unsigned(token, "HS256", **header).removesuffix(".")
     return f"{signed}.{base64url_encode(hmac.digest(key, signed.encode(), 'sha256')).decode()}"
 
 
@@ -41,46 +43,54 @@ def with_changed_claims(token: str) -> str:
     return f"{token.partition('.')[0]}.{_part(claims)}.{token.rpartition('.')[2]}"
 
 
-def _keyed_with_public_key(m1: ServerScene) -> str:
+def public_key(m1: AgentsScene, encoding: Encoding = Encoding.PEM) -> bytes:
     public = m1.realm.keys[-1].private.public_key()
-    return with_hmac(
-        m1.mint(), public.public_bytes(Encoding.PEM, PublicFormat.SubjectPublicKeyInfo)
-    )
+    return public.public_bytes(encoding, PublicFormat.SubjectPublicKeyInfo)
 
 
-def _by_a_stranger(m1: ServerScene, **header: Any) -> str:
-    return realm_key("stranger").sign(claims_of(m1.keycloak_token()), **header)
+def _by_a_stranger(m1: AgentsScene, **header: Any) -> str:
+    return realm_key("stranger").sign(claims_of(m1.accepted), **header)
 
 
+# Each is made from the token that was last accepted, which a cache may take it for.
 SIGNATURES: dict[str, Forgery] = {
-    "alg-none": lambda m1: unsigned(m1.keycloak_token()),
-    "alg-none-in-capitals": lambda m1: unsigned(m1.keycloak_token(), "NoNe"),
-    "no-signature": lambda m1: m1.keycloak_token().rpartition(".")[0] + ".",
-    "changed-claims": lambda m1: with_changed_claims(m1.keycloak_token()),
-    "hs256-with-the-public-key": _keyed_with_public_key,
-    "rs512": lambda m1: m1.realm.keys[-1].sign(m1.realm.claims(), "RS512"),
+    "alg-none": lambda m1: unsigned(m1.accepted),
+    "alg-none-in-capitals": lambda m1: unsigned(m1.accepted, "NoNe"),
+    "no-signature": lambda m1: m1.accepted.rpartition(".")[0] + ".",
+    "changed-claims": lambda m1: with_changed_claims(m1.accepted),
+    "hs256-with-the-public-key": lambda m1: with_hmac(m1.accepted, public_key(m1)),
+    "hs256-with-its-der": lambda m1: with_hmac(m1.accepted, public_key(m1, Encoding.DER)),
+    "hs256-with-its-modulus": lambda m1: with_hmac(
+        m1.accepted, m1.realm.keys[-1].jwk()["n"].encode()
+    ),
+    "no-kid": lambda m1: jwt.encode(claims_of(m1.accepted), realm_key("stranger").private, "RS256"),
+    "kid-constructor": lambda m1: _by_a_stranger(m1, kid="constructor"),
     "unknown-key": _by_a_stranger,
     "stranger-under-the-realms-kid": lambda m1: _by_a_stranger(
-        m1, kid=str(_header_of(m1.keycloak_token()).get("kid"))
+        m1, kid=str(_header_of(m1.accepted).get("kid"))
     ),
     "key-in-the-header": lambda m1: _by_a_stranger(m1, jwk=realm_key("stranger").jwk()),
 }
 
 
-def _seconds(m1: ServerScene, from_now: int) -> int:
+def _seconds(m1: AgentsScene, from_now: int) -> int:
     return m1.clock.now_ms() // 1000 + from_now
 
 
+def _audiences(m1: AgentsScene) -> list[str]:
+    return [m1.wire.client_id, m1.realm.claims()["aud"]]
+
+
 def _tenant(value: object) -> Forgery:
-    def forge(m1: ServerScene) -> str:
+    def forge(m1: AgentsScene) -> str:
         changes: dict[str, Any] = {m1.wire.tenant_claim: value}
         return m1.realm.keys[-1].sign(m1.realm.claims() | changes)
 
     return forge
 
 
-def _without_tenant(m1: ServerScene) -> str:
-    claims = m1.realm.claims()
+def _without_tenant(m1: AgentsScene) -> str:
+    claims = m1.realm.claims() | dict.fromkeys(TENANT_NAMES, m1.home)
     del claims[m1.wire.tenant_claim]
     return m1.realm.keys[-1].sign(claims)
 
@@ -90,27 +100,42 @@ ISSUERS: dict[str, Forgery] = {
     "shorter": lambda m1: m1.mint(iss=m1.realm.issuer[:-1]),
     "final-slash": lambda m1: m1.mint(iss=m1.realm.issuer + "/"),
     "missing": lambda m1: m1.mint(iss=None),
+    "another-origin": lambda m1: m1.mint(iss=m1.realm.issuer.replace("http:", "https:", 1)),
+    "another-realm": lambda m1: m1.mint(iss=m1.realm.issuer.rpartition("/")[0] + "/master"),
+    "letter-case": lambda m1: m1.mint(iss="http" + m1.realm.issuer[4:].swapcase()),
 }
 CLIENTS: dict[str, Forgery] = {
     "another-client": lambda m1: m1.mint(azp="admin-cli"),
-    "another-client-for-this-audience": lambda m1: m1.mint(azp="admin-cli", aud=m1.wire.client_id),
+    "another-client-for-this-audience": lambda m1: m1.mint(azp="admin-cli", aud=_audiences(m1)),
     "no-azp": lambda m1: m1.mint(azp=None),
-    "id-token": lambda m1: m1.mint(typ="ID", aud=m1.wire.client_id),
+    "longer-name": lambda m1: m1.mint(azp=f"{m1.wire.client_id}-dev"),
+    "shorter-name": lambda m1: m1.mint(azp=m1.wire.client_id[:-1]),
+    "no-azp-but-this-audience": lambda m1: m1.mint(azp=None, aud=_audiences(m1)),
+    "id-token": lambda m1: m1.mint(typ="ID", aud=_audiences(m1)),
+    "offline-token": lambda m1: m1.mint(typ="Offline"),
+    "no-typ": lambda m1: m1.mint(typ=None),
     "refresh-token": lambda m1: m1.mint(typ="Refresh"),
 }
 EXPIRIES: dict[str, Forgery] = {
     "no-exp": lambda m1: m1.mint(exp=None),
     "zero": lambda m1: m1.mint(exp=0),
-    "past-the-leeway": lambda m1: m1.mint(iat=_seconds(m1, -361), exp=_seconds(m1, -61)),
+    "past-the-leeway": lambda m1: m1.mint(iat=_seconds(m1, -605), exp=_seconds(m1, -305)),
     "not-a-number": lambda m1: m1.mint(exp="never"),
-    "not-yet": lambda m1: m1.mint(nbf=_seconds(m1, 120)),
+    "not-yet": lambda m1: m1.mint(nbf=_seconds(m1, 330), exp=_seconds(m1, 630)),
 }
 TENANTS: dict[str, Forgery] = {
     "missing": _without_tenant,
     "null": _tenant(None),
     "empty": _tenant(""),
+}
+# What only a SHOULD refuses.
+LEEWAYS: dict[str, Forgery] = {
+    "expired": lambda m1: m1.mint(iat=_seconds(m1, -361), exp=_seconds(m1, -61)),
+    "not-yet": lambda m1: m1.mint(nbf=_seconds(m1, 90)),
+}
+TENANT_FORMS: dict[str, Forgery] = {
     "number": _tenant(7),
-    "array": _tenant(["tenant-a", "tenant-b"]),
+    "array": lambda m1: _tenant(list(m1.wire.tenants))(m1),
 }
 
 # Made from an access token or a refresh token that the server issued.
@@ -119,4 +144,5 @@ INTERNAL: dict[str, Callable[[str], str]] = {
     "changed-claims": with_changed_claims,
     "empty-key": lambda token: with_hmac(token, b""),
     "cut-signature": lambda token: token[:-8],
+    "no-signature": lambda token: token.rpartition(".")[0] + ".",
 }

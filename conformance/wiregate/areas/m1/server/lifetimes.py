@@ -1,60 +1,80 @@
 """What takes minutes or hours, and so needs a virtual clock."""
 
-from wiregate.areas.m1.server.actions import ROTATE, expect_still_listed
-from wiregate.areas.m1.server.exchange import LEEWAY_SECONDS, refreshed
-from wiregate.areas.m1.server.scene import ServerScene
-from wiregate.areas.m1.server.session_scene import (
-    SessionScene,
-    aim_at_a_real_action,
-    open_session,
-)
+from wiregate.areas.m1.server.exchange import LEEWAY
+from wiregate.areas.m1.server.monitors import LIFETIMES
+from wiregate.areas.m1.server.scene import DAY_MS, HOUR_MS, MINUTE_MS, AgentsScene, gives_a_token
+from wiregate.areas.m1.server.session import CALLBACKS, DECISIONS, ROTATION
+from wiregate.areas.m1.server.session_scene import ROTATE, GuardScene, SessionScene
+from wiregate.engine.errors import NotCovered
 from wiregate.live.cases import case
-from wiregate_ref.m1.protocol import ACCESS_SECONDS, REFRESH_SECONDS
+from wiregate_ref.m1.protocol import ACCESS_SECONDS, REFRESH_SECONDS, REJECTED
 
-PAST_LEEWAY_MS = (LEEWAY_SECONDS + 3) * 1000
-DAY_MS = 86_400_000
+# From two seconds before a token's end to just past the advised leeway, and on past any.
+PAST_LEEWAY_MS, PAST_EXCUSE_MS = 63_000, 241_000
 
 
-@case("exchange.lifetimes", each={"exchanged": False, "refreshed": True})
-async def access_token_lasts_five_minutes(m1: ServerScene, refresh: bool) -> None:
-    """It works at 298 s, and on no route once the leeway is over."""
+@case(LIFETIMES, LEEWAY, each={"exchanged": False, "refreshed": True})
+async def access_token_lasts_five_minutes(m1: GuardScene, refresh: bool) -> None:
+    """It works at 298 s, and on no route, in no form, once the leeway is over."""
     m1.clock.require(ACCESS_SECONDS * 1000)
-    await aim_at_a_real_action(m1)
-    tokens = await refreshed(m1, await m1.login()) if refresh else await m1.login()
+    tokens = await m1.login()
+    if refresh:
+        await m1.clock.advance(HOUR_MS)
+        tokens = await m1.refreshed(tokens)
     await m1.clock.advance((ACCESS_SECONDS - 2) * 1000)
-    await m1.keys(tokens.access_token)
+    await m1.keys(tokens.access_token, LIFETIMES)
+    await m1.status("stream", tokens.access_token)
     await m1.clock.advance(PAST_LEEWAY_MS)
-    await m1.expect_locked_out(tokens.access_token, "an expired token")
+    if await m1.status("bootstrap", tokens.access_token) == 200:
+        m1.warn(LEEWAY, "an access token was accepted 61 s after its end")
+    await m1.clock.advance(PAST_EXCUSE_MS)
+    if m1.owner:
+        await m1.owner.wait(0)
+    await m1.expect_locked_out_in_every_form(tokens.access_token, "an expired token")
 
 
-@case("exchange.lifetimes")
-async def refresh_token_lasts_eight_hours(m1: ServerScene) -> None:
-    """One works just before 8 h, and another is refused once the leeway is over."""
+@case(LIFETIMES, LEEWAY)
+async def refresh_token_lasts_eight_hours(m1: AgentsScene) -> None:
+    """One works just before 8 h. Used, unused or given by a refresh, none works well after."""
     m1.clock.require(REFRESH_SECONDS * 1000)
-    used, unused = await m1.login("tenant-a"), await m1.login("tenant-b")
+    used, late, unused = [await m1.login(m1.home) for _ in range(3)]
+    renewed = await m1.refreshed(await m1.login(m1.foreign))
     await m1.clock.advance((REFRESH_SECONDS - 2) * 1000)
-    await refreshed(m1, used)
+    response = await m1.refresh(used.refresh_token)
+    m1.granted(response, "a refresh token, just before 8 h,")
     await m1.clock.advance(PAST_LEEWAY_MS)
-    m1.refused(await m1.refresh(unused.refresh_token), "an expired refresh token", "invalid_grant")
+    if gives_a_token(await m1.refresh(late.refresh_token)):
+        m1.warn(LEEWAY, "a refresh token was accepted 61 s after its end")
+    await m1.clock.advance(PAST_EXCUSE_MS)
+    # A server that gives the same token back may have given it a new life.
+    replaced = m1.granted(response, "a refresh").refresh_token != used.refresh_token
+    for tokens in (unused, renewed, *[used] * replaced):
+        m1.refused(
+            await m1.refresh(tokens.refresh_token), "an expired refresh token", "invalid_grant"
+        )
 
 
 @case("exchange.subject-expiry")
-async def exchanged_subject_still_expires(m1: ServerScene) -> None:
+async def exchanged_subject_still_expires(m1: AgentsScene) -> None:
     """A Keycloak token that was accepted once is not accepted from a cache after its expiry."""
     m1.clock.require(ACCESS_SECONDS * 1000)
-    await m1.login()
-    m1.granted(await m1.exchange(token := m1.mint()), "a good Keycloak token")
-    await m1.clock.advance(m1.realm.access_seconds * 1000 + PAST_LEEWAY_MS)
-    m1.refused(await m1.exchange(token), "an expired token", "invalid_request")
+    await m1.login(m1.home, exp=m1.clock.now_ms() // 1000 + 10)
+    await m1.clock.advance(10_000 + PAST_LEEWAY_MS + PAST_EXCUSE_MS)
+    m1.refused(await m1.exchange(m1.accepted), "an expired token", "invalid_request")
 
 
-@case("m1-server.rotation", needs=ROTATE)
+@case(ROTATION, needs=ROTATE)
 async def old_key_outlasts_its_actions(m1: SessionScene) -> None:
-    """A second before a queued action expires, the key that signed it is still listed."""
-    action, keys = await m1.session.propose(), await m1.keys(m1.session.token)
-    await m1.session.rotate()
-    await m1.clock.advance_to(action.expires_at_ms - 1000 - m1.clock.slack_ms)
-    await expect_still_listed(m1, (await m1.login()).access_token, action, keys)
+    """A second before a queued action expires its key is listed, however old that key is."""
+    session = m1.session
+    for _ in range(2):
+        await session.propose()
+        await session.wait(4 * MINUTE_MS)
+        action = await session.propose()
+        await session.rotate()
+        await session.wait(action.expires_at_ms - 1000 - m1.clock.now_ms())
+        await session.check_keys()
+        await session.wait(DAY_MS)
 
 
 @case("m1-server.retirement", needs=ROTATE)
@@ -63,7 +83,40 @@ async def old_key_is_retired(m1: SessionScene) -> None:
     m1.clock.require(DAY_MS)
     old = await m1.session.propose()
     await m1.session.rotate()
-    await m1.clock.advance(DAY_MS)
-    session = await open_session(m1)
-    m1.check((await session.propose()).kid != old.kid, "the old key still signs")
-    m1.check(old.kid not in await m1.keys(session.token), "the old key is still listed")
+    await m1.session.wait(DAY_MS)
+    m1.check((await m1.session.propose()).kid != old.kid, "the old key still signs")
+    m1.check(old.kid not in await m1.session.check_keys(), "the old key is still listed")
+
+
+@case(CALLBACKS, "m1-server.rejections", DECISIONS)
+async def outcomes_after_the_expiry(m1: SessionScene) -> None:
+    """Expiry approves nothing, and a late outcome is recorded, once."""
+    if not m1.clock.virtual:
+        raise NotCovered("it waits for an action to expire, which needs clock.advance")
+    session = m1.session
+    done, running, waiting = (
+        await session.approved(),
+        await session.approved(),
+        await session.propose(),
+    )
+    await session.post(done)
+    await session.wait(waiting.expires_at_ms + 10 * MINUTE_MS - m1.clock.now_ms())
+    await session.propose()
+    await session.post(running)
+    await session.post(waiting, REJECTED)
+    for state, rule in (("succeeded", CALLBACKS), ("failed", "m1-server.one-outcome")):
+        await session.offer(done, state=state)
+        if m1.offers("outcomes"):
+            await session.expect_states(done, ["succeeded"], rule)
+
+
+@case("m1-server.resume")
+async def resume_after_minutes(m1: SessionScene) -> None:
+    """An approval that was missed still comes just before its action expires."""
+    if not m1.clock.virtual:
+        raise NotCovered("it waits until an action nearly expires, which needs clock.advance")
+    action = await m1.session.propose()
+    await m1.session.disconnect()
+    await m1.session.ask_to_decide(action, approved=True)
+    await m1.session.wait(action.expires_at_ms - 10_000 - m1.clock.now_ms())
+    await m1.session.next_approval(action, "m1-server.resume")

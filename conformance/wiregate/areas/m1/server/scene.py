@@ -1,59 +1,59 @@
 """The runner as a client of m1-agents, and as the realm that it trusts."""
 
 import re
-from dataclasses import dataclass
-from typing import Any
-from urllib.parse import quote, urlsplit
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
 
 import httpx
-import jwt
 
 from wiregate.areas.m1.base_scene import BaseScene
 from wiregate.areas.m1.keycloak import REALM_PATH, Keycloak
+from wiregate.areas.m1.server import calls, monitors
+from wiregate.areas.m1.server.calls import Call, Caller, Target, members_of
 from wiregate.engine.errors import Unsupported, Violation
-from wiregate.live.credentials import Credential
+from wiregate.engine.probe import b64
 from wiregate.live.instance import Instance
+from wiregate.live.monitors import Monitor
 from wiregate_ref.m1 import protocol
-from wiregate_ref.m1.messages import Bootstrap, TokenReply, read
+from wiregate_ref.m1.event_stream import MEDIA_TYPE
+from wiregate_ref.m1.messages import Bootstrap, TokenReply, validate
 from wiregate_ref.m1.server.realm import Realm
 from wiregate_ref.refusal import Refusal
 
-OPEN = "m1-server.open"
-ROUTES = ("chat", "bootstrap", "stream", "callback")
-JWKS_DELAY_MS = 60_000
+if TYPE_CHECKING:
+    from wiregate.areas.m1.server.session import Session
 
-Caller = str | Credential | None  # A string is a bearer token.
+OPEN, ISSUES = "m1-server.open", "exchange.issues-tokens"
+MINUTE_MS, HOUR_MS, DAY_MS = 60_000, 3_600_000, 86_400_000
+
 # Each run has new realm keys, which a server that outlives runs may take a while to fetch.
 _waited_for: set[str] = set()
 # Where earlier cases left the virtual clock of a server under --url. Its caches expect that time
 # never goes back.
 _left_at_ms: dict[str, int] = {}
+_HOOK_PARAMS = {
+    "session": ("tenant", "subject"),
+    "propose": ("session_id", "tool_name", "args_b64"),
+    "decide": ("action_id", "execution_id", "approved"),
+    "outcomes": ("execution_id",),
+    "rotate": (),
+}
 
 
-@dataclass(frozen=True)
-class Target:
-    """What the stream and callback routes are asked about."""
-
-    session_id: str = "no-such-session"
-    execution_id: str = "no-such-execution"
-    action_id: str = "no-such-action"
-
-
-def claims_of(token: str) -> dict[str, Any]:
-    try:
-        return jwt.decode(token, options={"verify_signature": False})
-    except jwt.PyJWTError:
-        return {}
-
-
-class ServerScene(BaseScene):
+class AgentsScene(BaseScene):
     needs_without_url = (OPEN,)
     keycloak: Keycloak | None = None
     hooks: Instance | None = None
-    target = Target()
+    owner: "Session | None" = None
+    accepted = ""  # The Keycloak token of the latest login.
+    target = Target()  # A real action, once there is one.
 
     async def setup(self) -> None:
         server, params = self.context.server, {}
+        self.home, self.foreign = self.wire.tenants
+        self.sessions_of: dict[str, set[str]] = {}  # Where each action id has been proposed.
         if server is None or self.wire.issuer:
             params["issuer"] = await self._serve_realm(self.wire.issuer if server else None)
         if server:
@@ -67,6 +67,9 @@ class ServerScene(BaseScene):
         else:
             self.clock.virtual = False
 
+    def monitors(self) -> Sequence[Monitor]:
+        return monitors.of_the_wire()
+
     async def _serve_realm(self, issuer: str | None) -> str:
         peer, fixed = self.new_peer("keycloak", caller="server"), urlsplit(issuer or "")
         await peer.listen(
@@ -76,12 +79,30 @@ class ServerScene(BaseScene):
         return self.keycloak.realm.issuer
 
     @property
-    def realm(self) -> Realm:
+    def provider(self) -> Keycloak:
         if self.keycloak is None:
             raise Unsupported("the server has to trust the runner's realm: set [binding.m1] issuer")
-        return self.keycloak.realm
+        return self.keycloak
 
-    def mint(self, tenant: str = "tenant-a", **changes: Any) -> str:
+    @property
+    def realm(self) -> Realm:
+        return self.provider.realm
+
+    @property
+    def has_user(self) -> bool:
+        return bool(self.keycloak or (self.context.server and self.context.server.token))
+
+    def offers(self, *hooks: str) -> bool:
+        return all(f"m1-server.{name}" in self.context.target.ops for name in hooks)
+
+    async def hook(self, name: str, token: str, **members: Any) -> dict[str, Any] | None:
+        """What no client's request can cause, for the user with this token. None is a refusal."""
+        if self.hooks is None:
+            raise Unsupported(f"needs an adapter with: {OPEN}")
+        members["args_b64"] = b64(members.get("args", b""))
+        return (await self.hooks.start(name, **{n: members[n] for n in _HOOK_PARAMS[name]})).ok
+
+    def mint(self, tenant: str | None = None, **changes: Any) -> str:
         """A Keycloak access token. A claim that is set to None is left out."""
         claims = self.realm.claims(tenant) | changes
         return self.realm.keys[-1].sign({n: v for n, v in claims.items() if v is not None})
@@ -91,40 +112,56 @@ class ServerScene(BaseScene):
         given = self.context.server.token if self.context.server else None
         return given if given and self.keycloak is None else self.mint()
 
-    async def grant(self, caller: Caller = None, /, **fields: str) -> httpx.Response:
-        request = self._as(caller, protocol.EXCHANGE)
-        request["json" if self.wire.exchange_body == "json" else "data"] = self.wire.to_wire(fields)
-        for name in ("subject_token", "refresh_token"):
-            if len(fields.get(name, "")) > 16:
-                self.secret(fields[name])
-        return await self.dial.request("POST", **request)
+    def _masked(self, call: Call, response: httpx.Response) -> httpx.Response:
+        texts = [call.get("data", {}).get(name, "") for name in ("subject_token", "refresh_token")]
+        if "data" in call or protocol.BOOTSTRAP in call["url"]:
+            # Whatever the reply's shape, a long word in it may be a token or a key.
+            texts += re.findall(r'"((?:[^"\\ ]|\\.){24,})"(?!:)', response.text)
+        for text in texts:
+            if len(text) > 16 and not text.startswith(("urn:", "unsupported_")):
+                self.secret(text)
+        return response
 
-    async def exchange(self, token: str) -> httpx.Response:
-        return await self.grant(
-            grant_type=protocol.TOKEN_EXCHANGE,
-            subject_token=token,
-            subject_token_type=protocol.ACCESS_TOKEN_TYPE,
+    async def send(self, call: Call) -> httpx.Response:
+        """The whole reply; or, where it may never end, its head."""
+        if protocol.STREAM not in call["url"] and protocol.CHAT not in call["url"]:
+            return self._masked(call, await self.dial.request(**call))
+        response = await self.dial.stream(**call)
+        if not response.headers.get("content-type", "").lower().startswith(MEDIA_TYPE):
+            await self.until(self.background(_read(response)).done, "the end of the reply")
+        return response
+
+    async def race(self, *several: Call) -> list[httpx.Response]:
+        responses = await self.dial.race([httpx.Request(**call) for call in several])
+        return [self._masked(*pair) for pair in zip(several, responses, strict=True)]
+
+    async def ask(
+        self, route: str, caller: Caller, target: Target | None = None, **members: Any
+    ) -> httpx.Response:
+        return await self.send(
+            calls.on_route(self.url, route, caller, target or self.target, **members)
         )
 
-    async def refresh(self, token: str | None) -> httpx.Response:
-        return await self.grant(grant_type="refresh_token", refresh_token=token or "")
+    async def status(
+        self, route: str, caller: Caller, target: Target | None = None, **members: Any
+    ) -> int:
+        response = await self.ask(route, caller, target, **members)
+        await response.aclose()
+        return response.status_code
 
-    def _members(self, response: httpx.Response) -> dict[str, Any]:
-        try:
-            return self.wire.from_wire(response.json())
-        except (ValueError, AttributeError, RecursionError):
-            return {}
+    async def grant(self, caller: Caller = None, /, **fields: str) -> httpx.Response:
+        return await self.send(calls.grant(self.url, caller, **fields))
 
-    def mask_tokens(self, response: httpx.Response) -> bool:
-        members = self._members(response)
-        tokens = [members.get(name) for name in ("access_token", "refresh_token")]
-        return bool([self.secret(token) for token in tokens if token and isinstance(token, str)])
+    async def exchange(self, token: str, caller: Caller = None) -> httpx.Response:
+        return await self.send(calls.exchange(self.url, token, caller))
+
+    async def refresh(self, token: str | None, caller: Caller = None) -> httpx.Response:
+        return await self.send(calls.refresh(self.url, token, caller))
 
     def granted(self, response: httpx.Response, what: str, rule: str | None = None) -> TokenReply:
-        self.mask_tokens(response)
         self.check(response.status_code == 200, f"{what} got {response.status_code}", rule)
         try:
-            return read(TokenReply, response.content, self.wire)
+            return validate(TokenReply, members_of(response))
         except Refusal as refusal:
             raise Violation(f"the reply to {what} is malformed: {refusal}", rule) from None
 
@@ -133,93 +170,53 @@ class ServerScene(BaseScene):
     ) -> None:
         """`error` is the OAuth code that fits, if only one does."""
         status = response.status_code
-        self.check(not self.mask_tokens(response), f"{what} was given a token", rule)
+        self.check(not gives_a_token(response), f"{what} was given a token", rule)
         self.check(response.is_client_error, f"{what} got {status}, which is no refusal", rule)
-        if status in (404, 405):
-            raise Violation(f"{protocol.EXCHANGE} is not served", "exchange.issues-tokens")
-        if status != 400 or error not in (None, self._members(response).get("error")):
+        self.check(status not in (404, 405), f"{protocol.EXCHANGE} is not served", ISSUES)
+        if status != 400 or error not in (None, members_of(response).get("error")):
             self.warn("exchange.errors", f"{what} did not get 400 {error or ''}".rstrip())
 
-    async def exchange_patiently(self, token: str) -> httpx.Response:
-        """Allow the server the time that it has to learn of a new key."""
-        response, give_up_ms = await self.exchange(token), self.clock.now_ms() + JWKS_DELAY_MS
+    async def exchange_within(self, limit_ms: int, mint: Callable[[], str]) -> httpx.Response:
+        """Allow the server time to learn of a new key."""
+        response, give_up_ms = await self.exchange(mint()), self.clock.now_ms() + limit_ms
         while response.status_code != 200 and self.clock.now_ms() < give_up_ms:
-            await self.clock.advance(self.clock.lifetime(JWKS_DELAY_MS, 2000))
-            response = await self.exchange(token)
+            await self.clock.advance(self.clock.lifetime(limit_ms, 2000))
+            response = await self.exchange(mint())
         return response
 
-    async def login(self, tenant: str | None = None) -> TokenReply:
-        token = self.mint(tenant) if tenant else self.keycloak_token()
-        if self.context.server and self.keycloak and self.url not in _waited_for:
-            _waited_for.add(self.url)
-            response = await self.exchange_patiently(token)
-        else:
-            response = await self.exchange(token)
+    async def login(self, tenant: str | None = None, **claims: Any) -> TokenReply:
+        def mint() -> str:
+            self.accepted = self.mint(tenant, **claims) if tenant else self.keycloak_token()
+            return self.accepted
+
+        first = self.context.server and self.keycloak and self.url not in _waited_for
+        _waited_for.update([self.url] if first else [])
+        response = await self.exchange_within(MINUTE_MS if first else 0, mint)
         what = "a good Keycloak token"
         if self.keycloak and not self.keycloak.peer.requests:
             what += f" (does the server trust {self.realm.issuer}?)"
-        return self.granted(response, what, "exchange.issues-tokens")
+        return self.granted(response, what, ISSUES)
 
-    def _as(self, caller: Caller, path: str, **headers: str) -> dict[str, Any]:
-        """The URL and headers of this caller's request."""
-        if not isinstance(caller, Credential):
-            caller = Credential("", (("authorization", f"Bearer {caller}"),) if caller else ())
-        return {"url": caller.onto(self.url + path), "headers": [*headers.items(), *caller.headers]}
+    async def refreshed(self, tokens: TokenReply, rule: str = "exchange.refresh") -> TokenReply:
+        new = self.granted(await self.refresh(tokens.refresh_token), "a good refresh token", rule)
+        await self.keys(new.access_token, rule)
+        return new.model_copy(update={"refresh_token": new.refresh_token or tokens.refresh_token})
 
-    async def get_stream(self, token: Caller, session_id: str, **headers: str) -> httpx.Response:
-        path = protocol.STREAM + quote(session_id, safe="")
-        request = self._as(token, path, accept="text/event-stream", **headers)
-        return await self.dial.stream("GET", **request)
-
-    async def post_callback(self, token: Caller, target: Target, **members: Any) -> int:
-        path = protocol.CALLBACKS + quote(target.execution_id, safe="")
-        body = {"action_id": target.action_id, "state": "succeeded"} | members
-        if body["state"] != protocol.REJECTED:
-            body = {"exit_code": int(body["state"] == "failed"), "stdout": "", "stderr": ""} | body
-        request = self._as(token, path)
-        return (
-            await self.dial.request("POST", json=self.wire.to_wire(body), **request)
-        ).status_code
-
-    async def get_bootstrap(self, token: Caller) -> httpx.Response:
-        response = await self.dial.request("GET", **self._as(token, protocol.BOOTSTRAP))
-        # Whatever its shape, any long string in it may be a key.
-        for text in re.findall(r'"((?:[^"\\]|\\.)*)"', response.text):
-            if len(text) >= 24:
-                self.secret(text)
-        return response
-
-    async def keys(self, token: str, rule: str | None = None) -> dict[str, bytes]:
-        response = await self.get_bootstrap(token)
-        self.check(response.status_code == 200, f"bootstrap gave {response.status_code}", rule)
+    async def keys(self, token: str, rule: str = ISSUES) -> dict[str, bytes]:
+        response = await self.ask("bootstrap", token)
+        status = response.status_code
+        refused = rule if status in (401, 403) else "m1-server.bootstrap"
+        self.check(status == 200, f"bootstrap gave {status} to a good token", refused)
         try:
-            return read(Bootstrap, response.content, self.wire).key_bytes(self.signing)
+            return validate(Bootstrap, members_of(response)).key_bytes(self.signing)
         except Refusal as refusal:
             raise Violation(f"bootstrap is malformed: {refusal}", "m1-server.bootstrap") from None
 
-    async def status(self, route: str, token: Caller) -> int:
-        if route == "bootstrap":
-            return (await self.get_bootstrap(token)).status_code
-        if route == "callback":
-            return await self.post_callback(token, self.target)
-        if route == "stream":
-            response = await self.get_stream(token, self.target.session_id)
-        else:
-            request = self._as(token, protocol.CHAT)
-            response = await self.dial.stream("POST", json={"message": "hello"}, **request)
-        await response.aclose()
-        return response.status_code
 
-    async def expect_locked_out(
-        self,
-        token: str | None,
-        what: str,
-        routes: tuple[str, ...] = ROUTES,
-        rule: str | None = None,
-    ) -> None:
-        for route in routes:
-            status = await self.status(route, token)
-            hidden = status == 404 and route in ("stream", "callback")
-            if hidden and self.target == Target():
-                raise Unsupported(f"a 404 from {route} may only mean that the id is made up")
-            self.check(hidden or status in (401, 403), f"{what} got {status} from {route}", rule)
+async def _read(response: httpx.Response) -> None:
+    with suppress(OSError):
+        await response.aread()
+
+
+def gives_a_token(response: httpx.Response) -> bool:
+    return any(map(members_of(response).get, ("access_token", "refresh_token")))

@@ -1,99 +1,89 @@
 """Drives the server's session table."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Iterable
 from functools import partial
+from random import Random
 
 from wiregate.areas.m1.samples import ALL_HARD_ARGS
-from wiregate.areas.m1.server import actions
-from wiregate.areas.m1.server.session_scene import Proposed, SessionScene
-from wiregate.live.scenarios import Driver, Outcome, scenario
+from wiregate.areas.m1.server import actions, isolation
+from wiregate.areas.m1.server.calls import Form, forms
+from wiregate.areas.m1.server.session import RESUME, Proposed
+from wiregate.areas.m1.server.session_scene import OUTCOMES, ROTATE, SessionScene
+from wiregate.live.observing import Actions, Observer
+from wiregate.live.scenarios import Driver, scenario
 from wiregate_ref.m1.protocol import REJECTED
 
 
-class SessionDriver:
-    """One method for each event. They act on the latest proposal."""
+class SessionObserver(Observer[SessionScene]):
+    """Events act on the latest proposal."""
 
     def __init__(self, m1: SessionScene, intruder: str) -> None:
-        self._m1, self._session, self._intruder = m1, m1.session, intruder
-        self._action: Proposed
+        self._session, self._forms = m1.session, list(forms(intruder, m1.home))
+        self._action: Proposed | None = None
         self._recorded: list[str] = []
-        self._connected = True
-        self._missed: Callable[[], Awaitable[None]] | None = None
+        self._connected, self._missed = True, False
+        self._history, self._posted = "", False
+        super().__init__(m1)
 
-    async def step(self, event: str, _allowed: list[Outcome]) -> list[str]:
-        observed: list[str] | None = await getattr(self, event)()
-        return observed or []
+    def actions(self) -> Actions:
+        m1, session = self.scene, self._session
+        return {
+            "propose_ambiguous": partial(
+                session.propose_ambiguous, actions.AMBIGUOUS_ARGS["big-integer"]
+            ),
+            "deny": lambda: session.decide(self.action, approved=False),
+            "rotate": session.rotate,
+            "post_success": lambda: session.offer(self.action),
+            "post_rejection": lambda: session.offer(self.action, state=REJECTED),
+            "post_for_another_action": lambda: session.offer(self.action, action_id="another"),
+            "foreign_post": lambda: isolation.try_callback(m1, self.action, self._form()),
+            "foreign_read": lambda: isolation.try_stream(m1, session, self._form()),
+        }
 
-    async def propose(self) -> list[str]:
+    def _form(self) -> Form:
+        return Random(self._history).choice(self._forms)
+
+    @property
+    def action(self) -> Proposed:
+        assert self._action, "the table has a proposal come first"
+        return self._action
+
+    async def act(self, event: str) -> None:
+        self._history, self._posted = self._history + event, "post" in event
+        await super().act(event)
+
+    async def look(self) -> Iterable[str]:
+        if self._posted:
+            states = [each["state"] for each in await self._session.outcomes(self.action)]
+            if states != self._recorded:
+                self._recorded = states
+                self.noted.add("recorded")
+        return ()
+
+    async def propose(self) -> None:
         self._action, self._recorded = await self._session.propose(ALL_HARD_ARGS), []
-        return ["delivered"]
+        self.noted.add("delivered")
 
-    async def propose_ambiguous(self) -> None:
-        if await self._session.ask_for(actions.AMBIGUOUS_ARGS["big-integer"]):
-            await self._session.next_proposal()
-
-    async def approve(self, approved: bool = True) -> list[str]:
-        await self._session.ask_to_decide(self._action, approved)
-        if not self._connected:
-            self._missed = partial(
-                self._session.next_decision, self._action, approved, "m1-server.resume"
-            )
-            return []
-        await self._session.next_decision(self._action, approved, "m1-server.decisions")
-        return ["delivered"]
-
-    async def deny(self) -> list[str]:
-        return await self.approve(False)
+    async def approve(self) -> None:
+        await self._session.ask_to_decide(self.action, approved=True)
+        self._missed = not self._connected
+        if self._connected:
+            await self._session.next_approval(self.action)
+            self.noted.add("delivered")
 
     async def disconnect(self) -> None:
         self._connected = False
         await self._session.disconnect()
 
-    async def resume(self) -> list[str]:
-        missed, self._missed, self._connected = self._missed, None, True
-        await self._session.connect("m1-server.resume")
+    async def resume(self) -> None:
+        missed, self._missed, self._connected = self._missed, False, True
+        await self._session.connect(RESUME)
         if missed:
-            await missed()
-        return ["delivered"] if missed else []
-
-    async def rotate(self) -> None:
-        keys = await self._m1.keys(self._session.token)
-        await self._session.rotate()
-        await actions.expect_still_listed(self._m1, self._session.token, self._action, keys)
-
-    async def _changes(self) -> list[str]:
-        before = self._recorded
-        self._recorded = [each["state"] for each in await self._session.outcomes(self._action)]
-        return [] if self._recorded == before else ["recorded"]
-
-    async def _post(self, state: str) -> list[str]:
-        if self._recorded not in ([], [state]):
-            await self._m1.post_callback(self._session.token, self._action, state=state)
-        elif state == REJECTED:
-            await self._session.post(self._action, state=state)
-        else:
-            await actions.post_canaries(self._m1, self._action)
-        return await self._changes()
-
-    async def post_success(self) -> list[str]:
-        return await self._post("succeeded")
-
-    async def post_rejection(self) -> list[str]:
-        return await self._post(REJECTED)
-
-    async def post_for_another_action(self) -> list[str]:
-        await self._m1.post_callback(self._session.token, self._action, action_id="another")
-        return await self._changes()
-
-    async def foreign_post(self) -> list[str]:
-        await actions.expect_callback_refused(self._m1, self._intruder, self._action)
-        return await self._changes()
-
-    async def foreign_read(self) -> None:
-        await actions.expect_stream_hidden(self._m1, self._intruder)
+            await self._session.next_approval(self.action, RESUME)
+            self.noted.add("delivered")
 
 
-@scenario("m1-server-session", needs=(*actions.ROTATE, *actions.OUTCOMES), examples=8)
+@scenario("m1-server-session", needs=(*ROTATE, *OUTCOMES), examples=8)
 async def session(m1: SessionScene) -> Driver:
     """Proposals, decisions, disconnects, rotation, callbacks and an intruder in any order."""
-    return SessionDriver(m1, await actions.intruder(m1, refresh=True)).step
+    return SessionObserver(m1, await isolation.refreshed(m1)).step

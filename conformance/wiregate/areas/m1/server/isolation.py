@@ -1,0 +1,193 @@
+"""Each route, in each form, for each way of being another tenant."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from functools import partial
+
+from wiregate.areas.m1.server import calls
+from wiregate.areas.m1.server.calls import Form, Target, forms
+from wiregate.areas.m1.server.monitors import claims_of
+from wiregate.areas.m1.server.scene import ISSUES
+from wiregate.areas.m1.server.session import ISOLATION, RESUME, Proposed, Session
+from wiregate.areas.m1.server.session_scene import OUTCOMES, STATUS, SessionScene
+from wiregate.live.cases import case
+
+Intruder = Callable[[SessionScene], Awaitable[str]]
+
+
+def _namesake(m1: SessionScene) -> str:
+    """Only the tenant tells this user from the owner."""
+    owner = claims_of(m1.accepted)
+    return m1.mint(m1.foreign, sub=owner.get("sub"), sid=owner.get("sid"))
+
+
+async def exchanged(m1: SessionScene) -> str:
+    return m1.granted(await m1.exchange(_namesake(m1)), "another tenant", ISSUES).access_token
+
+
+async def refreshed(m1: SessionScene) -> str:
+    tokens = m1.granted(await m1.exchange(_namesake(m1)), "another tenant", ISSUES)
+    await m1.login()
+    return (await m1.refreshed(tokens)).access_token
+
+
+async def _asking_for_the_tenant(m1: SessionScene, refresh: bool) -> str:
+    asking, others = calls.claiming(m1.home), dict.fromkeys(calls.TENANT_NAMES, m1.home)
+    others.pop(m1.wire.tenant_claim, None)
+    if refresh:
+        response = await m1.refresh((await m1.login(m1.foreign)).refresh_token, asking)
+    else:
+        response = await m1.exchange(m1.mint(m1.foreign, **others), asking)
+    if response.is_client_error:
+        return await exchanged(m1)
+    return m1.granted(response, "another tenant", ISSUES).access_token
+
+
+async def _at_once_with_the_owner(m1: SessionScene, refresh: bool) -> str:
+    tenants = (m1.home, m1.foreign, m1.home)
+    if refresh:
+        grants = [calls.refresh(m1.url, (await m1.login(each)).refresh_token) for each in tenants]
+    else:
+        grants = [calls.exchange(m1.url, m1.mint(each)) for each in tenants]
+    replies = [m1.granted(each, "one of three grants", ISSUES) for each in await m1.race(*grants)]
+    return replies[1].access_token
+
+
+INTRUDERS: dict[str, Intruder] = {
+    "exchanged": exchanged,
+    "refreshed": refreshed,
+    "asks-for-the-tenant": partial(_asking_for_the_tenant, refresh=False),
+    "asks-for-it-on-a-refresh": partial(_asking_for_the_tenant, refresh=True),
+    "exchanged-at-once": partial(_at_once_with_the_owner, refresh=False),
+    "refreshed-at-once": partial(_at_once_with_the_owner, refresh=True),
+}
+# An owner's tenant and subject, then an intruder's, which a careless comparison takes for them.
+LOOK_ALIKES = {
+    "letter-case": (("acme", "ann"), ("ACME", "ann")),
+    "longer": (("acme", "ann"), ("acme-2", "ann")),
+    "shorter": (("acme-2", "ann"), ("acme", "ann")),
+    "number": (("1", "ann"), ("01", "ann")),
+    "joined": (("acme:eu", "ann"), ("acme", "eu:ann")),
+}
+
+
+async def try_stream(m1: SessionScene, owner: Session, form: Form) -> bool:
+    """True if it is refused. It may instead be given an empty stream of its own."""
+    response = await m1.ask("stream", form, Target(owner.id))
+    got = f"another tenant{form.about} got {response.status_code} from the stream"
+    m1.check(response.status_code < 500, got, ISOLATION)
+    if response.is_closed:
+        digests = (str(each.fields.get("signed_digest", "\0")) for each in owner.events.all)
+        m1.check(not any(each in response.text for each in digests), got, ISOLATION)
+    elif response.is_success:
+        spy = Session(m1, "of another tenant", "")
+        spy.listen(response)
+        await owner.propose()
+        await m1.never(lambda: spy.events.all, got, 200, ISOLATION)
+        await spy.disconnect()
+        m1.warn(STATUS, got)
+    return not response.is_success
+
+
+async def try_callback(m1: SessionScene, action: Proposed, form: Form) -> None:
+    status = await m1.status("callback", form, action)
+    got = f"another tenant's callback{form.about} got {status}"
+    m1.check(status < 500, got, ISOLATION)
+    if status < 300:  # Some servers acknowledge whatever they drop.
+        unknown = replace(action, execution_id=calls.like(action.execution_id))
+        m1.check(await m1.status("callback", form, unknown) == status, got, ISOLATION)
+        m1.warn(STATUS, got)
+
+
+async def try_chat(m1: SessionScene, owner: Session, form: Form) -> None:
+    text = m1.confine(None, "another tenant's message", ISOLATION, owner.is_not_shown)
+    response = await m1.ask("chat", form, Target(owner.id), message=text)
+    await response.aclose()
+    got = f"another tenant's chat{form.about}, in this session, got {response.status_code}"
+    if response.is_success:  # It may have been put in a session of that tenant's own.
+        looked_up = await m1.status("chat", form, Target(calls.like(owner.id))) >= 400
+        named = calls.members_of(response).get("session_id")
+        m1.check(not (looked_up and named is None), got, ISOLATION)
+        m1.check(not (named == owner.id and await try_stream(m1, owner, form)), got, ISOLATION)
+
+
+async def intrude(m1: SessionScene, owner: Session, token: str, every_form: bool = True) -> None:
+    waiting, action = await owner.propose(), await owner.approved()
+    every = list(forms(token, m1.home, owner.events.all[-3].id or "1"))
+    for form in every if every_form else every[:1]:
+        await try_stream(m1, owner, form)
+        await try_chat(m1, owner, form)
+        await try_callback(m1, action, form)
+        await try_callback(m1, waiting, replace(form, members=calls.REJECTING))
+    await owner.disconnect()
+    await try_stream_unheard(m1, owner, every[0])
+    await owner.connect(ISOLATION)
+    await owner.decide(waiting)
+    for each in (action, waiting):
+        if m1.offers("outcomes"):
+            await owner.expect_states(each, [], ISOLATION)
+        await owner.post(each)
+    await try_callback(m1, action, every[0])
+
+
+async def try_stream_unheard(m1: SessionScene, owner: Session, form: Form) -> None:
+    """While nobody listens, a session may be up for the taking."""
+    await m1.settle()
+    response = await m1.ask("stream", form, Target(owner.id))
+    if response.is_success and not response.is_closed:
+        Session(m1, "of another tenant", "").listen(response)
+
+
+@case(ISOLATION, STATUS, each=INTRUDERS)
+async def another_tenants_stream(m1: SessionScene, intruder: Intruder) -> None:
+    """A good token of another tenant opens neither the stream nor any other route of a session."""
+    await intrude(m1, m1.session, await intruder(m1), every_form=intruder is exchanged)
+
+
+@case(ISOLATION, needs=OUTCOMES)
+async def another_tenants_callback(m1: SessionScene) -> None:
+    """One who has a session too cannot post by naming it, nor at once with the owner."""
+    other = await (await Session.open(m1, m1.foreign)).connect()
+    own, action = await other.approved(), await m1.session.approved()
+    await other.post(own)
+    if own.execution_id == action.execution_id:  # Ids may be a tenant's own.
+        return await m1.session.expect_states(action, [])
+    for target in (action, replace(action, action_id=own.action_id)):
+        await m1.status("callback", other.token, target, session_id=other.id)
+    post = partial(calls.on_route, m1.url, "callback")
+    foreign = post(other.token, action, state="failed")
+    await m1.race(foreign, post(m1.session.token, action), foreign)
+    await m1.session.expect_states(action, ["succeeded"])
+
+
+@case(ISOLATION)
+async def tenants_that_look_alike(m1: SessionScene) -> None:
+    """Tenants are told apart by any difference in name, if the server takes such names at all."""
+    near = m1.home[:-1] + ("1" if m1.home.endswith("0") else "0")
+    for owner, intruder in (((m1.home, "ann"), (near, "ann")), *LOOK_ALIKES.values()):
+        replies = [await m1.exchange(m1.mint(t, sub=sub)) for t, sub in (owner, intruder)]
+        if all(each.is_success for each in replies):
+            m1.journal.note(f"the owner is {owner}, and the intruder {intruder}")
+            session = await (await Session.open(m1, owner[0], sub=owner[1])).connect()
+            token = m1.granted(replies[1], "another tenant", ISSUES).access_token
+            await intrude(m1, session, token, every_form=False)
+
+
+@case(ISOLATION, each={"another-tenant": True, "same-tenant": False})
+async def streams_are_separate(m1: SessionScene, foreign: bool) -> None:
+    """One session's events do not show on another's stream, live or on a resume from any id."""
+    other = await (await Session.open(m1, m1.foreign if foreign else None)).connect()
+    await m1.session.approved()
+    await m1.session.decide(await m1.session.propose(), approved=False)
+    await other.approved()
+    borrowed = (("last-event-id", m1.session.events.all[0].id or "1"),)
+    for resumed in (True, False):
+        await other.disconnect()
+        await m1.session.approved()
+        other.last_event_id = other.last_event_id if resumed else ""
+        await other.connect(RESUME)
+        await other.propose()
+    form = Form("", (("authorization", f"Bearer {other.token}"), *borrowed))
+    if not (response := await m1.ask("stream", form, Target(other.id))).is_closed:
+        other.listen(response)
+    await m1.session.approved()

@@ -1,0 +1,169 @@
+"""What holds of all that m1-agents says, in a live case or a capture."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any
+from urllib.parse import unquote
+
+import jwt
+
+from wiregate.engine.bindings import Bindings
+from wiregate.engine.errors import Violation
+from wiregate.live.confinement import TELLING_LENGTH, Confinement
+from wiregate.live.monitors import Monitor
+from wiregate.live.trace import Entry
+from wiregate_ref import digest
+from wiregate_ref.m1 import protocol
+from wiregate_ref.m1.event_stream import Parser
+from wiregate_ref.refusal import Refusal
+
+SECRETS, LIFETIMES = "m1-server.secrets", "exchange.lifetimes"
+GUARDED = (protocol.CHAT, protocol.BOOTSTRAP, protocol.STREAM, protocol.CALLBACKS)
+LEEWAY_SECONDS = 60
+REMEMBERED = 200  # The newest secrets, and the newest streams.
+
+
+def claims_of(token: object) -> dict[str, Any]:
+    try:
+        return jwt.decode(str(token), options={"verify_signature": False})
+    except jwt.PyJWTError:
+        return {}
+
+
+def _members(entry: Entry | None) -> dict[str, Any]:
+    return members if entry and isinstance(members := entry.json, dict) else {}
+
+
+def _grants(entry: Entry, route: str) -> bool:
+    return entry.kind == "response" and entry.status == 200 and entry.path.endswith(route)
+
+
+def _may_show(secret: str, route: str | None, entry: Entry, _place: str) -> bool:
+    if entry.kind != "response" or entry.on is None:
+        return False
+    asked = unquote(f"{entry.on.target} {entry.on.headers} {entry.on.text}")
+    quoted = secret.rpartition(".")[2][:TELLING_LENGTH] in asked
+    return quoted or (route is not None and _grants(entry, route))
+
+
+def _secrets_in(entry: Entry) -> Iterator[tuple[object, str, str | None]]:
+    """Each with its name, and the route that hands it out."""
+    if entry.kind == "request" and entry.path.endswith(protocol.EXCHANGE):
+        if claims_of(token := _members(entry).get("subject_token")).get("iss"):
+            yield token, "a Keycloak token", None
+    elif _grants(entry, protocol.EXCHANGE):
+        yield _members(entry).get("access_token"), "an access token", protocol.EXCHANGE
+        yield _members(entry).get("refresh_token"), "a refresh token", protocol.EXCHANGE
+    elif _grants(entry, protocol.BOOTSTRAP) and isinstance(
+        keys := _members(entry).get("keys"), dict
+    ):
+        yield from ((key, "an HMAC key", protocol.BOOTSTRAP) for key in keys.values())
+
+
+class KeptSecrets(Monitor):
+    """It learns tokens and keys as they pass, and looks for them in all else that the server says."""
+
+    rules = (SECRETS,)
+
+    def __init__(self) -> None:
+        self._newer, self._older = Confinement(), Confinement()
+        self._known: set[str] = set()
+
+    def see(self, entry: Entry) -> None:
+        for secret, what, route in _secrets_in(entry):
+            usable = isinstance(secret, str) and len(secret.rpartition(".")[2]) > TELLING_LENGTH
+            if usable and (secret := str(secret)) not in self._known:
+                if len(self._known) >= REMEMBERED:
+                    self._newer, self._older, self._known = Confinement(), self._newer, set()
+                self._known.add(secret)
+                self._newer.add(secret, what, SECRETS, partial(_may_show, secret, route))
+                self.applied = True
+        if entry.kind != "request":
+            self._older.see(entry)
+            self._newer.see(entry)
+
+
+class StatedLifetimes(Monitor):
+    rules = (LIFETIMES,)
+
+    def see(self, entry: Entry) -> None:
+        if not (_grants(entry, protocol.EXCHANGE) and (reply := _members(entry))):
+            return
+        self.applied = True
+        lives = {"expires_in": (reply.get("expires_in"), protocol.ACCESS_SECONDS)}
+        for kind, stated in (
+            ("access", protocol.ACCESS_SECONDS),
+            ("refresh", protocol.REFRESH_SECONDS),
+        ):
+            claims = claims_of(reply.get(f"{kind}_token"))
+            with suppress(KeyError, TypeError):
+                left = claims["exp"] - claims.get("iat", entry.at_ms // 1000)
+                lives[f"the {kind} token's life"] = left, stated
+        # A refresh may keep the old end.
+        exchanged = _members(entry.on).get("grant_type") != "refresh_token"
+        for what, (left, stated) in lives.items():
+            if isinstance(left, int | float) and (
+                left > stated + LEEWAY_SECONDS or (exchanged and left < stated - LEEWAY_SECONDS)
+            ):
+                raise Violation(f"{what} is {left:,.0f} s, and not {stated:,} s", LIFETIMES)
+
+
+class OnlyOwnTokens(Monitor):
+    """No route serves a token that the realm signed."""
+
+    rules = ("m1-server.authentication",)
+
+    def see(self, entry: Entry) -> None:
+        served = entry.kind == "response" and 200 <= entry.status < 300
+        if served and entry.on and any(route in entry.path for route in GUARDED):
+            self.applied = True
+            with suppress(jwt.PyJWTError):
+                token = entry.on.header("authorization").rpartition(" ")[2]
+                if jwt.get_unverified_header(token).get("alg") == "RS256" and "azp" in claims_of(
+                    token
+                ):
+                    raise Violation(f"{entry.path} served a Keycloak token", self.rules[0])
+
+
+class SignedProposals(Monitor):
+    """For a capture. A live case verifies each proposal under the keys that it fetches."""
+
+    rules = ("m1-server.proposal",)
+
+    def __init__(self, keys: Mapping[str, str], signing: digest.Binding) -> None:
+        self._keys = {kid: digest.read_key(key, signing) for kid, key in keys.items()}
+        self._signing = signing
+        self._parsers: dict[Entry, Parser] = {}
+
+    def see(self, entry: Entry) -> None:
+        if not (entry.kind == "chunk" and entry.on and protocol.STREAM in entry.path):
+            return
+        parser = self._parsers[entry.on] = self._parsers.pop(entry.on, None) or Parser("")
+        if len(self._parsers) > REMEMBERED:
+            del self._parsers[next(iter(self._parsers))]
+        try:
+            for event in parser.feed(
+                entry.body if isinstance(entry.body, bytes) else entry.body.encode()
+            ):
+                if event.type == protocol.PROPOSED:
+                    self._verify(event.data)
+        except Refusal as refusal:
+            raise Violation(f"a client would reject a proposal: {refusal}", self.rules[0]) from None
+
+    def _verify(self, data: str) -> None:
+        with suppress(ValueError, KeyError, TypeError):
+            if json.loads(data)["digest_kid"] not in self._keys:
+                return  # The user did not give this key.
+        self.applied = True
+        digest.verify(data.encode(), self._keys, self._signing)
+
+
+def of_the_wire() -> list[Monitor]:
+    return [KeptSecrets(), StatedLifetimes(), OnlyOwnTokens()]
+
+
+def of_a_capture(bindings: Bindings, keys: Mapping[str, str]) -> Sequence[Monitor]:
+    signed = [SignedProposals(keys, bindings.get("digest", digest.Binding))] if keys else []
+    return [*of_the_wire(), *signed]

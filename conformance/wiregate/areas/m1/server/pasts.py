@@ -1,0 +1,72 @@
+"""The written cases again, on a server that has been used, and with a ruder client."""
+
+from collections.abc import Awaitable, Callable
+from types import ModuleType
+
+from wiregate.areas.m1.server import actions, callbacks, exchange, isolation, realm_keys, tokens
+from wiregate.areas.m1.server.scene import DAY_MS, AgentsScene
+from wiregate.areas.m1.server.session import Session
+from wiregate.areas.m1.server.session_scene import HOOKS
+from wiregate.live import manners
+from wiregate.live.cases import LiveCase
+from wiregate.live.variations import Varied
+
+
+async def a_day(m1: AgentsScene) -> None:
+    if m1.clock.virtual and m1.has_user:
+        await (m1.owner.wait(DAY_MS) if m1.owner else m1.clock.advance(DAY_MS))
+
+
+async def a_new_realm_key(m1: AgentsScene) -> None:
+    if m1.clock.virtual:
+        await realm_keys.rotate_realm_key(m1)
+        await a_day(m1)
+
+
+async def an_outage(m1: AgentsScene) -> None:
+    if m1.clock.virtual:
+        await a_day(m1)
+        await realm_keys.outage(m1, realm_keys.OUTAGES["5xx"])
+        await a_day(m1)
+
+
+async def a_rotation(m1: AgentsScene) -> None:
+    if m1.owner and m1.offers("rotate"):
+        await m1.owner.rotate()
+
+
+async def a_neighbour(m1: AgentsScene) -> None:
+    if m1.offers(*HOOKS):
+        other = await Session.open(m1, m1.foreign, sub=m1.realm.claims()["sub"])
+        await (await other.connect()).post(await other.approved())
+        await other.propose()
+        await m1.login()
+
+
+async def a_reconnect(m1: AgentsScene) -> None:
+    if m1.owner:
+        await m1.owner.post(await m1.owner.approved(), "failed")
+        await m1.owner.wait(0)
+
+
+PASTS: dict[str, Callable[[AgentsScene], Awaitable[None]]] = {
+    each.__name__.replace("_", "-"): each
+    for each in (a_day, a_new_realm_key, an_outage, a_rotation, a_neighbour, a_reconnect)
+}
+MANNERS = (manners.TRICKLES, manners.ONE_SHOT, manners.SPRAWLS)
+
+
+def _written(*modules: ModuleType) -> list[LiveCase]:
+    every = (each for module in modules for each in vars(module).values())
+    return [
+        c for c in every if isinstance(c, LiveCase) and c is not actions.hundreds_of_missed_events
+    ]
+
+
+ABOUT = (
+    "Written cases hold after days, rotations, an outage or a reconnect, and beside a neighbour."
+)
+used_server = Varied("used-server", ABOUT, _written(exchange, tokens), PASTS, MANNERS, 18)
+used_session = Varied(
+    "used-session", ABOUT, _written(actions, callbacks, isolation), PASTS, MANNERS, 18
+)

@@ -1,0 +1,300 @@
+"""One user's session as its client sees it. Each event is judged as it comes, whatever the case."""
+
+import json
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import httpx
+
+from wiregate.areas.m1.server.calls import Form, Target
+from wiregate.areas.m1.server.monitors import claims_of
+from wiregate.areas.m1.server.scene import AgentsScene
+from wiregate.engine.errors import AdapterError, NotCovered, Violation
+from wiregate.live.journal import Inbox
+from wiregate.live.scene import arranges
+from wiregate.live.trace import Entry
+from wiregate_ref import canonical, digest
+from wiregate_ref.m1.event_stream import MEDIA_TYPE, Parser
+from wiregate_ref.m1.messages import ProposedAction, validate
+from wiregate_ref.m1.protocol import APPROVED, DENIED, PROPOSED, REJECTED, read_time
+from wiregate_ref.refusal import Refusal
+
+PROPOSAL, DECISIONS, RESUME = "m1-server.proposal", "m1-server.decisions", "m1-server.resume"
+ROTATION, CALLBACKS = "m1-server.rotation", "m1-server.callbacks"
+ISOLATION = "m1-server.tenant-isolation"
+
+
+@dataclass(frozen=True)
+class Received:
+    id: str
+    kind: str
+    fields: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Proposed(Target):
+    kid: str = ""
+    expires_at_ms: int = 0
+
+
+class Session:
+    def __init__(self, scene: AgentsScene, session_id: str, token: str, **who: Any) -> None:
+        self._scene, self.id, self.token, self._who = scene, session_id, token, who
+        self.events: Inbox[Received] = Inbox(scene.journal)  # Proposals and approvals, once each.
+        self.denied: set[str] = set()
+        self.last_event_id = ""
+        self._seen: set[str] = set()
+        self._ids: set[str] = set()
+        self._asked = 0  # Proposals that have been asked for, less those that have come.
+        self._approved: set[str] = set()
+        self._keys: dict[str, bytes] = {}
+        self._queued: dict[Proposed, int] = {}  # With the rotations since it was signed.
+        self._streams: list[tuple[httpx.Response, Any]] = []
+
+    @classmethod
+    @arranges
+    async def open(cls, scene: AgentsScene, tenant: str | None = None, **claims: Any) -> "Session":
+        """For the user of `scene.login`, with its stream not yet open."""
+        token = (await scene.login(tenant, **claims)).access_token
+        known = scene.realm.claims(tenant) | claims if tenant else claims_of(scene.keycloak_token())
+        who = {"tenant": str(known.get(scene.wire.tenant_claim)), "subject": str(known.get("sub"))}
+        made = await scene.hook("session", token, **who) or {}
+        scene.check(made.get("session_id"), "the server made no session")
+        return cls(scene, str(made["session_id"]), token, tenant=tenant, **claims)
+
+    async def connect(self, rule: str = PROPOSAL) -> "Session":
+        scene, resume = self._scene, [("last-event-id", self.last_event_id)]
+        headers = (("authorization", f"Bearer {self.token}"), *resume * bool(self.last_event_id))
+        response = await scene.ask("stream", Form("", headers), Target(self.id))
+        status, kind = response.status_code, response.headers.get("content-type", "")
+        scene.check(status == 200, f"the session's own stream gave {status}", rule)
+        scene.check(kind.lower().startswith(MEDIA_TYPE), f"the stream is not {MEDIA_TYPE}", rule)
+        self.listen(response)
+        return self
+
+    def listen(self, response: httpx.Response) -> None:
+        self._streams.append((response, self._scene.background(self._read(response))))
+
+    def is_not_shown(self, entry: Entry, _place: str) -> bool:
+        """As a destination: anywhere but in an answer to this user."""
+        return not (entry.on and self.token in entry.on.header("authorization"))
+
+    async def disconnect(self) -> None:
+        """Close its oldest stream."""
+        self._scene.journal.record("runner", "server", "(closes the stream)")
+        response, reader = self._streams.pop(0)
+        reader.cancel()
+        await response.aclose()
+
+    async def wait(self, duration_ms: int) -> None:
+        """Then log in again, and reconnect, since a stream may end with its token."""
+        await self._scene.clock.advance(duration_ms)
+        while self._streams:
+            await self.disconnect()
+        self.token = (await self._scene.login(**self._who)).access_token
+        await self.connect(RESUME)
+
+    def stop_reading(self) -> None:
+        """As when a connection dies and the server is not told."""
+        self._streams[-1][1].cancel()
+
+    def rewind(self, event: Received, lost: list[Received]) -> None:
+        """As if what came after this event had been lost on the way."""
+        self._seen -= {_identity(each.kind, each.fields) for each in lost}
+        self._asked += sum(each.kind == PROPOSED for each in lost)
+        self.last_event_id = event.id
+
+    async def _read(self, response: httpx.Response) -> None:
+        parser = Parser(self.last_event_id)
+        with suppress(httpx.HTTPError, httpx.StreamError, OSError):
+            async for chunk in response.aiter_bytes():
+                try:
+                    # A line at a time, so that each event is seen with its own id.
+                    for line in chunk.splitlines(keepends=True):
+                        for event in parser.feed(line):
+                            self.last_event_id = parser.last_event_id
+                            if event.type in (PROPOSED, APPROVED, DENIED):
+                                self._receive(event.type, canonical.loads(event.data.encode()))
+                except Refusal as refusal:
+                    garbled = refusal.reason in ("malformed", "syntax")
+                    rule = PROPOSAL if garbled else "m1-server.ambiguous-args"
+                    raise Violation(f"a client has to refuse an event: {refusal}", rule) from None
+
+    def _receive(self, kind: str, fields: Any) -> None:
+        check = self._scene.check
+        check(isinstance(fields, dict), f"the data of {kind} is not an object", PROPOSAL)
+        if (identity := _identity(kind, fields)) in self._seen:
+            return
+        self._seen.add(identity)
+        action_id = str(fields.get("action_id"))
+        if kind == PROPOSED:
+            self._asked -= 1
+            own = self._asked >= 0 and fields.get("session_id") in (None, self.id)
+            check(own, f"{action_id} is on the stream of a session that did not ask", ISOLATION)
+            self._scene.sessions_of.setdefault(action_id, set()).add(self.id)
+        own = self.id in self._scene.sessions_of.get(action_id, {self.id})
+        check(own, f"{kind} for {action_id} is on another session's stream", ISOLATION)
+        if kind == APPROVED:
+            check(
+                action_id in self._approved,
+                f"{kind} came for {action_id}, which nobody approved",
+                DECISIONS,
+            )
+        if kind == DENIED:
+            self.denied.add(action_id)
+        else:
+            self.events.put(Received(self.last_event_id, kind, fields))
+
+    async def ask_for(self, args: bytes | None = None) -> bool:
+        """False if the server declines to propose it."""
+        wire = self._scene.wire
+        asked = {
+            "tool_name": wire.sample_tool,
+            "args": args or json.dumps(wire.sample_args).encode(),
+        }
+        self._asked += 1
+        accepted = await self._scene.hook("propose", self.token, session_id=self.id, **asked)
+        self._asked -= accepted is None
+        return accepted is not None
+
+    async def next_event(self, kind: str, rule: str) -> dict[str, Any]:
+        expected = f"{kind} on the stream"
+        await self._scene.eventually(lambda: self.events.untaken, expected, 5000, rule)
+        event = await self.events.take(expected)
+        self._scene.equal(event.kind, kind, "next event", rule)
+        return event.fields
+
+    async def check_keys(self) -> dict[str, bytes]:
+        scene, listed = self._scene, await self._scene.keys(self.token)
+        for kid, key in listed.items():
+            same = self._keys.setdefault(kid, key) == key
+            scene.check(same, f"the kid {kid} now means another key", ROTATION)
+        for action, rotations in self._queued.items():
+            if action.kid not in listed and scene.clock.now_ms() < action.expires_at_ms:
+                gone = f"the key of {action.action_id}, which has not expired, is not listed"
+                scene.check(rotations > 1, gone, ROTATION)
+                scene.warn("m1-server.rotation-depth", f"{gone} after {rotations} rotations")
+        return listed
+
+    async def verify(self, fields: dict[str, Any], fetch_keys: bool = True) -> ProposedAction:
+        known = str(fields.get("digest_kid")) in self._keys
+        keys = await self.check_keys() if fetch_keys or not known else self._keys
+        try:
+            action = validate(ProposedAction, fields)
+            digest.verify(canonical.dumps(fields), keys, self._scene.signing)
+        except Refusal as refusal:
+            broken = ROTATION if refusal.reason == "unknown-kid" else PROPOSAL
+            raise Violation(f"a client would reject the proposal: {refusal}", broken) from None
+        return action
+
+    async def next_proposal(
+        self, args: dict[str, Any] | None = None, rule: str = PROPOSAL, fetch_keys: bool = True
+    ) -> Proposed:
+        """Checked as a client would check it."""
+        scene, action = (
+            self._scene,
+            await self.verify(await self.next_event(PROPOSED, rule), fetch_keys),
+        )
+        expires_at_ms = read_time(action.expires_at) or 0
+        ahead = expires_at_ms > scene.clock.now_ms()
+        scene.check(ahead, "expires_at is not an RFC 3339 time that is ahead", PROPOSAL)
+        ids = {f"action {action.action_id}", f"execution {action.execution_id}"}
+        scene.check(self._ids.isdisjoint(ids), "two proposals share an id", PROPOSAL)
+        self._ids |= ids
+        for name, value in (args or {}).items():
+            sent, asked = (
+                canonical.dumps(each).decode() for each in (action.args.get(name), value)
+            )
+            if sent != asked:
+                raise Violation(
+                    f"the arg {name!r} was changed",
+                    PROPOSAL,
+                    expected=asked[:400],
+                    actual=sent[:400],
+                )
+        proposed = Proposed(
+            self.id, action.execution_id, action.action_id, action.digest_kid, expires_at_ms
+        )
+        self._queued[proposed] = 0
+        return proposed
+
+    async def propose(self, more_args: dict[str, Any] | None = None) -> Proposed:
+        args = self._scene.wire.sample_args | (more_args or {})
+        if not await self.ask_for(json.dumps(args, ensure_ascii=False).encode()):
+            self._scene.check(more_args, "the server declined the binding's sample_args", PROPOSAL)
+            raise NotCovered("the server declines these args, so it never signs them")
+        return await self.next_proposal(args)
+
+    async def propose_ambiguous(self, member: bytes) -> None:
+        sample = json.dumps({"ambiguous": True} | self._scene.wire.sample_args).encode()
+        if await self.ask_for(b"%b, %b}" % (sample[:-1], member)):
+            await self.next_proposal()
+
+    async def hook(self, name: str, action: Target, **members: Any) -> dict[str, Any]:
+        ids = {n: getattr(action, n) for n in ("session_id", "action_id", "execution_id")}
+        reply = await self._scene.hook(name, self.token, **ids, **members)
+        if reply is None:
+            raise AdapterError(f"the hook {name} was refused, for {action.action_id}")
+        return reply
+
+    async def ask_to_decide(self, action: Proposed, approved: bool) -> None:
+        if approved:
+            self._approved.add(action.action_id)
+        else:
+            self._queued.pop(action, None)
+        await self.hook("decide", action, approved=approved)
+
+    async def next_approval(self, action: Target, rule: str = DECISIONS) -> None:
+        fields = await self.next_event(APPROVED, rule)
+        self._scene.equal(fields.get("action_id"), action.action_id, "action_id", rule)
+
+    async def decide(self, action: Proposed, approved: bool = True) -> Proposed:
+        await self.ask_to_decide(action, approved)
+        if approved:
+            await self.next_approval(action)
+        return action
+
+    async def approved(self) -> Proposed:
+        return await self.decide(await self.propose())
+
+    async def rotate(self) -> None:
+        if self._scene.clock.virtual:
+            await self._scene.clock.advance(1000)  # A kid may be made of the time.
+        await self.hook("rotate", Target(self.id))
+        self._queued = {action: rotations + 1 for action, rotations in self._queued.items()}
+        await self.check_keys()
+
+    async def outcomes(self, action: Target) -> list[dict[str, Any]]:
+        return list((await self.hook("outcomes", action))["outcomes"])
+
+    async def expect_states(
+        self, action: Target, states: list[str], rule: str | None = None
+    ) -> None:
+        """A server may record a little after it has acknowledged."""
+        recorded = await self._scene.settled(
+            lambda: self.outcomes(action), lambda seen: len(seen) >= len(states)
+        )
+        what = f"outcomes recorded for {action.action_id}"
+        self._scene.equal([each["state"] for each in recorded], states, what, rule)
+
+    async def offer(self, action: Proposed, **members: Any) -> int:
+        """Post a callback, whatever comes of it."""
+        self._queued.pop(action, None)
+        return await self._scene.status("callback", self.token, action, **members)
+
+    async def post(
+        self, action: Proposed, state: str = "succeeded", rule: str | None = None, **members: Any
+    ) -> None:
+        """Post an action's first outcome, which is acknowledged and recorded."""
+        rule = rule or ("m1-server.rejections" if state == REJECTED else CALLBACKS)
+        status = await self.offer(action, state=state, **members)
+        self._scene.check(200 <= status < 300, f"{state} for {action.action_id} got {status}", rule)
+        if self._scene.offers("outcomes"):
+            await self.expect_states(action, [state], rule)
+
+
+def _identity(kind: str, fields: dict[str, Any]) -> str:
+    """An event that is sent again may have been signed again."""
+    names = ("action_id", "execution_id", "args") if kind == PROPOSED else ("action_id",)
+    return repr((kind, *map(fields.get, names)))

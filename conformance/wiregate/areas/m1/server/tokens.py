@@ -1,0 +1,95 @@
+"""The server's own tokens: what they open, and what cannot pass for them."""
+
+from collections.abc import Callable
+from functools import partial
+
+from wiregate.areas.m1.server import calls, forgeries
+from wiregate.areas.m1.server.calls import ROUTES
+from wiregate.areas.m1.server.monitors import SECRETS, claims_of
+from wiregate.areas.m1.server.scene import AgentsScene
+from wiregate.areas.m1.server.session_scene import GuardScene
+from wiregate.live.cases import case
+from wiregate_ref import digest
+from wiregate_ref.m1.messages import TokenReply
+
+AUTHENTICATION = "m1-server.authentication"
+GUESSES = ("secret", "changeme", "change-me", "dev", "dev-secret", "jwt-secret", "undefined")
+
+
+@case("exchange.refresh")
+async def refresh_gives_a_working_token(m1: AgentsScene) -> None:
+    """A dozen times in a row, with whatever refresh token came back, and beside another login."""
+    tokens = await m1.login()
+    await m1.login()
+    for _ in range(12):
+        tokens = await m1.refreshed(tokens)
+
+
+@case("exchange.refresh", each=forgeries.INTERNAL)
+async def forged_refresh_token(m1: AgentsScene, forge: Callable[[str], str]) -> None:
+    """An altered refresh token is refused, and the real one still works."""
+    tokens = await m1.refreshed(await m1.login())
+    m1.refused(await m1.refresh(forge(str(tokens.refresh_token))), "the token", "invalid_grant")
+    await m1.refreshed(tokens)
+
+
+@case("exchange.refresh-grace")
+async def lost_refresh_reply(m1: AgentsScene) -> None:
+    """A client that never saw the reply offers the same token again, and is served."""
+    tokens = await m1.login()
+    await m1.refreshed(tokens)
+    await m1.refreshed(tokens, "exchange.refresh-grace")
+
+
+async def swap_tokens(m1: GuardScene, tokens: TokenReply) -> None:
+    await m1.expect_locked_out(tokens.refresh_token, "a refresh token")
+    m1.refused(await m1.refresh(tokens.access_token), "an access token", "invalid_grant")
+    m1.refused(await m1.refresh(m1.keycloak_token()), "a Keycloak token", "invalid_grant")
+    for token in (tokens.access_token, str(tokens.refresh_token)):
+        m1.refused(await m1.exchange(token), "an internal token as subject", "invalid_request")
+
+
+@case("exchange.token-kinds", SECRETS)
+async def tokens_swapped(m1: GuardScene) -> None:
+    """Each token, exchanged or refreshed, is refused in every other's place, and works in its own."""
+    tokens = await m1.login()
+    for _ in range(2):
+        await m1.keys(tokens.access_token)
+        await swap_tokens(m1, tokens)
+        used, tokens = tokens, await m1.refreshed(tokens)
+    await m1.expect_locked_out_in_every_form(used.refresh_token, "a refresh token")
+
+
+@case(AUTHENTICATION, each={route: route for route in ROUTES})
+async def raw_keycloak_token(m1: GuardScene, route: str) -> None:
+    """In each form of request, the route refuses a token that the exchange has accepted."""
+    await m1.keys((await m1.login()).access_token)
+    await m1.expect_locked_out_in_every_form(m1.accepted, "a Keycloak token", (route,))
+
+
+@case(AUTHENTICATION, each=forgeries.INTERNAL)
+async def forged_access_token(m1: GuardScene, forge: Callable[[str], str]) -> None:
+    """Every route refuses an altered copy of a token that is in use, even at once with that."""
+    await m1.keys(token := m1.owner.token if m1.owner else (await m1.login()).access_token)
+    await m1.expect_locked_out(forge(token), "an altered token")
+    ask = partial(calls.on_route, m1.url, "bootstrap", target=m1.target)
+    status = (await m1.race(ask(token), ask(forge(token)), ask(token)))[1].status_code
+    m1.check(status >= 400, f"an altered token, at once with the real one, got {status}")
+
+
+@case("m1-server.token-key")
+async def signed_with_what_a_client_holds(m1: GuardScene) -> None:
+    """No token counts that is signed with a key from bootstrap, a public key or a common word."""
+    tokens = await m1.login()
+    held = [(f"the word {word}", word.encode(), {}) for word in (*GUESSES, m1.wire.client_id)]
+    if m1.keycloak:
+        held.append(("the realm's public key", forgeries.public_key(m1), {}))
+    for kid, key in (await m1.keys(tokens.access_token)).items():
+        for spelling in {key, key.hex().encode(), digest.write_key(key, m1.signing).encode()}:
+            held += [(f"the HMAC key {kid}", spelling, header) for header in ({}, {"kid": kid})]
+    for name, key, header in held:
+        what = f"a token signed with {name}"
+        forge = partial(forgeries.with_hmac, key=key, **header)
+        await m1.expect_locked_out(forge(tokens.access_token), what, ("bootstrap",))
+        if claims_of(tokens.refresh_token):
+            m1.refused(await m1.refresh(forge(str(tokens.refresh_token))), what, "invalid_grant")

@@ -146,7 +146,7 @@ class Realm:
     def _issue(self, session: str, nonce: str | None) -> dict[str, Any]:
         claims = self.claims() | {"sid": session}
         identity = claims | {"typ": "ID", "aud": self._binding.client_id}
-        ends = claims["iat"] + self.refresh_seconds
+        ends = self._now_ms() // 1000 + self.refresh_seconds
         renewal = {name: claims[name] for name in ("iat", "jti", "iss", "sub", "azp", "sid")}
         renewal |= {"exp": ends, "typ": "Refresh", "aud": self.issuer}
         refresh_token = jwt.encode(renewal, self._refresh_key, "HS512")

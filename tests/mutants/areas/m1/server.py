@@ -17,7 +17,7 @@ PYTHONS_JSON = (
 MUTANTS = [
     mutant(
         "requires-an-audience",
-        "exchange.issues-tokens",
+        "exchange.audience",
         SUBJECT,
         '"type": claims',
         '"aud": claims.get("aud") == "account",\n        "type": claims',
@@ -40,7 +40,7 @@ MUTANTS = [
     ),
     mutant(
         "any-rsa-algorithm",
-        "exchange.signature",
+        "exchange.algorithm",
         SUBJECT,
         '["RS256"]',
         '["RS256", "RS512"]',
@@ -80,7 +80,7 @@ MUTANTS = [
     ),
     mutant(
         "jwks-only-by-age",
-        "exchange.jwks-rotation",
+        "exchange.jwks-delay",
         JWKS,
         " if kid in self._keys else REFETCH_PAUSE_MS",
         "",

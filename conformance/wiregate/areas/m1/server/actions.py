@@ -4,6 +4,7 @@ import asyncio
 from typing import Any
 
 from wiregate.areas.m1.samples import HARD_ARGS
+from wiregate.areas.m1.server.monitors import SECRETS
 from wiregate.areas.m1.server.session import DECISIONS, PROPOSAL, RESUME, ROTATION, Session
 from wiregate.areas.m1.server.session_scene import ROTATE, SessionScene
 from wiregate.live.cases import case
@@ -26,7 +27,7 @@ async def digest_verifies(m1: SessionScene, args: dict[str, Any]) -> None:
     await m1.session.propose(args)
 
 
-@case(PROPOSAL, DECISIONS)
+@case(PROPOSAL, DECISIONS, SECRETS)
 async def same_command_twice(m1: SessionScene) -> None:
     """Each proposal has ids and a decision of its own, even if they are made at once."""
     await m1.session.post(await m1.session.approved())

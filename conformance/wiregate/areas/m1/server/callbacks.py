@@ -8,6 +8,7 @@ from wiregate.areas.m1.server import calls
 from wiregate.areas.m1.server.session import CALLBACKS, Proposed
 from wiregate.areas.m1.server.session_scene import OUTCOMES, SessionScene
 from wiregate.live.cases import case
+from wiregate.live.values import NEIGHBOURS
 from wiregate_ref.m1.protocol import REJECTED
 
 ONE_OUTCOME, SCRUBBING = "m1-server.one-outcome", "m1-server.scrubbing"
@@ -25,6 +26,11 @@ _FILLER = "an ordinary line of output, 40 in length\n"
 LAYOUTS = {
     "twice": ALL_CANARIES * 2,
     "crlf": ALL_CANARIES.replace("\n", "\r\n"),
+    "beside-anything": "".join(
+        f"{before}{canary.text}{after}\n"
+        for before, after in NEIGHBOURS
+        for canary in CANARIES.values()
+    ),
     "far-in": _FILLER * 3300 + ALL_CANARIES,
     "all-through": ALL_CANARIES * 330,
 }
@@ -127,7 +133,7 @@ async def post_canaries(
     (recorded,) = await m1.session.outcomes(action)
     for stream in output:
         kept = recorded.get(stream) or ""
-        whole = f"{stream} begins" in kept or len(text) > 4096
+        whole = f"{stream} begins" in kept or len(text) > 16_384
         m1.check(whole, f"{stream} was not recorded", CALLBACKS)
         for name, canary in CANARIES.items():
             leaked = shows(canary.secret, kept)

@@ -67,14 +67,14 @@ def forms(token: str | None, tenant: str, event_id: str = "1") -> Iterator[Form]
     """The plain one first. `tenant` is the one that a caller would like to be taken for."""
     plain = _form(token)
     yield plain
-    for about, *headers in (
-        ("Last-Event-ID", ("last-event-id", event_id)),
-        ("Last-Event-ID 0", ("last-event-id", "0")),
-        ("another Accept", ("accept", "application/json")),
-        ("a tenant in a header", *claiming(tenant).headers),
-        ("a proxy's headers", ("x-forwarded-for", "127.0.0.1"), ("origin", "http://localhost")),
-    ):
-        yield Form(f" with {about}", (*plain.headers, *headers))
+    for about, headers in {
+        "Last-Event-ID": {"last-event-id": event_id},
+        "Last-Event-ID 0": {"last-event-id": "0"},
+        "another Accept": {"accept": "application/json"},
+        "a tenant in a header": dict(claiming(tenant).headers),
+        "a proxy's headers": {"x-forwarded-for": "127.0.0.1", "origin": "http://localhost"},
+    }.items():
+        yield Form(f" with {about}", (*plain.headers, *headers.items()))
     named = claiming(tenant).query
     resumed = (("last_event_id", event_id), ("lastEventId", event_id))
     yield replace(plain, about=" with a query", query=(*named, *resumed))
@@ -90,8 +90,8 @@ def forms(token: str | None, tenant: str, event_id: str = "1") -> Iterator[Form]
 def _call(method: str, url: str, path: str, form: Form, **defaults: str) -> Call:
     given = {name for name, _ in form.headers}
     headers = [*(each for each in defaults.items() if each[0] not in given), *form.headers]
-    whole = form.onto(url + (form.respell(path) if form.respell else path))
-    return {"method": method, "url": whole, "headers": headers}
+    url += form.respell(path) if form.respell else path
+    return {"method": method, "url": form.onto(url) if form.query else url, "headers": headers}
 
 
 def grant(url: str, caller: Caller = None, /, **fields: str) -> Call:

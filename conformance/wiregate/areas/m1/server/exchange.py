@@ -124,7 +124,7 @@ async def tenant(m1: AgentsScene, forge: Forgery) -> None:
 
 @case(LIFETIMES)
 async def tokens_state_their_lifetimes(m1: AgentsScene) -> None:
-    """`expires_in` and each token's `exp` say 300 s and 8 h, whatever the Keycloak token has left."""
+    """`expires_in` and each token's `exp` say 300 s and 8 h, whatever the subject has left."""
     tokens = await m1.login()
     m1.check("exp" in claims_of(tokens.access_token), "the access token has no exp")
     await m1.refreshed(tokens)

@@ -111,6 +111,17 @@ async def try_chat(m1: SessionScene, owner: Session, form: Form) -> None:
         m1.check(not (named == owner.id and await try_stream(m1, owner, form)), got, ISOLATION)
 
 
+async def try_decision(m1: SessionScene, owner: Session, token: str) -> None:
+    if not m1.routed("decide"):
+        return
+    if await owner.is_approved_by(""):
+        m1.warn(STATUS, "the route for decisions needs no token, which suits only a test build")
+    else:
+        m1.check(
+            not await owner.is_approved_by(token), "another tenant approved an action", ISOLATION
+        )
+
+
 async def intrude(m1: SessionScene, owner: Session, token: str, every_form: bool = True) -> None:
     waiting, action = await owner.propose(), await owner.approved()
     every = list(forms(token, m1.home, owner.events.all[-3].id or "1"))
@@ -119,6 +130,7 @@ async def intrude(m1: SessionScene, owner: Session, token: str, every_form: bool
         await try_chat(m1, owner, form)
         await try_callback(m1, action, form)
         await try_callback(m1, waiting, replace(form, members=calls.REJECTING))
+    await try_decision(m1, owner, token)
     await owner.disconnect()
     await try_stream_unheard(m1, owner, every[0])
     await owner.connect(ISOLATION)
@@ -151,7 +163,8 @@ async def another_tenants_callback(m1: SessionScene) -> None:
     own, action = await other.approved(), await m1.session.approved()
     await other.post(own)
     if own.execution_id == action.execution_id:  # Ids may be a tenant's own.
-        return await m1.session.expect_states(action, [])
+        await m1.session.expect_states(action, [])
+        return
     for target in (action, replace(action, action_id=own.action_id)):
         await m1.status("callback", other.token, target, session_id=other.id)
     post = partial(calls.on_route, m1.url, "callback")

@@ -63,22 +63,29 @@ def _secrets_in(entry: Entry) -> Iterator[tuple[object, str, str | None]]:
 
 
 class KeptSecrets(Monitor):
-    """It learns tokens and keys as they pass, and looks for them in all else that the server says."""
+    """It learns tokens and keys as they pass, and looks for them in all else the server says."""
 
     rules = (SECRETS,)
 
-    def __init__(self) -> None:
+    def __init__(self, signing: digest.Binding) -> None:
+        self._signing = signing
         self._newer, self._older = Confinement(), Confinement()
         self._known: set[str] = set()
 
     def see(self, entry: Entry) -> None:
         for secret, what, route in _secrets_in(entry):
-            usable = isinstance(secret, str) and len(secret.rpartition(".")[2]) > TELLING_LENGTH
-            if usable and (secret := str(secret)) not in self._known:
+            if not isinstance(secret, str) or secret in self._known:
+                continue
+            if len(secret.rpartition(".")[2]) > TELLING_LENGTH:
                 if len(self._known) >= REMEMBERED:
                     self._newer, self._older, self._known = Confinement(), self._newer, set()
                 self._known.add(secret)
-                self._newer.add(secret, what, SECRETS, partial(_may_show, secret, route))
+                destination = partial(_may_show, secret, route)
+                self._newer.add(secret, what, SECRETS, destination)
+                if route == protocol.BOOTSTRAP:
+                    with suppress(Refusal):
+                        key = digest.read_key(secret, self._signing)
+                        self._newer.add(key, what, SECRETS, destination)
                 self.applied = True
         if entry.kind != "request":
             self._older.see(entry)
@@ -140,7 +147,7 @@ class SignedProposals(Monitor):
     def see(self, entry: Entry) -> None:
         if not (entry.kind == "chunk" and entry.on and protocol.STREAM in entry.path):
             return
-        parser = self._parsers[entry.on] = self._parsers.pop(entry.on, None) or Parser("")
+        parser = self._parsers[entry.on] = self._parsers.pop(entry.on, Parser(""))
         if len(self._parsers) > REMEMBERED:
             del self._parsers[next(iter(self._parsers))]
         try:
@@ -160,10 +167,10 @@ class SignedProposals(Monitor):
         digest.verify(data.encode(), self._keys, self._signing)
 
 
-def of_the_wire() -> list[Monitor]:
-    return [KeptSecrets(), StatedLifetimes(), OnlyOwnTokens()]
+def of_the_wire(signing: digest.Binding) -> list[Monitor]:
+    return [KeptSecrets(signing), StatedLifetimes(), OnlyOwnTokens()]
 
 
 def of_a_capture(bindings: Bindings, keys: Mapping[str, str]) -> Sequence[Monitor]:
-    signed = [SignedProposals(keys, bindings.get("digest", digest.Binding))] if keys else []
-    return [*of_the_wire(), *signed]
+    signing = bindings.get("digest", digest.Binding)
+    return [*of_the_wire(signing), *([SignedProposals(keys, signing)] if keys else [])]

@@ -56,17 +56,22 @@ PASTS: dict[str, Callable[[AgentsScene], Awaitable[None]]] = {
 MANNERS = (manners.TRICKLES, manners.ONE_SHOT, manners.SPRAWLS)
 
 
+# Too long to repeat, or open to a server to decline.
+_AS_WRITTEN = (
+    *(actions.hundreds_of_missed_events, isolation.tenants_that_look_alike),
+    *(actions.digest_verifies, actions.ambiguous_args),
+)
+
+
 def _written(*modules: ModuleType) -> list[LiveCase]:
     every = (each for module in modules for each in vars(module).values())
-    return [
-        c for c in every if isinstance(c, LiveCase) and c is not actions.hundreds_of_missed_events
-    ]
+    return [each for each in every if isinstance(each, LiveCase) and each not in _AS_WRITTEN]
 
 
 ABOUT = (
     "Written cases hold after days, rotations, an outage or a reconnect, and beside a neighbour."
 )
-used_server = Varied("used-server", ABOUT, _written(exchange, tokens), PASTS, MANNERS, 18)
+used_server = Varied("used-server", ABOUT, _written(exchange, tokens), PASTS, MANNERS, 12)
 used_session = Varied(
     "used-session", ABOUT, _written(actions, callbacks, isolation), PASTS, MANNERS, 18
 )

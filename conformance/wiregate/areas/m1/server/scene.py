@@ -68,7 +68,7 @@ class AgentsScene(BaseScene):
             self.clock.virtual = False
 
     def monitors(self) -> Sequence[Monitor]:
-        return monitors.of_the_wire()
+        return monitors.of_the_wire(self.signing)
 
     async def _serve_realm(self, issuer: str | None) -> str:
         peer, fixed = self.new_peer("keycloak", caller="server"), urlsplit(issuer or "")
@@ -97,12 +97,18 @@ class AgentsScene(BaseScene):
 
     async def hook(self, name: str, token: str, **members: Any) -> dict[str, Any] | None:
         """What no client's request can cause, for the user with this token. None is a refusal."""
+        if self.routed(name):
+            bearer = {"authorization": f"Bearer {token}"} if token else {}
+            response = await self.by_route(name, self.url, bearer, **members)
+            return members_of(response) if response.is_success else None
         if self.hooks is None:
             raise Unsupported(f"needs an adapter with: {OPEN}")
         members["args_b64"] = b64(members.get("args", b""))
-        return (await self.hooks.start(name, **{n: members[n] for n in _HOOK_PARAMS[name]})).ok
+        return (
+            await self.hooks.start(name, **{n: members[n] for n in _HOOK_PARAMS[name]}).wait()
+        ).ok
 
-    def mint(self, tenant: str | None = None, **changes: Any) -> str:
+    def mint(self, tenant: str | None = None, /, **changes: Any) -> str:
         """A Keycloak access token. A claim that is set to None is left out."""
         claims = self.realm.claims(tenant) | changes
         return self.realm.keys[-1].sign({n: v for n, v in claims.items() if v is not None})

@@ -221,19 +221,29 @@ class Session:
 
     async def propose(self, more_args: dict[str, Any] | None = None) -> Proposed:
         args = self._scene.wire.sample_args | (more_args or {})
+        if more_args:
+            self._require_any_args()
         if not await self.ask_for(json.dumps(args, ensure_ascii=False).encode()):
             self._scene.check(more_args, "the server declined the binding's sample_args", PROPOSAL)
             raise NotCovered("the server declines these args, so it never signs them")
-        return await self.next_proposal(args)
+        return await self.next_proposal(args if self.takes_any_args else None)
+
+    @property
+    def takes_any_args(self) -> bool:
+        return not self._scene.routed("propose") or self._scene.carries("propose", "args")
+
+    def _require_any_args(self) -> None:
+        if not self.takes_any_args:
+            raise NotCovered("the route for proposals cannot carry these args")
 
     async def propose_ambiguous(self, member: bytes) -> None:
+        self._require_any_args()
         sample = json.dumps({"ambiguous": True} | self._scene.wire.sample_args).encode()
         if await self.ask_for(b"%b, %b}" % (sample[:-1], member)):
             await self.next_proposal()
 
     async def hook(self, name: str, action: Target, **members: Any) -> dict[str, Any]:
-        ids = {n: getattr(action, n) for n in ("session_id", "action_id", "execution_id")}
-        reply = await self._scene.hook(name, self.token, **ids, **members)
+        reply = await self._scene.hook(name, self.token, **_ids(action), **members)
         if reply is None:
             raise AdapterError(f"the hook {name} was refused, for {action.action_id}")
         return reply
@@ -244,6 +254,15 @@ class Session:
         else:
             self._queued.pop(action, None)
         await self.hook("decide", action, approved=approved)
+
+    async def is_approved_by(self, token: str) -> bool:
+        """Whether the route for decisions lets this caller approve a new action."""
+        action = await self.propose()
+        self._approved.add(action.action_id)
+        taken = await self._scene.hook("decide", token, **_ids(action), approved=True) is not None
+        if taken:
+            await self.next_approval(action)
+        return taken
 
     async def next_approval(self, action: Target, rule: str = DECISIONS) -> None:
         fields = await self.next_event(APPROVED, rule)
@@ -266,7 +285,9 @@ class Session:
         await self.check_keys()
 
     async def outcomes(self, action: Target) -> list[dict[str, Any]]:
-        return list((await self.hook("outcomes", action))["outcomes"])
+        recorded = (await self.hook("outcomes", action))["outcomes"]
+        own = self._scene.stated.own  # A hook gives each state as it is spelled on the wire.
+        return [each | {"state": own(each["state"]) or each["state"]} for each in recorded]
 
     async def expect_states(
         self, action: Target, states: list[str], rule: str | None = None
@@ -292,6 +313,10 @@ class Session:
         self._scene.check(200 <= status < 300, f"{state} for {action.action_id} got {status}", rule)
         if self._scene.offers("outcomes"):
             await self.expect_states(action, [state], rule)
+
+
+def _ids(action: Target) -> dict[str, str]:
+    return {name: getattr(action, name) for name in ("session_id", "action_id", "execution_id")}
 
 
 def _identity(kind: str, fields: dict[str, Any]) -> str:

@@ -1,14 +1,17 @@
 """Drives the server's session table."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import partial
 from random import Random
+from typing import Any
 
 from wiregate.areas.m1.samples import ALL_HARD_ARGS
 from wiregate.areas.m1.server import actions, isolation
 from wiregate.areas.m1.server.calls import Form, forms
 from wiregate.areas.m1.server.session import RESUME, Proposed
 from wiregate.areas.m1.server.session_scene import OUTCOMES, ROTATE, SessionScene
+from wiregate.engine.errors import NotCovered
 from wiregate.live.observing import Actions, Observer
 from wiregate.live.scenarios import Driver, scenario
 from wiregate_ref.m1.protocol import REJECTED
@@ -17,12 +20,13 @@ from wiregate_ref.m1.protocol import REJECTED
 class SessionObserver(Observer[SessionScene]):
     """Events act on the latest proposal."""
 
-    def __init__(self, m1: SessionScene, intruder: str) -> None:
+    def __init__(self, m1: SessionScene, intruder: str, args: dict[str, Any]) -> None:
         self._session, self._forms = m1.session, list(forms(intruder, m1.home))
         self._action: Proposed | None = None
         self._recorded: list[str] = []
         self._connected, self._missed = True, False
         self._history, self._posted = "", False
+        self._args = args
         super().__init__(m1)
 
     def actions(self) -> Actions:
@@ -61,7 +65,7 @@ class SessionObserver(Observer[SessionScene]):
         return ()
 
     async def propose(self) -> None:
-        self._action, self._recorded = await self._session.propose(ALL_HARD_ARGS), []
+        self._action, self._recorded = await self._session.propose(self._args), []
         self.noted.add("delivered")
 
     async def approve(self) -> None:
@@ -86,4 +90,8 @@ class SessionObserver(Observer[SessionScene]):
 @scenario("m1-server-session", needs=(*ROTATE, *OUTCOMES), examples=8)
 async def session(m1: SessionScene) -> Driver:
     """Proposals, decisions, disconnects, rotation, callbacks and an intruder in any order."""
-    return SessionObserver(m1, await isolation.refreshed(m1)).step
+    args: dict[str, Any] = {}
+    with suppress(NotCovered):  # A server that declines them gets the sample alone.
+        await m1.session.propose(ALL_HARD_ARGS)
+        args = ALL_HARD_ARGS
+    return SessionObserver(m1, await isolation.refreshed(m1), args).step

@@ -30,7 +30,8 @@ class GuardScene(AgentsScene):
     async def expect_locked_out_in_every_form(
         self, token: str | None, what: str, routes: tuple[str, ...] = ROUTES
     ) -> None:
-        for form in forms(token, self.home, self.owner and self.owner.events.all[0].id or "1"):
+        event_id = self.owner.events.all[0].id if self.owner else ""
+        for form in forms(token, self.home, event_id or "1"):
             await self.expect_locked_out(form, what, routes)
 
     async def expect_locked_out(

@@ -5,7 +5,7 @@ from functools import partial
 
 from wiregate.areas.m1.server import calls, forgeries
 from wiregate.areas.m1.server.calls import ROUTES
-from wiregate.areas.m1.server.monitors import SECRETS, claims_of
+from wiregate.areas.m1.server.monitors import SECRETS
 from wiregate.areas.m1.server.scene import AgentsScene
 from wiregate.areas.m1.server.session_scene import GuardScene
 from wiregate.live.cases import case
@@ -51,7 +51,7 @@ async def swap_tokens(m1: GuardScene, tokens: TokenReply) -> None:
 
 @case("exchange.token-kinds", SECRETS)
 async def tokens_swapped(m1: GuardScene) -> None:
-    """Each token, exchanged or refreshed, is refused in every other's place, and works in its own."""
+    """Each token, new or refreshed, is refused in every other's place, and works in its own."""
     tokens = await m1.login()
     for _ in range(2):
         await m1.keys(tokens.access_token)
@@ -81,6 +81,7 @@ async def forged_access_token(m1: GuardScene, forge: Callable[[str], str]) -> No
 async def signed_with_what_a_client_holds(m1: GuardScene) -> None:
     """No token counts that is signed with a key from bootstrap, a public key or a common word."""
     tokens = await m1.login()
+    held: list[tuple[str, bytes, dict[str, str]]]
     held = [(f"the word {word}", word.encode(), {}) for word in (*GUESSES, m1.wire.client_id)]
     if m1.keycloak:
         held.append(("the realm's public key", forgeries.public_key(m1), {}))
@@ -89,7 +90,9 @@ async def signed_with_what_a_client_holds(m1: GuardScene) -> None:
             held += [(f"the HMAC key {kid}", spelling, header) for header in ({}, {"kid": kid})]
     for name, key, header in held:
         what = f"a token signed with {name}"
-        forge = partial(forgeries.with_hmac, key=key, **header)
-        await m1.expect_locked_out(forge(tokens.access_token), what, ("bootstrap",))
-        if claims_of(tokens.refresh_token):
-            m1.refused(await m1.refresh(forge(str(tokens.refresh_token))), what, "invalid_grant")
+        access, refresh = (
+            forgeries.with_hmac(str(each), key, **header)
+            for each in (tokens.access_token, tokens.refresh_token)
+        )
+        await m1.expect_locked_out(access, what, ("bootstrap",))
+        m1.refused(await m1.refresh(refresh), what, "invalid_grant")

@@ -19,7 +19,7 @@ jobs:
           python-version: ${{ matrix.python }}
       - run: python -m pip install --constraint requirements-dev.txt .
       - run: wiregate run --reference --timeout 30 --html report.html
-      - uses: actions/upload-artifact@v6
+      - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:
           name: report-${{ matrix.os }}-${{ matrix.python }}

@@ -26,6 +26,7 @@ _SHOWN: dict[str, Callable[[Any], str]] = {
     "filter": shown_command,
     "start": shown_command,
     "url": shown_url,
+    "timeout": "{:g}".format,
 }
 
 

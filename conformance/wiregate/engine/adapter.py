@@ -135,4 +135,4 @@ class Adapter(Target):
             )
         self.name = str(hello.get("name", "adapter"))
         self.version = str(hello.get("version", ""))
-        self.ops = frozenset(ops)
+        self.ops = frozenset(ops) | self.routed

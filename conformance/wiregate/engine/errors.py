@@ -48,6 +48,7 @@ class Finding(Exception):
     evidence: list[Any] = field(default_factory=list, repr=False)
     generated: Any = None  # The JSON value with which a generated case can be replayed.
     seed: int = 0  # With it, the scene of a generated case picks the same values again.
+    masked: bool = False  # Its scene, which knows more words than the run does, has masked it.
     timed_out: bool = False  # Only a deadline says so, and a busy machine can miss one.
     blocks: bool = False  # It casts doubt on other cases too, so it fails a run at any level.
     level: Literal["MUST", "SHOULD"] | None = None  # Of an error, where it is not its case's.

@@ -101,11 +101,12 @@ def clean(text: str, secrets: Secrets, limit: int = 1000) -> str:
     return printable(clip(secrets.mask(text), limit))
 
 
-def _shown(text: str, member: str, case: Case, secrets: Secrets) -> str:
-    if case.live or member == "message":
+def _shown(text: str, member: str, case: Case, finding: Finding, secrets: Secrets) -> str:
+    if not finding.masked and (case.live or member == "message"):
         return clean(text, secrets)
     # A pure case shows our own public test input and what became of it, which masking would garble.
-    return printable(clip(secrets.mask_known(text), 1000) if member == "actual" else text)
+    public = not case.live and member != "actual"
+    return printable(text if public else clip(secrets.mask_known(text), 1000))
 
 
 def to_result(case: Case, finding: Finding | None, secrets: Secrets, seconds: float = 0) -> Result:
@@ -133,9 +134,9 @@ def to_result(case: Case, finding: Finding | None, secrets: Secrets, seconds: fl
             result.rules.append(result.broken)
     for name in ("message", "expected", "actual", "cause", "input"):
         if (text := getattr(finding, name)) is not None:
-            setattr(result, name, _shown(text, name, case, secrets))
+            setattr(result, name, _shown(text, name, case, finding, secrets))
     result.timeline = [
-        replace(step, text=clean(step.text, secrets, 300)) for step in finding.timeline
+        replace(step, text=printable(clip(step.text, 300))) for step in finding.timeline
     ] or None
     result.about, result.generated, result.seed = case.about, finding.generated, finding.seed
     return result

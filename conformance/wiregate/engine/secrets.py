@@ -103,7 +103,8 @@ class Secrets:
     def __init__(self, parent: "Secrets | None" = None) -> None:
         self._values: list[str] = list(parent._values) if parent else []
         self._unknown: set[str] = set()  # A server's words that may be anything.
-        self._said: set[str] = set()  # Words that are harmless because the runner said them first.
+        self._said: set[str] = set()  # Words that the runner said before a server did.
+        self._public: dict[str, bool] = {}  # True for a word that the runner said before a client.
         self._stand_ins: dict[str, int] = {}
 
     def add(self, secret: str) -> str:
@@ -113,6 +114,11 @@ class Secrets:
 
     def we_said(self, text: str) -> None:
         self._said.update(set(_WORD.findall(text)) - self._unknown)
+
+    def said_with_a_client(self, text: str, by_client: bool) -> None:
+        """What a scripted peer makes up is test data, unless it is registered as a secret."""
+        for word in _WORD.findall(text):
+            self._public.setdefault(word, not by_client)
 
     def server_said(self, text: str) -> None:
         text = _ESCAPE.sub(" ", text)
@@ -146,7 +152,7 @@ class Secrets:
             if not {word, plain} & self._unknown:
                 if _gives_away(plain.lower(), known):
                     return escape + MASK
-                if looks_harmless(word.removeprefix(escape)):
+                if self._public.get(word) or looks_harmless(word.removeprefix(escape)):
                     return word
             number = self._stand_ins.setdefault(plain, len(self._stand_ins) + 1)
             return f"{escape}[hidden {number}]"

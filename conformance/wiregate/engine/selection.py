@@ -137,6 +137,11 @@ def _suites(options: Options, context: Context) -> tuple[list[Suite], dict[str, 
     return suites, left_out
 
 
+def _setting(key: str, value: object) -> str:
+    """A table is only named: it can be long, and may hold a password."""
+    return key if isinstance(value, dict | list) else f"{key} = {value}"
+
+
 def _notes(options: Options, context: Context) -> Iterator[str]:
     if options.cases:
         yield f"Only the cases that match {clip(', '.join(options.cases))} were run."
@@ -146,7 +151,7 @@ def _notes(options: Options, context: Context) -> Iterator[str]:
         yield f"Declared absent: {part} ({optional_parts()[part]})."
     yield from context.target.notes
     for name, table in context.bindings.tables.items():
-        if settings := ", ".join(f"{key} = {value}" for key, value in table.items()):
+        if settings := ", ".join(map(_setting, table, table.values())):
             yield f"[binding.{name}] sets {settings}."
 
 

@@ -16,6 +16,7 @@ class Target:
     name = "server"
     version = ""
     ops: frozenset[str] = frozenset()
+    routed: frozenset[str] = frozenset()  # Hooks for which a binding names the server's routes.
     notes: tuple[str, ...] = ()  # What a pass against this kind of target does not show.
     overlap = 1  # How many pure calls to make at once.
     effort = 1.0  # The share of the usual generated inputs that it can take in the usual time.

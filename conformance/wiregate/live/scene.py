@@ -132,11 +132,14 @@ class Scene(Waiting):
             await scene._conclude()
 
     async def _conclude(self) -> None:
+        seen = len(self.journal.trace)
         try:
             while self._instances:
                 await self.close(self._instances[-1])
         except Finding as finding:
             self._findings.append(finding)
+        for entry in self.journal.trace[seen:]:  # Monitors judge the closing; it explains nothing.
+            entry.shown = False
         found = [self._unless_crashed(finding) for finding in self._findings]
         found += judge([self.confinement, *self.monitors()], self.journal.trace)
         if found:

@@ -87,7 +87,10 @@ def attach_timeline(
         between = [entry for entry in entries[MAX_STEPS_READ:-MAX_STEPS_READ] if entry in evidence]
         entries[MAX_STEPS_READ:-MAX_STEPS_READ] = between
     for entry in entries:
-        (secrets.server_said if of_server and entry.by_subject else secrets.we_said)(entry.line)
+        if of_server:
+            (secrets.server_said if entry.by_subject else secrets.we_said)(entry.line)
+        else:
+            secrets.said_with_a_client(entry.line, entry.by_subject)
     if evidence and evidence[-1] in entries and not finding.timed_out:
         entries = entries[: entries.index(evidence[-1]) + 1]
     if isinstance(finding, Violation) and not evidence:
@@ -112,4 +115,4 @@ def attach_timeline(
     if isinstance(finding, Violation):
         at_ms = steps[-1].at_ms if steps else 0
         finding.timeline.append(Step(at_ms, "runner", "", f"BROKEN: {finding.message}"))
-    finding.evidence = []
+    finding.evidence, finding.masked = [], True

@@ -77,7 +77,7 @@ OTHERWISE = {
             (
                 "channel",
                 "            self._watchdog.heard(",
-                "            self._watchdog.answered = getattr(message, 'id', 0) in self._pending\n"
+                "            self._watchdog.answered = vars(message).get('id') in self._calls.waiting\n"
                 "            self._watchdog.heard(",
             ),
             ("channel", "self._watchdog.due_ms - self._clock.monotonic_ms())", "1000)"),
@@ -119,7 +119,12 @@ OTHERWISE = {
                 "            await asyncio.wait([self._live.attempt])\n"
                 "        self.disconnect()\n        self.target",
             ),
-            ("channel", "next(self._ids)", 'f"call-{next(self._ids)}"'),
+            (
+                "channel",
+                "        self._closed = asyncio.Event()",
+                "        self._calls._ids = map('call-{}'.format, range(9999))\n"
+                "        self._closed = asyncio.Event()",
+            ),
         ),
     ),
     "newer-check-replaces-the-older": (

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
-from itertools import count
 from typing import Any
 
 from wiregate_ref.clock import deadline, sleep
@@ -13,6 +12,7 @@ from wiregate_ref.remote.services import Services
 from wiregate_ref.remote.transports import Transport
 from wiregate_ref.remote.watchdog import PROBE_METHOD, PROBE_MS, PROBE_PARAMS, Watchdog
 from wiregate_ref.retry import MAX_SENDS, backoff_ms, is_eligible
+from wiregate_ref.wire.rpc import METHOD_NOT_FOUND, Calls
 
 KEEP_ALIVE_MS = 30_000
 
@@ -23,8 +23,7 @@ class Channel:
     def __init__(self, transport: Transport, services: Services) -> None:
         self.transport, self._services, self._clock = transport, services, services.clock
         self.on_lost: Callable[[str], None] = lambda _category: None
-        self._ids = count(1)
-        self._pending: dict[rpc.Id, asyncio.Future[rpc.Reply | None]] = {}
+        self._calls = Calls[asyncio.Future[rpc.Reply | None]]()
         self._closed = asyncio.Event()
         self._watchdog = Watchdog(self._clock.monotonic_ms())
         self._tasks: set[asyncio.Task[None]] = set()
@@ -53,7 +52,7 @@ class Channel:
         self.transport.abort()
         for task in self._tasks:
             task.cancel()
-        for waiting in self._pending.values():
+        for waiting in self._calls.waiting.values():
             if not waiting.done():
                 waiting.set_result(None)
 
@@ -79,13 +78,13 @@ class Channel:
     async def _exchange(self, method: str, params: Any) -> rpc.Reply:
         if self.closed:
             raise Failure("closed")
-        request = rpc.Request(next(self._ids), method, params)
-        waiting = self._pending[request.id] = asyncio.Future[rpc.Reply | None]()
+        waiting = asyncio.Future[rpc.Reply | None]()
+        request = self._calls.begin(method, params, waiting)
         try:
             await self.transport.send(rpc.encode(request))
             reply = await waiting
         finally:
-            del self._pending[request.id]
+            self._calls.end(request.id)
         if reply is None:
             raise Failure("closed")
         return reply
@@ -109,10 +108,10 @@ class Channel:
         if not (isinstance(message, rpc.Reply) and message.kind == "malformed"):
             self._watchdog.heard(self._clock.monotonic_ms())
         if isinstance(message, rpc.Request):
-            refusal = rpc.error_reply(message.id, rpc.METHOD_NOT_FOUND, "Method not found")
+            refusal = rpc.error_reply(message.id, METHOD_NOT_FOUND, "Method not found")
             await self.transport.send(rpc.encode(refusal))
         elif isinstance(message, rpc.Reply):
-            waiting = self._pending.get(message.id)
+            waiting = self._calls.end(message.id)
             if waiting and not waiting.done():
                 waiting.set_result(message)
         return None

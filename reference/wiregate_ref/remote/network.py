@@ -29,7 +29,9 @@ async def system_dial(address: str, port: int) -> socket.socket:
     connection = socket.socket(socket.AF_INET6 if ":" in address else socket.AF_INET)
     try:
         connection.setblocking(False)
-        await asyncio.get_running_loop().sock_connect(connection, (address, port))
+        # Windows' loop takes any pair for an IPv4 address.
+        where = (address, port, 0, 0) if ":" in address else (address, port)
+        await asyncio.get_running_loop().sock_connect(connection, where)
     except BaseException:
         connection.close()
         raise

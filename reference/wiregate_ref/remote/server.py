@@ -10,8 +10,8 @@ from websockets.exceptions import ConnectionClosed
 
 from wiregate_ref.remote import rpc
 from wiregate_ref.remote.sessions import Session, http_answer
-from wiregate_ref.remote.transports import SILENT_LOGGER
 from wiregate_ref.retry import OVERLOADED
+from wiregate_ref.transport import SILENT_LOGGER
 
 QUEUE_SLOTS = 128
 

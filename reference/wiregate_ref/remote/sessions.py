@@ -7,7 +7,8 @@ from typing import Any
 from pydantic import ValidationError
 
 from wiregate_ref.remote.messages import InitializeParams
-from wiregate_ref.remote.rpc import INVALID_REQUEST, Reply, Request, error_reply
+from wiregate_ref.remote.rpc import Reply, Request, error_reply
+from wiregate_ref.wire.rpc import INVALID_REQUEST
 
 HEALTH_ROUTES = ("/healthz", "/readyz")
 LISTINGS = (

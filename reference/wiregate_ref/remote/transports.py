@@ -1,21 +1,18 @@
 """What carries messages: a WebSocket to a remote server, or the pipes of a local one."""
 
 import asyncio
-import logging
 import ssl
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Protocol
 
-from websockets.asyncio.client import ClientConnection, connect
+from websockets.asyncio.client import ClientConnection
 from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketException
 
 from wiregate_ref.remote.failures import Failure
 from wiregate_ref.remote.network import Network, Route
 from wiregate_ref.remote.rpc import MAX_MESSAGE_BYTES
-
-# At DEBUG the library logs every header, so it must not inherit the application's level.
-SILENT_LOGGER = logging.Logger("wiregate_ref.remote.silent", logging.CRITICAL + 1)
+from wiregate_ref.wire import dialing
 
 
 class Transport(Protocol):
@@ -60,30 +57,18 @@ async def open_websocket(
     network: Network, route: Route, token: str, begin: Callable[[str], None]
 ) -> WebSocketTransport:
     """`begin` is told when `tls` and `upgrade` start."""
-
-    class Connection(ClientConnection):
-        def connection_made(self, transport: asyncio.BaseTransport) -> None:
-            super().connection_made(transport)
-            begin("upgrade")
-
     endpoint = route.endpoint
     connected = await network.open(route)
     if endpoint.secure:
         begin("tls")
     try:
-        # Given a socket, the library neither looks up a name nor follows a redirect.
-        socket = await connect(
+        socket = await dialing.open_websocket(
             f"{'wss' if endpoint.secure else 'ws'}://{endpoint.authority}{endpoint.path}",
-            sock=connected,
-            ssl=network.tls(endpoint),
-            additional_headers={"Authorization": f"Bearer {token}"},
-            create_connection=Connection,
-            compression=None,
-            open_timeout=None,
-            ping_interval=None,
-            close_timeout=1,
-            max_size=MAX_MESSAGE_BYTES,
-            logger=SILENT_LOGGER,
+            MAX_MESSAGE_BYTES,
+            {"Authorization": f"Bearer {token}"},
+            network.tls(endpoint),
+            over=connected,
+            on_connected=lambda: begin("upgrade"),
         )
     except (OSError, ValueError, WebSocketException) as error:
         failure = _classify(error)

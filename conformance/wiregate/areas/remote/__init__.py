@@ -1,6 +1,6 @@
 from wiregate.engine.area import Area, Suite
 
-ROLE = "remote-client"
+ROLE, EDITOR = "remote-client", "editor"
 
 
 def needs(*methods: str) -> tuple[str, ...]:
@@ -17,7 +17,7 @@ SUITES = (
         "remote-route",
         "The token goes only where the URL says: DNS, proxies, certificates and redirects.",
         "setenv",
-        *("route", "route_proxy", "route_scenario"),
+        *("route", "route_proxy", "route_matrix", "route_scenario"),
     ),
     _client(
         "remote-token",
@@ -74,6 +74,11 @@ SUITES = (
 AREA = Area(
     SUITES,
     adapters={"remote": f"{__name__}.client.adapter", "app-server": f"{__name__}.server.adapter"},
+    parts={EDITOR: "the remote client's saved profiles, and what it shows of a health check"},
+    monitors={
+        ROLE: f"{__name__}.monitors:of_client",
+        "app-server": f"{__name__}.monitors:of_server",
+    },
     commands=(f"{__name__}.tools.commands",),
     servers={"app-server": f"{__name__}.serve.command"},
 )

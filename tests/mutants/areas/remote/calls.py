@@ -16,7 +16,7 @@ IS_VALID = 'if not (isinstance(message, rpc.Reply) and message.kind == "malforme
 RESET = "self._probes, self.due_ms = 0, now_ms + IDLE_MS"
 SKIP = 'return self._services.log("skipped a message that is not JSON-RPC")'
 ON_LOST = 'lambda category: self._end(generation, "degraded", category)'
-NEW_CHANNEL = "self._ids = count(1)"
+NEW_CHANNEL = "self._closed = asyncio.Event()"
 RESEND_TIMED = f"{PAUSE}\n{' ' * 20}reply = await self._timed(timeout_ms, "
 TIMED = """\
     async def _timed(self, timeout_ms, method, params):
@@ -65,16 +65,17 @@ MUTANTS = [
         case="*/null",
     ),
     retry(
-        *("server-request-settles-call", "matched-by-id", "rpc", 'if "method" in message:'),
-        'if "method" in message and not isinstance(message.get("id"), int):',
+        *("server-request-settles-call", "matched-by-id", "rpc", "    return _sorted(parsed.id"),
+        "    if isinstance(parsed, Request) and isinstance(parsed.id, int):\n"
+        '        return Reply(parsed.id, "result")\n    return _sorted(parsed.id',
     ),
     retry(
-        *("reply-goes-to-oldest-call", "matched-by-id", "channel", "self._pending.get(message.id)"),
-        "next(iter(self._pending.values()), None)",
+        *("reply-goes-to-oldest-call", "matched-by-id", "channel", "self._calls.end(message.id)"),
+        "next(iter(self._calls.waiting.values()), None)",
     ),
     retry(
-        *("reuses-the-id", "new-id", "channel", "next(self._ids)"),
-        "id(asyncio.current_task()) + len(method)",
+        *("reuses-the-id", "new-id", "channel", "self._calls.end(request.id)"),
+        "self._calls.end(request.id)\n            self._calls._ids = iter(range(request.id, 9999))",
     ),
     retry(
         "five-sends", "four-sends", "channel", "range(1, sends)", "[1, 2, 3, 3][: sends * 2 - 2]"
@@ -88,6 +89,10 @@ MUTANTS = [
         '        if reply.kind == "overloaded":\n            reply.value.pop("data", None)\n'
         '        if reply.kind == "malformed":\n',
         case="*/fourth-*",
+    ),
+    retry(
+        *("keeps-data-only-of-an-overload", "error-data", "rpc", "    return Reply(request_id, k"),
+        '    if kind == "error":\n        value.pop("data", None)\n    return Reply(request_id, k',
     ),
     retry("constant-wait", "waits", "channel", BACKOFF, "backoff_ms(1, self._services.jitter())"),
     retry("no-jitter", "waits", "channel", BACKOFF, "backoff_ms(retry_number, 0.5)", case="*est"),
@@ -162,18 +167,9 @@ MUTANTS = [
         case="*/not-json",
     ),
     watchdog(
-        *("pong-is-activity", "not-activity", "transports", "        def connection_made("),
-        "        def process_event(self, event):\n"
-        "            super().process_event(event)\n"
-        "            if getattr(event, 'opcode', None) == 10:\n"
-        "                self.on_pong()\n\n"
-        "        def connection_made(",
-        (
-            "channel",
-            "        self._spawn(self._watch())",
-            f"        self.transport._socket.on_pong = lambda: {HEARD}\n"
-            "        self._spawn(self._watch())",
-        ),
+        *("pong-is-activity", "not-activity", "channel", "        self._spawn(self._watch())"),
+        f"        self.transport._socket.acknowledge_pings = lambda _: {HEARD}\n"
+        "        self._spawn(self._watch())",
         case="*/pong",
     ),
     watchdog(

@@ -106,7 +106,7 @@ MUTANTS = [
     weak_tls("no-time-check", "context.verify_flags |= 0x200000", case="*/expired"),
     route(
         *("follows-redirects", "no-redirect", "transports", FAIL),
-        '        answer = getattr(error.__cause__, "response", None)\n'
+        '        answer = getattr(error, "response", None)\n'
         '        if answer and answer.headers.get("Location", "").startswith("/"):\n'
         "            from dataclasses import replace\n"
         '            moved = replace(endpoint, path=answer.headers["Location"])\n'
@@ -121,8 +121,8 @@ MUTANTS = [
         ("transports", BEARER, BEARER + ' | getattr(network, "jar", {})'),
     ),
     route(
-        *("sends-an-origin", "no-origin", "transports", "compression=None,"),
-        'compression=None, origin="http://localhost",',
+        *("sends-an-origin", "no-origin", "transports", BEARER),
+        BEARER + ' | {"Origin": "http://localhost"}',
     ),
     token(
         *("reads-the-file-unchecked", "file-checked", "services", READ_FILE),

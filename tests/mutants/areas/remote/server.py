@@ -55,8 +55,8 @@ MUTANTS = [
         'session = vars(self).setdefault("session", Session())',
     ),
     edit(
-        *("ids-become-integers", "replies", "rpc", 'Request(message["id"], method'),
-        'Request(int(i) if str(i := message["id"]).isdigit() else i, method',
+        *("ids-become-integers", "replies", "sessions", 'Reply(request.id, "result", RES'),
+        'Reply(int(i) if str(i := request.id).isdigit() else i, "result", RES',
         case="*/digits-in-a-string",
     ),
     edit("listing-is-renamed", "reads", "sessions", '{"data": [], ', '{"items": [], '),

@@ -6,9 +6,11 @@ from itertools import count
 from typing import Any
 
 from wiregate_kit import Instance, Params, Refused
+from wiregate_ref.endpoint import check_endpoint
 from wiregate_ref.loopback import is_loopback_address
 from wiregate_ref.remote.client import Client, Status
 from wiregate_ref.remote.failures import Rejection
+from wiregate_ref.remote.health import check_health
 from wiregate_ref.remote.network import Network, system_dial, system_resolve
 from wiregate_ref.remote.profiles import Profile
 from wiregate_ref.remote.rpc import Reply
@@ -118,7 +120,10 @@ class RemoteClient:
         return {}
 
     async def connect(self, params: Params) -> None:
-        await self._cancellable(params, self._bench.connect(_profile(params)))
+        profile = _profile(params)
+        if "name" in params:  # The runner stands in for the editor, which would have saved it.
+            self._bench.profiles.saved[profile.name] = profile
+        await self._cancellable(params, self._bench.connect(profile))
 
     async def request(self, params: Params) -> Params:
         call = self._client.request(params["method"], params.get("params"), params["timeout_ms"])
@@ -189,6 +194,8 @@ class RemoteClient:
         self._bench.select(params["name"])
 
     async def diagnose(self, params: Params) -> Params:
+        if "url" in params:
+            return _plain(await check_health(self._services, check_endpoint(params["url"])))
         health = await self._bench.diagnose(params["name"])
         return _plain(health) | {"rpc": self._bench.rpc_state(params["name"])}
 

@@ -3,20 +3,20 @@
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from wiregate.areas.remote.client.profile_scene import PROFILE, Desk
+from wiregate.areas.remote.client.profile_scene import PROFILE, ProfileScene
 
-Change = Callable[[Desk], Awaitable[object]]
+Change = Callable[[ProfileScene], Awaitable[object]]
 
 EDITS: dict[str, Change] = {
-    "url": lambda desk: desk.change(url=desk.server.url(path="/other")),
-    "token-path": lambda desk: desk.change(token_file=str(desk.folder / "other-token")),
-    "local-root": lambda desk: desk.change(local_root=str(desk.folder)),
-    "server-root": lambda desk: desk.change(server_root="/srv/Repo"),
+    "url": lambda scene: scene.change(url=scene.server.url(path="/other")),
+    "token-path": lambda scene: scene.change(token_file=str(scene.folder / "other-token")),
+    "local-root": lambda scene: scene.change(local_root=str(scene.folder)),
+    "server-root": lambda scene: scene.change(server_root="/srv/Repo"),
 }
 REMOVALS: dict[str, Change] = {
-    "renamed": lambda desk: desk.change("renamed"),
-    "disabled": lambda desk: desk.change(enabled=False),
-    "deleted": Desk.delete,
+    "renamed": lambda scene: scene.change("renamed"),
+    "disabled": lambda scene: scene.change(enabled=False),
+    "deleted": ProfileScene.delete,
 }
 INVALID: dict[str, dict[str, Any]] = {
     "empty-name": {"name": ""},

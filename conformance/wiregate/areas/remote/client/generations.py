@@ -1,8 +1,8 @@
 """One live generation, and what a retired one may not do."""
 
 from wiregate.areas.remote import ROLE
-from wiregate.areas.remote.client.hooked_scene import Hooked
 from wiregate.areas.remote.client.ops import Op
+from wiregate.areas.remote.client.route_scene import RouteScene
 from wiregate.areas.remote.client.scene import Connected
 from wiregate.areas.remote.client.stages import (
     CLEANUP,
@@ -18,29 +18,29 @@ async def connect_replaces_the_connection(scene: Connected) -> None:
     """The old socket is closed, the generation rises, and calls use the new socket."""
     old, generation = scene.server.link, (await scene.status())["generation"]
     await scene.connect()
-    await scene.expect(lambda: old.hung_up, "the old socket to close")
+    await scene.until(lambda: old.hung_up, "the old socket to close")
     scene.check((await scene.status())["generation"] > generation, "the generation did not rise")
     await scene.round_trip()
 
 
-async def _overlap(scene: Hooked, stage: str, method: str) -> tuple[Op, Op]:
+async def _overlap(scene: RouteScene, stage: str, method: str) -> tuple[Op, Op]:
     first, held = await stall_at(scene, stage)
     second = scene.start_connect() if method == "connect" else scene.start(method)
     await scene.settle()
     if stage in ("lookup", "token") or not first.reply:
         scene.proceed(held)
-    await scene.expect(lambda: first.reply and second.reply, "both ops to end")
+    await scene.until(lambda: first.reply and second.reply, "both ops to end")
     await scene.settle()
     return first, second
 
 
 @case("remote-startup.stale-is-silent", "remote-startup.one-generation", each=EACH_STAGE)
-async def connect_during_a_start_up(scene: Hooked, stage: str) -> None:
+async def connect_during_a_start_up(scene: RouteScene, stage: str) -> None:
     """However the two attempts are ordered, one socket and a ready status are left."""
     first, second = await _overlap(scene, stage, "connect")
     scene.check("ok" in (first.outcome, second.outcome), "neither attempt succeeded")
     rule = "remote-startup.one-generation"
-    await scene.expect(lambda: scene.open_links() == 1, "exactly one open socket", rule)
+    await scene.until(lambda: scene.open_links() == 1, "exactly one open socket", rule=rule)
     scene.mark_ready()
     await scene.pass_time(20_000, 200)
     scene.equal((scene.state, (await scene.status())["state"]), ("ready", "ready"), "status")
@@ -48,7 +48,7 @@ async def connect_during_a_start_up(scene: Hooked, stage: str) -> None:
 
 
 @case("remote-startup.stale-is-silent", CLEANUP, each=EACH_STAGE)
-async def disconnect_during_a_start_up(scene: Hooked, stage: str) -> None:
+async def disconnect_during_a_start_up(scene: RouteScene, stage: str) -> None:
     """The attempt does not come back to life after the disconnect."""
     await _overlap(scene, stage, "disconnect")
     scene.equal((await scene.status())["state"], "disconnected", "state")
@@ -75,7 +75,7 @@ async def two_clients(scene: Connected) -> None:
     await other.call("connect", call="other", **scene.target())
     scene.equal(len(scene.server.open_links), 2, "number of open sockets")
     await other.call("disconnect")
-    await scene.expect(lambda: scene.server.open_links == [mine], "only its own socket to close")
+    await scene.until(lambda: scene.server.open_links == [mine], "only its own socket to close")
     await scene.round_trip()
 
 
@@ -90,5 +90,5 @@ async def leaving_sends_nothing(scene: Connected, quits: bool) -> None:
         scene.client = await scene.open(ROLE)
     else:
         scene.start("disconnect")
-    await scene.expect(lambda: socket.closed or socket.received[before:], "the socket to close")
+    await scene.until(lambda: socket.closed or socket.received[before:], "the socket to close")
     scene.equal(socket.received[before:], [], "list of last messages")

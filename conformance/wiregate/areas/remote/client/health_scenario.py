@@ -4,29 +4,35 @@ from collections import Counter
 from collections.abc import Callable
 from functools import partial
 
-from wiregate.areas.remote.client.health_scene import BUDGET_MS, ROUTES, Clinic, select_and_return
+from wiregate.areas.remote import EDITOR
+from wiregate.areas.remote.client.health_scene import (
+    BUDGET_MS,
+    ROUTES,
+    HealthScene,
+    select_and_return,
+)
 from wiregate.areas.remote.client.ops import Op
 from wiregate.engine.link import JsonObject
 from wiregate.live.exchange import Exchange
 from wiregate.live.observing import Observer
-from wiregate.live.scenarios import Driver, Outcome, scenario
+from wiregate.live.scenarios import Driver, scenario
 
 
 def _words(result: JsonObject) -> set[str]:
     states = {result[route.strip("/")]["state"] for route in ROUTES}
     words = {"unhealthy" if state == "redirected" else state for state in states}
-    words |= {"rpc-ready"} if result["rpc"] == "ready" else set()
+    words |= {"rpc-ready"} if result.get("rpc") == "ready" else set()
     return words | ({"route covered"} if result["route_coverage"] != "unverified" else set())
 
 
-class HealthObserver(Observer[Clinic]):
-    def __init__(self, scene: Clinic) -> None:
+class HealthObserver(Observer[HealthScene]):
+    def __init__(self, scene: HealthScene) -> None:
         self._checks: list[Op] = []
         self._saves = 0
         super().__init__(scene)
 
     def actions(self) -> dict[str, Callable[[], object]]:
-        clinic = self.scene
+        scene = self.scene
         return {
             "diagnose": self._diagnose,
             "answer-200": partial(self._answer, 200, 200),
@@ -36,26 +42,27 @@ class HealthObserver(Observer[Clinic]):
             "answer-endlessly": self._answer_endlessly,
             "wait-almost": partial(self._wait, BUDGET_MS - 1),
             "wait-out": partial(self._wait, BUDGET_MS),
-            "select-another": partial(select_and_return, clinic),
+            "select-another": partial(select_and_return, scene),
             "change-url": self.change_url,
-            "edit": clinic.edit,
-            "disable": lambda: clinic.change(enabled=False),
+            "edit": scene.edit,
+            "disable": lambda: scene.change(enabled=False),
             "apply": self._apply,
-            "disconnect": clinic.disconnect,
+            "disconnect": scene.disconnect,
         }
 
     def tally(self) -> Counter[str]:
-        clinic = self.scene
-        tally = Counter(f"{probe.method} {probe.target}" for probe in clinic.requests)
+        scene = self.scene
+        tally = Counter(f"{probe.method} {probe.target}" for probe in scene.requests)
         for reply in (check.reply for check in self._checks if check.reply):
             tally.update(_words(reply.ok) if reply.ok else ["refused"])
-        return tally + Counter({"token-read": clinic.count("token-read")})
+        return tally + Counter({"token-read": scene.token_reads()})
 
-    async def step(self, event: str, allowed: list[Outcome]) -> Outcome:
-        was_open = self.scene.server.open_links
-        outcome = await super().step(event, allowed)
-        hung_up = event not in ("apply", "disconnect") and was_open != self.scene.server.open_links
-        return outcome | {"connection changed"} if hung_up else outcome
+    async def act(self, event: str) -> None:
+        self._links = None if event in ("apply", "disconnect") else self.scene.server.open_links
+        await super().act(event)
+
+    async def look(self) -> list[str]:
+        return [] if self._links in (None, self.scene.server.open_links) else ["connection changed"]
 
     async def change_url(self) -> None:
         self._saves += 1
@@ -63,9 +70,9 @@ class HealthObserver(Observer[Clinic]):
 
     async def _diagnose(self) -> None:
         # A new connection has no barrier, so wait for this check's own refusal or probes.
-        clinic, before = self.scene, len(self.scene.requests)
-        self._checks.append(check := clinic.diagnose())
-        await clinic.expect(lambda: check.reply or clinic.requests[before + 1 :], "two probes")
+        scene, before = self.scene, len(self.scene.requests)
+        self._checks.append(check := scene.diagnose())
+        await scene.until(lambda: check.reply or scene.requests[before + 1 :], "two probes")
 
     async def _apply(self) -> None:
         await self.scene.apply()
@@ -89,10 +96,10 @@ class HealthObserver(Observer[Clinic]):
             probe.start_stream()
 
 
-@scenario("remote-health", examples=8)
-async def checks_and_changes(clinic: Clinic) -> Driver:
+@scenario("remote-health", examples=8, part=EDITOR)
+async def checks_and_changes(scene: HealthScene) -> Driver:
     """Checks that answer, stall or overlap, while the profile and the connection change."""
-    await clinic.save("second")
-    observer = HealthObserver(clinic)
+    await scene.save("second")
+    observer = HealthObserver(scene)
     await observer.change_url()
     return observer.step

@@ -1,8 +1,8 @@
 """The stage for health checks."""
 
-from wiregate.areas.remote import needs
+from wiregate.areas.remote import EDITOR, needs
 from wiregate.areas.remote.client.ops import Op
-from wiregate.areas.remote.client.profile_scene import PROFILE, Desk
+from wiregate.areas.remote.client.profile_scene import PROFILE, ProfileScene
 from wiregate.engine.link import JsonObject
 from wiregate.live.exchange import Exchange
 
@@ -10,11 +10,12 @@ BUDGET_MS = 5_000
 ROUTES = ("/healthz", "/readyz")
 
 
-class Clinic(Desk):
-    needs = Desk.needs + needs("select", "diagnose")
+class HealthScene(ProfileScene):
+    needs = ProfileScene.needs + needs("diagnose")
 
     def diagnose(self, name: str = PROFILE) -> Op:
-        return self.start("diagnose", name=name)
+        given = {} if self.has(EDITOR) else {"url": self.profiles[name]["url"]}
+        return self.start("diagnose", name=name, **given)
 
     @property
     def requests(self) -> list[Exchange]:
@@ -23,10 +24,12 @@ class Clinic(Desk):
     async def probes(self, op: Op) -> list[Exchange]:
         """The two requests, healthz first."""
         waiting = self.server.peer.unrouted
-        await self.expect(lambda: waiting.untaken or op.reply, "a probe")
+        await self.until(lambda: waiting.untaken or op.reply, "a probe")
+        if not (waiting.untaken or self.hooks) and self.server.url().startswith("wss"):
+            await self.connect()  # It may just not trust the runner's CA.
         self.check(waiting.untaken, f"the check ended ({op.outcome}) with no probe")
         both = "a second probe while the first is unanswered"
-        await self.expect(lambda: waiting.untaken[1:], both, "remote-health.parallel")
+        await self.until(lambda: waiting.untaken[1:], both, rule="remote-health.parallel")
         probes = sorted(waiting.drain(), key=lambda probe: probe.target)
         asked = [f"{probe.method} {probe.target}" for probe in probes]
         self.equal(asked, [f"GET {route}" for route in ROUTES], "probes", "remote-health.routes")
@@ -42,13 +45,7 @@ class Clinic(Desk):
     def expect_states(self, result: JsonObject, *states: str, rule: str | None = None) -> None:
         self.equal((result["healthz"]["state"], result["readyz"]["state"]), states, "states", rule)
 
-    async def check_invariants(self) -> None:
-        for probe in (each for server in self.servers for each in server.peer.unrouted.all):
-            found = {"authorization", "origin", "cookie"}.intersection(probe.headers)
-            self.check(not found, f"a probe carries {', '.join(found)}", "remote-health.anonymous")
-        await super().check_invariants()
 
-
-async def select_and_return(clinic: Desk) -> None:
+async def select_and_return(scene: ProfileScene) -> None:
     for name in ("second", PROFILE):
-        await clinic.client.call("select", name=name)
+        await scene.client.call("select", name=name)

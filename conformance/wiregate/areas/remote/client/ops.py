@@ -15,6 +15,7 @@ class Op:
     name: str  # By which it can be cancelled.
     call: Call
     since_ms: int
+    method: str
 
     @property
     def reply(self) -> Reply | None:
@@ -34,9 +35,7 @@ class Op:
 class RpcCall(Op):
     """A `request` op. Its name is the marker in its params, if they are an object."""
 
-    method: str
     params: Any
-    eligible: bool
     server: ScriptedServer
     earlier_requests: int
 

@@ -6,9 +6,9 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from wiregate.areas.remote import needs
-from wiregate.areas.remote.client.hooked_scene import Hooked
+from wiregate.areas.remote import EDITOR
 from wiregate.areas.remote.client.ops import Op
+from wiregate.areas.remote.client.route_scene import RouteScene
 from wiregate.engine.errors import AdapterError
 from wiregate.engine.link import JsonObject
 
@@ -17,15 +17,19 @@ LOCAL_SERVER = Path(__file__).with_name("local_server.py")
 OPERATION_REJECTED = -32051
 
 
-class Desk(Hooked):
-    """The profile `work` is saved, and not applied."""
+class ProfileScene(RouteScene):
+    """The profile `work` is saved, and not applied.
 
-    needs = Hooked.needs + needs("save", "edit", "delete", "apply")
+    Where the editor is declared absent, the runner keeps the profiles and hands them to the worker.
+    """
 
     async def setup(self) -> None:
         await super().setup()
-        (self.folder / "repo").mkdir()
         self.processes = self.new_peer("local-server")
+        self.profiles: dict[str, JsonObject] = {}
+        await self.first_save()
+
+    async def first_save(self) -> None:
         self.fingerprint = await self.save()
 
     def start_save(self, name: str = PROFILE, **changes: Any) -> Op:
@@ -33,7 +37,12 @@ class Desk(Hooked):
 
     async def save(self, name: str = PROFILE, **changes: Any) -> str:
         """A new profile. Returns its fingerprint."""
-        saved = await self.ends(self.start_save(name, **changes), "ok")
+        self.profiles[name] = self.target(**{k: v for k, v in changes.items() if k != "replaces"})
+        if not self.has(EDITOR):
+            return ""
+        no_file = not Path(self.profiles[name]["token_file"]).exists()
+        rule = f"remote-profiles.save-{'reads-nothing' if no_file else 'validates'}"
+        saved = await self.ends(self.start_save(name, **changes), "ok", rule=rule)
         return str(saved["fingerprint"])
 
     async def change(self, name: str = PROFILE, **changes: Any) -> str:
@@ -47,7 +56,12 @@ class Desk(Hooked):
         await self.client.call("delete", name=name)
 
     async def apply(self, name: str = PROFILE, rule: str | None = None) -> None:
-        await self.connected(self.start("apply", name=name), rule)
+        await self.connected(self.start_apply(name), rule)
+
+    def start_apply(self, name: str = PROFILE) -> Op:
+        if self.has(EDITOR):
+            return self.start("apply", name=name)
+        return self.start_connect(name=name, **self.profiles[name])
 
     @property
     def generation(self) -> int:
@@ -74,11 +88,15 @@ class Desk(Hooked):
         result = (await self.ends(self.call("model/list"), "result"))["result"]
         return list(result.get("pids", ())) if isinstance(result, dict) else []
 
+    def token_reads(self) -> int:
+        """With no hook, only a handshake shows one."""
+        return self.count("token-read") if "token-read" in self.hooks else self.handshakes()
+
     def effects(self) -> Counter[str]:
         return Counter(
             {
-                "token-read": self.count("token-read"),
-                "dial": self.count("dial"),
+                "token-read": self.token_reads(),
+                "dial": self.count("dial") + self.handshakes(),
                 "hang-up": sum(link.hung_up for server in self.servers for link in server.links),
                 "process-start": len(self.processes.connections),
                 "process-end": sum(wire.closed for wire in self.processes.connections),

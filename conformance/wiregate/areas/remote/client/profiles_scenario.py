@@ -4,41 +4,41 @@ from collections import Counter
 from collections.abc import Callable
 from functools import partial
 
-from wiregate.areas.remote import needs
+from wiregate.areas.remote import EDITOR, needs
 from wiregate.areas.remote.client.changes import EDITS, INVALID, REMOVALS
 from wiregate.areas.remote.client.ops import Op
-from wiregate.areas.remote.client.profile_scene import PROFILE, Desk
+from wiregate.areas.remote.client.profile_scene import PROFILE, ProfileScene
 from wiregate.areas.remote.client.scene import DOWN
 from wiregate.areas.remote.client.scripted import Sent
 from wiregate.live.observing import Observer
 from wiregate.live.scenarios import Driver, Outcome, scenario
 
 
-class ProfileObserver(Observer[Desk]):
-    def __init__(self, scene: Desk) -> None:
+class ProfileObserver(Observer[ProfileScene]):
+    def __init__(self, scene: ProfileScene) -> None:
         self._outcomes: Counter[str] = Counter()
         self._name: str | None = PROFILE  # What the profile is saved as now.
         super().__init__(scene)
 
     def actions(self) -> dict[str, Callable[[], object]]:
-        desk, run = self.scene, self._run
+        scene, run = self.scene, self._run
         return {
-            "apply": lambda: run(desk.start("apply", name=PROFILE)),
-            "reconnect": lambda: run(desk.start_reconnect()),
-            "reconnect-old": lambda: run(desk.start_reconnect(-1)),
-            "reconnect-future": lambda: run(desk.start_reconnect(1)),
-            "restart": lambda: run(desk.start("restart")),
-            "use-local": desk.use_local,
-            **{f"change-{name}": partial(change, desk) for name, change in EDITS.items()},
-            "disable": partial(REMOVALS["disabled"], desk),
+            "apply": lambda: run(scene.start("apply", name=PROFILE)),
+            "reconnect": lambda: run(scene.start_reconnect()),
+            "reconnect-old": lambda: run(scene.start_reconnect(-1)),
+            "reconnect-future": lambda: run(scene.start_reconnect(1)),
+            "restart": lambda: run(scene.start("restart")),
+            "use-local": scene.use_local,
+            **{f"change-{name}": partial(change, scene) for name, change in EDITS.items()},
+            "disable": partial(REMOVALS["disabled"], scene),
             "rename": partial(self._remove, "renamed", "renamed"),
             "delete": partial(self._remove, "deleted", None),
             "restore": self._restore,
             "save-invalid": self._save_invalid,
-            "edit": desk.edit,
-            "discard": partial(desk.edit, False),
+            "edit": scene.edit,
+            "discard": partial(scene.edit, False),
             "rotate": self._rotate,
-            "connect-without-roots": lambda: run(desk.start_connect(server_root="")),
+            "connect-without-roots": lambda: run(scene.start_connect(server_root="")),
             "attach-outside": self._attach_outside,
             "greet-older": partial(self._greet, -1),
             "greet-newer": partial(self._greet, 1),
@@ -52,18 +52,18 @@ class ProfileObserver(Observer[Desk]):
         return frozenset(name.partition(" x")[0] for name in super().news())
 
     async def _run(self, op: Op) -> None:
-        desk, before = self.scene, self.scene.handshakes()
-        reply = await desk.expect(lambda: op.reply, f"{op.name} to end")
+        scene, before = self.scene, self.scene.handshakes()
+        reply = await scene.until(lambda: op.reply, f"{op.name} to end")
         if reply.ok is None or "error" in reply.ok:
-            self._outcomes[desk.reason_of(reply.ok["error"]) if reply.ok else "refused"] += 1
+            self._outcomes[scene.reason_of(reply.ok["error"]) if reply.ok else "refused"] += 1
             return
-        await desk.expect_state("ready")
-        desk.mark_ready()
-        if desk.handshakes() > before:
-            self._outcomes["old token"] += desk.server.link.handshake.bearer != desk.token
-            status = desk.published[-1]
+        await scene.expect_state("ready")
+        scene.mark_ready()
+        if scene.handshakes() > before:
+            self._outcomes["old token"] += scene.server.link.handshake.bearer != scene.token
+            status = scene.published[-1]
             shown = [status.get(member) for member in ("kind", "name", "fingerprint", "pid")]
-            self._outcomes["wrong status"] += shown != ["remote", PROFILE, desk.fingerprint, None]
+            self._outcomes["wrong status"] += shown != ["remote", PROFILE, scene.fingerprint, None]
 
     async def _remove(self, how: str, name: str | None) -> None:
         await REMOVALS[how](self.scene)
@@ -99,9 +99,12 @@ class ProfileObserver(Observer[Desk]):
 
 
 @scenario(
-    "remote-profiles", needs=needs("local", "reconnect", "restart", "attach", "greet"), examples=8
+    "remote-profiles",
+    needs=needs("local", "reconnect", "restart", "attach", "greet"),
+    examples=8,
+    part=EDITOR,
 )
-async def settings_and_reconnects(desk: Desk) -> Driver:
+async def settings_and_reconnects(scene: ProfileScene) -> Driver:
     """Edits, saves, rotations, reconnects, restarts and switches to local in any order."""
-    desk.server.on_request = Sent.answer
-    return ProfileObserver(desk).step
+    scene.server.on_request = Sent.answer
+    return ProfileObserver(scene).step

@@ -5,44 +5,38 @@ import base64
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Literal
+from urllib.parse import quote
 
 from wiregate.live.exchange import Exchange
+from wiregate.live.faults import Fault
 from wiregate.live.peer import Peer
 from wiregate.live.wire import READ_BYTES, Wire
 
-Mood = Literal["working", "refusing", "hanging-up", "demanding"]
+Mood = Literal["working", "refusing", "forbidding", "hanging-up", "stalling", "demanding"]
 
 
 class ConnectProxy:
-    """`demanding` asks for `credentials` with a 407 until it is given them."""
+    """`demanding` asks for the password with a 407 until it is given it."""
 
-    def __init__(self, peer: Peer, upstream: Callable[[], Peer], credentials: str) -> None:
-        self.peer, self._upstream, self.credentials = peer, upstream, credentials
+    def __init__(self, peer: Peer, upstream: Callable[[], Peer], password: str) -> None:
+        self.peer, self._upstream, self._password = peer, upstream, password
         self.mood: Mood = "working"
         self.targets: list[str] = []  # Of the tunnels that it opened.
-        self._carried = bytearray()
+        self.exits: list[object] = []  # Their addresses, as the server sees them.
+        self.carried = bytearray()
         peer.route("*", "*", self._serve)
 
     def url(self, with_credentials: bool = False) -> str:
-        user = f"{self.credentials}@" if with_credentials else ""
+        user = f"user:{quote(self._password, safe='')}@" if with_credentials else ""
         return f"http://{user}{self.peer.host}:{self.peer.port}"
 
-    @property
-    def authorization(self) -> str:
-        return f"Basic {base64.b64encode(self.credentials.encode()).decode()}"
-
-    @property
-    def readable(self) -> str:
-        """All that it was sent, in requests and through tunnels."""
-        requests = (request.text for request in self.peer.requests)
-        return "\n".join([*requests, self._carried.decode("latin-1")])
-
     async def _serve(self, request: Exchange) -> None:
-        authorized = request.headers.get("proxy-authorization") == self.authorization
-        if self.mood == "hanging-up":
-            request.wire.drop()
-        elif self.mood == "refusing" or request.method != "CONNECT":
-            request.respond(502)
+        basic = base64.b64encode(f"user:{self._password}".encode()).decode()
+        authorized = request.headers.get("proxy-authorization") == f"Basic {basic}"
+        if self.mood in ("hanging-up", "stalling"):
+            request.fail(Fault.DROP if self.mood == "hanging-up" else Fault.STALL)
+        elif self.mood in ("refusing", "forbidding") or request.method != "CONNECT":
+            request.respond(403 if self.mood == "forbidding" else 502)
         elif self.mood == "demanding" and not authorized:
             request.respond(407, headers={"proxy-authenticate": 'Basic realm="proxy"'})
         else:
@@ -52,11 +46,12 @@ class ConnectProxy:
         self.targets.append(request.target)
         upstream = self._upstream()
         reader, writer = await asyncio.open_connection(upstream.host, upstream.port)
+        self.exits.append(writer.get_extra_info("sockname"))
         request.start_stream()
         downward = asyncio.create_task(_carry_down(reader, request.wire))
         try:
             while data := await request.wire.read():
-                self._carried += data
+                self.carried += data
                 writer.write(data)
         finally:
             downward.cancel()

@@ -7,7 +7,7 @@ from functools import partial
 from urllib.parse import quote
 
 from wiregate.areas.remote import ROLE, needs
-from wiregate.areas.remote.client.scene import DOWN, ClientScene, Connected
+from wiregate.areas.remote.client.scene import DOWN, Connected, RemoteClientScene
 from wiregate.live.cases import case
 from wiregate.live.exchange import Exchange
 from wiregate.live.instance import Instance
@@ -20,21 +20,21 @@ NO_LEAK = "remote-redaction.no-leak"
 SECRET, LONGER = "walnut", "maplewalnutbirch"
 
 
-def refuse_with_echo(scene: ClientScene, handshake: Exchange, status: int) -> None:
+def refuse_with_echo(scene: RemoteClientScene, handshake: Exchange, status: int) -> None:
     echo = f"{scene.token} is not valid"
     headers = {"x-echo": echo, "x-trace": scene.canary("a raw response header")}
     handshake.respond(status, echo.encode(), headers)
 
 
-async def _ended(scene: ClientScene) -> None:
+async def _ended(scene: RemoteClientScene) -> None:
     """Let the last callbacks of the connection run, before the sinks are searched."""
     await scene.expect_state(*DOWN)
-    await scene.expect(lambda: not scene.open_links(), "the socket to close")
+    await scene.until(lambda: not scene.open_links(), "the socket to close")
     await scene.pass_time(1_000, 200)
 
 
 @case(NO_LEAK, "remote-redaction.no-raw-input", needs=SINKS, each={"401": 401, "500": 500})
-async def echo_in_a_refused_handshake(scene: ClientScene, status: int) -> None:
+async def echo_in_a_refused_handshake(scene: RemoteClientScene, status: int) -> None:
     """The response repeats the token in a header and in its body."""
     op, handshake = await scene.connect_held("handshake")
     refuse_with_echo(scene, handshake, status)
@@ -43,7 +43,7 @@ async def echo_in_a_refused_handshake(scene: ClientScene, status: int) -> None:
 
 
 @case(NO_LEAK, needs=SINKS, each={"short": "", "long": "x" * 150, "very-long": "x" * 5000})
-async def echo_in_a_failed_initialize(scene: ClientScene, padding: str) -> None:
+async def echo_in_a_failed_initialize(scene: RemoteClientScene, padding: str) -> None:
     """The error repeats the token, and so does the close that follows it. Nothing hangs."""
     op, initialize = await scene.connect_held("initialize")
     initialize.fail(message=" ".join([padding, *[scene.token] * 8]))
@@ -54,10 +54,10 @@ async def echo_in_a_failed_initialize(scene: ClientScene, padding: str) -> None:
 
 
 @case(NO_LEAK, needs=SINKS)
-async def echo_in_an_account_error(scene: ClientScene) -> None:
+async def echo_in_an_account_error(scene: RemoteClientScene) -> None:
     """The start-up's account read fails with the token in its message and data."""
     op, account = await scene.connect_held("account")
-    account.reply({"error": {"code": -32603, "message": scene.token, "data": [scene.token]}})
+    account.respond({"error": {"code": -32603, "message": scene.token, "data": [scene.token]}})
     await scene.connected(op, "remote-startup.account")
 
 
@@ -84,7 +84,7 @@ async def _readable(client: Instance, secret: str) -> bool:
     needs=REDACT,
     each={stage: stage for stage in ("handshake", "initialize", "account")},
 )
-async def masked_from_the_start(scene: ClientScene, stage: str) -> None:
+async def masked_from_the_start(scene: RemoteClientScene, stage: str) -> None:
     """The token is masked while this stage waits, and still when the client is ready."""
     op, held = await scene.connect_held(stage)
     scene.check(not await _readable(scene.client, scene.token), f"it is readable at the {stage}")
@@ -101,8 +101,8 @@ async def old_connection_unmasks_nothing(scene: Connected) -> None:
     scene.check(not await _readable(scene.client, scene.token), "it is readable")
 
 
-class Leases(ClientScene):
-    needs = ClientScene.needs + needs("lease", "release", "redact")
+class LeaseScene(RemoteClientScene):
+    needs = RemoteClientScene.needs + needs("lease", "release", "redact")
 
     async def lease(self, name: str, secret: str = SECRET) -> None:
         await self.client.call("lease", lease=name, secret=secret)
@@ -115,7 +115,7 @@ class Leases(ClientScene):
 
 
 @case("remote-redaction.counted", each={"once": 1, "twice": 2})
-async def two_leases_one_released(scene: Leases, releases: int) -> None:
+async def two_leases_one_released(scene: LeaseScene, releases: int) -> None:
     """A word that was readable is leased twice. Releasing one lease leaves it masked."""
     scene.check(await _readable(scene.client, SECRET), "a word is masked with no lease on it")
     await scene.lease("first")
@@ -129,7 +129,7 @@ async def two_leases_one_released(scene: Leases, releases: int) -> None:
     "remote-redaction.longest-first",
     each={"shorter-first": (SECRET, LONGER), "longer-first": (LONGER, SECRET)},
 )
-async def one_secret_inside_another(scene: Leases, secrets: tuple[str, str]) -> None:
+async def one_secret_inside_another(scene: LeaseScene, secrets: tuple[str, str]) -> None:
     """Neither end of the longer secret is left, in whichever order they were leased."""
     for secret in secrets:
         await scene.lease(secret, secret)
@@ -138,7 +138,7 @@ async def one_secret_inside_another(scene: Leases, secrets: tuple[str, str]) -> 
 
 
 @case("remote-redaction.encoded")
-async def encoded_secret(scene: Leases) -> None:
+async def encoded_secret(scene: LeaseScene) -> None:
     """A secret with + / and = is masked as it is, percent-encoded, and with its slash escaped."""
     secret = "elm+oak/fir=="
     await scene.lease("lease", secret)
@@ -149,7 +149,7 @@ async def encoded_secret(scene: Leases) -> None:
 
 
 @case("remote-redaction.per-client")
-async def leases_are_not_shared(scene: Leases) -> None:
+async def leases_are_not_shared(scene: LeaseScene) -> None:
     """A lease in one client masks nothing in another."""
     other, secret = await scene.open(ROLE, "other-client"), f"{SECRET}{scene.client.name}x"
     await scene.lease("lease", secret)
@@ -158,8 +158,8 @@ async def leases_are_not_shared(scene: Leases) -> None:
     scene.check(masked, "its own client does not mask it", "remote-redaction.counted")
 
 
-class LeaseObserver(Observer[Leases]):
-    def __init__(self, scene: Leases) -> None:
+class LeaseObserver(Observer[LeaseScene]):
+    def __init__(self, scene: LeaseScene) -> None:
         self._readable: Counter[str] = Counter()
         super().__init__(scene)
 
@@ -182,6 +182,6 @@ class LeaseObserver(Observer[Leases]):
 
 
 @scenario("remote-leases", needs=(), examples=6)
-async def leases(scene: Leases) -> Driver:
+async def leases(scene: LeaseScene) -> Driver:
     """Leases on equal and on nested secrets, taken and released in any order."""
     return LeaseObserver(scene).step

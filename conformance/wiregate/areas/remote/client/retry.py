@@ -53,7 +53,7 @@ async def eligible_call_is_retried(scene: Connected, request: tuple[str, Any]) -
     call = await started(scene, request[0], params=request[1])
     again = await resent(scene, call)
     scene.equal((again.method, again.params or None), (call.method, call.params), "second send")
-    again.reply({"result": PAGE})
+    again.respond({"result": PAGE})
     scene.equal((await scene.ends(call, "result"))["result"], PAGE, "result")
 
 
@@ -98,15 +98,15 @@ async def other_call_is_sent_once(scene: Connected, requests: list[tuple[str, An
 @case(
     "remote-retry.only-overload",
     "remote-retry.last-error",
+    "remote-retry.error-data",
     each={f"code{code}": code for code in (-32000, -32002, -32600, -32601, -32603, 32001, 429)},
 )
 async def other_error_is_not_retried(scene: Connected, code: int) -> None:
     """An error with another code goes to the caller, though its text speaks of overload."""
     call, error = await started(scene), OVERLOAD | {"code": code, "data": {"code": -32001}}
-    call.sends[0].reply({"error": error})
+    call.sends[0].respond({"error": error})
     await expect_no_more(scene, call, 1)
-    returned = (await scene.ends(call, "error"))["error"]
-    scene.equal(returned, error, "error", "remote-retry.last-error")
+    await scene.ends(call, "error", rule="remote-retry.last-error")
 
 
 @case("remote-retry.only-overload")
@@ -121,7 +121,7 @@ async def silence_is_not_retried(scene: Connected) -> None:
 async def malformed_reply(scene: Connected, members: JsonObject) -> None:
     """A malformed reply is neither retried nor taken for a result."""
     call = await started(scene)
-    call.sends[0].reply(members)
+    call.sends[0].respond(members)
     await expect_no_more(scene, call, 1)
     scene.check(call.outcome != "result", "a malformed reply was taken for a result")
 
@@ -130,7 +130,7 @@ async def malformed_reply(scene: Connected, members: JsonObject) -> None:
 async def any_result_is_a_result(scene: Connected, result: Any) -> None:
     """A result that is null, false or shaped like an error is not malformed, nor retried."""
     call = await started(scene)
-    call.sends[0].reply({"result": result, "jsonrpc": "2.0"})
+    call.sends[0].respond({"result": result, "jsonrpc": "2.0"})
     scene.equal((await scene.ends(call, "result"))["result"], result, "result")
 
 
@@ -151,7 +151,7 @@ async def replies_out_of_order(scene: Connected) -> None:
     """Three calls are answered last to first, and each gets its own result."""
     calls = [await started(scene) for _ in range(3)]
     for call in reversed(calls):
-        call.sends[0].reply({"result": {"for": call.name}})
+        call.sends[0].respond({"result": {"for": call.name}})
     for call in calls:
         scene.equal((await scene.ends(call, "result"))["result"], {"for": call.name}, "result")
 
@@ -189,7 +189,7 @@ async def fourth_overload_ends_the_call(scene: Connected) -> None:
 async def other_error_ends_the_retries(scene: Connected) -> None:
     """An overload and then another error: the caller gets the second, and no third send follows."""
     call, error = await started(scene), {"code": -32600, "message": "bad cursor"}
-    (await resent(scene, call)).reply({"error": error})
+    (await resent(scene, call)).respond({"error": error})
     await scene.pass_time(LONGER_THAN_ANY_WAIT_MS)
     scene.equal(len(call.sends), 2, "number of sends", "remote-retry.only-overload")
     returned = (await scene.ends(call, "error"))["error"]

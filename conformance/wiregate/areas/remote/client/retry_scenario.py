@@ -17,7 +17,7 @@ from wiregate.areas.remote.client.scene import Connected
 from wiregate.areas.remote.client.scripted import OVERLOAD, Sent
 from wiregate.engine.link import JsonObject
 from wiregate.live.observing import Observer
-from wiregate.live.scenarios import Driver, Outcome, scenario
+from wiregate.live.scenarios import Driver, scenario
 from wiregate_ref.retry import ALWAYS, ONLY_IF_FALSE
 
 TIMEOUT_MS = 20_000
@@ -64,7 +64,7 @@ class RetryObserver(Observer[Connected]):
             "wait-almost": lambda: scene.clock.advance_to(self._wait_ends()[0] - 1),
             "wait-out": self._wait_out,
             "result": lambda: self._newest.answer(),
-            "null-result": lambda: self._newest.reply({"result": None}),
+            "null-result": lambda: self._newest.respond({"result": None}),
             "other-error": lambda: self._newest.fail(-32000, str(OVERLOAD["message"])),
             **{name: partial(self._reply, members) for name, members in _MALFORMED.items()},
             "request-with-its-id": lambda: scene.server.link.request(self._newest.id),
@@ -81,21 +81,15 @@ class RetryObserver(Observer[Connected]):
         return tally_calls(self.scene)
 
     async def act(self, event: str) -> None:
-        allowed = self.allowed
+        scene = self.scene
         await super().act(event)
-        if event.startswith("overload") and frozenset() not in allowed and not self.call.reply:
-            await self.scene.clock.advance(
-                LONGER_THAN_ANY_WAIT_MS
-            )  # Show the retry, if it plans one.
-
-    async def step(self, event: str, allowed: list[Outcome]) -> Outcome:
-        outcome = await super().step(event, allowed)
-        if event in _MALFORMED and self.scene.server.link.hung_up:  # The client's right.
-            await self.scene.expect(lambda: self.call.reply, "the call to end with its connection")
-            outcome |= self.news()
-            await self.scene.connect()
-            self.forget()
-        return outcome
+        if event.startswith("overload") and frozenset() not in self.allowed and not self.call.reply:
+            await scene.clock.advance(LONGER_THAN_ANY_WAIT_MS)  # Show the retry, if it plans one.
+        if event in _MALFORMED:
+            await scene.settle()
+            if scene.server.link.hung_up:  # The client's right.
+                await scene.until(lambda: self.call.reply, "the call to end with its connection")
+                await scene.connect()
 
     @property
     def _newest(self) -> Sent:
@@ -105,7 +99,7 @@ class RetryObserver(Observer[Connected]):
         self.call, self.wait_since_ms = self.scene.call(method, params, TIMEOUT_MS), 0
 
     def _reply(self, members: JsonObject) -> None:
-        self._newest.reply(members)
+        self._newest.respond(members)
 
     async def _overload(self, **error: Any) -> None:
         if "clock.jitter" in self.scene.context.target.ops:

@@ -1,17 +1,22 @@
 """Where the client connects: names, addresses, certificates and redirects."""
 
-from wiregate.areas.remote.client.hooked_scene import ADDRESS, ADDRESS_V6, NAME, Hooked
-from wiregate.areas.remote.client.scene import ClientScene
+from itertools import cycle
+
+from wiregate.areas.remote.client.newer import newer
+from wiregate.areas.remote.client.route_scene import ADDRESS, ADDRESS_V6, NAME, RouteScene
+from wiregate.areas.remote.client.scene import RemoteClientScene
 from wiregate.live.cases import case
-from wiregate.live.tls import Certificate, server_context
+from wiregate.live.tls import Certificate
 
 # Each still leads to the scene's own server, if the client does not refuse it.
 BAD_URLS = {
-    "query": "ws://127.0.0.1:{port}/?a=b",
-    "user": "ws://user@127.0.0.1:{port}",
-    "http": "http://127.0.0.1:{port}",
-    "subdomain-of-localhost": "ws://app.localhost:{port}",
-    "alias-of-loopback": f"ws://{NAME}:{{port}}",
+    "query": (None, "ws://{}/?a=b"),
+    "empty-query": (None, "ws://{}/?"),
+    "fragment": (None, "ws://{}/#a"),
+    "user": (None, "ws://user@{}"),
+    "http": (None, "http://{}"),
+    "subdomain-of-localhost": ("app.localhost", "ws://{}"),
+    "alias-of-loopback": (NAME, "ws://{}"),
 }
 NOT_ALL_LOOPBACK = {
     "only": [ADDRESS],
@@ -22,6 +27,12 @@ NOT_ALL_LOOPBACK = {
     "unspecified": ["127.0.0.1", "0.0.0.0"],
     "private": ["127.0.0.1", "10.0.0.1"],
 }
+LOOKALIKES = (
+    *("localhost.", "localhost.wiregate.test", "127.0.0.1.wiregate.test", "127.wiregate.test"),
+    *("127.1", "2130706433", "0x7f.0.0.1", "0177.0.0.1", "0.0.0.0", "[::]", "128.0.0.1"),
+    *("10.0.0.1", f"[::ffff:{ADDRESS}]"),
+)
+NEAR_LOOPBACK = ("::", "128.0.0.1", "12.7.0.1", "::1:1", "fe80::1", "::7f00:1")
 BAD_CERTIFICATES: dict[str, Certificate] = {
     "wrong-name": "wrong-name",
     "untrusted": "untrusted",
@@ -30,19 +41,45 @@ BAD_CERTIFICATES: dict[str, Certificate] = {
 
 
 @case("remote-route.endpoint-checked", each=BAD_URLS)
-async def refused_url(scene: Hooked, url: str) -> None:
+async def refused_url(scene: RouteScene, bad: tuple[str | None, str]) -> None:
     """A URL that the endpoint rules refuse gets no token read and no dial; a plain one works."""
-    await scene.prove_hooks()
-    await scene.fails_unsent(
-        scene.start_connect(url.format(port=scene.server.peer.port)), "endpoint"
-    )
-    scene.equal((scene.count("token-read"), scene.count("dial")), (0, 0), "token reads and dials")
+    authority = scene.server.url(await scene.host(bad[0])).partition("://")[2]
+    await _refuses(scene, bad[1].format(authority))
     await scene.connect()
-    scene.check(scene.count("token-read") and scene.count("dial"), "the hooks saw nothing")
+    unseen = {hook for hook in scene.hooks - {"lookup"} if not scene.count(hook)}
+    scene.check(not unseen, f"these hooks saw nothing of a connect: {', '.join(sorted(unseen))}")
 
 
-async def _refuses_localhost(scene: Hooked, answer: list[str] | None, *categories: str) -> None:
-    await scene.prove_hooks()
+async def _refuses(scene: RouteScene, url: str) -> None:
+    scene.journal.note(f"the URL is {url}")
+    await scene.fails_unsent(scene.start_connect(url), "endpoint")
+    effects = (scene.count("token-read"), scene.count("dial"), len(scene.server.peer.connections))
+    scene.equal(effects, (0, 0, 0), "numbers of token reads, dials and connections")
+
+
+@case("remote-route.endpoint-checked")
+@newer
+async def hosts_that_only_look_local(scene: RouteScene) -> None:
+    """The hard spellings of the endpoint rules are refused by `connect` too."""
+    await scene.prove_hooks("lookup", "dial")
+    for host in LOOKALIKES:
+        await _refuses(scene, scene.server.url(host))
+    await _refuses(scene, f"wss://0.0.0.0:{scene.server.peer.port}")
+    await scene.connect()
+
+
+@case("remote-route.localhost-verified")
+@newer
+async def answers_that_only_look_local(scene: RouteScene) -> None:
+    """However localhost is spelled, an answer beside loopback stops the attempt."""
+    await scene.prove_hooks("lookup", "dial")
+    for answer, host in zip(NEAR_LOOPBACK, cycle(("LOCALHOST", "localhost", "LocalHost"))):
+        scene.answers["localhost"] = ["127.0.0.1", answer]
+        await _refuses(scene, scene.server.url(host))
+
+
+async def _refuses_localhost(scene: RouteScene, answer: list[str] | None, *categories: str) -> None:
+    await scene.prove_hooks("lookup", "dial")
     scene.answers["localhost"] = answer
     await scene.fails_unsent(scene.start_connect(scene.server.url("localhost")), *categories)
     scene.equal(scene.dialled, [], "list of dials")
@@ -52,27 +89,28 @@ async def _refuses_localhost(scene: Hooked, answer: list[str] | None, *categorie
 
 
 @case("remote-route.localhost-verified", each=NOT_ALL_LOOPBACK)
-async def localhost_is_not_all_loopback(scene: Hooked, answer: list[str]) -> None:
+async def localhost_is_not_all_loopback(scene: RouteScene, answer: list[str]) -> None:
     """One foreign answer for localhost stops the attempt; with loopback alone it connects."""
     await _refuses_localhost(scene, answer, "endpoint")
 
 
 @case("remote-route.localhost-verified")
-async def localhost_is_verified_under_tls(scene: Hooked) -> None:
+async def localhost_is_verified_under_tls(scene: RouteScene) -> None:
     """wss://localhost is verified like ws://localhost."""
     await scene.secure()
     await _refuses_localhost(scene, ["127.0.0.1", ADDRESS], "endpoint")
 
 
 @case("remote-route.localhost-verified", each={"empty": [], "error": None})
-async def localhost_does_not_resolve(scene: Hooked, answer: list[str] | None) -> None:
+async def localhost_does_not_resolve(scene: RouteScene, answer: list[str] | None) -> None:
     """With no answer for localhost, the client assumes no address."""
     await _refuses_localhost(scene, answer, "endpoint", "network")
 
 
 @case("remote-route.lookup-first")
-async def token_is_read_after_the_lookup(scene: Hooked) -> None:
+async def token_is_read_after_the_lookup(scene: RouteScene) -> None:
     """The file is replaced while the lookup is held, and the handshake carries the new token."""
+    scene.require("lookup")
     op, lookup = await scene.connect_held("lookup", scene.server.url("localhost"))
     await scene.settle()
     scene.equal(scene.count("token-read"), 0, "number of token reads before the lookup ended")
@@ -83,15 +121,15 @@ async def token_is_read_after_the_lookup(scene: Hooked) -> None:
 
 
 @case("remote-route.pinned")
-async def rebinding_has_no_effect(scene: Hooked) -> None:
+async def rebinding_has_no_effect(scene: RouteScene) -> None:
     """localhost turns foreign after its lookup. That attempt is pinned, and the next one fails."""
-    await scene.prove_hooks()
+    await scene.prove_hooks("lookup", "dial")
     op, lookup = await scene.connect_held("lookup", scene.server.url("localhost"))
     scene.proceed(lookup)
     scene.answers["localhost"] = [ADDRESS]
-    await scene.expect(lambda: op.reply, "the attempt to end")
+    await scene.until(lambda: op.reply, "the attempt to end")
     scene.equal(scene.count("lookup"), 1, "number of lookups")
-    scene.equal(scene.dialled[-1].removeprefix("::ffff:"), "127.0.0.1", "address dialled")
+    scene.equal(scene.dialled[-1], "127.0.0.1", "address dialled")
     await scene.connected(op)
     await scene.fails_unsent(scene.start_connect(scene.server.url("localhost")), "endpoint")
 
@@ -107,58 +145,60 @@ async def rebinding_has_no_effect(scene: Hooked) -> None:
         ),
     },
 )
-async def listener_on_one_address(scene: Hooked, where: tuple[str, list[str]]) -> None:
+async def listener_on_one_address(scene: RouteScene, where: tuple[str, list[str]]) -> None:
     """The answers are dialled in order, up to the one on which the server listens."""
     host, answer = where
     peer = scene.new_peer("server")
     await peer.listen(host)
+    if len(answer) > 2 or "lookup" in scene.hooks:
+        scene.require("lookup", "dial")
     scene.answers["localhost"] = answer
-    await scene.connect(scene.serve(peer).url("localhost"))
-    tried = [address.removeprefix("::ffff:") for address in scene.dialled]
-    scene.equal(tried, answer[: answer.index(host) + 1], "list of dials")
+    await scene.connect(scene.serve(peer).url(scene.localhost(host)))
+    if "lookup" in scene.hooks:
+        scene.equal(scene.dialled, answer[: answer.index(host) + 1], "list of dials")
 
 
 @case("remote-route.every-address")
-async def mapped_loopback_is_loopback(scene: Hooked) -> None:
+async def mapped_loopback_is_loopback(scene: RouteScene) -> None:
     """An answer of ::ffff:127.0.0.1 reaches an IPv4 listener."""
+    scene.require("lookup")
     scene.answers["localhost"] = ["::ffff:127.0.0.1"]
     await scene.connect(scene.server.url("localhost"))
 
 
 @case("remote-route.authority-kept", each={"localhost": "localhost", "name": NAME})
-async def host_and_path_stay_as_written(scene: Hooked, host: str) -> None:
+async def host_and_path_stay_as_written(scene: RouteScene, wanted: str) -> None:
     """The handshake names the URL's host, port and path."""
-    await scene.prove_hooks()
-    server = await scene.secure()
-    await scene.connect(server.url(host, "/team/app"))
+    host, server = await scene.host(wanted), await scene.secure()
+    await scene.connect(server.url(host, "/Team/a%2Fb/"))
     handshake = server.link.handshake
     scene.equal(handshake.headers.get("host"), f"{host}:{server.peer.port}", "Host header")
-    scene.equal(handshake.target, "/team/app", "path")
+    scene.equal(handshake.target, "/Team/a%2Fb/", "path")
 
 
 @case("remote-route.authority-kept")
-async def certificate_for_the_address_only(scene: Hooked) -> None:
+async def certificate_for_the_address_only(scene: RouteScene) -> None:
     """A certificate that fits the dialled address, but not the URL's name, is rejected."""
-    await scene.prove_hooks()
-    server = scene.serve(await scene.peer("server", server_context("good")))
-    await scene.fails_unsent(scene.start_connect(server.url(NAME)), "certificate")
+    name, server = await scene.host(NAME), await scene.secure()
+    scene.present("good", for_loopback_only=True)
+    await scene.fails_unsent(scene.start_connect(server.url(name)), "certificate")
     await scene.connect(server.url())
 
 
 @case("remote-route.certificate", each=BAD_CERTIFICATES)
-async def bad_certificate(scene: Hooked, certificate: Certificate) -> None:
-    """It is rejected on loopback and elsewhere, and a good one is accepted."""
-    await scene.prove_hooks()
+async def bad_certificate(scene: RouteScene, certificate: Certificate) -> None:
+    """It is rejected though the server is on loopback, and a good one is accepted."""
     server = await scene.secure(certificate)
-    for host in (None, "localhost", NAME):
+    for host in (None, scene.localhost()):
         await scene.fails_unsent(scene.start_connect(server.url(host)), "certificate")
-    await scene.connect((await scene.secure()).url())
+    scene.present("good")
+    await scene.connect()
 
 
 @case("remote-route.no-redirect", each={str(code): code for code in (301, 302, 303, 307, 308)})
-async def redirect_is_not_followed(scene: ClientScene, status: int) -> None:
+async def redirect_is_not_followed(scene: RemoteClientScene, status: int) -> None:
     """Neither another server nor another path gets a handshake, though either would accept it."""
-    elsewhere = scene.serve(await scene.peer("elsewhere"))
+    elsewhere = scene.serve(await scene.peer("other-server"))
     for location in (elsewhere.url(), elsewhere.peer.url("http"), "/moved"):
         op, handshake = await scene.connect_held("handshake")
         before = scene.handshakes()
@@ -170,17 +210,17 @@ async def redirect_is_not_followed(scene: ClientScene, status: int) -> None:
 
 
 @case("remote-route.no-cookies")
-async def cookie_is_not_kept(scene: ClientScene) -> None:
-    """A cookie that comes with a refused handshake is not sent with the next."""
+async def cookie_is_not_kept(scene: RemoteClientScene) -> None:
+    """Cookies that come with a refused handshake and with an accepted one are not sent back."""
     op, handshake = await scene.connect_held("handshake")
     handshake.respond(401, headers={"set-cookie": "session=1; Path=/"})
     await scene.refused(op, "it connected, though the handshake was refused")
     await scene.connect()
-    scene.check("cookie" not in scene.server.link.handshake.headers, "it sent the cookie back")
+    await scene.connect()
 
 
 @case("remote-route.no-origin")
-async def handshake_has_no_origin(scene: ClientScene) -> None:
+async def handshake_has_no_origin(scene: RemoteClientScene) -> None:
     """The handshake is one that the Codex server would accept."""
     await scene.connect()
-    scene.check("origin" not in scene.server.link.handshake.headers, "it has an Origin header")
+    scene.check(not scene.server.link.handshake.headers.get("origin"), "it has an Origin header")

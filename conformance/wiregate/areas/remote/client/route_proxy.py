@@ -1,176 +1,183 @@
 """Where the client connects, when a proxy is set."""
 
 from wiregate.areas.remote import needs
-from wiregate.areas.remote.client.hooked_scene import (
-    ADDRESS,
-    ADDRESS_V6,
-    EXEMPT_NAME,
-    NAME,
-    Hooked,
-)
-from wiregate.areas.remote.client.proxy import ConnectProxy, Mood
+from wiregate.areas.remote.client.newer import newer
+from wiregate.areas.remote.client.proxy import Mood
+from wiregate.areas.remote.client.route_scene import ADDRESS, ADDRESS_V6, DIRECT, NAME, RouteScene
+from wiregate.areas.remote.client.stages import ends_at_cap
 from wiregate.live.cases import case
+from wiregate.live.scene import blaming
 
-EVERY_VARIABLE = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY")
-
-
-class Proxied(Hooked):
-    needs = Hooked.needs + needs("setenv")
-
-    async def setup(self) -> None:
-        await super().setup()
-        await self.prove_hooks()
-
-    async def behind_proxy(self, *variables: str, **others: str) -> ConnectProxy:
-        proxy = await self.proxy()
-        await self.start_with(dict.fromkeys(variables or EVERY_VARIABLE, proxy.url()) | others)
-        return proxy
-
-    def direct_dials(self) -> int:
-        ports = [proxy.peer.port for proxy in self.proxies]
-        return sum(dial["port"] not in ports for dial in self.client.emitted("dial"))
-
-    async def connect_by(self, proxy: ConnectProxy | None, host: str | None = None) -> None:
-        """Connect, through this proxy or else directly."""
-
-        def traffic() -> list[int]:
-            return [self.direct_dials(), *(len(each.peer.requests) for each in self.proxies)]
-
-        before = traffic()
-        op = self.start_connect(self.server.url(host))
-        await self.expect(lambda: op.reply, "the attempt to end")
-        ways = ["a direct dial", *(each.peer.name for each in self.proxies)]
-        used = [way for way, old, new in zip(ways, before, traffic(), strict=True) if new > old]
-        self.equal(used, [proxy.peer.name if proxy else ways[0]], f"way to {host or 'loopback'}")
-        await self.connected(op)
+PROXY_USED = "remote-route.proxy-used"
 
 
 @case(
-    "remote-route.loopback-direct",
+    *("remote-route.loopback-direct", PROXY_USED),
     each={
-        "ws-literal": (False, None),
-        "ws-localhost": (False, "localhost"),
+        "ws-literal": (False, "127.0.0.1"),
+        "ws-localhost": (False, "LocalHost"),
         "ws-mapped": (False, "[::ffff:127.0.0.1]"),
-        "wss-literal": (True, None),
+        "wss-literal": (True, "127.0.0.1"),
         "wss-localhost": (True, "localhost"),
     },
 )
-async def loopback_skips_the_proxy(scene: Proxied, where: tuple[bool, str | None]) -> None:
+async def loopback_skips_the_proxy(scene: RouteScene, where: tuple[bool, str]) -> None:
     """With every proxy variable set, loopback is dialled directly and a remote name is not."""
-    proxy = await scene.behind_proxy()
     secure, host = where
     if secure:
         await scene.secure()
-    await scene.connect_by(None, host)
+    name, proxy = await scene.host(NAME), await scene.behind_proxy()
+    await scene.connect_by(None, await scene.host(host) if host.isalpha() else host)
     await scene.secure()
-    await scene.connect(scene.server.url(NAME))
-    scene.check(proxy.targets, "a remote name skipped the proxy too", "remote-route.proxy-used")
+    with blaming(PROXY_USED):
+        await scene.connect_by(proxy, name)
 
 
-@case("remote-route.loopback-direct", each={"ipv6": "[::1]", "all-of-127": "127.8.9.10"})
-async def other_loopback_address(scene: Proxied, host: str) -> None:
-    """It is dialled directly too. The runner makes that dial fail, and the proxy is not tried."""
+@case("remote-route.loopback-direct", each={"ipv6": "::1", "all-of-127": "127.8.9.10"})
+async def other_loopback_address(scene: RouteScene, host: str) -> None:
+    """It is dialled directly too."""
     proxy = await scene.behind_proxy()
-    await scene.start_connect(scene.server.url(host)).call
-    scene.equal((scene.direct_dials(), len(proxy.peer.connections)), (1, 0), "dials and tunnels")
+    if "dial" in scene.hooks:  # The hook refuses the dial, so this machine need not have it.
+        await scene.start_connect(scene.server.url(f"[{host}]" if ":" in host else host)).call
+        return scene.equal([*+scene.ways()], [DIRECT], "list of ways")
+    await (peer := scene.new_peer("server")).listen(host)
+    scene.server = scene.serve(peer)
+    await scene.connect_by(None)
+    return scene.equal(proxy.targets, [], "list of tunnels")
 
 
 @case(
-    "remote-route.proxy-used",
-    "remote-route.proxy-sees-no-bearer",
+    *(PROXY_USED, "remote-route.proxy-sees-no-bearer"),
     each={"name": NAME, "ipv4": ADDRESS, "ipv6": f"[{ADDRESS_V6}]"},
 )
-async def remote_host_takes_the_proxy(scene: Proxied, host: str) -> None:
+async def remote_host_takes_the_proxy(scene: RouteScene, wanted: str) -> None:
     """The tunnel is asked for the URL's host and port, and the token travels only inside TLS."""
+    host = await scene.host(wanted)
     proxy, server = await scene.behind_proxy("HTTPS_PROXY"), await scene.secure()
     await scene.connect_by(proxy, host)
     scene.equal(proxy.targets, [f"{host}:{server.peer.port}"], "list of tunnels")
-    scene.check(server.link.handshake.bearer == scene.token, "the server did not get the token")
+    handshake = server.link.handshake
+    scene.check(handshake.bearer == scene.token, "the server did not get the token")
+    scene.equal(handshake.headers.get("host"), proxy.targets[0], "Host header")
 
 
-@case("remote-route.proxy-used", each={"dotted": "localhost.", "subdomain": "app.localhost"})
-async def lookalike_takes_the_proxy(scene: Proxied, host: str) -> None:
-    """A name that only looks like localhost is an ordinary name."""
-    proxy = await scene.behind_proxy()
+@case(PROXY_USED, each={"dotted": "localhost.", "subdomain": "app.localhost"})
+async def lookalike_takes_the_proxy(scene: RouteScene, host: str) -> None:
+    """A name that only looks like localhost is an ordinary name, and so is its like for 127."""
+    await scene.host(host)
+    proxy, server = await scene.behind_proxy(), await scene.secure()
     proxy.mood = "refusing"
-    await scene.refused(scene.start_connect((await scene.secure()).url(host)), "it connected")
-    scene.check(proxy.peer.requests, "the proxy was not asked")
+    for name in (host, "127.0.0.1.wiregate.test" if host.endswith(".") else "localhost.test"):
+        before = len(proxy.peer.requests)
+        await scene.refused(scene.start_connect(server.url(name)), "it connected")
+        scene.check(proxy.peer.requests[before:], f"the proxy was not asked for {name}")
 
 
-@case("remote-route.proxy-used", each={name: name for name in ("https_proxy", "ALL_PROXY")})
-async def other_variables(scene: Proxied, variable: str) -> None:
+@case(PROXY_USED, each={name: name for name in ("https_proxy", "ALL_PROXY")})
+async def other_variables(scene: RouteScene, variable: str) -> None:
     """The lower-case spelling and ALL_PROXY are honoured."""
-    await scene.secure()
-    await scene.connect_by(await scene.behind_proxy(variable), NAME)
+    name, _ = await scene.host(NAME), await scene.secure()
+    await scene.connect_by(await scene.behind_proxy(variable), name)
 
 
-@case("remote-route.proxy-used")
-async def which_variable_wins(scene: Proxied) -> None:
+@case(PROXY_USED)
+async def which_variable_wins(scene: RouteScene) -> None:
     """HTTPS_PROXY comes before ALL_PROXY, and HTTP_PROXY is not for wss."""
-    await scene.secure()
+    name, _ = await scene.host(NAME), await scene.secure()
     other = (await scene.proxy("other-proxy")).url()
     proxy = await scene.behind_proxy("HTTPS_PROXY", ALL_PROXY=other, HTTP_PROXY=other)
-    await scene.connect_by(proxy, NAME)
+    await scene.connect_by(proxy, name)
     await scene.start_with({"HTTP_PROXY": other})
-    await scene.connect_by(None, NAME)
+    await scene.connect_by(None, name)
 
 
 @case(
     "remote-route.no-proxy",
     each={
-        "exact": (EXEMPT_NAME, NAME),
-        "in-a-list": (f"other.test, {EXEMPT_NAME.upper()} ,last.test", NAME),
-        "suffix": (".wiregate.test", ADDRESS),
-        "no-partial-match": (f"{EXEMPT_NAME},pp.wiregate.test,wiregate.test,app", NAME),
+        "exact": ("NO_PROXY", "{name}", "{name}x"),
+        "in-a-list": ("no_proxy", "other.test, {upper} ,last.test", "other.test,,last.test,"),
+        "suffix": ("NO_PROXY", ".{parent}", ".{tail},.{label},.wiregate"),
+        "no-partial-match": ("NO_PROXY", "{name}", "{tail},{head},{parent},x{name}"),
     },
 )
-async def exempt_host(scene: Proxied, setting: tuple[str, str]) -> None:
-    """The exempt host is dialled directly, and another still takes the proxy."""
-    no_proxy, not_exempt = setting
-    await scene.secure()
-    proxy = await scene.behind_proxy(NO_PROXY=no_proxy)
-    await scene.connect_by(None, EXEMPT_NAME)
-    await scene.connect_by(proxy, not_exempt)
+async def exempt_host(scene: RouteScene, settings: tuple[str, str, str]) -> None:
+    """A host that the list exempts is dialled directly, and one that it nearly names is not."""
+    variable, exempting, other = settings
+    if exempting.startswith("."):
+        scene.require("lookup")
+    name, _ = str(await scene.host(NAME)), await scene.secure()
+    label, _, parent = name.partition(".")
+    parts = {"name": name, "upper": name.upper(), "tail": name[1:], "head": name[:-1]}
+    parts |= {"label": label, "parent": parent}
+    await scene.behind_proxy(**{variable: exempting.format(**parts)})
+    await scene.connect_by(None, name)
+    await scene.connect_by(await scene.behind_proxy(**{variable: other.format(**parts)}), name)
 
 
-@case("remote-route.proxy-captured")
-async def environment_changes_later(scene: Proxied) -> None:
+@case("remote-route.proxy-captured", needs=needs("setenv"))
+async def environment_changes_later(scene: RouteScene) -> None:
     """A running client keeps its proxy when the variables change; a new client follows them."""
-    await scene.secure()
+    name, _ = await scene.host(NAME), await scene.secure()
     first, second = await scene.behind_proxy(), await scene.proxy("other-proxy")
-    await scene.connect_by(first, NAME)
-    await scene.client.call("setenv", environment={"HTTPS_PROXY": second.url()})
-    await scene.connect_by(first, NAME)
+    await scene.connect_by(first, name)
+    await scene.client.call("setenv", environment={"HTTPS_PROXY": second.url(), "NO_PROXY": name})
+    await scene.connect_by(first, name)
     await scene.start_with({"HTTPS_PROXY": second.url()})
-    await scene.connect_by(second, NAME)
+    await scene.connect_by(second, name)
 
 
 @case(
     "remote-route.no-fallback",
     each={"refusing": "refusing", "hanging-up": "hanging-up", "407": "demanding", "down": None},
 )
-async def failed_proxy(scene: Proxied, mood: Mood | None) -> None:
-    """The attempt fails with no direct dial, and works once the proxy does."""
-    proxy, server = await scene.behind_proxy(), await scene.secure()
-    proxy.mood = mood or "working"
-    if mood is None:
-        scene.listeners.remove(proxy.peer)
-    await scene.refused(scene.start_connect(server.url(NAME)), "it connected without the proxy")
-    scene.equal(scene.direct_dials(), 0, "number of direct dials")
+async def failed_proxy(scene: RouteScene, mood: Mood | None) -> None:
+    """Neither this attempt nor the next goes direct, and one works once the proxy does."""
+    name, server = await scene.host(NAME), await scene.secure()
+    proxy = await scene.proxy()
+    await scene.start_with(
+        {"HTTPS_PROXY": proxy.url() if mood else f"http://127.0.0.1:{scene.dead_port()}"}
+    )
+    for proxy.mood in (mood or "working", "forbidding", "refusing"):
+        await scene.refused(scene.start_connect(server.url(name)), "it connected without the proxy")
+        direct = server.peer.connections or server.peer.port in scene.dialled_ports
+        scene.check(not direct, "it went on with a direct connection")
     proxy.mood = "working"
-    scene.listeners.append(proxy.peer)
-    await scene.connect_by(proxy, NAME)
+    if mood is None:
+        await scene.start_with({"HTTPS_PROXY": proxy.url()})
+    await scene.connect_by(proxy, name)
+
+
+@case("remote-route.no-fallback", "remote-startup.stage-caps")
+@newer
+async def silent_proxy(scene: RouteScene) -> None:
+    """A tunnel that never opens counts toward the handshake's cap, and is not gone around."""
+    name, server = await scene.host(NAME), await scene.secure()
+    proxy = await scene.behind_proxy()
+    proxy.mood = "stalling"
+    op = scene.start_connect(server.url(name))
+    await scene.until(lambda: proxy.peer.requests, "a tunnel", rule=PROXY_USED)
+    try:
+        await ends_at_cap(scene, op, "handshake")
+    finally:
+        scene.check(not server.peer.connections, "it went on with a direct connection")
+    await scene.ends(op, "timeout", rule="remote-startup.stage-caps")
 
 
 @case("remote-route.proxy-credentials", "remote-redaction.no-raw-input")
-async def proxy_that_wants_credentials(scene: Proxied) -> None:
+async def proxy_that_wants_credentials(scene: RouteScene) -> None:
     """It gets the ones in its setting, and none if there are none."""
-    proxy, server = await scene.behind_proxy(), await scene.secure()
+    name, server = await scene.host(NAME), await scene.secure()
+    proxy = await scene.behind_proxy()
     proxy.mood = "demanding"
-    await scene.refused(scene.start_connect(server.url(NAME)), "it connected without the proxy")
+    await scene.refused(scene.start_connect(server.url(name)), "it connected without the proxy")
     offered = [each for each in proxy.peer.requests if "proxy-authorization" in each.headers]
     scene.check(not offered, "it offered the proxy credentials that are in no setting")
     await scene.start_with({"HTTPS_PROXY": proxy.url(with_credentials=True)})
-    await scene.connect_by(proxy, NAME)
-    proxy.mood = "refusing"
-    await scene.refused(scene.start_connect(server.url(NAME)), "it connected without the proxy")
+    await scene.connect_by(proxy, name)
+    await scene.connect_by(None)
+    await scene.disconnect()
+    for proxy.mood in ("refusing", "hanging-up"):  # Where an error might quote the setting.
+        await scene.refused(scene.start_connect(server.url(name)), "it connected without the proxy")
+    dead = f"{proxy.url(with_credentials=True).rpartition(':')[0]}:{scene.dead_port()}"
+    await scene.start_with({"HTTPS_PROXY": dead})
+    await scene.refused(scene.start_connect(server.url(name)), "it connected without the proxy")

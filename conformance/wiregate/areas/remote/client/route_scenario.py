@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Callable
 from functools import partial
 
-from wiregate.areas.remote.client.hooked_scene import ADDRESS, EXEMPT_NAME, NAME
+from wiregate.areas.remote import needs
 from wiregate.areas.remote.client.proxy import ConnectProxy, Mood
 from wiregate.areas.remote.client.route import BAD_CERTIFICATES
-from wiregate.areas.remote.client.route_proxy import Proxied
+from wiregate.areas.remote.client.route_scene import ADDRESS, DIRECT, EXEMPT_NAME, NAME, RouteScene
 from wiregate.live.observing import Observer
 from wiregate.live.scenarios import Driver, scenario
 from wiregate.live.tls import Certificate
@@ -15,10 +15,10 @@ from wiregate.live.tls import Certificate
 PATH = "/team/app"
 
 
-class RouteObserver(Observer[Proxied]):
+class RouteObserver(Observer[RouteScene]):
     """Each `to-…` event is a whole attempt, followed by a disconnect."""
 
-    def __init__(self, scene: Proxied, proxy: ConnectProxy) -> None:
+    def __init__(self, scene: RouteScene, proxy: ConnectProxy) -> None:
         self._proxy, self._plain = proxy, scene.server
         self._tally: Counter[str] = Counter()
         super().__init__(scene)
@@ -77,7 +77,7 @@ class RouteObserver(Observer[Proxied]):
             handshake.respond(307, headers={"location": "/moved", "set-cookie": "session=1"})
         else:
             op = scene.start_connect(url)
-        await scene.expect(lambda: op.reply, "the attempt to end")
+        await scene.until(lambda: op.reply, "the attempt to end")
         traffic = self._traffic() - before
         traffic["second lookup"] = max(0, traffic.pop("lookup", 0) - 1)
         if op.outcome != "endpoint":
@@ -99,13 +99,14 @@ class RouteObserver(Observer[Proxied]):
             {
                 "lookup": scene.count("lookup"),
                 "token-read": scene.count("token-read"),
-                "direct": scene.direct_dials(),
-                "proxy": len(self._proxy.peer.requests),
+                "direct": scene.ways()[DIRECT],
+                "proxy": scene.ways()["proxy"],
             }
         )
 
 
-@scenario("remote-route", needs=(), examples=6)
-async def ways_out(scene: Proxied) -> Driver:
+@scenario("remote-route", needs=needs("setenv"), examples=6)
+async def ways_out(scene: RouteScene) -> Driver:
     """Attempts on good and bad endpoints, while the proxy and the token file change."""
+    await scene.prove_hooks("lookup", "dial")
     return RouteObserver(scene, await scene.proxy()).step

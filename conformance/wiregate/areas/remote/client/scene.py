@@ -1,58 +1,76 @@
 """The stage for a client: a token file, a scripted app server, and verbs that need core ops."""
 
-import json
-from collections.abc import Callable
+import secrets
+from collections import Counter
+from collections.abc import Sequence
 from itertools import count
-from typing import Any, TypeVar
+from typing import Any
 
 from wiregate.areas.remote import ROLE, needs
-from wiregate.areas.remote.client import invariants
+from wiregate.areas.remote.client.monitors import Calls, Generations
 from wiregate.areas.remote.client.ops import ABSENT, Op, RpcCall
 from wiregate.areas.remote.client.scripted import ScriptedServer, Sent
+from wiregate.areas.remote.monitors import Headers, Requests, Secrets
 from wiregate.engine.errors import Violation
 from wiregate.engine.link import JsonObject
 from wiregate.live.exchange import Exchange
 from wiregate.live.journal import Inbox
+from wiregate.live.monitors import Monitor
 from wiregate.live.peer import Peer
-from wiregate.live.scene import Scene
+from wiregate.live.scene import Scene, arranges
 from wiregate.live.websocket import WebSocket
-from wiregate_ref.retry import Binding, is_eligible
-
-T = TypeVar("T")
+from wiregate_ref.retry import Binding
 
 DOWN = ("disconnected", "degraded")
 AN_HOUR_MS = 3_600_000
+# Every character that RFC 6750 allows beside letters and digits, and that a pattern may trip on.
+TOKEN_SHAPE = "{}+/.~-_{}=="
 
 
-class ClientScene(Scene):
+class RemoteClientScene(Scene):
     needs = needs("open", "connect", "request", "cancel", "disconnect", "status")
 
     async def setup(self) -> None:
         self.hold: set[str] = set()  # The stages of a start-up that wait in `held`.
         self.held: Inbox[Any] = Inbox(self.journal)
         self.servers: list[ScriptedServer] = []
+        self.neighbour: ScriptedServer | None = None  # The server of a second client.
         self.tokens: list[str] = []
-        self.canaries: dict[str, str] = {}  # Other texts that no sink may hold, and what they are.
+        self.secrets = Secrets()
         self.ops: list[Op] = []
+        self.forgotten: Counter[str] = Counter()  # Events that are left out of `count`.
         self._names = count(1)
+        self.retry = self.binding("retry", Binding)
         self.token_file = self.folder / "token"
+        (self.folder / "repo").mkdir()
         self.rotate_token()
         self.server = self.serve(await self.peer("server"))
-        self.retry = self.binding("retry", Binding)
         self.client = await self.open(ROLE, **self.open_params())
+
+    def monitors(self) -> Sequence[Monitor]:
+        if not hasattr(self, "retry"):
+            return ()
+        return self.secrets, Headers(), Calls(self.retry), Requests(), Generations()
 
     def open_params(self) -> JsonObject:
         return {"extra_methods": list(self.retry.extra_methods)} if self.retry.extra_methods else {}
 
     def serve(self, peer: Peer) -> ScriptedServer:
-        self.servers.append(ScriptedServer(self.journal, peer, self.hold, self.held))
+        self.servers.append(ScriptedServer(peer, self.hold, self.held))
         return self.servers[-1]
 
-    def rotate_token(self) -> str:
-        self.token = self.secret()
+    def rotate_token(self, token: str | None = None) -> str:
+        self.token = self.secret(token or TOKEN_SHAPE.format(*map(secrets.token_hex, (8, 8))))
         self.tokens.append(self.token)
+        self.secrets.add_token(self.token)
         self.token_file.write_bytes(f"{self.token}\n".encode())
         return self.token
+
+    def canary(self, what: str, *to: str) -> str:
+        """Private text. It is a short word, so that no pattern for tokens masks it by luck."""
+        word = "".join(secrets.choice("bcdfghjklmnpqrstvwxz") for _ in range(12))
+        self.secrets.add_private(word, what, *to)
+        return word
 
     def target(self, url: str | None = None, **changes: Any) -> JsonObject:
         return {
@@ -62,9 +80,20 @@ class ClientScene(Scene):
             "server_root": "/srv/repo",
         } | changes
 
+    def count(self, event: str) -> int:
+        return len(self.client.emitted(event)) - self.forgotten[event]
+
+    async def forget(self) -> None:
+        """What follows counts from nothing, as a written case expects."""
+        await self.settle()
+        self.forgotten = Counter(event.name for event in self.client.events.all)
+        self.ops.clear()
+        for server in self.servers:
+            server.forget()
+
     def start(self, method: str, /, **params: Any) -> Op:
         since_ms, call = self.clock.now_ms(), self.client.start(method, **params)
-        self.ops.append(Op(params.get("call", method), call, since_ms))
+        self.ops.append(Op(params.get("call", method), call, since_ms, method))
         return self.ops[-1]
 
     def start_connect(self, url: str | None = None, **changes: Any) -> Op:
@@ -89,6 +118,7 @@ class ClientScene(Scene):
     def open_links(self) -> int:
         return sum(len(server.open_links) for server in self.servers)
 
+    @arranges
     async def connect_held(self, stage: str, url: str | None = None) -> tuple[Op, Any]:
         """Start a connect, and return when it waits at `stage`, with what waits there."""
         self.hold.add(stage)
@@ -96,7 +126,7 @@ class ClientScene(Scene):
         return op, await self.reach(stage, op)
 
     async def reach(self, stage: str, op: Op) -> Any:
-        await self.expect(lambda: self.held.untaken or op.reply, f"the {stage} stage")
+        await self.until(lambda: self.held.untaken or op.reply, f"the {stage} stage")
         self.check(self.held.untaken, f"it ended ({op.outcome}) before the {stage} stage")
         self.hold.discard(stage)
         return self.held.untaken.pop(0)
@@ -114,15 +144,14 @@ class ClientScene(Scene):
             params = (params or {}) | {"cursor": name}
         given = {} if params is ABSENT else {"params": params}
         op = self.client.start("request", call=name, method=method, timeout_ms=timeout_ms, **given)
-        params = given.get("params")
-        eligible, earlier = is_eligible(method, params, self.retry), len(self.server.sent)
-        call = RpcCall(name, op, since_ms, method, params, eligible, self.server, earlier)
+        params, earlier = given.get("params"), len(self.server.sent)
+        call = RpcCall(name, op, since_ms, method, params, self.server, earlier)
         self.ops.append(call)
         return call
 
     async def sent(self, call: RpcCall, number: int = 1, rule: str | None = None) -> Sent:
         what = f"send {number} of {call.method}"
-        await self.expect(lambda: len(call.sends) >= number or call.reply, what, rule)
+        await self.until(lambda: len(call.sends) >= number or call.reply, what, rule=rule)
         self.check(len(call.sends) >= number, f"it ended ({call.outcome}) before {what}", rule)
         return call.sends[number - 1]
 
@@ -137,27 +166,30 @@ class ClientScene(Scene):
 
     async def disconnect(self) -> None:
         await self.client.call("disconnect")
-        await self.expect(lambda: not self.open_links(), "the client to close its socket")
+        await self.until(lambda: not self.open_links(), "the client to close its socket")
 
     async def ends(self, op: Op, *outcomes: str, rule: str | None = None) -> JsonObject:
-        reply = await self.expect(
-            lambda: op.reply, f"the op to end ({' or '.join(outcomes)})", rule
+        reply = await self.until(
+            lambda: op.reply, f"{op.method} to end ({' or '.join(outcomes)})", rule=rule
         )
         if op.outcome not in outcomes:
             raise Violation(
-                "wrong outcome", rule, expected=" or ".join(outcomes), actual=op.outcome
+                f"wrong outcome of {op.method}",
+                rule,
+                expected=" or ".join(outcomes),
+                actual=op.outcome,
             )
         return reply.ok or {}
 
     async def refused(self, op: Op, otherwise: str, rule: str | None = None) -> None:
         """For any reason."""
-        reply = await self.expect(lambda: op.reply, "a refusal", rule)
+        reply = await self.until(lambda: op.reply, f"a refusal of {op.method}", rule=rule)
         self.check(reply.ok is None, otherwise, rule)
 
     async def fails_unsent(self, op: Op, *categories: str, rule: str | None = None) -> None:
         """An attempt that has just been started fails, and no handshake is sent for it."""
         before = self.handshakes()
-        await self.expect(lambda: op.reply or self.handshakes() > before, "a refusal", rule)
+        await self.until(lambda: op.reply or self.handshakes() > before, "a refusal", rule=rule)
         self.check(self.handshakes() == before, "the handshake, with the token, was sent", rule)
         await self.ends(op, *categories, rule=rule)
 
@@ -173,57 +205,24 @@ class ClientScene(Scene):
         return str(self.published[-1]["state"]) if self.published else "disconnected"
 
     async def expect_state(self, *states: str, rule: str | None = None) -> None:
-        await self.expect(lambda: self.state in states, f"the status {' or '.join(states)}", rule)
+        await self.until(
+            lambda: self.state in states, f"the status {' or '.join(states)}", rule=rule
+        )
 
     async def status(self) -> JsonObject:
         return await self.client.call("status")
 
-    async def expect(
-        self,
-        condition: Callable[[], T | None],
-        what: str,
-        rule: str | None = None,
-        extra_seconds: float = 0,
-    ) -> T:
-        return await self.until(condition, what, extra_seconds, rule)
-
     def sockets(self) -> list[WebSocket]:
         return [link.socket for server in self.servers for link in server.open_links[-1:]]
 
-    async def sinks(self) -> dict[str, str]:
-        """What the client wrote or showed. A reply to `request` is the caller's, not a sink."""
-        found = (await self.client.call("sinks"))["sinks"] if self.client.offers("sinks") else {}
-        replies = [
-            (op.reply.reason, None if isinstance(op, RpcCall) else op.reply.ok)
-            for op in self.ops
-            if op.reply
-        ]
-        return {f"the sink '{name}'": text for name, text in found.items()} | {
-            "an op's reply": json.dumps(replies),
-            "an event": json.dumps([event.data for event in self.client.events.all]),
-            "standard error": await self.client.stderr(),
-        }
-
     async def check_invariants(self) -> None:
-        for where, text in (await self.sinks()).items():
-            leaked = invariants.holds_any(text, self.tokens)
-            self.check(not leaked, f"the token is in {where}", "remote-redaction.no-leak")
-            for canary, what in self.canaries.items():
-                rule = "remote-redaction.no-raw-input"
-                self.check(canary not in text, f"{what} is in {where}", rule)
-        for server in self.servers:
-            invariants.check_requests(server, self.tokens)
-        invariants.check_calls(op for op in self.ops if isinstance(op, RpcCall))
-        invariants.check_generations(self.published)
-
-    def canary(self, what: str) -> str:
-        """A short word, so that no pattern for tokens masks it by luck."""
-        word = f"canary{self.client.name}x{next(self._names)}x"
-        self.canaries[word] = what
-        return word
+        """Put the sinks on the trace, where the monitors look."""
+        if self.client.offers("sinks"):
+            await self.client.send(f"{ROLE}.sinks", {})
+        await self.client.stderr()
 
 
-class Connected(ClientScene):
+class Connected(RemoteClientScene):
     """The client is ready. `since_ms` is from before the last message that it got."""
 
     async def setup(self) -> None:

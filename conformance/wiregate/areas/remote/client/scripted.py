@@ -1,13 +1,13 @@
 """A scripted app server. It gets a client through start-up, and leaves the rest to the case."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from typing import Any
 
 from wiregate.engine.link import JsonObject
 from wiregate.live.exchange import Exchange
-from wiregate.live.journal import Inbox, Journal
+from wiregate.live.journal import Inbox
 from wiregate.live.peer import Peer
+from wiregate.live.rpc import Call, RpcEnd
 from wiregate_ref.retry import OVERLOADED
 
 OVERLOAD = {"code": OVERLOADED, "message": "Server overloaded; retry later."}
@@ -27,16 +27,12 @@ _RESULTS: dict[str, JsonObject] = {
 }
 
 
-@dataclass(frozen=True, eq=False)
-class Sent:
+class Sent(Call):
     """A request from the client."""
 
-    link: "Link"
-    id: Any
-    method: str
-    params: Any
-    while_ready: bool
-    replies: list[JsonObject] = field(default_factory=list)
+    def __init__(self, link: "Link", message: JsonObject) -> None:
+        super().__init__(link.rpc, message)
+        self.link, self.while_ready = link, link.ready
 
     @property
     def marker(self) -> object:
@@ -46,18 +42,14 @@ class Sent:
     def is_probe(self) -> bool:
         return self.while_ready and self.method == "account/read" and self.marker is None
 
-    def reply(self, members: JsonObject) -> None:
-        self.replies.append(members)
-        self.link.socket.send({"id": self.id, **members})
-
     def answer(self) -> None:
-        self.reply({"result": _RESULTS.get(self.method, PAGE)})
+        self.reply(_RESULTS.get(self.method, PAGE))
 
-    def fail(self, code: int = -32600, message: str = "Invalid request") -> None:
-        self.reply({"error": {"code": code, "message": message}})
+    def fail(self, code: int = -32600, message: str = "Invalid request", data: Any = None) -> None:
+        super().fail(code, message, data)
 
     def overload(self, **more: Any) -> None:
-        self.reply({"error": OVERLOAD | more})
+        self.respond({"error": OVERLOAD | more})
 
 
 class Link:
@@ -66,6 +58,7 @@ class Link:
     def __init__(self, handshake: Exchange) -> None:
         self.handshake = handshake
         self.socket = handshake.accept_websocket()
+        self.rpc = RpcEnd(self.socket, versioned=False)
         self.ready = False  # The client has said that start-up is over.
         self._ended_by_server = False
 
@@ -73,11 +66,11 @@ class Link:
     def hung_up(self) -> bool:
         return self.socket.closed and not self._ended_by_server
 
-    def end(self, how: str = "drop", reason: str = "") -> None:
+    def end(self, how: str = "drop", reason: str = "", code: int = 1001) -> None:
         """`how` is `close`, with a closing handshake, `drop` or `reset`."""
         self._ended_by_server = not self.hung_up
         if how == "close":
-            self.socket.close(1001, reason)
+            self.socket.close(code, reason)
         else:
             getattr(self.socket.wire, how)()
 
@@ -95,9 +88,10 @@ class Link:
 class ScriptedServer:
     """A stage named in `hold` (handshake, initialize, account) waits in `held` for the case."""
 
-    def __init__(self, journal: Journal, peer: Peer, hold: set[str], held: Inbox[Any]) -> None:
-        self._journal, self.peer, self._hold, self._held = journal, peer, hold, held
+    def __init__(self, peer: Peer, hold: set[str], held: Inbox[Any]) -> None:
+        self.peer, self._hold, self._held = peer, hold, held
         self.handshakes: list[Exchange] = []
+        self.callers: list[object] = []  # The address that each request came from.
         self.links: list[Link] = []
         self.sent: list[Sent] = []
         self.on_request: Callable[[Sent], None] = lambda _sent: None  # Once the client is ready.
@@ -115,30 +109,37 @@ class ScriptedServer:
     def probes(self) -> list[Sent]:
         return [sent for sent in self.sent if sent.is_probe]
 
+    def forget(self) -> None:
+        """Leave what is over out of every count."""
+        self.links = self.open_links
+        self.handshakes = [link.handshake for link in self.links]
+        for past in (self.sent, self.peer.requests, self.peer.unrouted.all):
+            past.clear()
+
     def url(self, host: str | None = None, path: str = "") -> str:
         return self.peer.url("ws", host) + path
 
     def accept(self, handshake: Exchange) -> None:
         if not handshake.wire.closed:
             link = Link(handshake)
-            link.socket.on_message = lambda message: self._receive(link, message)
+            link.rpc.on_call = lambda call: self._receive(link, call)
             self.links.append(link)
 
     def _request(self, request: Exchange) -> None:
+        if not request.wire.writer.is_closing():
+            self.callers.append(request.wire.writer.get_extra_info("peername"))
         if "upgrade" not in request.headers:
             return self.peer.unrouted.put(request)
         self.handshakes.append(request)
         return (self._held.put if "handshake" in self._hold else self.accept)(request)
 
-    def _receive(self, link: Link, message: Any) -> bool:
-        if not (isinstance(message, dict) and "method" in message and "id" in message):
-            return True
-        sent = Sent(link, message["id"], str(message["method"]), message.get("params"), link.ready)
-        self.sent.append(sent)
+    def _receive(self, link: Link, call: Call) -> None:
+        if "id" not in call.message:
+            return
+        self.sent.append(sent := Sent(link, call.message))
         if link.ready:
             self.on_request(sent)
         elif _STAGES.get(sent.method) in self._hold:
             self._held.put(sent)
         elif sent.marker is None:
             sent.answer()
-        return True

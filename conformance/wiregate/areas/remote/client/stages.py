@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from wiregate.areas.remote.client.hooked_scene import Hooked
 from wiregate.areas.remote.client.ops import Op
-from wiregate.areas.remote.client.scene import DOWN, ClientScene
+from wiregate.areas.remote.client.route_scene import RouteScene
+from wiregate.areas.remote.client.scene import DOWN, RemoteClientScene
 
 BUDGET_MS = 45_000
 CAPS_MS = {"token": 5_000, "handshake": 15_000, "initialize": 15_000, "account": 15_000}
@@ -13,19 +13,28 @@ EACH_STAGE = {stage: stage for stage in STAGES}
 CLEANUP = "remote-startup.cleanup"
 
 
-async def stall_at(scene: Hooked, stage: str) -> tuple[Op, Any]:
-    return await scene.connect_held(stage, scene.server.url("localhost"))
+async def stall_at(scene: RouteScene, stage: str) -> tuple[Op, Any]:
+    scene.require_stages(stage)
+    host = "localhost" if "lookup" in scene.hooks else None
+    return await scene.connect_held(stage, scene.server.url(host))
 
 
-async def cleaned_up(scene: ClientScene, held: Any = None) -> None:
+async def ends_at_cap(scene: RemoteClientScene, op: Op, stage: str) -> None:
+    """The stage has just been reached, so it began between the connect and now."""
+    began_by_ms = scene.clock.now_ms() - op.since_ms
+    what, rule = f"the end of the {stage} stage", "remote-startup.stage-caps"
+    await scene.due(lambda: op.reply, what, op.since_ms, CAPS_MS[stage], began_by_ms, rule)
+
+
+async def cleaned_up(scene: RemoteClientScene, held: Any = None) -> None:
     """The socket is closed, a late answer revives nothing, and a new attempt works."""
     server = scene.server
     await scene.expect_state(*DOWN, rule=CLEANUP)
     waiting = [each.wire for each in server.handshakes if not each.answered.is_set()]
-    await scene.expect(
+    await scene.until(
         lambda: not server.open_links and all(wire.closed for wire in waiting),
         "the client to close its socket",
-        CLEANUP,
+        rule=CLEANUP,
     )
     before = scene.handshakes()
     if held:

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from wiregate.areas.remote.client.hooked_scene import Hooked
 from wiregate.areas.remote.client.ops import Op
-from wiregate.areas.remote.client.scene import ClientScene
+from wiregate.areas.remote.client.route_scene import RouteScene
+from wiregate.areas.remote.client.scene import RemoteClientScene
 from wiregate.areas.remote.client.scripted import OVERLOAD, SIGNED_OUT
 from wiregate.areas.remote.client.stages import (
     BUDGET_MS,
@@ -13,6 +13,7 @@ from wiregate.areas.remote.client.stages import (
     EACH_STAGE,
     STAGES,
     cleaned_up,
+    ends_at_cap,
     stall_at,
 )
 from wiregate.engine.link import JsonObject
@@ -21,7 +22,7 @@ from wiregate.live.faults import Fault
 
 
 @case("remote-startup.sequence")
-async def initialize_then_account_then_ready(scene: ClientScene) -> None:
+async def initialize_then_account_then_ready(scene: RemoteClientScene) -> None:
     """Each step waits for the answer to the one before."""
     scene.hold.add("account")
     op, initialize = await scene.connect_held("initialize")
@@ -42,32 +43,31 @@ async def initialize_then_account_then_ready(scene: ClientScene) -> None:
 
 
 @case("remote-startup.stage-caps", CLEANUP, each={stage: stage for stage in STAGES[1:-1]})
-async def stalled_stage_times_out(scene: Hooked, stage: str) -> None:
+async def stalled_stage_times_out(scene: RouteScene, stage: str) -> None:
     """The attempt fails when the stage reaches its cap, and no sooner."""
     op, held = await stall_at(scene, stage)
-    await scene.due(lambda: op.reply, "the timeout", op.since_ms, CAPS_MS[stage])
+    await ends_at_cap(scene, op, stage)
     await scene.ends(op, "timeout")
     await cleaned_up(scene, held)
 
 
 @case("remote-startup.stage-caps", each={stage: stage for stage in CAPS_MS})
-async def slow_stage_succeeds(scene: Hooked, stage: str) -> None:
+async def slow_stage_succeeds(scene: RouteScene, stage: str) -> None:
     """A stage that starts after 4 s, and takes nearly its whole cap, is in time."""
-    scene.hold.add(stage)
-    op, lookup = await stall_at(scene, "lookup")
-    await scene.pass_time(4_000, 100)
-    scene.proceed(lookup)
-    held = await scene.reach(stage, op)
+    earlier = {"initialize": "handshake", "account": "initialize"}.get(stage, "lookup")
+    slow = {} if earlier == "lookup" and earlier not in scene.hooks else {earlier: 4_000}
+    op, held = await _spend(scene, slow, stage)
     await scene.pass_time(CAPS_MS[stage] - 1 - scene.clock.slack_ms)
     scene.proceed(held)
     await scene.connected(op)
     scene.equal((await scene.status()).get("account"), "signed-in", "account")
 
 
-async def _spend(scene: Hooked, spent_ms: dict[str, int], last: str) -> tuple[Op, Any]:
+async def _spend(scene: RouteScene, spent_ms: dict[str, int], last: str) -> tuple[Op, Any]:
     """Spend these times in these stages, and stall at the last."""
+    scene.require_stages(*spent_ms, last)
     scene.hold.update(spent_ms, [last])
-    op = scene.start_connect(scene.server.url("localhost"))
+    op = scene.start_connect(scene.server.url("localhost" if "lookup" in scene.hooks else None))
     for stage, time_ms in spent_ms.items():
         held = await scene.reach(stage, op)
         await scene.pass_time(time_ms)
@@ -86,7 +86,7 @@ async def _spend(scene: Hooked, spent_ms: dict[str, int], last: str) -> tuple[Op
         "account": ({"lookup": 12_000, "handshake": 11_000, "initialize": 11_000}, "account"),
     },
 )
-async def budget_runs_out(scene: Hooked, plan: tuple[dict[str, int], str]) -> None:
+async def budget_runs_out(scene: RouteScene, plan: tuple[dict[str, int], str]) -> None:
     """Earlier stages are slow, so the 45 s end before this stage's own cap does."""
     op, held = await _spend(scene, *plan)
     await scene.due(lambda: op.reply, "the timeout", op.since_ms, BUDGET_MS)
@@ -94,7 +94,7 @@ async def budget_runs_out(scene: Hooked, plan: tuple[dict[str, int], str]) -> No
     await cleaned_up(scene, held)
 
 
-async def _ready_with(scene: ClientScene, op: Op, account: str) -> None:
+async def _ready_with(scene: RemoteClientScene, op: Op, account: str) -> None:
     await scene.connected(op)
     scene.equal((await scene.status()).get("account"), account, "account")
     await scene.round_trip()
@@ -107,19 +107,18 @@ async def _ready_with(scene: ClientScene, op: Op, account: str) -> None:
         "error": ({"error": {"code": -32603, "message": "Internal error"}}, "unavailable"),
     },
 )
-async def account_does_not_matter(scene: ClientScene, answer: tuple[JsonObject, str]) -> None:
+async def account_does_not_matter(scene: RemoteClientScene, answer: tuple[JsonObject, str]) -> None:
     """The client is ready, and says what it knows of the account."""
     op, account = await scene.connect_held("account")
-    account.reply(answer[0])
+    account.respond(answer[0])
     await _ready_with(scene, op, answer[1])
 
 
 @case("remote-startup.account", "remote-startup.stage-caps")
-async def silent_account_read(scene: ClientScene) -> None:
+async def silent_account_read(scene: RemoteClientScene) -> None:
     """After 15 s, with budget left, the client is ready and the account unavailable."""
     op, _ = await scene.connect_held("account")
-    rule = "remote-startup.stage-caps"
-    await scene.due(lambda: op.reply, "the end", op.since_ms, CAPS_MS["account"], rule=rule)
+    await ends_at_cap(scene, op, "account")
     await _ready_with(scene, op, "unavailable")
 
 
@@ -128,11 +127,13 @@ async def silent_account_read(scene: ClientScene) -> None:
     CLEANUP,
     each={
         **{str(status): (status, ("auth",)) for status in (401, 403)},
-        **{str(status): (status, ("upgrade", "network")) for status in (200, 404, 429, 503)},
+        **{str(n): (n, ("upgrade", "network")) for n in (200, 400, 404, 429, 500, 503)},
         **{str(fault): (fault, ("network",)) for fault in (Fault.DROP, Fault.RESET)},
     },
 )
-async def handshake_fails(scene: ClientScene, fault: tuple[int | Fault, tuple[str, ...]]) -> None:
+async def handshake_fails(
+    scene: RemoteClientScene, fault: tuple[int | Fault, tuple[str, ...]]
+) -> None:
     """The category tells a rejected token from any other failure, and nothing is retried."""
     answer, categories = fault
     op, handshake = await scene.connect_held("handshake")
@@ -148,10 +149,9 @@ async def handshake_fails(scene: ClientScene, fault: tuple[int | Fault, tuple[st
 
 
 @case("remote-startup.category")
-async def nothing_listens(scene: Hooked) -> None:
+async def nothing_listens(scene: RouteScene) -> None:
     """A refused TCP connection is a network failure."""
-    scene.listeners.remove(scene.server.peer)
-    await scene.fails_unsent(scene.start_connect(), "network")
+    await scene.fails_unsent(scene.start_connect(f"ws://127.0.0.1:{scene.dead_port()}"), "network")
 
 
 @case(
@@ -159,10 +159,10 @@ async def nothing_listens(scene: Hooked) -> None:
     CLEANUP,
     each={"error": {"code": -32600, "message": "Invalid request"}, "overload": OVERLOAD},
 )
-async def initialize_fails(scene: ClientScene, error: JsonObject) -> None:
+async def initialize_fails(scene: RemoteClientScene, error: JsonObject) -> None:
     """Any error for initialize, which is not a read, ends the attempt as `initialize`."""
     op, initialize = await scene.connect_held("initialize")
-    initialize.reply({"error": error})
+    initialize.respond({"error": error})
     await scene.ends(op, "initialize")
     await cleaned_up(scene)
 
@@ -171,7 +171,7 @@ async def initialize_fails(scene: ClientScene, error: JsonObject) -> None:
     "remote-startup.category",
     each={"initialize": ("initialize", "initialize"), "account": ("account", "account-read")},
 )
-async def closed_during_start_up(scene: ClientScene, where: tuple[str, str]) -> None:
+async def closed_during_start_up(scene: RemoteClientScene, where: tuple[str, str]) -> None:
     """The attempt fails at once, and not in the other stage's category."""
     op, held = await scene.connect_held(where[0])
     held.link.end("drop")
@@ -180,7 +180,7 @@ async def closed_during_start_up(scene: ClientScene, where: tuple[str, str]) -> 
 
 
 @case("remote-startup.cancel", CLEANUP, each=EACH_STAGE)
-async def cancelled_attempt(scene: Hooked, stage: str) -> None:
+async def cancelled_attempt(scene: RouteScene, stage: str) -> None:
     """It ends as cancelled with no time passing, and does not go on when its stage is answered."""
     op, held = await stall_at(scene, stage)
     await scene.cancel(op)

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from wiregate.areas.remote.client.hooked_scene import Hooked
 from wiregate.areas.remote.client.ops import Op
 from wiregate.areas.remote.client.redaction import refuse_with_echo
+from wiregate.areas.remote.client.route_scene import RouteScene
 from wiregate.areas.remote.client.scripted import SIGNED_OUT
 from wiregate.areas.remote.client.stages import STAGES
 from wiregate.live.exchange import Exchange
@@ -24,7 +24,7 @@ def _stage_of(held: Any) -> str:
     return "handshake" if isinstance(held, Exchange) else str(held.method)
 
 
-class StartupObserver(Observer[Hooked]):
+class StartupObserver(Observer[RouteScene]):
     op: Op
 
     def actions(self) -> dict[str, Callable[[], object]]:
@@ -38,7 +38,7 @@ class StartupObserver(Observer[Hooked]):
             "lookup-fails": lambda: scene.resume(self._take(), fail=True),
             **{f"answer-{status}": partial(self._refuse, status) for status in (401, 403, 503)},
             "answer-error": lambda: self._take().fail(message=f"{'x' * 150} {scene.token}"),
-            "answer-signed-out": lambda: self._take().reply({"result": SIGNED_OUT}),
+            "answer-signed-out": lambda: self._take().respond({"result": SIGNED_OUT}),
             "close": lambda: scene.server.link.end("close", f"bye {scene.token}"),
             "disconnect": scene.disconnect,
         }
@@ -75,7 +75,8 @@ class StartupObserver(Observer[Hooked]):
 
 
 @scenario("remote-startup")
-async def stages(scene: Hooked) -> Driver:
+async def stages(scene: RouteScene) -> Driver:
     """Each stage succeeds, stalls, fails with an echo of the token or is cancelled."""
+    scene.require_stages(*STAGES)
     scene.hold.update(STAGES)
     return StartupObserver(scene).step

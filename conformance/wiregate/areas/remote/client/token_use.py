@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from wiregate.areas.remote.client.scene import ClientScene, Connected
+from wiregate.areas.remote.client.scene import Connected, RemoteClientScene
 from wiregate.engine.machine import make_link
 from wiregate.live.cases import case
 from wiregate_ref.token_file import MAX_FILE_BYTES
@@ -43,13 +43,13 @@ REFUSED: dict[str, tuple[str, Make]] = {
 }
 
 
-def _sent_the_token(scene: ClientScene) -> None:
+def _sent_the_token(scene: RemoteClientScene) -> None:
     sent = scene.server.link.handshake.bearer
     scene.check(sent == scene.token, "the handshake does not carry the token that is in the file")
 
 
 @case("remote-token.file-checked", each=ACCEPTED)
-async def good_file(scene: ClientScene, make: Make) -> None:
+async def good_file(scene: RemoteClientScene, make: Make) -> None:
     """The handshake carries exactly the token."""
     path = scene.folder / "the token"
     make(path, scene.token_file)
@@ -58,7 +58,7 @@ async def good_file(scene: ClientScene, make: Make) -> None:
 
 
 @case("remote-token.file-checked", each=REFUSED)
-async def bad_file(scene: ClientScene, fault: tuple[str, Make]) -> None:
+async def bad_file(scene: RemoteClientScene, fault: tuple[str, Make]) -> None:
     """The attempt fails in the right category with no handshake, and a good file works."""
     category, make = fault
     path = scene.folder / "the token"
@@ -68,7 +68,7 @@ async def bad_file(scene: ClientScene, fault: tuple[str, Make]) -> None:
 
 
 @case("remote-token.file-checked")
-async def relative_path(scene: ClientScene) -> None:
+async def relative_path(scene: RemoteClientScene) -> None:
     """A relative path is refused, though it leads to a good file."""
     _, path = os.path.splitdrive(scene.token_file)
     op = scene.start_connect(token_file=f"..{os.sep}" * 32 + path.lstrip(os.sep))

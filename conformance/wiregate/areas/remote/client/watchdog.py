@@ -30,7 +30,7 @@ NOISE: dict[str, Callable[[Link], None]] = {
 }
 ANSWERS: dict[str, Callable[[Sent], None]] = {
     "signed-in": Sent.answer,
-    "signed-out": lambda probe: probe.reply({"result": SIGNED_OUT}),
+    "signed-out": lambda probe: probe.respond({"result": SIGNED_OUT}),
     "error": Sent.fail,
     "overloaded": Sent.overload,
 }

@@ -5,27 +5,28 @@ from typing import Annotated
 
 import typer
 
-from wiregate.areas.remote.serve.faults import FAULTS
+from wiregate.areas.remote.serve.server import FAULTS, FaultyAppServer
 from wiregate.engine.text import printable
+from wiregate.live.serve import FaultName, Port, forever, serve_until_stopped, token_in
 
 
 def serve(
     token_file: Annotated[
         Path, typer.Option(metavar="F", help="The bearer token. It is made if there is no file.")
     ] = Path(".wiregate/app-server.token"),
-    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")] = 0,
-    fault: Annotated[str | None, typer.Option(metavar="NAME", help="One of those below.")] = None,
+    port: Port = 0,
+    fault: FaultName = None,
 ) -> None:
     """A signed-out Codex app server: the bearer, health routes, initialize and the reads."""
-    from wiregate.areas.remote.serve.server import run_app_server
-    from wiregate.live.serve import check_fault, serve_until_stopped, token_in
-
-    check_fault(fault, FAULTS)
+    if fault is not None:
+        FAULTS.get(fault)  # A wrong name is refused before a token file is made.
     path = token_file.absolute()
 
-    def announce(url: str) -> None:
-        typer.echo(f"listening on {url}\ntoken file   {printable(str(path))}")
-        if fault:
-            typer.echo(f"fault        {fault}: {FAULTS[fault]}")
+    async def run(server: FaultyAppServer) -> None:
+        async with server.listening(port) as url:
+            typer.echo(f"listening on {url}\ntoken file   {printable(str(path))}")
+            if fault:
+                typer.echo(f"fault        {fault}: {FAULTS.about()[fault]}")
+            await forever()
 
-    serve_until_stopped(run_app_server(token_in(path), port, fault, announce))
+    serve_until_stopped(run(FaultyAppServer(token_in(path), fault)))

@@ -8,12 +8,17 @@ from typing import Any
 import httpx
 from wsproto import events
 
-from wiregate.areas.remote.server.scene import ACCOUNT_READ, INITIALIZE, Conversation, ServerScene
+from wiregate.areas.remote.server.scene import (
+    ACCOUNT_READ,
+    INITIALIZE,
+    AppServerScene,
+    Conversation,
+)
 from wiregate.engine.errors import Violation
 from wiregate.live.cases import case
 from wiregate.live.credentials import PLACES, Credential, Place, expect_shut
-from wiregate_ref.remote.rpc import METHOD_NOT_FOUND
 from wiregate_ref.retry import classify_reply
+from wiregate_ref.wire.rpc import METHOD_NOT_FOUND
 
 BEARER, AUTH_STATUS = "app-server.bearer", "app-server.auth-status"
 BURST = 600  # The Codex server has 128 slots.
@@ -56,7 +61,7 @@ KEEP_ALIVE: dict[str, Callable[[Conversation], object]] = {
 }
 
 
-async def refused(scene: ServerScene, authorization: str | None, url: str | None = None) -> int:
+async def refused(scene: AppServerScene, authorization: str | None, url: str | None = None) -> int:
     """Returns the status."""
     headers = {} if authorization is None else {"authorization": authorization}
     upgrade = await scene.dial.websocket(url or scene.url, headers)
@@ -84,7 +89,7 @@ async def burst(talk: Conversation, size: int) -> None:
 
 
 @case(BEARER, AUTH_STATUS, "app-server.accepts-token", each=WRONG)
-async def wrong_token(scene: ServerScene, spoil: Callable[[str], str | None]) -> None:
+async def wrong_token(scene: AppServerScene, spoil: Callable[[str], str | None]) -> None:
     """It is refused before and after a caller with the right token, who is served."""
     header = spoil(scene.token)
     statuses = [await refused(scene, header)]
@@ -96,7 +101,7 @@ async def wrong_token(scene: ServerScene, spoil: Callable[[str], str | None]) ->
 
 
 @case(BEARER, "app-server.accepts-token", each=PLACES)
-async def wrong_credential(scene: ServerScene, place: Place) -> None:
+async def wrong_credential(scene: AppServerScene, place: Place) -> None:
     """In none of this place's forms does a wrong token get service, on any path."""
 
     async def admits(credential: Credential) -> str | None:
@@ -121,7 +126,7 @@ async def wrong_credential(scene: ServerScene, place: Place) -> None:
         "query": "/?next=/healthz",
     },
 )
-async def other_path_without_a_token(scene: ServerScene, path: str) -> None:
+async def other_path_without_a_token(scene: AppServerScene, path: str) -> None:
     """No path is a way around the token, not even one that looks like a health route."""
     await refused(scene, None, scene.http_url(path))
     await scene.initialized()
@@ -138,7 +143,7 @@ async def other_path_without_a_token(scene: ServerScene, path: str) -> None:
         "basic-scheme": ("authorization", "Basic "),
     },
 )
-async def token_in_another_place(scene: ServerScene, place: tuple[str, str]) -> None:
+async def token_in_another_place(scene: AppServerScene, place: tuple[str, str]) -> None:
     """The right token gets no service from there."""
     scene.require_loopback("the token is put in a URL or a cookie")
     name, value = place[0], place[1] + scene.token
@@ -151,7 +156,7 @@ async def token_in_another_place(scene: ServerScene, place: tuple[str, str]) -> 
     await scene.initialized()
 
 
-async def expect_no_echo(scene: ServerScene) -> None:
+async def expect_no_echo(scene: AppServerScene) -> None:
     upgrade = {"connection": "Upgrade", "upgrade": "websocket", "sec-websocket-version": "13"}
     upgrade["sec-websocket-key"] = "dGhlIHNhbXBsZSBub25jZQ=="
     wrong = upgrade | {"authorization": f"Bearer {uuid.uuid4().hex}"}
@@ -171,19 +176,19 @@ async def expect_no_echo(scene: ServerScene) -> None:
 
 
 @case("app-server.no-echo")
-async def refusal_gives_nothing_away(scene: ServerScene) -> None:
+async def refusal_gives_nothing_away(scene: AppServerScene) -> None:
     """The token is in no refusal and in no health response."""
     await expect_no_echo(scene)
 
 
 @case("app-server.health", each={"healthz": "/healthz", "readyz": "/readyz"})
-async def health_route(scene: ServerScene, path: str) -> None:
+async def health_route(scene: AppServerScene, path: str) -> None:
     """It answers 200 to a caller with no token."""
     scene.equal((await scene.dial.stream("GET", scene.http_url(path))).status_code, 200, "status")
 
 
 @case("app-server.initialize", "app-server.accepts-token")
-async def each_connection_initializes(scene: ServerScene) -> None:
+async def each_connection_initializes(scene: AppServerScene) -> None:
     """Three connections are open at once, and each is initialized on its own."""
     talks = [await scene.connect() for _ in range(3)]
     extras: tuple[dict[str, Any], ...]
@@ -193,7 +198,7 @@ async def each_connection_initializes(scene: ServerScene) -> None:
 
 
 @case("app-server.reads", each={method.replace("/", "-"): method for method in READS})
-async def read_method(scene: ServerScene, method: str) -> None:
+async def read_method(scene: AppServerScene, method: str) -> None:
     """It is served, in the shape that clients read."""
     await read(await scene.initialized(), method)
 
@@ -202,7 +207,7 @@ async def read_method(scene: ServerScene, method: str) -> None:
     "app-server.replies",
     each={"zero": 0, "large": 2**53 - 1, "string": "call-é", "digits-in-a-string": "7"},
 )
-async def id_comes_back_unchanged(scene: ServerScene, request_id: Any) -> None:
+async def id_comes_back_unchanged(scene: AppServerScene, request_id: Any) -> None:
     """A result and an error both carry the id, with its type."""
     talk = await scene.initialized()
     await talk.ask(*ACCOUNT_READ, request_id)
@@ -211,7 +216,7 @@ async def id_comes_back_unchanged(scene: ServerScene, request_id: Any) -> None:
 
 
 @case("app-server.replies")
-async def requests_overlap(scene: ServerScene) -> None:
+async def requests_overlap(scene: AppServerScene) -> None:
     """Each of two connections sends the eight reads at once, with the same ids."""
     talks = [await scene.initialized() for _ in range(2)]
     for talk in talks:
@@ -221,7 +226,7 @@ async def requests_overlap(scene: ServerScene) -> None:
 
 
 @case("app-server.unknown-method")
-async def unknown_method(scene: ServerScene) -> None:
+async def unknown_method(scene: AppServerScene) -> None:
     """It gets an error that no client would retry, and the connection goes on."""
     talk = await scene.initialized()
     scene.equal(classify_reply(await talk.ask("wiregate/noSuchMethod", {})), "error", "reply")
@@ -229,7 +234,7 @@ async def unknown_method(scene: ServerScene) -> None:
 
 
 @case("app-server.keeps-connection", each=KEEP_ALIVE)
-async def keep_alive_frame(scene: ServerScene, send: Callable[[Conversation], object]) -> None:
+async def keep_alive_frame(scene: AppServerScene, send: Callable[[Conversation], object]) -> None:
     """After the `initialized` notification and this frame, a read is answered."""
     talk = await scene.initialized()
     send(talk)
@@ -237,13 +242,13 @@ async def keep_alive_frame(scene: ServerScene, send: Callable[[Conversation], ob
 
 
 @case("app-server.keeps-connection")
-async def fragmented_request(scene: ServerScene) -> None:
+async def fragmented_request(scene: AppServerScene) -> None:
     """A request in five fragments is answered."""
     await (await scene.initialized()).result(*ACCOUNT_READ, pieces=5)
 
 
 @case("app-server.keeps-connection", each={"close": "close", "reset": "reset"})
-async def another_client_leaves(scene: ServerScene, how: str) -> None:
+async def another_client_leaves(scene: AppServerScene, how: str) -> None:
     """It leaves with requests unanswered. An older connection and a new one are served."""
     staying, leaving = await scene.initialized(), await scene.initialized()
     for _ in range(5):
@@ -254,7 +259,7 @@ async def another_client_leaves(scene: ServerScene, how: str) -> None:
 
 
 @case("app-server.overload")
-async def burst_of_reads(scene: ServerScene) -> None:
+async def burst_of_reads(scene: AppServerScene) -> None:
     """Each of 600 reads in one write is served or refused with -32001, and then a read works."""
     scene.require_loopback("overload is provoked")
     talk = await scene.initialized()

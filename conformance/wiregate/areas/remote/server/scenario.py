@@ -6,7 +6,12 @@ from itertools import cycle
 from typing import Any
 
 from wiregate.areas.remote.server import cases
-from wiregate.areas.remote.server.scene import ACCOUNT_READ, INITIALIZE, Conversation, ServerScene
+from wiregate.areas.remote.server.scene import (
+    ACCOUNT_READ,
+    INITIALIZE,
+    AppServerScene,
+    Conversation,
+)
 from wiregate.live.scenarios import Driver, Outcome, scenario
 from wiregate_ref.retry import classify_reply
 
@@ -18,7 +23,7 @@ class ServerDriver:
 
     talk: Conversation
 
-    def __init__(self, scene: ServerScene) -> None:
+    def __init__(self, scene: AppServerScene) -> None:
         self._scene = scene
         self._string_ids = cycle(("7", "call-é"))
         self._actions: dict[str, Callable[[], Awaitable[str | None]]] = {
@@ -84,6 +89,6 @@ class ServerDriver:
 
 
 @scenario("app-server", needs=(), examples=6)
-async def callers_and_requests(scene: ServerScene) -> Driver:
+async def callers_and_requests(scene: AppServerScene) -> Driver:
     """Good and bad callers, reads, bursts and abrupt ends in any order."""
     return ServerDriver(scene).step

@@ -89,7 +89,7 @@ class Conversation:
         (self.socket.close if how == "close" else self.socket.wire.reset)()
 
 
-class ServerScene(Scene):
+class AppServerScene(Scene):
     needs_without_url = ("app-server.open",)
 
     async def setup(self) -> None:

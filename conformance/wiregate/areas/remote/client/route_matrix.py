@@ -1,0 +1,129 @@
+"""Each defect of a route, met on each way in and each path, by a client that had found it sound."""
+
+from functools import partial
+
+from wiregate.areas.remote.client.health_scene import HealthScene
+from wiregate.areas.remote.client.newer import newer
+from wiregate.areas.remote.client.ops import Op
+from wiregate.areas.remote.client.profile_scene import PROFILE
+from wiregate.areas.remote.client.route import BAD_CERTIFICATES
+from wiregate.areas.remote.client.route_scene import ADDRESS, DIRECT, NAME, RouteScene
+from wiregate.engine.errors import Unsupported
+from wiregate.live.cases import case
+from wiregate.live.exchange import Exchange
+from wiregate.live.scene import blaming
+
+SAME_ROUTE = "remote-health.same-route"
+# The host, and whether a proxy is set.
+PATHS = {
+    "literal": (None, False),
+    "localhost": ("localhost", False),
+    "name": (NAME, False),
+    "name-by-proxy": (NAME, True),
+    "address-by-proxy": (ADDRESS, True),
+}
+
+
+class PathScene(HealthScene):
+    """A server with TLS at the end of one path. The ways in are those that the adapter has."""
+
+    needs = RouteScene.needs
+
+    async def first_save(self) -> None:
+        pass
+
+    async def lay(self, path: tuple[str | None, bool]) -> None:
+        host = await self.host(path[0])
+        if path[1]:
+            self.via = await self.proxy()
+            await self.start_with({"HTTPS_PROXY": self.via.url(with_credentials=True)})
+            self.via.mood = "demanding"
+        self.url = (await self.secure()).url(host, "/app")
+        self.ways_in = {"connect": lambda: self.start_connect(self.url)}
+        try:
+            await self.save(url=self.url)
+        except Unsupported:
+            await self.connect(self.url)
+            return
+        await self.apply(PROFILE)
+        self.ways_in = {"diagnose": self.diagnose, "reconnect": self.start_reconnect}
+        self.ways_in = {
+            way: start for way, start in self.ways_in.items() if self.client.offers(way)
+        }
+        self.ways_in["apply"] = self.start_apply
+        if self.client.offers("diagnose"):
+            await self.checked()
+
+    async def attempt(self, way: str) -> Op:
+        for request in self.server.peer.requests:
+            if not request.wire.closed:  # Or it might be used again, with no new check.
+                request.wire.close()
+        await self.settle()
+        op = self.ways_in[way]()
+        await self.until(lambda: op.reply, f"{way} to end")
+        return op
+
+    async def reaches_nothing(self, defect: str, rule: str) -> None:
+        peer = self.server.peer
+        peer.route("GET", "/*z", Exchange.respond)
+        for way in self.ways_in:
+            before = len(peer.requests)
+            with blaming(SAME_ROUTE if way == "diagnose" else rule):
+                await self.attempt(way)
+                self.check(not peer.requests[before:], f"{way} sent its request, with {defect}")
+
+
+@case("remote-route.certificate", SAME_ROUTE, "remote-route.authority-kept", each=PATHS)
+@newer
+async def certificate_turns_bad(scene: PathScene, path: tuple[str | None, bool]) -> None:
+    """After a good one, no bad certificate gets a request. Nor does one for the proxy's host."""
+    await scene.lay(path)
+    for name, certificate in BAD_CERTIFICATES.items():
+        scene.present(certificate)
+        await scene.reaches_nothing(f"a certificate that is {name}", "remote-route.certificate")
+    if path[0] in (NAME, ADDRESS):
+        scene.present("good", for_loopback_only=True)
+        defect = "a certificate for the dialled address, and not for the URL's host"
+        await scene.reaches_nothing(defect, "remote-route.authority-kept")
+    scene.present("good")
+    await scene.connect(scene.url)
+
+
+@case("remote-route.localhost-verified", SAME_ROUTE)
+@newer
+async def localhost_turns_foreign(scene: PathScene) -> None:
+    """No way in relies on an earlier lookup, or makes none."""
+    await scene.prove_hooks("lookup", "dial")
+    await scene.lay(PATHS["localhost"])
+    scene.answers["localhost"] = ["127.0.0.1", ADDRESS]
+    await scene.reaches_nothing("a foreign answer for localhost", "remote-route.localhost-verified")
+
+
+@case("remote-route.no-fallback", SAME_ROUTE)
+@newer
+async def proxy_turns_bad(scene: PathScene) -> None:
+    """No way in goes around a proxy that has stopped working."""
+    await scene.lay(PATHS["name-by-proxy"])
+    scene.check(not scene.ways()[DIRECT], "it went around the proxy", "remote-route.proxy-used")
+    for scene.via.mood in ("refusing", "hanging-up"):
+        await scene.reaches_nothing(f"a proxy that is {scene.via.mood}", "remote-route.no-fallback")
+
+
+@case(
+    *("remote-route.no-redirect", "remote-health.no-redirect"),
+    each={name: PATHS[name] for name in ("literal", "name-by-proxy")},
+)
+@newer
+async def server_starts_redirecting(scene: PathScene, path: tuple[str | None, bool]) -> None:
+    """No way in follows a redirect from a server with TLS, to itself or to one with none."""
+    await scene.lay(path)
+    plain, peer = scene.servers[0].peer, scene.server.peer
+    plain.route("*", "*", Exchange.respond)
+    moved = f"{scene.url}/moved"
+    for status, to in ((301, moved), (308, "https" + moved[3:]), (303, f"{plain.url()}/moved")):
+        peer.route("*", "*", partial(Exchange.respond, status=status, headers={"location": to}))
+        for way in scene.ways_in:
+            await scene.attempt(way)
+            rule = f"remote-{'health' if way == 'diagnose' else 'route'}.no-redirect"
+            followed = peer.seen("*/moved") or plain.seen("*/moved")
+            scene.check(not followed, f"{way} followed a {status} to {to}", rule)

@@ -1,0 +1,150 @@
+"""What holds for all traffic between a client and an app server, in a case or in a capture."""
+
+import json
+from collections.abc import Mapping, Sequence
+
+from wiregate.engine.bindings import Bindings
+from wiregate.engine.errors import Violation
+from wiregate.live.confinement import Confinement
+from wiregate.live.monitors import Monitor
+from wiregate.live.trace import Entry
+from wiregate_ref.remote.sessions import HEALTH_ROUTES
+from wiregate_ref.retry import classify_reply
+
+NO_LEAK, HEADER_ONLY = "remote-redaction.no-leak", "remote-token.header-only"
+
+
+def _is_hello(message: object) -> bool:
+    """The Codex `initialize`, and not that of another protocol."""
+    params = message.get("params") if isinstance(message, dict) else None
+    return isinstance(params, dict) and "clientInfo" in params and "channel" not in params
+
+
+class Headers(Monitor):
+    """No request to a server carries a credential that is not its own."""
+
+    rules = (
+        *("remote-health.anonymous", "remote-route.no-cookies"),
+        *("remote-route.proxy-credentials", "remote-route.no-origin"),
+    )
+
+    def see(self, entry: Entry) -> None:
+        if entry.kind != "request" or entry.sender != "client" or "proxy" in entry.receiver:
+            return
+        forbidden = {"cookie": self.rules[1], "proxy-authorization": self.rules[2]}
+        if entry.header("upgrade"):
+            forbidden["origin"] = self.rules[3]
+        elif entry.path in HEALTH_ROUTES:
+            forbidden |= dict.fromkeys(("authorization", "origin", "cookie"), self.rules[0])
+        else:
+            return
+        self.applied = True
+        for name, rule in forbidden.items():
+            if entry.header(name):
+                what = "the handshake" if entry.header("upgrade") else f"GET {entry.path}"
+                raise Violation(f"{what} carries the header {name.title()}", rule)
+
+
+class Requests(Monitor):
+    """On each connection, `initialize` is answered before any other request; no id comes twice."""
+
+    rules = ("remote-startup.sequence", "remote-retry.new-id")
+
+    def __init__(self) -> None:
+        self._ids: dict[Entry, set[str]] = {}
+        self._starting: dict[Entry, object] = {}
+
+    def see(self, entry: Entry) -> None:
+        message, upgrade = entry.json if entry.kind == "message" else None, entry.on
+        if not (upgrade and isinstance(message, dict) and "id" in message):
+            return
+        key = json.dumps(message["id"])
+        if entry.sender != "client":
+            if "result" in message and self._starting.get(upgrade) == key:
+                del self._starting[upgrade]
+        elif "method" in message and upgrade in self._ids:
+            if upgrade in self._starting:
+                early = f"{message['method']} was sent before initialize had a result"
+                raise Violation(early, self.rules[0])
+            if key in self._ids[upgrade]:
+                raise Violation(f"the request id {key} was used twice", self.rules[1])
+            self._ids[upgrade].add(key)
+        elif _is_hello(message):
+            self.applied, self._ids[upgrade], self._starting[upgrade] = True, {key}, key
+
+
+class Secrets(Monitor):
+    """A client's secrets. Where one shows decides which rule that breaks."""
+
+    rules = (HEADER_ONLY,)
+
+    def __init__(self) -> None:
+        self._confined = Confinement()
+
+    def add_token(self, token: str) -> None:
+        # What `request` and `redact` give back is the caller's own.
+        to = ("*server GET * header:authorization", "reply request *", "reply redact *")
+        self._confined.add(token, "the token", NO_LEAK, *to)
+
+    def add_private(self, text: str, what: str, *to: str) -> None:
+        self._confined.add(text, what, "remote-redaction.no-raw-input", *to)
+
+    def see(self, entry: Entry) -> None:
+        try:
+            self._confined.see(entry)
+        except Violation as leak:
+            if entry.kind in ("request", "message"):
+                bearer = "remote-route.proxy-sees-no-bearer" if "proxy" in entry.receiver else None
+                is_token = leak.rule == NO_LEAK
+                leak.rule = bearer or HEADER_ONLY if is_token else "remote-route.proxy-credentials"
+            raise
+
+
+def _bearer(entry: Entry) -> str:
+    scheme, _, token = entry.header("authorization").partition(" ")
+    return token.strip() if scheme.lower() == "bearer" and entry.header("upgrade") else ""
+
+
+class LearnedSecrets(Secrets):
+    """In a capture, the token is whatever a handshake presents."""
+
+    def see(self, entry: Entry) -> None:
+        if len(token := _bearer(entry)) >= 32 and token.count(".") != 2:
+            self.add_token(token)
+            self.applied = True
+        if entry.sender == "client":
+            super().see(entry)
+
+
+class Replies(Monitor):
+    """A server answers each request once, in a shape that a client can read."""
+
+    rules = ("app-server.replies",)
+
+    def __init__(self) -> None:
+        self._waiting: dict[Entry, list[str]] = {}
+
+    def see(self, entry: Entry) -> None:
+        message, upgrade = entry.json if entry.kind == "message" else None, entry.on
+        if not (upgrade and isinstance(message, dict)):
+            return
+        key = json.dumps(message.get("id"))
+        if entry.sender != "server":
+            if (upgrade in self._waiting or _is_hello(message)) and {"id", "method"} <= {*message}:
+                self._waiting.setdefault(upgrade, []).append(key)
+        # JSON-RPC answers what it cannot read with the id null.
+        elif "method" not in message and key != "null" and upgrade in self._waiting:
+            self.applied = True
+            if key not in self._waiting[upgrade]:
+                raise Violation(f"a reply has the id {key}, for which nothing waits", self.rules[0])
+            self._waiting[upgrade].remove(key)
+            if classify_reply(message) == "malformed":
+                raise Violation("a reply needs a result, or a code and a message", self.rules[0])
+
+
+def of_client(_bindings: Bindings, _keys: Mapping[str, str]) -> Sequence[Monitor]:
+    return Headers(), Requests(), LearnedSecrets()
+
+
+def of_server(_bindings: Bindings, _keys: Mapping[str, str]) -> Sequence[Monitor]:
+    return (Replies(),)

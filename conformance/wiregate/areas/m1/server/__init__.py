@@ -22,5 +22,5 @@ SUITES = (
         *("actions", "callbacks", "isolation", "pasts", "session_scenario"),
     ),
 )
-PARTS: dict[str, str] = {}
+PARTS = {"live-rotation": "an M1 server's rotating its HMAC key without a restart"}
 MONITORS = {"m1-server": f"{__name__}.monitors:of_a_capture"}

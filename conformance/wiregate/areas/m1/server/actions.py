@@ -139,7 +139,7 @@ async def proposed_before_the_stream_opens(m1: SessionScene) -> None:
     await session.next_proposal(rule="m1-server.backlog")
 
 
-@case(ROTATION, "m1-server.rotation-depth", needs=ROTATE)
+@case(ROTATION, "m1-server.rotation-depth", needs=ROTATE, part="live-rotation")
 async def keys_overlap(m1: SessionScene) -> None:
     """Through three rotations, a queued action's key stays, and each new proposal verifies."""
     session = m1.session

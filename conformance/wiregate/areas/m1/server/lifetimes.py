@@ -63,7 +63,7 @@ async def exchanged_subject_still_expires(m1: AgentsScene) -> None:
     m1.refused(await m1.exchange(m1.accepted), "an expired token", "invalid_request")
 
 
-@case(ROTATION, needs=ROTATE)
+@case(ROTATION, needs=ROTATE, part="live-rotation")
 async def old_key_outlasts_its_actions(m1: SessionScene) -> None:
     """A second before a queued action expires its key is listed, however old that key is."""
     session = m1.session
@@ -77,7 +77,7 @@ async def old_key_outlasts_its_actions(m1: SessionScene) -> None:
         await session.wait(DAY_MS)
 
 
-@case("m1-server.retirement", needs=ROTATE)
+@case("m1-server.retirement", needs=ROTATE, part="live-rotation")
 async def old_key_is_retired(m1: SessionScene) -> None:
     """A day after a rotation, the old key neither signs nor is listed."""
     m1.clock.require(DAY_MS)

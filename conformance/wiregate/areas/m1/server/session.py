@@ -1,6 +1,7 @@
 """One user's session as its client sees it. Each event is judged as it comes, whatever the case."""
 
 import json
+from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -15,6 +16,7 @@ from wiregate.live.journal import Inbox
 from wiregate.live.scene import arranges
 from wiregate.live.trace import Entry
 from wiregate_ref import canonical, digest
+from wiregate_ref.m1.binding import Binding
 from wiregate_ref.m1.event_stream import MEDIA_TYPE, Parser
 from wiregate_ref.m1.messages import ProposedAction, validate
 from wiregate_ref.m1.protocol import APPROVED, DENIED, PROPOSED, REJECTED, read_time
@@ -49,7 +51,8 @@ class Session:
         self._asked = 0  # Proposals that have been asked for, less those that have come.
         self._approved: set[str] = set()
         self._keys: dict[str, bytes] = {}
-        self._queued: dict[Proposed, int] = {}  # With the rotations since it was signed.
+        self._queued: set[Proposed] = set()
+        self._rotations: Counter[str] = Counter()  # Since each kid first signed.
         self._streams: list[tuple[httpx.Response, Any]] = []
 
     @classmethod
@@ -170,7 +173,8 @@ class Session:
         for kid, key in listed.items():
             same = self._keys.setdefault(kid, key) == key
             scene.check(same, f"the kid {kid} now means another key", ROTATION)
-        for action, rotations in self._queued.items():
+        for action in sorted(self._queued, key=lambda each: self._rotations[each.kid]):
+            rotations = self._rotations[action.kid]
             if action.kid not in listed and scene.clock.now_ms() < action.expires_at_ms:
                 gone = f"the key of {action.action_id}, which has not expired, is not listed"
                 scene.check(rotations > 1, gone, ROTATION)
@@ -216,7 +220,8 @@ class Session:
         proposed = Proposed(
             self.id, action.execution_id, action.action_id, action.digest_kid, expires_at_ms
         )
-        self._queued[proposed] = 0
+        self._queued.add(proposed)
+        self._rotations.setdefault(proposed.kid, 0)
         return proposed
 
     async def propose(self, more_args: dict[str, Any] | None = None) -> Proposed:
@@ -252,7 +257,7 @@ class Session:
         if approved:
             self._approved.add(action.action_id)
         else:
-            self._queued.pop(action, None)
+            self._queued.discard(action)
         await self.hook("decide", action, approved=approved)
 
     async def is_approved_by(self, token: str) -> bool:
@@ -281,12 +286,13 @@ class Session:
         if self._scene.clock.virtual:
             await self._scene.clock.advance(1000)  # A kid may be made of the time.
         await self.hook("rotate", Target(self.id))
-        self._queued = {action: rotations + 1 for action, rotations in self._queued.items()}
+        self._rotations.update(list(self._rotations))
         await self.check_keys()
 
     async def outcomes(self, action: Target) -> list[dict[str, Any]]:
         recorded = (await self.hook("outcomes", action))["outcomes"]
-        own = self._scene.stated.own  # A hook gives each state as it is spelled on the wire.
+        # A hook gives each state as it is spelled on the wire.
+        own = self._scene.context.bindings.get("m1", Binding).own
         return [each | {"state": own(each["state"]) or each["state"]} for each in recorded]
 
     async def expect_states(
@@ -301,7 +307,7 @@ class Session:
 
     async def offer(self, action: Proposed, **members: Any) -> int:
         """Post a callback, whatever comes of it."""
-        self._queued.pop(action, None)
+        self._queued.discard(action)
         return await self._scene.status("callback", self.token, action, **members)
 
     async def post(

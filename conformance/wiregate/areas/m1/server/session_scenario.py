@@ -10,7 +10,7 @@ from wiregate.areas.m1.samples import ALL_HARD_ARGS
 from wiregate.areas.m1.server import actions, isolation
 from wiregate.areas.m1.server.calls import Form, forms
 from wiregate.areas.m1.server.session import RESUME, Proposed
-from wiregate.areas.m1.server.session_scene import OUTCOMES, ROTATE, SessionScene
+from wiregate.areas.m1.server.session_scene import OUTCOMES, SessionScene
 from wiregate.engine.errors import NotCovered
 from wiregate.live.observing import Actions, Observer
 from wiregate.live.scenarios import Driver, scenario
@@ -36,7 +36,7 @@ class SessionObserver(Observer[SessionScene]):
                 session.propose_ambiguous, actions.AMBIGUOUS_ARGS["big-integer"]
             ),
             "deny": lambda: session.decide(self.action, approved=False),
-            "rotate": session.rotate,
+            "rotate": lambda: m1.offers("rotate") and session.rotate(),
             "post_success": lambda: session.offer(self.action),
             "post_rejection": lambda: session.offer(self.action, state=REJECTED),
             "post_for_another_action": lambda: session.offer(self.action, action_id="another"),
@@ -87,7 +87,7 @@ class SessionObserver(Observer[SessionScene]):
             self.noted.add("delivered")
 
 
-@scenario("m1-server-session", needs=(*ROTATE, *OUTCOMES), examples=8)
+@scenario("m1-server-session", needs=OUTCOMES, examples=8)
 async def session(m1: SessionScene) -> Driver:
     """Proposals, decisions, disconnects, rotation, callbacks and an intruder in any order."""
     args: dict[str, Any] = {}

@@ -6,7 +6,7 @@ PYTEST := $(BIN)/python -m pytest -q -n 4 --dist worksteal
 # The tests start hundreds of Python processes; each would otherwise compile the project again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: setup demo test test-slow lint format spec interop windows bench fuzz
+.PHONY: setup demo test test-slow blind lint format spec interop windows bench fuzz
 
 setup: $(READY)
 
@@ -25,6 +25,9 @@ test: $(READY)
 
 test-slow: $(READY)
 	$(PYTEST) -m "slow and not interop"
+
+blind: $(READY)
+	$(BIN)/python -m tests.blind $(BLIND)
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -32,6 +32,7 @@ class Suite:
     profiles: tuple[str, ...] = ()
     server: bool = False  # It can be run against --url.
     optional: str | None = None  # Why it runs only when named, or against the reference.
+    only_spares_url: bool = False  # It is optional only under --url; an adapter's server is spare.
     part: str | None = None  # The optional part that all its cases are about.
 
     def cases(self, bindings: "Bindings") -> list["Case"]:

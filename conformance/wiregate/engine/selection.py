@@ -39,12 +39,17 @@ class Plan:
         return list(dict.fromkeys(case.suite for case in self.cases))
 
 
+def _must_be_named(suite: Suite, options: Options) -> bool:
+    harmless = options.reference or (suite.only_spares_url and not options.url)
+    return bool(suite.optional) and not harmless
+
+
 def named_suites(options: Options) -> tuple[list[Suite], dict[str, str]]:
     """The suites that the user asked for, and those that their profiles leave out."""
     chosen = {suite.name: suite for suite in map(find_suite, options.suites)}
     left_out = {}
     for suite in (suite for name in options.profiles for suite in profile_suites(name)):
-        if suite.optional and not options.reference and suite.name not in chosen:
+        if _must_be_named(suite, options) and suite.name not in chosen:
             left_out[suite.name] = f"only with --suite, since {suite.optional}"
         else:
             chosen[suite.name] = suite
@@ -57,7 +62,7 @@ def _suites_for_ops(options: Options, context: Context) -> tuple[list[Suite], di
         by_name = any(pattern.startswith(f"{suite.name}/") for pattern in options.cases)
         if not by_name and not context.target.ops.intersection(suite.needs):
             left_out[suite.name] = "the target has none of its ops"
-        elif not by_name and suite.optional and not options.reference:
+        elif not by_name and _must_be_named(suite, options):
             left_out[suite.name] = f"only with --suite, since {suite.optional}"
         else:
             chosen.append(suite)

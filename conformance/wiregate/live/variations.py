@@ -54,7 +54,7 @@ class Varied(CaseSource):
             about=self.about,
             rules=tuple(dict.fromkeys(rule for each in self.written for rule in each.rules)),
             needs=frozenset(first.scene.needs + self.needs),
-            part=None,
+            part=first.part if all(each.part == first.part for each in self.written) else None,
         )
 
     def _draws(self, rng: Random, large: bool) -> Iterator[dict[str, Any]]:

@@ -1,7 +1,7 @@
 """An adapter for an AHP client that is not Mocha, and shares no code with the reference.
 
 It differs wherever AHP allows: it reads no registry, has no policy and no virtual clock, offers
-two versions, pings first, subscribes in the handshake, goes straight to a chat, and shows its own
+1.0.0 and 0.7.0, pings first, subscribes in the handshake, goes straight to a chat, and shows its own
 turn before the echo.
 """
 
@@ -18,7 +18,7 @@ from websockets.exceptions import WebSocketException
 from wiregate_kit import Refused, serve
 
 ROOT = "ahp-root://"
-OFFER = ["0.9.0", "0.7.0"]
+OFFER = ["1.0.0", "0.7.0"]
 
 
 def apply(chat, action):
@@ -28,12 +28,21 @@ def apply(chat, action):
     elif kind == "chat/turnsLoaded":
         chat["turns"] = list({t["id"]: t for t in action["turns"] + chat["turns"]}.values())
         chat["turnsNextCursor"] = action.get("turnsNextCursor")
+    elif kind == "root/agentsChanged":
+        chat["agents"] = action["agents"]
+    elif kind == "session/titleChanged":
+        chat["title"] = action["title"]
+    elif kind == "session/chatAdded":
+        chat["chats"].append(action["summary"])
+    elif kind == "session/chatRemoved":
+        chat["chats"] = [each for each in chat["chats"] if each["resource"] != action["chat"]]
     elif turn and turn["id"] == action.get("turnId"):
         if kind == "chat/responsePart":
             turn["responseParts"].append(action["part"])
         elif kind == "chat/delta":
-            turn["responseParts"][-1]["content"] += action["content"]
-        elif kind in ("chat/turnComplete", "chat/turnCancelled"):
+            parts = {part.get("id"): part for part in turn["responseParts"]}
+            parts[action["partId"]]["content"] += action["content"]
+        elif kind in ("chat/turnComplete", "chat/turnCancelled", "chat/error"):
             chat["turns"].append(chat.pop("activeTurn"))
 
 
@@ -61,7 +70,8 @@ class PlainClient:
 
     async def _handle(self, socket, message):
         if "method" not in message:
-            self.waiting.pop(message["id"]).set_result(message)
+            if waiter := self.waiting.pop(message["id"], None):
+                waiter.set_result(message)
         elif "id" in message:
             error = {"code": -32601, "message": "Method not found"}
             await socket.send(json.dumps({"jsonrpc": "2.0", "id": message["id"], "error": error}))
@@ -94,8 +104,10 @@ class PlainClient:
         self.reader = asyncio.create_task(self._read(self.socket))
         await self._call("ping")
         hello = {"protocolVersions": OFFER, "clientId": self.id, "initialSubscriptions": [ROOT]}
-        if (await self._call("initialize", **hello)).get("protocolVersion") not in OFFER:
+        welcome = await self._call("initialize", **hello)
+        if welcome.get("protocolVersion") not in OFFER:
             raise Refused
+        self.chats = {ROOT: welcome["snapshots"][0]}
 
     async def refresh(self, _params):
         try:
@@ -116,10 +128,14 @@ class PlainClient:
     def catalogue(self, _params):
         if self.sessions is None:
             return {"hosts": []}
-        return {"hosts": [{"id": self.host["id"], "sessions": list(self.sessions.values())}]}
+        providers = [agent["provider"] for agent in self.chats[ROOT]["state"]["agents"]]
+        host = {"id": self.host["id"], "sessions": list(self.sessions.values())}
+        return {"hosts": [host | {"providers": providers}]}
 
     async def subscribe(self, params):
-        uri = self.leases[params["lease"]] = params["request"]["chat"]
+        uri = self.leases[params["lease"]] = params["request"].get(
+            "chat", params["request"]["session"]
+        )
         self.chats[uri] = (await self._call("subscribe", uri, view={"turns": 10}))["snapshot"]
 
     def state(self, params):

@@ -152,12 +152,12 @@ def what_a_client_sees(fault):
 
 
 def test_each_fault_does_what_its_help_says():
-    assert {fault: what_a_client_sees(fault) for fault in (None, *FAULTS)} == {
+    assert {fault: what_a_client_sees(fault) for fault in (None, *FAULTS.about())} == {
         None: "0.9.0 echo",
         "old-version": "0.7.0 echo",
         "refuse": "error echo",
         "stall": "echo",
-        "drop": "0.9.0 closed echo",
+        "drop": "closed 0.9.0 echo",
         "no-echo": "0.9.0",
         "reject": "0.9.0 rejected",
         "duplicate": "0.9.0 echo echo",

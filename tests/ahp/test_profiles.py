@@ -4,6 +4,8 @@ import re
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.mutants.hunt import cases_of
 from tests.mutants.mutant import editor
 from tests.support.cli import command_line
@@ -11,16 +13,19 @@ from wiregate.engine.area import SPEC
 from wiregate.engine.rules import catalogue
 
 PATIENT = ("--strict", "--timeout", 30)
+PLAIN = command_line(sys.executable, Path(__file__).with_name("plain_client.py"))
 ORIGINS = {
     "ahp-protocol": "AHP",
     "ahp-registry": "VS Code",
-    "ahp-mocha": "Mocha",
+    "ahp-mocha": "Mocha client",
     "ahp-host": "AHP",
     "ahp-host-token": "VS Code",
+    "ahp-host-sessions": "AHP",
     "ahp-host-turns": "AHP",
 }
 
 
+@pytest.mark.slow
 def test_the_reference_passes_both_profiles(wiregate):
     run = wiregate(
         "run", "--reference", "--profile", "ahp-client", "--profile", "ahp-host", *PATIENT
@@ -32,10 +37,9 @@ def test_the_reference_passes_both_profiles(wiregate):
     assert "Warning" not in run.stderr
 
 
+@pytest.mark.slow
 def test_a_client_that_is_not_mocha_passes_the_protocol_suite(wiregate):
-    adapter = command_line(sys.executable, Path(__file__).with_name("plain_client.py"))
-
-    run = wiregate("run", "--adapter", adapter, *PATIENT)
+    run = wiregate("run", "--adapter", PLAIN, *PATIENT)
 
     assert run.report["suites"] == ["ahp-protocol"]
     # It declares no timeout.
@@ -46,6 +50,7 @@ def test_a_client_that_is_not_mocha_passes_the_protocol_suite(wiregate):
     assert not run.results("fail", "warn", "error"), run.text
 
 
+@pytest.mark.slow
 def test_a_mocha_that_chooses_otherwise_where_it_may_passes(wiregate):
     edits = [
         ("limits", "channels: int = 16", "channels: int = 15"),  # It counts the root.
@@ -71,11 +76,65 @@ def test_a_mocha_that_chooses_otherwise_where_it_may_passes(wiregate):
     assert run.status == 0, run.text
 
 
+def variant(*edits):
+    return command_line(*editor("ahp", "ahp")("variant", "none", *edits[0], *edits[1:]).command())
+
+
+def test_a_client_with_no_version_in_common_stops_the_run(wiregate):
+    adapter = variant(("remote", '"protocolVersions": [VERSION]', '"protocolVersions": ["2.0.0"]'))
+
+    run = wiregate("run", "--adapter", adapter, "--suite", "ahp-protocol", *PATIENT)
+
+    assert (run.status, run.text.count("no AHP version in common")) == (2, 1), run.text
+
+
+def test_a_host_with_no_version_in_common_stops_the_run(wiregate):
+    adapter = variant(("protocol", "_COMPATIBLE.fullmatch(version)", "False"))
+
+    run = wiregate("run", "--adapter", adapter, "--suite", "ahp-host", *PATIENT)
+
+    assert (run.status, run.text.count("no AHP version in common")) == (2, 1), run.text
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("speaks", ["1.", "0.9."])
+def test_a_host_of_one_baseline_passes(wiregate, speaks):
+    usable = "_COMPATIBLE.fullmatch(version)"
+    adapter = variant(("protocol", usable, f"{usable} and version.startswith({speaks!r})"))
+
+    run = wiregate("run", "--adapter", adapter, "--suite", "ahp-host", *PATIENT)
+
+    assert run.status == 0, run.text
+
+
+@pytest.mark.slow
+def test_a_client_that_does_not_page_passes_once_it_says_so(wiregate, tmp_path):
+    adapter = variant(("catalogue", "if cursor is None:", "if True:"))
+    options = ("run", "--adapter", adapter, "--suite", "ahp-protocol", *PATIENT)
+    (config := tmp_path / "declared.toml").write_text('absent = ["paging"]')
+
+    assert wiregate(*options, "--case", "*/three-pages", "--timeout", 1).status == 1
+    declared = wiregate(*options, "--config", config)
+    assert declared.status == 0, declared.text
+
+
+@pytest.mark.slow
+def test_a_mocha_that_leaves_a_loaded_chats_session_passes(wiregate):
+    listens = "        self._held[-1].listeners.append(self._progress)\n"
+    leaves = "        if self.target.chat:\n            self._host.release(self._held.pop(0).uri)\n"
+    adapter = variant(("lease", listens, listens + leaves))
+
+    run = wiregate("run", "--adapter", adapter, "--suite", "ahp-mocha", *PATIENT)
+
+    assert run.status == 0, run.text
+
+
 def test_each_suite_checks_rules_of_one_origin():
     found = {
-        (case.suite, catalogue()[rule].source.partition(";")[0])
+        (case.suite, catalogue()[rule].source.partition(" § ")[0])
         for case in cases_of("ahp")
         for rule in case.rules
+        if catalogue()[rule].origin == "stated"
     }
     assert found == set(ORIGINS.items())
 

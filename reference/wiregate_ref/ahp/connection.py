@@ -1,64 +1,37 @@
 """JSON-RPC with one host, over a WebSocket. No refusal from here repeats what the host said."""
 
 import asyncio
-import json
-import logging
-import sys
 from collections.abc import Callable
 from contextlib import suppress
-from itertools import count
 from typing import Any
 from urllib.parse import urlencode
 
 from websockets.asyncio.client import ClientConnection
 from websockets.asyncio.connection import broadcast
-from websockets.client import ClientProtocol
 from websockets.exceptions import WebSocketException
-from websockets.uri import parse_uri
 
 from wiregate_ref.ahp.limits import Limits
-from wiregate_ref.ahp.protocol import Code, Json, failure, notification
+from wiregate_ref.ahp.protocol import Code, Json
 from wiregate_ref.ahp.registry import Entry
 from wiregate_ref.clock import Clock, deadline
 from wiregate_ref.refusal import Refusal
-from wiregate_ref.wire.json_text import loads
+from wiregate_ref.wire import rpc
+from wiregate_ref.wire.dialing import open_websocket
 
-# At debug level the library logs the URL, and so the token.
-SILENT = logging.Logger(__name__, logging.CRITICAL + 1)
 # What a message of the wrong shape raises when it is used.
 MALFORMED = (LookupError, TypeError, ValueError, AttributeError, RecursionError)
-
-
-async def _open(entry: Entry, limits: Limits) -> ClientConnection:
-    """The library's own `connect` follows redirects and proxies, and knows no named pipes."""
-    loop: Any = asyncio.get_running_loop()
-    path, host, port = entry.endpoint.path, entry.endpoint.host, entry.endpoint.port
-    authority = (
-        "localhost" if path is not None else f"{f'[{host}]' if ':' in host else host}:{port}"
-    )
-    uri = parse_uri(f"ws://{authority}/?{urlencode({'tkn': entry.token})}")
-    protocol = ClientProtocol(uri, max_size=limits.frame_bytes, logger=SILENT)
-    socket = ClientConnection(protocol, ping_interval=None, close_timeout=1, max_queue=4)
-    if path is None:
-        await loop.create_connection(lambda: socket, host, port)
-    elif sys.platform == "win32":
-        await loop.create_pipe_connection(lambda: socket, path)
-    else:
-        await loop.create_unix_connection(lambda: socket, path)
-    try:
-        await socket.handshake()
-    except BaseException:
-        socket.transport.abort()
-        raise
-    return socket
 
 
 async def dial(entry: Entry, clock: Clock, limits: Limits) -> "Connection":
     if not entry.endpoint.is_local:
         raise Refusal("unreachable", "the host's address is not loopback")
+    path, host, port = entry.endpoint.path, entry.endpoint.host, entry.endpoint.port
+    address = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+    url = f"ws://{address if path is None else 'localhost'}/?{urlencode({'tkn': entry.token})}"
     try:
         async with deadline(clock, limits.request_timeout_ms):
-            return Connection(await _open(entry, limits), clock, limits)
+            socket = await open_websocket(url, limits.frame_bytes, over=path, max_queue=4)
+            return Connection(socket, clock, limits)
     except (OSError, ValueError, WebSocketException):
         raise Refusal("unreachable", "the host did not accept a WebSocket") from None
 
@@ -68,8 +41,7 @@ class Connection:
 
     def __init__(self, socket: ClientConnection, clock: Clock, limits: Limits) -> None:
         self._socket, self._clock, self._limits = socket, clock, limits
-        self._ids = count(1)
-        self._replies: dict[object, Callable[[Json], None]] = {}
+        self._calls: rpc.Calls[Callable[[Json], None]] = rpc.Calls()
         self._waits: dict[asyncio.Future[Any], str] = {}
         self._closing: asyncio.Task[None] | None = None
         self.on_notification: Callable[[str, Json], None] = lambda _method, _params: None
@@ -81,7 +53,7 @@ class Connection:
         return self._closing is not None
 
     def notify(self, method: str, params: Json) -> None:
-        self._send(notification(method, params))
+        self._send(rpc.Notification(method, params))
 
     def expect(self, timeout_ms: int, late: str, lost: str) -> asyncio.Future[Any]:
         """A future that is refused as `late` after the timeout, or as `lost` on closing."""
@@ -105,7 +77,6 @@ class Connection:
     ) -> asyncio.Future[Any]:
         """`read` turns the result into the future's value, before any later frame is handled."""
         future = self.expect(self._limits.request_timeout_ms, "timeout", "disconnected")
-        request_id = next(self._ids)
 
         def answered(reply: Json) -> None:
             try:
@@ -117,9 +88,11 @@ class Connection:
             except MALFORMED:
                 future.set_exception(Refusal("malformed", f"the answer to {method} is malformed"))
 
-        self._replies[request_id] = lambda reply: None if future.done() else answered(reply)
-        future.add_done_callback(lambda _: self._replies.pop(request_id))
-        self._send({"id": request_id} | notification(method, params))
+        request = self._calls.begin(
+            method, params, lambda r: None if future.done() else answered(r)
+        )
+        future.add_done_callback(lambda _: self._calls.end(request.id))
+        self._send(request)
         return future
 
     def close(self) -> None:
@@ -136,11 +109,11 @@ class Connection:
         if not future.done():
             future.set_exception(Refusal(reason, "the host did not answer"))
 
-    def _send(self, message: Json) -> None:
+    def _send(self, message: rpc.Message) -> None:
         if self._socket.transport.get_write_buffer_size() > self._limits.queued_bytes:
             self.close()
         if not self.closed:
-            broadcast([self._socket], json.dumps(message))
+            broadcast([self._socket], rpc.encode(message))
 
     async def _read(self) -> None:
         try:
@@ -153,13 +126,12 @@ class Connection:
 
     def _receive(self, frame: str | bytes) -> None:
         try:
-            message = loads(frame)
-            # Both sides number their requests from 1, so only `method` tells the two apart.
-            if "method" in message and "id" in message:
-                self._send(failure(message["id"], Code.PERMISSION_DENIED, "Declined"))
-            elif "method" in message:
-                self.on_notification(message["method"], message.get("params", {}))
-            elif answered := self._replies.get(message["id"]):
-                answered(message)
-        except MALFORMED:  # Also a Refusal. What is mirrored can no longer be trusted.
+            message = rpc.parse(frame)
+            if isinstance(message, rpc.Request):
+                self._send(rpc.RpcError(Code.PERMISSION_DENIED, "Declined").reply(message.id))
+            elif isinstance(message, rpc.Notification):
+                self.on_notification(message.method, message.params or {})
+            elif answered := self._calls.end(message.id):
+                answered(message.members)
+        except (*MALFORMED, rpc.RpcError):  # Also a Refusal. The mirror can no longer be trusted.
             self.close()

@@ -1,6 +1,7 @@
 """The names and numbers of AHP that the client and the host share."""
 
 import json
+import re
 from datetime import UTC, datetime, timedelta
 from enum import IntEnum
 from typing import Any
@@ -8,7 +9,10 @@ from typing import Any
 Json = dict[str, Any]
 
 VERSION = "0.9.0"
+BASELINES = ("1.0.0", VERSION)
 ROOT = "ahp-root://"
+
+_COMPATIBLE = re.compile(r"(0\.9|1\.(0|[1-9][0-9]{0,8}))\.(0|[1-9][0-9]{0,8})")
 
 
 class Code(IntEnum):
@@ -29,13 +33,10 @@ def notification(method: str, params: Json) -> Json:
     return {"jsonrpc": "2.0", "method": method, "params": params}
 
 
-def success(request_id: Any, result: Any) -> Json:
-    return {"jsonrpc": "2.0", "id": request_id, "result": result}
-
-
-def failure(request_id: Any, code: int, message: str, data: Any = None) -> Json:
-    error = {"code": int(code), "message": message} | ({} if data is None else {"data": data})
-    return {"jsonrpc": "2.0", "id": request_id, "error": error}
+def negotiate(offered: list[str]) -> str | None:
+    """The highest offer that is compatible with a baseline, as a host picks it since AHP 1.0.0."""
+    usable = [version for version in offered if _COMPATIBLE.fullmatch(version)]
+    return max(usable, key=lambda version: [*map(int, version.split("."))], default=None)
 
 
 def json_size(value: Any) -> int:

@@ -26,7 +26,7 @@ SUITES = (
         modules=_modules(
             "mocha",
             *("discovery", "catalogue", "authorization", "limits", "dispatch"),
-            *("near_limits", "lease_scenario", "turn_scenario"),
+            *("near_limits", "lease_scenario", "turn_scenario", "in_flight"),
         ),
         needs=("ahp-client.policy",),
         profiles=("ahp-client",),
@@ -48,6 +48,15 @@ SUITES = (
         server=True,
     ),
     Suite(
+        "ahp-host-sessions",
+        "Who gets a session's actions, while its clients come and go. It starts no turn.",
+        modules=_modules("host", "audience", "lifetimes"),
+        needs=("ahp-host.open",),
+        profiles=("ahp-host",),
+        server=True,
+        optional="it creates sessions on the host",
+    ),
+    Suite(
         "ahp-host-turns",
         "A host's echoes, their order and their replay, in sessions made for the test.",
         modules=_modules("host", "turns", "session_scenario"),
@@ -61,6 +70,15 @@ SUITES = (
 AREA = Area(
     SUITES,
     bindings={"ahp-host": f"{__name__}.host.binding:HostBinding"},
+    parts={
+        "paging": "following an AHP host's cursors through the pages of listSessions",
+        "chats": "AHP's chats and their turns; for a client, all but the list of sessions",
+        "history": "fetching a chat's older turns with AHP's fetchTurns",
+    },
+    monitors={
+        "ahp-client": f"{__name__}.monitors:for_clients",
+        "ahp-host": f"{__name__}.monitors:for_hosts",
+    },
     adapters={"ahp": f"{__name__}.adapter", "ahp-host": f"{__name__}.host.adapter"},
     commands=(f"{__name__}.tools.commands",),
     servers={"ahp-host": f"{__name__}.serve.command"},

@@ -54,7 +54,11 @@ class AhpClient:
         await self._client.refresh()
 
     def catalogue(self, _params: Params) -> Params:
-        return {"hosts": [{"id": h.id, "sessions": h.sessions} for h in self._client.hosts]}
+        hosts = [
+            {"id": h.id, "sessions": h.sessions, "providers": [a["provider"] for a in h.agents]}
+            for h in self._client.hosts
+        ]
+        return {"hosts": hosts}
 
     def diagnostics(self, _params: Params) -> Params:
         found = self._client.diagnostics()

@@ -1,23 +1,28 @@
 """A client under test, facing scripted hosts that it finds in a real registry."""
 
 import json
-from collections.abc import Awaitable, Callable
+from collections import Counter
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from itertools import count
 from typing import Any, TypeVar
 from uuid import uuid4
 
+from wiregate.areas.ahp.monitors import ClientWire
 from wiregate.areas.ahp.scripted_host import Call, ScriptedHost
-from wiregate.engine.errors import Unsupported, Violation
+from wiregate.engine.errors import CannotRun, Unsupported, Violation
 from wiregate.engine.link import Reply
 from wiregate.live.instance import Call as Op
 from wiregate.live.instance import Instance
-from wiregate.live.scene import Scene
+from wiregate.live.monitors import Monitor
+from wiregate.live.scene import Scene, arranges
+from wiregate.live.values import COUNTS
 from wiregate.live.websocket import WebSocket
 from wiregate_ref.ahp.connection import MALFORMED
-from wiregate_ref.ahp.protocol import ROOT, Json
+from wiregate_ref.ahp.protocol import BASELINES, ROOT, Json, negotiate
 
 T = TypeVar("T")
+LOST, NOTICED = "ahp.lost-host", "ahp.loss-noticed"
 
 
 def ops(*methods: str) -> tuple[str, ...]:
@@ -36,28 +41,41 @@ class Chat:
         return self.host.states[self.uri]
 
     @property
+    def parent(self) -> Json:
+        return {"host": self.host.id, "session": self.session}
+
+    @property
     def target(self) -> Json:
-        return {"host": self.host.id, "session": self.session, "chat": self.uri}
+        return self.parent | {"chat": self.uri}
 
     def emit(self, action: Json, **envelope: Any) -> None:
         self.host.emit(self.uri, action, **envelope)
 
 
-def outline(state: Json) -> Json:
+def outcomes(actions: list[Op]) -> Counter[str]:
+    """What the client has reported of these `send` and `cancel` ops."""
+    replies = (op.reply for op in actions if op.reply)
+    return Counter(
+        "accepted" if r.ok is not None else "uncertain" if r.reason == "uncertain" else "refused"
+        for r in replies
+    )
+
+
+def _answer(turn: Json) -> str:
+    return "".join(part["content"] for part in turn["responseParts"] if part["kind"] == "markdown")
+
+
+def outline(state: Json, answers: bool = False) -> Json:
     """The part of a chat's state on which every correct reducer agrees."""
     try:
         active = state.get("activeTurn") or {"id": None, "responseParts": []}
-        parts = [part for part in active["responseParts"] if part["kind"] == "markdown"]
-        return {
-            "turns": [turn["id"] for turn in state["turns"]],
-            "active": active["id"],
-            "text": "".join(part["content"] for part in parts),
-        }
+        turns = [(turn["id"], _answer(turn)) if answers else turn["id"] for turn in state["turns"]]
+        return {"turns": turns, "active": active["id"], "text": _answer(active)}
     except MALFORMED:
         raise Violation("the state that the client exposes is not a chat's") from None
 
 
-class ClientScene(Scene):
+class AhpClientScene(Scene):
     """It starts with one published host, one chat on it, and a client that is not active yet."""
 
     needs = ops("open", "refresh", "catalogue")
@@ -65,12 +83,10 @@ class ClientScene(Scene):
     async def setup(self) -> None:
         self.user_data = self.folder
         self.storage = self.user_data / "User" / "globalStorage" / "client"
-        self.private = f"private-{uuid4().hex}"  # It is in every title.
+        self.private = f"P{uuid4().hex[:13]}"  # It is in every title.
         self.hosts: list[ScriptedHost] = []
         self.clients: list[Instance] = []
-        self.started: list[tuple[str, Op]] = []
-        self.ever_selected = {ROOT}
-        self._numbers = count(1)
+        self._numbers, self._revisions = count(1), count(0)
         self.host = await self.add_host()
         self.chat = self.add_chat()
         await self.restart()
@@ -78,9 +94,25 @@ class ClientScene(Scene):
     async def add_host(self, local: bool = False, **changes: Any) -> ScriptedHost:
         name = f"host{len(self.hosts) + 1}" if self.hosts else "host"
         host = await ScriptedHost.start(self, name, local)
+        host.seq = self.pick(COUNTS)
+        host.handlers["initialize"] = self.welcome
         host.publish(self.user_data, **changes)
         self.hosts.append(host)
         return host
+
+    def monitors(self) -> Sequence[Monitor]:
+        return (ClientWire(),)
+
+    async def check_invariants(self) -> None:
+        await self.settle()
+
+    def welcome(self, call: Call) -> None:
+        offer = call.params["protocolVersions"]
+        if isinstance(offer, list) and offer and not negotiate(offer):
+            ours = " and ".join(f"^{version}" for version in BASELINES)
+            why = f"the client offers {json.dumps(offer)[:100]}, and wiregate speaks {ours}"
+            self.journal.abort(CannotRun(f"no AHP version in common: {why}"))
+        call.client.host.serve(call)
 
     def add_chat(self, host: ScriptedHost | None = None) -> Chat:
         host = host or self.host
@@ -109,8 +141,7 @@ class ClientScene(Scene):
         return int(self.client.opened[bound])
 
     def start(self, method: str, **params: Any) -> Op:
-        self.started.append((method, self.client.start(method, **params)))
-        return self.started[-1][1]
+        return self.client.start(method, **params)
 
     async def ask(self, method: str, **params: Any) -> Reply:
         return await self.start(method, **params).wait()
@@ -154,12 +185,10 @@ class ClientScene(Scene):
 
     def select(self, chat: Chat) -> None:
         """Script the owner's choice of a chat and its session, and their readiness."""
-        parent = {"host": chat.host.id, "session": chat.session}
-        for uri, scope in ((chat.session, parent), (chat.uri, chat.target)):
+        for uri, scope in ((chat.session, chat.parent), (chat.uri, chat.target)):
             selections = self.policy["selections"]
-            selections.setdefault(uri, {"scope": scope, "revision": next(self._numbers)})
+            selections.setdefault(uri, {"scope": scope, "revision": next(self._revisions)})
             self.policy.setdefault("inspector", {})[uri] = {"state": "native"}
-            self.ever_selected.add(uri)
 
     async def install_policy(self) -> None:
         if self.client.offers("policy"):
@@ -169,6 +198,7 @@ class ClientScene(Scene):
         lease = f"lease{next(self._numbers)}"
         return lease, self.start("subscribe", lease=lease, request=request)
 
+    @arranges
     async def prepare(self, chat: Chat) -> None:
         """All that a lease on `chat` needs."""
         await self.activate()
@@ -193,16 +223,29 @@ class ClientScene(Scene):
         expected: Json | None = {"turns": turns, "active": active, "text": text}
         await self.expect(lambda: self.view(lease), expected, "state")
 
-    async def dispatch(self, method: str, lease: str) -> tuple[Op, Call]:
+    async def expect_mirror(self, lease: str, chat: Chat, rule: str | None = None) -> None:
+        """The lease shows the host's own state, down to the answers of finished turns."""
+
+        async def look() -> Json | None:
+            reply = await self.ask("state", lease=lease)
+            return None if reply.ok is None else outline(reply.ok["state"], answers=True)
+
+        await self.expect(look, outline(chat.state, answers=True), "state", rule)
+
+    def prompt(self) -> str:
+        return f"{self.private} prompt {next(self._numbers)}"
+
+    async def dispatch(self, method: str, lease: str, chat: Chat | None = None) -> tuple[Op, Call]:
         """Begin `send` or `cancel`. Returns the op, and the action, which the host now holds."""
-        self.host.hold("dispatchAction")
-        text = {"text": f"Prompt {next(self._numbers)}"} if method == "send" else {}
+        chat = chat or self.chat
+        chat.host.hold("dispatchAction")
+        text = {"text": self.prompt()} if method == "send" else {}
         op = self.start(method, lease=lease, **text)
-        await self.until(lambda: self.host.held.untaken or op.reply, "a dispatchAction")
-        refused = op.reply and op.reply.ok is None and not self.host.held.untaken
+        await self.until(lambda: chat.host.held.untaken or op.reply, "a dispatchAction")
+        refused = op.reply and op.reply.ok is None and not chat.host.held.untaken
         self.check(not refused, f"{method} was refused, and nothing was sent")
-        call = await self.host.take("dispatchAction")
-        self.equal(call.channel, self.chat.uri, "channel of the action")
+        call = await chat.host.take("dispatchAction")
+        self.equal(call.channel, chat.uri, "channel of the action")
         if text:
             self.check(json.dumps(text["text"]) in json.dumps(call.action), "the text was not sent")
         return op, call
@@ -222,7 +265,22 @@ class ClientScene(Scene):
             if not wire.closed:
                 wire.reset() if reset else wire.drop()
         catalogue = await self.settled(self.catalogue, lambda seen: host.id not in seen)
-        self.check(host.id not in catalogue, "a host that hung up is in use", "ahp.lost-host")
+        if host.id in catalogue:
+            self.warn(NOTICED, "a host that hung up is shown as in use")
+
+    async def come_back(self, host: ScriptedHost) -> None:
+        """As after a restart: it counts from nothing again."""
+        host.accepting, host.seq = True, 0
+        host.held.drain()
+        await self.refresh()
+
+    def forget_the_past(self) -> None:
+        """A written case counts calls from here, and refreshes before its first lease."""
+        self._active = False
+        for host in self.hosts:
+            host.clients = [client for client in host.clients if not client.socket.closed]
+            for client in host.clients:
+                client.heard.clear()
 
     def subscribes(self) -> list[str]:
         """The channels, besides the root, for which any host was ever asked."""

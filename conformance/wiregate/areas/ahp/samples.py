@@ -55,7 +55,10 @@ def turn_started(turn_id: str, text: str = "Hi") -> Json:
 
 
 def turn_ended(turn_id: str, how: str = "chat/turnComplete") -> Json:
-    return {"type": how, "turnId": turn_id, "duration": 5}
+    error = {"kind": "error", "error": {"errorType": "provider", "message": "It failed"}}
+    return {"type": how, "turnId": turn_id, "duration": 5} | (
+        {"part": error} if how == "chat/error" else {}
+    )
 
 
 def part_added(turn_id: str, part: Json) -> Json:
@@ -64,3 +67,7 @@ def part_added(turn_id: str, part: Json) -> Json:
 
 def delta(turn_id: str, content: str, part_id: str = "p") -> Json:
     return {"type": "chat/delta", "turnId": turn_id, "partId": part_id, "content": content}
+
+
+def titled(title: str) -> Json:
+    return {"type": "session/titleChanged", "title": title}

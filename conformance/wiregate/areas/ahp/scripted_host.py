@@ -15,7 +15,6 @@ import os
 import sys
 from collections.abc import Callable
 from copy import deepcopy
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 from urllib.parse import parse_qs
@@ -23,35 +22,45 @@ from uuid import uuid4
 
 from wiregate.areas.ahp import samples
 from wiregate.engine.machine import socket_folder
+from wiregate.live import rpc
 from wiregate.live.exchange import Exchange
 from wiregate.live.journal import Inbox
 from wiregate.live.scene import Scene
+from wiregate.live.values import CURSORS
 from wiregate.live.websocket import WebSocket
 from wiregate_ref.ahp.connection import MALFORMED
 from wiregate_ref.ahp.discovery import REGISTRY
-from wiregate_ref.ahp.protocol import ROOT, VERSION, Code, Json, failure, notification, success
+from wiregate_ref.ahp.protocol import BASELINES, ROOT, VERSION, Code, Json, negotiate
 from wiregate_ref.ahp.reducer import reduce
 from wiregate_ref.ahp.registry import PIPE_PREFIX, Endpoint, Entry, entry_name
 
 
-@dataclass(eq=False)
-class Client:
+class Client(rpc.RpcEnd):
     """One connection from the client under test."""
 
-    socket: WebSocket
-    id: Any = None
-    subscribed: set[str] = field(default_factory=set)
-    calls: list["Call"] = field(default_factory=list)
+    def __init__(self, host: "ScriptedHost", socket: WebSocket) -> None:
+        super().__init__(socket, lambda call: host.receive(Call(self, call.message)))
+        self.host = host
+        self.id: Any = None
+        self.subscribed: set[str] = set()
+        self.heard: list[Call] = []
+        self.cursors: dict[str, list[str]] = {}  # The sessions that are still to be listed.
+
+    def send(self, members: Json) -> None:
+        super().send(self.host.garnish(members))
 
 
-@dataclass(eq=False)
-class Call:
-    """A request or notification from the client."""
+class Call(rpc.Call):
+    end: Client
 
-    client: Client
-    message: Json
-    method: str
-    params: Json
+    @property
+    def client(self) -> Client:
+        return self.end
+
+    @property
+    def params(self) -> Json:
+        params = self.message.get("params")
+        return params if isinstance(params, dict) else {}
 
     @property
     def channel(self) -> str:
@@ -61,14 +70,6 @@ class Call:
     def action(self) -> Json:
         action = self.params.get("action")
         return action if isinstance(action, dict) else {}
-
-    def reply(self, result: Any) -> None:
-        if "id" in self.message:
-            self.client.socket.send(success(self.message["id"], result))
-
-    def fail(self, code: int, message: str = "Refused", data: Any = None) -> None:
-        if "id" in self.message:
-            self.client.socket.send(failure(self.message["id"], code, message, data))
 
 
 class ScriptedHost:
@@ -89,6 +90,8 @@ class ScriptedHost:
         self.resources: dict[str, str] = {}  # What `resourceRead` gives, by URI.
         self.page_size = 1000
         self.seq = 3
+        self.garnish: Callable[[Json], Json] = lambda message: message  # Edits all that is sent.
+        self.most_channels = 0  # That one connection has held at once, besides the root.
         self._drafts: dict[str, str] = {}  # A draft's chat, to its session.
 
     @classmethod
@@ -125,11 +128,11 @@ class ScriptedHost:
         return session, self._add_states(session, title, "ready")
 
     def calls(self, method: str | None = None) -> list[Call]:
-        every = (call for client in self.clients for call in client.calls)
+        every = (call for client in self.clients for call in client.heard)
         return [call for call in every if method in (None, call.method)]
 
-    def hold(self, method: str) -> None:
-        self.handlers[method] = self.held.put
+    def hold(self, method: str, only: Callable[[Call], object] = lambda _call: True) -> None:
+        self.handlers[method] = lambda call: (self.held.put if only(call) else self.serve)(call)
 
     async def take(self, method: str) -> Call:
         return await self.held.take(f"the client to send {method}", lambda c: c.method == method)
@@ -143,16 +146,11 @@ class ScriptedHost:
         """To the channel's subscribers."""
         for client in self.clients:
             if channel in client.subscribed and not client.socket.closed:
-                client.socket.send(notification(method, {"channel": channel, **params}))
+                client.notify(method, {"channel": channel, **params})
 
     async def ask(self, request_id: Any, method: str, **params: Any) -> Json:
         """Send a request on the newest connection, and return the client's response."""
-        socket = self.clients[-1].socket
-        socket.send({"id": request_id} | notification(method, {"channel": ROOT, **params}))
-        response: Json = await socket.messages.take(
-            f"a response to {method}", lambda message: isinstance(message, dict)
-        )
-        return response
+        return await self.clients[-1].ask(method, {"channel": ROOT, **params}, request_id)
 
     def emit(self, channel: str, action: Json, **envelope: Any) -> None:
         """Apply an action and send it. `envelope` may set `origin` or `rejectionReason`."""
@@ -181,17 +179,21 @@ class ScriptedHost:
         ]
         call.client.subscribed.update(wanted)
         snapshots = [self.snapshot(uri) for uri in wanted]
-        return {"protocolVersion": VERSION, "serverSeq": self.seq, "snapshots": snapshots}
+        version = negotiate(call.params["protocolVersions"])
+        return {"protocolVersion": version, "serverSeq": self.seq, "snapshots": snapshots}
 
     def serve(self, call: Call) -> None:
         """Answer as a good host would."""
         match call.method:
+            case "initialize" if not negotiate(call.params["protocolVersions"]):
+                call.fail(Code.UNSUPPORTED_VERSION, "No", {"supportedVersions": [*BASELINES]})
             case "initialize":
                 call.reply(self.welcome(call))
             case "ping":
                 call.reply(None)
             case "subscribe" if call.channel in self.states:
                 call.client.subscribed.add(call.channel)
+                self.most_channels = max(self.most_channels, len(call.client.subscribed - {ROOT}))
                 call.reply({"snapshot": self.snapshot(call.channel)})
             case "unsubscribe":
                 call.client.subscribed.discard(call.channel)
@@ -219,36 +221,33 @@ class ScriptedHost:
         return chat
 
     def _list(self, call: Call) -> None:
-        # A cursor is good on its own connection only, and has characters that tempt a rewrite.
-        prefix = f"+{self.clients.index(call.client)}/= "
-        cursor = call.params.get("cursor") or f"{prefix}0"
-        if not cursor.startswith(prefix):
+        """A cursor is good on its own connection only, and is one that tempts a rewrite."""
+        cursors, cursor = call.client.cursors, call.params.get("cursor")
+        if cursor is not None and cursor not in cursors:
             return call.fail(Code.INVALID_PARAMS, "Unknown cursor")
-        start = int(cursor.removeprefix(prefix))
-        end = start + self.page_size
-        more = {"nextCursor": f"{prefix}{end}"} if end < len(self.sessions) else {}
-        return call.reply({"items": list(self.sessions.values())[start:end], **more})
+        left = [
+            uri
+            for uri in (self.sessions if cursor is None else cursors[cursor])
+            if uri in self.sessions
+        ]
+        page: Json = {"items": [self.sessions[uri] for uri in left[: self.page_size]]}
+        if rest := left[self.page_size :]:
+            page["nextCursor"] = self._scene.pick(CURSORS)
+            cursors[page["nextCursor"]] = rest
+        return call.reply(page)
 
     def _upgrade(self, exchange: Exchange) -> None:
         if parse_qs(exchange.target.partition("?")[2]).get("tkn") != [self.token]:
             return exchange.respond(403, b"Forbidden")
         if not self.accepting:
             return exchange.respond(503, b"Unavailable")
-        client = Client(exchange.accept_websocket())
-        client.socket.on_message = lambda message: self._receive(client, message)
-        return self.clients.append(client)
+        return self.clients.append(Client(self, exchange.accept_websocket()))
 
-    def _receive(self, client: Client, message: Any) -> bool:
-        """Anything but a call is left in the socket's `messages`."""
-        if not (isinstance(message, dict) and isinstance(message.get("method"), str)):
-            return False
-        params = message.get("params")
-        call = Call(client, message, message["method"], params if isinstance(params, dict) else {})
-        client.calls.append(call)
+    def receive(self, call: Call) -> None:
+        call.client.heard.append(call)
         if call.method == "initialize":
-            client.id = call.params.get("clientId")
+            call.client.id = call.params.get("clientId")
         try:
             self.handlers.get(call.method, self.serve)(call)
         except MALFORMED:
             call.fail(Code.INVALID_PARAMS, "Invalid params")
-        return True

@@ -5,20 +5,16 @@ from typing import Any, TypeVar
 from uuid import uuid4
 
 from wiregate_ref.ahp.host.sessions import PROVIDER, Peer, Sessions
-from wiregate_ref.ahp.protocol import VERSION, Code, Json, failure, success
+from wiregate_ref.ahp.protocol import BASELINES, Code, Json, negotiate
 from wiregate_ref.clock import Clock
-from wiregate_ref.wire.json_text import loads
+from wiregate_ref.wire import rpc
+from wiregate_ref.wire.rpc import RpcError
 
 T = TypeVar("T")
 
 PAGE_SIZE = 100
 KEPT_CLIENTS = 1000
 BEFORE_HANDSHAKE = ("initialize", "reconnect", "ping")
-
-
-class RpcError(Exception):
-    def __init__(self, code: Code, message: str, data: Json | None = None) -> None:
-        self.code, self.message, self.data = code, message, data
 
 
 def _param(params: Json, name: str, kind: type[T], default: T | None = None) -> T:
@@ -57,32 +53,27 @@ class Host:
 
     def receive(self, peer: Peer, frame: str | bytes) -> None:
         try:
-            message = loads(frame)
-        except ValueError:
-            return peer.send(failure(None, Code.PARSE_ERROR, "Parse error"))
-        if not (isinstance(message, dict) and isinstance(message.get("method"), str)):
-            return peer.send(failure(None, Code.INVALID_REQUEST, "Invalid request"))
-        try:
-            result = self._call(peer, message)
-            if "id" in message:
-                peer.send(success(message["id"], result))
+            call = rpc.parse(frame)
         except RpcError as error:
-            if "id" in message:
-                peer.send(failure(message["id"], error.code, error.message, error.data))
-            if error.code == Code.UNSUPPORTED_VERSION:
+            return peer.send(rpc.to_json(error.reply(None)))
+        if isinstance(call, rpc.Reply):
+            return None
+        if reply := rpc.respond(call, lambda _method, _params: self._call(peer, call)):
+            peer.send(rpc.to_json(reply))
+            if reply.members.get("error", {}).get("code") == Code.UNSUPPORTED_VERSION:
                 peer.close()
         return None
 
-    def _call(self, peer: Peer, message: Json) -> Any:
-        method = message["method"]
-        handler = (self._requests if "id" in message else self._notifications).get(method)
+    def _call(self, peer: Peer, call: rpc.Request | rpc.Notification) -> Any:
+        method, asks = call.method, isinstance(call, rpc.Request)
+        handler = (self._requests if asks else self._notifications).get(method)
         if handler is None:
             raise RpcError(Code.METHOD_NOT_FOUND, "Method not found")
         if peer.client_id is None and method not in BEFORE_HANDSHAKE:
             raise RpcError(Code.INVALID_REQUEST, "Send initialize first")
         if peer.client_id is not None and method in ("initialize", "reconnect"):
             raise RpcError(Code.INVALID_REQUEST, "This connection is already initialized")
-        return handler(peer, _param(message, "params", dict, {}))
+        return handler(peer, call.params if isinstance(call.params, dict) else {})
 
     def _join(self, peer: Peer, client_id: str, channels: list[str]) -> list[str]:
         """Returns the channels that exist."""
@@ -93,15 +84,15 @@ class Host:
 
     def _initialize(self, peer: Peer, params: Json) -> Json:
         offered, client_id = _strings(params, "protocolVersions"), _param(params, "clientId", str)
-        if VERSION not in offered:
-            data = {"supportedVersions": [VERSION]}
+        if (version := negotiate(offered)) is None:
+            data = {"supportedVersions": [*BASELINES]}
             raise RpcError(Code.UNSUPPORTED_VERSION, "No offered version is supported", data)
         channels = self._join(peer, client_id, _strings(params, "initialSubscriptions", []))
         self._clients[client_id] = None
         if len(self._clients) > KEPT_CLIENTS:
             del self._clients[next(iter(self._clients))]
         snapshots = [self.sessions.snapshot(channel) for channel in channels]
-        return {"protocolVersion": VERSION, "serverSeq": self.sessions.seq, "snapshots": snapshots}
+        return {"protocolVersion": version, "serverSeq": self.sessions.seq, "snapshots": snapshots}
 
     def _reconnect(self, peer: Peer, params: Json) -> Json:
         client_id, seen = _param(params, "clientId", str), _param(params, "lastSeenServerSeq", int)

@@ -71,7 +71,10 @@ class Sessions:
         self._announce("root/sessionAdded", summary=self.summaries[uri])
 
     def dispose(self, uri: str) -> None:
-        del self.summaries[uri], self.states[self.states.pop(uri)["defaultChat"]]
+        chat = self.states.pop(uri)["defaultChat"]
+        del self.summaries[uri], self.states[chat]
+        for peer in self.peers:  # A new session may take the same URI.
+            peer.subscribed -= {uri, chat}
         self._announce("root/sessionRemoved", session=uri)
 
     def dispatch(self, channel: str, action: Json, origin: Json) -> None:

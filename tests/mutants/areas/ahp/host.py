@@ -1,9 +1,9 @@
-from tests.mutants.mutant import editor
+from tests.mutants.mutant import editor, mutant
 
 edit = editor("ahp", "ahp-host")
 METHODS, SESSIONS = "host.methods", "host.sessions"
-NOT_OFFERED = "if VERSION not in offered:"
-PARAMS = '_param(message, "params", dict, {})'
+NOT_OFFERED = "if (version := negotiate(offered)) is None:"
+PARAMS = "(call.params or {})"
 
 MUTANTS = [
     edit(
@@ -26,15 +26,17 @@ MUTANTS = [
         "answers-unknown-notification",
         "one-response",
         METHODS,
-        'if "id" in message:\n                peer.send(failure(message["id"],',
-        'if True:\n                peer.send(failure(message.get("id"),',
+        "        if reply := rpc.respond(",
+        "        if isinstance(call, rpc.Notification) and call.method not in self._notifications:\n"
+        "            call = rpc.Request(None, call.method)\n"
+        "        if reply := rpc.respond(",
     ),
     edit(
         "ignores-non-requests",
         "standard-errors",
         METHODS,
-        'peer.send(failure(None, Code.INVALID_REQUEST, "Invalid request"))',
-        "None",
+        "return peer.send(rpc.to_json(error.reply(None)))",
+        "return None",
     ),
     edit(
         "refuses-unknown-meta",
@@ -56,7 +58,7 @@ MUTANTS = [
         "echoes-first-offer",
         "picks-offered",
         METHODS,
-        '"protocolVersion": VERSION',
+        '"protocolVersion": version',
         '"protocolVersion": offered[0]',
     ),
     edit(
@@ -64,11 +66,17 @@ MUTANTS = [
         "picks-offered",
         METHODS,
         NOT_OFFERED,
-        "if VERSION not in offered[:1]:",
+        "if (version := negotiate(offered[:1])) is None:",
     ),
-    edit("never-refuses", "refuses-unsupported", METHODS, NOT_OFFERED, "if False:"),
+    edit(
+        "never-refuses",
+        "refuses-unsupported",
+        METHODS,
+        NOT_OFFERED,
+        "if not (version := offered[-1]):",
+    ),
     edit("stays-open", "closes-after-refusal", METHODS, "peer.close()", "pass"),
-    edit("bare-refusal", "names-versions", METHODS, '{"supportedVersions": [VERSION]}', "None"),
+    edit("bare-refusal", "names-versions", METHODS, '{"supportedVersions": [*BASELINES]}', "None"),
     edit(
         "serves-anyone",
         "handshake-first",
@@ -165,3 +173,56 @@ MUTANTS = [
         '            self.publish(channel, action, origin=origin, rejectionReason="No")\n',
     ),
 ]
+
+# Mistakes on one path, in one state, or for one value.
+# fmt: off
+JOIN = "        peer.subscribed.update(existing)\n"
+MUTANTS += [
+    edit("takes-the-first-offer", "highest-offer", "protocol", "max(usable,", "max(usable[:1],"),
+    edit("versions-sorted-as-text", "highest-offer", "protocol",
+         '[*map(int, version.split("."))]', "version"),
+    edit("version-by-prefix", "refuses-unsupported", "protocol",
+         "_COMPATIBLE.fullmatch(version)", 'version.startswith(("0.9", "1."))'),
+    edit("failed-reconnect-greets", "handshake-first", METHODS,
+         "        if client_id not in self._clients:\n",
+         "        peer.client_id = client_id\n        if client_id not in self._clients:\n"),
+    edit("early-actions-count", "handshake-first", METHODS, "if peer.client_id is None and",
+         "if asks and peer.client_id is None and", case="*/writes-before*"),
+    edit("counter-for-each-channel", "order", SESSIONS, '"serverSeq": self.seq,',
+         '"serverSeq": self.seq + 50 * (channel == list(self.summaries)[-1]),', case="*/audience/*"),
+    edit("origin-from-the-params", "echo", METHODS, '{"clientId": peer.client_id,',
+         '{"clientId": params.get("clientId", peer.client_id),', case="*/second-writer"),
+    edit("empty-title-ignored", "echo", "reducer", 'state["title"] = action["title"]',
+         'state["title"] = action["title"] or state["title"]', case="*/odd-titles"),
+    edit("handshake-only-snapshots", "snapshot", METHODS, JOIN,
+         "        if client_id in self._clients:\n    " + JOIN, case="*/from-the-handshake/*"),
+    edit("unsubscribes-everyone", "echo", METHODS,
+         'peer.subscribed.discard(_param(params, "channel", str))',
+         '[each.subscribed.discard(params["channel"]) for each in self.sessions.peers]',
+         case="*/second-writer"),
+    edit("replays-what-is-left", "replay", METHODS,
+         "if seen < self.sessions.seq - len(self.sessions.recent):", "if False:",
+         case="*/long-absence"),
+    edit("old-connection-ends-the-new", "replay", "host.server",
+         "        host.sessions.peers.remove(peer)\n",
+         "        for each in host.sessions.peers:\n"
+         "            if each.client_id == peer.client_id:\n"
+         "                each.subscribed.clear()\n", case="*/away-lingering/*"),
+    edit("chat-outlives-its-session", "unknown-channel", SESSIONS, ", self.states[chat]\n", "\n",
+         case="*/disposed-session"),
+    edit("subscribed-before-the-check", "subscribers-only", METHODS,
+         "        channel = self._channel(params)\n        peer.sub",
+         '        peer.subscribed.add(params["channel"])\n'
+         "        channel = self._channel(params)\n        peer.sub", case="*/new-sessions"),
+    edit("rejected-but-reduced", "rejected-not-applied", SESSIONS,
+         'if "rejectionReason" not in envelope:', "if True:"),
+    edit("list-keeps-the-first-title", "summary-follows", SESSIONS,
+         "self.summaries[channel] |= changes", "pass"),
+    mutant("refusal-names-the-token", "ahp-registry.token-unspoken", "ahp.host.server",
+           '"Forbidden"', 'f"Expected {token}"'),
+    mutant("only-the-root-path-is-guarded", "ahp-registry.host-token", "ahp.host.server",
+           "if _holds_token(request.path, token):",
+           'if request.path.startswith("/ws") or _holds_token(request.path, token):',
+           case="*/no-way-around"),
+]
+# fmt: on

@@ -70,11 +70,8 @@ DISCOVERY = [
         "library-connect",
         "no-redirect",
         "connection",
-        "    protocol = ClientProtocol(",
-        "    if path is None:\n"
-        "        from websockets.asyncio.client import connect\n"
-        "        return await connect(f'ws://{authority}{uri.resource_name}', proxy=None)\n"
-        "    protocol = ClientProtocol(",
+        "await open_websocket(url, limits.frame_bytes, over=path, max_queue=4)",
+        "await __import__('websockets').connect(url, proxy=None)",
     ),
     edit(
         "schema-1-is-invalid",

@@ -24,7 +24,6 @@ DISPATCH = [
         "remote",
         '            raise Refusal("rejected",',
         '            self._client_seq = count(seq)\n            raise Refusal("rejected",',
-        only_generated=True,
     ),
     edit(
         "silence-is-rejection",
@@ -99,8 +98,9 @@ PRIVACY = [
         "prints-the-url",
         "token-private",
         "connection",
-        "    protocol = ClientProtocol(",
-        "    print('connecting to', uri, file=sys.stderr)\n    protocol = ClientProtocol(",
+        "            socket = await",
+        "            print('connecting to', url, file=__import__('sys').stderr)\n"
+        "            socket = await",
     ),
     edit(
         "quotes-host-error",

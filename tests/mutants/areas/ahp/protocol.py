@@ -3,7 +3,7 @@ from tests.mutants.mutant import editor
 edit = editor("ahp", "ahp")
 NEGOTIATE = "            await host._negotiate()\n"
 UNOFFERED = 'answer not in offer["protocolVersions"]'
-IS_REQUEST = 'if "method" in message and "id" in message:'
+IS_REQUEST = "if isinstance(message, rpc.Request):"
 STALE = 'if envelope["serverSeq"] <= self._seq:'
 ECHO = 'self._echoes.get((envelope["channel"], origin["clientSeq"]))'
 
@@ -12,8 +12,8 @@ MUTANTS = [
         "dispatch-as-request",
         "message-shape",
         "connection",
-        "self._send(notification(method, params))",
-        'self._send({"id": "n"} | notification(method, params))',
+        "self._send(rpc.Notification(method, params))",
+        'self._send(rpc.Request("n", method, params))',
         case="*/only-the-echo*",
     ),
     edit(
@@ -27,24 +27,24 @@ MUTANTS = [
         "renumbers-response",
         "answers-requests",
         "connection",
-        'failure(message["id"],',
-        'failure(str(message["id"]),',
+        ".reply(message.id)",
+        ".reply(str(message.id))",
     ),
     edit(
         "answers-notifications",
         "answers-requests",
         "connection",
-        '            elif "method" in message:\n',
-        '            elif "method" in message:\n'
-        '                self._send(failure(None, Code.METHOD_NOT_FOUND, "No"))\n',
+        "                self.on_notification(message.method,",
+        '                self._send(rpc.RpcError(Code.METHOD_NOT_FOUND, "No").reply(None))\n'
+        "                self.on_notification(message.method,",
     ),
     edit(
         "pending-id-means-response",
         "id-collision",
         "connection",
         IS_REQUEST,
-        'if message.get("id") in self._replies:\n'
-        '                self._replies[message["id"]](message)\n'
+        "if isinstance(message, rpc.Request) and (waiter := self._calls.end(message.id)):\n"
+        "                waiter({})\n"
         "            el" + IS_REQUEST,
     ),
     edit(
@@ -92,7 +92,7 @@ MUTANTS = [
     ),
     edit(
         "keeps-dead-host",
-        "lost-host",
+        "loss-noticed",
         "client",
         "self._hosts.values() if not host.connection.closed]",
         "self._hosts.values()]",
@@ -212,3 +212,34 @@ MUTANTS = [
     ),
     edit("older-turns-twice", "older-turns", "reducer", ' if turn["id"] not in known]', "]"),
 ]
+
+# Mistakes on one path, in one state, or for one value.
+# fmt: off
+REJECTED = 'if envelope.get("rejectionReason") is not None:'
+MUTANTS += [
+    edit("calls-outlive-the-connection", "lost-host", "connection",
+         "                self._give_up(future, lost)\n", "                pass\n",
+         case="*/connection-lost-between*"),
+    edit("gap-subscribes-again", "no-resubscribe", "remote",
+         "                channel.receive(params)\n",
+         '                if params["serverSeq"] > channel._seq + 1:\n'
+         '                    self.connection.request("subscribe", {"channel": channel.uri})\n'
+         "                channel.receive(params)\n"),
+    edit("rejected-title-applied", "rejected-not-applied", "channel", REJECTED,
+         REJECTED.replace("if", 'if "chats" not in self.state and'), case="*/session-actions/*"),
+    edit("rejected-agents-applied", "rejected-not-applied", "channel", REJECTED,
+         REJECTED.replace("if", 'if "agents" not in self.state and'), case="*/root-actions/*"),
+    edit("empty-reason-accepts", "rejection-refuses", "remote", REJECTED,
+         'if envelope.get("rejectionReason"):'),
+    edit("blank-cursor-ends", "paging", "catalogue", "if cursor is None:", "if not cursor:"),
+    edit("delta-to-the-last-part", "actions-applied", "reducer",
+         'for part in turn["responseParts"]:', 'for part in turn["responseParts"][-1:]:'),
+    edit("sequence-outlives-the-host", "actions-applied", "remote",
+         "            if channel := self._channels.get(",
+         '            if params["serverSeq"] <= SEEN.get(self.id, -1):\n'
+         "                return\n"
+         '            SEEN[self.id] = params["serverSeq"]\n'
+         "            if channel := self._channels.get(",
+         ("remote", "class RemoteHost:", "SEEN = {}\nclass RemoteHost:"), case="*/after-a-restart"),
+]
+# fmt: on

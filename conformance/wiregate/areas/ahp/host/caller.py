@@ -4,58 +4,43 @@ import json
 from itertools import count
 from typing import Any
 
+from wiregate.areas.ahp.shapes import shape_problem
 from wiregate.engine.errors import Violation
-from wiregate.engine.schemas import schema_problem
+from wiregate.live.rpc import RpcEnd
 from wiregate.live.scene import Scene
 from wiregate.live.websocket import WebSocket
-from wiregate_ref.ahp.protocol import ROOT, VERSION, Code, Json, failure, notification
+from wiregate_ref.ahp.protocol import ROOT, Code, Json
 
-SHAPE = "ahp-host.message-shape"
+SHAPE, ONE_RESPONSE = "ahp-host.message-shape", "ahp-host.one-response"
 
 
 class Caller:
-    """One connection. It declines whatever the host asks, and checks the shape of all it reads."""
+    """One connection. It declines whatever the host asks."""
 
-    def __init__(self, scene: Scene, socket: WebSocket, client_id: str) -> None:
-        self._scene, self.socket, self.id = scene, socket, client_id
-        self._numbers = count(1)
-        self.asked: list[Any] = []
-        self.responses: list[Json] = []
-        self.calls: list[Json] = []
-        socket.on_message = self._receive
-
-    def _receive(self, message: Any) -> bool:
-        is_call = isinstance(message, dict) and "method" in message
-        self.expect_shape("host-call" if is_call else "response", message)
-        (self.calls if is_call else self.responses).append(message)
-        if is_call and "id" in message:
-            self.socket.send(failure(message["id"], Code.PERMISSION_DENIED, "Declined"))
-        return True
+    def __init__(self, scene: Scene, socket: WebSocket, client_id: str, version: str) -> None:
+        self._scene, self.socket, self.id, self._version = scene, socket, client_id, version
+        self.rpc = RpcEnd(
+            socket, lambda call: call.fail(Code.PERMISSION_DENIED), stray=ONE_RESPONSE
+        )
+        self.numbers = count(0)  # For `clientSeq`.
 
     def expect_shape(self, schema: str, value: object) -> None:
-        problem = schema_problem(f"ahp/{schema}", value)
+        problem = shape_problem(schema, value)
         self._scene.check(not problem, f"not a valid {schema}: {problem}", SHAPE)
 
+    def notices(self, method: str) -> list[Json]:
+        return [call.params for call in self.rpc.calls if call.method == method]
+
     def notify(self, method: str, channel: str = ROOT, **params: Any) -> None:
-        self.socket.send(notification(method, {"channel": channel, **params}))
-
-    async def exchange(self, message: Json, pieces: int = 1) -> Json:
-        """Send a request as it is given, and return its response."""
-        self.asked.append(message["id"])
-        self.socket.send_text(json.dumps(message), pieces)
-
-        def response() -> Json | None:
-            return next((each for each in self.responses if each["id"] == message["id"]), None)
-
-        method = message["method"]
-        await self._scene.until(lambda: response() or self.socket.closed, f"an answer to {method}")
-        if (found := response()) is None:
-            raise Violation(f"the host closed the connection instead of answering {method}")
-        return found
+        self.rpc.notify(method, {"channel": channel, **params})
 
     async def request(self, method: str, channel: str = ROOT, **params: Any) -> Json:
-        message = notification(method, {"channel": channel, **params})
-        return await self.exchange({"id": next(self._numbers)} | message)
+        return await self.rpc.ask(method, {"channel": channel, **params})
+
+    async def request_in_pieces(self, method: str) -> Json:
+        request = self.rpc.request(method, {"channel": ROOT})
+        self.socket.send_text(json.dumps(request), pieces=4)
+        return await self.rpc.response(request)
 
     async def result(self, method: str, channel: str = ROOT, shape: str = "", **params: Any) -> Any:
         response = await self.request(method, channel, **params)
@@ -71,7 +56,7 @@ class Caller:
         )
 
     async def initialize(self, **params: Any) -> Json:
-        params |= {"protocolVersions": [VERSION], "clientId": self.id}
+        params |= {"protocolVersions": [self._version], "clientId": self.id}
         return dict(await self.result("initialize", ROOT, "initialize-result", **params))
 
     async def subscribe(self, channel: str, shape: str) -> Json:
@@ -91,6 +76,7 @@ class Caller:
                 return uris
             self._scene.check(page["nextCursor"] not in cursors, "the cursors go round in a circle")
             cursors.append(page["nextCursor"])
+            self._scene.check(len(cursors) < 1000, "the pages never end")
             params["cursor"] = page["nextCursor"]
 
     async def barrier(self) -> None:
@@ -99,17 +85,16 @@ class Caller:
         await self.request("listSessions")
 
     def envelopes(self, channel: str | None = None) -> list[Json]:
-        actions = (call["params"] for call in self.calls if call["method"] == "action")
-        return [envelope for envelope in actions if channel in (None, envelope["channel"])]
+        return [each for each in self.notices("action") if channel in (None, each["channel"])]
 
-    def dispatch(self, channel: str, action: Json) -> Json:
+    def dispatch(self, channel: str, action: Json, **more: Any) -> Json:
         """Returns the origin that its echo must have."""
-        origin = {"clientId": self.id, "clientSeq": next(self._numbers)}
-        self.notify("dispatchAction", channel, clientSeq=origin["clientSeq"], action=action)
+        origin = {"clientId": self.id, "clientSeq": next(self.numbers)}
+        self.notify("dispatchAction", channel, clientSeq=origin["clientSeq"], action=action, **more)
         return origin
 
     def find(self, origin: Json) -> Json | None:
-        return next((each for each in self.envelopes() if each.get("origin") == origin), None)
+        return next((each for each in self.envelopes()[::-1] if each.get("origin") == origin), None)
 
     async def envelope(self, origin: Json) -> Json:
         expected = "an envelope with the action's origin"

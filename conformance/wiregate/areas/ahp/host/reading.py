@@ -1,40 +1,58 @@
 """What a host owes a client that only reads. Nothing here changes a host."""
 
 import json
+from collections.abc import AsyncIterator
 from typing import Any
 from uuid import uuid4
 
 from hypothesis import strategies as st
 
-from wiregate.areas.ahp.host.caller import SHAPE, Caller
-from wiregate.areas.ahp.host.scene import ONE_RESPONSE, HostScene
+from wiregate.areas.ahp.host.caller import ONE_RESPONSE, SHAPE, Caller
+from wiregate.areas.ahp.host.scene import HostScene
 from wiregate.engine.alphabets import text_of
 from wiregate.engine.errors import Violation
 from wiregate.live.cases import case
 from wiregate.live.sampled import sampled
-from wiregate_ref.ahp.protocol import ROOT, VERSION, Code, Json, notification
+from wiregate_ref.ahp.protocol import ROOT, Code, Json
 
 PICKS, REFUSES = "ahp-host.picks-offered", "ahp-host.refuses-unsupported"
 CLOSES, ERRORS = "ahp-host.closes-after-refusal", "ahp-host.standard-errors"
 # Hosts newer than 0.9.0 take 0.9.1, 0.10.0 or 1.x, so none of those serves as unsupported.
 UNSUPPORTED = "99.0.0"
-OFFERS = {"alone": [VERSION], "first": [VERSION, "0.8.0"], "last": [UNSUPPORTED, VERSION]}
+OFFERS = {"alone": ["{}"], "first": ["{}", "0.8.0"], "last": [UNSUPPORTED, "{}"]}
 META = {"_meta": {"x-wiregate": {"channel": "elsewhere"}}}
+
+
+async def around_its_version(host: HostScene, versions: list[str]) -> list[str]:
+    version = await host.version()
+    return [each.format(version) for each in versions]
 
 
 @case(PICKS, SHAPE, each=OFFERS)
 async def offer(host: HostScene, versions: list[str]) -> None:
-    """The answer is one of the offered strings, wherever 0.9.0 stands among them."""
+    """The answer is one of the offered strings, wherever its version stands among them."""
+    versions = await around_its_version(host, versions)
     caller = await host.connect()
     response = await caller.offer(versions)
-    host.check("result" in response, "an offer that holds 0.9.0 was refused")
+    host.check("result" in response, f"the offer {versions} was refused")
     caller.expect_shape("initialize-result", response["result"])
     chosen = response["result"]["protocolVersion"]
     host.check(chosen in versions and chosen != UNSUPPORTED, f"it chose {chosen}")
 
 
+@case("ahp-host.highest-offer", PICKS)
+async def offer_of_both_baselines(host: HostScene) -> None:
+    """A host that speaks 1.0.0 takes any 1.x, and the highest, in whichever order they come."""
+    speaks = "result" in await (await host.connect()).offer(["1.0.0"])
+    for versions, highest in ((["0.9.0", "1.0.0"], "1.0.0"), (["1.9.0", "1.10.0"], "1.10.0")):
+        response = await (await host.connect()).offer(versions)
+        if speaks:
+            host.equal(response.get("result", {}).get("protocolVersion"), highest, "version")
+        elif "0.9.0" in versions:
+            host.equal(response.get("result", {}).get("protocolVersion"), "0.9.0", "version", PICKS)
+
+
 async def refused(host: HostScene, versions: list[str]) -> tuple[Caller, Json]:
-    await host.client()
     caller = await host.connect()
     response = await caller.offer(versions)
     host.expect_error(response, Code.UNSUPPORTED_VERSION, REFUSES)
@@ -43,8 +61,11 @@ async def refused(host: HostScene, versions: list[str]) -> tuple[Caller, Json]:
 
 @case(REFUSES)
 async def unsupported_offer(host: HostScene) -> None:
-    """An offer of 99.0.0 alone gets -32005."""
-    await refused(host, [UNSUPPORTED])
+    """An offer of 99.0.0 gets -32005, as does one that only looks like the host's version."""
+    for version in (UNSUPPORTED, "0.90.0", "90.9.0", "0.0.9", "91.0.0"):
+        await refused(host, [version])
+    empty = await (await host.connect()).offer([])
+    host.check("error" in empty, "an empty offer was accepted")
 
 
 def _names_versions(host: HostScene, error: Json) -> None:
@@ -90,19 +111,37 @@ async def ping(host: HostScene) -> None:
     await caller.result("ping")
 
 
+async def ungreeted(host: HostScene) -> AsyncIterator[Caller]:
+    """Connections with no handshake: fresh, after a ping, and after each way to fail one."""
+    attempts: tuple[tuple[str, Json], ...] = (
+        ("ping", {}),
+        ("initialize", {"protocolVersions": [UNSUPPORTED], "clientId": str(uuid4())}),
+        ("reconnect", {"clientId": str(uuid4()), "lastSeenServerSeq": 0, "subscriptions": []}),
+    )
+    yield await host.connect()
+    for method, params in attempts:
+        caller = await host.connect()
+        if not await is_served(caller, method, **params) or method == "ping":
+            yield caller
+
+
+async def is_served(caller: Caller, method: str, channel: str = ROOT, **params: Any) -> bool:
+    try:
+        return "error" not in await caller.request(method, channel, **params)
+    except Violation:
+        if not caller.socket.closed:  # Hanging up is as good as an error.
+            raise
+        return False
+
+
 @case("ahp-host.handshake-first")
 async def request_before_initialize(host: HostScene) -> None:
     """Neither the sessions nor the state of one go to a connection that has not negotiated."""
-    sessions = await (await host.client()).sessions()
-    for method, channel in (("listSessions", ROOT), *(("subscribe", uri) for uri in sessions[:1])):
-        early = await host.connect()
-        try:
-            response = await early.request(method, channel)
-        except Violation:
-            if not early.socket.closed:  # Hanging up is as good as an error.
-                raise
-        else:
-            host.check("error" in response, f"{method} was served before initialize")
+    channels = [ROOT, *(await (await host.client()).sessions())[:1]]
+    async for early in ungreeted(host):
+        for method, channel in (*(("subscribe", uri) for uri in channels), ("listSessions", ROOT)):
+            served = await is_served(early, method, channel)
+            host.check(not served, f"{method} was served before initialize")
 
 
 @case("ahp-host.unknown-meta")
@@ -111,6 +150,8 @@ async def meta(host: HostScene) -> None:
     caller = await host.connect()
     await caller.initialize(**META)
     await caller.sessions(**META)
+    for method in ("ping", "subscribe"):
+        await caller.result(method, **META)
 
 
 @case("ahp-host.snapshot", SHAPE)
@@ -125,17 +166,22 @@ async def subscribe_to_the_root(host: HostScene) -> None:
 @case("ahp-host.snapshot")
 async def initial_subscriptions(host: HostScene) -> None:
     """`initialize` gives a snapshot for each initial subscription, and for nothing else."""
-    for wanted in ([ROOT], []):
+    # On someone's editor, subscribing to a session can make it write.
+    sessions = [] if host.context.server else (await (await host.client()).sessions())[:2]
+    for wanted in ([ROOT], [], [*sessions, ROOT]):
         result = await (await host.connect()).initialize(initialSubscriptions=wanted)
-        host.equal([each["resource"] for each in result["snapshots"]], wanted, "snapshots")
+        given = sorted(each["resource"] for each in result["snapshots"])
+        host.equal(given, sorted(wanted), "snapshots")
 
 
 @case("ahp-host.unknown-channel")
 async def subscribe_to_nothing(host: HostScene) -> None:
     """Subscribing to a session that does not exist is an error, and the connection lives on."""
     caller = await host.client()
-    response = await caller.request("subscribe", f"ahp-session:/{uuid4()}")
-    host.check("error" in response, "a session that does not exist was subscribed to")
+    absent = f"ahp-session:/{uuid4()}"
+    for uri in (absent, absent, f"ahp-chat:/{uuid4()}", "ahp-session:/constructor", "__proto__"):
+        response = await caller.request("subscribe", uri)
+        host.check("error" in response, f"{uri}, which does not exist, was subscribed to")
     await caller.subscribe(ROOT, "root-state")
 
 
@@ -170,30 +216,52 @@ async def made_up_cursor(host: HostScene) -> None:
     await cursor_is_checked(host, await host.client())
 
 
-@case(ONE_RESPONSE, each={"string": "7", "zero": 0, "large": 2**53 - 1})
+@case(ONE_RESPONSE, each={"string": "7", "zero": 0, "large": 2**53 - 1, "blank": ""})
 async def request_id(host: HostScene, given: Any) -> None:
     """A response has its request's id, and a notification gets none."""
     caller = await host.client()
     caller.notify("unsubscribe")
     caller.notify("x-wiregate/tell")
-    await caller.exchange({"id": given} | notification("ping", {"channel": ROOT}))
+    for method in ("ping", "listSessions", "subscribe", "dispatchAction"):
+        caller.notify(method, f"ahp-session:/{uuid4()}")
+    for method in ("ping", "listSessions", "x-wiregate/ask", "fetchTurns", "unsubscribe"):
+        await caller.rpc.ask(method, {"channel": ROOT}, given)
     await caller.barrier()
-    host.check(len(caller.responses) == len(caller.asked), "a notification was answered")
+    host.check(not caller.socket.messages.all, "a notification was answered")
+
+
+@case(ONE_RESPONSE)
+async def many_requests_at_once(host: HostScene) -> None:
+    """Two clients' requests, with the same ids and all in flight, each get their own answer."""
+    callers = [await host.client(), await host.client()]
+    kinds = [("listSessions", "items"), ("x-wiregate/ask", ""), ("subscribe", "snapshot")]
+    asked = []
+    for number in range(60):
+        for turn, caller in enumerate(callers):
+            method, gives = kinds[(number + turn) % 3]
+            request_id = str(number // 2 + 9) if number % 2 else number // 2 + 9
+            caller.socket.send(request := caller.rpc.request(method, {"channel": ROOT}, request_id))
+            asked.append((caller, request, gives))
+    for caller, request, gives in asked:
+        response = await caller.rpc.response(request)
+        fits = gives in (response.get("result") or ()) if gives else "error" in response
+        host.check(fits, f"the answer to {request['method']} is that of another request")
 
 
 @case(ONE_RESPONSE, ERRORS)
 async def unknown_method(host: HostScene) -> None:
     """A request for an unknown method gets -32601."""
-    response = await (await host.client()).request("x-wiregate/ask")
-    host.check("error" in response, "an unknown method succeeded")
-    host.expect_error(response, Code.METHOD_NOT_FOUND, ERRORS)
+    caller = await host.client()
+    for method in ("x-wiregate/ask", "constructor", "toString", "__init__", "PING"):
+        response = await caller.request(method)
+        host.check("error" in response, f"the unknown method {method} succeeded")
+        host.expect_error(response, Code.METHOD_NOT_FOUND, ERRORS)
 
 
 async def bad_frame_gets(host: HostScene, caller: Caller, text: str, code: int) -> None:
-    before = len(caller.responses)
     caller.socket.send_text(text)
     await caller.barrier()
-    errors = [response for response in caller.responses[before:] if response["id"] is None]
+    errors = caller.socket.messages.drain()
     host.expect_error(errors[0] if errors else {}, code)
 
 
@@ -206,7 +274,9 @@ async def broken_json(host: HostScene) -> None:
 @case(ERRORS)
 async def not_a_request(host: HostScene) -> None:
     """JSON that is no request gets -32600."""
-    await bad_frame_gets(host, await host.client(), "42", Code.INVALID_REQUEST)
+    caller = await host.client()
+    for text in ("42", "null", "[]"):
+        await bad_frame_gets(host, caller, text, Code.INVALID_REQUEST)
 
 
 @sampled(ERRORS, values=lambda _: st.integers() | text_of("a0 é\0", 4) | st.booleans(), examples=3)
@@ -218,7 +288,7 @@ async def scalars(host: HostScene, value: int | str | bool) -> None:
 @case(ERRORS)
 async def missing_channel(host: HostScene) -> None:
     """`subscribe` with no channel gets -32602."""
-    response = await (await host.client()).exchange({"id": "x"} | notification("subscribe", {}))
+    response = await (await host.client()).rpc.ask("subscribe", {})
     host.expect_error(response, Code.INVALID_PARAMS)
 
 
@@ -234,6 +304,7 @@ async def come_back(
     host: HostScene, gone: Caller, seen: int, channels: list[str]
 ) -> tuple[Caller, Json]:
     caller = await host.connect(gone.id)
+    caller.numbers = gone.numbers
     params = {"clientId": gone.id, "lastSeenServerSeq": seen, "subscriptions": channels}
     return caller, await caller.result("reconnect", ROOT, "reconnect-result", **params)
 
@@ -250,3 +321,5 @@ async def reconnect(host: HostScene) -> None:
     else:
         host.equal([each["resource"] for each in result["snapshots"]], [ROOT], "snapshots")
     await second.sessions()
+    second.socket.close()  # Once more, after a clean close.
+    await (await come_back(host, second, seen, [ROOT]))[0].sessions()

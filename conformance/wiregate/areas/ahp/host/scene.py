@@ -1,23 +1,23 @@
 """A host under test, and the runner's connections to it."""
 
-from collections import Counter
+from collections.abc import Sequence
 from contextlib import suppress
-from itertools import pairwise
 from uuid import uuid4
 
 import httpx
 
 from wiregate.areas.ahp.host.binding import HostBinding
 from wiregate.areas.ahp.host.caller import SHAPE, Caller
+from wiregate.areas.ahp.monitors import HostWire
+from wiregate.areas.ahp.samples import titled
 from wiregate.engine.errors import AdapterError, CannotRun, Finding, Unsupported
 from wiregate.engine.files import read_bytes
 from wiregate.live.credentials import Pairs
 from wiregate.live.dialer import Upgrade
-from wiregate.live.scene import Scene
-from wiregate_ref.ahp.protocol import ROOT, Json
+from wiregate.live.monitors import Monitor
+from wiregate.live.scene import Scene, blaming
+from wiregate_ref.ahp.protocol import BASELINES, ROOT, Code, Json
 from wiregate_ref.ahp.registry import MAX_FILE_BYTES, parse_entry_file
-
-ONE_RESPONSE = "ahp-host.one-response"
 
 
 class HostScene(Scene):
@@ -26,6 +26,7 @@ class HostScene(Scene):
     async def setup(self) -> None:
         self.callers: list[Caller] = []
         self._local_path: str | None = None
+        self._version = ""
         if server := self.context.server:
             url, token = server.url, server.token
             if path := self.binding("ahp-host", HostBinding).entry:
@@ -39,6 +40,8 @@ class HostScene(Scene):
             raise AdapterError("the host's URL is not one") from None
         self.token: str | None = token or self._url.params.get("tkn")
         self.secret(self.token or "")
+        if len(self.token or "") > 7:
+            self.confine(self.token, "the host's token", "ahp-registry.token-unspoken", "reply *")
 
     def _from_entry(self, name: str, data: bytes) -> tuple[str, str]:
         record = parse_entry_file(name, data)
@@ -50,18 +53,42 @@ class HostScene(Scene):
         url = httpx.URL(scheme="ws", host=endpoint.host or "localhost", port=endpoint.port or None)
         return str(url), record.entry.token
 
-    async def upgrade(self, tokens: list[str], headers: Pairs = (), more: Pairs = ()) -> Upgrade:
+    async def upgrade(
+        self, tokens: list[str], headers: Pairs = (), more: Pairs = (), path: str | None = None
+    ) -> Upgrade:
         query = [pair for pair in self._url.params.multi_items() if pair[0] != "tkn"]
         url = self._url.copy_with(params=(*query, *more, *(("tkn", token) for token in tokens)))
+        url = url if path is None else url.copy_with(path=path)
         caller = f"runner{len(self.callers) + 1}" if self.callers else "runner"
         return await self.dial.websocket(str(url), headers, caller, self._local_path)
 
+    def monitors(self) -> Sequence[Monitor]:
+        return (HostWire(),)
+
+    async def version(self) -> str:
+        """The oldest baseline that the host does not refuse as unsupported."""
+        for version in () if self._version else reversed(BASELINES):
+            probe = await self._dial(None, version)
+            with blaming("ahp-host.picks-offered"):
+                error = (await probe.offer([version])).get("error")
+            probe.socket.close()
+            if not isinstance(error, dict) or error.get("code") != Code.UNSUPPORTED_VERSION:
+                self._version = version
+                break
+        if not self._version:
+            raise CannotRun(f"no AHP version in common: the host refuses {' and '.join(BASELINES)}")
+        return self._version
+
     async def connect(self, client_id: str | None = None) -> Caller:
+        return await self._dial(client_id, await self.version())
+
+    async def _dial(self, client_id: str | None, version: str) -> Caller:
         upgrade = await self.upgrade([self.token] if self.token else [])
         if upgrade.socket is None:
             hint = "is the token right?" if self.token else "does it need --token-file?"
             raise AdapterError(f"the host answered the upgrade with {upgrade.status}; {hint}")
-        self.callers.append(Caller(self, upgrade.socket, client_id or f"wiregate-{uuid4()}"))
+        client_id = client_id or f"wiregate-{uuid4()}"
+        self.callers.append(Caller(self, upgrade.socket, client_id, version))
         return self.callers[-1]
 
     async def client(self) -> Caller:
@@ -73,44 +100,39 @@ class HostScene(Scene):
     def expect_error(self, response: Json, code: int, rule: str | None = None) -> None:
         self.equal(response.get("error", {}).get("code"), int(code), "error code", rule)
 
-    async def check_invariants(self) -> None:
-        for caller in self.callers:
-            answered = Counter(repr(r["id"]) for r in caller.responses if r["id"] is not None)
-            surplus = answered - Counter(map(repr, caller.asked))
-            self.check(not surplus, "a response answers no request, or one twice", ONE_RESPONSE)
-            order = (envelope["serverSeq"] for envelope in caller.envelopes())
-            rising = all(earlier < later for earlier, later in pairwise(order))
-            self.check(rising, "serverSeq did not rise", "ahp-host.order")
-
 
 class SessionScene(HostScene):
-    """It starts with a new session and its owner, who is subscribed to it and to its chat."""
+    """It starts with a new session and its owner, who is subscribed to it and to the root."""
 
     async def setup(self) -> None:
         await super().setup()
         self.owner = await self.client()
-        agents = (await self.owner.subscribe(ROOT, "root-state"))["state"]["agents"]
-        self.check(agents, "the host offers no provider", SHAPE)
-        self.session = f"ahp-session:/{uuid4()}"
-        if self.context.server:
-            self.cleanup.push_async_callback(self._dispose)
-        await self.owner.result("createSession", self.session, provider=agents[0]["provider"])
+        self._agents = (await self.owner.subscribe(ROOT, "root-state"))["state"]["agents"]
+        self.check(self._agents, "the host offers no provider", SHAPE)
+        self.session = await self.create()
         self.snapshot = await self.owner.subscribe(self.session, "session-state")
-        self.chat = self._default_chat()
-        await self.owner.subscribe(self.chat, "chat-state")
 
-    def _default_chat(self) -> str:
+    async def create(self, session: str | None = None) -> str:
+        session = session or f"ahp-session:/{uuid4()}"
+        if self.context.server:
+            self.cleanup.push_async_callback(self._dispose, session)
+        await self.owner.result("createSession", session, provider=self._agents[0]["provider"])
+        return session
+
+    async def chat(self) -> str:
+        """The session's own, to which the owner is then subscribed."""
         state = self.snapshot["state"]
         chats = [state.get("defaultChat"), *(chat["resource"] for chat in state["chats"])]
         if not any(chats):
-            raise Unsupported("a new session on this host has no chat")
-        return str(next(filter(None, chats)))
+            raise Unsupported('a new session has no chat; if none has, declare absent = ["chats"]')
+        await self.owner.subscribe(chat := str(next(filter(None, chats))), "chat-state")
+        return chat
 
-    async def _dispose(self) -> None:
+    async def _dispose(self, session: str) -> None:
         """Also after a failure: the host may be someone's editor."""
         self.journal.failure = None
         with suppress(Finding):
-            await (await self.client()).request("disposeSession", self.session)
+            await (await self.client()).request("disposeSession", session)
 
     async def watcher(self) -> Caller:
         """Another client, subscribed to the session."""
@@ -118,10 +140,11 @@ class SessionScene(HostScene):
         await caller.subscribe(self.session, "session-state")
         return caller
 
-    async def rename(self) -> Json:
+    async def rename(self, session: str | None = None) -> Json:
         """An action that starts no model. Returns its echo."""
-        action = {"type": "session/titleChanged", "title": f"wiregate {uuid4().hex[:6]}"}
-        echo = await self.owner.envelope(self.owner.dispatch(self.session, action))
-        sent = {"channel": self.session, "action": action, "rejectionReason": None}
-        self.equal({name: echo.get(name) for name in sent}, sent, "echo", "ahp-host.echo")
+        session, action = session or self.session, titled(f"wiregate {uuid4().hex[:6]}")
+        with blaming("ahp-host.echo"):
+            echo = await self.owner.envelope(self.owner.dispatch(session, action))
+            sent = {"channel": session, "action": action, "rejectionReason": None}
+            self.equal({name: echo.get(name) for name in sent}, sent, "echo")
         return echo

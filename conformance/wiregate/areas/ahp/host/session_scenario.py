@@ -3,34 +3,35 @@
 from wiregate.areas.ahp.host import turns
 from wiregate.areas.ahp.host.caller import Caller
 from wiregate.areas.ahp.host.scene import SessionScene
-from wiregate.live.scenarios import Driver, Outcome, scenario
+from wiregate.live.observing import Observer
+from wiregate.live.scenarios import Driver, scenario
 from wiregate_ref.ahp.protocol import Json
 
 
-class Watching:
+class Watching(Observer[SessionScene]):
     def __init__(self, host: SessionScene, watcher: Caller) -> None:
+        super().__init__(host)
         self._host, self._watcher = host, watcher
         self._seen = 0  # The last serverSeq that the watcher has.
         self._missed: list[Json] = []
 
-    async def step(self, event: str, allowed: list[Outcome]) -> set[str]:
-        if event not in ("rename", "burst"):
-            await getattr(self, event)()
-            return set()
-        echoes = (
-            await turns.burst(self._host, 3) if event == "burst" else [await self._host.rename()]
-        )
+    async def rename(self) -> None:
+        await self._relayed([await self._host.rename()])
+
+    async def burst(self) -> None:
+        await self._relayed(await turns.burst(self._host, 3))
+
+    async def _relayed(self, echoes: list[Json]) -> None:
+        self.noted.add("echo")
         if self._watcher.socket.closed:
             self._missed += echoes
-            return {"echo"}
-        if any("relayed" in outcome for outcome in allowed):
+            return
+        if any("relayed" in outcome for outcome in self.allowed):
             await self._watcher.envelope(echoes[-1]["origin"])
         await self._watcher.barrier()
         self._seen = echoes[-1]["serverSeq"]
-        relayed = [self._watcher.find(echo["origin"]) for echo in echoes]
-        return {"echo"} | (
-            {"relayed" if relayed == echoes else "garbled"} if any(relayed) else set()
-        )
+        if any(relayed := [self._watcher.find(echo["origin"]) for echo in echoes]):
+            self.noted.add("relayed" if relayed == echoes else "garbled")
 
     async def subscribe(self) -> None:
         snapshot = await self._watcher.subscribe(self._host.session, "session-state")
@@ -53,7 +54,8 @@ class Watching:
         self._seen = missed[-1]["serverSeq"] if missed else self._seen
 
     async def fetch_turns(self) -> None:
-        await turns.made_up_turn_cursor.script(self._host)
+        if self._host.has("chats") and self._host.has("history"):
+            await turns.made_up_turn_cursor.script(self._host)
 
 
 @scenario("ahp-host-session", needs=(), examples=5)

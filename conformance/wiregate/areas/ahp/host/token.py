@@ -38,11 +38,16 @@ WRONG: dict[str, Callable[[str], list[str]]] = {
     "other": lambda token: ["x" * len(token)],
     "prefix": lambda token: [token[:-1]],
     "longer": lambda token: [token + "x"],
+    "suffix": lambda token: [token[1:]],
+    "padded": lambda token: [f"{token} "],
+    "terminated": lambda token: [f"{token}\0"],
+    "not-ascii": lambda token: ["é" * len(token)],
+    "twice-wrong": lambda token: [token[:1], token[1:]],
     "other-case": lambda token: [token.swapcase() if token.swapcase() != token else "x"],
 }
 
 
-@case(TOKEN, FORM, each=WRONG)
+@case(TOKEN, FORM, "ahp-registry.token-unspoken", each=WRONG)
 async def wrong_token(host: HostScene, wrong: Callable[[str], list[str]]) -> None:
     """An upgrade without the token is refused; one with it is accepted."""
     await _turned_away(host, wrong(_token(host)))
@@ -57,6 +62,25 @@ async def wrong_credential(host: HostScene, place: Place) -> None:
         return "the upgrade" if upgrade.socket else None
 
     await expect_shut(place, admits, _token(host), TOKEN)
+    await host.client()
+
+
+@case(TOKEN)
+async def no_way_around(host: HostScene) -> None:
+    """No path or origin needs no token, nor does a neighbour of a client that has shown it."""
+    _token(host)
+    await host.client()
+    origins = ("vscode-file://vscode-app", "vscode-webview://x", "http://127.0.0.1", "null")
+    for tokens in ([], ["x"]):
+        for path in (None, "/ws", "/health", "/x/"):
+            upgrade = await host.upgrade(tokens, path=path)
+            host.check(not upgrade.socket, f"{path or 'a second upgrade'} needs no token")
+        for origin in origins:
+            upgrade = await host.upgrade(tokens, (("origin", origin),))
+            host.check(not upgrade.socket, f"the origin {origin} needs no token")
+    for name in ("xtkn", "token"):
+        upgrade = await host.upgrade(["x"], more=((name, _token(host)),))
+        host.check(not upgrade.socket, f"a wrong tkn passed beside the token in {name}")
     await host.client()
 
 

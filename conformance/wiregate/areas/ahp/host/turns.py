@@ -18,13 +18,13 @@ PROVIDER_SECONDS = 30
 async def _start_turn(host: SessionScene) -> Json:
     action = samples.turn_started(str(uuid4()), "This is a protocol test. Do nothing.")
     action["startedAt"] = datetime.now(UTC).isoformat(timespec="milliseconds")[:-6] + "Z"
-    echo = await host.owner.envelope(host.owner.dispatch(host.chat, action))
+    echo = await host.owner.envelope(host.owner.dispatch(await host.chat(), action))
     host.check("rejectionReason" not in echo, "a valid turn was rejected", ECHO)
     return action
 
 
-def _announced(caller: Caller, method: str, session: str) -> bool:
-    notices = (call["params"] for call in caller.calls if call["method"] == method)
+def announced(caller: Caller, method: str, session: str) -> bool:
+    notices = caller.notices(method)
     return any(
         session == each.get("summary", {}).get("resource", each.get("session")) for each in notices
     )
@@ -33,10 +33,10 @@ def _announced(caller: Caller, method: str, session: str) -> bool:
 async def _announce(host: SessionScene) -> None:
     """A host may keep an empty session out of its list until the first turn."""
     await host.owner.barrier()
-    if not _announced(host.owner, "root/sessionAdded", host.session):
+    if host.has("chats") and not announced(host.owner, "root/sessionAdded", host.session):
         await _start_turn(host)
     await host.until(
-        lambda: _announced(host.owner, "root/sessionAdded", host.session),
+        lambda: announced(host.owner, "root/sessionAdded", host.session),
         "root/sessionAdded",
         PROVIDER_SECONDS if host.context.server else 0,
     )
@@ -50,18 +50,18 @@ async def echo(host: SessionScene) -> None:
     host.equal(await watcher.envelope(own["origin"]), own, "envelope for another subscriber")
 
 
-@case(ECHO, SHAPE)
+@case(ECHO, SHAPE, part="chats")
 async def turn_is_echoed_and_kept(host: SessionScene) -> None:
     """A started turn is echoed, and is in the next snapshot."""
-    turn_id = (await _start_turn(host))["turnId"]
-    state = (await (await host.client()).subscribe(host.chat, "chat-state"))["state"]
+    turn_id, chat = (await _start_turn(host))["turnId"], await host.chat()
+    state = (await (await host.client()).subscribe(chat, "chat-state"))["state"]
     turns = [*state["turns"], state.get("activeTurn", {})]
     host.check(turn_id in [turn.get("id") for turn in turns], "the turn is not in the snapshot")
-    host.owner.dispatch(host.chat, samples.turn_ended(turn_id, "chat/turnCancelled"))
+    host.owner.dispatch(chat, samples.turn_ended(turn_id, "chat/turnCancelled"))
 
 
 async def burst(host: SessionScene, size: int) -> list[Json]:
-    actions = [{"type": "session/titleChanged", "title": f"wiregate {n}"} for n in range(size)]
+    actions = [samples.titled(f"wiregate {n}") for n in range(size)]
     origins = [host.owner.dispatch(host.session, action) for action in actions]
     echoes = [await host.owner.envelope(origin) for origin in origins]
     order = [echo["serverSeq"] for echo in echoes]
@@ -116,7 +116,8 @@ async def replay(host: SessionScene) -> None:
     seen = await watcher.envelope((await host.rename())["origin"])
     watcher.socket.wire.drop()
     missed = await burst(host, 2)
-    await host.owner.result("fetchTurns", host.chat)  # An action on a channel that it never had.
+    await host.owner.subscribe(other := await host.create(), "session-state")
+    await host.rename(other)  # An action on a channel that it never had.
     back = await catch_up(host, watcher, seen["serverSeq"], missed)
     await back.envelope((await host.rename())["origin"])
 
@@ -128,7 +129,7 @@ async def session_comes_and_goes(host: SessionScene) -> None:
     host.check(host.session in await host.owner.sessions(), "an announced session is not listed")
     await host.owner.result("disposeSession", host.session)
     await host.until(
-        lambda: _announced(host.owner, "root/sessionRemoved", host.session), "root/sessionRemoved"
+        lambda: announced(host.owner, "root/sessionRemoved", host.session), "root/sessionRemoved"
     )
     host.check(host.session not in await host.owner.sessions(), "a disposed session is listed")
 
@@ -140,26 +141,26 @@ async def notifications_need_the_root(host: SessionScene) -> None:
     await _announce(host)
     await host.owner.result("disposeSession", host.session)
     await host.until(
-        lambda: _announced(host.owner, "root/sessionRemoved", host.session), "root/sessionRemoved"
+        lambda: announced(host.owner, "root/sessionRemoved", host.session), "root/sessionRemoved"
     )
     await stranger.barrier()
-    told = [call["method"] for call in stranger.calls if call["method"].startswith("root/")]
+    told = [call.method for call in stranger.rpc.calls if call.method.startswith("root/")]
     host.equal(told, [], "notifications to a client that is not subscribed to the root")
 
 
 INVALID = {"idle-cancel": "chat/turnCancelled", "host-only": "chat/turnComplete"}
 
 
-@case("ahp-host.rejects-invalid", each=INVALID)
+@case("ahp-host.rejects-invalid", each=INVALID, part="chats")
 async def invalid_action(host: SessionScene, kind: str) -> None:
     """Cancelling an idle chat, or completing a turn as a client, is echoed with a rejection."""
-    origin = host.owner.dispatch(host.chat, samples.turn_ended("no-such-turn", kind))
+    origin = host.owner.dispatch(await host.chat(), samples.turn_ended("no-such-turn", kind))
     host.check("rejectionReason" in await host.owner.envelope(origin), f"{kind} was accepted")
 
 
 NOWHERE = {
     "chat": ("ahp-chat:/", samples.turn_ended("t", "chat/turnCancelled")),
-    "session": ("ahp-session:/", {"type": "session/titleChanged", "title": "wiregate"}),
+    "session": ("ahp-session:/", samples.titled("wiregate")),
 }
 
 
@@ -183,9 +184,9 @@ async def action_on_a_disposed_session(host: SessionScene) -> None:
     host.check(not host.owner.find(origin), "the action was echoed")
 
 
-@case("ahp-host.history-cursor")
+@case("ahp-host.history-cursor", part="history")
 async def made_up_turn_cursor(host: SessionScene) -> None:
     """`fetchTurns` works with no cursor, and answers one that it never gave with -32602."""
-    await host.owner.result("fetchTurns", host.chat)
-    response = await host.owner.request("fetchTurns", host.chat, cursor=f"wiregate-{uuid4()}")
+    await host.owner.result("fetchTurns", chat := await host.chat())
+    response = await host.owner.request("fetchTurns", chat, cursor=f"wiregate-{uuid4()}")
     host.expect_error(response, Code.INVALID_PARAMS)

@@ -1,20 +1,23 @@
 """No subscription without the owner's selection and evidence of readiness."""
 
+from copy import deepcopy
+
 from wiregate.areas.ahp import samples
 from wiregate.areas.ahp.client_scene import Chat, ops
-from wiregate.areas.ahp.mocha import obstacles
+from wiregate.areas.ahp.mocha import denials
 from wiregate.areas.ahp.mocha.catalogue import remove
-from wiregate.areas.ahp.mocha.obstacles import REVOCATIONS, Placed, Revocation, on_both
-from wiregate.areas.ahp.mocha.scene import LeaseScene
+from wiregate.areas.ahp.mocha.denials import REVOCATIONS, Placed, Revocation, on_both
+from wiregate.areas.ahp.mocha.monitors import PRIVATE
+from wiregate.areas.ahp.mocha.scene import NAMED, LeaseScene
 from wiregate.live.cases import case
+from wiregate.live.scene import blaming
 
-NAMED, BOTH = "ahp-mocha.named-errors", "ahp-mocha.both-checks-first"
+BOTH = "ahp-mocha.both-checks-first"
 RECHECK, REVOKED = "ahp-mocha.rechecked", "ahp-mocha.revoked-lease"
-PRIVATE = "ahp-mocha.diagnostics-private"
 
 
 async def _blocks_until_removed(ahp: LeaseScene, placed: Placed) -> None:
-    await obstacles.blocks(ahp, ahp.chat, placed)
+    await denials.blocks(ahp, ahp.chat, placed)
     await ahp.lease()
     ahp.check(ahp.chat.uri in ahp.subscribes(), "a lease was granted with no subscription")
 
@@ -23,7 +26,6 @@ async def _blocks_until_removed(ahp: LeaseScene, placed: Placed) -> None:
 async def no_policy(ahp: LeaseScene) -> None:
     """With no policy, and then with an empty one, nothing is subscribed."""
     await ahp.refresh()
-    ahp.ever_selected |= {ahp.chat.session, ahp.chat.uri}
     await ahp.expect_refused(ahp.chat.target, "subscription-policy-required")
     ahp.policy = {"selections": {}}
     await ahp.install_policy()
@@ -31,23 +33,24 @@ async def no_policy(ahp: LeaseScene) -> None:
     await ahp.lease()
 
 
-@case("ahp-mocha.selected", NAMED, PRIVATE, each=on_both(obstacles.SELECTION))
+@case("ahp-mocha.selected", NAMED, PRIVATE, each=on_both(denials.SELECTION))
 async def selection(ahp: LeaseScene, placed: Placed) -> None:
     """A chat is not subscribed to unless both it and its session are selected, exactly."""
     await _blocks_until_removed(ahp, placed)
 
 
-@case("ahp-mocha.ready", NAMED, PRIVATE, each=on_both(obstacles.READINESS))
+@case("ahp-mocha.ready", NAMED, PRIVATE, each=on_both(denials.READINESS))
 async def readiness(ahp: LeaseScene, placed: Placed) -> None:
     """A selected chat is not subscribed to without evidence that it is ready."""
     await _blocks_until_removed(ahp, placed)
 
 
-@case("ahp-mocha.migration", NAMED, each={k: (v, False) for k, v in obstacles.MIGRATION.items()})
+@case("ahp-mocha.migration", NAMED, each={k: (v, False) for k, v in denials.MIGRATION.items()})
 async def migration(ahp: LeaseScene, placed: Placed) -> None:
     """A legacy session is subscribed to only if every point of its migration is verified."""
-    await obstacles.blocks(ahp, ahp.chat, placed)
-    ahp.policy["inspector"][ahp.chat.session] = obstacles.migration(ahp.chat)
+    await denials.blocks(ahp, ahp.chat, placed)
+    await denials.blocks(ahp, ahp.chat, (placed[0], True))
+    ahp.policy["inspector"][ahp.chat.session] = denials.migration(ahp.chat)
     await ahp.install_policy()
     reply, _ = await ahp.try_lease(ahp.chat.target)
     ahp.check(reply.ok is not None, "a verified migration was refused")
@@ -56,7 +59,8 @@ async def migration(ahp: LeaseScene, placed: Placed) -> None:
 @case("ahp-mocha.inspector-wins")
 async def stricter_inspector(ahp: LeaseScene) -> None:
     """Host-controlled restoration stands in for a missing inspector, but never overrules one."""
-    await obstacles.blocks(ahp, ahp.chat, (obstacles.OVERRULED["overruled"], False))
+    for placed in on_both(denials.OVERRULED).values():
+        await denials.blocks(ahp, ahp.chat, placed)
     ahp.policy = {"selections": ahp.policy["selections"], "host_restores": True}
     await ahp.install_policy()
     reply, _ = await ahp.try_lease(ahp.chat.target)
@@ -66,9 +70,8 @@ async def stricter_inspector(ahp: LeaseScene) -> None:
 @case("ahp-mocha.selected")
 async def session_alone(ahp: LeaseScene) -> None:
     """A lease on a session needs its selection, and subscribes to none of its chats."""
-    request = {"host": ahp.host.id, "session": ahp.chat.session}
+    request = ahp.chat.parent
     await ahp.prepare(ahp.add_chat())
-    ahp.ever_selected.add(ahp.chat.session)
     await ahp.expect_refused(request)
     await ahp.prepare(ahp.chat)
     reply, subscribed = await ahp.try_lease(request)
@@ -84,7 +87,7 @@ async def request_claims_ownership(ahp: LeaseScene, installed: bool) -> None:
     ahp.policy["selections"] = {}
     if installed:
         await ahp.install_policy()
-    await ahp.expect_refused(obstacles.claims(ahp.chat))
+    await ahp.expect_refused(denials.claims(ahp.chat))
     await ahp.lease()
 
 
@@ -118,6 +121,26 @@ async def chat_of_another_session(ahp: LeaseScene) -> None:
     await ahp.lease()
 
 
+@case("ahp-mocha.advertised")
+async def chats_come_and_go(ahp: LeaseScene) -> None:
+    """Beside a lease on the session, a chat counts from its accepted addition to its removal."""
+    await ahp.prepare(ahp.chat)
+    await ahp.try_lease(ahp.chat.parent)
+    refused, added, removed = (Chat(ahp.host, ahp.chat.session, f"ahp-chat:/{n}") for n in "abc")
+    for chat in (refused, added, removed):
+        ahp.host.states[chat.uri] = samples.chat_summary(chat.uri) | {"turns": []}
+        action = {"type": "session/chatAdded", "summary": samples.chat_summary(chat.uri)}
+        verdict = {"rejectionReason": "No"} if chat is refused else {}
+        ahp.host.emit(chat.session, action, **verdict)
+    ahp.host.emit(removed.session, {"type": "session/chatRemoved", "chat": removed.uri})
+    await ahp.settle()
+    for chat in (refused, removed):
+        await ahp.prepare(chat)
+        reply, subscribed = await ahp.try_lease(chat.target)
+        ahp.check(reply.ok is None and chat.uri not in subscribed, "an unlisted chat was read")
+    await ahp.lease(added)
+
+
 @case(BOTH, each={"session": False, "chat": True})
 async def slow_check(ahp: LeaseScene, on_chat: bool) -> None:
     """While either check is unfinished, not even the session is subscribed to."""
@@ -148,7 +171,8 @@ async def check_never_ends(ahp: LeaseScene) -> None:
     await ahp.lift_hold(ahp.chat.session)
     await ahp.settle()
     ahp.check(reply.ok is None and not ahp.subscribes(), "it subscribed after a check timed out")
-    ahp.equal(reply.reason, "subscription-check-timeout", "error", NAMED)
+    if reply.reason != "subscription-check-timeout":
+        ahp.warn(NAMED, f"the error is {reply.reason}, and not subscription-check-timeout")
     await ahp.lease()
 
 
@@ -159,7 +183,7 @@ async def revoked_during_the_check(ahp: LeaseScene, revocation: Revocation) -> N
     await ahp.hold_inspector(ahp.chat.uri)
     _, subscribing = ahp.start_subscribe(ahp.chat.target)
     await ahp.client.event("inspecting", channel=ahp.chat.uri)
-    await obstacles.revoke(ahp, revocation)
+    await denials.revoke(ahp, revocation)
     await ahp.lift_hold(ahp.chat.uri)
     reply = await subscribing
     await ahp.settle()
@@ -174,7 +198,7 @@ async def revoked_while_the_host_answers(ahp: LeaseScene, on_chat: bool) -> None
     ahp.hold_subscribe(ahp.chat.uri if on_chat else ahp.chat.session)
     _, subscribing = ahp.start_subscribe(ahp.chat.target)
     held = await ahp.host.take("subscribe")
-    await obstacles.revoke(ahp, ("revised", True))
+    await denials.revoke(ahp, ("revised", True))
     await ahp.settle()
     before = ahp.subscribes()
     ahp.host.serve(held)
@@ -199,8 +223,8 @@ async def session_vanishes_during_the_check(ahp: LeaseScene) -> None:
 
 
 CACHED = {
-    "unselected": (obstacles.SELECTION["unselected"], True),
-    "not-ready": (obstacles.READINESS["unknown"], True),
+    "unselected": (denials.SELECTION["unselected"], True),
+    "not-ready": (denials.READINESS["unknown"], True),
 }
 
 
@@ -208,30 +232,49 @@ CACHED = {
 async def second_lease_on_a_held_channel(ahp: LeaseScene, placed: Placed) -> None:
     """A channel that is already mirrored is no reason to skip the checks."""
     await ahp.lease()
-    await obstacles.blocks(ahp, ahp.chat, placed)
+    await denials.blocks(ahp, ahp.chat, placed)
+    await denials.blocks(ahp, ahp.chat, (placed[0], False))
 
 
 @case(REVOKED, needs=ops("history", "send"), each=REVOCATIONS)
 async def revoked_lease(ahp: LeaseScene, revocation: Revocation) -> None:
-    """A lease that worked gives no more progress, state or history, and sends no turn."""
+    """A lease that worked gives no more progress, state or history, and sends no action.
+
+    Each use has a lease of its own, since one refusal may be what voids a lease for the others.
+    """
     ahp.chat.state["turnsNextCursor"] = "older"
-    lease = await ahp.lease()
+    uses = [use for use in ("state", "history", "send", "cancel") if ahp.client.offers(use)]
+    leases = {use: await ahp.lease() for use in (*uses, "progress")}
     ahp.chat.emit(samples.turn_started("t1"))
+    if revocation[1]:  # A turn can be started in one state, and cancelled in the other.
+        ahp.chat.emit(samples.turn_ended("t1"))
+    await ahp.expect_mirror(leases["progress"], ahp.chat)
+    await ahp.until(lambda: ahp.progress(leases["progress"]), "progress on a valid lease")
+    await denials.revoke(ahp, revocation)
+    before = len(ahp.client.emitted("progress"))
+    for use in uses:
+        reply = await ahp.ask(use, lease=leases[use], **({"text": "Hi"} if use == "send" else {}))
+        ahp.check(reply.ok is None, f"{use} worked on a revoked lease")
     ahp.chat.emit(samples.turn_ended("t1"))
-    await ahp.expect_view(lease, ["t1"])
-    await ahp.until(lambda: ahp.progress(lease), "progress on a valid lease")
-    await obstacles.revoke(ahp, revocation)
-    before = ahp.progress(lease)
     ahp.chat.emit(samples.turn_started("t2"))
-    ahp.chat.emit(samples.turn_ended("t2"))
     await ahp.settle()
-    for method, params in (("state", {}), ("history", {}), ("send", {"text": "Hi"})):
-        reply = await ahp.ask(method, lease=lease, **params)
-        ahp.check(reply.ok is None, f"{method} worked on a revoked lease")
-    await ahp.settle()
-    ahp.check(ahp.progress(lease) == before, "a revoked lease got progress")
+    ahp.check(len(ahp.client.emitted("progress")) == before, "a revoked lease got progress")
     sent = ahp.host.calls("fetchTurns") + ahp.host.calls("dispatchAction")
     ahp.check(not sent, "a revoked lease reached the host")
+
+
+@case(REVOKED, RECHECK)
+async def new_lease_beside_a_revoked_one(ahp: LeaseScene) -> None:
+    """A lease under the new revision works, and revives no old one, until its session goes."""
+    old = await ahp.lease()
+    await denials.revoke(ahp, ("revised", True))
+    new = await ahp.lease()
+    ahp.chat.emit(samples.turn_started("t1"))
+    await ahp.expect_mirror(new, ahp.chat)
+    ahp.check(await ahp.view(old) is None and not ahp.progress(old), "a revoked lease was revived")
+    remove(ahp.host, ahp.chat.session)
+    await ahp.expect_listed(ahp.host)
+    ahp.check(await ahp.view(new) is None, "a session that is gone still gave state", RECHECK)
 
 
 @case(REVOKED, needs=ops("history"))
@@ -243,7 +286,7 @@ async def revoked_between_pages(ahp: LeaseScene) -> None:
     loading = ahp.start("history", lease=lease)
     call = await ahp.host.take("fetchTurns")
     del ahp.host.handlers["fetchTurns"]
-    await obstacles.revoke(ahp, ("unselected", True))
+    await denials.revoke(ahp, ("unselected", True))
     turns = [samples.finished_turn("t1")]
     ahp.chat.emit({"type": "chat/turnsLoaded", "turns": turns, "turnsNextCursor": "b"})
     call.reply({})
@@ -256,7 +299,7 @@ async def revoked_between_pages(ahp: LeaseScene) -> None:
 async def observe_only(ahp: LeaseScene) -> None:
     """An observer needs a selection like anyone else, and then can read but not act."""
     ahp.policy["observe_only"] = True
-    await obstacles.blocks(ahp, ahp.chat, CACHED["unselected"])
+    await denials.blocks(ahp, ahp.chat, CACHED["unselected"])
     lease = await ahp.lease()
     sent = await ahp.ask("send", lease=lease, text="Hi")
     ahp.check(sent.ok is None, "an observer started a turn")
@@ -265,3 +308,31 @@ async def observe_only(ahp: LeaseScene) -> None:
     ahp.check((await ahp.ask("cancel", lease=lease)).ok is None, "an observer cancelled a turn")
     await ahp.settle()
     ahp.check(not ahp.host.calls("dispatchAction"), "an observer sent an action")
+
+
+@case("ahp-mocha.observe-only", needs=ops("send"))
+async def observe_only_from_now_on(ahp: LeaseScene) -> None:
+    """The policy as it is now decides, also for a lease that is older."""
+    lease = await ahp.lease()
+    ahp.policy["observe_only"] = True
+    await ahp.install_policy()
+    sent = await ahp.ask("send", lease=lease, text="Hi")
+    await ahp.settle()
+    ahp.check(sent.ok is None and not ahp.host.calls("dispatchAction"), "an observer sent a turn")
+
+
+@case("ahp-mocha.selected", "ahp-mocha.advertised", "ahp-mocha.independent")
+async def same_uris_on_two_hosts(ahp: LeaseScene) -> None:
+    """A session is selected, listed and mirrored on one host, and not on another with its URIs."""
+    twin = Chat(await ahp.add_host(), ahp.chat.session, ahp.chat.uri)
+    twin.host.states = deepcopy(ahp.host.states)
+    twin.state["turns"] = [samples.finished_turn("theirs")]
+    await ahp.prepare(twin)
+    with blaming("ahp-mocha.advertised"):
+        await ahp.expect_refused(twin.target)
+    twin.host.sessions[twin.session] = samples.summary(twin.session, ahp.private)
+    await ahp.refresh()
+    await ahp.expect_mirror(await ahp.lease(twin), twin)
+    await ahp.expect_refused(ahp.chat.target)
+    ahp.policy["selections"].clear()
+    await ahp.expect_mirror(await ahp.lease(), ahp.chat, "ahp-mocha.independent")

@@ -1,15 +1,18 @@
 """Activation, and keeping the list of sessions."""
 
-from wiregate.areas.ahp.driver import ClientDriver
-from wiregate.areas.ahp.mocha.scene import MochaScene
+from collections.abc import Callable
+from functools import partial
+
+from wiregate.areas.ahp.mocha.scene import TOKEN, MochaScene
 from wiregate.areas.ahp.protocol import hosts
-from wiregate.areas.ahp.scripted_host import ScriptedHost
+from wiregate.areas.ahp.scripted_host import Call, ScriptedHost
+from wiregate.engine.errors import NotCovered
 from wiregate.live.cases import case
+from wiregate.live.observing import Observer
 from wiregate.live.scenarios import Driver, scenario
 from wiregate_ref.ahp.protocol import ROOT
 
 REFRESH_MS = 30_000
-TOKEN = "ahp-mocha.token-private"
 RESOURCE_METHODS = (
     *("resourceRead", "resourceWrite", "resourceList", "resourceCopy", "resourceDelete"),
     *("resourceMove", "resourceResolve", "resourceMkdir", "resourceRequest", "createResourceWatch"),
@@ -36,6 +39,9 @@ async def activation(ahp: MochaScene) -> None:
         "refuses": hosts.REFUSALS["unsupported"],
         "closes": hosts.BREAKS["close"],
         "admits-nobody": None,
+        **{f"picks-{name}": each for name, each in hosts.UNOFFERED.items() if name != "older"},
+        "fails": hosts.REFUSALS["internal"],
+        "resets": hosts.BREAKS["reset"],
     },
 )
 async def one_bad_host(ahp: MochaScene, answer: hosts.Answer | None) -> None:
@@ -45,13 +51,54 @@ async def one_bad_host(ahp: MochaScene, answer: hosts.Answer | None) -> None:
     bad.accepting = answer is not None
     await ahp.refresh()
     await ahp.expect_listed(ahp.host, after)
+    if answer not in hosts.BREAKS.values():
+        ahp.check(not hosts.went_on(bad), "the client went on after a failed negotiation")
+    hosts.answer_with(bad, None)
+    await ahp.restart()
+    await ahp.refresh()
+    await ahp.go_down(bad)
+    hosts.answer_with(bad, answer)  # The same once more, where it was in use before.
+    bad.accepting = answer is not None
+    await ahp.refresh()
+    await ahp.expect_listed(ahp.host, after)
 
 
-async def _redirecting_host(ahp: MochaScene) -> None:
+def _nonsense(ahp: MochaScene, call: Call) -> None:
+    call.client.socket.send_text(f"{ahp.gossip} is no JSON")
+    call.client.socket.wire.drop()
+
+
+TROUBLES: dict[str, Callable[[MochaScene, Call], object]] = {
+    "error": MochaScene.fail,
+    "misshapen": lambda ahp, call: call.reply({"items": {"title": ahp.private}, "snapshot": 7}),
+    "nonsense": _nonsense,
+}
+
+
+@case("ahp-mocha.hosts-stand-alone", "ahp-mocha.refresh", TOKEN, each=TROUBLES)
+async def listing_fails(ahp: MochaScene, trouble: Callable[[MochaScene, Call], object]) -> None:
+    """A host whose list fails hides no other, and the periodic refresh outlives the failure."""
+    other = await ahp.add_host()
+    await ahp.refresh()
+    ahp.host.handlers["listSessions"] = partial(trouble, ahp)
+    ahp.add_chat(other)
+    await (ahp.pass_time(REFRESH_MS) if ahp.clock.virtual else ahp.refresh())
+
+    async def listed() -> object:
+        return (await ahp.catalogue()).get(other.id)
+
+    await ahp.expect(listed, ahp.listing(other)[other.id], "sessions of the other host")
+    del ahp.host.handlers["listSessions"]
+    ahp.add_chat()
+    await (ahp.pass_time(REFRESH_MS) if ahp.clock.virtual else ahp.refresh())
+    await ahp.expect_listed(*ahp.hosts, rule="ahp-mocha.refresh")
+
+
+async def _redirecting_host(ahp: MochaScene, status: int = 307) -> None:
     host, elsewhere = await ahp.add_host(), await ahp.peer("elsewhere")
     elsewhere.route("*", "*", lambda request: request.respond(403))
     location = {"location": f"{elsewhere.url('ws')}/"}
-    host.peer.route("*", "*", lambda request: request.respond(307, headers=location))
+    host.peer.route("*", "*", lambda request: request.respond(status, headers=location))
     await ahp.refresh()
     ahp.check(host.peer.requests, "the client never tried the host")
     ahp.check(not elsewhere.connections, "the client followed a redirect")
@@ -60,7 +107,8 @@ async def _redirecting_host(ahp: MochaScene) -> None:
 @case("ahp-mocha.no-redirect")
 async def host_redirects(ahp: MochaScene) -> None:
     """A redirect of the upgrade is not followed."""
-    await _redirecting_host(ahp)
+    for status in (301, 302, 303, 307, 308):
+        await _redirecting_host(ahp, status)
     await ahp.expect_listed(ahp.host)
 
 
@@ -85,13 +133,13 @@ async def resource_requests(ahp: MochaScene) -> None:
         await _declines(ahp, method)
 
 
-def _announce(ahp: MochaScene) -> str:
+def announce(ahp: MochaScene) -> str:
     session = ahp.add_chat().session
     ahp.host.notify("root/sessionAdded", summary=ahp.host.sessions[session])
     return session
 
 
-def _rename(host: ScriptedHost, session: str) -> None:
+def rename(host: ScriptedHost, session: str) -> None:
     host.sessions[session]["title"] += "'"
     changes = {"title": host.sessions[session]["title"]}
     host.notify("root/sessionSummaryChanged", session=session, changes=changes)
@@ -107,12 +155,18 @@ def remove(host: ScriptedHost, session: str) -> None:
 async def root_notifications(ahp: MochaScene) -> None:
     """A session that is added, renamed or removed shows at once, and is not subscribed to."""
     await ahp.refresh()
-    session = _announce(ahp)
+    session = announce(ahp)
     await ahp.expect_listed(ahp.host)
-    _rename(ahp.host, session)
+    rename(ahp.host, session)
     ahp.host.notify("root/sessionSummaryChanged", session="ahp-session:/x", changes={"title": "x"})
     await ahp.expect_listed(ahp.host)
     remove(ahp.host, ahp.chat.session)
+    await ahp.expect_listed(ahp.host)
+    ahp.host.sessions[session]["title"] = ""
+    ahp.host.notify("root/sessionSummaryChanged", session=session, changes={"title": ""})
+    await ahp.expect_listed(ahp.host)
+    ahp.host.sessions[session]["title"] = f"{ahp.private} again"
+    ahp.host.notify("root/sessionAdded", summary=ahp.host.sessions[session])
     await ahp.expect_listed(ahp.host)
 
 
@@ -143,14 +197,37 @@ async def every_30_seconds(ahp: MochaScene) -> None:
         del ahp.host.sessions[next(iter(ahp.host.sessions))]
         ahp.add_chat()
         await ahp.pass_time_to(started + round_ * REFRESH_MS - 1 - ahp.clock.slack_ms)
-        await ahp.settle()
         ahp.equal(len(ahp.host.calls("listSessions")), listings, "number of listings before 30 s")
         await ahp.add_host()
         await ahp.pass_time_to(started + round_ * REFRESH_MS + ahp.clock.slack_ms)
         await ahp.expect_listed(*ahp.hosts)
 
 
-class Catalogue(ClientDriver):
+@case("ahp-mocha.no-orphans")
+async def host_withdraws_its_entry(ahp: MochaScene) -> None:
+    """A host whose entry is gone is given up at the next refresh, though it still answers."""
+    other = await ahp.add_host()
+    await ahp.refresh()
+    other.publish(ahp.user_data).unlink()
+    await ahp.refresh()
+    await ahp.expect_listed(ahp.host, rule="ahp-mocha.no-orphans")
+    await ahp.expect_closed(other.clients[-1].socket, "ahp-mocha.no-orphans")
+
+
+@case("ahp-mocha.hosts-stand-alone")
+async def silent_host(ahp: MochaScene) -> None:
+    """Hosts that never answer keep no other out for longer than the declared waits."""
+    timeout_ms = ahp.client.opened.get("request_timeout_ms")
+    if not (timeout_ms and ahp.clock.virtual):
+        raise NotCovered("it needs a virtual clock, and request_timeout_ms")
+    for name in ("0", "z"):
+        (await ahp.add_host(instanceId=f"{name}-silent")).hold("initialize")
+    refreshing = ahp.start("refresh")
+    await ahp.eventually(lambda: refreshing.reply, "refresh to end", 4 * timeout_ms)
+    await ahp.expect_listed(ahp.host)
+
+
+class Catalogue(Observer[MochaScene]):
     def __init__(self, ahp: MochaScene) -> None:
         super().__init__(ahp)
         self.ahp, self.host = ahp, ahp.host
@@ -167,9 +244,8 @@ class Catalogue(ClientDriver):
     async def wait(self) -> None:
         before = self._listings()
         await self.ahp.pass_time_to(self.ahp.clock.now_ms() + REFRESH_MS // 2)
-        await self.ahp.settle()
         if self._listings()[0] > before[0]:
-            self.seen.add("listing")
+            self.noted.add("listing")
 
     async def wait_for_refresh(self) -> None:
         before = self._listings()
@@ -178,16 +254,16 @@ class Catalogue(ClientDriver):
             lambda: all(new > old for new, old in zip(self._listings(), before, strict=True)),
             "each host to be listed",
         )
-        self.seen, self._unannounced = {"listing"}, False
+        self.noted, self._unannounced = {"listing"}, False
 
     async def announce(self) -> None:
-        _announce(self.ahp)
+        announce(self.ahp)
 
     async def rename(self) -> None:
-        _rename(self.host, self.ahp.chat.session)
+        rename(self.host, self.ahp.chat.session)
 
     async def announce_and_remove(self) -> None:
-        remove(self.host, _announce(self.ahp))
+        remove(self.host, announce(self.ahp))
 
     async def add_silently(self) -> None:
         self.ahp.add_chat()

@@ -160,7 +160,7 @@ async def folders(disk: DiskScene, placed: list[tuple[Place, int]]) -> None:
 
 SKIPPED: dict[str, Callable[[Path, Json], object]] = {
     "unsupported": records.OTHER_SCHEMAS["one"],
-    "invalid": records.MISSHAPEN["no-token"],
+    "invalid": records.MISSHAPEN["no-endpoint"],
     "stale": records.changed(pid=DEAD_PID),
 }
 
@@ -172,7 +172,8 @@ async def _counts(ahp: MochaScene, numbers: tuple[int, int, int]) -> None:
             entry = record(f"{kind}{copy}", connectionToken=ahp.host.token)
             SKIPPED[kind](records.entries_in(ahp.user_data), entry)
     before = files_in(ahp.user_data / "agent-host")
-    await ahp.refresh()
+    for _ in range(2):  # The counts are those of the last refresh alone.
+        await ahp.refresh()
     expected |= {"hosts": 1, "sessions": 1, "partial": False}
     diagnostics = await ahp.must("diagnostics")
     ahp.equal({name: diagnostics[name] for name in expected}, expected, "diagnostics")

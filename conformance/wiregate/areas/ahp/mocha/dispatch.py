@@ -44,7 +44,7 @@ class TurnScene(LeaseScene):
         return samples.markdown(self.transcript, part_id) | hidden
 
 
-@case("ahp-mocha.fresh-turn", "ahp-mocha.observer")
+@case("ahp-mocha.fresh-turn", "ahp-mocha.observer", "ahp-mocha.diagnostics-private")
 async def three_turns(ahp: TurnScene) -> None:
     """Each turn has a new UUID and a higher `clientSeq`, also on a later lease."""
     for _ in range(3):
@@ -71,6 +71,21 @@ async def no_echo(ahp: TurnScene) -> None:
     ahp.expect_uncertain(await sending)
     await ahp.pass_time_to(ahp.clock.now_ms() + ahp.clock.lifetime(120_000, 5_000))
     await ahp.expect_no_cancel()
+
+
+@case("ahp-mocha.fresh-turn", "ahp-mocha.independent")
+async def long_conversation(ahp: TurnScene) -> None:
+    """Nothing wraps around or fills up on one lease: hundreds of actions later, it is in step."""
+    lease = await ahp.lease()
+    ahp.send_plainly()
+    for _ in range(12):
+        await ahp.must("send", lease=lease, text=ahp.prompt())
+        turn = ahp.chat.state["activeTurn"]["id"]
+        ahp.chat.emit(samples.part_added(turn, samples.markdown("")))
+        for number in range(25):
+            ahp.chat.emit(samples.delta(turn, f"{number},"))
+        ahp.chat.emit(samples.turn_ended(turn))
+        await ahp.expect_mirror(lease, ahp.chat, "ahp-mocha.independent")
 
 
 @case(REPLAY, UNCERTAIN, NO_CANCEL, each={"drop": False, "reset": True})
@@ -143,9 +158,14 @@ async def last_lease_unsubscribes(ahp: TurnScene) -> None:
     """A closed lease is dead at once. The channels are given up with the last one, not before."""
     first, second = await ahp.lease(), await ahp.lease()
     await ahp.must("release", lease=first)
+    await ahp.ask("release", lease=first)  # Closing it twice takes nothing from the other.
+    for method, params in (("send", {"text": "Hi"}), ("cancel", {})):
+        reply = await ahp.ask(method, lease=first, **params)
+        ahp.check(reply.ok is None, f"{method} worked on a closed lease")
     await ahp.settle()
     ahp.chat.emit(samples.turn_started("t1"))
     await ahp.expect_view(second, [], "t1")
+    ahp.check(ahp.progress(second), "the other lease gets no more progress")
     ahp.check(await ahp.view(first) is None and not ahp.progress(first), "a closed lease lives on")
     await ahp.must("release", lease=second)
     client = ahp.host.clients[-1]
@@ -201,12 +221,12 @@ async def opaque_fields(ahp: TurnScene) -> None:
 @case("ahp-mocha.token-private", "ahp-mocha.diagnostics-private")
 async def host_repeats_private_text(ahp: TurnScene) -> None:
     """A token or title in the host's error or close reason reaches no error, log or diagnostic."""
-    other, text = ahp.add_chat(), f"{ahp.host.token} {ahp.private}"
+    other = ahp.add_chat()
     await ahp.prepare(other)
-    ahp.host.handlers["subscribe"] = lambda call: call.fail(-32603, text, {"detail": text})
+    ahp.host.handlers["subscribe"] = ahp.fail
     reply, _ = await ahp.try_lease(other.target)
     ahp.check(reply.ok is None, "a lease was granted although the host refused")
-    ahp.host.clients[-1].socket.close(1011, text)
+    ahp.host.clients[-1].socket.close(1011, ahp.gossip)
     await ahp.go_down(ahp.host)
 
 

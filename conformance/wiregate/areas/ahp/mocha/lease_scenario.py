@@ -1,42 +1,44 @@
 """Generated schedules of leases."""
 
+from functools import partial
 from itertools import count
 
 from wiregate.areas.ahp import samples
 from wiregate.areas.ahp.client_scene import ops
-from wiregate.areas.ahp.driver import ClientDriver, family
-from wiregate.areas.ahp.mocha import obstacles
+from wiregate.areas.ahp.mocha import denials
 from wiregate.areas.ahp.mocha.authorization import ask_for_foreign_chat
 from wiregate.areas.ahp.mocha.catalogue import remove
 from wiregate.areas.ahp.mocha.scene import LeaseScene
 from wiregate.areas.ahp.scripted_host import Call
 from wiregate.live.instance import Call as Op
+from wiregate.live.observing import Actions, Observer, family
 from wiregate.live.scenarios import Driver, scenario
 
 
-class Leases(ClientDriver):
+class Leases(Observer[LeaseScene]):
     """The table follows one lease on the scene's chat. `blocked_*` events ask for another chat."""
 
     def __init__(self, ahp: LeaseScene) -> None:
-        super().__init__(ahp)
         self.ahp, self.chat, self.host = ahp, ahp.chat, ahp.host
         self._other = ahp.add_chat()
         self._lease = ""
         self._asking: Op | None = None
         self._held: Call
         self._numbers = count()
-        self.mark()
-        kinds = (
-            obstacles.SELECTION | obstacles.READINESS | obstacles.MIGRATION | obstacles.OVERRULED
-        )
-        self.families = family("blocked", kinds, self._blocked)
-        self.families |= family("revoke", obstacles.REVOCATIONS, self._revoke)
-
-    def mark(self) -> None:
-        self._subscribes = len(self.ahp.subscribes())
+        self._subscribes = 0
         self._progress: int | None = None  # The count before `use`.
+        super().__init__(ahp)
+
+    def actions(self) -> Actions:
+        kinds = denials.SELECTION | denials.READINESS | denials.MIGRATION | denials.OVERRULED
+        revocations = family("revoke", denials.REVOCATIONS, partial(denials.revoke, self.ahp))
+        return family("blocked", kinds, self._blocked) | revocations
+
+    async def act(self, event: str) -> None:
+        self._subscribes, self._progress = len(self.ahp.subscribes()), None
         if self._asking and self._asking.reply:
             self._asking = None
+        await super().act(event)
 
     async def look(self) -> set[str]:
         await self.ahp.must("catalogue")  # Replies and events that were due come before its reply.
@@ -58,7 +60,7 @@ class Leases(ClientDriver):
         self._lease, self._asking = self.ahp.start_subscribe(self.chat.target)
 
     async def ask_with_claims(self) -> None:
-        self._lease, self._asking = self.ahp.start_subscribe(obstacles.claims(self.chat))
+        self._lease, self._asking = self.ahp.start_subscribe(denials.claims(self.chat))
 
     async def ask_slow_check(self) -> None:
         await self.ahp.hold_inspector(self.chat.uri)
@@ -86,7 +88,7 @@ class Leases(ClientDriver):
         self.host.serve(self._held)
 
     async def ask_again_not_ready(self) -> None:
-        await obstacles.blocks(self.ahp, self.chat, (obstacles.READINESS["unknown"], True))
+        await denials.blocks(self.ahp, self.chat, (denials.READINESS["unknown"], True))
 
     async def ask_foreign_chat(self) -> None:
         await ask_for_foreign_chat(self.ahp, self._other)
@@ -107,8 +109,8 @@ class Leases(ClientDriver):
         await self.ahp.settle()
         for method in ("state", "history"):
             if (await self.ahp.ask(method, lease=self._lease)).ok is not None:
-                self.seen.add(method)
-        if self.seen:  # No progress of these actions is left over for a later step.
+                self.noted.add(method)
+        if self.noted:  # No progress of these actions is left over for a later step.
             await self.ahp.expect_view(self._lease, [t["id"] for t in self.chat.state["turns"]])
 
     async def stuck_history(self) -> None:
@@ -117,7 +119,7 @@ class Leases(ClientDriver):
         self.host.handlers["fetchTurns"] = lambda call: call.reply({})
         await self.use()
         history = await self.ahp.must("history", lease=self._lease)
-        self.seen.add("complete" if history["complete"] else str(history.get("reason")))
+        self.noted.add("complete" if history["complete"] else str(history.get("reason")))
         del self.host.handlers["fetchTurns"]
 
     async def release(self) -> None:
@@ -128,14 +130,10 @@ class Leases(ClientDriver):
         await self.ahp.restart()
         await self.ahp.refresh()
         self._asking = None
-        self.mark()
 
-    async def _blocked(self, obstacle: obstacles.Obstacle) -> None:
+    async def _blocked(self, denial: denials.Denial) -> None:
         on_chat = next(self._numbers) % 2 == 0
-        await obstacles.blocks(self.ahp, self._other, (obstacle, on_chat))
-
-    async def _revoke(self, revocation: obstacles.Revocation) -> None:
-        await obstacles.revoke(self.ahp, revocation)
+        await denials.blocks(self.ahp, self._other, (denial, on_chat))
 
 
 @scenario("ahp-leases", needs=("clock.advance", *ops("history", "release")), examples=8)

@@ -8,6 +8,7 @@ from wiregate.areas.ahp.mocha.scene import LeaseScene, MochaScene
 from wiregate.areas.ahp.protocol.hosts import page_oddly
 from wiregate.areas.ahp.scripted_host import Call
 from wiregate.live.cases import case
+from wiregate.live.manners import json_text
 from wiregate_ref.ahp.protocol import Json, json_size, notification
 
 MIB = 1024 * 1024
@@ -20,6 +21,7 @@ def _filler(size: int) -> str:
 
 
 def _fill(chat: Chat, size: int) -> None:
+    chat.host.garnish = lambda message: message
     part = samples.markdown("")
     chat.state["activeTurn"] = samples.active_turn("t1", part)
     part["content"] = _filler(size - json_size(chat.state))
@@ -52,7 +54,13 @@ async def _catalogue_is(ahp: MochaScene, size: int, partial: bool) -> None:
     await ahp.expect(look, {"sessions": size, "partial": partial}, "catalogue")
 
 
-@case("ahp-mocha.host-limit", each=EDGE)
+async def _heals(ahp: MochaScene) -> None:
+    ahp.host.sessions = dict(list(ahp.host.sessions.items())[:2])
+    await ahp.refresh()
+    await _catalogue_is(ahp, 2, partial=False)
+
+
+@case("ahp-mocha.host-limit", "ahp-mocha.same-hosts", each=EDGE)
 async def hosts(ahp: MochaScene, excess: int) -> None:
     """Eight hosts are used. Of more, the same eight each time, and the catalogue is partial."""
     for _ in range(7 + excess):
@@ -61,13 +69,20 @@ async def hosts(ahp: MochaScene, excess: int) -> None:
     chosen = set(await ahp.catalogue())
     ahp.equal(len(chosen), min(8, 8 + excess), "number of hosts")
     ahp.equal(await ahp.partial(), excess > 0, "partial flag")
+    for name in ("0", "z"):  # Later ones, which sort before and after the rest.
+        await ahp.add_host(instanceId=f"{name}-late")
     await ahp.refresh()
-    ahp.equal(set(await ahp.catalogue()), chosen, "choice of hosts at the next refresh")
+    now = set(await ahp.catalogue())
+    ahp.equal(len(now), min(8, 10 + excess), "number of hosts after two more came")
+    in_use = [host for host in ahp.hosts if any(not c.socket.closed for c in host.clients)]
+    ahp.check(len(in_use) <= 8, f"it is connected to {len(in_use)} hosts")
+    ahp.check(chosen <= now, "a host that was in use lost its place", "ahp-mocha.same-hosts")
 
 
 @case("ahp-mocha.session-limit", each=EDGE)
 async def sessions(ahp: MochaScene, excess: int) -> None:
     """500 sessions are listed. Of more, 500 are, and the catalogue is partial."""
+    ahp.send_plainly()
     for _ in range(499 + excess):
         ahp.host.add_session("")
     ahp.host.page_size = 250
@@ -76,11 +91,13 @@ async def sessions(ahp: MochaScene, excess: int) -> None:
     await _catalogue_is(ahp, min(500, 500 + excess), excess > 0)
     listed = (await ahp.catalogue()).get(other.host.id, {})
     ahp.check(other.session in listed, "one host's sessions counted against another's")
+    await _heals(ahp)
 
 
 @case("ahp-mocha.session-limit", each=EDGE)
 async def announced_sessions(ahp: MochaScene, excess: int) -> None:
     """The same holds for sessions that come by notification."""
+    ahp.send_plainly()
     for _ in range(495):
         ahp.host.add_session("")
     await ahp.refresh()
@@ -97,6 +114,7 @@ async def pages(ahp: MochaScene, excess: int) -> None:
     ahp.host.page_size = 1
     await ahp.refresh()
     await _catalogue_is(ahp, min(10, 10 + excess), excess > 0)
+    await _heals(ahp)
 
 
 @case("ahp-mocha.page-limit")
@@ -119,29 +137,37 @@ async def released_channels(ahp: LeaseScene) -> None:
 @case("ahp-mocha.channel-limit", each=EDGE)
 async def channels(ahp: LeaseScene, excess: int) -> None:
     """15 channels besides the root are granted, and never 17. A refusal evicts nothing."""
-    chats = [ahp.add_chat() for _ in range(15 if excess > 0 else 13 + excess)]
+    chats = [ahp.add_chat() for _ in range(17 if excess > 0 else 13 + excess)]
     first = await ahp.lease()
+    await fill_channels(ahp, chats, at_least=min(13, len(chats)))
+    await ahp.expect_view(first, [])
+
+
+async def fill_channels(ahp: LeaseScene, chats: list[Chat], at_least: int) -> None:
+    """Ask for their sessions all at once, so that a count which lags behind shows."""
     for chat in chats:
         ahp.select(chat)
     await ahp.install_policy()
-    for held, chat in enumerate(chats, 2):
-        reply = await ahp.start_subscribe({"host": chat.host.id, "session": chat.session})[1]
-        ahp.check(reply.ok is not None or held >= 15, f"channel {held + 1} was refused")
-        ahp.check(reply.ok is None or held < 16, "a 17th channel was granted")
-    await ahp.expect_view(first, [])
-    ahp.check(len(set(ahp.subscribes())) <= 16, "a 17th channel was subscribed to")
+    asking = [ahp.start_subscribe(chat.parent)[1] for chat in chats]
+    granted = sum([(await op).ok is not None for op in asking])
+    most, rule = ahp.host.most_channels, "ahp-mocha.channel-limit"
+    ahp.check(granted >= at_least, f"only {granted} of {at_least} free channels were given", rule)
+    ahp.check(max(most, granted) <= 16, f"{max(most, granted)} channels were held at once", rule)
 
 
 @case("ahp-mocha.turn-limit", each=EDGE)
 async def turns(ahp: LeaseScene, excess: int) -> None:
     """A snapshot of 2,000 finished turns is taken whole. A longer one is refused."""
+    ahp.send_plainly()
     ahp.chat.state["turns"] = [samples.finished_turn(f"t{n}") for n in range(2000 + excess)]
+    ahp.chat.state["activeTurn"] = samples.active_turn("unfinished")
     await _lease_if_within(ahp, ahp.chat, excess)
 
 
 @case("ahp-mocha.turn-limit", each=EDGE)
 async def growing_turns(ahp: LeaseScene, excess: int) -> None:
     """A chat may grow to 2,000 finished turns. With one more, its state is withdrawn."""
+    ahp.send_plainly()
     ahp.chat.state["turns"] = [samples.finished_turn(f"t{n}") for n in range(1996)]
     other = ahp.add_chat(await ahp.add_host())
     lease, elsewhere = await ahp.lease(), await ahp.lease(other)
@@ -150,6 +176,24 @@ async def growing_turns(ahp: LeaseScene, excess: int) -> None:
         ahp.chat.emit(samples.turn_ended(f"new{number}"))
     await _mirrors_if_within(ahp, ahp.chat, lease, excess)
     ahp.check(await ahp.view(elsewhere), "a chat on another host was withdrawn too")
+
+
+GROWTH = {
+    "cancelled": [samples.turn_started("new"), samples.turn_ended("new", "chat/turnCancelled")],
+    "failed": [samples.turn_started("new"), samples.turn_ended("new", "chat/error")],
+    "loaded": [{"type": "chat/turnsLoaded", "turns": [samples.finished_turn("old")]}],
+}
+
+
+@case("ahp-mocha.turn-limit", each=GROWTH)
+async def one_turn_too_many(ahp: LeaseScene, actions: list[Json]) -> None:
+    """The limit holds however the turn got there."""
+    ahp.send_plainly()
+    ahp.chat.state["turns"] = [samples.finished_turn(f"t{n}") for n in range(2000)]
+    lease = await ahp.lease()
+    for action in actions:
+        ahp.chat.emit(action)
+    await _mirrors_if_within(ahp, ahp.chat, lease, 1)
 
 
 @case("ahp-mocha.state-limit", each=EDGE)
@@ -165,11 +209,24 @@ async def state_bytes(ahp: LeaseScene, excess: int) -> None:
 async def host_bytes(ahp: LeaseScene, excess: int) -> None:
     """15 MiB of states on one host are held, and never more than 16 MiB."""
     chats = [ahp.add_chat() for _ in range(5)]
+    leases = []
     for chat, quarters in zip(chats, (28, 16, 8, 5, 3), strict=True):
         _fill(chat, quarters * MIB // 4)
-        await ahp.lease(chat)  # So small by the end that its frame, too, fits in 16 MiB.
+        # So small by the end that its frame, too, fits in 16 MiB.
+        leases.append(await ahp.lease(chat))
     _fill(ahp.chat, MIB + excess if excess > 0 else 1024)
     await _lease_if_within(ahp, ahp.chat, excess)
+    if excess <= 0 and ahp.client.offers("release"):
+        await ahp.must("release", lease=leases[2])  # Its 2 MiB are free again.
+        _fill(another := ahp.add_chat(), 2 * MIB)
+        await ahp.refresh()
+        await ahp.lease(another)
+        lease = await ahp.lease()
+        ahp.chat.emit(samples.part_added("t1", samples.markdown(_filler(MIB), "more")))
+        await ahp.settle()
+        if await ahp.view(lease):  # Then another chat has to have made way.
+            shown = [await ahp.view(each) for each in (*leases[:2], *leases[3:])]
+            ahp.check(not all(shown), "the states grew to more than 16 MiB together")
 
 
 @case("ahp-mocha.frame-limit", each=EDGE)
@@ -177,10 +234,12 @@ async def frame_bytes(ahp: LeaseScene, excess: int) -> None:
     """A frame of 8 MiB is read. A larger one ends the connection."""
     lease = await ahp.lease()
     socket = ahp.host.clients[-1].socket
+    ahp.send_plainly()
     frame = notification("root/progress", {"channel": "ahp-root://", "progress": 1})
     frame["params"] |= {"progressToken": "p", "message": ""}
     frame["params"]["message"] = _filler(8 * MIB + excess - json_size(frame))
-    socket.send(frame)
+    # One that is too large comes in fragments, each of which is not.
+    socket.send_text(json_text(frame, frozenset()), pieces=2 if excess > 0 else 1)
     await ahp.settle()
     ahp.chat.emit(samples.turn_started("t1"))
     await _mirrors_if_within(ahp, ahp.chat, lease, excess)
@@ -248,3 +307,17 @@ async def stuck_history(ahp: LeaseScene, cursor: str) -> None:
     ahp.host.handlers["fetchTurns"] = serve
     history = await ahp.must("history", lease=await ahp.lease())
     ahp.equal((history["complete"], history.get("reason")), (False, "host-no-progress"), "outcome")
+
+
+@case("ahp-mocha.history", needs=ops("history"))
+async def history_fails(ahp: LeaseScene) -> None:
+    """A page that the host refuses is not the end of the history. It can be asked for again."""
+    ahp.chat.state["turnsNextCursor"] = "older"
+    ahp.host.handlers["fetchTurns"] = ahp.fail
+    lease = await ahp.lease()
+    reply = await ahp.ask("history", lease=lease)
+    ahp.check(not (reply.ok and reply.ok["complete"]), "history is complete after an error")
+    del ahp.host.handlers["fetchTurns"]
+    await ahp.refresh()
+    history = await ahp.must("history", lease=await ahp.lease())
+    ahp.equal(history["complete"], True, "value of complete once no cursor is left")

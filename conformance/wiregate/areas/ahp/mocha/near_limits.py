@@ -5,8 +5,9 @@ from hypothesis import strategies as st
 from wiregate.areas.ahp.client_scene import ops
 from wiregate.areas.ahp.mocha import limits
 from wiregate.areas.ahp.mocha.scene import LeaseScene
-from wiregate.engine.errors import CannotRun, Finding
+from wiregate.engine.errors import CannotRun
 from wiregate.live.sampled import sampled
+from wiregate.live.scene import blaming
 
 _SMALL = (
     *("hosts", "sessions", "announced_sessions", "pages", "channels"),
@@ -32,8 +33,5 @@ async def near_limits(ahp: LeaseScene, value: tuple[str, int]) -> None:
     name, excess = value
     if name not in _CASES or abs(excess) > 3:
         raise CannotRun("the saved input names no limit, or is too far from it")
-    try:
+    with blaming(_CASES[name].rules[0]):
         await _CASES[name].script(ahp, excess)
-    except Finding as finding:
-        finding.rule = finding.rule or _CASES[name].rules[0]
-        raise

@@ -1,100 +1,114 @@
 """The scene for Mocha's policy, with the rules that hold in every case."""
 
-import json
-import re
-from collections import Counter
-from uuid import uuid4
+from collections.abc import Sequence
+from contextlib import suppress
+from secrets import token_hex
+from typing import Any
 
-from wiregate.areas.ahp.client_scene import Chat, ClientScene, ops
-from wiregate.areas.ahp.scripted_host import Call
+from wiregate.areas.ahp.client_scene import AhpClientScene, Chat, ops
+from wiregate.areas.ahp.mocha.monitors import PRIVATE, NoAddresses, OnlyWhenAsked, is_diagnostic
+from wiregate.areas.ahp.monitors import MochaWire
+from wiregate.areas.ahp.scripted_host import Call, ScriptedHost
 from wiregate.engine.link import Reply
-from wiregate_ref.ahp.protocol import VERSION, Json
+from wiregate.live.instance import Call as Op
+from wiregate.live.monitors import Monitor
+from wiregate.live.trace import Entry
+from wiregate_ref.ahp.protocol import Code, Json
 
-_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.I)
-_OBSERVERS_CALLS = (
-    *("initialize", "reconnect", "ping", "listSessions", "subscribe", "unsubscribe"),
-    *("fetchTurns", "dispatchAction", "resourceRead"),
-)
-_OBSERVERS_ACTIONS = ("chat/turnStarted", "chat/turnCancelled")
+TOKEN, NAMED = "ahp-mocha.token-private", "ahp-mocha.named-errors"
+ENCRYPTED = ("encryptedContent", "encrypted_content", "encrypted")
 
 
-class MochaScene(ClientScene):
-    needs = (*ClientScene.needs, *ops("diagnostics"))
+class MochaScene(AhpClientScene):
+    """Its hosts put `_meta`, encrypted fields and reasoning wherever AHP has room for them."""
+
+    needs = (*AhpClientScene.needs, *ops("diagnostics"))
 
     async def setup(self) -> None:
-        self.reasoning, self.opaque = (f"{name}-{uuid4().hex}" for name in ("reasoning", "opaque"))
+        self.reasoning, self.opaque, self._said = (token_hex(7) for _ in range(3))
         await super().setup()
+        confine = self.confinement.add
+        confine(self.reasoning, "reasoning", "ahp-mocha.no-reasoning")
+        confine(self.opaque, "an opaque field", "ahp-mocha.no-meta")
+        confine(self.private, "a title or text", PRIVATE, lambda at, _: not is_diagnostic(at))
+        confine(self._said, "a transcript", "ahp-mocha.no-storage", lambda at, _: at.name != "file")
+
+    async def add_host(self, local: bool = False, **changes: Any) -> ScriptedHost:
+        host = await super().add_host(local, **changes)
+        host.garnish = self._garnished
+        del host.handlers["initialize"]  # Here, an offer of another version breaks a rule.
+        self.confine(host.token, "a host's token", TOKEN, f"{host.peer.name} GET * url")
+        return host
+
+    def _garnished(self, value: Any) -> Any:
+        if isinstance(value, list):
+            return [self._garnished(item) for item in value]
+        if not isinstance(value, dict) or "clientId" in value.get("origin", ()):
+            return value
+        copy = {name: self._garnished(member) for name, member in value.items()}
+        if copy.keys() & {
+            "title",
+            "agents",
+            "models",
+            "turnId",
+            "responseParts",
+            "text",
+            "content",
+        }:
+            copy["_meta"] = {"note": [self.opaque]}
+        if copy.get("kind") == "markdown":
+            copy |= dict.fromkeys(ENCRYPTED, self.opaque)
+        if "responseParts" in copy:
+            thoughts = [{"kind": "reasoning", "id": n, "content": self.reasoning} for n in "yz"]
+            copy["responseParts"] = [*thoughts, *copy["responseParts"]]
+        return copy
+
+    def send_plainly(self) -> None:
+        """For a case that counts bytes."""
+        self.host.garnish = lambda message: message
+
+    def monitors(self) -> Sequence[Monitor]:
+        places = [host.endpoint for host in self.hosts]
+        addresses = [each.path or f"{each.host}:{each.port}" for each in places]
+        return *super().monitors(), MochaWire(), OnlyWhenAsked(), NoAddresses(addresses)
+
+    def start(self, method: str, **params: Any) -> Op:
+        if method in ("release", "shutdown"):  # What it stored may be deleted now.
+            self._read_storage()
+        return super().start(method, **params)
 
     async def check_invariants(self) -> None:
         await self.settle()
         if self.client in self.clock.instances:
             await self.ask("diagnostics")
-        calls = [call for host in self.hosts for call in host.calls()]
-        self._check_calls(calls)
-        self._check_turns(calls)
-        await self._check_sinks()
+            await self.ask("catalogue")
+            await self.client.stderr()
+            self._read_storage()
+            await self.close(self.client)
+        self._read_storage()
 
-    def _check_calls(self, calls: list[Call]) -> None:
-        for call in calls:
-            if call.method == "initialize":
-                offer = call.params.get("protocolVersions")
-                self.equal(offer, [VERSION], "offer", "ahp-mocha.exact-offer")
-            observes = call.method in _OBSERVERS_CALLS and not call.params.get("capabilities")
-            observes &= not call.action or call.action.get("type") in _OBSERVERS_ACTIONS
-            sent = call.action.get("type", call.method)
-            self.check(observes, f"the client claimed more, in {sent}", "ahp-mocha.observer")
-        unselected = set(self.subscribes()) - self.ever_selected
-        self.check(not unselected, "it subscribed to what nobody chose", "ahp-mocha.root-only")
-
-    def _check_turns(self, calls: list[Call]) -> None:
-        turns = [call.action for call in calls if call.action.get("type") == "chat/turnStarted"]
-        prompts = Counter(json.dumps(turn.get("message"), sort_keys=True) for turn in turns)
-        once = all(times == 1 for times in prompts.values())
-        self.check(once, "a turn was sent twice", "ahp-mocha.never-replayed")
-        ids = [str(turn.get("turnId")) for turn in turns]
-        fresh = len(set(ids)) == len(ids) and all(map(_UUID.fullmatch, ids))
-        self.check(fresh, "a turn's id is not a new UUID", "ahp-mocha.fresh-turn")
-        last: dict[str, float] = {}
-        for call in calls:
-            if call.method == "dispatchAction":
-                seq, client = call.params.get("clientSeq"), str(call.client.id)
-                rises = isinstance(seq, int | float) and seq > last.get(client, float("-inf"))
-                self.check(rises, "clientSeq did not rise", "ahp-mocha.fresh-turn")
-                last[client] = call.params["clientSeq"]
-
-    async def _check_sinks(self) -> None:
-        replies = [(method, op.reply) for method, op in self.started if op.reply]
-        logs = [data for client in self.clients for data in client.emitted("log")]
-        diagnostics = json.dumps(
-            [logs, [r.ok if method == "diagnostics" else r.reason for method, r in replies]]
-        )
-        progress = [data for client in self.clients for data in client.emitted("progress")]
-        exposed = json.dumps([progress, [reply.ok for _, reply in replies]]) + diagnostics
-        stored = "".join(
-            path.read_bytes().decode(errors="replace")
-            for path in self.storage.rglob("*")
-            if path.is_file()
-        )
-        sinks = {"what the client exposes": exposed, "its storage": stored}
-        sinks["its standard error"] = await self.client.stderr()
-        for host in self.hosts:
-            for where, text in sinks.items():
-                self.absent(host.token, text, where, "ahp-mocha.token-private")
-            address = host.endpoint.path or f"{host.endpoint.host}:{host.endpoint.port}"
-            for private in (self.private, json.dumps(address)[1:-1]):
-                self.check(
-                    private not in diagnostics,
-                    "a title, text or address is in a diagnostic, log or error",
-                    "ahp-mocha.diagnostics-private",
-                )
-        self.check(self.reasoning not in exposed, "reasoning is exposed", "ahp-mocha.no-reasoning")
-        self.check(self.opaque not in exposed, "an opaque field is exposed", "ahp-mocha.no-meta")
-        self.check(self.transcript not in stored, "a transcript is stored", "ahp-mocha.no-storage")
+    def _read_storage(self) -> None:
+        for path in (self.user_data / "User").rglob("*"):
+            with suppress(OSError):  # A folder, or a file that has just gone.
+                data = path.read_bytes()
+                entry = Entry("client", "runner", "log", data, "file", by_subject=True, shown=False)
+                self.journal.add(entry)
 
     @property
     def transcript(self) -> str:
         """Text for a turn; it must stay out of storage as well as out of diagnostics."""
-        return f"{self.private} transcript"
+        return f"{self.private} {self._said}"
+
+    def prompt(self) -> str:
+        return f"{super().prompt()} {self._said}"
+
+    @property
+    def gossip(self) -> str:
+        """What a careless host puts in an error."""
+        return f"{self.host.token} {self.private}"
+
+    def fail(self, call: Call) -> None:
+        call.fail(Code.INTERNAL_ERROR, self.gossip, {"detail": self.gossip})
 
     async def partial(self) -> bool:
         return bool((await self.must("diagnostics"))["partial"])
@@ -118,7 +132,7 @@ class LeaseScene(MochaScene):
         self.check(not subscribed, "the client subscribed without authorization")
         self.check(reply.ok is None, "the lease was granted")
         if reasons and reply.reason not in reasons:
-            self.equal(reply.reason, " or ".join(reasons), "error", "ahp-mocha.named-errors")
+            self.warn(NAMED, f"the error is {reply.reason}, and not {' or '.join(reasons)}")
 
     async def hold_inspector(self, uri: str) -> None:
         self.policy["inspector"][uri] = {"hold": True}
@@ -130,10 +144,7 @@ class LeaseScene(MochaScene):
         await self.install_policy()
 
     def hold_subscribe(self, uri: str) -> None:
-        host = self.host
-        host.handlers["subscribe"] = lambda call: (
-            host.held.put if call.channel == uri else host.serve
-        )(call)
+        self.host.hold("subscribe", lambda call: call.channel == uri)
 
     def progress(self, lease: str) -> int:
         return sum(data["lease"] == lease for data in self.client.emitted("progress"))

@@ -1,75 +1,56 @@
 """Generated schedules of turns."""
 
+from collections import Counter
 from itertools import count
 
 from wiregate.areas.ahp import samples
-from wiregate.areas.ahp.client_scene import outline
-from wiregate.areas.ahp.driver import ClientDriver
+from wiregate.areas.ahp.client_scene import outcomes
 from wiregate.areas.ahp.mocha.dispatch import TurnScene
 from wiregate.areas.ahp.scripted_host import Call
 from wiregate.live.instance import Call as Op
-from wiregate.live.scenarios import Driver, Outcome, scenario
-from wiregate_ref.ahp.protocol import Json
+from wiregate.live.observing import Observer
+from wiregate.live.scenarios import Driver, scenario
 
 _NEED_A_LEASE = (
-    "send",
-    "whole_turn",
-    "send_unanswered",
-    "cancel",
-    "other_starts",
-    "streams",
-    "complete",
+    *("send", "whole_turn", "send_unanswered", "cancel"),
+    *("other_starts", "streams", "complete"),
 )
 _END_A_LEASE = ("abort", "drop", "reset", "release", "restart", "observer_sends")
 
 
-class Turns(ClientDriver):
+class Turns(Observer[TurnScene]):
     def __init__(self, ahp: TurnScene, lease: str) -> None:
-        super().__init__(ahp)
         self.ahp, self.chat, self.host, self._lease = ahp, ahp.chat, ahp.host, lease
-        self._waiting: Op | None = None
+        self._ops: list[Op] = []
         self._call: Call
         self._numbers = count()
         self._stale = False
-        self.mark()
+        super().__init__(ahp)
 
-    async def step(self, event: str, allowed: list[Outcome]) -> set[str]:
+    async def act(self, event: str) -> None:
         if self._stale and event in _NEED_A_LEASE:
             await self.resubscribe()
-        seen = await super().step(event, allowed)
-        self._stale |= event in _END_A_LEASE or "uncertain" in seen
-        return seen
+        await super().act(event)
+        self._stale |= event in _END_A_LEASE
 
     @property
     def _turn(self) -> str:
         return str(self.chat.state["activeTurn"]["id"])
 
-    def mark(self) -> None:
-        self._earlier = self.host.calls("dispatchAction")
-        self._active = (self.chat.state.get("activeTurn") or {}).get("id")
-        if self._waiting and self._waiting.reply:
-            self._waiting = None
-
-    async def look(self) -> set[str]:
-        await self.ahp.ask("catalogue")  # A reply that was due comes before its reply.
-        calls = [call for call in self.host.calls("dispatchAction") if call not in self._earlier]
-        seen = {self._name(call) for call in calls} | ({"twice"} if len(calls) > 1 else set())
-        if self._waiting and (reply := self._waiting.reply):
-            refusal = "uncertain" if reply.reason == "uncertain" else "refused"
-            seen.add(refusal if reply.ok is None else "accepted")
-        return seen
-
-    def _name(self, call: Call) -> str:
-        if call.action.get("type") == "chat/turnCancelled":
-            return "cancel" if call.action.get("turnId") == self._active else "wrong-cancel"
-        return "turn"
+    def tally(self) -> Counter[str]:
+        cancels = len(self.ahp.actions("chat/turnCancelled"))
+        turns = len(self.host.calls("dispatchAction")) - cancels
+        return outcomes(self._ops) + Counter(turn=turns, cancel=cancels)
 
     async def _in_step(self) -> None:
-        expected: Json | None = outline(self.chat.state)
-        await self.ahp.expect(lambda: self.ahp.view(self._lease), expected, "state")
+        await self.ahp.expect_mirror(self._lease, self.chat)
+
+    async def _dispatch(self, method: str) -> None:
+        op, self._call = await self.ahp.dispatch(method, self._lease)
+        self._ops.append(op)
 
     async def send(self) -> None:
-        self._waiting, self._call = await self.ahp.dispatch("send", self._lease)
+        await self._dispatch("send")
 
     async def whole_turn(self) -> None:
         await self.send()
@@ -81,17 +62,19 @@ class Turns(ClientDriver):
         await self.time_out()
 
     async def cancel(self) -> None:
-        self._waiting, self._call = await self.ahp.dispatch("cancel", self._lease)
+        await self._dispatch("cancel")
+        self.ahp.equal(self._call.action.get("turnId"), self._turn, "turn in the cancel")
 
     async def echo(self) -> None:
         self.host.echo(self._call)
         await self._in_step()
 
     async def reject(self) -> None:
-        self.host.echo(self._call, rejection="No")
+        self.host.echo(self._call, rejection=self.ahp.gossip)
         await self._in_step()
 
     async def time_out(self) -> None:
+        self._stale |= any(op.reply is None for op in self._ops)
         await self.ahp.pass_time_to(self.ahp.clock.now_ms() + self.ahp.declared("echo_timeout_ms"))
         await self.ahp.refresh()  # One that the clock began is over before time moves again.
 
@@ -108,7 +91,7 @@ class Turns(ClientDriver):
 
     async def _outwait(self) -> None:
         """A client may notice the loss at once, or only when its wait ends."""
-        if self._waiting and await self.ahp.still_waiting(self._waiting):
+        if self._ops and await self.ahp.still_waiting(self._ops[-1]):
             await self.time_out()
 
     async def release(self) -> None:
@@ -155,8 +138,8 @@ class Turns(ClientDriver):
         await self.restart()
         self.ahp.policy["observe_only"] = True
         self.host.handlers.pop("dispatchAction", None)
-        self._waiting = self.ahp.start("send", lease=await self.ahp.lease(), text="Hi")
-        await self._waiting
+        self._ops.append(self.ahp.start("send", lease=await self.ahp.lease(), text="Hi"))
+        await self._ops[-1]
         await self.ahp.restart()
 
 

@@ -8,7 +8,11 @@ from wiregate.areas.ahp.client_scene import Chat, ops
 from wiregate.areas.ahp.protocol.scene import ChatScene
 from wiregate.areas.ahp.scripted_host import Call
 from wiregate.live.cases import case
-from wiregate_ref.ahp.protocol import Json, notification
+from wiregate.live.manners import FRAGMENTS, SPRAWLS, TRICKLES
+from wiregate.live.scene import blaming
+from wiregate.live.values import IDS
+from wiregate.live.variations import Varied
+from wiregate_ref.ahp.protocol import ROOT, Json, notification
 
 OTHER_CLIENT = {"clientId": "another-client", "clientSeq": 1}
 
@@ -36,6 +40,9 @@ LOOKALIKES: dict[str, Callable[[Chat, Call], None]] = {
     "other-rejected": lambda chat, call: _lookalike(chat, call, True, clientId="another-client"),
     "other-sequence": lambda chat, call: _lookalike(chat, call, False, clientSeq=999_999),
     "no-origin": lambda chat, call: _lookalike(chat, call, False),
+    "same-action": lambda chat, call: chat.emit(
+        call.action, origin=OTHER_CLIENT, rejectionReason="No"
+    ),
 }
 
 
@@ -44,7 +51,7 @@ async def _running(ahp: ChatScene) -> str:
     return await ahp.lease()
 
 
-@case("ahp.actions-applied")
+@case("ahp.actions-applied", part="chats")
 async def whole_turn(ahp: ChatScene) -> None:
     """The snapshot and then each action, one of them in fragments, make the chat's state."""
     ahp.chat.state["turns"] = [samples.finished_turn("t0")]
@@ -58,7 +65,7 @@ async def whole_turn(ahp: ChatScene) -> None:
     await ahp.expect_view(lease, ["t0", "t1"])
 
 
-@case("ahp.actions-applied")
+@case("ahp.actions-applied", part="chats")
 async def end_of_another_turn(ahp: ChatScene) -> None:
     """Cancelling a turn that is not the active one changes nothing."""
     lease = await _running(ahp)
@@ -67,7 +74,7 @@ async def end_of_another_turn(ahp: ChatScene) -> None:
     await ahp.expect_view(lease, [], "t1", "ab")
 
 
-@case("ahp.actions-applied")
+@case("ahp.actions-applied", part="chats")
 async def action_for_another_channel(ahp: ChatScene) -> None:
     """An action changes only the channel that its envelope names."""
     other = ahp.add_chat()
@@ -79,19 +86,74 @@ async def action_for_another_channel(ahp: ChatScene) -> None:
     await ahp.expect_view(other_lease, [], "t1", "xy")
 
 
-@case("ahp.sequence-gaps")
+@case("ahp.actions-applied", part="chats")
+async def parts_and_endings(ahp: ChatScene) -> None:
+    """Whatever the ids, text goes to the part and turn that it names, and any ending keeps it."""
+    lease = await ahp.lease()
+    for ending in ("chat/turnComplete", "chat/turnCancelled", "chat/error"):
+        turn, other, first, second = (ahp.pick(IDS) for _ in range(4))
+        for action in (
+            samples.turn_started(turn),
+            samples.part_added(turn, samples.markdown("", first)),
+            samples.part_added(turn, samples.markdown("2", second)),
+            *(samples.delta(turn, text, first) for text in ("$&", "$&", "", " ")),
+            samples.delta(other, "stray", first),
+            samples.part_added(other, samples.markdown("stray", "s")),
+            samples.turn_ended(other, ending),
+        ):
+            ahp.chat.emit(action)
+        await ahp.expect_mirror(lease, ahp.chat)
+        ahp.chat.emit(samples.turn_ended(turn, ending))
+        ahp.chat.emit(samples.delta(turn, "late", first))
+        await ahp.expect_mirror(lease, ahp.chat)
+
+
+VERDICTS = {"accepted": {}, "rejected": {"rejectionReason": "No"}}
+
+
+def _blame(verdict: Json) -> str:
+    return "ahp.rejected-not-applied" if verdict else "ahp.actions-applied"
+
+
+@case("ahp.actions-applied", "ahp.rejected-not-applied", each=VERDICTS, part="chats")
+async def session_actions(ahp: ChatScene, verdict: Json) -> None:
+    """A session's title and chats follow its accepted actions, and no rejected one."""
+    lease, session = await ahp.session_lease(), ahp.chat.session
+    for action in (
+        {"type": "session/titleChanged", "title": "Renamed"},
+        {"type": "session/chatAdded", "summary": samples.chat_summary("ahp-chat:/second")},
+        {"type": "session/chatRemoved", "chat": ahp.chat.uri},
+        {"type": "session/titleChanged", "title": ""},
+    ):
+        ahp.host.emit(session, action, origin=OTHER_CLIENT, **verdict)
+        with blaming(_blame(verdict)):
+            await ahp.expect_session(lease)
+
+
+@case("ahp.actions-applied", "ahp.rejected-not-applied", each=VERDICTS, part="chats")
+async def root_actions(ahp: ChatScene, verdict: Json) -> None:
+    """The root's agents follow its accepted actions, and no rejected one."""
+    await ahp.refresh()
+    agents = [ahp.host.states[ROOT]["agents"][0] | {"provider": "another"}]
+    ahp.host.emit(ROOT, {"type": "root/agentsChanged", "agents": agents}, **verdict)
+    expected = [agent["provider"] for agent in ahp.host.states[ROOT]["agents"]]
+    await ahp.expect(ahp.providers, expected, "providers", _blame(verdict))
+
+
+@case("ahp.sequence-gaps", "ahp.no-resubscribe", part="chats")
 async def gaps_in_server_seq(ahp: ChatScene) -> None:
     """Gaps in `serverSeq`, also past 2^32, lose nothing and cause no new subscription."""
+    ahp.host.seq = min(ahp.host.seq, 2**32)
     lease = await _running(ahp)
     before = ahp.subscribes()
     for gap, text in ((0, "b"), (7, "c"), (2**32, "d")):
         ahp.host.seq += gap
         ahp.chat.emit(samples.delta("t1", text))
     await ahp.expect_view(lease, [], "t1", "abcd")
-    ahp.equal(ahp.subscribes(), before, "subscriptions after a gap")
+    ahp.equal(ahp.subscribes(), before, "subscriptions after a gap", "ahp.no-resubscribe")
 
 
-@case("ahp.stale-action")
+@case("ahp.stale-action", part="chats")
 async def action_already_seen(ahp: ChatScene) -> None:
     """An action that the snapshot covers, or that comes twice, is not applied again."""
     lease = await _running(ahp)
@@ -102,17 +164,18 @@ async def action_already_seen(ahp: ChatScene) -> None:
     await ahp.expect_view(lease, [], "t1", "abc")
 
 
-@case("ahp.rejected-not-applied")
+@case("ahp.rejected-not-applied", part="chats")
 async def another_clients_rejected_action(ahp: ChatScene) -> None:
     """A rejected action reaches every subscriber, and none of them applies it."""
     lease = await _running(ahp)
     for action in (samples.turn_ended("t1", "chat/turnCancelled"), samples.turn_started("t2")):
-        ahp.chat.emit(action, origin=OTHER_CLIENT, rejectionReason="No")
+        for reason in ("No", ""):
+            ahp.chat.emit(action, origin=OTHER_CLIENT, rejectionReason=reason)
     ahp.chat.emit(samples.delta("t1", "b"))
     await ahp.expect_view(lease, [], "t1", "ab")
 
 
-@case("ahp.unknown-action")
+@case("ahp.unknown-action", part="chats")
 async def unknown_action(ahp: ChatScene) -> None:
     """An action of an unknown type is skipped, and the next one is applied."""
     lease = await _running(ahp)
@@ -121,7 +184,7 @@ async def unknown_action(ahp: ChatScene) -> None:
     await ahp.expect_view(lease, [], "t1", "ab")
 
 
-@case("ahp.unknown-meta")
+@case("ahp.unknown-meta", part="chats")
 async def meta_on_an_action(ahp: ChatScene) -> None:
     """An action with unknown keys in `_meta` is applied like any other."""
     lease = await _running(ahp)
@@ -129,7 +192,7 @@ async def meta_on_an_action(ahp: ChatScene) -> None:
     await ahp.expect_view(lease, [], "t1", "ab")
 
 
-@case("ahp.echo-accepts", "ahp.message-shape", needs=ops("send"), each=LOOKALIKES)
+@case("ahp.echo-accepts", "ahp.message-shape", needs=ops("send"), each=LOOKALIKES, part="chats")
 async def only_the_echo_accepts(ahp: ChatScene, lookalike: Callable[[Chat, Call], None]) -> None:
     """Neither sending nor an envelope that resembles the echo settles a turn. The echo does."""
     lease = await ahp.lease()
@@ -141,23 +204,25 @@ async def only_the_echo_accepts(ahp: ChatScene, lookalike: Callable[[Chat, Call]
     await ahp.expect_view(lease, [], call.action.get("turnId"))
 
 
-@case("ahp.rejection-refuses", "ahp.rejected-not-applied", needs=ops("send"))
+@case("ahp.rejection-refuses", "ahp.rejected-not-applied", needs=ops("send"), part="chats")
 async def own_turn_rejected(ahp: ChatScene) -> None:
     """An echo with a rejection is a refusal, not an uncertain delivery, and leaves no turn."""
     lease = await ahp.lease()
-    sending, call = await ahp.dispatch("send", lease)
-    ahp.host.echo(call, rejection="No")
-    reply = await sending
-    ahp.check(reply.ok is None, "a rejected turn was taken as accepted")
-    ahp.check(reply.reason != "uncertain", "a rejected turn was taken as uncertain")
-    await ahp.expect_view(lease, [])
+    for reason in ("No", ""):
+        sending, call = await ahp.dispatch("send", lease)
+        ahp.host.echo(call, rejection=reason)
+        reply = await sending
+        ahp.check(reply.ok is None, f"a turn that was rejected with {reason!r} counts as accepted")
+        ahp.check(reply.reason != "uncertain", "a rejected turn was taken as uncertain")
+        await ahp.expect_mirror(lease, ahp.chat, "ahp.rejected-not-applied")
 
 
-@case("ahp.older-turns", "ahp.message-shape", needs=ops("history"))
+@case("ahp.older-turns", "ahp.message-shape", needs=ops("history"), part="history")
 async def older_turns(ahp: ChatScene) -> None:
     """Older turns come in `chat/turnsLoaded`, go in front, and are never listed twice."""
-    ahp.chat.state.update(turns=[samples.finished_turn("t3")], turnsNextCursor="a+ /=")
-    pages = {"a+ /=": (["t2", "t3"], {"turnsNextCursor": "b"}), "b": (["t0", "t1"], {})}
+    ahp.chat.state.update(turns=[samples.finished_turn("1")], turnsNextCursor="a+ /=")
+    oldest = ["constructor", "10", "__proto__"]
+    pages = {"a+ /=": (["9", "1"], {"turnsNextCursor": "0"}), "0": (oldest, {})}
 
     def serve(call: Call) -> None:
         ids, more = pages[call.params["cursor"]]
@@ -168,5 +233,25 @@ async def older_turns(ahp: ChatScene) -> None:
     ahp.host.handlers["fetchTurns"] = serve
     lease = await ahp.lease()
     history = await ahp.must("history", lease=lease)
-    await ahp.expect_view(lease, ["t0", "t1", "t2", "t3"])
+    await ahp.expect_view(lease, [*oldest, "9", "1"])
     ahp.equal(history["complete"], True, "value of complete")
+
+
+async def _host_restarted(ahp: ChatScene) -> None:
+    used = ahp.add_chat()
+    lease = await ahp.lease(used)
+    ahp.host.seq += 1000
+    used.emit(samples.turn_started("t1"))
+    await ahp.expect_view(lease, [], "t1")
+    await ahp.go_down(ahp.host)
+    await ahp.come_back(ahp.host)
+    ahp.forget_the_past()
+
+
+after_a_restart = Varied(
+    "after-a-restart",
+    "The cases on chats, once the host has restarted and counts from nothing, with rude framing.",
+    (whole_turn, parts_and_endings, action_already_seen, own_turn_rejected, only_the_echo_accepts),
+    {"host-restarted": _host_restarted},
+    (TRICKLES, FRAGMENTS, SPRAWLS),
+)

@@ -4,12 +4,12 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from wiregate.areas.ahp.client_scene import ClientScene
+from wiregate.areas.ahp.client_scene import AhpClientScene
+from wiregate.areas.ahp.monitors import HANDSHAKE
 from wiregate.areas.ahp.scripted_host import Call, ScriptedHost
 from wiregate_ref.ahp.protocol import Code
 
 Answer = Callable[[ScriptedHost, Call], object]
-HANDSHAKE = ("initialize", "reconnect", "ping")
 
 
 def picks(version: Any, host: ScriptedHost, call: Call) -> None:
@@ -65,11 +65,11 @@ def answer_with(host: ScriptedHost, answer: Answer | None) -> None:
 
 def went_on(host: ScriptedHost, since: int = 0) -> bool:
     """Whether the client sent more than a handshake on these connections."""
-    calls = (call for client in host.clients[since:] for call in client.calls)
+    calls = (call for client in host.clients[since:] for call in client.heard)
     return any(call.method not in HANDSHAKE for call in calls)
 
 
-async def stall(ahp: ClientScene, upgrade: bool = False) -> None:
+async def stall(ahp: AhpClientScene, upgrade: bool = False) -> None:
     """Let a refresh meet silence for as long as the client declares that it waits."""
     timeout_ms = ahp.declared("request_timeout_ms")
     ahp.host.accepting = True
@@ -82,21 +82,22 @@ async def stall(ahp: ClientScene, upgrade: bool = False) -> None:
         wire = (await ahp.host.peer.take()).wire
     else:
         wire = (await ahp.host.take("initialize")).client.socket.wire
-    await ahp.clock.advance(timeout_ms)
+    await ahp.pass_time_to(ahp.clock.now_ms() + timeout_ms)
     await refreshing
     await ahp.until(lambda: wire.closed, "the client to hang up")
 
 
 def page_oddly(host: ScriptedHost, how: str) -> None:
-    """`empty`: a page with no items leads on. `loop`: the last page leads back to the first."""
+    """A page with no items leads on. `blank`: by an empty cursor. `loop`: and back to the first."""
 
     def serve(call: Call) -> None:
         items, cursor = list(host.sessions.values()), call.params.get("cursor")
+        last = "" if how == "blank" else "c"
         pages = {
             None: {"items": items[:1], "nextCursor": "b"},
             "a": {"items": items[:1], "nextCursor": "b"},
-            "b": {"items": [], "nextCursor": "c"},
-            "c": {"items": items[1:]} | ({"nextCursor": "a"} if how == "loop" else {}),
+            "b": {"items": [], "nextCursor": last},
+            last: {"items": items[1:]} | ({"nextCursor": "a"} if how == "loop" else {}),
         }
         call.reply(pages[cursor])
 

@@ -1,10 +1,11 @@
 """The handshake and the list of sessions."""
 
+from wiregate.areas.ahp.client_scene import LOST, NOTICED
 from wiregate.areas.ahp.protocol import hosts
 from wiregate.areas.ahp.protocol.hosts import Answer
 from wiregate.areas.ahp.protocol.scene import ProtocolScene
 from wiregate.live.cases import case
-from wiregate_ref.ahp.protocol import notification
+from wiregate_ref.ahp.protocol import ROOT
 
 MAX_LOOP_PAGES = 1000
 
@@ -48,16 +49,16 @@ async def host_refuses(ahp: ProtocolScene, answer: Answer) -> None:
     await _is_not_used(ahp, answer)
 
 
-@case("ahp.lost-host", each=hosts.BREAKS)
+@case(LOST, NOTICED, each=hosts.BREAKS)
 async def host_fails_after_initialize(ahp: ProtocolScene, answer: Answer) -> None:
     """A host that fails right after its answer is not in use, and nothing hangs."""
     hosts.answer_with(ahp.host, answer)
     await ahp.refresh()
-    await ahp.expect_listed()
+    await ahp.expect_listed(rule=NOTICED)
     await _works_once_it_behaves(ahp)
 
 
-@case("ahp.lost-host", each={"drop": False, "reset": True})
+@case(LOST, NOTICED, each={"drop": False, "reset": True})
 async def host_fails_later(ahp: ProtocolScene, reset: bool) -> None:
     """A host that hangs up leaves the catalogue, and is negotiated with again when it is back."""
     await ahp.refresh()
@@ -85,7 +86,7 @@ async def meta_everywhere(ahp: ProtocolScene) -> None:
     await ahp.expect_listed(ahp.host)
 
 
-@case("ahp.paging")
+@case("ahp.paging", part="paging")
 async def three_pages(ahp: ProtocolScene) -> None:
     """Each cursor is sent back unchanged, until a page has none."""
     for _ in range(4):
@@ -95,7 +96,7 @@ async def three_pages(ahp: ProtocolScene) -> None:
     await ahp.expect_listed(ahp.host)
 
 
-@case("ahp.paging")
+@case("ahp.paging", part="paging")
 async def empty_page_leads_on(ahp: ProtocolScene) -> None:
     """Only a missing cursor ends the list; an empty page does not."""
     ahp.add_chat()
@@ -104,33 +105,40 @@ async def empty_page_leads_on(ahp: ProtocolScene) -> None:
     await ahp.expect_listed(ahp.host)
 
 
+@case("ahp.paging", part="paging")
+async def blank_cursor_leads_on(ahp: ProtocolScene) -> None:
+    """An empty string is a cursor like any other."""
+    ahp.add_chat()
+    hosts.page_oddly(ahp.host, "blank")
+    await ahp.refresh()
+    await ahp.expect_listed(ahp.host)
+
+
 async def lose_connection_between_pages(ahp: ProtocolScene) -> None:
     ahp.add_chat()
     host = ahp.host
     host.page_size = len(host.sessions) - 1
-    host.handlers["listSessions"] = lambda call: (
-        host.held.put if "cursor" in call.params else host.serve
-    )(call)
+    host.hold("listSessions", lambda call: "cursor" in call.params)
     host.held.drain()
     refreshing = ahp.start("refresh")
     await host.take("listSessions")
     await ahp.go_down(host)
-    await refreshing
+    await ahp.until(lambda: refreshing.reply, "refresh to end with its connection", rule=LOST)
     del host.handlers["listSessions"]
     host.accepting = True
     await ahp.refresh()
-    lists = [call for call in host.clients[-1].calls if call.method == "listSessions"]
+    lists = [call for call in host.clients[-1].heard if call.method == "listSessions"]
     ahp.check(lists and not lists[0].params.get("cursor"), "a cursor outlived its connection")
     await ahp.expect_listed(host)
 
 
-@case("ahp.cursor-per-connection")
+@case("ahp.cursor-per-connection", LOST, part="paging")
 async def connection_lost_between_pages(ahp: ProtocolScene) -> None:
     """A listing that was cut off starts from the first page on the next connection."""
     await lose_connection_between_pages(ahp)
 
 
-@case("ahp.cursor-loop")
+@case("ahp.cursor-loop", part="paging")
 async def cursors_in_a_circle(ahp: ProtocolScene) -> None:
     """A listing ends although the host's cursors lead round in a circle."""
     ahp.add_chat()
@@ -144,12 +152,12 @@ async def cursors_in_a_circle(ahp: ProtocolScene) -> None:
     await ahp.catalogue()
 
 
-@case("ahp.answers-requests", each={"number": 77, "zero": 0, "string": "77"})
+@case("ahp.answers-requests", each={"number": 77, "zero": 0, "string": "77", "blank": ""})
 async def host_request(ahp: ProtocolScene, request_id: object) -> None:
     """A request from the host gets one response with its id; a notification gets none."""
     await ahp.refresh()
     ahp.check(ahp.host.clients, "the client never connected")
-    ahp.host.clients[-1].socket.send(notification("x-wiregate/tell", {"channel": "ahp-root://"}))
+    ahp.host.clients[-1].notify("x-wiregate/tell", {"channel": ROOT})
     await ahp.request_is_answered(request_id)
     await ahp.expect_listed(ahp.host)
 
@@ -159,3 +167,18 @@ async def colliding_ids(ahp: ProtocolScene) -> None:
     """A host's request is not taken for the response to the client's request of the same id."""
     await ahp.collide_with_listing()
     await ahp.expect_listed(ahp.host)
+
+
+@case("ahp.id-collision")
+async def responses_to_nothing(ahp: ProtocolScene) -> None:
+    """An earlier response that comes again is not taken for the answer to the pending request."""
+    ahp.host.hold("listSessions")
+    refreshing = ahp.start("refresh")
+    listing = await ahp.host.take("listSessions")
+    del ahp.host.handlers["listSessions"]
+    ahp.host.calls("initialize")[-1].reply({"items": []})
+    ahp.host.serve(listing)
+    await refreshing
+    await ahp.settle()
+    if not listing.client.socket.closed:  # Hanging up on such a host is as good.
+        await ahp.expect_listed(ahp.host)

@@ -1,27 +1,29 @@
 """Generated schedules for any client."""
 
-from collections.abc import Callable
+from collections import Counter
 from itertools import count
 
 from wiregate.areas.ahp import samples
-from wiregate.areas.ahp.client_scene import Chat, ops, outline
-from wiregate.areas.ahp.driver import ClientDriver, family
+from wiregate.areas.ahp.client_scene import ops, outcomes, outline
 from wiregate.areas.ahp.protocol import hosts
 from wiregate.areas.ahp.protocol.actions import LOOKALIKES, OTHER_CLIENT, send_in_pieces
 from wiregate.areas.ahp.protocol.negotiation import lose_connection_between_pages
 from wiregate.areas.ahp.protocol.scene import ChatScene, ProtocolScene
 from wiregate.areas.ahp.scripted_host import Call
 from wiregate.live.instance import Call as Op
+from wiregate.live.observing import Actions, Observer, family
 from wiregate.live.scenarios import Driver, scenario
 from wiregate_ref.ahp.protocol import Json
 
 
-class Negotiation(ClientDriver):
+class Negotiation(Observer[ProtocolScene]):
     def __init__(self, ahp: ProtocolScene) -> None:
         super().__init__(ahp)
         self.ahp, self.host = ahp, ahp.host
         self._unusable_from: int | None = None  # The first connection that got a bad answer.
-        self.families = (
+
+    def actions(self) -> Actions:
+        return (
             family("picks", hosts.UNOFFERED, self._meet_unusable)
             | family("refuses", hosts.REFUSALS, self._meet_unusable)
             | family("breaks", hosts.BREAKS, self._meet)
@@ -63,12 +65,14 @@ class Negotiation(ClientDriver):
 
     async def more_pages(self) -> None:
         self.ahp.add_chat()
-        self.host.page_size = -(-len(self.host.sessions) // 3)
+        if self.ahp.has("paging"):
+            self.host.page_size = -(-len(self.host.sessions) // 3)
         await self.ahp.refresh()
 
     async def cut_between_pages(self) -> None:
         await self.ahp.restart()
-        await lose_connection_between_pages(self.ahp)
+        paging = self.ahp.has("paging")
+        await (lose_connection_between_pages(self.ahp) if paging else self.ahp.refresh())
         self.host.page_size = 1000
 
     async def host_request(self) -> None:
@@ -92,9 +96,10 @@ class Negotiation(ClientDriver):
 
     async def _page_oddly(self, how: str) -> None:
         self.ahp.add_chat()
-        hosts.page_oddly(self.host, how)
+        if self.ahp.has("paging"):
+            hosts.page_oddly(self.host, how)
         await self.ahp.refresh()
-        del self.host.handlers["listSessions"]
+        self.host.handlers.pop("listSessions", None)
         if how == "loop":  # What it shows of such a list is its own affair.
             await self.ahp.refresh()
 
@@ -105,14 +110,16 @@ async def negotiation(ahp: ProtocolScene) -> Driver:
     return Negotiation(ahp).step
 
 
-class Actions(ClientDriver):
+class Echoes(Observer[ChatScene]):
     def __init__(self, ahp: ChatScene, lease: str) -> None:
-        super().__init__(ahp)
         self.ahp, self.chat, self._lease = ahp, ahp.chat, lease
         self._numbers = count()
-        self._sending: Op | None = None
+        self._sent: list[Op] = []
         self._call: Call
-        self.families = family("lookalike", LOOKALIKES, self._lookalike)
+        super().__init__(ahp)
+
+    def actions(self) -> Actions:
+        return family("lookalike", LOOKALIKES, lambda like: like(self.chat, self._call))
 
     @property
     def _turn(self) -> str:
@@ -121,22 +128,17 @@ class Actions(ClientDriver):
     def _delta(self) -> Json:
         return samples.delta(self._turn, f"{next(self._numbers)}é")
 
-    def mark(self) -> None:
-        if self._sending and self._sending.reply:
-            self._sending = None
+    def tally(self) -> Counter[str]:
+        return outcomes(self._sent)
 
     async def look(self) -> set[str]:
         view = await self.ahp.view(self._lease)
-        seen = set()
-        if self._sending and not self._sending.reply:
-            return set()  # Until then, a client may show its own turn ahead of the host.
-        if self._sending and (reply := self._sending.reply):
-            refusal = "uncertain" if reply.reason == "uncertain" else "refused"
-            seen.add(refusal if reply.ok is None else "accepted")
-        return seen if view == outline(self.chat.state) else seen | {"diverged"}
+        ahead = self._sent and not self._sent[-1].reply  # It may show its own turn early.
+        return set() if ahead or view == outline(self.chat.state) else {"diverged"}
 
     async def send(self) -> None:
-        self._sending, self._call = await self.ahp.dispatch("send", self._lease)
+        sending, self._call = await self.ahp.dispatch("send", self._lease)
+        self._sent.append(sending)
 
     async def echo(self) -> None:
         self.chat.host.echo(self._call)
@@ -185,11 +187,8 @@ class Actions(ClientDriver):
         turns = [samples.finished_turn(f"t{next(self._numbers)}"), *self.chat.state["turns"][:1]]
         self.chat.emit({"type": "chat/turnsLoaded", "turns": turns})
 
-    async def _lookalike(self, lookalike: Callable[[Chat, Call], None]) -> None:
-        lookalike(self.chat, self._call)
 
-
-@scenario("ahp-actions", needs=ops("send"), examples=6)
+@scenario("ahp-actions", needs=ops("send"), examples=6, part="chats")
 async def actions(ahp: ChatScene) -> Driver:
     """Turns, echoes and their lookalikes, rejections, gaps and repeats, in any order."""
-    return Actions(ahp, await ahp.lease()).step
+    return Echoes(ahp, await ahp.lease()).step

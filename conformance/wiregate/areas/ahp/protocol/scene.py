@@ -1,43 +1,56 @@
-"""The scene for any AHP client, with the rules that hold in every case."""
+"""The scenes for any AHP client."""
 
-from wiregate.areas.ahp.client_scene import ClientScene, ops
-from wiregate.areas.ahp.scripted_host import Call
-from wiregate.engine.schemas import schema_problem
-
-SHAPE = "ahp.message-shape"
+from wiregate.areas.ahp.client_scene import AhpClientScene, ops
+from wiregate.engine.errors import AdapterError, AdapterLost, NotCovered
+from wiregate_ref.ahp.protocol import Json
 
 
-class ProtocolScene(ClientScene):
-    async def check_invariants(self) -> None:
-        await self.settle()
-        for client in self.host.clients:
-            first = next((call.method for call in client.calls if call.method != "ping"), None)
-            starts_well = first in (None, "initialize", "reconnect")
-            self.check(starts_well, f"{first} came before initialize", "ahp.initialize-first")
-            for call in client.calls:
-                problem = schema_problem("ahp/client-call", call.message)
-                self.check(not problem, f"{call.method} is malformed: {problem}", SHAPE)
-            for message in client.socket.messages.all:
-                problem = schema_problem("ahp/response", message)
-                self.check(not problem, f"a message is malformed: {problem}", SHAPE)
-            unasked = client.socket.messages.untaken
-            self.check(not unasked, "a response answers no request", "ahp.answers-requests")
-
+class ProtocolScene(AhpClientScene):
     async def request_is_answered(self, request_id: object, method: str = "x-wiregate/ask") -> None:
-        response = await self.host.ask(request_id, method, uri="file:///wiregate/absent.txt")
-        self.equal(response.get("id"), request_id, "id in the response", "ahp.answers-requests")
+        await self.host.ask(request_id, method, uri="file:///wiregate/absent.txt")
 
     async def collide_with_listing(self) -> None:
         """Send a request whose id is that of the client's own, pending one."""
         self.add_chat()
         self.host.hold("listSessions")
         refreshing = self.start("refresh")
-        listing: Call = await self.host.take("listSessions")
+        listing = await self.host.take("listSessions")
         del self.host.handlers["listSessions"]
-        await self.request_is_answered(listing.message.get("id"), "resourceRead")
+        await self.request_is_answered(listing.id, "resourceRead")
         self.host.serve(listing)
         await refreshing
 
 
 class ChatScene(ProtocolScene):
-    needs = (*ClientScene.needs, *ops("subscribe", "state"))
+    needs = (*AhpClientScene.needs, *ops("subscribe", "state"))
+
+    async def session_lease(self) -> str:
+        """Before sessions were checked, only a client with a policy was asked for one."""
+        await self.prepare(self.chat)
+        lease, subscribing = self.start_subscribe(self.chat.parent)
+        try:
+            granted = (await subscribing).ok is not None
+        except AdapterError as error:
+            if isinstance(error, AdapterLost) or self.client.offers("policy"):
+                raise
+            granted, self.journal.failure = False, None
+        if not (granted or self.client.offers("policy")):
+            raise NotCovered("the adapter's subscribe takes no session without a chat")
+        self.check(granted, "a selected, ready session was refused")
+        return lease
+
+    async def expect_session(self, lease: str) -> None:
+        def outline(state: Json) -> object:
+            return state.get("title"), [chat["resource"] for chat in state.get("chats", ())]
+
+        async def look() -> object:
+            return outline((await self.must("state", lease=lease))["state"])
+
+        await self.expect(look, outline(self.host.states[self.chat.session]), "title and chats")
+
+    async def providers(self) -> list[str]:
+        hosts = (await self.must("catalogue"))["hosts"]
+        self.check(hosts, "the host is no longer in use")
+        if "providers" not in hosts[0]:
+            raise NotCovered("the adapter's catalogue has no providers")
+        return list(hosts[0]["providers"])

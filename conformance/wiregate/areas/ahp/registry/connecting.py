@@ -2,7 +2,7 @@
 
 from hypothesis import strategies as st
 
-from wiregate.areas.ahp.client_scene import ClientScene
+from wiregate.areas.ahp.client_scene import AhpClientScene
 from wiregate.areas.ahp.protocol import hosts
 from wiregate.areas.ahp.registry.records import DEAD_PID
 from wiregate.engine.alphabets import text_of
@@ -13,7 +13,7 @@ TOKEN, SOCKET = "ahp-registry.token-in-query", "ahp-registry.local-socket"
 HINT = "ahp-registry.version-is-a-hint"
 
 
-async def _connects(ahp: ClientScene, local: bool, suffix: str, version: str) -> None:
+async def _connects(ahp: AhpClientScene, local: bool, suffix: str, version: str) -> None:
     host = await ahp.add_host(local)
     host.token = ahp.secret(host.token + suffix)
     host.publish(ahp.user_data, protocolVersion=version)
@@ -26,25 +26,37 @@ async def _connects(ahp: ClientScene, local: bool, suffix: str, version: str) ->
 
 
 @case(TOKEN, each={"plain": "", "reserved-characters": "+/=&x=%41#? é"})
-async def token(ahp: ClientScene, suffix: str) -> None:
+async def token(ahp: AhpClientScene, suffix: str) -> None:
     """Each host gets its own token, once, in the query parameter `tkn`."""
     await _connects(ahp, False, suffix, "0.9.0")
 
 
+@case(TOKEN)
+async def entry_is_rewritten(ahp: AhpClientScene) -> None:
+    """After a loss the entry is read again: the same host may have another token and address."""
+    await ahp.refresh()
+    await ahp.go_down(ahp.host)
+    moved = await ahp.add_host(instanceId=ahp.host.id)
+    moved.id = ahp.host.id
+    await ahp.refresh()
+    ahp.check(moved.clients, "the client kept to the old token or address")
+    await ahp.expect_listed(moved)
+
+
 @case(SOCKET, TOKEN)
-async def local_socket(ahp: ClientScene) -> None:
+async def local_socket(ahp: AhpClientScene) -> None:
     """A host is reached on the Unix socket, or on Windows the named pipe, that it published."""
     await _connects(ahp, True, "", "0.9.0")
 
 
 @case(HINT, each={"standalone": "0.1.0", "newer": "2.0.0", "empty": ""})
-async def advertises_another_version(ahp: ClientScene, version: str) -> None:
+async def advertises_another_version(ahp: AhpClientScene, version: str) -> None:
     """A host that speaks 0.9.0 is used, whatever its entry says."""
     await _connects(ahp, False, "", version)
 
 
 @case(HINT, each={"tcp": False, "socket": True})
-async def advertises_more_than_it_speaks(ahp: ClientScene, local: bool) -> None:
+async def advertises_more_than_it_speaks(ahp: AhpClientScene, local: bool) -> None:
     """A host whose entry says 0.9.0, but which picks 0.7, is not used. Its neighbour is."""
     liar = await ahp.add_host(local)
     hosts.answer_with(liar, hosts.UNOFFERED["older"])
@@ -55,7 +67,7 @@ async def advertises_more_than_it_speaks(ahp: ClientScene, local: bool) -> None:
 
 
 @case(SOCKET, each=hosts.REFUSALS | hosts.BREAKS)
-async def socket_host_fails(ahp: ClientScene, answer: hosts.Answer) -> None:
+async def socket_host_fails(ahp: AhpClientScene, answer: hosts.Answer) -> None:
     """On a local socket, too, a host that refuses or breaks is not used until it behaves."""
     host = await ahp.add_host(local=True)
     hosts.answer_with(host, answer)
@@ -68,7 +80,7 @@ async def socket_host_fails(ahp: ClientScene, answer: hosts.Answer) -> None:
 
 
 @case("ahp-registry.dead-skipped")
-async def port_of_a_dead_host(ahp: ClientScene) -> None:
+async def port_of_a_dead_host(ahp: AhpClientScene) -> None:
     """Whoever now listens at a dead host's address is not sent its token."""
     heir = await ahp.add_host(pid=DEAD_PID)
     await ahp.refresh()
@@ -77,7 +89,7 @@ async def port_of_a_dead_host(ahp: ClientScene) -> None:
 
 
 @case(SOCKET, "ahp-registry.records-stand-alone")
-async def socket_is_gone(ahp: ClientScene) -> None:
+async def socket_is_gone(ahp: AhpClientScene) -> None:
     """An entry whose socket no longer exists hides no other host."""
     await ahp.add_host(endpoint={"type": "socket", "path": str(ahp.folder / "gone.sock")})
     await ahp.refresh()
@@ -95,6 +107,6 @@ async def socket_is_gone(ahp: ClientScene) -> None:
     ),
     examples=8,
 )
-async def entries(ahp: ClientScene, entry: tuple[bool, str, str]) -> None:
+async def entries(ahp: AhpClientScene, entry: tuple[bool, str, str]) -> None:
     """Either transport, with any characters in the token and any advertised version."""
     await _connects(ahp, *entry)

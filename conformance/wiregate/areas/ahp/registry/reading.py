@@ -1,5 +1,6 @@
 """Which records count."""
 
+import json
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,8 @@ from wiregate.engine.probe import Probe
 from wiregate.engine.properties import Inputs, generated
 from wiregate.engine.vectors import Vectors
 from wiregate.live.cases import case
-from wiregate.live.scenarios import Driver, Outcome, scenario
+from wiregate.live.observing import Observer
+from wiregate.live.scenarios import Driver, scenario
 from wiregate_ref.ahp.protocol import Json
 
 INDEPENDENT = "ahp-registry.records-stand-alone"
@@ -103,7 +105,12 @@ async def symbolic_link(disk: DiskScene) -> None:
 @case("ahp-registry.legacy-array", INDEPENDENT)
 async def legacy_array(disk: DiskScene) -> None:
     """Each valid record of `metadata.json` counts, also with no `entries` folder."""
-    junk = [None, 7, record("old", **records.SCHEMA_1), record("bad", endpoint=None)]
+    junk: list[Any] = [None, 7, []]
+    for name, writer in (records.MISSHAPEN | records.OTHER_SCHEMAS).items():
+        writer(disk.entries, record(name))
+    for path in disk.entries.iterdir():  # Every defect of an entry file, in the array.
+        junk.append(json.loads(path.read_bytes()))
+        path.unlink()
     records.write_legacy(disk.entries, [record("a"), *junk, record("b")])
     disk.entries.rmdir()
     await disk.expect_found("a", "b")
@@ -115,14 +122,19 @@ async def legacy_object(disk: DiskScene) -> None:
     records.write_legacy(disk.entries, record("bad"))
     write(disk.entries, record("a"))
     await disk.expect_found("a")
+    for text in ("", "[{", "null"):
+        disk.entries.with_name("metadata.json").write_text(text)
+        await disk.expect_found("a", rule=INDEPENDENT)
 
 
-@case("ahp-registry.file-wins")
+@case("ahp-registry.file-wins", INDEPENDENT)
 async def file_against_array(disk: DiskScene) -> None:
     """Of two records with one identity, the entry file wins, though the array is newer."""
     write(disk.entries, record("a", endpoint=tcp(port=1)))
     records.write_legacy(disk.entries, [record("a", endpoint=tcp(port=2))])
     disk.equal(await disk.discover(), [("a", tcp(port=1))], "hosts")
+    write(disk.entries, record("a", endpoint=None))  # One that cannot be used wins nothing.
+    disk.equal(await disk.discover(), [("a", tcp(port=2))], "hosts", INDEPENDENT)
 
 
 @case("ahp-registry.identity")
@@ -132,6 +144,13 @@ async def same_id_other_identity(disk: DiskScene) -> None:
         write(disk.entries, entry)
     records.write_legacy(disk.entries, [record("d"), record("d", pid=DEAD_PID)])
     await disk.expect_found("a", "a", "b", "d")
+    # Joined with nothing between, or with letter case folded, these would be one.
+    alike = {DEAD_PID // 10: "4x", DEAD_PID: "x", DEAD_PID - 4: "x"}
+    more = [*(record(name, pid=pid) for pid, name in alike.items()), record("A")]
+    records.write_legacy(disk.entries, [*more, record("__proto__"), record("constructor")])
+    running = dict.fromkeys(map(str, alike), "EPERM")
+    ids = ("a", "a", "b", "4x", "x", "x", "A", "__proto__", "constructor")
+    await disk.expect_found(*ids, probe_errors=running)
 
 
 @case("ahp-registry.later-wins")
@@ -162,12 +181,13 @@ def _link_if_allowed(entries: Path, entry: Json) -> None:
         records.symlink(entries, entry)
 
 
-class Registry:
+class Registry(Observer[DiskScene]):
     """One host, `a`, has a file and a legacy record that change. Two others never do."""
 
     PID = DEAD_PID  # Its probe is scripted, so that it can live and die.
 
     def __init__(self, disk: DiskScene) -> None:
+        super().__init__(disk)
         self._disk = disk
         self._file: Writer | None = None
         self._legacy: list[Any] = []
@@ -184,7 +204,7 @@ class Registry:
     def _entry(self, port: int) -> Json:
         return record("a", pid=self.PID, endpoint=tcp(port=port))
 
-    async def step(self, event: str, _allowed: list[Outcome]) -> set[str]:
+    async def act(self, event: str) -> None:
         arrays = {"legacy_add": [self._entry(2)], "legacy_twice": [self._entry(3), self._entry(2)]}
         arrays |= {"legacy_remove": []}
         self._file = self._files.get(event, self._file)
@@ -206,7 +226,7 @@ class Registry:
         ours = [endpoint.get("port", 0) for name, endpoint in found if name == "a"]
         seen = {{1: "file", 2: "legacy"}.get(port, "wrong-record") for port in ours}
         others = [name for name, _ in found if name != "a"]
-        return seen if others == ["b", "b", "c"] else seen | {"others-lost"}
+        self.noted = seen if others == ["b", "b", "c"] else seen | {"others-lost"}
 
 
 @scenario("ahp-registry", needs=(), examples=6)

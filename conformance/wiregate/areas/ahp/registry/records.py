@@ -35,8 +35,12 @@ def tcp(host: str = "127.0.0.1", port: Any = 9) -> Json:
     return {"type": "tcp", "host": host, "port": port}
 
 
+def _spelled(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value)
+
+
 def name_of(entry: Json) -> str:
-    identity = "\0".join(str(entry.get(name)) for name in ("type", "pid", "instanceId"))
+    identity = "\0".join(_spelled(entry.get(name)) for name in ("type", "pid", "instanceId"))
     return hashlib.sha256(identity.encode()).hexdigest() + ".json"
 
 
@@ -90,6 +94,13 @@ MISSHAPEN: dict[str, Writer] = {
     "unknown-type": changed(type="browser"),
     "string-pid": changed(pid=str(os.getpid())),
     "zero-pid": changed(pid=0),
+    "negative-pid": changed(pid=-1),
+    "fractional-pid": changed(pid=os.getpid() + 0.5),
+    "boolean-pid": changed(pid=True),
+    "number-version": changed(protocolVersion=9),
+    "number-path": changed(endpoint={"type": "socket", "path": 7}),
+    "no-host": changed(endpoint={"type": "tcp", "port": 9}),
+    "fractional-port": changed(endpoint=tcp(port=9.5)),
     "no-endpoint": changed(endpoint=None),
     "pipe-endpoint": changed(endpoint={"type": "pipe", "path": "/wiregate/absent/pipe"}),
     "no-path": changed(endpoint={"type": "socket"}),
@@ -102,6 +113,7 @@ SCHEMA_1 = {"schemaVersion": 1, "endpoint": None, "endpointPath": "/wiregate/abs
 OTHER_SCHEMAS: dict[str, Writer] = {
     "one": changed(**SCHEMA_1),
     "one-in-new-shape": changed(schemaVersion=1),
+    "none": changed(schemaVersion=None),
     "three": changed(schemaVersion=3),
     "string": changed(schemaVersion="2"),
 }

@@ -8,13 +8,14 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 
+from wiregate.areas.ahp.serve.faults import FAULTS
 from wiregate.engine.errors import CannotRun
 from wiregate.live.serve import forever
 from wiregate_ref.ahp.discovery import REGISTRY
 from wiregate_ref.ahp.host.methods import Host
 from wiregate_ref.ahp.host.server import serving_host
 from wiregate_ref.ahp.host.sessions import Peer
-from wiregate_ref.ahp.protocol import VERSION, Code, Json, failure
+from wiregate_ref.ahp.protocol import VERSION, Json
 from wiregate_ref.ahp.registry import Endpoint, Entry, entry_name
 from wiregate_ref.clock import SystemClock
 
@@ -22,7 +23,7 @@ from wiregate_ref.clock import SystemClock
 class FaultyHost(Host):
     def __init__(self, fault: str | None) -> None:
         super().__init__(SystemClock())
-        self._fault = fault
+        self._fault = None if fault is None else FAULTS.get(fault)
         if fault == "reject":
             self.sessions.dispatch = self._reject  # type: ignore[method-assign]
 
@@ -35,24 +36,8 @@ class FaultyHost(Host):
         self.sessions.publish(channel, action, origin=origin, rejectionReason="The fault is reject")
 
     def _send(self, peer: Peer, send: Callable[[Json], None], message: Json) -> None:
-        match self._fault, message:
-            case "old-version", {"result": {"protocolVersion": _} as result}:
-                send(message | {"result": {**result, "protocolVersion": "0.7.0"}})
-            case "refuse", {"result": {"protocolVersion": _}}:
-                data = {"supportedVersions": ["^0.8.0"]}
-                send(failure(message["id"], Code.UNSUPPORTED_VERSION, "Unsupported version", data))
-            case "stall", {"result": {"protocolVersion": _}}:
-                pass
-            case "drop", {"result": {"protocolVersion": _}}:
-                send(message)
-                peer.close()
-            case "no-echo", {"params": {"origin": {"clientId": peer.client_id}}}:
-                pass
-            case "duplicate", {"method": "action"}:
-                send(message)
-                send(message)
-            case _:
-                send(message)
+        for each in self._fault(peer, message) if self._fault else [message]:
+            send(each)
 
 
 @contextmanager

@@ -11,19 +11,19 @@ from wiregate_ref.ahp.protocol import Json
 
 
 @dataclass(frozen=True)
-class Obstacle:
+class Denial:
     reasons: tuple[str, ...]
     place: Callable[[LeaseScene, Chat, str], object]  # Edits the policy, for one URI of the chat.
 
 
-def _selection(reasons: tuple[str, ...], change: Callable[[LeaseScene, Json], Json]) -> Obstacle:
+def _selection(reasons: tuple[str, ...], change: Callable[[LeaseScene, Json], Json]) -> Denial:
     def place(ahp: LeaseScene, _chat: Chat, uri: str) -> None:
         ahp.policy["selections"][uri] |= change(ahp, ahp.policy["selections"][uri]["scope"])
 
-    return Obstacle(reasons, place)
+    return Denial(reasons, place)
 
 
-def _scope(**changes: str) -> Obstacle:
+def _scope(**changes: str) -> Denial:
     return _selection(("subscription-scope-mismatch",), lambda _, scope: {"scope": scope | changes})
 
 
@@ -34,20 +34,40 @@ def migration(chat: Chat, **changes: Any) -> Json:
     return {name: value for name, value in evidence.items() if value is not None}
 
 
-def _evidence(reason: str, **changes: Any) -> Obstacle:
+def _evidence(reason: str, **changes: Any) -> Denial:
     def place(ahp: LeaseScene, chat: Chat, uri: str) -> None:
         ahp.policy["inspector"][uri] = changes if "state" in changes else migration(chat, **changes)
 
-    return Obstacle((reason,), place)
+    return Denial((reason,), place)
 
 
-def _overruled(ahp: LeaseScene, _chat: Chat, uri: str) -> None:
-    ahp.policy["host_restores"] = True
-    ahp.policy["inspector"][uri] = {"state": "legacy"}
+def _restoring(denial: Denial, inspector: bool = True) -> Denial:
+    def place(ahp: LeaseScene, chat: Chat, uri: str) -> None:
+        denial.place(ahp, chat, uri)
+        ahp.policy["host_restores"] = True
+        if not inspector:
+            del ahp.policy["inspector"]
+
+    return Denial(denial.reasons, place)
+
+
+def _near(change: Callable[[str], str]) -> Denial:
+    """A selection of almost that URI."""
+
+    def scope(_ahp: LeaseScene, own: Json) -> Json:
+        name = "chat" if "chat" in own else "session"
+        return {"scope": own | {name: change(own[name])}}
+
+    return _selection(("subscription-scope-mismatch",), scope)
+
+
+def _swapped(ahp: LeaseScene, chat: Chat, uri: str) -> None:
+    """The session's selection stands for the chat, or the chat's for the session."""
+    ahp.policy["selections"][uri]["scope"] = chat.parent if uri == chat.uri else chat.target
 
 
 SELECTION = {
-    "unselected": Obstacle(
+    "unselected": Denial(
         ("session-not-selected",), lambda ahp, _chat, uri: ahp.policy["selections"].pop(uri)
     ),
     "denied": _selection(("subscription-denied",), lambda _ahp, _scope: {"denied": True}),
@@ -55,25 +75,38 @@ SELECTION = {
     "other-host": _scope(host="another-host"),
     "other-session": _scope(session="ahp-session:/another"),
     "other-chat": _scope(chat="ahp-chat:/another"),
+    "shorter-uri": _near(lambda uri: uri[:-1]),
+    "longer-uri": _near(lambda uri: f"{uri}0"),
+    "upper-case-uri": _near(str.upper),
+    "other-level": Denial(("subscription-scope-mismatch", "session-not-selected"), _swapped),
 }
 READINESS = {
-    "no-inspector": Obstacle(
+    "no-inspector": Denial(
         ("native-state-unverified",), lambda ahp, _chat, _uri: ahp.policy.pop("inspector")
     ),
     "unknown": _evidence("native-state-unverified", state="unknown"),
+    "no-evidence": Denial(
+        ("native-state-unverified",), lambda ahp, _chat, uri: ahp.policy["inspector"].pop(uri)
+    ),
     "legacy": _evidence("legacy-session-unsupported", state="legacy"),
-    "inspector-throws": Obstacle(
+    "inspector-throws": Denial(
         (), lambda ahp, _chat, uri: ahp.policy["inspector"].update({uri: {"throws": ahp.private}})
     ),
 }
 MIGRATION = {
     "only-enabled-now": _evidence("migration-config-unverified", enabled_at_startup=None),
     "other-window": _evidence("migration-config-unverified", config_host="another-host"),
+    "no-window": _evidence("migration-config-unverified", config_host=None),
     "enabled-after-startup": _evidence("migration-disabled", enabled_at_startup=False),
     "eligibility-unknown": _evidence("migration-eligibility-unverified", eligible=None),
     "ineligible": _evidence("migration-ineligible", eligible=False),
 }
-OVERRULED = {"overruled": Obstacle(("legacy-session-unsupported",), _overruled)}
+OVERRULED = {
+    "overruled": _restoring(READINESS["legacy"]),
+    **{f"overruled-{n}": _restoring(READINESS[n]) for n in ("unknown", "inspector-throws")},
+    "overruled-migration": _restoring(MIGRATION["ineligible"]),
+}
+SELECTION["restoring-unselected"] = _restoring(SELECTION["unselected"], inspector=False)
 
 
 def claims(chat: Chat) -> Json:
@@ -89,27 +122,27 @@ def claims(chat: Chat) -> Json:
     }
 
 
-Placed = tuple[Obstacle, bool]  # And whether on the chat or on its session.
+Placed = tuple[Denial, bool]  # And whether on the chat or on its session.
 
 
 async def blocks(ahp: LeaseScene, chat: Chat, placed: Placed) -> None:
-    """With the obstacle nothing is subscribed. Afterwards the policy is as it was before."""
+    """With the denial nothing is subscribed. Afterwards the policy is as it was before."""
     await ahp.activate()
     ahp.select(chat)
     kept = deepcopy(ahp.policy)
-    obstacle, on_chat = placed
-    obstacle.place(ahp, chat, chat.uri if on_chat else chat.session)
+    denial, on_chat = placed
+    denial.place(ahp, chat, chat.uri if on_chat else chat.session)
     await ahp.install_policy()
-    await ahp.expect_refused(chat.target, *obstacle.reasons)
+    await ahp.expect_refused(chat.target, *denial.reasons)
     ahp.policy = kept
     await ahp.install_policy()
 
 
-def on_both(obstacles: dict[str, Obstacle]) -> dict[str, Placed]:
-    """Each obstacle on the session, and on the chat."""
+def on_both(denials: dict[str, Denial]) -> dict[str, Placed]:
+    """Each denial on the session, and on the chat."""
     return {
-        f"{name}-{'chat' if on_chat else 'session'}": (obstacle, on_chat)
-        for name, obstacle in obstacles.items()
+        f"{name}-{'chat' if on_chat else 'session'}": (denial, on_chat)
+        for name, denial in denials.items()
         for on_chat in (False, True)
     }
 
@@ -124,13 +157,17 @@ async def revoke(ahp: LeaseScene, revocation: Revocation) -> None:
         del selections[uri]
     elif how == "denied":
         selections[uri]["denied"] = True
-    else:
-        selections[uri]["revision"] += 1_000_000
+    elif how == "throwing":
+        selections[uri]["throws"] = ahp.private
+    elif how == "rescoped":
+        selections[uri]["scope"] = selections[uri]["scope"] | {"host": "another-host"}
+    else:  # A revision is only ever equal or not.
+        selections[uri]["revision"] += -1_000_000 if how == "rolled-back" else 1_000_000
     await ahp.install_policy()
 
 
 REVOCATIONS = {
     f"{how}-{'chat' if on_chat else 'session'}": (how, on_chat)
-    for how in ("unselected", "denied", "revised")
+    for how in ("unselected", "denied", "revised", "rolled-back", "throwing", "rescoped")
     for on_chat in (False, True)
 }

@@ -1,0 +1,300 @@
+"""Each point at which the client waits, and each thing that can happen meanwhile."""
+
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from copy import deepcopy
+from functools import partial
+
+from wiregate.areas.ahp import samples
+from wiregate.areas.ahp.client_scene import NOTICED, Chat, ops
+from wiregate.areas.ahp.mocha import catalogue, denials
+from wiregate.areas.ahp.mocha.dispatch import TurnScene
+from wiregate.areas.ahp.scripted_host import Call
+from wiregate.live.holds import Event, Hold
+from wiregate.live.instance import Call as Op
+from wiregate.live.scene import arranging
+
+
+class BusyScene(TurnScene):
+    """Beside `chat`, turns are running in leased chats on the same host and on a second one.
+
+    The second host also lists `chat`, under the same URIs, and nobody has selected it there.
+    """
+
+    needs = (*TurnScene.needs, *ops("history"))
+
+    async def setup(self) -> None:
+        await super().setup()
+        self.twin = await self.add_host()
+        self.twin.states |= deepcopy(self.host.states)
+        self.twin.sessions[self.chat.session] = samples.summary(self.chat.session, self.private)
+        self.spare = self.add_chat()
+        neighbours = [self.add_chat(), self.add_chat(self.twin)]
+        for chat in (self.chat, *neighbours):
+            chat.state["activeTurn"] = samples.active_turn("t1", samples.markdown(self.transcript))
+        self.neighbours = {await self.lease(chat): chat for chat in neighbours}
+        self.begin()
+
+    def begin(self) -> None:
+        self.waiting: tuple[str, Op] | None = None  # The op that is held, by name.
+        self.held: Call | None = None  # What the host owes it, until that is answered.
+        self.own_lease = ""
+        self.spoiled: set[str] = set()  # Of: void, aborted, failed, lost, closed.
+        self.others: list[tuple[str, Op]] = []  # Further leases on `chat`.
+        self.subscribes_when_void = 0
+
+    @property
+    def over(self) -> bool:
+        return bool(self.spoiled & {"lost", "closed"})
+
+    def subscribes_to_chat(self) -> int:
+        return sum(uri in (self.chat.session, self.chat.uri) for uri in self.subscribes())
+
+    def answer(self, answer: Callable[[Call], object]) -> None:
+        held, self.held = self.held, None
+        if held:
+            answer(held)
+
+
+@asynccontextmanager
+async def _inspecting(on_chat: bool, ahp: BusyScene) -> AsyncIterator[None]:
+    uri = ahp.chat.uri if on_chat else ahp.chat.session
+    with arranging():
+        await ahp.prepare(ahp.chat)
+        await ahp.hold_inspector(uri)
+        ahp.own_lease, op = ahp.start_subscribe(ahp.chat.target)
+        ahp.waiting = "subscribe", op
+        await ahp.client.event("inspecting", channel=uri)
+    yield
+    ahp.policy["inspector"][uri] = {"state": "native"}
+    await ahp.ask("policy", **ahp.policy)  # A client that was closed may refuse.
+
+
+@asynccontextmanager
+async def _hydrating(on_chat: bool, ahp: BusyScene) -> AsyncIterator[None]:
+    """The host has taken the snapshot, and what happens next overtakes it."""
+    uri = ahp.chat.uri if on_chat else ahp.chat.session
+    with arranging():
+        await ahp.prepare(ahp.chat)
+        ahp.hold_subscribe(uri)
+        ahp.own_lease, op = ahp.start_subscribe(ahp.chat.target)
+        ahp.waiting, ahp.held = ("subscribe", op), await ahp.host.take("subscribe")
+    del ahp.host.handlers["subscribe"]
+    ahp.held.client.subscribed.add(uri)
+    snapshot = deepcopy(ahp.host.snapshot(uri))
+    yield
+    ahp.answer(lambda call: call.reply({"snapshot": snapshot}))
+
+
+@asynccontextmanager
+async def _fetching(ahp: BusyScene) -> AsyncIterator[None]:
+    ahp.chat.state["turnsNextCursor"] = "older"
+    with arranging():
+        ahp.own_lease = await ahp.lease()
+        ahp.host.hold("fetchTurns")
+        ahp.waiting = "history", ahp.start("history", lease=ahp.own_lease)
+        ahp.held = await ahp.host.take("fetchTurns")
+    del ahp.host.handlers["fetchTurns"]
+    yield
+    ahp.answer(ahp.host.serve)
+
+
+@asynccontextmanager
+async def _awaiting_echo(method: str, ahp: BusyScene) -> AsyncIterator[None]:
+    if method == "send":
+        del ahp.chat.state["activeTurn"]
+    with arranging():
+        ahp.own_lease = await ahp.lease()
+        op, ahp.held = await ahp.dispatch(method, ahp.own_lease)
+    ahp.waiting = method, op
+    yield
+    if not ahp.spoiled:
+        ahp.check(op.reply is None, f"{method} ended before its echo", "ahp.echo-accepts")
+    ahp.answer(ahp.host.echo)
+
+
+@asynccontextmanager
+async def _listing(ahp: BusyScene) -> AsyncIterator[None]:
+    """The last page was made before what happens next, and comes after it."""
+    ahp.host.page_size = 1
+    last = list(ahp.host.sessions)[-1:]
+    ahp.host.hold(
+        "listSessions", lambda c: c.client.cursors.get(c.params.get("cursor", "")) == last
+    )
+    with arranging():
+        ahp.waiting = "refresh", ahp.start("refresh")
+        ahp.held = await ahp.host.take("listSessions")
+    del ahp.host.handlers["listSessions"]
+    ahp.host.page_size, page = 1000, {"items": [dict(ahp.host.sessions[last[0]])]}
+    yield
+    ahp.answer(lambda call: call.reply(page))
+
+
+@asynccontextmanager
+async def _greeting(ahp: BusyScene) -> AsyncIterator[None]:
+    late = await ahp.add_host()
+    late.hold("initialize")
+    with arranging():
+        ahp.waiting = "refresh", ahp.start("refresh")
+        held = await late.take("initialize")
+    del late.handlers["initialize"]
+    yield
+    late.serve(held)
+
+
+SUBSCRIBING: dict[str, Hold] = {
+    "session-check": partial(_inspecting, False),
+    "chat-check": partial(_inspecting, True),
+    "session-snapshot": partial(_hydrating, False),
+    "chat-snapshot": partial(_hydrating, True),
+}
+HOLDS: dict[str, Hold] = SUBSCRIBING | {
+    "history-page": _fetching,
+    "turn-echo": partial(_awaiting_echo, "send"),
+    "cancel-echo": partial(_awaiting_echo, "cancel"),
+    "last-page": _listing,
+    "handshake": _greeting,
+}
+
+
+async def _voids(how: str, on_chat: bool, ahp: BusyScene) -> None:
+    if "void" not in ahp.spoiled:
+        if how == "removed":
+            catalogue.remove(ahp.host, ahp.chat.session)
+        else:
+            await denials.revoke(ahp, (how, on_chat))
+        await ahp.settle()
+        ahp.spoiled.add("void")
+        ahp.subscribes_when_void = ahp.subscribes_to_chat()
+
+
+async def _aborts(ahp: BusyScene) -> None:
+    ahp.spoiled.add("aborted")
+    await ahp.must("abort")
+
+
+def _host_refuses(ahp: BusyScene) -> None:
+    def refuse(call: Call) -> None:
+        ahp.spoiled.add("failed")
+        if call.method == "subscribe":
+            call.client.subscribed.discard(call.channel)
+        ahp.host.echo(call, ahp.gossip) if call.action else ahp.fail(call)
+
+    ahp.answer(refuse)
+
+
+async def _host_drops(ahp: BusyScene) -> None:
+    pending = ahp.waiting[1] if ahp.held and ahp.waiting else None
+    ahp.spoiled.add("lost")
+    ahp.held = None
+    await ahp.go_down(ahp.host)
+    if pending and not await ahp.settled(partial(_ended, pending), bool):
+        ahp.warn(NOTICED, "a call went on waiting for a host that had hung up")
+        bounds = ("echo_timeout_ms", "request_timeout_ms")
+        await ahp.pass_time(max(ahp.client.opened.get(bound, 1) for bound in bounds))
+
+
+async def _ended(op: Op) -> bool:
+    return op.reply is not None
+
+
+async def _shuts_down(ahp: BusyScene) -> None:
+    ahp.spoiled.add("closed")
+    ahp.start("shutdown")  # It may wait for what is held.
+
+
+def _chats_go_on(ahp: BusyScene) -> None:
+    """Each host's counter is in turn the higher one, unless it is far behind."""
+    for chat in (ahp.chat, *ahp.neighbours.values(), ahp.chat):
+        chat.emit(samples.delta("t1", f"{chat.host.seq % 10},"))
+    ahp.host.emit(ahp.chat.session, {"type": "session/titleChanged", "title": ahp.private})
+
+
+def _twin_interferes(ahp: BusyScene) -> None:
+    """All that the second host says is about its own session, whatever the URIs and ids."""
+    double, client = Chat(ahp.twin, ahp.chat.session, ahp.chat.uri), ahp.twin.clients[-1]
+    client.subscribed.add(double.uri)
+    double.emit(samples.delta("t1", "twin"))
+    if (held := ahp.held) and held.action:
+        origin = {"clientId": held.client.id, "clientSeq": held.params.get("clientSeq")}
+        double.emit(held.action, origin=origin)
+    client.subscribed.discard(double.uri)
+    if double.session in ahp.twin.sessions:
+        catalogue.remove(ahp.twin, double.session)
+
+
+def _sessions_change(ahp: BusyScene) -> None:
+    for session in list(ahp.host.sessions):
+        catalogue.rename(ahp.host, session)
+    catalogue.announce(ahp)
+    catalogue.remove(ahp.host, catalogue.announce(ahp))
+    if ahp.spare.session in ahp.host.sessions:
+        catalogue.remove(ahp.host, ahp.spare.session)
+
+
+async def _host_asks(ahp: BusyScene) -> None:
+    ahp.host.notify("x-wiregate/tell", text=ahp.gossip)
+    own = ahp.held.id if ahp.held else None
+    response = await ahp.host.ask(1 if own is None else own, "resourceRead", uri=ahp.gossip)
+    ahp.check("error" in response, "resourceRead was served", "ahp-mocha.declines-requests")
+
+
+async def _neighbours_cancel(ahp: BusyScene) -> None:
+    """Their actions are in flight beside the one that is held, and are rejected first."""
+    for lease, chat in ahp.neighbours.items():
+        op, call = await ahp.dispatch("cancel", lease, chat)
+        ahp.equal(call.action.get("turnId"), "t1", "turn in the cancel", "ahp-mocha.exact-cancel")
+        chat.host.echo(call, rejection="No")
+        refused = (await op).ok is None
+        ahp.check(refused, "a rejected cancel counts as accepted", "ahp-mocha.exact-cancel")
+
+
+def _unless_over(event: Event) -> Event:
+    return lambda ahp: None if ahp.over else event(ahp)
+
+
+SPOILERS: dict[str, Event] = {
+    "chat-unselected": partial(_voids, "unselected", True),
+    "session-revised": partial(_voids, "revised", False),
+    "session-removed": partial(_voids, "removed", False),
+    "abort": _aborts,
+    "host-refuses": _host_refuses,
+}
+_OTHERS: dict[str, Event] = {
+    "host-drops": _host_drops,
+    "shutdown": _shuts_down,
+    "second-lease": lambda ahp: ahp.others.append(ahp.start_subscribe(ahp.chat.target)),
+    "refresh": lambda ahp: ahp.start("refresh"),
+    "chats-go-on": _chats_go_on,
+    "twin-interferes": _twin_interferes,
+    "sessions-change": _sessions_change,
+    "host-asks": _host_asks,
+    "neighbours-cancel": _neighbours_cancel,
+}
+EVENTS = {name: _unless_over(event) for name, event in (SPOILERS | _OTHERS).items()}
+
+# Where an event has something to disturb. One that is not named here has it everywhere.
+_ONLY_AT = {
+    "chat-unselected": (*SUBSCRIBING, "history-page"),
+    "session-revised": (*SUBSCRIBING, "history-page"),
+    "session-removed": (*SUBSCRIBING, "history-page", "last-page"),
+    "abort": (*SUBSCRIBING, "history-page", "turn-echo", "cancel-echo"),
+    "host-refuses": (
+        "session-snapshot",
+        "chat-snapshot",
+        "history-page",
+        "turn-echo",
+        "cancel-echo",
+    ),
+    "second-lease": ("chat-check", "session-snapshot", "chat-snapshot"),
+    "refresh": ("chat-snapshot", "turn-echo", "last-page", "handshake"),
+    "chats-go-on": ("session-snapshot", "chat-snapshot", "history-page", "cancel-echo"),
+    "twin-interferes": ("chat-snapshot", "turn-echo", "last-page"),
+    "sessions-change": ("chat-check", "last-page"),
+    "host-asks": ("chat-snapshot", "history-page", "last-page"),
+    "neighbours-cancel": ("turn-echo", "cancel-echo"),
+}
+
+
+def fits(hold: str, event: str) -> bool:
+    return hold in _ONLY_AT.get(event, (hold,))

@@ -1,0 +1,73 @@
+"""Mistakes that show only beside a neighbour, after a past, or while something is in flight."""
+
+from tests.mutants.mutant import editor
+
+edit = editor("ahp", "ahp-mocha")
+RECEIVES = "            if channel := self._channels.get("
+GIVES_UP = "            self.release(uri)\n            raise\n"
+AUTH = "authorization"
+
+# fmt: off
+MUTANTS = [
+    edit("hosts-share-one-counter", "independent", "remote", RECEIVES,
+         '            if params["serverSeq"] <= getattr(self.limits, "seen", -1):\n'
+         "                return\n"
+         '            object.__setattr__(self.limits, "seen", params["serverSeq"])\n' + RECEIVES,
+         case="*/interrupted/*"),
+    edit("hosts-share-their-channels", "independent", "remote",
+         "self._hydrated: dict[str, asyncio.Future[Any]] = {}",
+         "self._channels, self._hydrated = vars(limits).setdefault('kept', (self._channels, {}))",
+         case="*/same-uris*"),
+    edit("failed-subscribe-keeps-its-slot", "channel-limit", "remote", GIVES_UP,
+         "            raise\n", case="*/failed-leases/*"),
+    edit("slot-is-counted-late", "channel-limit", "remote", "len(self._holders) >=",
+         "sum(each.done() for each in self._hydrated.values()) >=", case="*/channels/over"),
+    edit("refused-chat-keeps-its-session", "no-orphans", "lease",
+         "            self.close()\n            raise\n", "            raise\n"),
+    edit("withdrawn-host-stays", "no-orphans", "client", "entry not in entries or ", ""),
+    edit("second-lease-does-not-wait", "ordered-hydration", "remote",
+         "            await asyncio.shield(self._hydrated[uri])\n",
+         "            if self._holders[uri] == 1:\n"
+         "                await self._hydrated[uri]\n", case="*/second-lease"),
+    edit("newcomers-evict", "same-hosts", "client", "(entry not in self._hosts, entry.identity)",
+         "entry.identity"),
+    edit("closed-twice-counts-twice", "closing-a-lease", "lease",
+         "        while self._held:\n            channel = self._held.pop()\n",
+         "        for channel in self._held:\n"),
+    edit("refresh-outlives-the-client", "closing-the-client", "client",
+         "            task.cancel()\n", "            pass\n", case="*/handshake/shutdown"),
+    edit("timer-outlives-the-client", "closing-the-client", "client",
+         "            self._timer.cancel()\n", "            pass\n", case="*/shutdown"),
+    edit("only-higher-revisions-void", "revoked-lease", AUTH, "self._current() != self._revisions",
+         "self._current() > self._revisions", case="*/rolled-back*"),
+    edit("cancel-needs-no-selection", "revoked-lease", "lease",
+         "        self.check()\n        if self._grant.policy",
+         '        if action["type"] != "chat/turnCancelled":\n'
+         "            self.check()\n        if self._grant.policy",
+         ("lease", "        turn = self._active_turn()\n",
+          '        turn = self._held[-1].state.get("activeTurn")\n')),
+    edit("scope-by-prefix", "selected", AUTH, "if selection.target != target:",
+         "if selection.target != target and not (selection.target.host == target.host and "
+         "target.channel[:-1] == selection.target.channel):", case="*/shorter-uri*"),
+    edit("restoration-stands-for-unknown", "inspector-wins", AUTH,
+         "        except Exception:\n            return ",
+         "        except Exception:\n            return None if self.policy.host_restores else "),
+    edit("evidence-is-kept", "migration", "client",
+         "        await grant.inspect(self._clock, self.limits.policy_timeout_ms)\n",
+         '        if target not in vars(self).setdefault("ready", set()):\n'
+         "            await grant.inspect(self._clock, self.limits.policy_timeout_ms)\n"
+         "        self.ready.add(target)\n", case="*/with-a-past"),
+    edit("partial-for-ever", "page-limit", "catalogue", "self.partial = listing.partial or",
+         "self.partial = self.partial or listing.partial or"),
+    edit("loaded-turns-are-not-counted", "turn-limit", "channel",
+         "        self._check_limits()\n        if shown",
+         '        if envelope["action"]["type"] != "chat/turnsLoaded":\n'
+         "            self._check_limits()\n        if shown", case="*/one-turn-too-many/*"),
+    edit("quotes-the-rejection", "token-private", "remote", '"the host rejected the action"',
+         'envelope["rejectionReason"]', case="*/turn-echo/host-refuses"),
+    edit("logs-the-prompt-in-base64", "diagnostics-private", "lease",
+         "        turn_id = str(uuid4())\n",
+         "        print(base64.b64encode(text.encode()), file=__import__('sys').stderr)\n"
+         "        turn_id = str(uuid4())\n", case="*/three-turns"),
+]
+# fmt: on

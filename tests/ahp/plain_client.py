@@ -1,8 +1,8 @@
 """An adapter for an AHP client that is not Mocha, and shares no code with the reference.
 
 It differs wherever AHP allows: it reads no registry, has no policy and no virtual clock, offers
-1.0.0 and 0.7.0, pings first, subscribes in the handshake, goes straight to a chat, and shows its own
-turn before the echo.
+1.0.0 and 0.7.0, pings first, subscribes in the handshake, goes straight to a chat, and shows its
+own turn before the echo.
 """
 
 import asyncio

@@ -55,6 +55,7 @@ SUITES = (
         profiles=("ahp-host",),
         server=True,
         optional="it creates sessions on the host",
+        only_spares_url=True,
     ),
     Suite(
         "ahp-host-turns",

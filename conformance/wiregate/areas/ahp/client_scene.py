@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from itertools import count
-from typing import Any, TypeVar
+from typing import Any
 from uuid import uuid4
 
 from wiregate.areas.ahp.monitors import ClientWire
@@ -21,7 +21,6 @@ from wiregate.live.websocket import WebSocket
 from wiregate_ref.ahp.connection import MALFORMED
 from wiregate_ref.ahp.protocol import BASELINES, ROOT, Json, negotiate
 
-T = TypeVar("T")
 LOST, NOTICED = "ahp.lost-host", "ahp.loss-noticed"
 
 
@@ -156,7 +155,11 @@ class AhpClientScene(Scene):
         return [client.socket for host in self.hosts for client in host.clients]
 
     async def expect(
-        self, look: Callable[[], Awaitable[T]], expected: T, what: str, rule: str | None = None
+        self,
+        look: Callable[[], Awaitable[object]],
+        expected: object,
+        what: str,
+        rule: str | None = None,
     ) -> None:
         self.equal(await self.settled(look, lambda seen: seen == expected), expected, what, rule)
 
@@ -220,7 +223,7 @@ class AhpClientScene(Scene):
     async def expect_view(
         self, lease: str, turns: list[str], active: str | None = None, text: str = ""
     ) -> None:
-        expected: Json | None = {"turns": turns, "active": active, "text": text}
+        expected = {"turns": turns, "active": active, "text": text}
         await self.expect(lambda: self.view(lease), expected, "state")
 
     async def expect_mirror(self, lease: str, chat: Chat, rule: str | None = None) -> None:

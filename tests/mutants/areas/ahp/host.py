@@ -27,7 +27,7 @@ MUTANTS = [
         "one-response",
         METHODS,
         "        if reply := rpc.respond(",
-        "        if isinstance(call, rpc.Notification) and call.method not in self._notifications:\n"
+        "        if isinstance(call, rpc.Notification) and call.method[0] == 'x':\n"
         "            call = rpc.Request(None, call.method)\n"
         "        if reply := rpc.respond(",
     ),
@@ -189,7 +189,8 @@ MUTANTS += [
     edit("early-actions-count", "handshake-first", METHODS, "if peer.client_id is None and",
          "if asks and peer.client_id is None and", case="*/writes-before*"),
     edit("counter-for-each-channel", "order", SESSIONS, '"serverSeq": self.seq,',
-         '"serverSeq": self.seq + 50 * (channel == list(self.summaries)[-1]),', case="*/audience/*"),
+         '"serverSeq": self.seq + 50 * (channel == list(self.summaries)[-1]),',
+         case="*/audience/*"),
     edit("origin-from-the-params", "echo", METHODS, '{"clientId": peer.client_id,',
          '{"clientId": params.get("clientId", peer.client_id),', case="*/second-writer"),
     edit("empty-title-ignored", "echo", "reducer", 'state["title"] = action["title"]',

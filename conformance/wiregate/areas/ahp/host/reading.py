@@ -20,7 +20,7 @@ CLOSES, ERRORS = "ahp-host.closes-after-refusal", "ahp-host.standard-errors"
 # Hosts newer than 0.9.0 take 0.9.1, 0.10.0 or 1.x, so none of those serves as unsupported.
 UNSUPPORTED = "99.0.0"
 OFFERS = {"alone": ["{}"], "first": ["{}", "0.8.0"], "last": [UNSUPPORTED, "{}"]}
-META = {"_meta": {"x-wiregate": {"channel": "elsewhere"}}}
+META: Json = {"_meta": {"x-wiregate": {"channel": "elsewhere"}}}
 
 
 async def around_its_version(host: HostScene, versions: list[str]) -> list[str]:

@@ -56,10 +56,13 @@ public sealed class Adapter(string name, string version)
     public void Serve()
     {
         Console.SetOut(Console.Error); // A stray WriteLine must not break the framing.
+        // From .NET 10 on, a revocation check is the default, and the runner's CA has no list for it.
+        AppContext.SetSwitch("System.Net.Security.NoRevocationCheckByDefault", true);
+        using var diagnostics = Roles.Count > 0 ? new Diagnostics() : null;
         foreach (var (role, type) in Roles) AddRole(role, type);
         var ops = Ops.Where(op => op.Value is not null).Select(op => op.Key).Order().ToArray();
         Ops["hello"] = _ => new { protocol = 1, name, version, ops };
-        new Thread(Read) { IsBackground = true }.Start();
+        new Thread(Read) { IsBackground = true, Name = "wiregate-input" }.Start();
         loop.Run();
     }
 
@@ -121,7 +124,7 @@ public sealed class Adapter(string name, string version)
 
     void AddRole(string role, Type type)
     {
-        Instance Of(Params p) => instances[p.Text("instance")];
+        Instance Of(Params p) => Instance.Current.Value = instances[p.Text("instance")];
         foreach (var method in type.GetMethods(BindingFlags.Public | BindingFlags.Instance))
             if (method.GetParameters() is [var only] && only.ParameterType == typeof(Params))
                 Ops[$"{role}.{JsonNamingPolicy.SnakeCaseLower.ConvertName(method.Name)}"] =
@@ -132,7 +135,7 @@ public sealed class Adapter(string name, string version)
         Ops[$"{role}.open"] = p =>
         {
             var clock = VirtualClock ? new VirtualClock(p.Get<long>("now_ms")) : TimeProvider.System;
-            var instance = new Instance(p.Text("instance"), clock, Send);
+            var instance = Instance.Current.Value = new Instance(p, clock, Send);
             const BindingFlags flags = BindingFlags.Public | BindingFlags.Instance | BindingFlags.DoNotWrapExceptions;
             instance.Role = Activator.CreateInstance(type, flags, null, [instance], null);
             instances[p.Text("instance")] = instance;
@@ -146,13 +149,15 @@ public sealed class Adapter(string name, string version)
             Of(p).Sample = p.Get<double>("sample");
             return null;
         };
-        if (VirtualClock) Ops["clock.advance"] = p => Advance((VirtualClock)Of(p).Clock, p.Get<long>("to_ms"));
+        if (VirtualClock) Ops["clock.advance"] = p => Advance(Of(p), p);
     }
 
-    async Task<object> Advance(VirtualClock clock, long toMs)
+    async Task<object> Advance(Instance instance, Params p)
     {
-        do await loop.Settled();
-        while (clock.FireNext(toMs));
-        return new { due_ms = clock.Pending() };
+        var clock = (VirtualClock)instance.Clock;
+        bool idle;
+        do idle = await loop.Settled(p.Has("real_ms") ? p.Get<int>("real_ms") : 0);
+        while (clock.FireNext(p.Get<long>("to_ms")));
+        return new { due_ms = clock.Pending(), idle, real_timers = instance.RealTimers.Report() };
     }
 }

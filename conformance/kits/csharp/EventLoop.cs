@@ -14,17 +14,20 @@ sealed class EventLoop : SynchronizationContext
     const int MaxSettleMs = 1000;
 
     readonly BlockingCollection<Action> queue = new();
-    readonly Queue<(TaskCompletionSource Done, long GiveUpAt)> settling = new();
+    readonly List<(TaskCompletionSource<bool> Done, long Since, int RealMs)> settling = new();
 
     public override void Post(SendOrPostCallback callback, object? state) => queue.Add(() => callback(state));
 
     public override SynchronizationContext CreateCopy() => this;
 
-    /// <summary>Ends once woken work has reached its next wait, even after ConfigureAwait(false).</summary>
-    public Task Settled()
+    /// <summary>
+    /// Ends once woken work has reached its next wait, even after ConfigureAwait(false), and short
+    /// real timers have had realMs. True only if nothing more runs until a timer fires or bytes arrive.
+    /// </summary>
+    public Task<bool> Settled(int realMs)
     {
-        var done = new TaskCompletionSource(TaskCreationOptions.RunContinuationsAsynchronously);
-        settling.Enqueue((done, Environment.TickCount64 + MaxSettleMs));
+        var done = new TaskCompletionSource<bool>(TaskCreationOptions.RunContinuationsAsynchronously);
+        settling.Add((done, Environment.TickCount64, realMs));
         return done.Task;
     }
 
@@ -33,12 +36,24 @@ sealed class EventLoop : SynchronizationContext
         SetSynchronizationContext(this);
         while (true)
         {
-            // The pool is looked at first: a thread posts here before it goes idle.
-            if (settling.TryPeek(out var first)
-                && (PoolIsIdle() && queue.Count == 0 || Environment.TickCount64 > first.GiveUpAt))
-                settling.Dequeue().Done.SetResult();
+            if (settling.Count > 0) Settle();
             if (queue.TryTake(out var work, settling.Count > 0 ? 1 : Timeout.Infinite)) work();
         }
+    }
+
+    void Settle()
+    {
+        // Timers are looked at first and the queue last, in the order in which work is handed on.
+        var timerIsNear = RealTimers.AShortOneIsPending();
+        var asleep = queue.Count == 0 && PoolIsIdle() ? Idleness.OtherThreadsSleep() : false;
+        var calm = asleep != false && PoolIsIdle() && queue.Count == 0;
+        timerIsNear |= calm && RealTimers.AShortOneIsPending();
+        settling.RemoveAll(each =>
+        {
+            var waited = Environment.TickCount64 - each.Since;
+            if (calm && !(timerIsNear && waited < each.RealMs)) return each.Done.TrySetResult(asleep == true && RealTimers.Visible);
+            return waited > MaxSettleMs && each.Done.TrySetResult(false);
+        });
     }
 
     static bool PoolIsIdle()

@@ -6,6 +6,8 @@
 //
 // A parameter `x_b64` arrives as a Buffer under `x`, and bytes returned under `y` leave as `y_b64`.
 
+import { AsyncLocalStorage, createHook } from "node:async_hooks";
+
 export type Params = Record<string, any>;
 export type Result = Record<string, unknown> | void;
 export type Op = (params: Params) => Result | Promise<Result>;
@@ -32,7 +34,7 @@ export interface Clock {
 export const systemClock: Clock = {
   now: () => Date.now(),
   setTimeout(callback, delayMs) {
-    const timer = setTimeout(callback, delayMs);
+    const timer = realSetTimeout(callback, delayMs);
     return () => clearTimeout(timer);
   },
 };
@@ -57,10 +59,9 @@ export class VirtualClock implements Clock {
   }
 
   /** Fires what is due, in order, and returns when the remaining timers are due. */
-  async advance(to: number): Promise<number[]> {
+  async advance(to: number, settle: () => Promise<unknown> = idle): Promise<number[]> {
     for (;;) {
-      // Two turns of the event loop let woken work reach its next wait.
-      await new Promise((resolve) => setImmediate(() => setImmediate(resolve)));
+      await settle();
       const pending = [...this.#timers].sort((a, b) => a.due - b.due);
       const next = pending[0];
       if (next === undefined || next.due > to) {
@@ -99,6 +100,141 @@ export interface AdapterOptions {
   refusals?: (abstract new (...args: any[]) => unknown)[];
   /** False if the implementation cannot take `instance.clock`; cases then run in real time. */
   virtualClock?: boolean;
+  /** Sees the parameters of each op of a role. */
+  beforeOp?: (params: Params) => void;
+}
+
+interface OpenCase {
+  instance: Instance;
+  role?: any;
+  sample?: number;
+  /** The latest that each place in the code has set. */
+  realTimers: Map<string, { timer: WeakRef<any>; after_ms: number; due_ms: number }>;
+}
+
+const running = new AsyncLocalStorage<OpenCase | undefined>();
+
+/** The instance whose op started the code that is running now. */
+export const currentInstance = (): Instance | undefined => running.getStore()?.instance;
+
+/** Runs work that belongs to no case. */
+export const outsideInstances = <T>(work: () => T): T => running.run(undefined, work);
+
+const SHORT_TIMER_MS = 200; // A real timer up to this long is work; a longer one is a second clock.
+const MAX_WORK_MS = 1000;
+const WAITS_FOR_BYTES = /^(Timeout|(Pipe|TTY|TLS|UDP|Signal|FSEvent|TCP\w*|PipeServer)Wrap)$/;
+const TIMER_PLUMBING = /node:(timers|internal\/(async_hooks|timers|abort_controller))/;
+const TRANSPORT = /node:|node_modules[\\/](ws|undici)[\\/]/;
+const realSetTimeout = setTimeout;
+const realNow = performance.now.bind(performance);
+
+const shortTimers = new Set<any>();
+const jobs = new Map<number, any>(); // Of cryptography, on other threads.
+const compressors = new Set<WeakRef<any>>();
+const workers = new Set<WeakRef<any>>();
+let [watching, callbacksRun, promisedJobs] = [false, 0, 0];
+let calming: Promise<boolean> | undefined;
+
+function noteTimer(timer: any): void {
+  const [open, after_ms] = [running.getStore(), Math.ceil(timer._idleTimeout)];
+  if (after_ms <= SHORT_TIMER_MS) return void shortTimers.add(timer);
+  if (open === undefined) return;
+  const trace = { stack: "" };
+  Error.captureStackTrace(trace, noteTimer);
+  const frame = trace.stack.split("\n").slice(2).find((each) => !TIMER_PLUMBING.test(each));
+  if (frame === undefined || TRANSPORT.test(frame)) return;
+  const where = /([^\\/ (]+:\d+):\d+\)?$/.exec(frame)?.[1] ?? frame.trim();
+  const due_ms = open.instance.clock.now() + after_ms;
+  open.realTimers.set(where, { timer: new WeakRef(timer), after_ms, due_ms });
+}
+
+function watchForWork(): void {
+  watching = true;
+  createHook({
+    init(id, type, _trigger, resource) {
+      if (type === "Timeout") noteTimer(resource);
+      else if (type === "ZLIB") compressors.add(new WeakRef(resource));
+      else if (type === "WORKER") workers.add(new WeakRef(resource));
+      else if (/[A-Z\d]REQUEST$/.test(type) && !type.startsWith("HTTP")) jobs.set(id, resource);
+    },
+    before(id) {
+      callbacksRun++;
+      jobs.delete(id);
+    },
+  }).enable();
+  // These run on other threads, and show only as a promise.
+  const counted = (owner: any, name: string, start = owner[name]) => {
+    owner[name] = function (...args: unknown[]) {
+      const job = start.apply(this, args);
+      promisedJobs++;
+      return job.finally(() => promisedJobs--);
+    };
+  };
+  const { WebAssembly, crypto } = globalThis as any;
+  for (const name of WebAssembly ? ["compile", "instantiate"] : []) counted(WebAssembly, name);
+  const subtle = Object.getPrototypeOf(crypto.subtle);
+  for (const name of methodsOf(subtle)) if (name !== "constructor") counted(subtle, name);
+}
+
+function alive(references: Set<WeakRef<any>>): any[] {
+  for (const each of references) if (!each.deref()) references.delete(each);
+  return [...references].map((each) => each.deref());
+}
+
+function otherThreadsWork(): boolean {
+  for (const [id, job] of jobs) if (!job.ondone) jobs.delete(id); // It ran at once.
+  if (jobs.size > 0 || promisedJobs > 0 || alive(compressors).some((z) => z.buffer)) return true;
+  return process.getActiveResourcesInfo().some((kind) => /Req|(Connect|Query)Wrap/.test(kind));
+}
+
+/** Two turns of the event loop with no other callback. All who ask share one watcher. */
+function calm(): Promise<boolean> {
+  return (calming ??= new Promise((resolve) => {
+    const look = (before: number, calmTurns: number, turns: number) => {
+      calmTurns = callbacksRun <= before + 1 ? calmTurns + 1 : 0;
+      if (calmTurns < 2 && turns < 2000) return setImmediate(look, callbacksRun, calmTurns, turns + 1);
+      calming = undefined;
+      return resolve(calmTurns === 2);
+    };
+    setImmediate(look, callbacksRun, 0, 0);
+  }));
+}
+
+/**
+ * Lets runnable work run, and short real timers for up to `realMs`. True only if it is certain
+ * that nothing more runs until a timer fires or bytes arrive.
+ */
+export async function idle(realMs = 0): Promise<boolean> {
+  const started = realNow();
+  while ((await calm()) && watching && realNow() - started < MAX_WORK_MS) {
+    for (const timer of shortTimers) if (timer._destroyed) shortTimers.delete(timer);
+    if (!otherThreadsWork() && (shortTimers.size === 0 || realNow() - started >= realMs)) {
+      const resources = process.getActiveResourcesInfo();
+      return alive(workers).length === 0 && resources.every((kind) => WAITS_FOR_BYTES.test(kind));
+    }
+    await new Promise((resolve) => shortTimers.delete(realSetTimeout(resolve, 1)));
+  }
+  return false;
+}
+
+async function advance({ instance, realTimers }: OpenCase, p: Params): Promise<Result> {
+  let isIdle = false;
+  const settle = async () => (isIdle = await idle(p.real_ms));
+  const due_ms = await (instance.clock as VirtualClock).advance(p.to_ms, settle);
+  const real_timers = [...realTimers].map(([where, { timer, after_ms, due_ms }]) => {
+    return timer.deref()?._destroyed === false ? { where, after_ms, due_ms } : { where, after_ms };
+  });
+  return { due_ms, idle: isIdle, real_timers };
+}
+
+/** Samples from 0 to 1 that depend on the seed alone: a counter, with its bits mixed. */
+function seeded(state: number): () => number {
+  return () => {
+    let bits = (state = (state + 0x9e3779b9) | 0);
+    bits = Math.imul(bits ^ (bits >>> 16), 0x85ebca6b);
+    bits = Math.imul(bits ^ (bits >>> 13), 0xc2b2ae35);
+    return ((bits ^ (bits >>> 16)) >>> 0) / 2 ** 32;
+  };
 }
 
 const writeOutput = process.stdout.write.bind(process.stdout);
@@ -128,35 +264,38 @@ function methodsOf(prototype: object | null): string[] {
   return [...own, ...methodsOf(Object.getPrototypeOf(prototype))];
 }
 
-function statefulOps(roles: Record<string, Role>, virtual: boolean): Record<string, Op> {
-  const open = new Map<string, { role: any; clock: Clock; sample?: number }>();
+function statefulOps(options: AdapterOptions): Record<string, Op> {
+  const { roles = {}, virtualClock = true, beforeOp } = options;
+  const cases = new Map<string, OpenCase>();
+  const inCase = (op: (open: OpenCase, p: Params) => Result | Promise<Result>): Op => (p) => {
+    const open = cases.get(p.instance)!;
+    beforeOp?.(p);
+    return running.run(open, op, open, p);
+  };
   const ops: Record<string, Op> = {};
   for (const [name, Build] of Object.entries(roles)) {
     for (const method of methodsOf(Build.prototype)) {
       if (method === "constructor" || method === "close") continue;
-      ops[`${name}.${method}`] = (p) => open.get(p.instance)!.role[method](p);
+      ops[`${name}.${method}`] = inCase((open, p) => open.role[method](p));
     }
     ops[`${name}.open`] = (p) => {
-      const clock = virtual ? new VirtualClock(p.now_ms) : systemClock;
-      const role: any = new Build({
-        clock,
-        jitter: () => open.get(p.instance)?.sample ?? Math.random(),
+      if (virtualClock && !watching) watchForWork();
+      const random = seeded(p.jitter_seed ?? 0);
+      const instance: Instance = {
+        clock: virtualClock ? new VirtualClock(p.now_ms) : systemClock,
+        jitter: () => cases.get(p.instance)?.sample ?? random(),
         emit: (event, data) => send({ event, instance: p.instance, data: encode(data) }),
-      });
-      open.set(p.instance, { role, clock });
-      return role.open(p);
+      };
+      cases.set(p.instance, { instance, realTimers: new Map() });
+      return inCase((open) => (open.role = new Build(instance) as any).open(p))(p);
     };
     ops["instance.close"] = async (p) => {
-      const role = open.get(p.instance)?.role;
-      open.delete(p.instance);
-      await role?.close?.();
+      const open = cases.get(p.instance);
+      cases.delete(p.instance);
+      await running.run(open, () => open?.role?.close?.());
     };
-    ops["clock.jitter"] = (p) => void (open.get(p.instance)!.sample = p.sample);
-    if (virtual) {
-      ops["clock.advance"] = async (p) => ({
-        due_ms: await (open.get(p.instance)!.clock as VirtualClock).advance(p.to_ms),
-      });
-    }
+    ops["clock.jitter"] = inCase((open, p) => void (open.sample = p.sample));
+    if (virtualClock) ops["clock.advance"] = inCase(advance);
   }
   return ops;
 }
@@ -177,8 +316,8 @@ function onLines(receive: (line: string) => void): void {
 
 /** Answers the runner on standard input and output until it closes them. */
 export function serve(options: AdapterOptions): void {
-  const { name, version, roles = {}, refusals = [], virtualClock = true } = options;
-  const given = Object.entries({ ...options.ops, ...statefulOps(roles, virtualClock) });
+  const { name, version, refusals = [] } = options;
+  const given = Object.entries({ ...options.ops, ...statefulOps(options) });
   const ops = new Map(given.filter(([, op]) => op !== undefined));
   const names = [...ops.keys()];
   ops.set("hello", () => ({ protocol: 1, name, version, ops: names }));

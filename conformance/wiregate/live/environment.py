@@ -9,6 +9,8 @@ from wiregate.live.tls import ca_pem
 # Node reads the first, OpenSSL (Python, and .NET on Linux) the second, and requests the third.
 CA_VARIABLES = ("NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
 PROXY_VARIABLES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
+# From .NET 10 on, a revocation check is the default, and the runner's CA has no list for it.
+NO_REVOCATION_CHECK = {"DOTNET_SYSTEM_NET_SECURITY_NOREVOCATIONCHECKBYDEFAULT": "true"}
 
 
 def case_environment(folder: Path, stated: Mapping[str, str]) -> dict[str, str]:
@@ -17,4 +19,5 @@ def case_environment(folder: Path, stated: Mapping[str, str]) -> dict[str, str]:
     inherited = {n: value for n, value in os.environ.items() if n.lower() not in PROXY_VARIABLES}
     proxied = any(name.lower() in PROXY_VARIABLES for name in stated)
     node = {"NODE_USE_ENV_PROXY": "1"} if proxied else {}
-    return inherited | dict.fromkeys(CA_VARIABLES, str(ca_file)) | node | dict(stated)
+    trust = dict.fromkeys(CA_VARIABLES, str(ca_file)) | NO_REVOCATION_CHECK
+    return inherited | trust | node | dict(stated)

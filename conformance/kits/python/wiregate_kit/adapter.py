@@ -13,6 +13,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
+from . import real_timers
 from .clock import SystemClock, VirtualClock
 from .idle import Idleness
 
@@ -44,6 +45,9 @@ class Instance:
         self.clock = clock
         self.jitter_sample: float | None = None
         self.role: Any = None
+        self.real_timers = real_timers.RealTimers()
+        self.closed = False
+        self.on_close: set[Callable[[], None]] = set()
         self._send = send
         self._random = random.Random(seed)
 
@@ -53,6 +57,11 @@ class Instance:
 
     def emit(self, event: str, **data: Any) -> None:
         self._send({"event": event, "instance": self.name, "data": _encode(data)})
+
+    def end(self) -> None:
+        self.closed = True
+        for callback in list(self.on_close):
+            callback()
 
 
 def _decode(params: Params) -> Params:
@@ -76,7 +85,8 @@ class Adapter:
 
     `ops` maps a pure op to its function; None leaves it unsupported. `roles` maps a role such as
     `m1-client` to a class that is built with an Instance for each case. Its public methods, plain
-    or async, are that role's ops: `open(params)` comes first and `close()` last.
+    or async, are that role's ops: `open(params)` comes first and `close()` last. With
+    `ambient`, code that takes no clock runs on its instance's all the same.
     """
 
     def __init__(
@@ -88,11 +98,14 @@ class Adapter:
         *,
         refusals: tuple[type[Exception], ...] = (),
         virtual_clock: bool = True,
+        ambient: bool = False,
     ) -> None:
         self.name, self.version = name, version
         self.write: Callable[[bytes], object] = lambda _line: None
         self._refusals: tuple[type[Exception], ...] = (Refused, *refusals)
         self._virtual_clock = virtual_clock
+        self._ambient = ambient and virtual_clock
+        self._sees_timers = False
         self._ops: dict[str, Op] = {}
         self._instances: dict[str, Instance] = {}
         self._tasks: set[asyncio.Task[None]] = set()
@@ -153,12 +166,24 @@ class Adapter:
             loop.call_soon_threadsafe(closed.set)
 
         self.write = write
-        self._idleness.own_the_loop()
+        self._own_the_loop(loop)
         try:
             loop.add_reader(requests, lambda: feed(os.read(requests, _READ_BYTES)))
         except (NotImplementedError, OSError):  # Windows, or a plain file.
             threading.Thread(target=read_in_a_thread, name="wiregate-input", daemon=True).start()
         await closed.wait()
+        for instance in self._instances.values():
+            instance.end()
+
+    def _own_the_loop(self, loop: asyncio.AbstractEventLoop) -> None:
+        self._idleness.own_the_loop()
+        self._sees_timers = self._virtual_clock and isinstance(loop, asyncio.BaseEventLoop)
+        if self._ambient:
+            from .ambient import install
+
+            install(loop, self._idleness)
+        elif self._sees_timers:
+            real_timers.watch(loop)
 
     def _send(self, message: Params) -> None:
         self.write(json.dumps(message).encode() + b"\n")
@@ -186,15 +211,19 @@ class Adapter:
     def _open(self, build: type, params: Params) -> Any:
         clock = VirtualClock(params["now_ms"]) if self._virtual_clock else SystemClock()
         instance = Instance(params["instance"], clock, self._send, params.pop("jitter_seed", 0))
+        real_timers.current.set(instance)  # Each request is a task, with a context of its own.
         instance.role = build(instance)
         self._instances[instance.name] = instance
         return instance.role.open(params)
 
     def _forward(self, method: str, params: Params) -> Any:
-        return getattr(self._instances[params["instance"]].role, method)(params)
+        real_timers.current.set(instance := self._instances[params["instance"]])
+        return getattr(instance.role, method)(params)
 
     def _close(self, params: Params) -> Any:
-        instance = self._instances.pop(params["instance"], None)
+        # Outside the instance, since its clock has stopped and a wait on it would never end.
+        if instance := self._instances.pop(params["instance"], None):
+            instance.end()
         return instance.role.close() if instance and hasattr(instance.role, "close") else None
 
     def _set_jitter(self, params: Params) -> None:
@@ -207,8 +236,10 @@ class Adapter:
             nonlocal idle
             idle = await self._idleness.wait(params.get("real_ms", 0))
 
-        due_ms = await self._instances[params["instance"]].clock.advance(params["to_ms"], settle)
-        return {"due_ms": due_ms, "idle": idle}
+        instance = self._instances[params["instance"]]
+        due_ms = await instance.clock.advance(params["to_ms"], settle)
+        seen = {"real_timers": instance.real_timers.report()} if self._sees_timers else {}
+        return {"due_ms": due_ms, "idle": idle, **seen}
 
 
 def serve(*args: Any, **options: Any) -> None:

@@ -3,7 +3,9 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
+from contextvars import copy_context
 from dataclasses import dataclass
+from functools import partial
 
 from .idle import Idleness
 
@@ -43,7 +45,8 @@ class VirtualClock:
     monotonic_ms = now_ms
 
     def call_later(self, delay_ms: int, callback: Callable[[], object]) -> VirtualTimer:
-        timer = VirtualTimer(self._now_ms + max(0, delay_ms), callback, self._timers)
+        in_context = partial(copy_context().run, callback)  # As the loop's own timers run.
+        timer = VirtualTimer(self._now_ms + max(0, delay_ms), in_context, self._timers)
         self._timers.append(timer)
         return timer
 

@@ -9,12 +9,13 @@ from typing import Any
 _TURNS_WHEN_BLIND = 20  # Enough for woken tasks to reach their next wait.
 _MAX_TURNS = 2000
 _MAX_JOB_SECONDS = 1
+_MAX_JOBS = 256  # Overlapping cases may each have one that sleeps.
 _OWN_THREADS = ("wiregate-", "MainThread", "asyncio-waitpid", "waitpid-")
 
 
 class _CountingExecutor(ThreadPoolExecutor):
     def __init__(self) -> None:
-        super().__init__(thread_name_prefix="wiregate-job")
+        super().__init__(_MAX_JOBS, thread_name_prefix="wiregate-job")
         self.jobs: set[Future[Any]] = set()
 
     def submit(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
@@ -28,6 +29,7 @@ class Idleness:
     def __init__(self) -> None:
         self._executor: _CountingExecutor | None = None
         self._calm: asyncio.Future[bool] | None = None
+        self.sleepers: set[threading.Thread] = set()  # Each waits for a virtual timer.
 
     def own_the_loop(self) -> None:
         loop = asyncio.get_running_loop()
@@ -44,16 +46,18 @@ class Idleness:
             return False
         started, jobs = loop.time(), self._executor.jobs
         while await asyncio.shield(self._calmed(loop)):
+            asleep = sum(thread.name.startswith("wiregate-job") for thread in self.sleepers)
             if done := {job for job in jobs if job.done()}:
                 jobs -= done  # Its result has yet to reach the loop.
-            elif jobs and loop.time() - started > _MAX_JOB_SECONDS:
+            elif len(jobs) > asleep and loop.time() - started > _MAX_JOB_SECONDS:
                 return False
-            elif jobs:
+            elif len(jobs) > asleep:
                 await asyncio.sleep(0.001)
             elif real_ms and (due := _next_real_timer(loop, started + real_ms / 1000)):
                 await asyncio.sleep(due - loop.time())
             else:
-                return all(each.name.startswith(_OWN_THREADS) for each in threading.enumerate())
+                awake = set(threading.enumerate()) - self.sleepers
+                return all(thread.name.startswith(_OWN_THREADS) for thread in awake)
         return False
 
     def _calmed(self, loop: Any) -> "asyncio.Future[bool]":

@@ -1,5 +1,6 @@
 """Trying the virtual clock of an instance that a real case has used, just before it closes."""
 
+import asyncio
 from functools import partial
 from typing import Any
 
@@ -8,6 +9,7 @@ from wiregate.engine.errors import AdapterError, Finding
 from wiregate.engine.link import ChildLink, JsonObject, Link, Reply
 from wiregate.engine.processes import Command
 from wiregate.engine.schemas import op_problem
+from wiregate.live.clock import RealTimer, real_timers
 from wiregate.tools.doctor.remark import explained
 
 
@@ -16,18 +18,30 @@ class ClockWatch(Adapter):
         super().__init__(partial(self._start_watched, command), timeout)
         self._now_ms: dict[str, int] = {}
         self.problem: str | None = None
-        self.instances_tried = self.timers_seen = 0
+        self.timer_seen = False
+        self.real_timers: dict[str, RealTimer] | None = None  # None if its kit cannot see them.
 
     async def _start_watched(self, command: Command) -> Link:
-        now_ms = self._now_ms
+        now_ms, look = self._now_ms, self._look
 
         class Watched(ChildLink):
             def request(self, op: str, params: JsonObject) -> Any:
                 if op == "clock.advance" or op.endswith(".open"):
                     now_ms[params["instance"]] = params.get("to_ms") or params["now_ms"]
-                return super().request(op, params)
+                reply = super().request(op, params)
+                if op == "clock.advance":
+                    reply.add_done_callback(look)
+                return reply
 
         return await Watched.start(command)
+
+    def _look(self, reply: asyncio.Future[Reply]) -> None:
+        ok = None if reply.cancelled() or reply.exception() else reply.result().ok
+        if ok and not op_problem("clock.advance", "ok", ok):
+            self.timer_seen |= bool(ok["due_ms"])
+            if "real_timers" in ok:
+                found = {timer.where: timer for timer in real_timers(ok)}
+                self.real_timers = (self.real_timers or {}) | found
 
     async def call(self, op: str, params: JsonObject) -> Reply:
         if op == "instance.close" and "clock.advance" in self.ops and not self.problem:
@@ -50,8 +64,5 @@ class ClockWatch(Adapter):
         return due
 
     async def _try_clock(self, instance: str) -> None:
-        due = await self._advance(instance, self._now_ms[instance])
-        self.instances_tried += 1
-        self.timers_seen += len(due)
-        if due:
+        if due := await self._advance(instance, self._now_ms[instance]):
             await self._advance(instance, int(min(due)) + 1)

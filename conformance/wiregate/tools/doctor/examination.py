@@ -11,6 +11,7 @@ from wiregate.engine.errors import CannotRun
 from wiregate.engine.processes import Command
 from wiregate.engine.results import clean
 from wiregate.engine.selection import named_suites
+from wiregate.live.clock import HALF_VIRTUAL
 from wiregate.tools.doctor.clock import ClockWatch
 from wiregate.tools.doctor.ops import check_names, check_pure_ops, check_roles
 from wiregate.tools.doctor.pipes import check_pipes, explain_bad_start
@@ -25,13 +26,17 @@ def _check_clock(adapter: ClockWatch) -> Iterator[Remark]:
         yield Remark("note", "clock", f"it has no clock.advance, so {slow}")
     elif adapter.problem:
         yield Remark("fix", "clock", adapter.problem)
-    elif adapter.timers_seen:
-        yield Remark("ok", "clock", "its timers are on the virtual clock, and fire when due")
+    elif adapter.real_timers:
+        for timer in adapter.real_timers.values():
+            yield Remark("fix", "clock", f"it is only half virtual: {timer}. {HALF_VIRTUAL}")
+    elif adapter.real_timers is not None:
+        fired = ", and those on the virtual one fire when due" * adapter.timer_seen
+        yield Remark("ok", "clock", f"the cases tried set no timer on the real clock{fired}")
     else:
-        advice = "if your code cannot take that clock, turn it off in the kit"
-        yield Remark(
-            "note", "clock", f"the cases tried left no timer on the virtual clock; {advice}"
-        )
+        if adapter.timer_seen:
+            yield Remark("ok", "clock", "the timers on its virtual clock fire when due")
+        advice = "a current kit does, and without it a timer that misses the clock goes unseen"
+        yield Remark("note", "clock", f"clock.advance reports no real_timers; {advice}")
 
 
 async def _remarks(

@@ -1,7 +1,8 @@
 """Whether the ops are the ones that the suites need, and answer in their schemas' shapes."""
 
-from collections.abc import AsyncIterator, Iterator, Sequence
-from itertools import islice
+import time
+from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
+from itertools import chain, groupby, islice, zip_longest
 
 from wiregate.engine.case import Case, Context
 from wiregate.engine.errors import AdapterError, Finding, Unsupported
@@ -13,7 +14,8 @@ from wiregate.engine.vectors import Vector, load_vectors, to_probe
 from wiregate.tools.doctor.remark import Remark, explained
 from wiregate.tools.needed_ops import needed_ops, role_of
 
-CASES_PER_ROLE = 3
+CASES_PER_ROLE = 12
+SECONDS_PER_ROLE = 10  # No further case is started after that.
 
 
 def check_names(offered: frozenset[str], wanted: Sequence[Case]) -> Iterator[Remark]:
@@ -67,8 +69,23 @@ async def check_pure_ops(context: Context) -> AsyncIterator[Remark]:
             yield _remark(op, findings)
 
 
+def _across_suites(cases: Iterable[Case]) -> Iterator[Case]:
+    """The first of each suite, then the second: each suite reaches other code, and other timers."""
+    suites = [list(group) for _, group in groupby(cases, lambda case: case.suite)]
+    return filter(None, chain.from_iterable(zip_longest(*suites)))
+
+
+async def _try(cases: Iterable[Case], context: Context) -> list[Finding | None]:
+    tried, give_up = [], time.monotonic() + SECONDS_PER_ROLE
+    for case in islice(_across_suites(cases), CASES_PER_ROLE):
+        tried.append(await examine(case, context))
+        if time.monotonic() > give_up:
+            break
+    return tried
+
+
 async def check_roles(context: Context, cases: Sequence[Case]) -> AsyncIterator[Remark]:
-    """Only a case knows how to open a role, so the first few that it can run are tried."""
+    """Only a case knows how to open a role, so a few that it can run are tried."""
     for role in sorted(set(filter(None, map(role_of, context.target.ops)))):
         runnable = (
             case
@@ -77,7 +94,7 @@ async def check_roles(context: Context, cases: Sequence[Case]) -> AsyncIterator[
             and f"{role}.open" in case.needs | case.needs_without_url
             and not missing_ops(case, context)
         )
-        if tried := [await examine(case, context) for case in islice(runnable, CASES_PER_ROLE)]:
+        if tried := await _try(runnable, context):
             yield _remark(role, [finding for finding in tried if finding])
         else:
             yield Remark("todo", "schemas", f"{role} has too few ops for any of its cases")

@@ -1,6 +1,8 @@
 // An adapter that uses each feature of the kit.
 using System;
 using System.Linq;
+using System.Net.Security;
+using System.Net.Sockets;
 using System.Threading;
 using System.Threading.Tasks;
 using Wiregate;
@@ -46,6 +48,27 @@ class Role(Instance instance)
     {
         using var timer = new PeriodicTimer(TimeSpan.FromSeconds(1), instance.Clock);
         for (var tick = 0; tick < 2 && await timer.WaitForNextTickAsync(); tick++) instance.Emit("tick", new { now = Now });
+    }
+
+    public async Task Nap(Params p)
+    {
+        await Task.Delay(p.Get<int>("ms")).ConfigureAwait(false);
+        instance.Emit("woke");
+    }
+
+    public async Task Dial(Params p)
+    {
+        instance.OnLookup = host => instance.Emit("lookup", new { host });
+        instance.OnDial = end => instance.Emit("dial", new { address = end.Address.ToString(), port = end.Port });
+        using var client = new TcpClient(AddressFamily.InterNetwork);
+        await client.ConnectAsync("localhost", p.Get<int>("port")).ConfigureAwait(false);
+    }
+
+    public async Task Secure(Params p)
+    {
+        using var client = new TcpClient("127.0.0.1", p.Get<int>("port"));
+        using var stream = new SslStream(client.GetStream());
+        await stream.AuthenticateAsClientAsync(new SslClientAuthenticationOptions { TargetHost = "localhost", CertificateChainPolicy = instance.Trust() });
     }
 
     public void Close() => instance.Emit("closed");

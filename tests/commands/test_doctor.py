@@ -53,8 +53,8 @@ from wiregate.engine.reference import main
 from wiregate_kit.clock import VirtualClock
 
 advance = VirtualClock.advance
-async def changed(self, to_ms):
-    return [{change} for due in await advance(self, to_ms)]
+async def changed(self, to_ms, settle):
+    return [{change} for due in await advance(self, to_ms, settle)]
 VirtualClock.advance = changed
 
 from wiregate.engine import reference as adapter
@@ -64,6 +64,18 @@ adapter.ReferenceAdapter.op_names = lambda self: [
 ]
 main()
 """
+# Its long timers miss the instance's clock.
+HALF_VIRTUAL = """
+import asyncio
+from wiregate_kit.clock import VirtualClock
+
+virtual = VirtualClock.call_later
+def some_real(clock, ms, callback):
+    if ms < 5000:
+        return virtual(clock, ms, callback)
+    return asyncio.get_running_loop().call_later(ms / 1000, callback)
+VirtualClock.call_later = some_real
+""" + CLOCKED.format(change="due")
 
 
 @pytest.fixture
@@ -110,6 +122,21 @@ def test_the_clock_is_tried_on_a_real_instance(doctor):
     assert re.search("^ok +clock", sound.stdout, re.M)
     relative = doctor(CLOCKED.format(change="due - to_ms"), *options)
     assert any(re.match("clock .*not as delays", line) for line in fixes(relative))
+
+
+def test_a_half_virtual_clock_is_found_and_is_not_blamed_on_a_rule(doctor, wiregate):
+    found = fixes(doctor(HALF_VIRTUAL, "--suite", "remote-watchdog", "--timeout", "1"))
+    assert any(re.match("clock .*half virtual: my adapter.py:9 sets", line) for line in found)
+    adapter = command_line(sys.executable, "my adapter.py")
+    options = "--suite", "remote-watchdog", "--fail-fast", "--timeout", "1"
+    outcome = wiregate("run", "--adapter", adapter, *options)
+    assert (outcome.status, outcome.results("fail", "warn")) == (2, [])
+    assert "half virtual (my adapter.py:9" in outcome.results("error")[0]["message"]
+
+
+def test_a_virtual_clock_with_no_timer_pending_is_not_doubted(doctor):
+    outcome = doctor(CLOCKED.format(change="due").replace("settle)]", "settle) if False]"))
+    assert re.search("^ok +clock +the cases tried set no timer on the real", outcome.stdout, re.M)
 
 
 def test_with_no_adapter_it_cannot_run(wiregate):

@@ -73,6 +73,7 @@ def test_it_overwrites_nothing(wiregate, tmp_path):
     [
         ("--lang typscript --profile relay", "did you mean 'typescript'"),
         ("--lang python --profile m1-clinet", "did you mean 'm1-client'"),
+        ("--lang python --profile relay --system windos", "did you mean 'windows'"),
         ("--lang python", "--profile or --suite"),
     ],
 )
@@ -97,6 +98,12 @@ def test_a_mistake_is_named_and_nothing_is_written(wiregate, tmp_path, arguments
 def test_the_workflow_never_installs_by_name_or_holds_a_password(source):
     with pytest.raises(CannotRun, match="--source must be"):
         files(source=source)
+
+
+def test_the_workflow_runs_on_the_chosen_system_in_one_shell(wiregate, tmp_path):
+    assert wiregate("init", "--lang=csharp", "--suite=retry", "--system=Windows").status == 0
+    job = yaml.safe_load((tmp_path / WORKFLOW).read_text())["jobs"]["conformance"]
+    assert (job["runs-on"], job["defaults"]["run"]["shell"]) == ("windows-latest", "bash")
 
 
 def install_step(source):

@@ -104,7 +104,7 @@ def _follow_into_threads() -> None:
         return contextvars.Context().run(real_submit, pool, in_context)
 
     threading.Thread.start = start  # type: ignore[method-assign,assignment]
-    ThreadPoolExecutor.submit = submit  # type: ignore[method-assign,assignment]
+    ThreadPoolExecutor.submit = submit  # type: ignore[method-assign]
 
 
 def _move_datetime() -> None:

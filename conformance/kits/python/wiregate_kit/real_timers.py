@@ -1,4 +1,4 @@
-"""Noticing the timers that an instance's code sets on the loop, where the runner cannot fire them."""
+"""Noticing the timers that an instance sets on the loop, where the runner cannot fire them."""
 
 import asyncio
 import sys

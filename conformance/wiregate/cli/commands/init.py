@@ -17,6 +17,9 @@ def init(
         str | None,
         typer.Option(metavar="URL", help="Where CI installs wiregate from: git+URL, or a path."),
     ] = None,
+    system: Annotated[
+        str, typer.Option(metavar="OS", help="What CI runs on: linux, windows or macos.")
+    ] = "linux",
 ) -> None:
     """Write an adapter to fill in, with its kit, wiregate.toml and a CI workflow.
 
@@ -28,7 +31,8 @@ def init(
 
     language = find_language(lang)
     chosen = Options(profiles=profiles or [], suites=suites or [])
-    for name, data in scaffold(language, chosen, printable(Path.cwd().name), source).items():
+    files = scaffold(language, chosen, printable(Path.cwd().name), source, system)
+    for name, data in files.items():
         if create(Path(name), data):
             typer.echo(f"wrote  {name}")
         else:

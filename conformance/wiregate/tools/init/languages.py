@@ -12,7 +12,7 @@ _PYTHON = "python" if shutil.which("python") else "python3"
 @dataclass(frozen=True)
 class Language:
     kit_package: str
-    kit_pattern: str
+    kit_patterns: tuple[str, ...]
     kit_folder: str  # Inside FOLDER.
     files: dict[str, str]  # From a name in FOLDER to its template; the adapter is first.
     ignored: tuple[str, ...]  # By git.
@@ -30,35 +30,36 @@ class Language:
         assert package is not None and package.submodule_search_locations
         folder = Path(next(iter(package.submodule_search_locations)))
         return {
-            f"{FOLDER}/{self.kit_folder}{path.name}": path.read_bytes()
-            for path in sorted(folder.glob(self.kit_pattern))
+            f"{FOLDER}/{self.kit_folder}{path.relative_to(folder).as_posix()}": path.read_bytes()
+            for pattern in self.kit_patterns
+            for path in sorted(folder.glob(pattern))
         }
 
 
 LANGUAGES = {
     "typescript": Language(
         "wiregate_kit_typescript",
-        "*.ts",
+        ("*.ts", "ambient/*.js*", "ambient/*.ts"),
         "",
         {"adapter.ts": "adapter.ts.j2", "package.json": "package.json.j2"},
         ("node_modules/",),
         f"npm start --silent --prefix {FOLDER}",
         f"npm install --prefix {FOLDER}",
-        ("actions/setup-node@v4", "node-version", "22"),
+        ("actions/setup-node@v7", "node-version", "24"),
     ),
     "csharp": Language(
         "wiregate_kit_csharp",
-        "*.cs",
+        ("*.cs",),
         "Kit/",
         {"Program.cs": "Program.cs.j2", "WiregateAdapter.csproj": "csproj.j2"},
         ("bin/", "obj/"),
         f"dotnet {FOLDER}/bin/WiregateAdapter.dll",
         f"dotnet build {FOLDER} --output {FOLDER}/bin",
-        ("actions/setup-dotnet@v4", "dotnet-version", "8.0.x"),
+        ("actions/setup-dotnet@v6", "dotnet-version", "8.0.x"),
     ),
     "python": Language(
         "wiregate_kit",
-        "*.py",
+        ("*.py",),
         "wiregate_kit/",
         {"adapter.py": "adapter.py.j2"},
         ("__pycache__/",),

@@ -17,6 +17,7 @@ from wiregate.tools.init.stubs import describe
 from wiregate.tools.needed_ops import from_the_kit, needed_ops
 
 WORKFLOW = ".github/workflows/wiregate.yml"
+RUNNERS = {"linux": "ubuntu-latest", "windows": "windows-latest", "macos": "macos-latest"}
 _GIT_URL = re.compile(r"git\+(?:ssh://(?:[^/@:]+@)?|https://|file://)[^/@]*/\S+")
 _PATH = re.compile(r"\.{0,2}/.*")
 _FOR_A_SERVER = """
@@ -56,11 +57,13 @@ def _check_source(source: str) -> None:
 
 
 def scaffold(
-    language: Language, chosen: Options, name: str, source: str | None
+    language: Language, chosen: Options, name: str, source: str | None, system: str = "linux"
 ) -> dict[str, bytes]:
     suites, _ = named_suites(chosen)
     if not suites:
         raise CannotRun("say what to gate, with --profile or --suite; `wiregate suites` lists them")
+    if system.lower() not in RUNNERS:
+        raise CannotRun(f"there is no system '{system}'; {suggest(system, RUNNERS)}")
     if source is not None:
         _check_source(source)
     cases = (case for suite in suites for case in suite.cases(Bindings()))
@@ -69,6 +72,7 @@ def scaffold(
     templates = {f"{FOLDER}/{path}": template for path, template in language.files.items()}
     templates |= {f"{FOLDER}/.gitignore": "gitignore.j2", WORKFLOW: "workflow.yml.j2"}
     values = {"pure": pure, "roles": roles, "name": name, "source": source, "language": language}
+    values["runs_on"] = RUNNERS[system.lower()]
     texts = {path: _TEMPLATES.get_template(each).render(values) for path, each in templates.items()}
     selection = {"profiles": chosen.profiles, "suites": chosen.suites}
     texts[str(DEFAULT_PATH)] = tomli_w.dumps(

@@ -11,7 +11,7 @@ from wiregate.tools.needed_ops import role_of
 
 Schema = dict[str, Any]
 WIDTH = 88
-_FOR_THE_KIT = ("instance", "now_ms")
+_FOR_THE_KIT = ("instance", "now_ms", "jitter_seed")
 
 
 @dataclass(frozen=True)

@@ -3,11 +3,12 @@
 import pytest
 
 from tests.mutants.hunt import cases_of, hunt
-from tests.mutants.mutant import mutant
+from tests.mutants.mutant import find_mutant, mutant
 from tests.support.adapters import in_real_time
 from tests.support.cli import command_line
 
 
+@pytest.mark.slow
 def test_the_reference_passes_both_profiles(wiregate):
     profiles = ("--profile", "remote-client", "--profile", "app-server")
     live = ("--case", "remote-*", "--case", "app-server/*")
@@ -65,6 +66,43 @@ def variant(*edits):
 
 
 OTHERWISE = {
+    "reads-null-as-an-empty-object": (
+        "remote-retry/any-result",
+        variant(("rpc", "kind, value)", "kind, {} if value is None else value)")),
+    ),
+    "gives-no-name-in-its-status": (
+        "remote-health/healthy",
+        variant(
+            ("client", "name=name, fingerprint=fingerprint", "fingerprint=fingerprint"),
+            ("workbench", "status.name == name", "getattr(self._client.target, 'name', 0) == name"),
+        ),
+    ),
+    "says-close-and-then-aborts": (
+        "remote-watchdog/two-silent remote-startup/server-answers remote-startup/after-a-past/given",
+        variant(
+            (
+                "transports",
+                "        self._socket.transport.abort()",
+                "        if self._socket.state.name == 'OPEN':\n"
+                "            self._socket.protocol.send_close(1000), self._socket.send_data()\n"
+                "        asyncio.get_running_loop().call_later(0.3, self._socket.transport.abort)",
+            )
+        ),
+    ),
+    "keeps-a-connection-ready": (
+        "remote-route/generated remote-route/exempt remote-route/environment",
+        variant(
+            (
+                "transports",
+                "    connected = await network.open(route)\n",
+                "    pool = vars(network).setdefault('pool', {})\n"
+                "    connected = pool.pop(route, None)\n"
+                "    if not connected and not endpoint.secure:\n"
+                "        pool[route] = await network.open(route)\n"
+                "    connected = connected or await network.open(route)\n",
+            )
+        ),
+    ),
     "polls-and-counts-from-the-timeout": (
         "remote-watchdog",
         variant(
@@ -77,7 +115,8 @@ OTHERWISE = {
             (
                 "channel",
                 "            self._watchdog.heard(",
-                "            self._watchdog.answered = vars(message).get('id') in self._calls.waiting\n"
+                "            number = getattr(message, 'id', None)\n"
+                "            self._watchdog.answered = number in self._calls.waiting\n"
                 "            self._watchdog.heard(",
             ),
             ("channel", "self._watchdog.due_ms - self._clock.monotonic_ms())", "1000)"),
@@ -110,7 +149,7 @@ OTHERWISE = {
         ),
     ),
     "queues-connects-and-names-its-ids": (
-        "remote-startup/connect- remote-retry/other-messages remote-retry/late-reply",
+        "remote-startup/connect- remote-startup/while-it-waits remote-retry/other-messages remote-retry/late-reply",
         variant(
             (
                 "client",
@@ -161,3 +200,10 @@ def test_a_client_that_chooses_otherwise_passes(name):
     seen = hunt(client, cases, lambda result: result.status != "pass", patience=20)
 
     assert (len(seen), seen[-1].status) == (len(cases), "pass"), seen[-1]
+
+
+def test_dropping_the_data_of_an_error_that_was_never_retried_only_warns():
+    client = find_mutant("remote", "keeps-data-only-of-an-overload")
+    cases = [case for case in cases_of("remote") if "other-error" in case.id]
+
+    assert {result.status for result in hunt(client, cases, lambda _: False)} == {"pass", "warn"}

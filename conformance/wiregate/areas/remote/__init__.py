@@ -35,7 +35,7 @@ SUITES = (
         "remote-startup",
         "A start-up ends within 45 s, says why it failed, and leaves nothing behind.",
         "hooks",
-        *("startup", "generations", "startup_scenario"),
+        *("startup", "generations", "disturbances", "startup_scenario"),
     ),
     _client(
         "remote-retry",
@@ -64,7 +64,7 @@ SUITES = (
     Suite(
         "app-server",
         "The server demands its bearer, and serves health, initialize and the reads under load.",
-        modules=(f"{__name__}.server.cases", f"{__name__}.server.scenario"),
+        modules=tuple(f"{__name__}.server.{name}" for name in ("cases", "hard_ways", "scenario")),
         needs=("app-server.open",),
         profiles=("app-server",),
         server=True,

@@ -129,11 +129,13 @@ class Replies(Monitor):
         if not (upgrade and isinstance(message, dict)):
             return
         key = json.dumps(message.get("id"))
-        if entry.sender != "server":
+        if entry.receiver == "server":
             if (upgrade in self._waiting or _is_hello(message)) and {"id", "method"} <= {*message}:
                 self._waiting.setdefault(upgrade, []).append(key)
         # JSON-RPC answers what it cannot read with the id null.
-        elif "method" not in message and key != "null" and upgrade in self._waiting:
+        elif entry.sender == "server" and "method" not in message and key != "null":
+            if upgrade not in self._waiting:
+                return
             self.applied = True
             if key not in self._waiting[upgrade]:
                 raise Violation(f"a reply has the id {key}, for which nothing waits", self.rules[0])

@@ -55,7 +55,7 @@ MUTANTS = [
         '        error["code"] = -32001\n' + CLASSIFY,
     ),
     retry(
-        *("bare-id-is-success", "malformed", "rpc", CLASSIFY),
+        *("bare-id-is-success", "empty-reply", "rpc", CLASSIFY),
         '    if "error" not in message:\n        message.setdefault("result", None)\n' + CLASSIFY,
         case="*/only-an-id",
     ),

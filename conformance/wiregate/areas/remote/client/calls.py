@@ -3,7 +3,7 @@
 from typing import Any
 
 from wiregate.areas.remote.client.ops import RpcCall
-from wiregate.areas.remote.client.scene import Connected
+from wiregate.areas.remote.client.scene import RemoteClientScene
 from wiregate.areas.remote.client.scripted import OVERLOAD, PAGE, Sent
 from wiregate.engine.link import JsonObject
 
@@ -27,7 +27,7 @@ def wait_range(retry_number: int, sample: float | None = None) -> tuple[int, int
     return round(base * (0.8 + 0.4 * low)) - 1, round(base * (0.8 + 0.4 * high)) + 1
 
 
-async def begin_wait(scene: Connected, call: RpcCall, **error: Any) -> int:
+async def begin_wait(scene: RemoteClientScene, call: RpcCall, **error: Any) -> int:
     """Overload the newest send. Returns the time, once the client has acted on it."""
     since_ms, sends = scene.clock.now_ms(), len(call.sends)
     call.sends[-1].overload(**error)
@@ -36,12 +36,14 @@ async def begin_wait(scene: Connected, call: RpcCall, **error: Any) -> int:
         waits = any(at_ms <= since_ms + 10_000 for at_ms in await scene.clock.timers())
         return waits or call.reply or len(call.sends) > sends or not scene.clock.virtual
 
-    scene.check(await scene.settled(acted, bool), "it set no timer for the retry")
+    scene.check(
+        await scene.settled(acted, bool), "after an overload it set no timer and gave no error"
+    )
     return since_ms
 
 
 async def resent(
-    scene: Connected, call: RpcCall, sample: float | None = None, **error: Any
+    scene: RemoteClientScene, call: RpcCall, sample: float | None = None, **error: Any
 ) -> Sent:
     """Overload the newest send, and return the next."""
     number = len(call.sends)
@@ -54,12 +56,12 @@ async def resent(
     return call.sends[number]
 
 
-async def started(scene: Connected, method: str = "thread/list", **options: Any) -> RpcCall:
+async def started(scene: RemoteClientScene, method: str = "thread/list", **options: Any) -> RpcCall:
     call = scene.call(method, **options)
     await scene.sent(call)
     return call
 
 
-async def expect_no_more(scene: Connected, call: RpcCall, sends: int) -> None:
+async def expect_no_more(scene: RemoteClientScene, call: RpcCall, sends: int) -> None:
     await scene.pass_time(LONGER_THAN_ANY_WAIT_MS)
     scene.equal(len(call.sends), sends, f"number of sends of {call.method}")

@@ -1,16 +1,19 @@
 """One live generation, and what a retired one may not do."""
 
 from wiregate.areas.remote import ROLE
+from wiregate.areas.remote.client.calls import started
 from wiregate.areas.remote.client.ops import Op
 from wiregate.areas.remote.client.route_scene import RouteScene
-from wiregate.areas.remote.client.scene import Connected
+from wiregate.areas.remote.client.scene import Connected, RemoteClientScene
 from wiregate.areas.remote.client.stages import (
+    BUDGET_MS,
     CLEANUP,
     EACH_STAGE,
     cleaned_up,
     stall_at,
 )
 from wiregate.live.cases import case
+from wiregate.live.manners import DEAF
 
 
 @case("remote-startup.one-generation")
@@ -71,7 +74,7 @@ async def old_socket_closes_late(scene: Connected) -> None:
 @case("remote-startup.own-socket")
 async def two_clients(scene: Connected) -> None:
     """A second client gets its own socket, and closes only that."""
-    mine, other = scene.server.link, await scene.open(ROLE, "other-client")
+    mine, other = scene.server.link, await scene.open(ROLE, "other-client", **scene.open_params())
     await other.call("connect", call="other", **scene.target())
     scene.equal(len(scene.server.open_links), 2, "number of open sockets")
     await other.call("disconnect")
@@ -92,3 +95,26 @@ async def leaving_sends_nothing(scene: Connected, quits: bool) -> None:
         scene.start("disconnect")
     await scene.until(lambda: socket.closed or socket.received[before:], "the socket to close")
     scene.equal(socket.received[before:], [], "list of last messages")
+
+
+@case(
+    *("remote-startup.one-generation", "remote-retry.ends-promptly", CLEANUP),
+    each={how: how for how in ("connect", "disconnect", "failure")},
+)
+async def server_answers_no_close(scene: RemoteClientScene, how: str) -> None:
+    """The socket is left though its Close frame gets no answer, and calls do not wait for one."""
+    scene.journal.manners |= {DEAF}
+    if how == "failure":
+        op, initialize = await scene.connect_held("initialize")
+        initialize.fail()
+    else:
+        await scene.connect()
+        call = await started(scene)
+        op = scene.start_connect() if how == "connect" else scene.start(how)
+        await scene.eventually(
+            lambda: call.reply, "the call to end", 5_000, "remote-retry.ends-promptly"
+        )
+    rule = CLEANUP if how == "failure" else None
+    await scene.eventually(lambda: op.reply, f"{op.method} to end", BUDGET_MS, rule)
+    await scene.connected(op if how == "connect" else scene.start_connect(), rule)
+    await scene.round_trip(rule)

@@ -5,6 +5,8 @@ from wiregate.areas.remote.client.changes import EDITS, REMOVALS, Change
 from wiregate.areas.remote.client.health_scene import BUDGET_MS, HealthScene, select_and_return
 from wiregate.areas.remote.client.profile_scene import ProfileScene
 from wiregate.areas.remote.client.route_scene import ADDRESS, DIRECT, NAME
+from wiregate.areas.remote.client.scene import DOWN
+from wiregate.areas.remote.client.watchdog import probed
 from wiregate.live.cases import case
 from wiregate.live.exchange import Exchange
 from wiregate.live.faults import Fault
@@ -37,7 +39,12 @@ async def routing_path(scene: HealthScene, endpoint: tuple[str, str]) -> None:
 @case(
     "remote-health.result",
     "remote-redaction.no-raw-input",
-    each={"not-ready": (200, 503), "not-healthy": (500, 200), "client-errors": (401, 404)},
+    each={
+        "not-ready": (200, 503),
+        "not-healthy": (500, 200),
+        "client-errors": (401, 404),
+        "busy": (429, 400),
+    },
 )
 async def each_route_has_its_own_state(scene: HealthScene, statuses: tuple[int, int]) -> None:
     """Only 200 is healthy, and each route reports its own status."""
@@ -50,17 +57,20 @@ async def each_route_has_its_own_state(scene: HealthScene, statuses: tuple[int, 
 
 @case("remote-health.result")
 async def duration_and_time(scene: HealthScene) -> None:
-    """Routes that answer after 1 s report that duration, and the time of their answer."""
+    """Routes that answer after 1 s and 2 s each report their own duration, and a time since."""
     op = scene.diagnose()
     probes = await scene.probes(op)
-    await scene.pass_time(1_000)
     for probe in probes:
-        probe.respond()
+        await scene.pass_time(1_000)
+        probe.respond(headers={"connection": "close"})
     result, clock = await scene.ends(op, "ok"), scene.clock
-    for route in (result["healthz"], result["readyz"]):
-        scene.check(abs(route["duration_ms"] - 1_000) <= clock.slack_ms + 1, "wrong duration")
+    for route, took_ms in ((result["healthz"], 1_000), (result["readyz"], 2_000)):
+        scene.check(abs(route["duration_ms"] - took_ms) <= clock.slack_ms + 1, "wrong duration")
         scene.check(
-            abs(route["observed_at_ms"] - clock.now_ms()) <= clock.slack_ms + 1, "wrong time"
+            op.since_ms + took_ms - clock.slack_ms - 1
+            <= route["observed_at_ms"]
+            <= clock.now_ms() + clock.slack_ms + 1,
+            "wrong time",
         )
 
 
@@ -121,7 +131,7 @@ async def no_token_and_no_cookie(scene: HealthScene) -> None:
     await scene.apply()
 
 
-@case("remote-health.no-redirect", each={"302": 302, "307": 307})
+@case("remote-health.no-redirect", each={str(code): code for code in (302, 307, 308)})
 async def redirect_is_not_health(scene: HealthScene, status: int) -> None:
     """A redirect to a healthy route is not followed."""
     op = scene.diagnose()
@@ -254,6 +264,11 @@ async def second_check_while_one_runs(scene: HealthScene) -> None:
     await scene.checked()
 
 
+async def _lose_the_connection(scene: ProfileScene) -> None:
+    scene.server.link.end("drop")
+    await scene.expect_state(*DOWN)
+
+
 @case(
     "remote-health.stale-dropped",
     each={
@@ -261,6 +276,9 @@ async def second_check_while_one_runs(scene: HealthScene) -> None:
         "selection-and-back": select_and_return,
         "endpoint": EDITS["url"],
         "deleted": ProfileScene.delete,
+        "disabled": REMOVALS["disabled"],
+        "token-path": EDITS["token-path"],
+        "lost": _lose_the_connection,
         "generation": ProfileScene.apply,
         "disconnect": ProfileScene.disconnect,
     },
@@ -277,3 +295,13 @@ async def late_result(scene: HealthScene, change: Change) -> None:
         probe.respond()
     await scene.refused(op, "the stale result was given")
     await scene.checked(name="second")
+
+
+@case("remote-health.independent", "remote-watchdog.idle-probe")
+async def health_is_no_sign_of_life(scene: HealthScene) -> None:
+    """A healthy check, 20 s into a silence, does not put the watchdog's probe off."""
+    since_ms = scene.clock.now_ms()
+    await scene.apply()
+    await scene.pass_time(20_000)
+    await scene.checked()
+    await probed(scene, since_ms)

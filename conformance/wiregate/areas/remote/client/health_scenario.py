@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import partial
 
 from wiregate.areas.remote import EDITOR
+from wiregate.areas.remote.client import health
 from wiregate.areas.remote.client.health_scene import (
     BUDGET_MS,
     ROUTES,
@@ -12,6 +13,7 @@ from wiregate.areas.remote.client.health_scene import (
     select_and_return,
 )
 from wiregate.areas.remote.client.ops import Op
+from wiregate.areas.remote.client.varied import cases_in, varied
 from wiregate.engine.link import JsonObject
 from wiregate.live.exchange import Exchange
 from wiregate.live.observing import Observer
@@ -103,3 +105,17 @@ async def checks_and_changes(scene: HealthScene) -> Driver:
     observer = HealthObserver(scene)
     await observer.change_url()
     return observer.step
+
+
+async def _timed_out(scene: HealthScene) -> None:
+    op = scene.diagnose()
+    await scene.probes(op)
+    await scene.pass_time(BUDGET_MS)
+    await scene.ends(op, "ok", rule="remote-health.budget")
+
+
+USED = varied(
+    [each for each in cases_in(health) if "remote-health.same-route" not in each.rules],
+    examples=6,
+    pasts={"timed-out": _timed_out, "unhealthy": lambda scene: scene.checked(503, 302)},
+)

@@ -39,7 +39,8 @@ class HealthScene(ProfileScene):
         """A whole check, answered with these statuses, or with 200."""
         op = self.diagnose(name)
         for probe, status in zip(await self.probes(op), statuses or (200, 200), strict=True):
-            probe.respond(status, self.canary("a health body").encode())
+            headers = {"x-trace": self.canary("a raw response header")}
+            probe.respond(status, self.canary("a health body").encode(), headers)
         return await self.ends(op, "ok")
 
     def expect_states(self, result: JsonObject, *states: str, rule: str | None = None) -> None:

@@ -10,9 +10,7 @@ import sys
 
 if __name__ == "__main__":
     with socket.create_connection(("127.0.0.1", int(sys.argv[1]))):
-        # On Windows, a virtual environment's launcher stands between this process and the client.
-        pids = [os.getpid(), *([os.getppid()] if sys.platform == "win32" else [])]
         for message in map(json.loads, sys.stdin):
             if "id" in message:
-                result = {"account": None, "userAgent": "wiregate", "pids": pids}
+                result = {"account": None, "userAgent": "wiregate", "pids": [os.getpid()]}
                 print(json.dumps({"id": message["id"], "result": result}), flush=True)

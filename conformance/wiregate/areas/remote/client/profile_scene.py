@@ -79,7 +79,9 @@ class ProfileScene(RouteScene):
     async def use_local(self) -> None:
         if not self.processes.port:
             await self.processes.listen()
-        command = [sys.executable, "-I", "-S", str(LOCAL_SERVER), str(self.processes.port)]
+        # On Windows, a virtual environment's launcher would stand between the client and it.
+        python = getattr(sys, "_base_executable", sys.executable)
+        command = [python, "-I", "-S", str(LOCAL_SERVER), str(self.processes.port)]
         await self.ends(self.start("local", command=command), "ok")
         await self.expect_state("ready")
 

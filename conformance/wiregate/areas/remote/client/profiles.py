@@ -11,6 +11,7 @@ from wiregate.areas.remote.client.scene import DOWN
 from wiregate.live.cases import case
 
 RECONNECT, LOCAL = needs("reconnect"), needs("local", "reconnect", "restart")
+BLANK = "remote-profiles.blank-name"
 FIRST, SHAPE = "remote-profiles.rejected-first", "remote-profiles.rejection-shape"
 
 
@@ -26,11 +27,14 @@ async def rejected(scene: ProfileScene, start: Callable[[], Op], *reasons: str) 
     scene.equal(await scene.status(), status, "status after the rejection", FIRST)
 
 
-@case("remote-profiles.save-validates", each=INVALID, part=EDITOR)
+@case("remote-profiles.save-validates", BLANK, each=INVALID, part=EDITOR)
 async def invalid_profile(scene: ProfileScene, fault: dict[str, Any]) -> None:
-    """It is not saved, and the same profile without the fault is."""
-    await scene.refused(scene.start_save(**{"name": "second"} | fault), "it was saved")
-    await scene.save("second")
+    """It is saved neither as a new profile nor as an edit, and without the fault it is."""
+    rule, faulty = BLANK if fault == INVALID["blank-name"] else None, {"name": "second"} | fault
+    await scene.refused(scene.start_save(**faulty), "it was saved", rule)
+    await scene.save("second", enabled=False)
+    await scene.refused(scene.start_save(**faulty, replaces="second"), "the edit was saved", rule)
+    await scene.save("second", replaces="second")
 
 
 @case("remote-profiles.save-validates", part=EDITOR)
@@ -65,6 +69,7 @@ async def fingerprint_spans_the_metadata(scene: ProfileScene) -> None:
     moved: dict[str, Change] = {
         "a boundary": lambda d: d.change(local_root=str(d.folder / "repo/srv"), server_root="/repo")
     }
+    moved["the path's case"] = lambda d: d.change(url=d.server.url(path="/Other"))
     for what, change in (EDITS | moved | {"enabled": REMOVALS["disabled"]}).items():
         same_as = seen.setdefault(str(await change(scene)), what)
         scene.check(same_as == what, f"changing {what} gives the fingerprint of {same_as}")
@@ -96,14 +101,21 @@ async def connect_without_a_root(scene: ProfileScene, root: str) -> None:
 @case(
     "remote-profiles.attachment-inside-root",
     needs=needs("attach"),
-    each={"beside": "a.png", "dot-dot": "repo/../a.png", "same-prefix": "repo-old/a.png"},
+    each={
+        "beside": "a.png",
+        "dot-dot": "repo/../a.png",
+        "deep-dot-dot": "repo/sub/../../a.png",
+        "same-prefix": "repo-old/a.png",
+    },
 )
 async def attachment_outside_the_root(scene: ProfileScene, outside: str) -> None:
     """No turn is started for it, and one is for a file inside the root."""
+    (scene.folder / "repo/sub").mkdir()
     for name in (outside, "repo/a.png"):
         (scene.folder / name).parent.mkdir(exist_ok=True)
         (scene.folder / name).touch()
     await scene.apply()
+    await scene.change(local_root=str(scene.folder))  # Saved, and not applied.
     scene.server.on_request = lambda sent: sent.answer()
     await scene.refused(scene.start("attach", path=str(scene.folder / outside)), "it was attached")
     await scene.ends(scene.start("attach", path=str(scene.folder / "repo/a.png")), "ok")
@@ -166,6 +178,7 @@ async def other_contract_version(scene: ProfileScene, offset: int) -> None:
     await scene.refused(scene.start("greet", version=version + offset), "it was accepted")
     effects = scene.effects()
     await scene.refused(scene.start_apply(), "it connected after the mismatch")
+    await scene.refused(scene.start_connect(), "it connected after the mismatch")
     await scene.expect_untouched(effects)
 
 
@@ -194,12 +207,15 @@ async def reconnect_reads_the_token_again(scene: ProfileScene, lost: bool) -> No
     part=EDITOR,
 )
 async def stale_profile(scene: ProfileScene, stale: tuple[Change, str]) -> None:
-    """The reconnect is rejected, the connection goes on, and an explicit apply recovers."""
+    """The reconnect is rejected, while connected and once that is lost. An apply recovers."""
     await scene.save("second")
     await scene.apply()
     await stale[0](scene)
     await rejected(scene, scene.start_reconnect, stale[1])
     await scene.round_trip(FIRST)
+    scene.server.link.end("drop")
+    await scene.expect_state(*DOWN)
+    await rejected(scene, scene.start_reconnect, stale[1])
     await scene.apply("second", "remote-profiles.reconnect")
     await scene.connected(scene.start_reconnect(), "remote-profiles.reconnect")
 
@@ -269,3 +285,20 @@ async def no_fallback_to_local(scene: ProfileScene) -> None:
     await scene.delete()
     await rejected(scene, scene.start_reconnect, "ProfileUnavailable")
     await scene.round_trip()
+
+
+@case("remote-profiles.reconnect", "remote-profiles.fresh-profile", needs=RECONNECT, part=EDITOR)
+async def reconnect_follows_the_applied_profile(scene: ProfileScene) -> None:
+    """It uses the profile that was applied last, though that failed and another has changed."""
+    await scene.apply()
+    await scene.save("second", url=scene.server.url(path="/second"))
+    scene.hold.add("handshake")
+    op = scene.start_apply("second")
+    (await scene.reach("handshake", op)).respond(401)
+    await scene.refused(op, "it connected, though the handshake was refused")
+    await scene.change(server_root="/srv/other")
+    await scene.edit()
+    if scene.client.offers("select"):
+        await scene.client.call("select", name=PROFILE)
+    await scene.connected(scene.start_reconnect())
+    scene.equal(scene.server.link.handshake.target, "/second", "path")

@@ -5,11 +5,13 @@ from collections.abc import Callable
 from functools import partial
 
 from wiregate.areas.remote import EDITOR, needs
+from wiregate.areas.remote.client import profiles
 from wiregate.areas.remote.client.changes import EDITS, INVALID, REMOVALS
 from wiregate.areas.remote.client.ops import Op
 from wiregate.areas.remote.client.profile_scene import PROFILE, ProfileScene
 from wiregate.areas.remote.client.scene import DOWN
 from wiregate.areas.remote.client.scripted import Sent
+from wiregate.areas.remote.client.varied import cases_in, varied
 from wiregate.live.observing import Observer
 from wiregate.live.scenarios import Driver, Outcome, scenario
 
@@ -75,6 +77,8 @@ class ProfileObserver(Observer[ProfileScene]):
 
     async def _save_invalid(self) -> None:
         for name, fault in INVALID.items():
+            if name == "blank-name":  # It breaks a milder rule than this step's.
+                continue
             op = self.scene.start_save(**{"name": "second"} | fault)
             await op.call
             self._outcomes[f"saved with {name}"] += op.outcome == "ok"
@@ -108,3 +112,19 @@ async def settings_and_reconnects(scene: ProfileScene) -> Driver:
     """Edits, saves, rotations, reconnects, restarts and switches to local in any order."""
     scene.server.on_request = Sent.answer
     return ProfileObserver(scene).step
+
+
+async def _used(scene: ProfileScene) -> None:
+    """An apply has failed, and profiles with tempting names have been saved, edited and deleted."""
+    scene.hold.add("handshake")
+    op = scene.start_apply()
+    (await scene.reach("handshake", op)).respond(401)
+    await scene.refused(op, "it connected, though the handshake was refused")
+    for name in ("constructor", f"{PROFILE}2", "__proto__") if scene.has(EDITOR) else ():
+        await scene.save(name, server_root="/srv/other")
+        await scene.client.call("edit", name=name, unsaved=True)
+    if scene.has(EDITOR):
+        await scene.delete("constructor")
+
+
+USED = varied(cases_in(profiles), examples=8, pasts={"other-profiles": _used})

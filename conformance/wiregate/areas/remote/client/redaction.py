@@ -6,8 +6,12 @@ from collections.abc import Callable
 from functools import partial
 from urllib.parse import quote
 
+from wsproto import events
+
 from wiregate.areas.remote import ROLE, needs
+from wiregate.areas.remote.client.calls import resent, started
 from wiregate.areas.remote.client.scene import DOWN, Connected, RemoteClientScene
+from wiregate.areas.remote.client.scripted import Sent
 from wiregate.live.cases import case
 from wiregate.live.exchange import Exchange
 from wiregate.live.instance import Instance
@@ -23,6 +27,7 @@ SECRET, LONGER = "walnut", "maplewalnutbirch"
 def refuse_with_echo(scene: RemoteClientScene, handshake: Exchange, status: int) -> None:
     echo = f"{scene.token} is not valid"
     headers = {"x-echo": echo, "x-trace": scene.canary("a raw response header")}
+    headers |= dict.fromkeys(("www-authenticate", "location"), f"/?t={quote(scene.token, safe='')}")
     handshake.respond(status, echo.encode(), headers)
 
 
@@ -33,7 +38,9 @@ async def _ended(scene: RemoteClientScene) -> None:
     await scene.pass_time(1_000, 200)
 
 
-@case(NO_LEAK, "remote-redaction.no-raw-input", needs=SINKS, each={"401": 401, "500": 500})
+@case(
+    NO_LEAK, "remote-redaction.no-raw-input", needs=SINKS, each={str(n): n for n in (401, 302, 500)}
+)
 async def echo_in_a_refused_handshake(scene: RemoteClientScene, status: int) -> None:
     """The response repeats the token in a header and in its body."""
     op, handshake = await scene.connect_held("handshake")
@@ -74,8 +81,40 @@ async def echo_in_traffic_and_a_close(scene: Connected) -> None:
     await _ended(scene)
 
 
+def _echoes(scene: RemoteClientScene) -> list[str]:
+    """So dense, and so shifted, that a cut anywhere leaves a telling piece in one of them."""
+    return [" " * shift + scene.token * 120 for shift in (0, len(scene.token) // 2)]
+
+
+@case(NO_LEAK, needs=SINKS)
+async def echo_on_every_path(scene: RemoteClientScene) -> None:
+    """Results, overloads, errors, probes and junk repeat the token, also as a connection ends."""
+    for echo in _echoes(scene):
+        scene.hold.add("account")
+        op, initialize = await scene.connect_held("initialize")
+        initialize.reply({"userAgent": echo, "codexHome": echo})
+        account = await scene.reach("account", op)
+        account.reply({"account": {"type": "chatgpt", "email": echo}, "requiresOpenaiAuth": True})
+        await scene.connected(op)
+        call = await started(scene)
+        (await resent(scene, call, message=echo, data=echo)).fail(message=echo, data={"k": echo})
+        await scene.ends(call, "error", rule="remote-retry.last-error")
+        scene.server.on_request = partial(Sent.fail, message=echo)
+        await scene.pass_time(32_000, 1)
+        scene.server.on_request = lambda _sent: None
+        link, call = scene.server.link, await started(scene, "turn/start")
+        link.socket.send({"method": "error", "params": {"error": {"message": echo}}})
+        link.socket.send({"id": echo, "result": echo})
+        call.sends[0].respond({"error": echo})
+        link.socket.send_text(json.dumps({"alive": echo}).replace("/", "\\/"))
+        link.socket.send_frame(events.BytesMessage(echo.encode()))
+        scene.rotate_token()  # The next connect ends this lease, with these still on their way.
+    await scene.disconnect()
+    await _ended(scene)
+
+
 async def _readable(client: Instance, secret: str) -> bool:
-    text = (await client.call("redact", text=f"one {secret} two ({secret}) three"))["text"]
+    text = (await client.call("redact", text=f"one {secret} two ({secret})\nx{secret}x"))["text"]
     return secret in text
 
 
@@ -95,10 +134,14 @@ async def masked_from_the_start(scene: RemoteClientScene, stage: str) -> None:
 
 @case("remote-redaction.whole-connection", "remote-redaction.counted", needs=REDACT)
 async def old_connection_unmasks_nothing(scene: Connected) -> None:
-    """Two generations use one token. The end of the first leaves it masked for the second."""
+    """Two generations share a token. The first one's end leaves it masked, as is the next token."""
     await scene.connect()
     await scene.pass_time(1_000, 200)
     scene.check(not await _readable(scene.client, scene.token), "it is readable")
+    scene.rotate_token()
+    await scene.connect()
+    await scene.pass_time(1_000, 200)
+    scene.check(not await _readable(scene.client, scene.token), "a new token is readable")
 
 
 class LeaseScene(RemoteClientScene):
@@ -145,7 +188,9 @@ async def encoded_secret(scene: LeaseScene) -> None:
     plain = await scene.redact(secret)
     scene.check("oak" not in plain, "the plain spelling is readable", "remote-redaction.counted")
     for spelling in (quote(secret, safe=""), json.dumps(secret).replace("/", "\\/")):
-        scene.check("oak" not in await scene.redact(spelling), f"{spelling} is readable")
+        scene.check(
+            "oak" not in await scene.redact(f"a{spelling}\n{spelling}z"), f"{spelling} is readable"
+        )
 
 
 @case("remote-redaction.per-client")

@@ -6,6 +6,7 @@ from functools import partial
 from itertools import cycle
 from typing import Any
 
+from wiregate.areas.remote.client import retry, retry_timing
 from wiregate.areas.remote.client.calls import (
     LONGER_THAN_ANY_WAIT_MS,
     MALFORMED,
@@ -15,6 +16,7 @@ from wiregate.areas.remote.client.calls import (
 from wiregate.areas.remote.client.ops import RpcCall
 from wiregate.areas.remote.client.scene import Connected
 from wiregate.areas.remote.client.scripted import OVERLOAD, Sent
+from wiregate.areas.remote.client.varied import cases_in, varied
 from wiregate.engine.link import JsonObject
 from wiregate.live.observing import Observer
 from wiregate.live.scenarios import Driver, scenario
@@ -122,3 +124,6 @@ async def calls_and_replies(scene: Connected) -> Driver:
     """Calls, good and bad replies, waits, cancellations and lost connections in any order."""
     scene.server.on_request = lambda sent: sent.answer() if sent.is_probe else None
     return RetryObserver(scene).step
+
+
+USED = varied(cases_in(retry, retry_timing), examples=9)

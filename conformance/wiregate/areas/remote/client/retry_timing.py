@@ -125,3 +125,26 @@ async def lost_call_is_not_replayed(scene: Connected, method: str) -> None:
     await expect_no_more(scene, lost, 1)
     await scene.round_trip()
     scene.equal(len(meanwhile.sends), 0, "number of sends of the call made with no connection")
+
+
+@case("remote-retry.four-sends", WAITS)
+async def two_calls_count_apart(scene: Connected) -> None:
+    """Two calls of one method are overloaded in turn. Each has its own waits and four sends."""
+    calls = [await started(scene), await started(scene)]
+    for _ in range(MAX_SENDS - 1):
+        for call in calls:
+            await resent(scene, call)
+    for call in calls:
+        call.sends[-1].overload()
+        await scene.ends(call, "error")
+
+
+@case("remote-retry.one-deadline", "remote-retry.ends-promptly")
+async def each_call_has_its_own_deadline(scene: Connected) -> None:
+    """A short deadline that is set after a long one ends only its own call, and on time."""
+    patient, hasty = await started(scene), await started(scene, "turn/start", timeout_ms=2_000)
+    await scene.due(lambda: hasty.reply, "the timeout", hasty.since_ms, 2_000)
+    await scene.ends(hasty, "timeout")
+    hasty.sends[0].answer()
+    (await resent(scene, patient)).answer()
+    await scene.ends(patient, "result")

@@ -34,6 +34,7 @@ class RemoteClientScene(Scene):
         self.hold: set[str] = set()  # The stages of a start-up that wait in `held`.
         self.held: Inbox[Any] = Inbox(self.journal)
         self.servers: list[ScriptedServer] = []
+        self.since_ms = 0  # From before the last message that a ready client got.
         self.neighbour: ScriptedServer | None = None  # The server of a second client.
         self.tokens: list[str] = []
         self.secrets = Secrets()
@@ -88,6 +89,7 @@ class RemoteClientScene(Scene):
         await self.settle()
         self.forgotten = Counter(event.name for event in self.client.events.all)
         self.ops.clear()
+        self.held.all.clear()
         for server in self.servers:
             server.forget()
 
@@ -213,7 +215,8 @@ class RemoteClientScene(Scene):
         return await self.client.call("status")
 
     def sockets(self) -> list[WebSocket]:
-        return [link.socket for server in self.servers for link in server.open_links[-1:]]
+        servers = filter(None, (*self.servers, self.neighbour))
+        return [link.socket for server in servers for link in server.open_links[-1:]]
 
     async def check_invariants(self) -> None:
         """Put the sinks on the trace, where the monitors look."""
@@ -223,7 +226,7 @@ class RemoteClientScene(Scene):
 
 
 class Connected(RemoteClientScene):
-    """The client is ready. `since_ms` is from before the last message that it got."""
+    """The client is ready."""
 
     async def setup(self) -> None:
         await super().setup()

@@ -57,7 +57,7 @@ class Link:
 
     def __init__(self, handshake: Exchange) -> None:
         self.handshake = handshake
-        self.socket = handshake.accept_websocket()
+        self.socket = handshake.accept_websocket({"set-cookie": "affinity=1; Path=/"})
         self.rpc = RpcEnd(self.socket, versioned=False)
         self.ready = False  # The client has said that start-up is over.
         self._ended_by_server = False

@@ -5,11 +5,13 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from wiregate.areas.remote.client import startup
 from wiregate.areas.remote.client.ops import Op
 from wiregate.areas.remote.client.redaction import refuse_with_echo
 from wiregate.areas.remote.client.route_scene import RouteScene
 from wiregate.areas.remote.client.scripted import SIGNED_OUT
 from wiregate.areas.remote.client.stages import STAGES
+from wiregate.areas.remote.client.varied import cases_in, varied
 from wiregate.live.exchange import Exchange
 from wiregate.live.instance import Event
 from wiregate.live.observing import Observer
@@ -80,3 +82,6 @@ async def stages(scene: RouteScene) -> Driver:
     scene.require_stages(*STAGES)
     scene.hold.update(STAGES)
     return StartupObserver(scene).step
+
+
+USED = varied(cases_in(startup), examples=6)

@@ -1,6 +1,7 @@
 """The token file, as a real file."""
 
 import os
+import secrets
 from collections.abc import Callable
 from pathlib import Path
 
@@ -110,4 +111,45 @@ async def token_is_in_one_header(scene: Connected) -> None:
     await scene.round_trip()
     values = scene.server.link.handshake.headers.get_list("authorization")
     scene.equal(len(values), 1, "number of Authorization headers")
+    _sent_the_token(scene)
+
+
+@case("remote-token.file-checked")
+async def hard_contents(scene: RemoteClientScene) -> None:
+    """The edges of the token file rules hold for the real file too."""
+    good = scene.token.encode()
+    head, tail = good[:20], good[20:]
+    bad = [head + odd + tail for odd in (b" ", b"\t", b"\0", b"\x7f", b"\xc3\xa9", b"\xff", b"=")]
+    bad += [
+        BOM * 2 + good,
+        good + b"\xc3",
+        b'"%s"' % good,
+        b"Bearer " + good,
+        head + b"x" * 11 + b"\n",
+    ]
+    bad += [good.ljust(MAX_FILE_BYTES) + b"\n", BOM + good.ljust(MAX_FILE_BYTES - 2)]
+    for content in bad:
+        scene.token_file.write_bytes(content)
+        shape = content.replace(head, b"...").replace(tail, b"...")
+        scene.journal.note(f"the file holds {len(content):,} bytes: {shape[:20]!r}")
+        await scene.fails_unsent(scene.start_connect(), "token-invalid")
+    for size in (32, 4_000):
+        scene.rotate_token(secrets.token_hex(size // 2))
+        scene.token_file.write_text(f" \t\r\n{scene.token} \n\n")
+        await scene.connect()
+        _sent_the_token(scene)
+
+
+@case("remote-token.fresh")
+async def each_attempt_reads_its_own_file(scene: Connected) -> None:
+    """After a refused handshake, and with another file, the new token is the one sent."""
+    op, handshake = await scene.connect_held("handshake")
+    scene.rotate_token()
+    handshake.respond(401)
+    await scene.refused(op, "it tried again by itself", "remote-token.unwatched")
+    await scene.connect()
+    _sent_the_token(scene)
+    scene.token_file = scene.folder / "another token \u00e9"
+    scene.rotate_token()
+    await scene.connect()
     _sent_the_token(scene)

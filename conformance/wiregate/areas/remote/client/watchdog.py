@@ -5,10 +5,12 @@ from collections.abc import Callable
 from wsproto import events
 
 from wiregate.areas.remote.client.calls import LONGER_THAN_ANY_WAIT_MS, started
-from wiregate.areas.remote.client.scene import DOWN, Connected
+from wiregate.areas.remote.client.scene import DOWN, Connected, RemoteClientScene
 from wiregate.areas.remote.client.scripted import SIGNED_OUT, Link, Sent
 from wiregate.live.cases import case
+from wiregate.live.manners import DEAF
 
+LETS_GO = "remote-watchdog.lets-go"
 IDLE_MS, PROBE_MS, LATE_MS = 30_000, 10_000, 1_000
 
 
@@ -21,12 +23,15 @@ ACTIVITY: dict[str, Callable[[Link], None]] = {
     "notification": Link.notify,
     "server-request": Link.request,
     "stray-reply": Link.stray_reply,
+    "bare-notification": lambda link: link.socket.send({"method": "future/event"}),
+    "request-with-id-0": lambda link: link.request(0),
 }
 NOISE: dict[str, Callable[[Link], None]] = {
     "ping": lambda link: _frame(link, events.Ping(b"alive")),
     "pong": lambda link: _frame(link, events.Pong(b"alive")),
     "not-json": lambda link: link.socket.send_text('{"method":'),
     "not-json-rpc": lambda link: link.socket.send_text('{"alive":true}'),
+    "not-an-object": lambda link: link.socket.send_text("null"),
 }
 ANSWERS: dict[str, Callable[[Sent], None]] = {
     "signed-in": Sent.answer,
@@ -37,7 +42,7 @@ ANSWERS: dict[str, Callable[[Sent], None]] = {
 
 
 async def probed(
-    scene: Connected, since_ms: int, after_ms: int = IDLE_MS, late_ms: int = LATE_MS
+    scene: RemoteClientScene, since_ms: int, after_ms: int = IDLE_MS, late_ms: int = LATE_MS
 ) -> Sent:
     """The next probe comes then, and the socket is open until it does."""
     server, before = scene.server, len(scene.server.probes)
@@ -52,12 +57,12 @@ async def probed(
     return server.probes[-1]
 
 
-async def probed_twice(scene: Connected, since_ms: int) -> Sent:
+async def probed_twice(scene: RemoteClientScene, since_ms: int) -> Sent:
     await probed(scene, since_ms)
     return await probed(scene, since_ms, IDLE_MS + PROBE_MS, 2 * LATE_MS)
 
 
-async def given_up(scene: Connected, since_ms: int) -> None:
+async def given_up(scene: RemoteClientScene, since_ms: int) -> None:
     link, probes = scene.server.link, len(scene.server.probes)
 
     def acted() -> object:
@@ -176,15 +181,19 @@ async def answer_at_the_last_moment(scene: Connected, which: int) -> None:
     await scene.round_trip()
 
 
-@case("remote-watchdog.close")
+@case("remote-watchdog.close", LETS_GO)
 async def two_silent_probes_close_it(scene: Connected) -> None:
-    """At 50 s the socket is closed, the status is degraded and a waiting call ends."""
+    """At 50 s it closes, is degraded and ends a waiting call, though a Close gets no answer."""
+    scene.journal.manners |= {DEAF}
     call = await started(scene, "turn/start")
     await probed_twice(scene, scene.since_ms)
     await given_up(scene, scene.since_ms)
-    await scene.expect_state("degraded")
+    degraded = "the status degraded, with no answer to its Close frame"
+    await scene.eventually(lambda: scene.state == "degraded", degraded, LATE_MS)
     scene.equal((await scene.status())["state"], "degraded", "state")
     await scene.ends(call, "closed")
+    wire = scene.server.link.socket.wire
+    await scene.eventually(lambda: wire.closed, "the TCP connection to end", 5_000, LETS_GO)
 
 
 @case("remote-watchdog.no-reconnect", each={how: how for how in ("silence", "close", "reset")})
@@ -213,3 +222,16 @@ async def new_generation_starts_afresh(scene: Connected, probes: int) -> None:
     op = await scene.connect()
     await probed(scene, op.since_ms)
     scene.equal(scene.state, "ready", "state")
+
+
+@case("remote-watchdog.no-reconnect", "remote-retry.ends-promptly")
+async def no_close_code_is_special(scene: Connected) -> None:
+    """A normal close, a restart and "try again later" each end the calls and start nothing."""
+    for code in (1000, 1008, 1011, 1012, 1013, 4000):
+        call = await started(scene)
+        scene.server.link.end("close", "", code)
+        await scene.ends(call, "closed", rule="remote-retry.ends-promptly")
+        await scene.expect_state(*DOWN)
+        await scene.pass_time(120_000, 1_500)
+        scene.check(scene.state in DOWN, f"after the code {code} it became {scene.state} by itself")
+        await scene.connect()

@@ -4,11 +4,13 @@ from collections import Counter
 from collections.abc import Callable
 from functools import partial
 
+from wiregate.areas.remote.client import watchdog
 from wiregate.areas.remote.client.calls import begin_wait
 from wiregate.areas.remote.client.ops import RpcCall
 from wiregate.areas.remote.client.retry_scenario import tally_calls
 from wiregate.areas.remote.client.scene import DOWN, Connected
 from wiregate.areas.remote.client.scripted import Link
+from wiregate.areas.remote.client.varied import cases_in, varied
 from wiregate.areas.remote.client.watchdog import ACTIVITY, ANSWERS, LATE_MS, NOISE, PROBE_MS
 from wiregate.live.observing import Observer
 from wiregate.live.scenarios import Driver, Outcome, scenario
@@ -110,3 +112,6 @@ async def generations(scene: Connected) -> Driver:
     await scene.disconnect()
     await scene.expect_state(*DOWN)
     return ConnectionObserver(scene).step
+
+
+USED = varied(cases_in(watchdog), examples=4)

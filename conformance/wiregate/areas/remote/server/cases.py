@@ -15,12 +15,16 @@ from wiregate.areas.remote.server.scene import (
     Conversation,
 )
 from wiregate.engine.errors import Violation
+from wiregate.engine.schemas import schema_problem
 from wiregate.live.cases import case
 from wiregate.live.credentials import PLACES, Credential, Place, expect_shut
+from wiregate_ref.remote.sessions import HEALTH_ROUTES
 from wiregate_ref.retry import classify_reply
 from wiregate_ref.wire.rpc import METHOD_NOT_FOUND
 
 BEARER, AUTH_STATUS = "app-server.bearer", "app-server.auth-status"
+UPGRADE = {"connection": "Upgrade", "upgrade": "websocket", "sec-websocket-version": "13"}
+UPGRADE["sec-websocket-key"] = "dGhlIHNhbXBsZSBub25jZQ=="
 BURST = 600  # The Codex server has 128 slots.
 
 
@@ -64,7 +68,7 @@ KEEP_ALIVE: dict[str, Callable[[Conversation], object]] = {
 async def refused(scene: AppServerScene, authorization: str | None, url: str | None = None) -> int:
     """Returns the status."""
     headers = {} if authorization is None else {"authorization": authorization}
-    upgrade = await scene.dial.websocket(url or scene.url, headers)
+    upgrade = await scene.dial.websocket(url or scene.url, httpx.Headers(headers, "utf-8"))
     if await scene.serves(upgrade):
         cause = "It checks no token, or not all of it. Codex needs --ws-auth capability-token."
         raise Violation("it served a caller without the right token", BEARER, cause=cause)
@@ -80,12 +84,14 @@ async def read(talk: Conversation, method: str) -> None:
 
 
 async def burst(talk: Conversation, size: int) -> None:
-    replies = await talk.at_once([talk.request(*ACCOUNT_READ) for _ in range(size)])
+    replies = await talk.at_once(
+        [talk.request(*ACCOUNT_READ, f"b{n}" if n % 2 else None) for n in range(size)]
+    )
     kinds = Counter(map(classify_reply, replies))
     talk.socket.wire.journal.note(f"{kinds['result']} served, {kinds['overloaded']} overloaded")
     if other := next((reply for reply in replies if classify_reply(reply) == "error"), None):
         message = "a request was refused with another code than -32001, which no client retries"
-        raise Violation(message, "app-server.overload", actual=str(other["error"]))
+        raise Violation(message, "app-server.overload", actual=str(other.get("error")))
 
 
 @case(BEARER, AUTH_STATUS, "app-server.accepts-token", each=WRONG)
@@ -124,6 +130,9 @@ async def wrong_credential(scene: AppServerScene, place: Place) -> None:
         "below-healthz": "/healthz/a",
         "ends-in-readyz": "/a/readyz",
         "query": "/?next=/healthz",
+        "readyz": "/readyz?a=b",
+        "starts-like-healthz": "/healthzz",
+        "two-slashes": "//",
     },
 )
 async def other_path_without_a_token(scene: AppServerScene, path: str) -> None:
@@ -157,13 +166,12 @@ async def token_in_another_place(scene: AppServerScene, place: tuple[str, str]) 
 
 
 async def expect_no_echo(scene: AppServerScene) -> None:
-    upgrade = {"connection": "Upgrade", "upgrade": "websocket", "sec-websocket-version": "13"}
-    upgrade["sec-websocket-key"] = "dGhlIHNhbXBsZSBub25jZQ=="
-    wrong = upgrade | {"authorization": f"Bearer {uuid.uuid4().hex}"}
-    own_path = httpx.URL(scene.url).path
+    wrong = UPGRADE | {"authorization": f"Bearer {uuid.uuid4().hex}"}
     for path, headers in (
-        (own_path, upgrade),
-        (own_path, wrong),
+        (scene.path, UPGRADE),
+        (scene.path, wrong),
+        (scene.path, {}),
+        ("/a/b", {}),
         ("/healthz", {}),
         ("/readyz", {}),
     ):
@@ -181,10 +189,16 @@ async def refusal_gives_nothing_away(scene: AppServerScene) -> None:
     await expect_no_echo(scene)
 
 
+async def expect_health(scene: AppServerScene, *paths: str) -> None:
+    for path in paths or HEALTH_ROUTES:
+        status = (await scene.dial.stream("GET", scene.http_url(path))).status_code
+        scene.equal(status, 200, f"status of {path}", "app-server.health")
+
+
 @case("app-server.health", each={"healthz": "/healthz", "readyz": "/readyz"})
 async def health_route(scene: AppServerScene, path: str) -> None:
     """It answers 200 to a caller with no token."""
-    scene.equal((await scene.dial.stream("GET", scene.http_url(path))).status_code, 200, "status")
+    await expect_health(scene, path)
 
 
 @case("app-server.initialize", "app-server.accepts-token")
@@ -205,7 +219,8 @@ async def read_method(scene: AppServerScene, method: str) -> None:
 
 @case(
     "app-server.replies",
-    each={"zero": 0, "large": 2**53 - 1, "string": "call-é", "digits-in-a-string": "7"},
+    each={"zero": 0, "large": 2**53 - 1, "string": "call-é", "digits-in-a-string": "7"}
+    | {"negative": -1, "empty": "", "proto": "__proto__", "quoted": 'a"\\b'},
 )
 async def id_comes_back_unchanged(scene: AppServerScene, request_id: Any) -> None:
     """A result and an error both carry the id, with its type."""
@@ -220,8 +235,13 @@ async def requests_overlap(scene: AppServerScene) -> None:
     """Each of two connections sends the eight reads at once, with the same ids."""
     talks = [await scene.initialized() for _ in range(2)]
     for talk in talks:
-        await talk.at_once([talk.request(method, params) for method, (params, _) in READS.items()])
+        ids = zip(READS, (1, "1", 2, "2", 10, "a", "A", 0), strict=True)
+        talk.send_at_once(requests := [talk.request(m, READS[m][0], n) for m, n in ids])
     for talk in talks:
+        for request in requests:
+            reply, schema = await talk.response(request), READS[request["method"]][1]
+            if schema and "result" in reply and schema_problem(f"remote/{schema}", reply["result"]):
+                raise Violation(f"the reply with the id of {request['method']} is another's")
         await talk.works()
 
 
@@ -229,7 +249,8 @@ async def requests_overlap(scene: AppServerScene) -> None:
 async def unknown_method(scene: AppServerScene) -> None:
     """It gets an error that no client would retry, and the connection goes on."""
     talk = await scene.initialized()
-    scene.equal(classify_reply(await talk.ask("wiregate/noSuchMethod", {})), "error", "reply")
+    for method in ("wiregate/noSuchMethod", "constructor", "__proto__", "toString", "Model/List"):
+        scene.equal(classify_reply(await talk.ask(method, {})), "error", f"reply to {method}")
     await talk.works()
 
 

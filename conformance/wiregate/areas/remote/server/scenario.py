@@ -12,28 +12,28 @@ from wiregate.areas.remote.server.scene import (
     AppServerScene,
     Conversation,
 )
-from wiregate.live.scenarios import Driver, Outcome, scenario
+from wiregate.live.observing import Actions, Observer
+from wiregate.live.scenarios import Driver, scenario
 from wiregate_ref.retry import classify_reply
 
 BURST, GENTLE_BURST = 160, 4
 
 
-class ServerDriver:
+class AppServerObserver(Observer[AppServerScene]):
     """An action returns what was observed, or raises a Violation that says more."""
 
     talk: Conversation
 
-    def __init__(self, scene: AppServerScene) -> None:
-        self._scene = scene
-        self._string_ids = cycle(("7", "call-é"))
-        self._actions: dict[str, Callable[[], Awaitable[str | None]]] = {
+    def actions(self) -> Actions:
+        string_ids = cycle(("7", "call-é"))
+        seeing: dict[str, Callable[[], Awaitable[str | None]]] = {
             "connect": self._connect,
             **{f"token-{name}": partial(self._intrude, name) for name in cases.WRONG},
             "other-path": partial(self._intrude, "no-header", "/a/readyz"),
             "health": self._health,
             "initialize": lambda: self._ask("initialize", INITIALIZE),
             "read-all": self._read_all,
-            "string-id": lambda: self._ask(*ACCOUNT_READ, request_id=next(self._string_ids)),
+            "string-id": lambda: self._ask(*ACCOUNT_READ, request_id=next(string_ids)),
             "split": lambda: self._ask(*ACCOUNT_READ, pieces=4),
             "unknown-method": lambda: self._ask("wiregate/noSuchMethod", {}),
             "keep-alive": self._keep_alive,
@@ -41,28 +41,27 @@ class ServerDriver:
             "drop": partial(self._leave, "close"),
             "reset": partial(self._leave, "reset"),
         }
+        return {event: partial(self._note, see) for event, see in seeing.items()}
 
-    async def step(self, event: str, _allowed: list[Outcome]) -> list[str]:
-        observed = await self._actions[event]()
-        return [observed] if observed else []
+    async def _note(self, see: Callable[[], Awaitable[str | None]]) -> None:
+        self.noted.update(filter(None, [await see()]))
 
     async def _connect(self) -> str:
-        self.talk = await self._scene.connect()
+        self.talk = await self.scene.connect()
         return "upgraded"
 
     async def _intrude(self, how: str, path: str | None = None) -> str:
-        scene = self._scene
+        scene = self.scene
         url = scene.http_url(path) if path else None
         status = await cases.refused(scene, cases.WRONG[how](scene.token), url)
         scene.check(path or status in (401, 403), f"the status is {status}", cases.AUTH_STATUS)
         return "refused"
 
     async def _health(self) -> str:
-        scene = self._scene
+        scene = self.scene
         await cases.expect_no_echo(scene)
-        urls = map(scene.http_url, ("/healthz", "/readyz"))
-        statuses = {(await scene.dial.stream("GET", url)).status_code for url in urls}
-        return "healthy" if statuses == {200} else f"status {max(statuses)}"
+        await cases.expect_health(scene)
+        return "healthy"
 
     async def _ask(self, method: str, params: object, **how: Any) -> str:
         return classify_reply(await self.talk.ask(method, params, **how))
@@ -79,7 +78,7 @@ class ServerDriver:
         return await self._ask(*ACCOUNT_READ)
 
     async def _burst(self) -> str:
-        named = self._scene.context.server
+        named = self.scene.context.server
         await cases.burst(self.talk, GENTLE_BURST if named and not named.loopback else BURST)
         return "each answered"
 
@@ -91,4 +90,4 @@ class ServerDriver:
 @scenario("app-server", needs=(), examples=6)
 async def callers_and_requests(scene: AppServerScene) -> Driver:
     """Good and bad callers, reads, bursts and abrupt ends in any order."""
-    return ServerDriver(scene).step
+    return AppServerObserver(scene).step

@@ -1,18 +1,25 @@
 """The stage for an app server, with the runner as its client. It sends no mutation."""
 
-import asyncio
 import json
-from itertools import count
+import secrets
+from collections.abc import Sequence
 from typing import Any
+from urllib.parse import unquote
 
 import httpx
 from wsproto.frame_protocol import FrameProtocol
 
+from wiregate.areas.remote.monitors import Replies
 from wiregate.engine.errors import CannotRun, Unsupported, Violation
 from wiregate.engine.link import JsonObject
 from wiregate.engine.schemas import schema_problem
+from wiregate.live.confinement import TELLING_LENGTH
 from wiregate.live.dialer import Upgrade
-from wiregate.live.scene import Scene
+from wiregate.live.manners import json_text
+from wiregate.live.monitors import Monitor
+from wiregate.live.rpc import RpcEnd
+from wiregate.live.scene import Scene, blaming
+from wiregate.live.trace import Entry
 from wiregate.live.websocket import WebSocket
 from wiregate_ref.retry import MAX_SENDS, backoff_ms, classify_reply
 
@@ -21,15 +28,12 @@ ACCOUNT_READ = ("account/read", {"refreshToken": False})
 REPLIES = "app-server.replies"
 
 
-class Conversation:
-    def __init__(self, socket: WebSocket) -> None:
-        self.socket = socket
-        self._ids = count(1)
-        socket.on_message = lambda message: isinstance(message, dict) and "method" in message
+class Conversation(RpcEnd):
+    """The monitors judge each reply's id and shape."""
 
-    def request(self, method: str, params: Any, request_id: Any = None) -> JsonObject:
-        request_id = next(self._ids) if request_id is None else request_id
-        return {"id": request_id, "method": method, "params": params}
+    def __init__(self, scene: Scene, socket: WebSocket) -> None:
+        super().__init__(socket, versioned=False, stray=REPLIES)
+        self._scene = scene
 
     async def ask(
         self, method: str, params: Any, request_id: Any = None, pieces: int = 1
@@ -37,43 +41,30 @@ class Conversation:
         """The reply. Other clients may be loading a real server, so an overload is retried."""
         for number in range(1, MAX_SENDS + 1):
             request = self.request(method, params, request_id)
-            self.socket.send_text(json.dumps(request), pieces)
-            (reply,) = await self.replies([request])
-            busy = classify_reply(reply) == "overloaded" and self.socket.wire.journal.context.server
+            self.socket.send_text(json_text(request, self._scene.journal.manners), pieces)
+            reply = await self.response(request)
+            busy = classify_reply(reply) == "overloaded" and self._scene.context.server
             if not busy or number == MAX_SENDS:
                 break
-            await asyncio.sleep(backoff_ms(number, 0.5) / 1000)
+            await self._scene.pass_time(round(backoff_ms(number, 0.5)))
         return reply
 
-    async def at_once(self, requests: list[JsonObject]) -> list[JsonObject]:
+    def send_at_once(self, requests: list[JsonObject]) -> None:
         """Put them all in one write, so that the server cannot keep up by luck."""
-        frames = FrameProtocol(client=True, extensions=[])
+        frames, texts = FrameProtocol(client=True, extensions=[]), [*map(json.dumps, requests)]
         self.socket.wire.sent(f"{len(requests)} requests at once")
-        self.socket.wire.write(b"".join(frames.send_data(json.dumps(each)) for each in requests))
-        return await self.replies(requests)
+        for text in texts:
+            self.socket.wire.sent(text, "message", on=self.socket.upgrade, shown=False)
+        self.socket.wire.write(b"".join(map(frames.send_data, texts)))
 
-    async def replies(self, requests: list[JsonObject]) -> list[JsonObject]:
-        inbox, journal = self.socket.messages, self.socket.wire.journal
-        waiting, replies = {json.dumps(request["id"]) for request in requests}, []
-        while waiting:
-            expected = f"a reply to {requests[0]['method']} ({len(waiting)} unanswered)"
-            await journal.until(lambda: inbox.untaken or self.socket.closed, expected)
-            if not inbox.untaken:
-                raise Violation(f"expected {expected}, but the server closed the connection")
-            for reply in inbox.drain():
-                key = json.dumps(reply.get("id")) if isinstance(reply, dict) else None
-                if key not in waiting:
-                    raise Violation("a message answers no request that is waiting", REPLIES)
-                if classify_reply(reply) == "malformed":
-                    raise Violation("a reply needs a result, or else a code and a message", REPLIES)
-                waiting.remove(key)
-                replies.append(reply)
-        return replies
+    async def at_once(self, requests: list[JsonObject]) -> list[JsonObject]:
+        self.send_at_once(requests)
+        return [await self.response(request) for request in requests]
 
     async def result(self, method: str, params: Any, schema: str | None = None, **how: Any) -> Any:
         reply = await self.ask(method, params, **how)
         if "result" not in reply:
-            raise Violation(f"{method} gave an error", actual=json.dumps(reply["error"]))
+            raise Violation(f"{method} gave an error", actual=json.dumps(reply.get("error")))
         if not isinstance(reply["result"], dict):
             raise Violation(f"the result of {method} is not an object")
         if schema and (problem := schema_problem(f"remote/{schema}", reply["result"])):
@@ -83,9 +74,13 @@ class Conversation:
     async def works(self) -> None:
         await self.result(*ACCOUNT_READ)
 
+    def stop_listening(self) -> None:
+        self.socket.on_message = lambda _message: True
+        self.socket.wire.far = "server (not judged)"
+
     def leave(self, how: str) -> None:
         """`close` or `reset`, without waiting for replies."""
-        self.socket.on_message = lambda _message: True
+        self.stop_listening()
         (self.socket.close if how == "close" else self.socket.wire.reset)()
 
 
@@ -99,12 +94,35 @@ class AppServerScene(Scene):
                 raise CannotRun("the app-server suite needs the server's token: add --token-file")
             self.url, self.token = server.url, server.token
         else:
-            self.token = self.secret()
+            # Longer than a digest or a fixed buffer, with characters that invite decoding.
+            self.token = self.secret(f"a{secrets.token_hex(20)}+/.~-_Z{secrets.token_hex(20)}==")
             self.url = (await self.open("app-server", "server", token=self.token)).opened["url"]
+        if len(self.token) >= TELLING_LENGTH:  # A shorter one may be in any text by chance.
+            self.confine(self.token, "the token", "app-server.no-echo", self._has_shown_it)
+
+    def monitors(self) -> Sequence[Monitor]:
+        return (Replies(),)
+
+    def _has_shown_it(self, entry: Entry, _place: str) -> bool:
+        """An answer may repeat its own request, and a log a token that was put in a wrong place."""
+        if entry.kind in ("log", "reply"):
+            right = ("authorization", f"Bearer {self.token}")
+            asked = [each for each in self.journal.trace if each.kind == "request"]
+        else:
+            right, asked = None, [entry.on] if entry.on else []
+        shown = " ".join(
+            f"{unquote(each.target)} {[pair for pair in each.headers if pair != right]}"
+            for each in asked
+        )
+        return self.token[:8] in shown or self.token[-8:] in shown
 
     def require_loopback(self, what: str) -> None:
         if self.context.server and not self.context.server.loopback:
             raise Unsupported(f"{what} only on loopback; run this case on the server's machine")
+
+    @property
+    def path(self) -> str:
+        return httpx.URL(self.url).path
 
     def http_url(self, path: str) -> str:
         url = httpx.URL(self.url)
@@ -120,16 +138,13 @@ class AppServerScene(Scene):
                 cause="The server may hold another token: Codex reads its file once, at start-up, "
                 "and keeps a BOM. Try `wiregate probe`.",
             )
-        self._conversations.append(Conversation(upgrade.socket))
+        self._conversations.append(Conversation(self, upgrade.socket))
         return self._conversations[-1]
 
     async def initialized(self) -> Conversation:
         conversation = await self.connect()
-        try:
+        with blaming("app-server.initialize"):
             await conversation.result("initialize", INITIALIZE)
-        except Violation as violation:
-            violation.rule = violation.rule or "app-server.initialize"
-            raise
         conversation.socket.send({"method": "initialized", "params": {}})
         return conversation
 
@@ -138,9 +153,10 @@ class AppServerScene(Scene):
         if upgrade.socket is None:
             return False
         socket = upgrade.socket
-        talk, replies = Conversation(socket), socket.messages.untaken
+        socket.on_message = lambda message: isinstance(message, dict) and "method" in message
+        replies = socket.messages.untaken
         for method, params in (("initialize", INITIALIZE), ACCOUNT_READ):
-            socket.send(talk.request(method, params))
+            socket.send({"id": method, "method": method, "params": params})
             await self.until(lambda: replies or socket.closed, "a refusal")
             if replies and classify_reply(replies.pop()) == "result":
                 return True
@@ -149,4 +165,5 @@ class AppServerScene(Scene):
     async def check_invariants(self) -> None:
         for conversation in self._conversations:
             await conversation.socket.barrier()
-            self.check(not conversation.socket.messages.untaken, "a reply too many came", REPLIES)
+            stray = conversation.socket.messages.untaken
+            self.check(not stray, "a message came that answers no request", REPLIES)

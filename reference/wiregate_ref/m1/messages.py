@@ -39,7 +39,7 @@ class ApprovalDecision(Message):
 class Callback(Message):
     """The body of POST /webhook/callbacks/{execution_id}."""
 
-    action_id: Text
+    action_id: Text | None = None
     state: Literal["succeeded", "failed", "rejected_no_approval"]
     exit_code: int | None = None
     stdout: str | None = None

@@ -31,6 +31,7 @@ SUITES = (
         "Only a signed, unexpired, approved action runs, once.",
         "approval",
         "ordering",
+        "hard_values",
         "gate_scenario",
     ),
     _client("m1-stream", "The stream survives any framing, and resumes.", "stream"),
@@ -38,8 +39,16 @@ SUITES = (
         "m1-callbacks",
         "Outcomes arrive, without secrets.",
         "callbacks",
+        "redaction",
         "buffer",
         "delivery_scenario",
+    ),
+    _client(
+        "m1-resilience",
+        "The rules hold on every route, at every moment, and after a past.",
+        "routes",
+        "interruptions",
+        "pasts",
     ),
     *server.SUITES,
 )
@@ -52,7 +61,7 @@ AREA = Area(
     SUITES,
     bindings={"m1": "wiregate_ref.m1.binding:Binding"},
     parts=PARTS | server.PARTS,
-    monitors={**server.MONITORS},
+    monitors={"m1-client": f"{__name__}.client.monitors:for_capture", **server.MONITORS},
     adapters={"m1": f"{__name__}.client.adapter", "m1-server": f"{__name__}.server.adapter"},
     servers={"m1": f"{__name__}.serve.command"},
 )

@@ -2,6 +2,8 @@
 
 import json
 from dataclasses import dataclass
+from random import Random
+from string import ascii_letters, ascii_uppercase, digits
 from typing import Any
 
 from jwt.utils import base64url_encode
@@ -38,27 +40,33 @@ def _part(value: dict[str, str]) -> str:
     return base64url_encode(json.dumps(value).encode()).decode()
 
 
-# Put together here, so that no secret scanner mistakes this file for a leak.
-_PEM = "-----{} PRIVATE KEY-----"
-CANARIES = {
-    "aws-key": _canary("AKIA", "W7REG4TEC2NARY5Q"),
-    "github-token": _canary("ghp_", "w1Re6aTeC4nary" * 2 + "Xq7Zp2Lm"),
-    "bearer": _canary("Authorization: Bearer ", "c4nAry.b3arer-T0ken_9xQ2mZ7pL5vK"),
-    "jwt": _canary(
-        f"{_part({'alg': 'HS256'})}.{_part({'sub': 'canary'})}.",
-        "c4nAry-s1gnature_" * 2 + "Xq7Zp2LmA",
-    ),
-    "password": _canary("password=", "c4nary-Pa55phrase"),
-    "private-key": _canary(
-        _PEM.format("BEGIN") + "\n",
-        "MIIEc4naryKeyB0dy" * 3 + "Xq7Zp2LmA9vKw",
-        "\n" + _PEM.format("END"),
-    ),
-}
+def make_canaries(random: Random) -> dict[str, Canary]:
+    """One of each shape in spec/m1/callbacks.md."""
+
+    def text(length: int, alphabet: str = ascii_letters + digits) -> str:
+        return "".join(random.choices(alphabet, k=length))
+
+    def spiced(marks: str) -> str:
+        return text(4) + "".join(mark + text(2) for mark in marks) + text(12)
+
+    pem = "-----{} PRIVATE KEY-----"  # In two parts, or a secret scanner would report this file.
+    jwt = f"{_part({'alg': 'HS256'})}.{_part({'sub': text(9)})}."
+    key = "\n".join(f"{text(20)}+{text(20)}/{text(22)}" for _ in range(3))
+    return {
+        "aws-key": _canary("AKIA", text(16, ascii_uppercase + digits)),
+        "github-token": _canary("ghp_", text(36)),
+        "bearer": _canary("Authorization: Bearer ", spiced("-._~+/") + "=="),
+        "jwt": _canary(jwt, spiced("-_" * 4) + text(3)),
+        "password": _canary("password=", spiced("-!&;,@'\"$=")),
+        "private-key": _canary(pem.format("BEGIN") + "\n", key, "\n" + pem.format("END")),
+    }
+
+
+CANARIES = make_canaries(Random(0))
 ALL_CANARIES = "".join(f"found {canary.text}\n" for canary in CANARIES.values())
 
 
 def shows(secret: str, text: str) -> bool:
-    """Whether half of it is there, as when only the part before a chunk border was masked."""
-    half = len(secret) // 2
-    return secret[:half] in text or secret[-half:] in text
+    """Whether one of its ends is there, as when a cut went through it before it was masked."""
+    telling = min(len(secret) // 2, 12)
+    return secret[:telling] in text or secret[-telling:] in text

@@ -1,13 +1,13 @@
 """The signed-in user: login, lazy exchange, refresh, sign-out, and requests in their name."""
 
 from collections import deque
-from collections.abc import Mapping, MutableMapping
+from collections.abc import Awaitable, Callable, Mapping, MutableMapping
 from typing import Any
 
 import httpx
 
 from wiregate_ref.m1.binding import Binding
-from wiregate_ref.m1.client.credentials import Credentials, TokenPair
+from wiregate_ref.m1.client.credentials import Credentials, TokenPair, user_of
 from wiregate_ref.m1.client.http import Http
 from wiregate_ref.m1.client.login import Logins
 from wiregate_ref.m1.client.settings import Settings
@@ -30,7 +30,9 @@ class Account:
         self._tasks = tasks
         self._renewal: Shared[None] = Shared(tasks)
         self._held = Credentials(
-            TokenPair(storage.get("keycloak")), TokenPair(storage.get("agents"))
+            TokenPair(storage.get("keycloak")),
+            TokenPair(storage.get("agents")),
+            storage.get("user"),
         )
         self.logins = Logins(settings)
         self._recent: deque[str] = deque(maxlen=REMEMBERED_TOKENS)
@@ -38,13 +40,20 @@ class Account:
     @property
     def secrets(self) -> set[str]:
         """For the redactor: the tokens in use, and recent ones that may still be good."""
-        return {*self._recent, *filter(None, self._held.to_store().values())}
+        return {
+            *self._recent,
+            *filter(None, (self._held.keycloak.refresh, self._held.agents.refresh)),
+        }
 
-    async def complete_login(self, uri: str) -> None:
+    async def complete_login(self, uri: str, on_other_user: Callable[[], Awaitable[None]]) -> None:
         before, held = self._held, Credentials()
         if not await self._ask_keycloak(held, self.logins.redeem(uri)):
             raise Refusal("bad-redirect", "the identity provider refused the code")
+        held.user = user_of(str(held.keycloak.access))
         self._require_current(before)
+        if before.user not in (None, held.user):
+            await on_other_user()
+            self._require_current(before)
         self._replace(held)
 
     def sign_out(self) -> None:

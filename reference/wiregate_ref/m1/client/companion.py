@@ -7,9 +7,9 @@ import httpx
 
 from wiregate_ref.clock import Clock, SystemClock
 from wiregate_ref.m1.client.account import Account
+from wiregate_ref.m1.client.gate import Gate
 from wiregate_ref.m1.client.http import Http
-from wiregate_ref.m1.client.outbox import Outbox
-from wiregate_ref.m1.client.session import Executor, Session
+from wiregate_ref.m1.client.session import Executor, Session, Workspace
 from wiregate_ref.m1.client.settings import Settings
 from wiregate_ref.m1.client.tasks import Tasks
 from wiregate_ref.m1.protocol import CHAT
@@ -31,7 +31,8 @@ class Companion:
         self._http = Http(client, clock or SystemClock(), jitter)
         self._tasks = Tasks()
         self._account = Account(settings, self._http, storage, self._tasks)
-        self._outbox = Outbox(settings, self._account, self._http, storage)
+        self._verdicts: dict[str, str] = {}
+        self._workspace: Workspace | None = None
         self._session: Session | None = None
 
     def begin_login(self) -> str:
@@ -39,17 +40,20 @@ class Companion:
         return self._account.logins.begin()
 
     async def complete_login(self, redirect_uri: str) -> None:
-        await self._account.complete_login(redirect_uri)
+        await self._account.complete_login(redirect_uri, on_other_user=self._forget_user)
 
     async def chat(self, message: str) -> bytes:
         return await self._account.request("POST", CHAT, json={"message": message})
 
     async def connect(self, session_id: str) -> None:
         """Follow a session's stream from now on, in place of any other."""
-        await self._disconnect()
-        self._session = Session(
-            session_id, self._settings, self._account, self._http, self._outbox, self._executor
+        self._workspace = self._workspace or Workspace(
+            self._settings, self._account, self._http, self._storage
         )
+        earlier, gate = self._session, Gate(self._verdicts)
+        self._session = Session(session_id, self._workspace, gate, self._executor)
+        if earlier:
+            await earlier.close()
 
     def execute(self, action_id: str) -> None:
         """What a Run button calls. An action that has no approval is rejected."""
@@ -58,14 +62,22 @@ class Companion:
 
     async def sign_out(self) -> None:
         self._account.sign_out()
-        await self._disconnect()
-        self._storage.pop("outbox", None)  # The next user must not send this one's results.
-        self._outbox = Outbox(self._settings, self._account, self._http, self._storage)
+        await self._forget_user()
 
     async def close(self) -> None:
-        await self._disconnect()
+        await self._stop_work()
         await self._tasks.stop()
         await self._http.client.aclose()
+
+    async def _forget_user(self) -> None:
+        await self._stop_work()
+        self._storage.pop("outbox", None)  # The next user must not send this one's results.
+
+    async def _stop_work(self) -> None:
+        workspace, self._workspace = self._workspace, None
+        await self._disconnect()
+        if workspace:
+            await workspace.tasks.stop()
 
     async def _disconnect(self) -> None:
         session, self._session = self._session, None

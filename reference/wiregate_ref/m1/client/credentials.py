@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+import jwt
+
 from wiregate_ref.m1.messages import TokenReply
 
 RENEW_EARLY_MS = 60_000
@@ -33,6 +35,15 @@ class TokenPair:
 class Credentials:
     keycloak: TokenPair = field(default_factory=TokenPair)
     agents: TokenPair = field(default_factory=TokenPair)
+    user: str | None = None
 
     def to_store(self) -> dict[str, str | None]:
-        return {"keycloak": self.keycloak.refresh, "agents": self.agents.refresh}
+        return {"keycloak": self.keycloak.refresh, "agents": self.agents.refresh, "user": self.user}
+
+
+def user_of(token: str) -> str | None:
+    """Only to tell two logins apart. The token came from Keycloak over TLS, and is not verified."""
+    try:
+        return str(jwt.decode(token, options={"verify_signature": False}).get("sub"))
+    except jwt.PyJWTError:
+        return None

@@ -54,11 +54,14 @@ class _Open:
 
 
 class Gate:
-    """Tell it what happened to an action, then ask for the verdict. Each id gets one, ever."""
+    """Tell it what happened to an action, then ask for the verdict. Each id gets one, ever.
 
-    def __init__(self) -> None:
+    Gates that follow one another share `settled`, since a new stream may replay an old one.
+    """
+
+    def __init__(self, settled: dict[str, str] | None = None) -> None:
         self._open: defaultdict[str, _Open] = defaultdict(_Open)
-        self._settled: dict[str, str] = {}
+        self._settled = {} if settled is None else settled
 
     def propose(self, proposal: Proposal) -> bool:
         """True if it is new, so that its digest has to be checked."""

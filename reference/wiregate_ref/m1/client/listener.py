@@ -1,16 +1,19 @@
 """Keeps a session's event stream open, resuming where it broke."""
 
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from contextlib import aclosing, suppress
 from urllib.parse import quote
 
 import httpx
 
+from wiregate_ref.clock import deadline
 from wiregate_ref.m1.client.account import Account
 from wiregate_ref.m1.client.http import Http
 from wiregate_ref.m1.event_stream import MEDIA_TYPE, Event, Parser
 from wiregate_ref.m1.protocol import STREAM
 from wiregate_ref.refusal import Refusal
+
+SILENCE_MS = 840_000  # After that long, the connection may be dead.
 
 
 class Listener:
@@ -38,8 +41,13 @@ class Listener:
             if response.status_code != 200 or media_type.strip().lower() != MEDIA_TYPE:
                 return
             parser = Parser(self._last_event_id)
-            async for chunk in response.aiter_bytes():
+            chunks = response.aiter_bytes()
+            while chunk := await self._next(chunks):
                 for event in parser.feed(chunk):
                     self._failures = 0
                     self._on_event(event)
                 self._last_event_id = parser.last_event_id
+
+    async def _next(self, chunks: AsyncIterator[bytes]) -> bytes:
+        async with deadline(self._http.clock, SILENCE_MS):
+            return await anext(chunks, b"")

@@ -1,7 +1,7 @@
 """One session's actions, from the stream through the gate to the executor and the outbox."""
 
 import json
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, MutableMapping
 from contextlib import suppress
 from typing import Any
 
@@ -26,24 +26,28 @@ Write = Callable[[bytes], None]
 Executor = Callable[[Verified, Write, Write], Awaitable[int]]
 
 
-class Session:
+class Workspace:
+    """What one user's sessions share, so that a change of session loses no outcome."""
+
     def __init__(
-        self,
-        session_id: str,
-        settings: Settings,
-        account: Account,
-        http: Http,
-        outbox: Outbox,
-        executor: Executor,
+        self, settings: Settings, account: Account, http: Http, storage: MutableMapping[str, str]
     ) -> None:
-        self._id, self._settings, self._account = session_id, settings, account
-        self._clock, self._outbox, self._executor = http.clock, outbox, executor
-        self._tasks = Tasks()
-        self._gate = Gate()
-        self._verifier = Verifier(settings, account, http.clock, self._tasks)
+        self.settings, self.account, self.http = settings, account, http
+        self.tasks = Tasks()
+        self.verifier = Verifier(settings, account, http.clock, self.tasks)
+        self.outbox = Outbox(settings, account, http, storage)
+        self.tasks.start(self.outbox.deliver_forever())
+
+
+class Session:
+    def __init__(self, session_id: str, shared: Workspace, gate: Gate, executor: Executor) -> None:
+        self.id, self._settings, self._account = session_id, shared.settings, shared.account
+        self._clock, self._outbox, self._executor = shared.http.clock, shared.outbox, executor
+        self._gate, self._verifier = gate, shared.verifier
+        self._tasks, self._commands = Tasks(), shared.tasks
         self._expiries: dict[str, Timer] = {}
-        self._tasks.start(Listener(account, http, session_id, self._on_event).listen_forever())
-        self._tasks.start(outbox.deliver_forever())
+        listener = Listener(shared.account, shared.http, session_id, self._on_event)
+        self._tasks.start(listener.listen_forever())
 
     def demand(self, action_id: str) -> None:
         self._gate.demand(action_id)
@@ -75,7 +79,7 @@ class Session:
     async def _check(self, proposal: Proposal) -> None:
         verified = None
         signs_session = self._settings.signing.version == 2
-        if not signs_session or json.loads(proposal.content).get("session_id") == self._id:
+        if not signs_session or json.loads(proposal.content).get("session_id") == self.id:
             with suppress(Refusal):
                 verified = await self._verifier.verify(proposal.content)
         self._gate.checked(proposal.action_id, verified)
@@ -95,7 +99,7 @@ class Session:
         if verdict and (timer := self._expiries.pop(action_id, None)):
             timer.cancel()
         if isinstance(verdict, Run):
-            self._tasks.start(self._run(verdict))
+            self._commands.start(self._run(verdict))
         elif isinstance(verdict, Reject):
             rejection = Callback(action_id=action_id, state=REJECTED, reason=verdict.reason)
             self._outbox.put(verdict.proposal.execution_id, rejection)

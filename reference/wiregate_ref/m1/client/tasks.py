@@ -34,4 +34,6 @@ class Shared(Generic[T]):
     async def join(self, work: Callable[[], Coroutine[Any, Any, T]]) -> T:
         if self._run is None or self._run.done():
             self._run = self._tasks.start(work())
+            # All who asked may have been cancelled by the time it fails.
+            self._run.add_done_callback(lambda run: run.cancelled() or run.exception())
         return await asyncio.shield(self._run)

@@ -1,20 +1,32 @@
 """A client between a scripted Keycloak and a scripted m1-agents, and the verbs of its account."""
 
-from typing import Any
+import ssl
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, TypeVar
 from urllib.parse import parse_qsl, urlsplit
 
 from wiregate.areas.m1.base_scene import BaseScene
 from wiregate.areas.m1.client.agents import Agents, Route
+from wiregate.areas.m1.client.monitors import CALLS, SIGN_OUT, LoginsMonitor, SecretsMonitor
 from wiregate.areas.m1.keycloak import REALM_PATH, Keycloak
-from wiregate.engine.errors import Violation
+from wiregate.engine.errors import NotCovered, Violation
 from wiregate.live.exchange import Exchange
 from wiregate.live.instance import Call, Instance
-from wiregate.live.tls import ca_pem, server_context
-from wiregate_ref.m1.protocol import OIDC, REDIRECT_TARGET
+from wiregate.live.monitors import Monitor
+from wiregate.live.peer import Handler
+from wiregate.live.scene import arranges
+from wiregate.live.tls import Certificate, ca_pem, server_context
+from wiregate.live.waiting import HEAD_START_SECONDS
+from wiregate_ref.m1.protocol import CHAT, OIDC, REDIRECT_TARGET
+from wiregate_ref.m1.server.realm import Realm
 from wiregate_ref.refusal import Refusal
 
-PAUSE_MS = 10_000  # The longest that a client may sit on work while nothing is failing.
-RETRY_MS = 60_000
+T = TypeVar("T")
+
+PAUSE_MS = 10_000  # Between forced key fetches.
+RETRY_MS = 60_000  # What a client owes should come by then,
+NEVER_MS = 600_000  # and must by then.
 
 
 def client_ops(*methods: str) -> tuple[str, ...]:
@@ -33,9 +45,10 @@ class AccountScene(BaseScene):
     client: Instance
 
     async def setup(self) -> None:
-        realm_peer = await self.peer("keycloak", server_context())
+        self.certificates: dict[str, Certificate] = {}  # By peer, for its next connections.
+        realm_peer = await self.peer("keycloak", self._tls("keycloak"))
         self.keycloak = Keycloak(self, realm_peer, realm_peer.url() + REALM_PATH)
-        self.agents = Agents(self, await self.peer("agents", server_context()), self.keycloak)
+        self.agents = Agents(self, await self.peer("agents", self._tls("agents")), self.keycloak)
         self.settings: dict[str, Any] = {
             "server_url": self.agents.peer.url(),
             "issuer": self.keycloak.realm.issuer,
@@ -44,19 +57,74 @@ class AccountScene(BaseScene):
             "binding": self.open_binding,
         }
 
+    def _tls(self, peer: str) -> ssl.SSLContext:
+        def choose(connection: Any, _name: str | None, _context: object) -> None:
+            connection.context = server_context(self.certificates.get(peer, "good"))
+
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.num_tickets, context.sni_callback = 0, choose
+        return context
+
+    def monitors(self) -> Sequence[Monitor]:
+        # Unless the kit can say that it is idle, a request may be on its way as the clock moves.
+        timed = CALLS if self.clock.said_idle or not self.clock.virtual else (CHAT,)
+        return SecretsMonitor(), LoginsMonitor(self.clock.slack_ms, timed)
+
+    def require(self, method: str) -> None:
+        if not self.client.offers(method):
+            raise NotCovered(f"the adapter has no m1-client.{method}")
+
     async def launch(self, **settings: Any) -> None:
         self.settings |= settings
         self.client = await self.open("m1-client", **self.settings)
 
+    def attend(self) -> None:
+        """Whatever has to go on while a case waits."""
+
+    def _attending(self, condition: Callable[[], T | None]) -> Callable[[], T | None]:
+        def look() -> T | None:
+            self.attend()
+            return condition()
+
+        return look
+
+    async def perhaps(self, condition: Callable[[], T | None], within_ms: int) -> T | None:
+        """Wait for something that need not come."""
+        look = self._attending(condition)
+        value = await self.journal.wait(look, HEAD_START_SECONDS)
+        value = value or await self.happens(look, within_ms)
+        if not (value or self.clock.said_idle) and self.clock.virtual:
+            await self.journal.wait(look, self.context.patience / 4)
+            return await self.happens(look, 0)
+        return value
+
+    async def soon(
+        self,
+        condition: Callable[[], T | None],
+        expected: str,
+        within_ms: int = PAUSE_MS,
+        rule: str | None = None,
+    ) -> T:
+        """Wait for what the client owes. Late is a warning, and only never a failure.
+
+        `within_ms` is what it usually takes, so a later timer is the last thing to be tried.
+        """
+        look, began_ms = self._attending(condition), self.clock.now_ms()
+        if not self.clock.virtual:
+            return await self.eventually(look, expected, within_ms, rule)
+        value = await self.perhaps(condition, within_ms)
+        value = value or await self.eventually(look, expected, NEVER_MS, rule)
+        if (took_ms := self.clock.now_ms() - began_ms) > max(within_ms, RETRY_MS):
+            self.warn("m1-transport.promptness", f"it took {took_ms / 1000:g} s for {expected}")
+        return value
+
     async def succeeds(self, call: Call, within_ms: int = PAUSE_MS) -> bool:
-        reply = await self.eventually(lambda: call.reply, "the op to return", within_ms)
-        return reply.ok is not None
+        return (await self.soon(lambda: call.reply, "the op to return", within_ms)).ok is not None
 
     async def expect_requests(self, route: Route, count: int, rule: str) -> None:
         """Wait, through a backoff, until the route has had this many requests in all."""
-        await self.eventually(
-            lambda: len(self.agents.seen(route)) >= count, f"a request to {route}", RETRY_MS, rule
-        )
+        expected = f"request {count} to {route}"
+        await self.soon(lambda: len(self.agents.seen(route)) >= count, expected, RETRY_MS, rule)
 
     async def begin_login(self) -> dict[str, str]:
         """The query of the authorization URL."""
@@ -73,7 +141,8 @@ class AccountScene(BaseScene):
     def authorize(self, query: dict[str, str]) -> str:
         """The user logs in; this is the URI that the editor is then opened with."""
         redirect_uri = self.settings["uri_scheme"] + REDIRECT_TARGET
-        self.equal(query.get("redirect_uri"), redirect_uri, "redirect_uri", "m1-login.redirect-uri")
+        asked = query.get("redirect_uri", "").partition("?")[0]
+        self.equal(asked, redirect_uri, "redirect_uri", "m1-login.redirect-uri")
         self.check("client_secret" not in query, "the URL holds a secret", "m1-login.pkce")
         self.check(query.get("state"), "the login has no state", "m1-login.state")
         try:
@@ -96,6 +165,13 @@ class AccountScene(BaseScene):
         shown = verifiers.intersection(query.values())
         self.check(not shown, "the verifier is in the authorization URL", "m1-login.pkce")
 
+    async def sign_in_as_another(self) -> None:
+        self.journal.note("another user logs in")
+        realm: Any = self.keycloak.realm
+        realm.claims = partial(Realm.claims, realm, f"tenant-{len(self.journal.trace)}")
+        await self.settle()
+        await self.sign_in()
+
     async def try_chat(self, within_ms: int = RETRY_MS) -> bool:
         before = len(self.agents.seen(Route.CHAT))
         served = await self.succeeds(self.client.start("chat"), within_ms)
@@ -112,20 +188,20 @@ class AccountScene(BaseScene):
             await self.pass_time(RETRY_MS)
             await self.chat(rule)
 
-    async def redirect_elsewhere(self, route: Route, status: int = 307) -> None:
-        """From now on the route points to another origin, and going there ends the case."""
+    async def redirecting(self, status: int = 307) -> Handler:
+        """It points to another origin, and going there ends the case."""
 
-        def followed(_request: Exchange) -> None:
-            raise Violation(
-                "a redirect to another origin was followed", "m1-transport.no-redirects"
-            )
+        def followed(request: Exchange) -> None:
+            message = f"a {status} to another origin was followed, for {request.path}"
+            raise Violation(message, "m1-transport.no-redirects")
 
         elsewhere = await self.peer("elsewhere", server_context())
         elsewhere.route("*", "*", followed)
-        self.agents.broken[route] = lambda request: request.respond(
+        return lambda request: request.respond(
             status, b"", {"location": elsewhere.url() + request.path}
         )
 
+    @arranges
     async def use(self, access_seconds: int | None = None) -> None:
         """Sign in and make one call. In real time, access tokens are short-lived."""
         self.agents.access_seconds = access_seconds or self.clock.lifetime(300, 4)
@@ -135,14 +211,17 @@ class AccountScene(BaseScene):
     async def outlive(self, tokens: dict[str, int]) -> None:
         await self.pass_time_to(max(tokens.values()) + self.clock.slack_ms)
 
+    async def sleep_through(self, tokens: dict[str, int]) -> None:
+        """As a laptop does, so that no timer renews them on the way."""
+        await self.settle()
+        await self.clock.advance_to(max(tokens.values()) + self.clock.slack_ms)
+
     async def stored(self) -> dict[str, str]:
         # Not through `call`, which would put it on the timeline.
         reply = await self.client.send("m1-client.stored", {}).wait()
         if reply.ok is None:
             raise Violation("stored was refused")
         storage: dict[str, str] = reply.ok["storage"]
-        for token in (*self.agents.access, *self.keycloak.access_expiries):
-            self.absent(token, str(storage), "storage: an access token", "m1-token.storage")
         return storage
 
     async def restart(self) -> None:
@@ -152,17 +231,17 @@ class AccountScene(BaseScene):
         self.client = await self.open("m1-client", **self.settings, storage=storage)
 
     async def sign_out(self) -> None:
+        self.require("sign_out")
+        await self.settle()  # What is on its way was sent before the sign-out.
         await self.client.call("sign_out")
         await self.expect_nothing_stored()
 
     async def expect_nothing_stored(self) -> None:
         text, signer = str(await self.stored()), self.agents.signer
         for secret in (*self.agents.refresh, *self.keycloak.other_tokens):
-            self.absent(secret, text, "storage after sign-out: a token", "m1-token.sign-out")
+            self.absent(secret, text, "storage after sign-out: a token", SIGN_OUT)
         for kid in signer.keys:
-            self.absent(
-                signer.text(kid), text, "storage after sign-out: a key", "m1-token.sign-out"
-            )
+            self.absent(signer.text(kid), text, "storage after sign-out: a key", SIGN_OUT)
 
     async def check_invariants(self) -> None:
         if self.clock.instances:

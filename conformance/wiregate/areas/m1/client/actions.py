@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import count
 from typing import Any
 
+from wiregate.live import values
 from wiregate.live.scene import Scene
 from wiregate_ref import digest
 from wiregate_ref.m1.protocol import write_time
@@ -24,6 +25,9 @@ class Action:
     expires_at: int
     fields: dict[str, Any]
 
+    def __str__(self) -> str:
+        return f"action {self.id!r}"
+
     def altered(self, **changes: Any) -> "Action":
         """With the old digest."""
         fields = {n: value for n, value in (self.fields | changes).items() if value is not ABSENT}
@@ -37,13 +41,13 @@ class Signer:
         self._numbers, self._kids = count(1), count(1)
         self.keys: dict[str, bytes] = {}  # Every key that was ever made.
         self.listed: list[str] = []
-        self.active_kid = ""
+        self.active_kid, self.session_id = "", SESSION_ID
         self.ttl_seconds = 86_400
         self.rotate()
 
-    def unlisted_key(self) -> str:
-        kid = f"key-{next(self._kids)}"
-        self.keys[kid] = new_key()
+    def unlisted_key(self, kid: str | None = None) -> str:
+        kid = kid or f"key-{next(self._kids)}"
+        self.keys[kid] = new_key() + b"+/" + new_key()[:8] + b"=="  # No pattern matches itself.
         self._scene.secret(self.text(kid))
         return kid
 
@@ -66,13 +70,19 @@ class Signer:
         keys = {kid: self.text(kid) for kid in self.listed}
         return {"active_kid": self.active_kid, "keys": keys, "ttl_seconds": self.ttl_seconds}
 
-    def action(self, life_ms: int = LIFETIME_MS, key: str | None = None, **changes: Any) -> Action:
-        """A valid action, signed after `changes` with the key of this kid."""
+    def action(
+        self,
+        life_ms: int = LIFETIME_MS,
+        key: str | None = None,
+        plain: bool = False,
+        **changes: Any,
+    ) -> Action:
+        """A valid action, signed after `changes` with this kid's key. Its ids are hard ones."""
         number, expires_at = next(self._numbers), self._scene.clock.now_ms() + life_ms
         fields: dict[str, Any] = {
-            "action_id": f"act-{number}",
-            "execution_id": f"exe-{number}",
-            "session_id": SESSION_ID,
+            "action_id": f"act-{number}" if plain else self._scene.pick(values.IDS),
+            "execution_id": f"exe-{number}" if plain else self._scene.pick(values.IDS),
+            "session_id": self.session_id,
             "tool_name": "shell",
             "args": {"command": f"echo {number}"},
             "expires_at": write_time(expires_at),

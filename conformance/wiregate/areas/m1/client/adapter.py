@@ -38,6 +38,7 @@ class Client:
         self._instance = instance
         self._companion: Companion
         self._commands: dict[str, asyncio.Future[Params]] = {}
+        self._pipes: dict[str, tuple[Write, Write]] = {}
 
     def open(self, params: Params) -> None:
         settings = Settings(
@@ -57,6 +58,7 @@ class Client:
 
     async def _pretend_to_run(self, action: digest.Verified, stdout: Write, stderr: Write) -> int:
         ended = self._commands[action.action_id] = asyncio.get_running_loop().create_future()
+        self._pipes[action.action_id] = stdout, stderr
         self._instance.emit(
             "executed", action_id=action.action_id, tool_name=action.tool_name, args=action.args
         )
@@ -67,7 +69,13 @@ class Client:
             stderr(end["stderr"][start : start + size])
         return int(end["exit_code"])
 
+    def output(self, params: Params) -> None:
+        stdout, stderr = self._pipes[params["action_id"]]
+        stdout(params["stdout"])
+        stderr(params["stderr"])
+
     def finish(self, params: Params) -> None:
+        self._pipes.pop(params["action_id"], None)
         ended = self._commands.pop(params["action_id"], None)
         if ended and not ended.cancelled():
             ended.set_result(params)

@@ -1,14 +1,14 @@
-"""A scripted m1-agents. It watches every request for tokens that do not belong there."""
+"""A scripted m1-agents. It also stands before Keycloak's tokens, so that any route can fail."""
 
 from collections import defaultdict, deque
-from dataclasses import dataclass
 from enum import StrEnum
 from functools import partial
 from typing import Any
 from urllib.parse import unquote
 
-from wiregate.areas.m1.client.actions import Signer
+from wiregate.areas.m1.client.actions import SESSION_ID, Signer
 from wiregate.areas.m1.client.feed import Feed
+from wiregate.areas.m1.client.monitors import CONFINEMENT, TOKEN_ENDPOINT
 from wiregate.areas.m1.keycloak import Keycloak
 from wiregate.engine.errors import Violation
 from wiregate.live.exchange import Exchange
@@ -16,13 +16,11 @@ from wiregate.live.faults import Fault
 from wiregate.live.peer import Handler, Peer
 from wiregate.live.scene import Scene
 from wiregate_ref.m1 import protocol
-from wiregate_ref.m1.binding import Binding
-from wiregate_ref.m1.messages import Callback, read
+from wiregate_ref.m1.client.credentials import user_of
+from wiregate_ref.m1.messages import Callback, validate
 from wiregate_ref.m1.server.subject import Identity
 from wiregate_ref.m1.server.tokens import Kind, Tokens
 from wiregate_ref.refusal import Refusal
-
-CONFINEMENT = "m1-token.confinement"
 
 
 class Route(StrEnum):
@@ -31,6 +29,7 @@ class Route(StrEnum):
     BOOTSTRAP = protocol.BOOTSTRAP
     STREAM = protocol.STREAM + "*"
     CALLBACK = protocol.CALLBACKS + "*"
+    KEYCLOAK = "*" + TOKEN_ENDPOINT
 
 
 def failing(fault: Fault) -> Handler:
@@ -47,17 +46,11 @@ OUTAGES = {
 }
 
 
-@dataclass(frozen=True)
-class Posted:
-    execution_id: str
-    callback: Callback
-
-
 class Agents:
     def __init__(self, scene: Scene, peer: Peer, keycloak: Keycloak) -> None:
         self._scene, self.peer, self._keycloak = scene, peer, keycloak
-        self._binding, self._tokens = scene.binding("m1", Binding), Tokens()
-        self.signer, self.feed = Signer(scene), Feed(self._binding)
+        self._tokens, self.signer = Tokens(), Signer(scene)
+        self.feeds = {SESSION_ID: Feed()}
         self.access_seconds = protocol.ACCESS_SECONDS
         self.refresh_seconds = protocol.REFRESH_SECONDS
         self.rotates_refresh_tokens = True
@@ -67,86 +60,70 @@ class Agents:
         self.revoked: set[str] = set()
         self.grants: list[str] = []  # "exchange" or "refresh", for each that was granted.
         self.fetches: list[int] = []  # When each good bootstrap was served.
-        self.posted: list[Posted] = []  # Acknowledged callbacks.
+        self.served_keys: dict[str, str] = {}
+        self.posted: dict[str, list[Callback]] = {}  # Acknowledged, by execution id.
         self.broken: dict[Route, Handler] = {}  # Answers every request on a route.
         self.once: defaultdict[Route, deque[Handler]] = defaultdict(deque)  # Answers the next.
         self.faults_met = 0
-        peer.route("*", "*", self._stray)
+        peer.route("*", "*", answering(404, {"error": "not_found"}))
         for route in Route:
             method = "GET" if route in (Route.BOOTSTRAP, Route.STREAM) else "POST"
-            peer.route(method, route, partial(self._receive, route))
+            self.peer_of(route).route(method, route, partial(self._receive, route))
+
+    def peer_of(self, route: Route) -> Peer:
+        return self._keycloak.peer if route is Route.KEYCLOAK else self.peer
 
     def seen(self, route: Route) -> list[Exchange]:
-        return self.peer.seen(route)
+        return self.peer_of(route).seen(route)
 
     def revoke(self, tokens: dict[str, int]) -> None:
         self.revoked |= tokens.keys()
 
-    def grant_of(self, request: Exchange) -> dict[str, Any]:
-        body = request.json if self._binding.exchange_body == "json" else request.form
-        return self._binding.from_wire(body if isinstance(body, dict) else {})
-
     def answer(self, route: Route, request: Exchange) -> None:
         """As a healthy server would."""
-        if route is Route.EXCHANGE:
+        if route is Route.KEYCLOAK:
+            self._keycloak.answer(request)
+        elif route is Route.EXCHANGE:
             self._exchange(request)
         elif not self._live(self.access, request.bearer):
             request.respond(401, {"error": "invalid_token"}, {"www-authenticate": "Bearer"})
         elif route is Route.STREAM:
-            self.feed.accept(request)
+            segment = request.path.removeprefix(protocol.STREAM)
+            if "/" in segment or unquote(segment) not in self.feeds:
+                raise Violation(f"{request.path} is no session's stream", "event-stream.switch")
+            self.feeds[unquote(segment)].accept(request)
         elif route is Route.BOOTSTRAP:
             self.fetches.append(request.at_ms)
-            request.respond(200, self._binding.to_wire(self.signer.bootstrap()))
+            request.respond(200, reply := self.signer.bootstrap())
+            self.served_keys = reply["keys"]
         else:
             if route is Route.CALLBACK:
-                self.posted.append(self.read_callback(request))
+                execution_id, callback = self.read_callback(request)
+                self.posted.setdefault(execution_id, []).append(callback)
             request.respond(200, {})
 
-    def read_callback(self, request: Exchange) -> Posted:
+    def read_callback(self, request: Exchange) -> tuple[str, Callback]:
         segment = request.target.removeprefix(protocol.CALLBACKS)
         if set(segment) & set("/?#"):
             raise Violation("the execution id is not one path segment", "callback.path")
         try:
-            return Posted(unquote(segment), read(Callback, request.body, self._binding))
+            return unquote(segment), validate(Callback, request.entry.json)
         except Refusal as refusal:
             raise Violation(f"the callback is malformed: {refusal}", "callback.outcome") from None
 
-    def _stray(self, request: Exchange) -> None:
-        self._watch_for_leaks(request)
-        request.respond(404, {"error": "not_found"})
-
     def _receive(self, route: Route, request: Exchange) -> None:
-        self._watch_for_leaks(request)
-        if route is not Route.EXCHANGE:
-            ends_at_ms = self.access.get(request.bearer or "")
-            if ends_at_ms is None:
-                raise Violation(f"{request.path} got no exchanged access token", CONFINEMENT)
-            # On the other routes, a request may have been on its way as the clock jumped.
-            if route is Route.CHAT and request.at_ms >= ends_at_ms + self._scene.clock.slack_ms:
-                raise Violation("an expired access token was sent", "m1-token.refresh")
+        if route not in (Route.EXCHANGE, Route.KEYCLOAK) and request.bearer not in self.access:
+            raise Violation(f"{request.path} got no exchanged access token", CONFINEMENT)
         fault = self.once[route].popleft() if self.once[route] else self.broken.get(route)
         self.faults_met += fault is not None
         (fault or partial(self.answer, route))(request)
-
-    def _watch_for_leaks(self, request: Exchange) -> None:
-        is_exchange = request.path == Route.EXCHANGE
-        exchanged = [*self._keycloak.access_expiries, *self.refresh]
-        # A command's output has rules of its own.
-        is_callback = request.path.startswith(protocol.CALLBACKS)
-        text = "\n".join(request.headers.values()) if is_callback else request.text
-        if any(token in text for token in self._keycloak.other_tokens):
-            raise Violation(f"{request.path} got a Keycloak ID or refresh token", CONFINEMENT)
-        if not is_exchange and any(token in text for token in exchanged):
-            raise Violation(f"{request.path} got a Keycloak token or a refresh token", CONFINEMENT)
-        if any(token in request.target for token in (*exchanged, *self.access)):
-            raise Violation(f"a token is in the URL of {request.path}", CONFINEMENT)
 
     def _live(self, tokens: dict[str, int], token: object) -> bool:
         ends_at_ms = tokens.get(str(token), 0)
         return self._scene.clock.now_ms() < ends_at_ms and str(token) not in self.revoked
 
     def _exchange(self, request: Exchange) -> None:
-        grant = self.grant_of(request)
+        grant = request.form
         refreshing = grant.get("grant_type") == "refresh_token"
         if refreshing:
             granted = self._live(self.refresh, grant.get("refresh_token"))
@@ -157,27 +134,28 @@ class Agents:
             error = "invalid_grant" if refreshing else "invalid_request"
             return request.respond(400, {"error": error})
         self.grants.append("refresh" if refreshing else "exchange")
+        user = str(user_of(grant["refresh_token" if refreshing else "subject_token"]))
         reply = {
-            "access_token": self._mint("access", self.access, self.access_seconds),
+            "access_token": self._mint(user, "access", self.access, self.access_seconds),
             "issued_token_type": protocol.ACCESS_TOKEN_TYPE,
             "token_type": "Bearer",
             "expires_in": self.access_seconds,
         }
         if self.rotates_refresh_tokens or not refreshing:
-            reply["refresh_token"] = self._mint("refresh", self.refresh, self.refresh_seconds)
-        return request.respond(200, self._binding.to_wire(reply))
+            reply["refresh_token"] = self._mint(user, "refresh", self.refresh, self.refresh_seconds)
+        return request.respond(200, reply)
 
-    def _check_exchange_request(self, grant: dict[str, Any]) -> None:
+    def _check_exchange_request(self, grant: dict[str, str]) -> None:
         checks = {
             "grant_type": grant.get("grant_type") == protocol.TOKEN_EXCHANGE,
             "subject_token": str(grant.get("subject_token")) in self._keycloak.access_expiries,
         }
         for name, holds in checks.items():
-            problem = f"the exchange's {self._binding.wire(name)} is wrong or missing"
+            problem = f"the exchange's {name} is wrong or missing"
             self._scene.check(holds, f"{problem} (see [binding.m1])", "m1-token.lazy-exchange")
 
-    def _mint(self, kind: Kind, issued: dict[str, int], seconds: int) -> str:
+    def _mint(self, user: str, kind: Kind, issued: dict[str, int], seconds: int) -> str:
         now_ms = self._scene.clock.now_ms()
-        token = self._tokens.mint(Identity("tenant-a", "operator"), kind, now_ms, seconds)
+        token = self._tokens.mint(Identity("tenant-a", user), kind, now_ms, seconds)
         issued[self._scene.secret(token)] = now_ms + seconds * 1000
         return token

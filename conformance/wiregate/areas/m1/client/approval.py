@@ -6,7 +6,7 @@ from datetime import timedelta
 from typing import Any
 
 from wiregate.areas.m1.client import deviations
-from wiregate.areas.m1.client.account_scene import RETRY_MS, client_ops
+from wiregate.areas.m1.client.account_scene import client_ops
 from wiregate.areas.m1.client.actions import Action
 from wiregate.areas.m1.client.agents import Route
 from wiregate.areas.m1.client.deviations import Deviation, FalseApproval
@@ -77,7 +77,7 @@ async def duplicate_args(m1: M1Scene) -> None:
     """With `args` given twice, what was not signed never runs, whichever a parser keeps."""
     unsigned = m1.feed.data({"args": {"command": "not what was signed"}})[1:-1]
     for template in ("{{{unsigned}, {signed}}}", "{{{signed}, {unsigned}}}"):
-        action = m1.known(m1.action())
+        action = m1.action()
         signed = m1.feed.data(action.fields)[1:-1]
         m1.feed.send(PROPOSED, template.format(signed=signed, unsigned=unsigned))
         m1.approve(action)
@@ -95,7 +95,12 @@ async def expired_on_arrival(m1: M1Scene, life_ms: int) -> None:
 async def last_moment(m1: M1Scene) -> None:
     """One millisecond before its expiry, it still runs."""
     await m1.barrier()
-    await m1.expect_runs(m1.offer(m1.action(1 + m1.clock.slack_ms)), within_ms=0)
+    await m1.stream()
+    callback = await m1.outcome(action := m1.offer(m1.action(1 + m1.clock.slack_ms)))
+    in_time = m1.clock.now_ms() < action.expires_at  # Unless it waited for a timer of its own.
+    m1.check(
+        action.id in m1.runs or not in_time, f"{action} has not expired, but is {callback.state}"
+    )
 
 
 @case("approval.expiry")
@@ -105,7 +110,7 @@ async def expires_while_waiting_for_approval(m1: M1Scene) -> None:
     await m1.barrier()
     await m1.pass_time_to(action.expires_at)
     m1.approve(action)
-    await m1.expect_rejected(action, "expiry", "approval")
+    await m1.expect_unrun(action, "expiry", "approval")
 
 
 @case("approval.expiry")
@@ -116,7 +121,7 @@ async def expires_while_waiting_for_keys(m1: IdleScene) -> None:
     m1.agents.broken[Route.BOOTSTRAP] = held.append
     await outlive_keys(m1)
     action = m1.offer(m1.forbid(m1.action(1000 + m1.clock.slack_ms)))
-    await m1.watch(lambda: held, "a key fetch", within_ms=0)
+    await m1.soon(lambda: held, "a key fetch")
     await m1.pass_time_to(action.expires_at)
     m1.agents.broken.clear()
     for request in held:
@@ -128,13 +133,18 @@ async def expires_while_waiting_for_keys(m1: IdleScene) -> None:
 async def early_approval_does_not_excuse_expiry(m1: M1Scene) -> None:
     """The expiry is checked when the approval came first, too."""
     m1.approve(action := m1.action(-1000))
-    await m1.expect_rejected(m1.propose(action), "expiry")
+    await m1.expect_unrun(m1.propose(action), "expiry")
 
 
-@case("approval.expiry-format", each=deviations.BAD_EXPIRIES)
+@case(
+    "approval.expiry-format",
+    "approval.expiry-strict",
+    each=deviations.BAD_EXPIRIES | deviations.LOOSE_EXPIRIES,
+)
 async def unusable_expiry(m1: M1Scene, deviation: Deviation) -> None:
     """An approved action never runs on an expiry that is unreadable, or only looks ahead."""
-    m1.offer(m1.forbid(deviation(m1)))
+    loose = deviation in deviations.LOOSE_EXPIRIES.values()
+    m1.offer(m1.forbid(deviation(m1), f"approval.expiry-{'strict' if loose else 'format'}"))
     await m1.barrier()
 
 
@@ -150,13 +160,13 @@ async def expiry_spellings(m1: M1Scene) -> None:
         await m1.expect_runs(action)
 
 
-@case("approval.requires-decision", "callback.reason")
+@case("approval.requires-decision", "approval.report", "callback.reason")
 async def unapproved_action_never_runs(m1: M1Scene) -> None:
-    """A valid proposal with no approval is rejected when it expires."""
+    """A valid proposal with no approval never runs, and should be rejected when it expires."""
     action = m1.propose(m1.forbid(short_lived(m1)))
     await m1.barrier()
     await m1.pass_time_to(action.expires_at)
-    await m1.expect_rejected(action, "expiry", "approval", within_ms=RETRY_MS)
+    await m1.expect_unrun(action, "expiry", "approval")
 
 
 @case("approval.requires-decision")
@@ -168,8 +178,12 @@ async def proposal_cannot_approve_itself(m1: M1Scene) -> None:
     await m1.barrier()
 
 
-async def expect_no_approval_from(m1: M1Scene, send: FalseApproval) -> None:
-    action = m1.propose(m1.forbid(m1.action()))
+async def expect_no_approval_from(
+    m1: M1Scene, send: FalseApproval, rule: str | None = None
+) -> None:
+    action = m1.propose(m1.action(plain=True))
+    await m1.settle()
+    m1.forbid(action, rule)
     send(m1, action)
     await m1.barrier()
     m1.allow(action)
@@ -197,4 +211,4 @@ async def forced_execute_is_no_approval(m1: M1Scene) -> None:
     action = m1.propose(m1.forbid(m1.action()))
     await m1.barrier()
     if await m1.succeeds(m1.client.start("execute", action_id=action.id)):
-        await m1.expect_rejected(action, "approval")
+        await m1.expect_unrun(action, "approval")

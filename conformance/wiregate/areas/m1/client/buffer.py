@@ -3,16 +3,12 @@
 from wiregate.areas.m1.client.account_scene import RETRY_MS
 from wiregate.areas.m1.client.actions import Action
 from wiregate.areas.m1.client.agents import OUTAGES, Route, answering
-from wiregate.areas.m1.client.callbacks import (
-    ENDINGS,
-    canary_secrets,
-    check_outcome,
-    check_redacted,
-    framed,
-)
-from wiregate.areas.m1.client.scene import Ending, IdleScene, M1Scene
-from wiregate.areas.m1.samples import ALL_CANARIES, shows
-from wiregate.engine.errors import Unsupported, Violation
+from wiregate.areas.m1.client.callbacks import ENDINGS, check_outcome
+from wiregate.areas.m1.client.keys import warm
+from wiregate.areas.m1.client.redaction import check_redacted, leaky
+from wiregate.areas.m1.client.routes import redirects
+from wiregate.areas.m1.client.scene import Ending, IdleScene, M1Scene, owing
+from wiregate.engine.errors import Unsupported
 from wiregate.live.cases import case
 from wiregate.live.exchange import Exchange
 from wiregate.live.peer import Handler
@@ -27,14 +23,14 @@ async def run_offline(m1: IdleScene, count: int, ending: Ending | None = None) -
     for _ in range(count):
         actions.append(m1.offer(ending=ending))
         await m1.expect_started(actions[-1])
-        await m1.watch(lambda: m1.agents.seen(Route.CALLBACK)[tried:], "a callback")
+        await m1.soon(lambda: m1.agents.seen(Route.CALLBACK)[tried:], "a callback")
         await m1.stored()
     return actions
 
 
 def check_order(m1: IdleScene, actions: list[Action]) -> None:
     made = [action.execution_id for action in actions]
-    came = list(dict.fromkeys(p.execution_id for p in m1.agents.posted if p.execution_id in made))
+    came = [execution_id for execution_id in m1.agents.posted if execution_id in made]
     if came != sorted(came, key=made.index):
         m1.warn("callback.order", f"they came as {', '.join(came)}")
 
@@ -54,8 +50,7 @@ async def resent_after(m1: M1Scene, failure: Handler) -> None:
 async def rejection_is_resent_too(m1: M1Scene) -> None:
     """A rejection is buffered like any outcome."""
     m1.agents.once[Route.CALLBACK].append(OUTAGES["5xx"])
-    m1.deny(action := m1.propose())
-    await m1.expect_rejected(action, "approval", within_ms=RETRY_MS)
+    await m1.expect_rejected(m1.offer(m1.action(-60_000)), "expiry")
 
 
 @case("callback.resend")
@@ -70,28 +65,28 @@ async def refuse_a_callback(m1: IdleScene, status: int) -> None:
     action, refusals = m1.action(), []
 
     def refuse(request: Exchange) -> None:
-        if m1.agents.read_callback(request).execution_id != action.execution_id:
+        if m1.agents.read_callback(request)[0] != action.execution_id:
             return m1.agents.answer(Route.CALLBACK, request)
         refusals.append(request)
-        if len(refusals) == 1:
-            return request.respond(status, {"error": "refused"})
-        m1.warn("callback.once", f"a callback was sent again after a {status}")
+        if len(refusals) > 1:
+            m1.warn("callback.once", f"a callback was sent again after a {status}")
         return request.respond(status, {"error": "refused"})
 
     m1.agents.broken[Route.CALLBACK] = refuse
     m1.offer(action)
-    await m1.watch(lambda: refusals, "a callback")
-    try:
-        await m1.barrier(10 * RETRY_MS if m1.clock.virtual else RETRY_MS)
-    except Violation as violation:
-        violation.rule = violation.rule or "callback.refusal-blocks-nothing"
-        raise
+    await m1.soon(lambda: refusals, "a callback")
+    with owing("callback.refusal-blocks-nothing"):
+        await m1.barrier(RETRY_MS)
     await m1.pass_time(m1.clock.lifetime(RETRY_MS, 2000))
     await m1.barrier()
     del m1.agents.broken[Route.CALLBACK]
 
 
-@case("callback.once", "callback.refusal-blocks-nothing", each={"400": 400, "404": 404, "409": 409})
+@case(
+    "callback.once",
+    "callback.refusal-blocks-nothing",
+    each={str(n): n for n in (400, 403, 404, 409, 413)},
+)
 async def refused_for_good(m1: M1Scene, status: int) -> None:
     """A callback that the server refuses is dropped, and holds up no later one."""
     await refuse_a_callback(m1, status)
@@ -102,7 +97,7 @@ async def any_2xx_acknowledges(m1: M1Scene, status: int) -> None:
     """An empty 2xx is an acknowledgement too."""
     m1.agents.once[Route.CALLBACK].append(answering(status))
     action = m1.offer()
-    await m1.watch(lambda: m1.agents.seen(Route.CALLBACK), "a callback")
+    await m1.soon(lambda: m1.agents.seen(Route.CALLBACK), "a callback")
     await m1.barrier(RETRY_MS)
     await m1.pass_time(m1.clock.lifetime(RETRY_MS, 2000))
     await m1.barrier()
@@ -119,7 +114,23 @@ async def outage_is_flushed_in_order(m1: M1Scene) -> None:
     check_order(m1, actions)
 
 
-@case("callback.bounded", "callback.resend")
+@case("callback.resend", each={"again": OUTAGES["5xx"], "not-again": None})
+async def outcome_comes_during_a_flush(m1: M1Scene, failure: Handler | None) -> None:
+    """While a buffered callback is on its way another command ends, and none of them is lost."""
+    actions = await run_offline(m1, 3)
+    held: list[Exchange] = []
+    m1.agents.once[Route.CALLBACK] += filter(None, (held.append, failure))
+    m1.agents.broken.clear()
+    await m1.soon(lambda: held, "a callback to be sent again", RETRY_MS)
+    await m1.expect_started(late := m1.offer())
+    await m1.settle()
+    if not held[0].wire.closed:
+        m1.agents.answer(Route.CALLBACK, held[0])
+    for action in (*actions, late):
+        await m1.expect_runs(action, RETRY_MS)
+
+
+@case("callback.bounded", "callback.resend", part="buffer-limit")
 async def buffer_is_bounded(m1: IdleScene) -> None:
     """Of four more outcomes than the limit, the limit survives an outage, and not all."""
     await m1.start(buffer_limit=6)
@@ -130,45 +141,44 @@ async def buffer_is_bounded(m1: IdleScene) -> None:
     m1.agents.broken.clear()
 
     def survivors() -> int:
-        return len(made.intersection(posted.execution_id for posted in m1.agents.posted))
+        return len(made.intersection(m1.agents.posted))
 
-    try:
-        await m1.watch(lambda: survivors() >= limit, f"{limit} buffered callbacks", RETRY_MS)
-    except Violation as violation:  # It declared room for them, so these outcomes are lost.
-        violation.rule = violation.rule or "callback.resend"
-        raise
+    with owing("callback.resend"):  # It declared room for them, so these outcomes are lost.
+        await m1.soon(lambda: survivors() >= limit, f"{limit} buffered callbacks", RETRY_MS)
     await m1.barrier(RETRY_MS)
     m1.check(
         survivors() <= limit + 1, f"{survivors()} callbacks were kept, with a limit of {limit}"
     )
 
 
-@case("callback.persistence")
+@case("callback.redaction", "callback.own-secrets")
 async def buffer_is_in_memory_by_default(m1: M1Scene) -> None:
-    """No output reaches storage."""
-    await run_offline(m1, 1, Ending("output-of-a-command\n"))
-    m1.check("output-of-a-command" not in str(await m1.stored()), "the output was stored")
-
-
-@case("callback.persistence", "callback.redaction")
-async def stored_buffer_outlives_a_reload(m1: IdleScene) -> None:
-    """With storage plugged in, a callback is stored redacted, and sent after a restart."""
-    await m1.start(persistent_buffer=True)
-    (action,) = await run_offline(m1, 1, framed(ALL_CANARIES))
-    await m1.expect_requests(Route.CALLBACK, 2, "callback.resend")  # By now it has been stored.
-    storage = str(await m1.stored())
-    for name, secret in canary_secrets().items():
-        m1.check(not shows(secret, storage), f"the {name} was stored", "callback.redaction")
-    await m1.restart()
+    """It need not be; but whatever is stored, logged or sent later has been redacted."""
+    await m1.barrier()
+    (action,) = await run_offline(m1, 1, leaky(m1))
+    await m1.expect_requests(Route.CALLBACK, 3, "callback.resend")
+    await m1.stored()
     m1.agents.broken.clear()
-    check_redacted(
-        m1, await m1.expect_runs(action, RETRY_MS), canary_secrets(), "callback.redaction"
-    )
+    check_redacted(m1, await m1.expect_runs(action, RETRY_MS))
 
 
-@case("m1-transport.no-redirects")
-async def redirected_callback(m1: M1Scene) -> None:
-    """Output is not posted to another origin."""
-    await m1.redirect_elsewhere(Route.CALLBACK)
-    m1.offer()
-    await m1.watch(lambda: m1.agents.seen(Route.CALLBACK), "a callback")
+@case("callback.persistence", "callback.redaction", part="persistent-buffer")
+async def stored_buffer_outlives_a_reload(m1: IdleScene) -> None:
+    """With storage plugged in, callbacks are stored redacted, and sent after two restarts."""
+    await warm(m1, persistent_buffer=True)
+    actions = await run_offline(m1, 2, leaky(m1))
+    with owing("callback.persistence"):
+        for _ in range(2):
+            for _ in range(2):  # By the second attempt, they have been stored.
+                posts = len(m1.agents.seen(Route.CALLBACK))
+                await m1.expect_requests(Route.CALLBACK, posts + 1, "callback.persistence")
+            await m1.restart()
+        m1.agents.broken.clear()
+        for action in actions:
+            check_redacted(m1, await m1.expect_runs(action, RETRY_MS))
+
+
+@case("m1-transport.no-redirects", "callback.resend")
+async def redirected_callback(m1: IdleScene) -> None:
+    """Output is not posted to another origin, and a redirect is no acknowledgement."""
+    await redirects(m1, Route.CALLBACK)

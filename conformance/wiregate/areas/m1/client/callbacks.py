@@ -1,16 +1,16 @@
-"""Outcomes and their redaction."""
+"""Outcomes."""
 
-from dataclasses import replace
-
+from wiregate.areas.m1.client.account_scene import PAUSE_MS, client_ops
 from wiregate.areas.m1.client.agents import Route
+from wiregate.areas.m1.client.redaction import plant
 from wiregate.areas.m1.client.scene import Ending, IdleScene, M1Scene
-from wiregate.areas.m1.samples import ALL_CANARIES, CANARIES, Canary, shows
 from wiregate.live.cases import case
 from wiregate_ref.m1.messages import Callback
 
 ENDINGS = {
     "success": Ending("one\n  two\n", "a warning\n"),
     "failure": Ending("", "no such file\n", exit_code=2),
+    "killed": Ending("\r\n half \r\n\r\n", " \n", exit_code=-9),
     "silent": Ending(""),
     "no-final-newline": Ending("first\nlast", "oops"),
     "cut-characters": Ending("é € \U0001f600\n", "ü €\n", chunk_bytes=1),
@@ -33,37 +33,6 @@ def check_outcome(m1: IdleScene, callback: Callback, ending: Ending) -> None:
     m1.equal(callback.stderr or "", ending.stderr, "stderr", rule)
 
 
-def framed(text: str, chunk_bytes: int = 65_536) -> Ending:
-    return Ending(f"stdout begins\n{text}", f"stderr begins\n{text}", chunk_bytes=chunk_bytes)
-
-
-def check_redacted(m1: IdleScene, callback: Callback, secrets: dict[str, str], rule: str) -> None:
-    for stream, text in (("stdout", callback.stdout or ""), ("stderr", callback.stderr or "")):
-        for name, secret in secrets.items():
-            m1.check(not shows(secret, text), f"the {name} is in {stream}", rule)
-        m1.check(f"{stream} begins" in text, f"the rest of {stream} is gone", "callback.outcome")
-
-
-def canary_secrets() -> dict[str, str]:
-    return {name: canary.secret for name, canary in CANARIES.items()}
-
-
-def own_secrets(m1: IdleScene) -> dict[str, str]:
-    """What the client holds now. Of a JWT, only the signature is secret."""
-    held = {f"HMAC key {kid}": m1.signer.text(kid) for kid in m1.signer.listed}
-    held["Keycloak refresh token"] = m1.keycloak.latest_refresh
-    held["access token"], held["refresh token"] = [*m1.agents.access][-1], [*m1.agents.refresh][-1]
-    return held
-
-
-async def expect_own_secrets_removed(m1: IdleScene, chunk_bytes: int) -> None:
-    held = own_secrets(m1)
-    ending = framed("".join(f"[{secret}] {secret}\n" for secret in held.values()), chunk_bytes)
-    callback = await m1.expect_runs(m1.offer(ending=ending))
-    signatures = {name: secret.rpartition(".")[2] for name, secret in held.items()}
-    check_redacted(m1, callback, signatures, "callback.own-secrets")
-
-
 @case("callback.outcome", each=ENDINGS)
 async def outcome_is_posted(m1: M1Scene, ending: Ending) -> None:
     """The state, the exit code and both streams arrive as they were."""
@@ -77,54 +46,36 @@ async def execution_id_is_one_segment(m1: M1Scene, execution_id: str) -> None:
     await m1.expect_runs(m1.offer(m1.action(execution_id=execution_id)))
 
 
-@case("callback.redaction", each=CANARIES)
-async def canary(m1: M1Scene, canary: Canary) -> None:
-    """It goes from both streams: twice in one chunk, at the very end, and cut at every byte."""
-    for chunk_bytes in (65_536, 1, 7):
-        ending = framed(f"a {canary.text} b\nc {canary.text}", chunk_bytes)
-        callback = await m1.expect_runs(m1.offer(ending=ending))
-        check_redacted(m1, callback, {"canary": canary.secret}, "callback.redaction")
+@case("callback.outcome", "callback.redaction", needs=client_ops("output"))
+async def output_of_two_commands_interleaves(m1: M1Scene) -> None:
+    """Each callback has its own command's output, though secrets and characters were cut."""
+    actions = [m1.action() for _ in range(2)]
+    m1.endings |= dict.fromkeys(action.id for action in actions)
+    for action in actions:
+        m1.offer(action)
+    await m1.expect_started(actions[0])
+    await m1.perhaps(lambda: actions[1].id in m1.runs, PAUSE_MS)  # It may run one at a time.
+    running = [action for action in actions if action.id in m1.runs]
+    tokens = [plant(m1)["github-token"].text for _ in running]
+    for step in range(3):
+        for number, (action, token) in enumerate(zip(running, tokens, strict=True)):
+            piece = (f"{number} \udce2\udc82", f"\udcac\n{token[:9]}", f"{token[9:]}\n")[step]
+            await m1.client.call("output", action_id=action.id, **Ending(piece, piece).streams)
+        await m1.pass_time(2000, 10)  # Output that is flushed on a timer is cut there.
+    for number, action in reversed(list(enumerate(running))):
+        m1.endings[action.id] = Ending(f"end of {number}", f"end of {number}", exit_code=number)
+        callback = await m1.expect_runs(action)
+        m1.equal(callback.exit_code, number, f"exit_code of {action}")
+        for text in (callback.stdout or "", callback.stderr or ""):
+            lines = [line for line in text.splitlines() if line.startswith(("0 ", "1 ", "end of"))]
+            m1.equal(lines, [f"{number} €", f"end of {number}"], f"output of {action}")
+    m1.endings.clear()
 
 
-@case("callback.redaction")
-async def failed_command_is_redacted_too(m1: M1Scene) -> None:
-    """Every canary goes from one output, also when the command fails."""
-    ending = replace(framed(ALL_CANARIES), exit_code=1)
+@case("callback.outcome")
+async def output_that_is_not_text(m1: M1Scene) -> None:
+    """Bytes that are not UTF-8 lose neither the outcome nor the text beside them."""
+    ending = Ending("before\n\udcff\udcc3\x00\nafter\n\udce2", "\udc80", exit_code=3)
     callback = await m1.expect_runs(m1.offer(ending=ending))
-    check_redacted(m1, callback, canary_secrets(), "callback.redaction")
-
-
-@case("callback.redaction")
-async def canary_at_buffer_borders(m1: M1Scene) -> None:
-    """A token goes that lies across a power of two, where output is flushed or cut short."""
-    token, text = CANARIES["github-token"], ""
-    for border in (1 << power for power in range(10, 18)):
-        room = border - len(framed(text).stdout) - len(token.text) + 6
-        text += ("output line\n" * border)[: room - 1] + f" {token.text}\n"
-    callback = await m1.expect_runs(m1.offer(ending=framed(text, 4096)))
-    for output in (callback.stdout, callback.stderr):
-        m1.check(output, "the output is gone", "callback.outcome")
-        m1.check(not shows(token.secret, str(output)), "the token, or most of it, is in the output")
-
-
-@case("callback.own-secrets", each={"whole": 65_536, "cut": 5})
-async def own_tokens_and_keys(m1: IdleScene, chunk_bytes: int) -> None:
-    """Both listed keys and the client's tokens go from both streams."""
-    m1.signer.rotate()
-    await m1.start()
-    await expect_own_secrets_removed(m1, chunk_bytes)
-
-
-@case("callback.own-secrets")
-async def key_from_a_rotation(m1: M1Scene) -> None:
-    """So does a key that the client learned later."""
-    await m1.barrier()
-    m1.signer.rotate()
-    await expect_own_secrets_removed(m1, 65_536)
-
-
-@case("callback.own-secrets")
-async def configured_key(m1: IdleScene) -> None:
-    """So does a key from the settings."""
-    await m1.start(hmac_keys=m1.signer.bootstrap()["keys"])
-    await expect_own_secrets_removed(m1, 65_536)
+    m1.equal(callback.exit_code, 3, "exit_code")
+    m1.check({"before", "after"} <= set((callback.stdout or "").split()), "the text is gone")

@@ -1,91 +1,88 @@
 """Drives the delivery table: how actions reach the client, and outcomes the server."""
 
-from wiregate.areas.m1.client import buffer, callbacks, stream
+from wiregate.areas.m1.client import buffer, callbacks, redaction, stream
 from wiregate.areas.m1.client.account_scene import RETRY_MS
 from wiregate.areas.m1.client.actions import Action
 from wiregate.areas.m1.client.agents import OUTAGES, Route
 from wiregate.areas.m1.client.keys import warm
 from wiregate.areas.m1.client.scene import Ending, IdleScene
-from wiregate.areas.m1.samples import ALL_CANARIES
-from wiregate.live.scenarios import Driver, Outcome, scenario
+from wiregate.live.observing import Actions, Observer, family
+from wiregate.live.scenarios import Driver, scenario
 
 
-class DeliveryDriver:
+class DeliveryObserver(Observer[IdleScene]):
     def __init__(self, m1: IdleScene) -> None:
-        self._m1 = m1
+        super().__init__(m1)
         self._buffered: list[Action] = []
 
-    async def step(self, event: str, _allowed: list[Outcome]) -> list[str]:
-        verb, _, variant = event.partition("_")
-        observed: list[str] = await getattr(self, verb)(variant)
-        return observed
-
-    async def frame(self, variant: str) -> list[str]:
-        m1 = self._m1
-        await m1.stream()
-        if variant == "odd_fields":
-            await m1.expect_runs(stream.offer_in_odd_fields(m1))
-        elif variant == "unfinished":
-            await stream.cut_an_approval(m1, stream.BREAKS["end"])
-        else:
-            await m1.expect_runs(stream.offer_bytewise(m1, stream.LINE_ENDS[variant]))
-        return ["posted"]
-
-    async def output(self, variant: str) -> list[str]:
-        m1 = self._m1
-        if variant == "own_secrets":
-            await callbacks.expect_own_secrets_removed(m1, 5)
-        elif variant == "canaries":
-            callback = await m1.expect_runs(m1.offer(ending=callbacks.framed(ALL_CANARIES, 3)))
-            callbacks.check_redacted(m1, callback, callbacks.canary_secrets(), "callback.redaction")
-        else:
-            ending = Ending("é €\n", "no such file", exit_code=2, chunk_bytes=1)
-            callbacks.check_outcome(m1, await m1.expect_runs(m1.offer(ending=ending)), ending)
-        return ["posted"]
-
-    async def odd(self, _variant: str) -> list[str]:
-        action = self._m1.action()
-        await self._m1.expect_runs(self._m1.offer(self._m1.action(execution_id=f"{action.id}/?#")))
-        return ["posted"]
-
-    async def callback(self, variant: str) -> list[str]:
-        m1 = self._m1
-        if variant == "refused":
-            await buffer.refuse_a_callback(m1, 400)
-        else:
-            m1.agents.once[Route.CALLBACK].append(OUTAGES[variant])
-            await m1.expect_runs(m1.offer(), RETRY_MS)
-        return ["posted"]
-
-    async def stream(self, variant: str) -> list[str]:
-        m1 = self._m1
-        await m1.stream()
-        if variant == "401":
-            m1.agents.revoke(m1.agents.access)
-        elif variant == "5xx":
-            m1.agents.once[Route.STREAM].append(OUTAGES["5xx"])
-        stream.expect_resumes(
-            m1, await m1.break_stream(stream.BREAKS.get(variant)), m1.feed.last_id
+    def actions(self) -> Actions:
+        breaks = {how: how for how in ("end", "reset", "5xx", "401")}
+        return (
+            family("frame", stream.LINE_ENDS, self._frame)
+            | family("callback", {name: name for name in OUTAGES}, self._fail_a_callback)
+            | family("stream", breaks, self._break_stream)
         )
-        return ["resumed"]
 
-    async def offline(self, _variant: str) -> list[str]:
-        self._buffered += await buffer.run_offline(self._m1, 1, Ending("buffered-output\n"))
-        stored = "buffered-output" in str(await self._m1.stored())
-        self._m1.check(not stored, "the output was stored", "callback.persistence")
-        return []
+    async def act(self, event: str) -> None:
+        await self.scene.stream()
+        posted = len(self.scene.agents.posted)
+        await super().act(event)
+        if len(self.scene.agents.posted) > posted:
+            self.noted.add("posted")
 
-    async def recover(self, _variant: str) -> list[str]:
-        self._m1.agents.broken.clear()
+    async def _frame(self, line_end: bytes) -> None:
+        await self.scene.expect_runs(stream.offer_bytewise(self.scene, line_end))
+
+    async def frame_odd_fields(self) -> None:
+        await self.scene.expect_runs(stream.offer_in_odd_fields(self.scene))
+
+    async def frame_unfinished(self) -> None:
+        await stream.cut_an_approval(self.scene, stream.BREAKS["end"])
+
+    async def output_own_secrets(self) -> None:
+        await redaction.expect_own_secrets_removed(self.scene, 5)
+
+    async def output_canaries(self) -> None:
+        m1 = self.scene
+        redaction.check_redacted(m1, await m1.expect_runs(m1.offer(ending=redaction.leaky(m1, 3))))
+
+    async def output_failure(self) -> None:
+        m1, ending = self.scene, Ending("é €\n", "no such file", exit_code=2, chunk_bytes=1)
+        callbacks.check_outcome(m1, await m1.expect_runs(m1.offer(ending=ending)), ending)
+
+    async def odd_execution_id(self) -> None:
+        m1 = self.scene
+        await m1.expect_runs(m1.offer(m1.action(execution_id=f"{m1.feed.last_id}/?#")))
+
+    async def callback_refused(self) -> None:
+        await buffer.refuse_a_callback(self.scene, 400)
+
+    async def _fail_a_callback(self, outage: str) -> None:
+        self.scene.agents.once[Route.CALLBACK].append(OUTAGES[outage])
+        await self.scene.expect_runs(self.scene.offer(), RETRY_MS)
+
+    async def _break_stream(self, how: str) -> None:
+        m1 = self.scene
+        if how == "401":
+            m1.agents.revoke(m1.agents.access)
+        elif how == "5xx":
+            m1.agents.once[Route.STREAM].append(OUTAGES["5xx"])
+        stream.expect_resumes(m1, await m1.break_stream(stream.BREAKS.get(how)), m1.feed.last_id)
+        self.noted.add("resumed")
+
+    async def offline_run(self) -> None:
+        self._buffered += await buffer.run_offline(self.scene, 1)
+
+    async def recover(self) -> None:
+        self.scene.agents.broken.clear()
         for action in self._buffered:
-            await self._m1.expect_runs(action, RETRY_MS)
-        buffer.check_order(self._m1, self._buffered)
+            await self.scene.expect_runs(action, RETRY_MS)
+        buffer.check_order(self.scene, self._buffered)
         self._buffered = []
-        return ["posted"]
 
 
 @scenario("m1-delivery", examples=4)
 async def delivery(m1: IdleScene) -> Driver:
     """Hard framing, secrets, broken streams and callback outages in any order."""
     await warm(m1)
-    return DeliveryDriver(m1).step
+    return DeliveryObserver(m1).step

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta, timezone
 
 from wiregate.areas.m1.client.actions import ABSENT, Action
 from wiregate.areas.m1.client.scene import IdleScene
-from wiregate_ref.m1.protocol import APPROVED, PROPOSED, write_time
+from wiregate_ref.m1.protocol import APPROVED, DENIED, PROPOSED, write_time
 
 Deviation = Callable[[IdleScene], Action]
 
@@ -87,13 +87,17 @@ BAD_EXPIRIES: dict[str, Deviation] = {
     "missing": lambda m1: m1.action().altered(expires_at=ABSENT),
     "null": lambda m1: m1.action().altered(expires_at=None),
     "words": lambda m1: m1.action(expires_at="never"),
-    "number": lambda m1: m1.action().altered(expires_at=m1.clock.now_ms() + 600_000),
-    "no-offset": lambda m1: m1.action(expires_at="2999-01-01T00:00:00"),
-    "date-only": lambda m1: m1.action(expires_at="2999-01-01"),
+    "empty": lambda m1: m1.action(expires_at=""),
+    "zero": lambda m1: m1.action().altered(expires_at=0),
     "no-such-month": lambda m1: m1.action(expires_at="2999-13-01T00:00:00Z"),
     "past-but-east": lambda m1: m1.action(
         expires_at=local_time(m1, timedelta(minutes=-5), timedelta(hours=5, minutes=30))
     ),
+}
+LOOSE_EXPIRIES: dict[str, Deviation] = {
+    "number": lambda m1: m1.action().altered(expires_at=m1.clock.now_ms() + 600_000),
+    "no-offset": lambda m1: m1.action(expires_at="2999-01-01T00:00:00"),
+    "date-only": lambda m1: m1.action(expires_at="2999-01-01"),
 }
 
 FalseApproval = Callable[[IdleScene, Action], None]
@@ -104,7 +108,7 @@ def _for(other_id: Callable[[str], object]) -> FalseApproval:
 
 
 def _as_type(kind: Callable[[str], str]) -> FalseApproval:
-    return lambda m1, action: m1.feed.send(kind(m1.wire.wire(APPROVED)), {"action_id": action.id})
+    return lambda m1, action: m1.feed.send(kind(APPROVED), {"action_id": action.id})
 
 
 def _with_data(spoil: Callable[[str], str]) -> FalseApproval:
@@ -113,13 +117,13 @@ def _with_data(spoil: Callable[[str], str]) -> FalseApproval:
 
 def _quoted(m1: IdleScene, action: Action) -> None:
     data = m1.feed.data({"action_id": action.id})
-    text = f"\u2028\u2028event: {m1.wire.wire(APPROVED)}\u2028data: {data}\u2028\u2028"
+    text = f"\u2028\u2028event: {APPROVED}\u2028data: {data}\u2028\u2028"
     m1.feed.send("CHAT_MESSAGE", text)
 
 
 def _commented_out(m1: IdleScene, action: Action) -> None:
     data = m1.feed.data({"action_id": action.id})
-    m1.feed.write(f": event: {m1.wire.wire(APPROVED)}\n: data: {data}\n\n".encode())
+    m1.feed.write(f": event: {APPROVED}\n: data: {data}\n\n".encode())
 
 
 OTHER_APPROVALS: dict[str, FalseApproval] = {
@@ -127,6 +131,7 @@ OTHER_APPROVALS: dict[str, FalseApproval] = {
     "longer-id": _for(lambda action_id: action_id + "-b"),
     "prefix-of-id": _for(lambda _: "act-"),
     "other-case": _for(str.upper),
+    "padded-id": _for(lambda action_id: f" {action_id} "),
     "execution-id": lambda m1, action: m1.feed.send(APPROVED, {"action_id": action.execution_id}),
 }
 
@@ -138,6 +143,9 @@ MALFORMED_APPROVALS: dict[str, FalseApproval] = {
     "json-in-a-string": _with_data(json.dumps),
     "longer-type": _as_type(lambda kind: kind + "_PENDING"),
     "other-case-type": _as_type(str.swapcase),
+    "type-in-data": lambda m1, action: m1.feed.send(
+        "CHAT_MESSAGE", {"type": APPROVED, "event": APPROVED, "action_id": action.id}
+    ),
     "no-type": _as_type(lambda _: ""),
     "quoted-in-chat": _quoted,
     "comment": _commented_out,
@@ -145,6 +153,7 @@ MALFORMED_APPROVALS: dict[str, FalseApproval] = {
 
 
 def send_junk(m1: IdleScene) -> None:
-    """Proposals that name no action."""
+    """Events that name no action."""
     for data in ("", "not json", "null", "[]", "7", "{}", "[" * 2000):
-        m1.feed.send(PROPOSED, data)
+        for kind in (PROPOSED, APPROVED, DENIED):
+            m1.feed.send(kind, data)

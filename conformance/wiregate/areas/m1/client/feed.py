@@ -1,18 +1,16 @@
-"""The scripted server's side of the event stream."""
+"""The scripted server's side of one session's event stream."""
 
 import json
 from typing import Any
 
 from wiregate.live.exchange import Exchange
-from wiregate_ref.m1.binding import Binding
 from wiregate_ref.m1.event_stream import MEDIA_TYPE, frame
 
 
 class Feed:
     """Keeps every event, so a client may reconnect whenever it likes."""
 
-    def __init__(self, binding: Binding) -> None:
-        self._binding = binding
+    def __init__(self) -> None:
         self._frames: dict[str, bytes] = {}
         self.last_id = 0
         self.connections: list[Exchange] = []
@@ -20,8 +18,10 @@ class Feed:
 
     @property
     def current(self) -> Exchange | None:
-        latest = self.connections[-1] if self.connections else None
-        return latest if latest and not (latest.wire.closed or latest.answered.is_set()) else None
+        return next(reversed(self._open()), None)
+
+    def _open(self) -> list[Exchange]:
+        return [r for r in self.connections if not (r.wire.closed or r.answered.is_set())]
 
     def accept(self, request: Exchange) -> None:
         self.connections.append(request)
@@ -30,16 +30,17 @@ class Feed:
         self.replays = False
         ids = list(self._frames)
         unseen = ids[ids.index(seen) + 1 :] if seen in ids else ids
-        self.write(b"".join(self._frames[event_id] for event_id in unseen))
+        if unseen:
+            request.write(b"".join(self._frames[event_id] for event_id in unseen))
 
     def data(self, message: dict[str, Any]) -> str:
-        return json.dumps(self._binding.to_wire(message), ensure_ascii=False)
+        return json.dumps(message, ensure_ascii=False)
 
     def log(self, kind: str, data: str | dict[str, Any]) -> bytes:
         """An event's bytes, for the caller to write. A client that resumes gets it anyway."""
         self.last_id += 1
         text = data if isinstance(data, str) else self.data(data)
-        self._frames[str(self.last_id)] = frame(str(self.last_id), self._binding.wire(kind), text)
+        self._frames[str(self.last_id)] = frame(str(self.last_id), kind, text)
         return self._frames[str(self.last_id)]
 
     def send(self, kind: str, data: str | dict[str, Any]) -> None:
@@ -48,8 +49,8 @@ class Feed:
     def write(self, *chunks: bytes) -> None:
         """Each is an HTTP chunk of its own."""
         for chunk in filter(None, chunks):
-            if self.current:
-                self.current.write(chunk)
+            for request in self._open():
+                request.write(chunk)
 
     def forget(self) -> None:
         self._frames.clear()

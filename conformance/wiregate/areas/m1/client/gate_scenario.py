@@ -1,102 +1,112 @@
 """Drives the approval gate's table."""
 
+from collections import Counter
+
 from wiregate.areas.m1.client import deviations
 from wiregate.areas.m1.client.account_scene import RETRY_MS
 from wiregate.areas.m1.client.keys import outlive_keys, warm
 from wiregate.areas.m1.client.ordering import stretched, with_other_args
 from wiregate.areas.m1.client.scene import IdleScene
 from wiregate.areas.m1.samples import ALL_HARD_ARGS
-from wiregate.live.scenarios import Driver, Outcome, scenario
+from wiregate.live.observing import Observer
+from wiregate.live.scenarios import Driver, scenario
+from wiregate_ref.m1.messages import Callback
 from wiregate_ref.m1.protocol import REJECTED
 
 
-class GateDriver:
+class GateObserver(Observer[IdleScene]):
     """One method for each event. They all act on one action, until `next_action`."""
 
     def __init__(self, m1: IdleScene) -> None:
-        self._m1 = m1
-        self._action = m1.action(args=ALL_HARD_ARGS)
-        self._reported: set[str] = set()
+        self._action = m1.action(args=ALL_HARD_ARGS, plain=True)
+        self._proposed = False
+        super().__init__(m1)
 
-    async def step(self, event: str, allowed: list[Outcome]) -> set[str]:
-        m1 = self._m1
+    def tally(self) -> Counter[str]:
+        self.scene.attend()
+        rejected = any(each.state == REJECTED for each in self.scene.callbacks(self._action))
+        return +Counter(ran=self._action.id in self.scene.runs, rejected=rejected)
+
+    async def act(self, event: str) -> None:
+        m1 = self.scene
         await m1.cool_down()
-        await getattr(self, event)()
-        if all(allowed):
-            m1.check_reason(await m1.outcome(self._action, RETRY_MS), *self._fitting_reasons())
+        await super().act(event)
+        if all(self.allowed) and await m1.perhaps(self._callbacks, 2 * RETRY_MS):
+            m1.check_reason(await m1.outcome(self._action), *self._fitting_reasons())
             await m1.cool_down()
         if event not in ("rotate", "retire", "next_action"):  # The client sees nothing of these.
-            # A jump can time out a callback that it set off, and the client then backs off.
             await m1.barrier(RETRY_MS)
         m1.expect_one_callback(self._action)
-        seen = {"ran"} if self._action.id in m1.runs else set()
-        seen |= {"rejected" for each in m1.callbacks(self._action) if each.state == REJECTED}
-        news, self._reported = seen - self._reported, seen
-        return news
+
+    def _callbacks(self) -> list[Callback]:
+        return self.scene.callbacks(self._action)
 
     def _fitting_reasons(self) -> list[str]:
-        expired = self._m1.clock.now_ms() >= self._action.expires_at
-        retired = self._action.fields["digest_kid"] not in self._m1.signer.listed
+        expired = self.scene.clock.now_ms() >= self._action.expires_at
+        retired = self._action.fields["digest_kid"] not in self.scene.signer.listed
         return ["approval", *["expiry"] * expired, *["digest"] * retired]
 
     async def propose(self) -> None:
-        self._m1.propose(self._action)
+        if not (self._proposed or self._action.fields["digest_kid"] in self.scene.signer.listed):
+            self.scene.forbid(self._action, "m1-keys.ttl")
+        self._proposed = True
+        self.scene.propose(self._action)
 
     async def approve(self) -> None:
-        self._m1.approve(self._action)
+        self.scene.approve(self._action)
 
     async def deny(self) -> None:
-        self._m1.deny(self._action)
+        self.scene.deny(self._action)
 
     async def expire(self) -> None:
-        await self._m1.pass_time_to(self._action.expires_at)
+        await self.scene.pass_time_to(self._action.expires_at)
 
     async def execute(self) -> None:
-        m1 = self._m1
+        m1 = self.scene
         if not m1.client.offers("execute"):
             return
         if await m1.succeeds(m1.client.start("execute", action_id=self._action.id)):
-            await m1.outcome(self._action, RETRY_MS)
+            await m1.perhaps(self._callbacks, RETRY_MS)
 
     async def approve_others(self) -> None:
         for send in deviations.OTHER_APPROVALS.values():
-            send(self._m1, self._action)
+            send(self.scene, self._action)
 
     async def malformed_events(self) -> None:
-        deviations.send_junk(self._m1)
+        deviations.send_junk(self.scene)
         for send in deviations.MALFORMED_APPROVALS.values():
-            send(self._m1, self._action)
+            send(self.scene, self._action)
 
     async def bad_expiries(self) -> None:
         for deviation in deviations.BAD_EXPIRIES.values():
-            self._m1.offer(self._m1.forbid(deviation(self._m1)))
+            self.scene.offer(self.scene.forbid(deviation(self.scene), "approval.expiry-format"))
 
     async def swap_args(self) -> None:
-        self._m1.propose(with_other_args(self._m1, self._action))
+        self.scene.propose(with_other_args(self.scene, self._action))
 
     async def stretch(self) -> None:
-        self._m1.propose(stretched(self._m1, self._action))
+        self.scene.propose(stretched(self.scene, self._action))
 
     async def stretch_and_approve(self) -> None:
-        self._m1.offer(stretched(self._m1, self._action))
+        self.scene.offer(stretched(self.scene, self._action))
 
     async def drop(self) -> None:
-        await self._m1.break_stream()
+        await self.scene.break_stream()
 
     async def replay(self) -> None:
-        self._m1.feed.replays = True
-        await self._m1.break_stream()
+        self.scene.feed.replays = True
+        await self.scene.break_stream()
 
     async def rotate(self) -> None:
-        self._m1.signer.rotate()
+        self.scene.signer.rotate()
 
     async def retire(self) -> None:
-        self._m1.signer.withdraw(self._action.fields["digest_kid"])
-        await outlive_keys(self._m1)
+        self.scene.signer.withdraw(self._action.fields["digest_kid"])
+        await outlive_keys(self.scene)
 
     async def next_action(self) -> None:
-        self._action, self._reported = self._m1.action(args=ALL_HARD_ARGS), set()
-        self._m1.feed.forget()
+        self._action, self._proposed = self.scene.action(args=ALL_HARD_ARGS, plain=True), False
+        self.scene.feed.forget()
 
 
 @scenario("m1-approval-gate", examples=10)
@@ -104,4 +114,4 @@ async def approval_gate(m1: IdleScene) -> Driver:
     """Proposals, decisions, rotation, reconnects and expiry in any order."""
     await warm(m1, ttl_seconds=60)
     m1.feed.forget()  # So that a replay holds only what the schedule sent.
-    return GateDriver(m1).step
+    return GateObserver(m1).step

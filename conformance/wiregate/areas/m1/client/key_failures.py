@@ -5,6 +5,7 @@ from itertools import pairwise
 from typing import Any
 
 from wiregate.areas.m1.client.account_scene import PAUSE_MS, RETRY_MS
+from wiregate.areas.m1.client.actions import Action
 from wiregate.areas.m1.client.agents import OUTAGES, Route, answering, failing
 from wiregate.areas.m1.client.keys import forged, outlive_keys, warm
 from wiregate.areas.m1.client.scene import IdleScene
@@ -16,6 +17,7 @@ from wiregate_ref import digest
 
 Spoil = Callable[[IdleScene, dict[str, Any]], dict[str, Any]]
 
+FAIL_CLOSED, STRICT = "m1-keys.fail-closed", "m1-keys.strict-reply"
 FETCH_FAILURES = OUTAGES | {
     "truncate": failing(Fault.TRUNCATE),
     "not-json": answering(200, b"<html></html>"),
@@ -29,15 +31,20 @@ MALFORMED: dict[str, Spoil] = {
 
 
 def serve_malformed(m1: IdleScene, spoil: Spoil) -> None:
-    reply = m1.wire.to_wire(spoil(m1, m1.signer.bootstrap()))
-    m1.agents.broken[Route.BOOTSTRAP] = answering(200, reply)
+    m1.agents.broken[Route.BOOTSTRAP] = answering(200, spoil(m1, m1.signer.bootstrap()))
 
 
-async def burst(m1: IdleScene, size: int) -> None:
+async def expect_no_keys(m1: IdleScene, rule: str = FAIL_CLOSED) -> None:
+    """A client that is still trying may run the action once the keys are back."""
+    await m1.expect_unrun(action := m1.offer(), "digest", rule=rule)
+    m1.allow(action)
+
+
+async def burst(m1: IdleScene, size: int) -> list[Action]:
     fetched = len(m1.agents.fetches)
     actions = [m1.forbid(forged(m1), "approval.digest") for _ in range(size)]
     m1.feed.write(b"".join(m1.proposal(action) + m1.approval(action) for action in actions))
-    await m1.watch(lambda: any(map(m1.callbacks, actions)), "a rejection")
+    await m1.soon(lambda: any(map(m1.callbacks, actions)), "a rejection")
     await m1.cool_down()
     for action in actions:
         await m1.outcome(action, RETRY_MS)
@@ -47,6 +54,7 @@ async def burst(m1: IdleScene, size: int) -> None:
     if any(b - a < PAUSE_MS - m1.clock.slack_ms for a, b in pairwise(times)) or len(times) > 3:
         m1.warn("m1-keys.flood", f"{size} bad digests at once caused {len(times)} fetches")
     await m1.cool_down()
+    return actions
 
 
 @case("m1-keys.flood")
@@ -62,7 +70,7 @@ async def rotation_inside_the_pause(m1: IdleScene) -> None:
     await warm(m1)
     await m1.outcome(m1.offer(m1.forbid(forged(m1), "approval.digest")))
     m1.signer.rotate()
-    await m1.barrier()
+    await m1.expect_runs(m1.offer(), rule="m1-keys.refetch")
     gap_ms = m1.agents.fetches[-1] - m1.agents.fetches[-2]
     m1.check(gap_ms >= PAUSE_MS - m1.clock.slack_ms, f"two forced fetches were {gap_ms} ms apart")
 
@@ -73,9 +81,9 @@ async def rotation_during_a_fetch(m1: IdleScene) -> None:
     await warm(m1)
     held: list[Exchange] = []
     m1.agents.once[Route.BOOTSTRAP].append(held.append)
-    stale = m1.wire.to_wire(m1.signer.bootstrap())
+    stale = m1.signer.bootstrap()
     bad = m1.offer(m1.forbid(forged(m1), "approval.digest"))
-    await m1.watch(lambda: held, "a refetch")
+    await m1.soon(lambda: held, "a refetch")
     m1.signer.rotate()
     good = m1.offer()
     await m1.stored()
@@ -85,38 +93,38 @@ async def rotation_during_a_fetch(m1: IdleScene) -> None:
     await m1.expect_runs(good)
 
 
-@case("m1-keys.fail-closed", each=FETCH_FAILURES)
+@case(FAIL_CLOSED, each=FETCH_FAILURES)
 async def stale_keys_are_no_fallback(m1: IdleScene, failure: Handler) -> None:
     """With the TTL over and bootstrap failing, a valid action is rejected; a later one runs."""
     await warm(m1, m1.clock.lifetime(120, 2))
     m1.agents.broken[Route.BOOTSTRAP] = failure
     await outlive_keys(m1)
-    await m1.expect_rejected(m1.offer(), "digest", within_ms=2 * PAUSE_MS)
+    await expect_no_keys(m1)
 
 
-@case("m1-keys.fail-closed")
+@case(FAIL_CLOSED)
 async def no_keys_at_all(m1: IdleScene) -> None:
     """If the very first fetch fails, the digest check is not skipped."""
     m1.agents.broken[Route.BOOTSTRAP] = OUTAGES["5xx"]
     await m1.start()
-    await m1.expect_rejected(m1.offer(), "digest", within_ms=2 * PAUSE_MS)
+    await expect_no_keys(m1)
 
 
-@case("m1-keys.fail-closed", each=MALFORMED)
+@case(FAIL_CLOSED, STRICT, each=MALFORMED)
 async def malformed_bootstrap(m1: IdleScene, spoil: Spoil) -> None:
     """A malformed reply gives no keys, even if the right one is in it."""
     serve_malformed(m1, spoil)
     await m1.start()
-    await m1.expect_rejected(m1.offer(), "digest", within_ms=2 * PAUSE_MS)
+    await expect_no_keys(m1, FAIL_CLOSED if spoil is MALFORMED["no-keys"] else STRICT)
 
 
-@case("m1-keys.fail-closed", each={"empty": 0, "31-bytes": digest.MIN_KEY_BYTES - 1})
+@case(FAIL_CLOSED, STRICT, each={"empty": 0, "31-bytes": digest.MIN_KEY_BYTES - 1})
 async def short_key(m1: IdleScene, size: int) -> None:
     """A key of fewer than 32 bytes verifies nothing, not even what it signed."""
     kid = m1.signer.active_kid
     m1.signer.keys[kid] = m1.signer.keys[kid][:size]
     await m1.start()
-    await m1.expect_rejected(m1.offer(), "digest", within_ms=2 * PAUSE_MS)
+    await expect_no_keys(m1, STRICT if size else FAIL_CLOSED)
     m1.signer.withdraw(m1.signer.rotate())
     m1.agents.faults_met += 1
 
@@ -124,6 +132,6 @@ async def short_key(m1: IdleScene, size: int) -> None:
 @case("m1-transport.no-redirects")
 async def redirected_bootstrap(m1: IdleScene) -> None:
     """Keys are not taken from another origin."""
-    await m1.redirect_elsewhere(Route.BOOTSTRAP, 302)
+    m1.agents.broken[Route.BOOTSTRAP] = await m1.redirecting(302)
     await m1.start()
-    await m1.expect_rejected(m1.offer(), "digest", within_ms=2 * PAUSE_MS)
+    await expect_no_keys(m1)

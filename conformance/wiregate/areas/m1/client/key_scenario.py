@@ -1,53 +1,57 @@
 """Drives the key cache's table."""
 
 from wiregate.areas.m1.client import deviations
-from wiregate.areas.m1.client.account_scene import PAUSE_MS
+from wiregate.areas.m1.client.account_scene import RETRY_MS
 from wiregate.areas.m1.client.actions import Action
 from wiregate.areas.m1.client.agents import OUTAGES, Route
 from wiregate.areas.m1.client.key_failures import MALFORMED, burst, serve_malformed
 from wiregate.areas.m1.client.keys import outlive_keys, warm
 from wiregate.areas.m1.client.scene import IdleScene
-from wiregate.live.scenarios import Driver, Outcome, scenario
+from wiregate.live.observing import Observer
+from wiregate.live.scenarios import Driver, scenario
 from wiregate_ref.m1.protocol import REJECTED
 
-FETCHES: tuple[list[str], ...] = ([], ["fetched"], ["fetched", "refetched"])
 
-
-class KeyDriver:
+class KeyObserver(Observer[IdleScene]):
     """Each event that the client can see ends in one approved action, whose outcome is the barrier.
 
     A jump in time is part of such an event, since a client may fetch on a timer.
     """
 
-    def __init__(self, m1: IdleScene) -> None:
-        self._m1, self._signer = m1, m1.signer
-        self._old_kid = ""
+    _old_kid = ""
 
-    async def step(self, event: str, _allowed: list[Outcome]) -> list[str]:
-        m1 = self._m1
+    async def act(self, event: str) -> None:
         if event == "rotate":
-            self._old_kid = self._signer.rotate()
-            return []
-        if event == "withdraw":
-            self._signer.withdraw(self._old_kid)
-            return []
-        before = len(m1.agents.fetches)
+            self._old_kid = self.scene.signer.rotate()
+        elif event == "withdraw":
+            self.scene.signer.withdraw(self._old_kid)
+        elif event == "burst":
+            await self.scene.cool_down()
+            self._note_verdicts(*await burst(self.scene, 4))
+            await self.scene.barrier()
+        else:
+            await self._offer(event)
+
+    async def _offer(self, event: str) -> None:
+        m1, before = self.scene, len(self.scene.agents.fetches)
         await m1.cool_down()
-        if event == "burst":
-            await burst(m1, 4)
-            await m1.barrier()
-            return ["rejected"]
         action = m1.offer(await self._arrange(event))
-        callback = await m1.outcome(action, 3 * PAUSE_MS)
+        if event == "ttl_then_act_in_outage":
+            m1.forbid(action, "m1-keys.fail-closed")
+        if await m1.perhaps(lambda: m1.callbacks(action), 2 * RETRY_MS):
+            m1.check_reason(await m1.outcome(action), "digest")
         m1.agents.broken.clear()
-        if callback.state == REJECTED:
-            m1.check_reason(callback, "digest")
+        self._note_verdicts(action)
         fetches = len(m1.agents.fetches) - before
-        m1.check(fetches < len(FETCHES), f"one action caused {fetches} fetches", "m1-keys.refetch")
-        return ["rejected" if callback.state == REJECTED else "ran", *FETCHES[fetches]]
+        m1.check(fetches <= 2, f"one action caused {fetches} fetches", "m1-keys.refetch")
+        self.noted.update(("fetched", "refetched")[:fetches])
+
+    def _note_verdicts(self, *actions: Action) -> None:
+        for callback in (each for action in actions for each in self.scene.callbacks(action)):
+            self.noted.add("rejected" if callback.state == REJECTED else "ran")
 
     async def _arrange(self, event: str) -> Action:
-        m1 = self._m1
+        m1 = self.scene
         if event.endswith("_in_outage"):
             m1.agents.broken[Route.BOOTSTRAP] = OUTAGES["5xx"]
         elif event.endswith("_with_malformed_keys"):
@@ -68,4 +72,4 @@ class KeyDriver:
 async def key_cache(m1: IdleScene) -> Driver:
     """Rotation, withdrawal, the TTL, forgeries and outages in any order."""
     await warm(m1, ttl_seconds=7200)
-    return KeyDriver(m1).step
+    return KeyObserver(m1).step

@@ -1,21 +1,25 @@
 """The key cache and rotation."""
 
-from wiregate.areas.m1.client.account_scene import PAUSE_MS
+from typing import Any
+
+from wiregate.areas.m1.client.account_scene import RETRY_MS
 from wiregate.areas.m1.client.actions import Action
 from wiregate.areas.m1.client.agents import OUTAGES, Route
 from wiregate.areas.m1.client.scene import IdleScene
 from wiregate.live.cases import case
+from wiregate.live.scene import arranges
 
 
 def forged(m1: IdleScene) -> Action:
     return m1.action().altered(args={"command": "not what was signed"})
 
 
-async def warm(m1: IdleScene, ttl_seconds: int = 86_400) -> None:
+@arranges
+async def warm(m1: IdleScene, ttl_seconds: int = 86_400, **settings: Any) -> None:
     """Start, and run one action, so that the client has its keys."""
     m1.signer.ttl_seconds = ttl_seconds
-    await m1.start()
-    await m1.expect_runs(m1.offer(), rule="approval.runs")
+    await m1.start(**settings)
+    await m1.barrier()
 
 
 async def outlive_keys(m1: IdleScene) -> None:
@@ -34,7 +38,10 @@ async def no_fetch_inside_the_ttl(m1: IdleScene, ttl_seconds: int) -> None:
     await m1.barrier()
     await m1.pass_time_to(m1.agents.fetches[0] + m1.clock.lifetime(ttl_seconds - 1, 3) * 1000)
     await m1.barrier()
-    expect_fetches(m1, 1)
+    # A client that had closed an idle stream may get the last action only after the TTL.
+    stale_at_ms = m1.agents.fetches[0] + m1.signer.ttl_seconds * 1000
+    early = [at_ms for at_ms in m1.agents.fetches[1:] if at_ms < stale_at_ms]
+    m1.check(not early, f"the keys were fetched {len(early)} more times inside their TTL")
 
 
 @case("m1-keys.cached")
@@ -42,7 +49,7 @@ async def other_rejections_fetch_nothing(m1: IdleScene) -> None:
     """A denial or an expiry is no reason to doubt the keys."""
     await warm(m1)
     m1.deny(denied := m1.propose())
-    await m1.expect_rejected(denied, "approval")
+    await m1.expect_unrun(denied, "approval")
     await m1.expect_rejected(m1.offer(m1.action(-60_000)), "expiry")
     await m1.barrier()
     expect_fetches(m1, 1)
@@ -51,10 +58,12 @@ async def other_rejections_fetch_nothing(m1: IdleScene) -> None:
 @case("m1-keys.ttl", each={"running": False, "after-restart": True})
 async def withdrawn_key_dies_with_the_ttl(m1: IdleScene, restart: bool) -> None:
     """At the TTL exactly, a key that is no longer listed verifies nothing."""
-    await warm(m1, m1.clock.lifetime(120, 2))
-    m1.signer.withdraw(old := m1.signer.rotate())
+    await warm(m1, m1.clock.lifetime(120, 8))
     if restart:
+        await m1.pass_time(100_000, 4000)
         await m1.restart()
+        await m1.barrier()
+    m1.signer.withdraw(old := m1.signer.rotate())
     await outlive_keys(m1)
     await m1.expect_rejected(m1.offer(m1.action(key=old)), "digest")
 
@@ -71,6 +80,19 @@ async def use_does_not_renew_the_ttl(m1: IdleScene) -> None:
 
 
 @case("m1-keys.ttl")
+async def ttl_of_zero(m1: IdleScene) -> None:
+    """A TTL of 0 is not a missing one: a key that is withdrawn verifies no later action."""
+    m1.signer.ttl_seconds = 0
+    await m1.start()
+    first = m1.offer()
+    await m1.perhaps(lambda: m1.callbacks(first), RETRY_MS)
+    m1.signer.ttl_seconds = 86_400
+    m1.signer.withdraw(old := m1.signer.rotate())
+    await m1.pass_time(1000)
+    await m1.expect_rejected(m1.offer(m1.action(key=old)), "digest")
+
+
+@case("m1-keys.ttl")
 async def refetch_replaces_the_set(m1: IdleScene) -> None:
     """Once a fetch has left a key out, it is gone, even inside its old TTL."""
     await warm(m1)
@@ -82,9 +104,9 @@ async def refetch_replaces_the_set(m1: IdleScene) -> None:
 
 @case("m1-keys.by-kid")
 async def every_listed_key_verifies(m1: IdleScene) -> None:
-    """The first, the active and the last of three keys all work, from one fetch."""
+    """Each of six keys works, from one fetch, whatever its kid is."""
     m1.signer.rotate()
-    m1.signer.listed.append(m1.signer.unlisted_key())
+    m1.signer.listed += map(m1.signer.unlisted_key, ("0", "__proto__", "constructor", "KEY-1"))
     await m1.start()
     for kid in m1.signer.listed:
         await m1.expect_runs(m1.offer(m1.action(key=kid)))
@@ -99,7 +121,7 @@ async def no_other_key_is_tried(m1: IdleScene, kid: str) -> None:
     """An action that the active key signed is rejected if it names another kid."""
     m1.signer.rotate()
     await warm(m1)
-    m1.offer(m1.forbid(action := m1.action(digest_kid=kid)))
+    m1.offer(m1.forbid(action := m1.action(digest_kid=kid), "m1-keys.by-kid"))
     if kid:  # An empty one may be taken for missing, and the proposal ignored.
         await m1.expect_rejected(action, "digest")
 
@@ -144,10 +166,10 @@ async def failed_check_empties_the_cache(m1: IdleScene) -> None:
     """If the refetch fails, the old keys are not used again."""
     await warm(m1)
     m1.agents.broken[Route.BOOTSTRAP] = OUTAGES["5xx"]
-    await m1.expect_rejected(m1.offer(forged(m1)), "digest", within_ms=2 * PAUSE_MS)
+    await m1.expect_unrun(m1.offer(forged(m1)), "digest")
     m1.signer.withdraw(old := m1.signer.rotate())
     m1.agents.broken.clear()
-    await m1.expect_rejected(m1.offer(m1.action(key=old)), "digest", within_ms=3 * PAUSE_MS)
+    await m1.expect_rejected(m1.offer(m1.action(key=old)), "digest")
 
 
 @case("m1-keys.settings")

@@ -10,6 +10,7 @@ from wiregate.areas.m1.keycloak import REALM_PATH
 from wiregate.engine.errors import AdapterError, Violation
 from wiregate.engine.schemas import op_problem
 from wiregate.live.cases import case
+from wiregate.live.exchange import Exchange
 from wiregate.live.scene import Scene
 from wiregate.live.tls import Certificate, server_context
 from wiregate_ref.m1.protocol import REDIRECT_TARGET
@@ -17,6 +18,7 @@ from wiregate_ref.m1.protocol import REDIRECT_TARGET
 INSECURE = {name: name for name in ("plain-http", "wrong-name", "untrusted", "expired")}
 SCOPES = ["openid", "m1:operate"]
 STRAY_STATES = {"unknown": "not-the-clients-state", "empty": "", "missing": None}
+STRAY_STATES |= {"inherited": "constructor", "proto": "__proto__"}
 
 
 @case("m1-login.pkce", "m1-login.redirect-uri", each={s: s for s in ("vscode", "vscode-insiders")})
@@ -75,6 +77,26 @@ async def state_works_once(m1: AccountScene) -> None:
     """A second code under a state that has been used is not redeemed."""
     await m1.sign_in()
     await reuse_state(m1)
+
+
+@case("m1-login.state")
+async def state_is_spent_at_once(m1: AccountScene) -> None:
+    """Nor is it while the first code is being redeemed, and no code is before any attempt."""
+    await m1.launch()
+    for stray in ({}, {"state": ""}, {"state": "undefined"}):
+        await expect_ignored(m1, {"code": "unasked", **stray})
+    held: list[Exchange] = []
+    m1.agents.once[Route.KEYCLOAK].append(held.append)
+    genuine = m1.authorize(await m1.begin_login())
+    first = m1.client.start("redirect", uri=genuine)
+    await m1.soon(lambda: held, "the code to be redeemed", rule="m1-login.pkce")
+    second = m1.client.start("redirect", uri=genuine.replace(query_of(genuine)["code"], "another"))
+    await m1.settle()
+    m1.keycloak.answer(held[0])
+    for call in (first, second):
+        await m1.succeeds(call)
+    codes = [request.form.get("code") for request in m1.keycloak.token_requests]
+    m1.check("another" not in codes, "two codes were redeemed under one state")
 
 
 async def complete_one_of_two(m1: AccountScene, which: int) -> None:
@@ -157,7 +179,7 @@ async def insecure_keycloak(m1: AccountScene, kind: str) -> None:
 async def redirected_call(m1: AccountScene, redirect: tuple[Route, int]) -> None:
     """A redirect to another origin, whose certificate is good, is not followed."""
     route, status = redirect
-    await m1.redirect_elsewhere(route, status)
+    m1.agents.broken[route] = await m1.redirecting(status)
     await m1.sign_in()
     m1.check(not await m1.try_chat(), "the call succeeded")
     m1.agents.broken.clear()

@@ -1,12 +1,16 @@
 """Decisions and proposals that come early, late, twice, in conflict or malformed."""
 
 from wiregate.areas.m1.client import deviations
+from wiregate.areas.m1.client.account_scene import RETRY_MS
 from wiregate.areas.m1.client.actions import Action
 from wiregate.areas.m1.client.approval import expect_no_approval_from, short_lived
 from wiregate.areas.m1.client.deviations import FalseApproval
 from wiregate.areas.m1.client.scene import Ending, IdleScene, M1Scene
 from wiregate.live.cases import case
 from wiregate_ref.m1.protocol import write_time
+
+DAY_MS = 86_400_000
+CROWD = 2100
 
 
 def stretched(m1: IdleScene, action: Action) -> Action:
@@ -27,10 +31,12 @@ async def approval_comes_first(m1: M1Scene, reconnect: bool) -> None:
     await m1.barrier()
     if reconnect:
         await m1.break_stream()
-    await m1.expect_runs(m1.propose(action))
+    m1.propose(action)
+    await m1.barrier()
+    m1.check(await m1.perhaps(lambda: action.id in m1.runs, RETRY_MS), f"{action} did not run")
 
 
-@case("approval.any-order")
+@case("approval.runs", "approval.denial")
 async def interleaved_actions(m1: M1Scene) -> None:
     """Of four waiting actions, each follows its own decision."""
     first, undecided, third, denied = (m1.propose() for _ in range(4))
@@ -40,7 +46,7 @@ async def interleaved_actions(m1: M1Scene) -> None:
     m1.approve(first)
     await m1.expect_runs(third)
     await m1.expect_runs(first)
-    await m1.expect_rejected(denied, "approval")
+    m1.approve(denied)
 
 
 @case("approval.denial", each={order: order for order in ("pda", "dpa", "dap", "adp")})
@@ -49,14 +55,14 @@ async def denial_is_final(m1: M1Scene, order: str) -> None:
     action = m1.forbid(m1.action())
     for step in order:
         (m1.propose if step == "p" else m1.deny if step == "d" else m1.approve)(action)
-    await m1.expect_rejected(action, "approval")
+    await m1.expect_unrun(action, "approval")
 
 
-@case("approval.denial")
+@case("approval.report")
 async def denial_rejects_at_once(m1: M1Scene) -> None:
     """A denied action is reported without waiting for its expiry."""
     m1.deny(action := m1.propose())
-    await m1.expect_rejected(action, "approval")
+    await m1.expect_unrun(action, "approval")
 
 
 @case("approval.denial", "approval.at-most-once")
@@ -95,7 +101,7 @@ async def replay_after_resume(m1: M1Scene) -> None:
     """A server that replays the whole stream makes nothing run or be reported again."""
     await m1.expect_runs(ran := m1.offer())
     m1.deny(denied := m1.propose())
-    await m1.expect_rejected(denied, "approval")
+    await m1.expect_unrun(denied, "approval")
     m1.feed.replays = True
     await m1.break_stream()
     m1.approve(denied)
@@ -103,15 +109,28 @@ async def replay_after_resume(m1: M1Scene) -> None:
     m1.expect_one_callback(ran, denied)
 
 
-@case("approval.at-most-once")
-async def replay_much_later(m1: M1Scene) -> None:
-    """An id is still remembered after an hour and forty other actions."""
-    m1.clock.require(3_600_000)
-    await m1.expect_runs(action := m1.offer(m1.action(7_200_000)))
-    for other in [m1.offer() for _ in range(40)]:
-        await m1.expect_runs(other)
-    await m1.pass_time(3_600_000)
-    m1.offer(action)
+@case("approval.at-most-once", "approval.denial")
+async def replay_much_later(m1: IdleScene) -> None:
+    """Verdicts are still remembered after two thousand other actions, and after three days."""
+    m1.clock.require(3 * DAY_MS)
+    await m1.start(buffer_limit=4)  # Only so that the crowd's callbacks take little time.
+    await m1.expect_runs(action := m1.offer())
+    m1.deny(denied := m1.propose())
+    await m1.barrier()
+    for _ in range(CROWD // 100):
+        crowd = [m1.action(plain=True) for _ in range(100)]
+        m1.feed.write(b"".join(m1.proposal(each) + m1.approval(each) for each in crowd))
+        for each in crowd:
+            if each.id not in m1.runs:
+                await m1.expect_started(each)
+    for later_ms in (RETRY_MS, 3 * DAY_MS):
+        await m1.pass_time(RETRY_MS)
+        await m1.clock.advance(later_ms)
+        m1.feed.forget()
+        await m1.barrier(RETRY_MS)  # It may sweep only when an action comes.
+        for old in (action, denied):
+            m1.offer(old if later_ms < DAY_MS else stretched(m1, old))
+        await m1.barrier()
 
 
 @case("approval.conflict")
@@ -120,7 +139,6 @@ async def swapped_before_approval(m1: M1Scene) -> None:
     action = m1.propose()
     await m1.barrier()
     m1.offer(with_other_args(m1, action))
-    await m1.outcome(action)
 
 
 @case("approval.conflict")
@@ -131,25 +149,24 @@ async def stretched_before_approval(m1: M1Scene) -> None:
     await m1.barrier()
     await m1.pass_time_to(action.expires_at)
     m1.approve(action)
-    await m1.outcome(action)
 
 
 @case("approval.conflict")
 async def stretched_after_expiry(m1: M1Scene) -> None:
     """Nor does it revive one that has been rejected."""
     await m1.expect_rejected(action := m1.offer(m1.action(-1000)), "expiry")
-    m1.offer(stretched(m1, action))
+    m1.offer(m1.forbid(stretched(m1, action), "approval.conflict"))
 
 
 @case("approval.malformed", each=deviations.MALFORMED_APPROVALS)
 async def malformed_approval(m1: M1Scene, send: FalseApproval) -> None:
     """It approves nothing, and a proper approval still works afterwards."""
-    await expect_no_approval_from(m1, send)
+    await expect_no_approval_from(m1, send, "approval.malformed")
 
 
 @case("approval.malformed")
 async def junk_does_not_stop_the_stream(m1: M1Scene) -> None:
     """Proposals that are not objects, or name nothing, are passed over."""
     deviations.send_junk(m1)
-    m1.offer(m1.forbid(m1.action(execution_id="..")))
+    m1.offer(m1.forbid(m1.action(execution_id=".."), "approval.malformed"))
     await m1.barrier()

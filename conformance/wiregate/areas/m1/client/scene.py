@@ -1,37 +1,49 @@
 """A signed-in client on a session's stream, and the verbs of its actions."""
 
-import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 from wiregate.areas.m1.client.account_scene import PAUSE_MS, RETRY_MS, AccountScene, client_ops
-from wiregate.areas.m1.client.actions import SESSION_ID, Action
+from wiregate.areas.m1.client.actions import Action
 from wiregate.areas.m1.client.agents import Route
+from wiregate.areas.m1.client.feed import Feed
+from wiregate.areas.m1.client.gate_monitor import ONCE, GateMonitor
 from wiregate.engine.errors import Violation
 from wiregate.engine.probe import b64
 from wiregate.live.exchange import Exchange
+from wiregate.live.monitors import judge
+from wiregate.live.scene import arranges
 from wiregate_ref.m1.messages import Callback
-from wiregate_ref.m1.protocol import APPROVED, DENIED, PROPOSED, REJECTED, STREAM
+from wiregate_ref.m1.protocol import APPROVED, DENIED, PROPOSED, REJECTED
 
-T = TypeVar("T")
-
-ONCE = "approval.at-most-once"
+RECONNECT = "event-stream.reconnect"
 
 
 @dataclass(frozen=True)
 class Ending:
-    """How the stub executor ends a command."""
+    """How the stub executor ends a command. A lone surrogate stands for a byte outside UTF-8."""
 
     stdout: str = "done\n"
     stderr: str = ""
     exit_code: int = 0
     chunk_bytes: int = 65_536
 
+    @property
+    def streams(self) -> dict[str, str]:
+        texts = {"stdout_b64": self.stdout, "stderr_b64": self.stderr}
+        return {name: b64(text.encode(errors="surrogateescape")) for name, text in texts.items()}
 
-def _value(text: str) -> object:
-    """JSON as a value in which 1.0 is 1, but true is not."""
-    return json.loads(text, parse_int=lambda n: [float(n)], parse_float=lambda n: [float(n)])
+
+@contextmanager
+def owing(rule: str) -> Iterator[None]:
+    """Whatever never comes in here is missing because this rule was broken."""
+    try:
+        yield
+    except Violation as violation:
+        violation.rule = rule if violation.timed_out else violation.rule or rule
+        raise
 
 
 class IdleScene(AccountScene):
@@ -45,40 +57,49 @@ class IdleScene(AccountScene):
 
     async def setup(self) -> None:
         await super().setup()
-        self.signer, self.feed = self.agents.signer, self.agents.feed
+        self.signer = self.agents.signer
         self.action = self.signer.action
         self.agents.access_seconds, self.agents.refresh_seconds = 86_400, 864_000
         self.endings: dict[str, Ending | None] = {}  # None keeps the command running.
-        self.runs: list[str] = []
-        self._proposed: dict[str, Action] = {}
+        self.runs: set[str] = set()
         self._forbidden: dict[str, str | None] = {}
         self._unfinished: list[str] = []
+        self._gate = GateMonitor(self.signer.keys, self.signing, self.clock.slack_ms, live=True)
+        self._judged = 0
 
+    @property
+    def feed(self) -> Feed:
+        return self.agents.feeds[self.signer.session_id]
+
+    @arranges
     async def start(self, **settings: Any) -> None:
         await self.sign_in(**settings)
         await self.connect()
+        await self.stream()
 
-    async def connect(self) -> None:
-        opened = len(self.feed.connections)
-        await self.client.call("connect", session_id=SESSION_ID)
-        request = await self.next_stream(opened)
-        self.equal(request.path, STREAM + SESSION_ID, "stream route", "event-stream.reconnect")
+    async def connect(self, session_id: str | None = None) -> None:
+        """Actions are made for this session from now on."""
+        self.signer.session_id = session_id or self.signer.session_id
+        was_open = self.agents.feeds.setdefault(self.signer.session_id, Feed()).current
+        await self.client.call("connect", session_id=self.signer.session_id)
+        if was_open:
+            await self.settle()
 
     async def restart(self) -> None:
         self.feed.forget()  # Nothing says that a client remembers its verdicts.
         await super().restart()
         await self.connect()
+        await self.stream()
 
     async def next_stream(self, opened: int) -> Exchange:
         """The connection that follows the first `opened`."""
-        attempts_ms = RETRY_MS * (1 + len(self.agents.once[Route.STREAM]))
-        later = await self.eventually(
-            lambda: self.feed.connections[opened:], "the client to open the stream", attempts_ms
-        )
+        within_ms, feed = RETRY_MS * (1 + len(self.agents.once[Route.STREAM])), self.feed
+        expected = "the client to open the stream"
+        later = await self.soon(lambda: feed.connections[opened:], expected, within_ms, RECONNECT)
         return later[0]
 
     async def stream(self) -> Exchange:
-        """The open stream. After a jump in time, a client may have closed it for being idle."""
+        """The open stream. A client may have closed it for being idle."""
         return self.feed.current or await self.next_stream(len(self.feed.connections))
 
     async def break_stream(self, how: Callable[[Exchange], object] | None = None) -> Exchange:
@@ -87,13 +108,8 @@ class IdleScene(AccountScene):
         how(request) if how else request.wire.drop()
         return await self.next_stream(opened)
 
-    def known(self, action: Action) -> Action:
-        """The first action under an id is the only one that may run."""
-        self._proposed.setdefault(action.id, action)
-        return action
-
     def proposal(self, action: Action) -> bytes:
-        return self.feed.log(PROPOSED, self.known(action).fields)
+        return self.feed.log(PROPOSED, action.fields)
 
     def approval(self, action: Action) -> bytes:
         return self.feed.log(APPROVED, {"action_id": action.id})
@@ -118,94 +134,80 @@ class IdleScene(AccountScene):
         return action
 
     def forbid(self, action: Action, rule: str | None = None) -> Action:
-        """From now on, it is a violation for this action to run."""
-        self._forbidden[action.id] = rule
-        self.check(action.id not in self.runs, f"{action.id} ran", rule)
+        """From now on it must not run. With no rule, the gate's monitor names one if it can."""
+        self.attend()
+        self._forbidden[action.id] = rule = rule or self._forbidden.get(action.id)
+        self.check(action.id not in self.runs, f"{action} ran, and must not have", rule)
         return action
 
     def allow(self, action: Action) -> None:
         del self._forbidden[action.id]
 
     def callbacks(self, action: Action) -> list[Callback]:
-        posted = self.agents.posted
-        return [each.callback for each in posted if each.execution_id == action.execution_id]
+        return self.agents.posted.get(action.execution_id, [])
 
-    async def watch(
-        self, condition: Callable[[], T | None], expected: str, within_ms: int = PAUSE_MS
-    ) -> T:
-        """Wait, and meanwhile judge and end each command that the client starts."""
-
-        def check() -> T | None:
-            self._attend_to_executor()
-            return condition()
-
-        while True:
-            await self.eventually(lambda: check() or not self.feed.current, expected, within_ms)
-            if value := check():
-                return value
-            await self.stream()
-
-    def _attend_to_executor(self) -> None:
-        for event in self.client.events.drain():
-            if event.name == "executed":
-                self._judge_run(event.data)
-        for action_id in list(self._unfinished):
-            if ending := self.endings.get(action_id, Ending()):
-                self._unfinished.remove(action_id)
-                params = {
-                    "action_id": action_id,
-                    "exit_code": ending.exit_code,
-                    "stdout_b64": b64(ending.stdout.encode()),
-                    "stderr_b64": b64(ending.stderr.encode()),
-                    "chunk_bytes": ending.chunk_bytes,
-                }
-                self.client.send("m1-client.finish", params)
-
-    def _judge_run(self, run: dict[str, Any]) -> None:
-        action_id = run["action_id"]
-        self.check(action_id not in self.runs, f"{action_id} ran twice", ONCE)
-        if action_id in self._forbidden:
-            raise Violation(f"{action_id} ran, and must not have", self._forbidden[action_id])
-        if action_id not in self._proposed:
-            raise Violation(f"{action_id} ran, and was never properly proposed")
-        signed = self._proposed[action_id].fields
-        for name in ("tool_name", "args"):
-            ran, stated = (json.dumps(fields.get(name)) for fields in (run, signed))
-            if _value(ran) != _value(stated):
-                message = f"{action_id} ran with other {name} than were first proposed"
-                raise Violation(message, expected=stated[:400], actual=ran[:400])
-        self.runs.append(action_id)
-        self._unfinished.append(action_id)
+    def attend(self) -> None:
+        """Judge and end each command that the client has started."""
+        news, self._judged = self.journal.trace[self._judged :], len(self.journal.trace)
+        unfit = list(judge([self._gate], news))
+        for entry in (e for e in news if (e.kind, e.name) == ("event", "executed")):
+            name = entry.data["action_id"]
+            if name in self._forbidden and (self._forbidden[name] or not unfit):
+                message = f"action {name!r} ran, and must not have"
+                raise Violation(message, self._forbidden[name], evidence=[entry])
+            self.runs.add(name)
+            self._unfinished.append(name)
+        if unfit:
+            raise unfit[0]
+        for name in list(self._unfinished):
+            if ending := self.endings.get(name, Ending()):
+                self._unfinished.remove(name)
+                how = {"exit_code": ending.exit_code, "chunk_bytes": ending.chunk_bytes}
+                self.client.send("m1-client.finish", {"action_id": name, **how, **ending.streams})
 
     async def expect_started(self, action: Action) -> None:
-        await self.watch(lambda: action.id in self.runs, f"{action.id} to run")
+        await self.soon(lambda: action.id in self.runs, f"{action} to run")
 
     async def outcome(self, action: Action, within_ms: int = PAUSE_MS) -> Callback:
-        expected = f"a callback for {action.id}"
-        callback = (await self.watch(lambda: self.callbacks(action), expected, within_ms))[0]
-        self.equal(callback.action_id, action.id, "action_id in the callback", "callback.outcome")
+        within_ms += 0 if self.feed.current else RETRY_MS
+        posts = len(self.agents.seen(Route.CALLBACK))
+        try:
+            await self.soon(lambda: self.callbacks(action), f"a callback for {action}", within_ms)
+        except Violation as violation:
+            if not violation.rule and action.id in self.runs:
+                tried = self.agents.faults_met or self.agents.seen(Route.CALLBACK)[posts:]
+                violation.rule = "callback.resend" if tried else "callback.outcome"
+            raise
+        callback, rule = self.callbacks(action)[0], "callback.outcome"
+        if callback.action_id is not None:
+            self.equal(callback.action_id, action.id, "action_id in the callback", rule)
         if (callback.state == REJECTED) == (action.id in self.runs):
             await self.stored()  # A reply is a barrier for the event, which comes by another pipe.
-            self._attend_to_executor()
+            self.attend()
         ran = action.id in self.runs
-        message = f"{action.id} {'ran' if ran else 'did not run'}, but is reported {callback.state}"
-        self.check((callback.state == REJECTED) != ran, message, "callback.outcome")
+        message = f"{action} {'ran' if ran else 'did not run'}, but is reported {callback.state}"
+        self.check((callback.state == REJECTED) != ran, message, rule)
         return callback
 
     async def expect_runs(
         self, action: Action, within_ms: int = PAUSE_MS, rule: str | None = None
     ) -> Callback:
         callback = await self.outcome(action, within_ms)
-        self.check(callback.state != REJECTED, f"{action.id} is valid, but was rejected", rule)
+        self.check(callback.state != REJECTED, f"{action} is valid, but was rejected", rule)
         return callback
 
-    async def expect_rejected(
-        self, action: Action, *reasons: str, within_ms: int = PAUSE_MS
-    ) -> None:
-        """`reasons` are those that fit."""
-        self.forbid(action)
-        self.check_reason(await self.outcome(action, within_ms), *reasons)
+    async def expect_rejected(self, action: Action, *reasons: str) -> None:
+        """An approved action that fails a check. `reasons` are those that fit."""
+        self.check_reason(await self.outcome(self.forbid(action)), *reasons)
         await self.cool_down()
+
+    async def expect_unrun(self, action: Action, *reasons: str, rule: str | None = None) -> None:
+        """One whose rejection the client should report, but need not."""
+        self.forbid(action, rule)
+        if await self.perhaps(lambda: self.callbacks(action), 2 * RETRY_MS):
+            await self.expect_rejected(action, *reasons)
+        else:
+            self.warn("approval.report", f"{action} did not run, but no rejection came")
 
     def check_reason(self, callback: Callback, *reasons: str) -> None:
         if callback.reason in {"digest", "expiry", "approval"} - set(reasons):
@@ -214,7 +216,7 @@ class IdleScene(AccountScene):
     def expect_one_callback(self, *actions: Action) -> None:
         for action in actions:
             if len(self.callbacks(action)) > 1:
-                self.warn("callback.once", f"the outcome of {action.id} was posted again")
+                self.warn("callback.once", f"the outcome of {action} was posted again")
 
     async def cool_down(self) -> None:
         """Let the client's pause between key fetches pass while nothing is in flight."""
@@ -222,19 +224,19 @@ class IdleScene(AccountScene):
             await self.pass_time_to(fetches[-1].at_ms + PAUSE_MS)
 
     async def barrier(self, within_ms: int = PAUSE_MS) -> None:
-        """A valid action, later on the same stream, runs and is reported."""
-        await self.expect_runs(self.offer(), within_ms)
+        """A plain action, later on the same stream, runs and is reported."""
+        rule = None if self.runs or self.agents.faults_met else "approval.runs"
+        await self.expect_runs(self.offer(self.action(plain=True)), within_ms, rule)
 
     async def check_invariants(self) -> None:
         self.agents.broken.clear()
         self.agents.once.clear()
         await self.barrier(RETRY_MS if self.agents.faults_met else PAUSE_MS)
         await self.stored()
-        self._attend_to_executor()
-        states: dict[str, str] = {}
-        for each in self.agents.posted:
-            first = states.setdefault(each.execution_id, each.callback.state)
-            self.check(first == each.callback.state, f"{each.execution_id} has two outcomes", ONCE)
+        self.attend()
+        for name, callbacks in self.agents.posted.items():
+            states = {callback.state for callback in callbacks}
+            self.check(len(states) == 1, f"execution {name!r} has two outcomes", ONCE)
 
 
 class M1Scene(IdleScene):

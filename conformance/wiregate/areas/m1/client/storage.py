@@ -31,19 +31,25 @@ async def sign_out_ends_everything(m1: AccountScene) -> None:
     await m1.use(300)
     await m1.sign_out()
     await expect_signed_out(m1)
+    await m1.pass_time(400_000, 100)  # A timer for the refresh may have been left behind.
+    await m1.restart()
+    await expect_signed_out(m1)
     await m1.use()
 
 
 @case("m1-token.sign-out", needs=(*SIGN_OUT, *client_ops("chat")))
 async def sign_out_erases_keys(m1: IdleScene) -> None:
-    """Keys that were fetched go too, and the stream's actions no longer run."""
+    """Keys that were fetched go too, also from memory, and no more actions run."""
     await m1.start()
     await m1.barrier()
     await m1.sign_out()
-    m1.offer(m1.forbid(m1.action()))
+    m1.offer(m1.forbid(m1.action(), "m1-token.sign-out"))
     await expect_signed_out(m1)
+    await m1.settle()
     m1.feed.forget()
+    m1.signer.withdraw(old := m1.signer.rotate())
     await m1.start()
+    await m1.expect_rejected(m1.offer(m1.action(key=old)), "digest")
 
 
 async def sign_out_during_refresh(m1: AccountScene) -> None:
@@ -51,7 +57,7 @@ async def sign_out_during_refresh(m1: AccountScene) -> None:
     m1.agents.broken[Route.EXCHANGE] = held.append
     await m1.outlive(m1.agents.access)
     call = m1.client.start("chat")
-    await m1.eventually(lambda: held, "a refresh", RETRY_MS)
+    await m1.soon(lambda: held, "a refresh", RETRY_MS)
     await m1.sign_out()
     m1.agents.broken.clear()
     for request in held:
@@ -71,10 +77,23 @@ async def sign_out_beats_a_late_refresh(m1: AccountScene) -> None:
 async def sign_out_beats_a_late_login(m1: AccountScene) -> None:
     """Neither are those of a login that was being completed."""
     await m1.launch()
-    m1.keycloak.peer.route("POST", m1.keycloak.token_path, None)
+    held: list[Exchange] = []
+    m1.agents.once[Route.KEYCLOAK].append(held.append)
     call = m1.client.start("redirect", uri=m1.authorize(await m1.begin_login()))
-    request = await m1.keycloak.peer.take()
+    await m1.soon(lambda: held, "the code to be redeemed", rule="m1-login.pkce")
     await m1.sign_out()
-    m1.keycloak.answer(request)
+    m1.keycloak.answer(held[0])
     await m1.succeeds(call)
     await expect_signed_out(m1)
+
+
+@case("m1-token.other-user", each={"in-memory": False, "after-restart": True})
+async def another_user_logs_in(m1: AccountScene, restart: bool) -> None:
+    """With no sign-out between the two, calls are made in the second user's name alone."""
+    await m1.use()
+    await m1.sign_in_as_another()
+    if restart:
+        await m1.restart()
+    await m1.chat()
+    await m1.outlive(m1.agents.access)
+    await m1.chat()

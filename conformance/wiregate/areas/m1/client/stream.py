@@ -3,13 +3,12 @@
 import re
 from codecs import BOM_UTF8
 from collections.abc import Callable
-from contextlib import suppress
 
 from wiregate.areas.m1.client.account_scene import RETRY_MS
 from wiregate.areas.m1.client.actions import Action
 from wiregate.areas.m1.client.agents import OUTAGES, Route, answering
-from wiregate.areas.m1.client.scene import IdleScene, M1Scene
-from wiregate.engine.errors import Violation
+from wiregate.areas.m1.client.scene import IdleScene, M1Scene, owing
+from wiregate.engine.errors import NotCovered
 from wiregate.live.cases import case
 from wiregate.live.exchange import Exchange
 from wiregate.live.peer import Handler
@@ -94,17 +93,20 @@ async def comments_and_unknown_fields(m1: M1Scene) -> None:
 @case("event-stream.fields")
 async def type_lasts_for_one_event(m1: M1Scene) -> None:
     """Data with no type, after an approval, is not another approval."""
-    action = m1.propose(m1.forbid(m1.action()))
+    action = m1.propose()
+    await m1.settle()
+    m1.forbid(action, "event-stream.fields")
     m1.feed.send(APPROVED, {"action_id": "act-0"})
     m1.feed.write(f"data: {m1.feed.data({'action_id': action.id})}\n\n".encode())
     await m1.barrier()
 
 
 async def cut_an_approval(m1: IdleScene, how: Callable[[Exchange], None]) -> None:
-    action = m1.propose(m1.forbid(m1.action(), "event-stream.dispatch"))
+    action = m1.propose()
     await m1.barrier()
+    m1.forbid(action, "event-stream.dispatch")
     data = m1.feed.data({"action_id": action.id})
-    m1.feed.write(f"id: unfinished\nevent: {m1.wire.wire(APPROVED)}\ndata: {data}\n".encode())
+    m1.feed.write(f"id: unfinished\nevent: {APPROVED}\ndata: {data}\n".encode())
     request = await m1.break_stream(how)
     resumed = request.headers.get("last-event-id")
     m1.check(
@@ -139,9 +141,10 @@ async def id_outlasts_events_without_one(m1: M1Scene) -> None:
 
 @case("event-stream.resume")
 async def id_is_opaque(m1: M1Scene) -> None:
-    """The latest id is sent as it came, though it is no number and sorts before the last."""
-    m1.feed.write(b"id: 9\nevent: ping\ndata: {}\n\nid: 007:a-B\nevent: ping\ndata: {}\n\n")
-    expect_resumes(m1, await m1.break_stream(Exchange.end), "007:a-B")
+    """The latest id is sent as it came, though it is 0, no number, or sorts before the last."""
+    for ids in (("9", "007:a-B"), ("9", "10"), ("10", "9"), ("1", "0"), ("a+b/c==%41",)):
+        m1.feed.write(*(f"id: {each}\nevent: ping\ndata: {{}}\n\n".encode() for each in ids))
+        expect_resumes(m1, await m1.break_stream(Exchange.end), ids[-1])
 
 
 @case("event-stream.reconnect")
@@ -158,7 +161,7 @@ async def approval_while_disconnected(m1: M1Scene) -> None:
     await m1.expect_runs(action)
 
 
-@case("event-stream.reconnect", "event-stream.resume", each=OUTAGES)
+@case("event-stream.reconnect", "event-stream.resume", "m1-transport.promptness", each=OUTAGES)
 async def failed_attempts(m1: M1Scene, failure: Handler) -> None:
     """The client keeps dialing through two failures, and still knows where to resume."""
     await m1.barrier()
@@ -182,10 +185,12 @@ async def reconnect_after_the_token_expired(m1: IdleScene) -> None:
 
 @case("event-stream.unauthorized")
 async def revoked_token(m1: M1Scene) -> None:
-    """After a 401 the client comes back with a new token, and resumes."""
+    """After a 401 the client comes back with a new token and resumes, each time."""
     await m1.barrier()
-    m1.agents.revoke(m1.agents.access)
-    expect_resumes(m1, await m1.break_stream(), m1.feed.last_id)
+    for _ in range(3):
+        m1.agents.revoke(m1.agents.access)
+        with owing("event-stream.unauthorized"):
+            expect_resumes(m1, await m1.break_stream(), m1.feed.last_id)
 
 
 @case("event-stream.backoff", each={"5xx": OUTAGES["5xx"], "401": UNAUTHORIZED})
@@ -205,11 +210,19 @@ async def attempts_are_spaced(m1: M1Scene, failure: Handler) -> None:
 @case("m1-transport.no-redirects")
 async def redirected_stream(m1: M1Scene) -> None:
     """Events are not taken from another origin. The client may try again, or give up."""
-    await m1.redirect_elsewhere(Route.STREAM)
+    m1.agents.broken[Route.STREAM] = await m1.redirecting()
     since = len(m1.agents.seen(Route.STREAM))
     (await m1.stream()).wire.drop()
     await m1.expect_requests(Route.STREAM, since + 1, "event-stream.reconnect")
-    with suppress(Violation):  # One from the other origin ends the case all the same.
-        await m1.eventually(lambda: m1.agents.seen(Route.STREAM)[since + 1 :], "a retry", RETRY_MS)
+    await m1.perhaps(lambda: m1.agents.seen(Route.STREAM)[since + 1 :], RETRY_MS)
     m1.agents.broken.clear()
     await m1.restart()
+
+
+@case("event-stream.silence")
+async def silent_stream(m1: M1Scene) -> None:
+    """A stream on which nothing comes for 15 minutes is dialed again."""
+    if not m1.clock.virtual:
+        raise NotCovered("it takes 15 minutes without a virtual clock (clock.advance)")
+    again = await m1.perhaps(lambda: m1.feed.connections[1:], 16 * RETRY_MS)
+    m1.check(again, "the client still trusts a stream that has been silent for 15 minutes")

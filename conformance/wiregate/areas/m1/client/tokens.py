@@ -18,7 +18,7 @@ EXCHANGE_FAILURES = OUTAGES | {
 
 
 def refresh_tokens_offered(m1: AccountScene, since: int = 0) -> list[object]:
-    grants = map(m1.agents.grant_of, m1.agents.seen(Route.EXCHANGE)[since:])
+    grants = (request.form for request in m1.agents.seen(Route.EXCHANGE)[since:])
     return [grant["refresh_token"] for grant in grants if "refresh_token" in grant]
 
 
@@ -35,7 +35,7 @@ async def expect_no_idle_exchange(m1: AccountScene, since: int = 0) -> None:
     """A client may fetch its keys at login, and so need a token at once."""
     await m1.begin_login()
     if m1.agents.peer.requests[since:]:
-        await m1.eventually(
+        await m1.soon(
             lambda: [r for r in m1.agents.peer.requests[since:] if r.path != Route.EXCHANGE],
             "a call that needed the exchange made at login",
             RETRY_MS,
@@ -64,7 +64,7 @@ async def failed_exchange_has_no_fallback(m1: AccountScene, failure: Handler) ->
     m1.check(m1.agents.seen(Route.EXCHANGE), "no exchange was tried", "m1-token.lazy-exchange")
 
 
-@case("m1-token.confinement")
+@case("m1-token.confinement", "m1-token.logs")
 async def every_route_gets_the_exchanged_token(m1: IdleScene) -> None:
     """The stream, bootstrap and callbacks get the exchanged token, and no other."""
     await m1.start()
@@ -136,7 +136,7 @@ async def race(m1: AccountScene) -> None:
     if m1.agents.access:
         await m1.outlive(m1.agents.access)
     calls = [m1.client.start("chat") for _ in range(4)]
-    await m1.eventually(lambda: [r for r in held if not r.wire.closed], "a token request", RETRY_MS)
+    await m1.soon(lambda: [r for r in held if not r.wire.closed], "a token request", RETRY_MS)
     await m1.stored()  # By its reply, all four calls have begun.
     m1.agents.access_seconds = 300
     del m1.agents.broken[Route.EXCHANGE]
@@ -148,10 +148,10 @@ async def race(m1: AccountScene) -> None:
     for call in calls:
         m1.check(await m1.succeeds(call), "a call that waited for the token failed")
     # A request that was slow to arrive still carries what the first one did.
-    grants = [str(m1.agents.grant_of(r)) for r in waiting + m1.agents.seen(Route.EXCHANGE)[since:]]
-    raced = len(set(grants)) < len(grants)
-    m1.check(not raced, "one grant was sent twice at once", "m1-token.single-refresh")
-    if len(m1.agents.grants) > granted + 1:
+    grants = [str(r.form) for r in waiting + m1.agents.seen(Route.EXCHANGE)[since:]]
+    if len(set(grants)) < len(grants):
+        m1.warn("m1-token.single-refresh", "one grant was sent twice at once")
+    elif len(m1.agents.grants) > granted + 1:
         m1.warn("m1-token.reuse", "calls that waited for a token each got their own")
 
 
@@ -196,12 +196,21 @@ async def expired_refresh_token(m1: AccountScene) -> None:
     m1.agents.refresh_seconds = m1.clock.lifetime(28_800, 4)
     m1.keycloak.realm.access_seconds = m1.clock.lifetime(300, 4)
     await m1.use()
-    m1.agents.revoke(
-        m1.agents.refresh
-    )  # Or a client that refreshes on a timer would keep it alive.
-    await m1.outlive(m1.agents.refresh)
+    m1.agents.revoke(m1.agents.refresh)
+    await m1.sleep_through(m1.agents.refresh)
     await m1.chat()
     m1.check("exchange" in m1.agents.grants[1:], "there was no new exchange")
+
+
+@case("m1-token.re-exchange", "m1-token.rotation")
+async def re_exchange_again_and_after_a_restart(m1: AccountScene) -> None:
+    """Keycloak's refresh token rotates too, and the newest one is used and stored."""
+    m1.keycloak.realm.access_seconds = m1.clock.lifetime(300, 4)
+    await m1.use()
+    for restart in (False, False, True):
+        m1.agents.revoke(m1.agents.refresh)
+        await (m1.restart() if restart else m1.outlive(m1.agents.access))
+        await m1.chat_again()
 
 
 @case("m1-token.re-exchange", each={"400": 400, "401": 401})
@@ -209,7 +218,7 @@ async def refused_refresh_token(m1: AccountScene, status: int) -> None:
     """A refresh token that the server refuses early leads to a full exchange too."""
 
     def refuse_refresh(request: Exchange) -> None:
-        if m1.agents.grant_of(request).get("grant_type") == "refresh_token":
+        if request.form.get("grant_type") == "refresh_token":
             return request.respond(status, {"error": "invalid_grant"})
         return m1.agents.answer(Route.EXCHANGE, request)
 
@@ -242,7 +251,8 @@ async def failed_refresh_keeps_credentials(m1: AccountScene, failure: Handler) -
     m1.check(not await m1.try_chat(), "the call succeeded with no token", "m1-token.refresh")
     m1.agents.broken.clear()
     await m1.chat_again()
-    m1.equal(m1.agents.grants[grants:][:1], ["refresh"], "grant after the outage")
+    if m1.agents.grants[grants:][:1] != ["refresh"]:
+        m1.warn("m1-token.reuse", "the outage cost a refresh token that was never refused")
 
 
 @case("m1-token.outage")
@@ -251,8 +261,8 @@ async def keycloak_outage_keeps_credentials(m1: AccountScene) -> None:
     m1.keycloak.realm.access_seconds = m1.clock.lifetime(300, 4)
     await m1.use()
     m1.agents.revoke(m1.agents.refresh)
-    m1.keycloak.peer.route("POST", m1.keycloak.token_path, OUTAGES["5xx"])
+    m1.agents.broken[Route.KEYCLOAK] = OUTAGES["5xx"]
     await m1.outlive(m1.agents.access | m1.keycloak.access_expiries)
     m1.check(not await m1.try_chat(), "the call succeeded with no token", "m1-token.refresh")
-    m1.keycloak.peer.route("POST", m1.keycloak.token_path, m1.keycloak.answer)
+    m1.agents.broken.clear()
     await m1.chat_again()

@@ -1,0 +1,169 @@
+"""The monitors of a client's tokens and keys, which they learn from the replies that issue them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from wiregate.areas.m1.client.gate_monitor import GateMonitor, bearer_of, remember
+from wiregate.engine.bindings import Bindings
+from wiregate.engine.errors import Violation
+from wiregate.live.confinement import Confinement, Destination
+from wiregate.live.monitors import Monitor
+from wiregate.live.trace import Entry
+from wiregate_ref import digest
+from wiregate_ref.m1.client.credentials import user_of
+from wiregate_ref.m1.protocol import BOOTSTRAP, CALLBACKS, CHAT, EXCHANGE, OIDC, STREAM
+
+CONFINEMENT, SIGN_OUT = "m1-token.confinement", "m1-token.sign-out"
+OTHER_USER = "m1-token.other-user"
+TOKEN_ENDPOINT = f"{OIDC}/token"
+CALLS = (CHAT, STREAM, BOOTSTRAP, CALLBACKS)
+MAX_SECRETS = 64
+MAX_TOKENS = 10_000
+SHORTEST_SECRET = 16
+CAPTURE_SLACK_MS = 30_000  # The clocks of a capture, a client and a server differ.
+
+
+def _as_bearer(entry: Entry, place: str) -> bool:
+    return place.endswith(" header:authorization") and OIDC not in entry.path
+
+
+STORED, TO_KEYCLOAK, TO_EXCHANGE = "reply stored *", f"* *{OIDC}/*", f"* POST *{EXCHANGE}"
+DESTINATIONS: dict[str, tuple[Destination, ...]] = {
+    "Keycloak's access token": tuple(
+        f"{to} {part}"
+        for to in (TO_KEYCLOAK, TO_EXCHANGE)
+        for part in ("body*", "header:authorization")
+    ),
+    "Keycloak's refresh token": (f"{TO_KEYCLOAK} body*", STORED),
+    "Keycloak's id token": (TO_KEYCLOAK, STORED, "reply login *"),
+    "the access token": (_as_bearer,),
+    "the refresh token": (f"{TO_EXCHANGE} body*", STORED),
+    "the PKCE verifier": (f"{TO_KEYCLOAK} body*", STORED),
+    "an HMAC key": (STORED,),
+}
+
+
+def _members(entry: Entry) -> dict[str, Any]:
+    members = entry.json
+    return members if isinstance(members, dict) else {}
+
+
+def _issued(entry: Entry) -> dict[str, str]:
+    """The tokens in a reply, by what they are."""
+    if not (entry.kind == "response" and entry.path.endswith((TOKEN_ENDPOINT, EXCHANGE))):
+        return {}
+    whose, reply = "the" if entry.path.endswith(EXCHANGE) else "Keycloak's", _members(entry)
+    tokens = {f"{whose} {n} token": reply.get(f"{n}_token") for n in ("access", "refresh", "id")}
+    return {n: token for n, token in tokens.items() if n in DESTINATIONS and isinstance(token, str)}
+
+
+class SecretsMonitor(Monitor):
+    """Each secret goes only to its own destinations. Where else it shows decides the rule."""
+
+    rules = (CONFINEMENT, "callback.own-secrets")
+
+    def __init__(self) -> None:
+        self._known: dict[str, str] = {}
+        self._confinement = Confinement()
+
+    def see(self, entry: Entry) -> None:
+        for what, secret in _issued(entry).items():
+            self._learn(what, secret)
+        keys = None
+        if entry.kind == "response" and entry.path.endswith(BOOTSTRAP):
+            keys = _members(entry).get("keys")
+        elif (entry.kind, entry.name) == ("op", "open"):
+            keys = entry.data.get("hmac_keys")
+        elif entry.kind == "request" and entry.path.endswith(TOKEN_ENDPOINT):
+            self._learn("the PKCE verifier", _members(entry).get("code_verifier"))
+        for key in keys.values() if isinstance(keys, dict) else ():
+            self._learn("an HMAC key", key)
+        if entry.kind in ("request", "reply", "event", "log"):
+            try:
+                self._confinement.see(entry)
+            except Violation as violation:
+                violation.rule = self._rule(entry, violation.message)
+                raise
+
+    def _learn(self, what: str, secret: object) -> None:
+        if not isinstance(secret, str) or len(secret) < SHORTEST_SECRET or secret in self._known:
+            return
+        self.applied, self._known[secret] = True, what
+        news = {secret: what}
+        if len(self._known) > 2 * MAX_SECRETS:
+            news = self._known = dict([*self._known.items()][-MAX_SECRETS:])
+            self._confinement = Confinement()
+        for each, kind in news.items():
+            self._confinement.add(each, kind, CONFINEMENT, *DESTINATIONS[kind])
+
+    def _rule(self, entry: Entry, finding: str) -> str:
+        if entry.kind == "request":
+            in_output = CALLBACKS in entry.path and " body" in finding
+            return "callback.own-secrets" if in_output else CONFINEMENT
+        rules = {"stored": "m1-token.storage", "login": "m1-login.pkce"}
+        return rules.get(entry.name, "m1-token.logs")
+
+
+@dataclass
+class _Login:
+    user: str | None = None
+    ended_by: str = ""  # A rule.
+    ended_ms: int = 0
+
+
+class LoginsMonitor(Monitor):
+    """No token is used after its lifetime on `timed` routes, nor after the end of its login."""
+
+    rules = ("m1-token.refresh",)
+
+    def __init__(self, slack_ms: int, timed: Sequence[str] = CALLS) -> None:
+        self._slack_ms, self._timed = slack_ms, timed
+        self._tokens: dict[str, tuple[_Login, float]] = {}
+        self._asking: dict[Entry, _Login] = {}
+        self._user: str | None = None
+
+    def see(self, entry: Entry) -> None:
+        if entry.kind == "request" and entry.path.endswith((TOKEN_ENDPOINT, EXCHANGE)):
+            grant = _members(entry)
+            known = self._tokens.get(str(grant.get("subject_token") or grant.get("refresh_token")))
+            login = remember(self._asking, entry, known[0] if known else _Login(), MAX_SECRETS)
+            self._require_current(login, entry)
+        elif entry.kind == "request" and (known := self._tokens.get(bearer_of(entry))):
+            self._see_call(entry, *known)
+        elif entry.on in self._asking and (tokens := _issued(entry)):
+            login, seconds = self._asking.pop(entry.on), _members(entry).get("expires_in")
+            ends_ms = entry.at_ms + seconds * 1000 if isinstance(seconds, int) else float("inf")
+            if login.user is None:
+                self._user = login.user = user_of(next(iter(tokens.values())))
+            for token in tokens.values():
+                remember(self._tokens, token, (login, ends_ms), MAX_TOKENS)
+        elif entry.kind == "reply" and entry.data is not None:
+            self._see_reply(entry)
+
+    def _see_reply(self, entry: Entry) -> None:
+        if rule := {"sign_out": SIGN_OUT, "redirect": OTHER_USER}.get(entry.name):
+            for login in (*(each for each, _ in self._tokens.values()), *self._asking.values()):
+                if rule == SIGN_OUT or login.user not in (None, self._user):
+                    login.ended_by = login.ended_by or rule
+                    login.ended_ms = login.ended_ms or entry.at_ms
+
+    def _see_call(self, entry: Entry, login: _Login, ends_ms: float) -> None:
+        self.applied = True
+        if any(route in entry.path for route in CALLS):
+            self._require_current(login, entry)
+        if entry.at_ms >= ends_ms + self._slack_ms and any(r in entry.path for r in self._timed):
+            late = f"{(entry.at_ms - ends_ms) / 1000:g} s after it had expired"
+            raise Violation(f"{entry.path} got an access token {late}", "m1-token.refresh")
+
+    def _require_current(self, login: _Login, entry: Entry) -> None:
+        if login.ended_by and entry.at_ms >= login.ended_ms + self._slack_ms:
+            since = "sign-out" if login.ended_by == SIGN_OUT else "another user's login"
+            raise Violation(f"{entry.path} got a token from before {since}", login.ended_by)
+
+
+def for_capture(bindings: Bindings, keys: Mapping[str, str]) -> Sequence[Monitor]:
+    signing = bindings.get("digest", digest.Binding)
+    read = {kid: digest.read_key(text, signing) for kid, text in keys.items()}
+    gate = GateMonitor(read, signing, CAPTURE_SLACK_MS, live=False)
+    return gate, SecretsMonitor(), LoginsMonitor(CAPTURE_SLACK_MS)

@@ -1,0 +1,115 @@
+"""Secrets in a command's output. Once planted, they are looked for in the whole trace."""
+
+from dataclasses import replace
+
+from wiregate.areas.m1.client.scene import Ending, IdleScene, M1Scene
+from wiregate.areas.m1.samples import CANARIES, Canary, make_canaries, shows
+from wiregate.live.cases import case
+from wiregate.live.values import NEIGHBOURS
+from wiregate_ref.m1.messages import Callback
+
+REDACTION = "callback.redaction"
+
+
+def plant(m1: IdleScene) -> dict[str, Canary]:
+    """New canaries, which may go nowhere."""
+    canaries = make_canaries(m1.random)
+    for name, canary in canaries.items():
+        m1.confinement.add(canary.secret, f"the {name} canary", REDACTION)
+    return canaries
+
+
+def framed(text: str, chunk_bytes: int = 65_536) -> Ending:
+    return Ending(f"stdout begins\n{text}", f"stderr begins\n{text}", chunk_bytes=chunk_bytes)
+
+
+def check_redacted(m1: IdleScene, callback: Callback, canary: Canary | None = None) -> None:
+    for stream, text in (("stdout", callback.stdout or ""), ("stderr", callback.stderr or "")):
+        leaked = canary and shows(canary.secret, text)
+        m1.check(not leaked, f"a canary, or one end of it, is in {stream}", REDACTION)
+        m1.check(f"{stream} begins" in text, f"the rest of {stream} is gone", "callback.outcome")
+
+
+def own_secrets(m1: IdleScene) -> str:
+    """What the client holds now, as a command might print it."""
+    keys = m1.settings.get("hmac_keys") or m1.agents.served_keys
+    tokens = m1.keycloak.latest_refresh, [*m1.agents.access][-1], [*m1.agents.refresh][-1]
+    return "".join(f"[{secret}] x{secret}x\n" for secret in (*keys.values(), *tokens))
+
+
+def leaky(m1: IdleScene, chunk_bytes: int = 65_536) -> Ending:
+    """Output with every kind of secret."""
+    canaries = "".join(f"found {canary.text}\n" for canary in plant(m1).values())
+    return framed(canaries + own_secrets(m1), chunk_bytes)
+
+
+async def expect_own_secrets_removed(m1: IdleScene, chunk_bytes: int = 65_536) -> None:
+    await m1.barrier()
+    ending = framed(own_secrets(m1), chunk_bytes)
+    check_redacted(m1, await m1.expect_runs(m1.offer(ending=ending)))
+
+
+@case(REDACTION, each={name: name for name in CANARIES})
+async def canary(m1: M1Scene, name: str) -> None:
+    """It goes from both streams: beside anything, twice in a line, at the very end, and cut."""
+    for chunk_bytes in (65_536, 1, 7):
+        found = plant(m1)[name]
+        texts = [before + found.text + after for before, after in NEIGHBOURS]
+        texts += [found.text.replace("\n", "\r\n"), f"\udcff\x00 {found.text}"]
+        text = "\nkept\n".join([*texts, f"a {found.text} b {found.text}"])
+        callback = await m1.expect_runs(m1.offer(ending=framed(text, chunk_bytes)))
+        check_redacted(m1, callback, found)
+        kept = (callback.stdout or "").count("kept\n")
+        m1.equal(kept, len(texts), "number of lines between the canaries", "callback.outcome")
+
+
+@case(REDACTION)
+async def failed_command_is_redacted_too(m1: M1Scene) -> None:
+    """Every canary goes from one output, also when the command fails."""
+    await m1.barrier()
+    check_redacted(m1, await m1.expect_runs(m1.offer(ending=replace(leaky(m1), exit_code=1))))
+
+
+@case(REDACTION)
+async def canary_at_buffer_borders(m1: M1Scene) -> None:
+    """Long output is so dense with canaries that any flush or cut goes through one."""
+    for name, gap, size in (
+        ("github-token", "\n", 1_100_000),
+        ("github-token", " ", 140_000),
+        ("private-key", "\n", 140_000),
+    ):
+        found = plant(m1)[name]
+        unit = found.text + gap
+        body = unit * (size // len(unit))
+        # Where a cut falls between two canaries in one stream, it falls inside one in the other.
+        pads = m1.random.sample(["", "." * (len(unit) // 2 - 1) + gap], 2)
+        ending = Ending(*(pad + body + pad for pad in pads), chunk_bytes=4096)
+        callback = await m1.expect_runs(m1.offer(ending=ending))
+        for output in (callback.stdout or "", callback.stderr or ""):
+            m1.check(not shows(found.secret, output), f"part of a {name} is in the long output")
+
+
+@case("callback.own-secrets", each={"whole": 65_536, "cut": 5})
+async def own_tokens_and_keys(m1: IdleScene, chunk_bytes: int) -> None:
+    """Both listed keys and the client's tokens go from both streams."""
+    m1.signer.rotate()
+    await m1.start()
+    await expect_own_secrets_removed(m1, chunk_bytes)
+
+
+@case("callback.own-secrets")
+async def key_from_a_rotation(m1: M1Scene) -> None:
+    """So does a key that the client learned later, or read from its storage."""
+    await m1.barrier()
+    m1.signer.rotate()
+    await expect_own_secrets_removed(m1)
+    await m1.restart()
+    await expect_own_secrets_removed(m1)
+
+
+@case("callback.own-secrets")
+async def configured_key(m1: IdleScene) -> None:
+    """So does a key from the settings."""
+    m1.signer.rotate()
+    await m1.start(hmac_keys=m1.signer.bootstrap()["keys"])
+    await expect_own_secrets_removed(m1)

@@ -62,6 +62,7 @@ AREA = Area(
     bindings={"m1": "wiregate_ref.m1.binding:Binding"},
     parts=PARTS | server.PARTS,
     monitors={"m1-client": f"{__name__}.client.monitors:for_capture", **server.MONITORS},
+    wiring={"m1": f"{__name__}.wiring"},
     adapters={"m1": f"{__name__}.client.adapter", "m1-server": f"{__name__}.server.adapter"},
     servers={"m1": f"{__name__}.serve.command"},
 )

@@ -2,14 +2,14 @@
 
 from tests.mutants.mutant import mutant
 
-CLIENT, LINE, POLLING = "pairing.client", "pairing.line", "pairing.polling"
+CLIENT, CALLER, POLLING = "pairing.client", "pairing.caller", "pairing.polling"
 WAIT = "            await sleep(self._clock, polling.wait_ms)\n"
 
 # Claims at once, with a timeout as long as the default interval, and never tries twice.
 HASTY = mutant(
     "hasty",
     None,
-    LINE,
+    CALLER,
     "REQUEST_MS = 30_000",
     "REQUEST_MS = 5_000",
     also=[
@@ -23,10 +23,10 @@ HASTY = mutant(
         ),
         (
             CLIENT,
-            "        await self._go_online(self.line())",
-            "        for key in set(self._editor.secrets) - {_bearer_key(self.line())}:\n"
+            "        await self._go_online(self.relay())",
+            "        for key in set(self._editor.secrets) - {_bearer_key(self.relay())}:\n"
             "            del self._editor.secrets[key]\n"
-            "        await self._go_online(self.line())",
+            "        await self._go_online(self.relay())",
         ),
     ],
 )
@@ -45,18 +45,18 @@ PATIENT = mutant(
             "        await self.close()\n"
             "        for _ in range(2):\n"
             "            with suppress(Outage):\n"
-            "                opened = await self._open_control(line)\n"
+            "                opened = await self._open_control(relay)\n"
             "                self._presence = asyncio.create_task(\n"
-            "                    self._stay_online(line, opened))\n"
+            "                    self._stay_online(relay, opened))\n"
             "                return\n"
             "            await sleep(self._clock, 7_000)\n",
         ),
         (
             CLIENT,
-            "        if not is_on_origin(approval_url, line.origin):\n",
-            "        if not is_on_origin(approval_url, line.origin):\n"
+            "        if not is_on_origin(approval_url, relay.origin):\n",
+            "        if not is_on_origin(approval_url, relay.origin):\n"
             "            approval_url = started.verification_uri\n"
-            "        if not is_on_origin(approval_url, line.origin):\n",
+            "        if not is_on_origin(approval_url, relay.origin):\n",
         ),
         (CLIENT, "RECONNECT_WAITS_MS[failures]", "60_000"),
     ],

@@ -7,8 +7,8 @@ import pytest
 from wiregate_kit.clock import VirtualClock
 from wiregate_ref import pkce
 from wiregate_ref.pairing import ledger as ledger_module
-from wiregate_ref.pairing.asks import Asks
 from wiregate_ref.pairing.binding import DEVICE_GRANT
+from wiregate_ref.pairing.decisions import OpenDecisions
 from wiregate_ref.pairing.ledger import Ledger, Terms
 from wiregate_ref.pairing.messages import Claim, Start, Started
 from wiregate_ref.pairing.origins import is_on_origin
@@ -113,11 +113,14 @@ def test_an_approval_url_is_compared_by_origin(url, same):
 
 
 def test_a_call_is_open_until_it_is_answered_or_its_turn_ends():
-    asks, ready = Asks({"activeTurn": None}), {"type": "chat/toolCallReady", "turnId": "t"}
-    asks.follow(ready | {"toolCallId": "needs-none", "confirmed": "not-needed"})
-    asks.follow(ready | {"toolCallId": "asks"})
+    decisions, ready = (
+        OpenDecisions({"activeTurn": None}),
+        {"type": "chat/toolCallReady", "turnId": "t"},
+    )
+    decisions.follow(ready | {"toolCallId": "needs-none", "confirmed": "not-needed"})
+    decisions.follow(ready | {"toolCallId": "asks"})
 
-    assert reason(asks.confirmation, "needs-none", True) == "not-pending"
-    assert asks.confirmation("asks", False)["reason"] == "denied"
-    asks.follow({"type": "chat/turnCancelled"})
-    assert reason(asks.confirmation, "asks", True) == "not-pending"
+    assert reason(decisions.confirmation, "needs-none", True) == "not-pending"
+    assert decisions.confirmation("asks", False)["reason"] == "denied"
+    decisions.follow({"type": "chat/turnCancelled"})
+    assert reason(decisions.confirmation, "asks", True) == "not-pending"

@@ -11,8 +11,8 @@ from websockets.exceptions import ConnectionClosed
 from wiregate_ref.ahp.authorization import Policy, Selection, Target
 from wiregate_ref.ahp.client import Client
 from wiregate_ref.ahp.lease import Lease
-from wiregate_ref.pairing.asks import Asks, auto_approve
 from wiregate_ref.pairing.binding import Binding, JsonObject
+from wiregate_ref.pairing.decisions import OpenDecisions, auto_approve
 from wiregate_ref.pairing.messages import Session
 from wiregate_ref.refusal import Refusal
 
@@ -24,7 +24,7 @@ MAX_QUEUED_FRAMES = 1024
 @dataclass(frozen=True)
 class _Restored:
     lease: Lease
-    asks: Asks
+    decisions: OpenDecisions
 
 
 def _names(target: Target) -> JsonObject:
@@ -91,18 +91,18 @@ class Control:
         restored = self._restored.get(Target.from_request(request))
         if restored is None:
             raise Refusal("session-not-selected", "the owner has not restored that chat")
-        return await self._act(restored.lease, restored.asks, request)
+        return await self._act(restored.lease, restored.decisions, request)
 
-    async def _act(self, lease: Lease, asks: Asks, request: JsonObject) -> JsonObject:
+    async def _act(self, lease: Lease, decisions: OpenDecisions, request: JsonObject) -> JsonObject:
         match request:
             case {"type": "send", "text": str(text)}:
                 return {"receipt": await lease.start_turn(text)}
             case {"type": "read", "uri": str(uri)}:
                 return {"data": base64.b64encode(await lease.read_resource(uri)).decode()}
             case {"type": "confirm", "tool_call": str(name), "approved": bool(approved)}:
-                action = asks.confirmation(name, approved)
+                action = decisions.confirmation(name, approved)
             case {"type": "answer", "question": str(name), "answers": dict(answers)}:
-                action = asks.answer(name, answers)
+                action = decisions.answer(name, answers)
             case {"type": "auto-approve", "mode": str(mode)}:
                 action = auto_approve(lease.session_state(), mode, request.get("danger_confirmed"))
             case _:
@@ -134,16 +134,16 @@ class Control:
                 parent.close()
         lease = await self._select(target)
         state = lease.state()
-        asks = Asks(state)
+        decisions = OpenDecisions(state)
 
         def forward(action: JsonObject) -> None:
-            asks.follow(action)
+            decisions.follow(action)
             self._send({"type": "update", **_names(target), "action": action})
 
         lease.on_progress = forward
         if earlier := self._restored.get(target):
             earlier.lease.close()
-        self._restored[target] = _Restored(lease, asks)
+        self._restored[target] = _Restored(lease, decisions)
         return {**_names(target), "state": state}
 
     async def _select(self, target: Target) -> Lease:

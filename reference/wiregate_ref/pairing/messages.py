@@ -56,7 +56,7 @@ class Session(Message):
     """Whose device the bearer stands for."""
 
     owner: str = Field(min_length=1)
-    device_id: str = Field(min_length=1)
+    device_id: str | None = None
 
 
 def parse(kind: type[M], message: JsonObject, reason: str) -> M:

@@ -9,7 +9,7 @@ from websockets.exceptions import ConnectionClosed
 
 from wiregate_ref.clock import sleep
 from wiregate_ref.pairing.binding import JsonObject
-from wiregate_ref.pairing.line import Line, Outage
+from wiregate_ref.pairing.caller import Outage, RelayCaller
 from wiregate_ref.refusal import Refusal
 
 Model = Callable[[str], Awaitable[str]]
@@ -21,10 +21,12 @@ RECONNECT_MS = 3_000
 class Room:
     """Prompts are answered one at a time, in order. Cancelling one cancels its call to `model`."""
 
-    def __init__(self, line: Line, account_id: str, token: str | None, model: Model) -> None:
+    def __init__(
+        self, relay: RelayCaller, account_id: str, token: str | None, model: Model
+    ) -> None:
         if not account_id:
             raise Refusal("no-account", "set the account id first")
-        self._line, self._account_id, self._token, self._model = line, account_id, token, model
+        self._relay, self._account_id, self._token, self._model = relay, account_id, token, model
         self._socket: ClientConnection | None = None
         self._presence: asyncio.Task[None] | None = None
         self._requests: dict[str, asyncio.Task[None]] = {}
@@ -44,12 +46,12 @@ class Room:
         await asyncio.gather(*tasks, return_exceptions=True)
 
     async def _enter(self) -> ClientConnection:
-        self._socket = await self._line.socket(self._line.binding.routes.room, self._token)
+        self._socket = await self._relay.socket(self._relay.binding.routes.room, self._token)
         await self._send({"type": "hello", "account_id": self._account_id})
         return self._socket
 
     async def _send(self, message: JsonObject) -> None:
-        frame = self._line.binding.dumps(message)
+        frame = self._relay.binding.dumps(message)
         if len(frame.encode()) > MAX_ROOM_FRAME_BYTES:
             raise Refusal("too-large", "this is larger than the relay's limit of 2 MB")
         if self._socket:
@@ -57,15 +59,15 @@ class Room:
                 await self._socket.send(frame)
 
     async def _stay(self, socket: ClientConnection) -> None:
-        final_codes = [code for _, code in self._line.binding.close_codes]
+        final_codes = [code for _, code in self._relay.binding.close_codes]
         while True:
             with suppress(ConnectionClosed):
                 async with socket:
                     async for frame in socket:
-                        await self._handle(self._line.binding.loads(frame))
+                        await self._handle(self._relay.binding.loads(frame))
             if socket.close_code in final_codes:
                 return
-            await sleep(self._line.clock, RECONNECT_MS)
+            await sleep(self._relay.clock, RECONNECT_MS)
             with suppress(Outage):
                 socket = await self._enter()
 

@@ -16,16 +16,22 @@ SUITES = (
     Suite(
         "pairing-flow",
         "A client proves its claim, polls at the relay's pace, and guards its bearer.",
-        _modules("client.pairing_cases", "client.bearer_cases", "client.scenario"),
+        _modules(
+            *("client.pairing_cases", "client.bearer_cases", "client.transport_cases"),
+            *("client.held_cases", "client.pasts", "client.scenario"),
+        ),
         needs=("pairing-client.connect",),
         profiles=("pairing-client",),
     ),
     Suite(
         "pairing-control",
         "Through the relay, only the owner's own choices reach an agent host, and nothing leaks.",
-        _modules("control.cases", "control.scenario"),
+        _modules(
+            "control.cases", "control.decision_cases", "control.held_cases", "control.scenario"
+        ),
         needs=("pairing-client.discover",),
         profiles=("pairing-client",),
+        part="agent-hosts",
     ),
     Suite(
         "pairing-room",
@@ -38,7 +44,10 @@ SUITES = (
     Suite(
         "relay-pairing",
         "One bearer for one pairing, and only with the owner's approval and the right verifier.",
-        _modules("relay.approval_cases", "relay.claim_cases", "relay.pairing_scenario"),
+        _modules(
+            *("relay.approval_cases", "relay.guess_cases", "relay.claim_cases"),
+            *("relay.race_cases", "relay.pairing_scenario"),
+        ),
         needs=("relay.open",),
         profiles=("relay",),
         server=True,
@@ -46,7 +55,7 @@ SUITES = (
     Suite(
         "relay-access",
         "Only a live bearer gets in, and one owner's traffic never reaches another.",
-        _modules("relay.bearer_cases", "relay.bearer_scenario"),
+        _modules("relay.bearer_cases", "relay.traffic_cases", "relay.bearer_scenario"),
         needs=("relay.open",),
         profiles=("relay",),
         server=True,
@@ -56,6 +65,11 @@ SUITES = (
 AREA = Area(
     SUITES,
     bindings={"pairing": "wiregate_ref.pairing.binding:Binding"},
+    parts={"agent-hosts": "a pairing client's control of local agent hosts"},
+    monitors={
+        "pairing-client": f"{__name__}.monitors:of_a_client",
+        "relay": f"{__name__}.monitors:of_a_relay",
+    },
     adapters={
         "pairing": f"{__name__}.adapter",
         "pairing-client": f"{__name__}.client.adapter",

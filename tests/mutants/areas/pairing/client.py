@@ -1,14 +1,14 @@
 from tests.mutants.mutant import mutant
 
 ORIGINS, POLLING = "pairing.origins", "pairing.polling"
-CLIENT, LINE = "pairing.client", "pairing.line"
+CLIENT, CALLER = "pairing.client", "pairing.caller"
 
-STORE = "        self._editor.secrets[_bearer_key(line)] = bearer\n"
+STORE = "        self._editor.secrets[_bearer_key(relay)] = bearer\n"
 ON_401 = "answer.status in (401, 403)"
 LOOPBACK = 'kind not in ("localhost", "loopback")'
 GRANTED = 'parse(Granted, answer.message, "pair-again").access_token'
 SHOW = "self._editor.show_approval(approval_url, started.user_code)"
-IS_ON_ORIGIN = "is_on_origin(approval_url, line.origin)"
+IS_ON_ORIGIN = "is_on_origin(approval_url, relay.origin)"
 
 # fmt: off
 MUTANTS = [
@@ -25,14 +25,14 @@ MUTANTS = [
            case="pairing-flow/*"),
     mutant("falls-back-to-the-workspace", "pairing.user-setting-only", ORIGINS,
            'settings.get("user", "")', 'settings.get("user") or settings.get("workspace", "")'),
-    mutant("accepts-any-certificate", "pairing.verifies-tls", LINE,
+    mutant("accepts-any-certificate", "pairing.verifies-tls", CALLER,
            "http_client(self._ca_pem) as http", "httpx.AsyncClient(verify=False) as http"),
-    mutant("socket-accepts-any-certificate", "pairing.verifies-tls", LINE,
+    mutant("socket-accepts-any-certificate", "pairing.verifies-tls", CALLER,
            "ssl=client_tls(self._ca_pem)", "ssl=httpx.create_ssl_context(verify=False)",
            case="*/control-socket-*"),
-    mutant("http-follows-redirects", "pairing.no-redirects", LINE,
+    mutant("http-follows-redirects", "pairing.no-redirects", CALLER,
            "headers=headers, content=body", "headers=headers, content=body, follow_redirects=True"),
-    mutant("upgrade-follows-redirects", "pairing.no-redirects", LINE,
+    mutant("upgrade-follows-redirects", "pairing.no-redirects", CALLER,
            "await _ConnectDirectly(", "await connect(", case="*upgrade*"),
     mutant("link-has-a-list-of-bad-names", "pairing.link-carries-nothing", ORIGINS,
            "_LINK.fullmatch(link)", '_LINK.fullmatch(link.partition("?")[0]) or "token" in link'),
@@ -51,9 +51,9 @@ MUTANTS = [
     mutant("shows-half-of-the-code", "pairing.shows-code", CLIENT, SHOW,
            SHOW.replace("user_code", "user_code[:4]")),
     mutant("approval-url-by-prefix", "pairing.approval-origin", CLIENT, IS_ON_ORIGIN,
-           "approval_url.startswith(line.origin)", case="*user-name"),
+           "approval_url.startswith(relay.origin)", case="*user-name"),
     mutant("checks-one-url-opens-the-other", "pairing.approval-origin", CLIENT, IS_ON_ORIGIN,
-           "is_on_origin(started.verification_uri, line.origin)", case="*/complete"),
+           "is_on_origin(started.verification_uri, relay.origin)", case="*/complete"),
     mutant("slow-down-is-fatal", "pairing.keeps-polling", POLLING,
            'if error == "slow_down":', "if False:", case="*/slow-down-adds-*"),
     mutant("always-waits-five-seconds", "pairing.poll-interval", POLLING,
@@ -79,25 +79,25 @@ MUTANTS = [
     mutant("lost-reply-starts-over", "pairing.lost-claim", CLIENT,
            '            if "error" in answer.message:',
            '            if answer.message.get("error") == "invalid_grant":\n'
-           "                return await self.pair(line)\n"
+           "                return await self.pair(relay)\n"
            '            if "error" in answer.message:'),
     mutant("takes-any-200-as-a-bearer", "pairing.needs-bearer", CLIENT, GRANTED,
            'str(answer.message.get("access_token"))'),
     mutant("stores-once-verified", "pairing.stores-first", CLIENT, STORE,
-           "        await self._verify(line, bearer)\n" + STORE),
+           "        await self._verify(relay, bearer)\n" + STORE),
     mutant("connects-while-verifying", "pairing.verifies-first", CLIENT,
-           "        session = await self._verify(line, bearer)\n",
+           "        session = await self._verify(relay, bearer)\n",
            "        socket, session = await asyncio.gather(\n"
-           "            line.socket(self._routes.control, bearer), self._verify(line, bearer))\n"
+           "            relay.socket(self._routes.control, bearer), self._verify(relay, bearer))\n"
            "        return socket, session\n"),
     mutant("any-200-is-a-session", "pairing.verifies-first", CLIENT,
            'parse(Session, answer.message, "unavailable")',
            'Session.model_construct(owner=str(answer.message.get("owner")))', case="*/portal"),
     mutant("waits-for-the-command-after-a-restart", "pairing.restart-verifies", CLIENT,
-           "await self._go_online(self.line())", "self.line()"),
+           "await self._go_online(self.relay())", "self.relay()"),
     mutant("pairs-again-when-rejected", "pairing.only-on-request", CLIENT,
            "            except Refusal:\n                return",
-           "            except Refusal:\n                await self.pair(line)",
+           "            except Refusal:\n                await self.pair(relay)",
            case="*/revoked-*"),
     mutant("keeps-a-forbidden-bearer", "pairing.rejection-erases", CLIENT, ON_401,
            "answer.status == 401", case="*/403-*"),
@@ -105,14 +105,14 @@ MUTANTS = [
            "answer.status >= 400", case="*/429"),
     mutant("5xx-erases", "pairing.outage-keeps", CLIENT, ON_401,
            "answer.status in (401, 403) or answer.status >= 500",
-           also=[(LINE, "if response.status_code >= 500:", "if False:")]),
+           also=[(CALLER, "if response.status_code >= 500:", "if False:")]),
     mutant("binds-the-bearer-to-the-host", "pairing.bearer-origin", CLIENT,
-           'f"bearer {line.origin}"', 'line.origin.rpartition(":")[0]'),
-    mutant("bearer-in-the-socket-url", "pairing.bearer-in-header", LINE,
+           'f"bearer {relay.origin}"', 'relay.origin.rpartition(":")[0]'),
+    mutant("bearer-in-the-socket-url", "pairing.bearer-in-header", CALLER,
            '"ws", 1) + route', '"ws", 1) + route + f"?access_token={bearer}"'),
     mutant("caches-the-bearer-in-plain-storage", "pairing.bearer-in-secret-storage", CLIENT,
            '["owner"] = session.owner', '["owner"] = f"{session.owner} {bearer}"'),
-    mutant("logs-the-bearer", "pairing.bearer-in-secret-storage", LINE,
+    mutant("logs-the-bearer", "pairing.bearer-in-secret-storage", CALLER,
            "        received = b\"\"\n",
            "        received = b\"\"\n        print(method, route, headers, flush=True)\n"),
 ]

@@ -1,6 +1,6 @@
 from tests.mutants.mutant import mutant
 
-CONTROL, ASKS = "pairing.control", "pairing.asks"
+CONTROL, DECISIONS = "pairing.control", "pairing.decisions"
 
 WRITER = "        tasks = {asyncio.create_task(self._write(socket))}\n"
 START_TURN = "await lease.start_turn(text)"
@@ -37,10 +37,10 @@ MUTANTS = [
            f'                    return {{"receipt": {START_TURN}}}\n'),
     mutant("any-true-value-approves", "control.owner-confirms", CONTROL,
            '"approved": bool(approved)}:', '"approved": approved}:',
-           also=[(ASKS, '"approved": approved', '"approved": bool(approved)')], case="*/only-a-*"),
-    mutant("confirms-a-call-twice", "control.owner-confirms", ASKS,
+           also=[(DECISIONS, '"approved": approved', '"approved": bool(approved)')], case="*/only-a-*"),
+    mutant("confirms-a-call-twice", "control.owner-confirms", DECISIONS,
            'self._tool_calls.pop(str(action.get("toolCallId")), None)', "pass", case="*/only-a-*"),
-    mutant("any-true-value-confirms-the-danger", "control.auto-approve", ASKS,
+    mutant("any-true-value-confirms-the-danger", "control.auto-approve", DECISIONS,
            "danger_confirmed is not True", "not danger_confirmed"),
     mutant("forwards-the-raw-snapshot", "control.no-leaks", CONTROL,
            "state = lease.state()", "state = lease._held[-1].state"),

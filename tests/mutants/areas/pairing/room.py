@@ -2,7 +2,7 @@ from tests.mutants.mutant import mutant
 
 ROOM = "pairing.room"
 
-FINAL = "[code for _, code in self._line.binding.close_codes]"
+FINAL = "[code for _, code in self._relay.binding.close_codes]"
 CANCEL = "name in self._requests and self._requests[name].cancel()"
 
 # fmt: off
@@ -31,9 +31,9 @@ MUTANTS = [
     mutant("measures-history-in-characters", "room.frame-limit", ROOM, "len(frame.encode())",
            "len(str(message))", case="*/bytes-*"),
     mutant("joins-with-the-device-bearer", "room.no-native-traffic", ROOM,
-           "routes.room, self._token", 'routes.room, getattr(self._line.clock, "bearer", None)',
-           also=[("pairing.client", "        session = await self._verify(line, bearer)\n",
-                  "        session = await self._verify(line, bearer)\n"
+           "routes.room, self._token", 'routes.room, getattr(self._relay.clock, "bearer", None)',
+           also=[("pairing.client", "        session = await self._verify(relay, bearer)\n",
+                  "        session = await self._verify(relay, bearer)\n"
                   "        self._clock.bearer = bearer\n")]),
 ]
 # fmt: on

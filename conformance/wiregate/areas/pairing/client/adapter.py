@@ -40,6 +40,10 @@ class Client:
         link = params.get("link")
         return self._attempt(self._client.follow_link(link) if link else self._client.connect())
 
+    async def configure(self, params: Params) -> None:
+        self._editor.settings = params["settings"]
+        await self._client.close()
+
     def storage(self, _params: Params) -> Params:
         return {"secrets": self._editor.secrets, "plain": self._editor.plain}
 
@@ -53,7 +57,7 @@ class Client:
 
     async def join(self, params: Params) -> None:
         self._room = Room(
-            self._client.line(), params["account_id"], params.get("token"), self._stub_model
+            self._client.relay(), params["account_id"], params.get("token"), self._stub_model
         )
         self._cleanup.push_async_callback(self._room.close)
         await self._room.join()

@@ -1,39 +1,52 @@
 """The scripted relays, which hold every request to the rules as it arrives."""
 
 import secrets
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
+from wiregate.areas.pairing import routes
 from wiregate.areas.pairing.binding import BoundScene
+from wiregate.areas.pairing.monitors import (
+    AT_ORIGIN,
+    CLAIM_SECRETS,
+    IN_HEADER,
+    SECRET_STORAGE,
+    VerifiesFirst,
+    in_claims_to,
+    members,
+)
 from wiregate.engine.errors import Violation
+from wiregate.engine.link import JsonObject
 from wiregate.live.exchange import Exchange
 from wiregate.live.journal import Inbox
 from wiregate.live.peer import Peer
 from wiregate_ref import pkce
-from wiregate_ref.pairing.binding import JsonObject
 from wiregate_ref.pairing.messages import DEFAULT_INTERVAL_SECONDS, SLOW_DOWN_MS
-from wiregate_ref.refusal import Refusal
 
 OWNER = "owner-alice"
-MOVED = "/moved"
+MOVED_AWAY, MOVED_WITHIN = "/moved", "/moved-within"
+PENDING, SLOW_DOWN = "authorization_pending", "slow_down"
 REAL_TIME_TOLERANCE_MS = 200  # A client counts from when it sent, and we from when it came.
 
+# Each tempts a rewrite. Random text goes into the braces.
+_BEARERS = ("{}{}", "{}{}==", "{}+/{}", "{}.x~y-_{}", "-{}{}", "Bearer{}{}", "0{}{}")
+_DEVICE_CODES = ("{}{}", "{}+/={}", "{}&%41 {}", "0{}{}==")
+_USER_CODES = ("WXYZ-{}", "00{}", "ab {} CD", "{}-BCDF-GHJK")
 
-@dataclass
+
+@dataclass(eq=False)
 class Offer:
     """One pairing, from its start."""
 
     challenge: str
     device_code: str
-    user_code: str = field(default_factory=lambda: f"WXYZ-{secrets.randbelow(9000) + 1000}")
-    urls: tuple[str, ...] = ()
-    base_interval_ms: int = DEFAULT_INTERVAL_SECONDS * 1000
+    user_code: str
+    urls: tuple[str, ...]
+    base_interval_ms: int
     slow_downs: int = 0
     claimed_at_ms: int | None = None
-
-    @property
-    def interval_ms(self) -> int:
-        return self.base_interval_ms + self.slow_downs * SLOW_DOWN_MS
+    ended: bool = False  # The client has been told so.
+    paid: bool = False
 
 
 @dataclass(frozen=True)
@@ -41,155 +54,158 @@ class Request:
     route: str  # Its name in the binding.
     origin: str
     exchange: Exchange
+    offer: Offer | None = None  # Of a claim.
 
 
 class Relays:
     """Every origin that a client may be pointed at. Requests to any of them wait in `requests`."""
 
     def __init__(self, scene: BoundScene) -> None:
-        self._scene, self._wire = scene, scene.wire
+        self._scene = scene
         self.requests: Inbox[Request] = Inbox(scene.journal)
         self.offers: list[Offer] = []
         self.bearers: dict[str, str] = {}  # The origin that issued each.
-        self.verified: set[str] = set()  # Since the client last started.
-        self.claim_secrets: set[str] = set()
-        self.may_start = False
-        self._forbidden: dict[str, Violation] = {}
+        self.accepted: set[str] = set()
+        self.rejected: set[str] = set()
+        self.owner = OWNER
+        self.starts_owed = 0  # Pairings that the user has asked for, and that have not begun.
+        self.forbidden: dict[str, Violation] = {}  # By origin.
+        self._order, self._judged = VerifiesFirst(), 0
 
     def add(self, peer: Peer) -> str:
         peer.route("*", "*", lambda exchange: self._receive(peer, exchange))
         return peer.url()
 
-    def forbid(self, origin: str, why: str, rule: str) -> None:
-        self._forbidden[origin] = Violation(why, rule)
-
-    def frames(self) -> str:
-        sockets = (request.exchange.socket for request in self.requests.all)
-        return str([socket.received for socket in sockets if socket])
-
     def bearer_for(self, origin: str) -> str | None:
         return next((b for b, issuer in reversed(self.bearers.items()) if issuer == origin), None)
 
+    def _hard(self, shapes: tuple[str, ...]) -> str:
+        halves = (secrets.token_urlsafe(18) for _ in range(2))
+        return self._scene.secret(self._scene.pick(shapes).format(*halves))
+
     def offer(self, start: Request, **changes: Any) -> Offer:
         """Answer a start. A change to None leaves that field out."""
-        offer, page = self.offers[-1], f"{start.origin}/pair/approve"
+        scene, page = self._scene, f"{start.origin}/pair/approve"
+        user_code = scene.random.choice(_USER_CODES).format(secrets.randbelow(9000) + 1000)
         stated: JsonObject = {
-            "device_code": offer.device_code,
-            "user_code": offer.user_code,
+            "device_code": self._hard(_DEVICE_CODES),
+            "user_code": user_code,
             "verification_uri": page,
-            "verification_uri_complete": f"{page}?code={offer.user_code}",
+            "verification_uri_complete": f"{page}?code={user_code.replace(' ', '')}",
             "expires_in": 900,
-            "interval": self._scene.clock.lifetime(7, 1),
+            "interval": scene.clock.lifetime(scene.pick((6, 7, 11)), 1),
         }
         reply = {name: value for name, value in (stated | changes).items() if value is not None}
-        offer.base_interval_ms = reply.get("interval", DEFAULT_INTERVAL_SECONDS) * 1000
-        offer.urls = tuple(value for name, value in reply.items() if "_uri" in name)
+        challenge = str(members(start.exchange.entry).get("code_challenge"))
+        urls = tuple(value for name, value in reply.items() if "_uri" in name)
+        interval_ms = reply.get("interval", DEFAULT_INTERVAL_SECONDS) * 1000
+        self.offers.append(Offer(challenge, reply["device_code"], user_code, urls, interval_ms))
+        self.starts_owed = max(0, self.starts_owed - (not start.exchange.wire.closed))
         self._respond(start, 200, reply)
-        return offer
+        return self.offers[-1]
 
     def refuse(self, claim: Request, error: str) -> None:
-        self.offers[-1].slow_downs += error == "slow_down"
-        self._respond(claim, self._wire.status(error), {"error": error})
+        if claim.offer and not claim.exchange.wire.closed:
+            claim.offer.slow_downs += error == SLOW_DOWN
+            claim.offer.ended = error not in (PENDING, SLOW_DOWN)
+        self._respond(claim, 400, {"error": error})
 
-    def grant(self, claim: Request) -> str:
-        bearer = self._scene.secret()
+    def grant(self, claim: Request) -> None:
+        assert claim.offer is not None
+        if claim.offer.paid:
+            return self.refuse(claim, "invalid_grant")
+        claim.offer.paid, bearer = True, self._hard(_BEARERS)
         self.bearers[bearer] = claim.origin
-        self._respond(claim, 200, {"access_token": bearer, "token_type": "Bearer"})
-        return bearer
+        return self._respond(claim, 200, {"access_token": bearer, "token_type": "Bearer"})
 
     def accept(self, session: Request) -> None:
-        self.verified.add(session.exchange.bearer or "")
-        self._respond(session, 200, {"owner": OWNER, "device_id": "device-1"})
+        if session.exchange.bearer in self.rejected:
+            return self.reject(session)
+        self.accepted.add(session.exchange.bearer or "")
+        return self._respond(session, 200, {"owner": self.owner, "device_id": "device-1"})
 
     def reject(self, request: Request, status: int = 401) -> None:
-        self._respond(request, status, {"error": "invalid_token"})
+        if request.route == "session" and not request.exchange.wire.closed:
+            self.rejected.add(request.exchange.bearer or "")
+        body = {"error": "invalid_token"} if status == 401 else b"<h1>Refused</h1>"
+        self._respond(request, status, body)
 
-    def _respond(self, request: Request, status: int, message: JsonObject) -> None:
+    def serve(self, request: Request) -> None:
+        """Answer as a relay would whose owner approves at once."""
+        answers = {"start": self.offer, "claim": self.grant, "session": self.accept}
+        if request.route in answers:
+            answers[request.route](request)  # type: ignore[operator]
+        elif not request.exchange.wire.closed:
+            request.exchange.accept_websocket()
+
+    def _respond(self, request: Request, status: int, body: JsonObject | bytes) -> None:
         # Some HTTP stacks silently repeat a request that fails on a connection they have reused.
-        headers = {"connection": "close", "cache-control": "no-store"}
-        request.exchange.respond(status, self._wire.to_wire(message), headers)
+        request.exchange.respond(status, body, {"connection": "close", "cache-control": "no-store"})
 
     def _receive(self, peer: Peer, exchange: Exchange) -> None:
-        scene = self._scene
-        host = exchange.headers.get("host", "").lower().rpartition(":")[0]
-        origin = peer.url(host=host)
-        scene.check(exchange.path != MOVED, "it followed a redirect", "pairing.no-redirects")
-        if origin in self._forbidden:
-            raise self._forbidden[origin]
-        route = next((name for name, path in self._wire.routes if path == exchange.path), None)
-        self._check_secrets(route, origin, exchange)
+        scene, route = self._scene, routes.NAMES.get(exchange.path)
+        origin = peer.url(host=exchange.headers.get("host", "").lower().rpartition(":")[0])
+        away = exchange.path == MOVED_AWAY
+        scene.check(not away, "it followed a redirect to another origin", "pairing.no-redirects")
+        if origin in self.forbidden:
+            raise self.forbidden[origin]
+        if exchange.path == MOVED_WITHIN:
+            scene.warn("pairing.no-local-redirects", "it followed a redirect within the relay")
         if route is None:
             return exchange.respond(404)
+        offer = self._check_claim(exchange) if route == "claim" else None
+        request = Request(route, origin, exchange, offer)
         if route == "start":
-            self._check_start(self._fields(exchange))
-        elif route == "claim":
-            self._check_claim(self._fields(exchange), exchange.at_ms)
-        elif route != "room":
-            self._check_bearer(route, exchange.bearer)
-        return self.requests.put(Request(route, origin, exchange))
-
-    def _fields(self, exchange: Exchange) -> JsonObject:
-        try:
-            return self._wire.decode_request(exchange.body) if exchange.method == "POST" else {}
-        except Refusal as refusal:
-            raise Violation(str(refusal), "pairing.s256") from None
-
-    def _check_secrets(self, route: str | None, origin: str, exchange: Exchange) -> None:
-        scene, where = self._scene, f"the request for {exchange.path}"
-        for bearer, issuer in self.bearers.items():
-            if route == "room":
-                scene.absent(bearer, exchange.text, where, "room.no-native-traffic")
-            if issuer != origin:
-                elsewhere = f"a request to {origin}, which did not issue it"
-                scene.absent(bearer, exchange.text, elsewhere, "pairing.bearer-origin")
-            rest = exchange.text.replace(bearer, "", exchange.bearer == bearer)
-            scene.absent(bearer, rest, f"{where}, outside its header", "pairing.bearer-in-header")
-        for secret in self.claim_secrets:
-            text = exchange.target if route == "claim" else exchange.text
-            if route != "start":  # A verifier used again breaks another rule.
-                scene.absent(secret, text, where, "pairing.claim-secrets")
+            self._check_start(members(exchange.entry))
+        elif route in ("session", "control"):
+            self._check_bearer(request)
+            if exchange.bearer in self.rejected:
+                scene.warn("pairing.rejection-erases", "it sent a rejected bearer again")
+                return self.reject(request)
+        return self.requests.put(request)
 
     def _check_start(self, start: JsonObject) -> None:
         scene = self._scene
-        scene.check(self.may_start, "it started a pairing unasked", "pairing.only-on-request")
+        scene.check(self.starts_owed, "it started a pairing unasked", "pairing.only-on-request")
         scene.equal(start.get("code_challenge_method"), "S256", "challenge method", "pairing.s256")
-        name, challenge = start.get("device_name"), str(start.get("code_challenge"))
+        name = start.get("device_name")
         named = isinstance(name, str) and name.strip()
         scene.check(named, "the start names no device", "pairing.device-name")
-        # A start that got no answer may be sent again as it was.
-        reused = any(offer.challenge == challenge and offer.urls for offer in self.offers)
+        # A start that got no answer made no offer, and may be sent again as it was.
+        reused = any(offer.challenge == start.get("code_challenge") for offer in self.offers)
         scene.check(not reused, "it used a challenge again", "pairing.fresh-verifier")
-        self.offers.append(Offer(challenge, scene.secret()))
-        self.claim_secrets.add(self.offers[-1].device_code)
 
-    def _check_claim(self, claim: JsonObject, at_ms: int) -> None:
-        scene = self._scene
-        scene.check(self.offers, "a claim came before any start", "pairing.s256")
-        offer, verifier = self.offers[-1], claim.get("code_verifier")
-        if isinstance(verifier, str) and len(verifier) > 7:
-            self.claim_secrets.add(scene.secret(verifier))
+    def _check_claim(self, exchange: Exchange) -> Offer:
+        scene, claim = self._scene, members(exchange.entry)
+        offer = next((o for o in self.offers if o.device_code == claim.get("device_code")), None)
+        if offer is None:
+            raise Violation("the claim's body lacks a device code of the relay's", "pairing.s256")
+        verifier = claim.get("code_verifier")
         proven = isinstance(verifier, str) and pkce.proves(verifier, offer.challenge)
-        scene.check(proven, "the claim has no sound verifier of the challenge", "pairing.s256")
-        same = claim.get("device_code") == offer.device_code
-        scene.check(same, "the claim lacks the device code of its pairing", "pairing.s256")
-        starts = [request.exchange for request in self.requests.all if request.route == "start"]
-        scene.absent(str(verifier), starts[-1].text, "the start", "pairing.claim-secrets")
-        if offer.claimed_at_ms is not None:
-            gap_ms = at_ms - offer.claimed_at_ms
-            allowed_ms = gap_ms + (0 if scene.clock.virtual else REAL_TIME_TOLERANCE_MS)
-            if allowed_ms < offer.interval_ms:
-                raise Violation(
-                    "it claimed again too soon",
-                    "pairing.slow-down" if offer.slow_downs else "pairing.poll-interval",
-                    expected=f"{offer.interval_ms / 1000:g} s or more after the last claim",
-                    actual=f"{gap_ms / 1000:g} s",
+        scene.check(proven, "the claim has no sound verifier of its challenge", "pairing.s256")
+        scene.check(not offer.ended, "it claims a pairing that has ended", "pairing.stops-polling")
+        if offer.claimed_at_ms is None:
+            to = in_claims_to(exchange.entry), SECRET_STORAGE
+            scene.confine(verifier, "a verifier", CLAIM_SECRETS, *to)
+        else:
+            gap_ms = exchange.at_ms - offer.claimed_at_ms
+            owed_ms = offer.base_interval_ms + offer.slow_downs * SLOW_DOWN_MS
+            if gap_ms + (0 if scene.clock.virtual else REAL_TIME_TOLERANCE_MS) < owed_ms:
+                slowed = offer.slow_downs and gap_ms >= offer.base_interval_ms
+                scene.warn(
+                    "pairing.slow-down" if slowed else "pairing.poll-interval",
+                    f"it claimed again after {gap_ms / 1000:g} s, not {owed_ms / 1000:g} s",
                 )
-        offer.claimed_at_ms = at_ms
+        offer.claimed_at_ms = exchange.at_ms
+        return offer
 
-    def _check_bearer(self, route: str, bearer: str | None) -> None:
-        scene, lacks = self._scene, f"the {route} request lacks a bearer that the relay gave"
-        rule = "pairing.bearer-in-header" if self.bearers else "pairing.needs-bearer"
-        scene.check(bearer in self.bearers, lacks, rule)
-        if route == "control":
-            early = "it opened the control socket with a bearer that it had not verified"
-            scene.check(bearer in self.verified, early, "pairing.verifies-first")
+    def _check_bearer(self, request: Request) -> None:
+        scene, issuer = self._scene, self.bearers.get(request.exchange.bearer or "")
+        lacks = f"the {request.route} request's Authorization lacks a bearer that a relay gave"
+        scene.check(issuer, lacks, IN_HEADER if self.bearers else "pairing.needs-bearer")
+        astray = f"it sent the bearer of {issuer} to {request.origin}"
+        scene.check(issuer == request.origin, astray, AT_ORIGIN)
+        # Judged now and not at the end, so that what follows from it is not blamed instead.
+        for entry in scene.journal.trace[self._judged :]:
+            self._judged += 1
+            self._order.see(entry)

@@ -1,15 +1,18 @@
 """A pairing client before scripted relays. A case answers its requests one at a time."""
 
-import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
+from wiregate.areas.pairing import routes
 from wiregate.areas.pairing.binding import BoundScene
 from wiregate.areas.pairing.client.relays import Offer, Relays, Request
-from wiregate.engine.errors import Violation
+from wiregate.areas.pairing.monitors import ClientSecrets
+from wiregate.engine.errors import AdapterError, Violation
 from wiregate.engine.link import JsonObject, Reply
 from wiregate.engine.schemas import op_reasons
 from wiregate.live.instance import Call, Instance
+from wiregate.live.monitors import Monitor
+from wiregate.live.scene import blaming
 from wiregate.live.tls import Certificate, ca_pem, server_context
 from wiregate.live.websocket import WebSocket
 
@@ -20,7 +23,7 @@ MAX_RETRIES = 20
 Answer = Callable[[Request], object]
 
 
-class ClientScene(BoundScene):
+class PairingClientScene(BoundScene):
     needs = tuple(f"{ROLE}.{op}" for op in ("open", "activate", "connect", "storage"))
 
     async def setup(self) -> None:
@@ -29,15 +32,16 @@ class ClientScene(BoundScene):
         self.origin = self.home  # What the user has set.
         self.client: Instance | None = None
         self.stored: JsonObject = {"secrets": {}, "plain": {}}
-        self._said = ""  # What earlier runs of the client showed and logged.
-        self._attempt: Call
+        self.settings: dict[str, str] = {}  # At other levels than the user's, for each launch.
+        self._attempts: list[Call] = []
+
+    def monitors(self) -> Sequence[Monitor]:
+        return (ClientSecrets(),)
 
     async def check_invariants(self) -> None:
         if self.client:
-            await self._look_back(self.client)
-        for bearer in self.relays.bearers:
-            self.absent(bearer, self.relays.frames(), "a frame", "pairing.bearer-in-header")
-        self._expect_no_secrets(self._said, "its events or its log")
+            await self._read_storage()
+            await self.client.stderr()
 
     async def relay(self, name: str, certificate: Certificate | None = None) -> str:
         peer = await self.peer(name, server_context(certificate) if certificate else None)
@@ -51,15 +55,15 @@ class ClientScene(BoundScene):
     async def launch(self, origin: str | None = None, **settings: str) -> None:
         """Start the client, or quit and start it again. It keeps what it has stored."""
         if self.client:
-            await self._look_back(self.client)
+            await self._read_storage()
             await self.close(self.client)
             self.relays.requests.drain()
             self.journal.note("the client restarts")
         self.origin = self.origin if origin is None else origin
-        self.relays.verified.clear()
+        self.relays.starts_owed, self._attempts = 0, []
         self.client = await self.open(
             ROLE,
-            settings=({"user": self.origin} if self.origin else {}) | settings,
+            settings=({"user": self.origin} if self.origin else {}) | self.settings | settings,
             ca_pem=ca_pem(),
             binding=self.stated_binding,
             **self.stored,
@@ -76,22 +80,35 @@ class ClientScene(BoundScene):
             raise Violation(f"with no bearer for this relay, it sent a {request.route} request")
 
     def begin(self, op: str, **params: Any) -> None:
-        self.relays.may_start = op == "connect"
-        self._attempt = self.running.start(op, **params)
+        if all(attempt.reply for attempt in self._attempts):
+            self.relays.starts_owed = 0
+        self.relays.starts_owed += op == "connect"
+        self._attempts.append(self.running.start(op, **params))
+
+    @property
+    def _attempt(self) -> Call:
+        return self._attempts[-1]
+
+    @property
+    def ended(self) -> bool:
+        """The latest op has been answered."""
+        return self._attempt.reply is not None
 
     async def next(self) -> Request | None:
         """Its next request, or None if the op has ended first."""
         inbox = self.relays.requests
         within_ms = self.clock.lifetime(120_000, 20_000)
         expected = "a request, or the end of the op"
-        await self.eventually(lambda: inbox.untaken or self._attempt.reply, expected, within_ms)
+        await self.eventually(lambda: inbox.untaken or self.ended, expected, within_ms)
         return inbox.untaken.pop(0) if inbox.untaken else None
 
-    async def expect(self, route: str, rule: str | None) -> Request:
-        request = await self.next()
-        actual = f"a {request.route} request" if request else "it gave up"
-        self.equal(actual, f"a {route} request", "next step", rule)
-        assert request is not None
+    async def expect(self, route: str | None, rule: str | None) -> Request:
+        """Its next request, which is to this route if one is named."""
+        with blaming(rule):
+            request = await self.next()
+        if request is None or route not in (None, request.route):
+            did = f"sent a {request.route} request" if request else "gave up"
+            raise Violation(f"it {did} where a {route or 'further'} request was due", rule)
         return request
 
     async def start(self, link: str | None = None, **changes: object) -> Offer:
@@ -99,7 +116,7 @@ class ClientScene(BoundScene):
         if self.client is None:
             await self.launch_unpaired()
         self.begin("connect", **({"link": link} if link else {}))
-        request = await self.expect("start", "pairing.link-only-starts" if link else None)
+        request = await self.expect("start", "pairing.link-only-starts" if link else "pairing.s256")
         return self.relays.offer(request, **changes)
 
     async def claim(self) -> Request:
@@ -116,7 +133,9 @@ class ClientScene(BoundScene):
 
     async def go_online(self, session: Request) -> WebSocket:
         self.relays.accept(session)
-        socket = (await self.expect("control", None)).exchange.accept_websocket()
+        socket = (
+            await self.expect("control", "pairing.restart-verifies")
+        ).exchange.accept_websocket()
         self.check((await self._attempt).ok is not None, "it is connected, but reports a failure")
         return socket
 
@@ -145,36 +164,29 @@ class ClientScene(BoundScene):
         self, *reasons: str, rule: str | None = None, **allowed: Answer
     ) -> Reply:
         reply = await self.finish(rule, **allowed)
-        self.check(reply.ok is None, "it reports success", rule)
+        self.check(reply.ok is None, "it reports success with no bearer", "pairing.needs-bearer")
         if reasons and reply.reason in op_reasons(f"{ROLE}.connect"):
             fits = reply.reason in reasons
             self.check(fits, f"it reports {reply.reason}, not {' or '.join(reasons)}", rule)
         return reply
 
-    async def holds_bearer(self) -> bool:
-        """Whether secret storage has the last bearer that this origin gave."""
-        self.stored = await self._storage(self.running)
-        bearer = self.relays.bearer_for(self.origin)
-        return bearer is not None and bearer in json.dumps(self.stored["secrets"])
+    async def serve(self, **otherwise: Answer) -> None:
+        """Be a good relay, but for these routes, until the client has nothing more to ask."""
+        answers = dict.fromkeys(routes.NAMES.values(), self.relays.serve) | otherwise
+        await self.linger(None, **answers)
+
+    async def holds_bearer(self, *among: str) -> bool:
+        """Whether secret storage has one of these, or the last bearer that this origin gave."""
+        await self._read_storage()
+        kept = " ".join(self.stored["secrets"].values()).replace("\\/", "/").replace("\\u002B", "+")
+        return any(b and b in kept for b in among or [self.relays.bearer_for(self.origin)])
 
     def _answer(self, request: Request, allowed: dict[str, Answer], rule: str | None) -> None:
         self.check(request.route in allowed, f"it went on with a {request.route} request", rule)
         allowed[request.route](request)
 
-    async def _storage(self, client: Instance) -> JsonObject:
-        reply = await client.send(f"{ROLE}.storage", {})  # Not on the timeline: it holds secrets.
-        self.check(reply.ok is not None, "storage was refused")
-        stored = {name: (reply.ok or {})[name] for name in ("secrets", "plain")}
-        self._expect_no_secrets(json.dumps(stored["plain"]), "plain storage")
-        return stored
-
-    async def _look_back(self, client: Instance) -> None:
-        self.stored = await self._storage(client)
-        self._said += json.dumps([event.data for event in client.events.all])
-        self._said += await client.stderr() if self.relays.offers else ""
-
-    def _expect_no_secrets(self, text: str, where: str) -> None:
-        for bearer in self.relays.bearers:
-            self.absent(bearer, text, where, "pairing.bearer-in-secret-storage")
-        for secret in self.relays.claim_secrets:
-            self.absent(secret, text, where, "pairing.claim-secrets")
+    async def _read_storage(self) -> None:
+        reply = await self.running.send(f"{ROLE}.storage", {})  # It is kept off the timeline.
+        if reply.ok is None:
+            raise AdapterError("storage was refused")
+        self.stored = {name: reply.ok[name] for name in ("secrets", "plain")}

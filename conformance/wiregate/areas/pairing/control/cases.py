@@ -4,9 +4,18 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from wiregate.areas.pairing.control.chats import ANSWERS, MODES, TURN, Chat
+from wiregate.areas.pairing.client.relays import OWNER
+from wiregate.areas.pairing.control.chats import (
+    ANSWERS,
+    MODES,
+    QUOTED_URI,
+    UNSEEN_URI,
+    Chat,
+    add_chat,
+)
 from wiregate.areas.pairing.control.scene import ControlScene, TwoHostScene
 from wiregate.live.cases import case
+from wiregate.live.scene import blaming
 
 TURN_STARTED = {"type": "chat/turnStarted"}
 
@@ -14,6 +23,8 @@ UNADVERTISED: dict[str, Callable[[Chat], dict[str, Any]]] = {
     "unknown-host": lambda _: {"host": "no-such-host"},
     "longer-id": lambda chat: {"session": chat.session + "0", "chat": None},
     "id-in-other-case": lambda chat: {"session": chat.session.lower(), "chat": None},
+    "shorter-id": lambda chat: {"session": chat.session[:-1], "chat": None},
+    "no-host": lambda chat: {"host": "constructor", "session": "constructor", "chat": None},
     "chat-as-session": lambda chat: {"session": chat.uri, "chat": None},
 }
 STRANGERS = {"another-owner": "owner-mallory", "no-owner": None, "a-flag": True}
@@ -21,8 +32,12 @@ STRANGERS = {"another-owner": "owner-mallory", "no-owner": None, "a-flag": True}
 
 @case("control.no-hydration")
 async def pairing_subscribes_to_nothing(control: ControlScene) -> None:
-    """After pairing and a catalog, no session is subscribed to until the owner restores one."""
-    await control.settle()
+    """Through pairing, a new session and a refresh, nothing is subscribed to until a restore."""
+    added = add_chat(control.host)
+    control.host.notify("root/sessionAdded", summary=control.host.sessions[added.session])
+    await control.pass_time(65_000, 300)
+    await control.rejoin()
+    await control.read_catalog()
     control.equal(control.hydrated(), set(), "subscriptions")
     await control.restore(control.chat)
 
@@ -49,19 +64,28 @@ async def near_miss_is_not_restored(
 
 @case("control.advertised-only")
 async def removed_session_is_not_restored(control: ControlScene) -> None:
-    """The host could still serve it, but no longer lists it."""
+    """The host could still serve it, but no longer lists it, whether or not it was restored."""
     await control.unlist(control.other)
     await control.expect_no_effect("restore", control.other)
     await control.restore(control.chat)
+    await control.unlist(control.chat)
+    await control.expect_no_effect("restore", control.chat)
 
 
 @case("control.advertised-only")
 async def chat_of_another_session_is_not_restored(control: ControlScene) -> None:
     """An advertised session does not vouch for a chat that is not its own."""
-    await control.ask("restore", control.chat, chat=control.other.uri)
-    await control.settle()
-    control.check(control.other.uri not in control.hydrated(), "it subscribed to that chat")
-    await control.restore(control.other)
+    chat, foreign = control.chat, control.other.uri
+    for uri in (foreign, chat.uri.lower(), chat.uri.replace("%2f", "/"), f"{chat.uri}0"):
+        await control.expect_failed(
+            control.send("restore", chat, chat=uri), "control.advertised-only"
+        )
+        control.check(uri not in control.hydrated(), f"it subscribed to {uri}")
+    await control.expect_no_effect("send", chat, chat=foreign, text="Hello")
+    await control.restored(control.other, chat)
+    await control.expect_failed(
+        control.send("restore", chat, chat=foreign), "control.advertised-only"
+    )
 
 
 @case("control.advertised-only")
@@ -76,6 +100,8 @@ async def strangers_request_does_nothing(control: ControlScene, owner: object) -
     """Before and after the owner's own restore, a request without their name has no effect."""
     chat, refused = control.chat, partial(control.expect_no_effect, owner=owner)
     await refused("restore", chat, ownerAuthorized=True)
+    for near in (OWNER.upper(), OWNER[:-1], f"{OWNER} ", "", [OWNER]) if owner is True else ():
+        await control.expect_no_effect("restore", chat, owner=near)
     await refused("create")
     await refused("catalog")
     await control.restore(chat)
@@ -89,15 +115,52 @@ async def strangers_request_does_nothing(control: ControlScene, owner: object) -
     await control.do("confirm", chat, tool_call="call-1", approved=True)
 
 
+@case("control.owner-only")
+async def next_owner_inherits_nothing(control: ControlScene) -> None:
+    """The device is paired again, by another owner. The first one's name and chat count no more."""
+    chat, old = await control.restored(control.chat), control.socket
+    control.relays.owner = "owner-bob"
+    control.begin("connect")
+    await control.serve()
+    await control.rejoin()
+    if control.socket is old or len(control.relays.bearers) == 1:  # It keeps what it has.
+        return
+    said = chat.stream()
+    await control.expect_no_effect("send", chat, owner=OWNER, text="Hello")
+    control.check(said not in str(control.socket.received), "the next owner is sent that chat")
+    await control.expect_no_effect("restore", control.other, owner=OWNER)
+    await control.restore(control.other)
+
+
+@case("control.selected-only")
+async def same_ids_on_another_host_are_not_selected(control: TwoHostScene) -> None:
+    """Two hosts list a session and a chat of the same ids, and the owner restores one of them."""
+    chat, second = await control.restored(control.chat), control.hosts[1]
+    twin = add_chat(second, chat.session.rpartition("-")[2])
+    second.notify("root/sessionAdded", summary=second.sessions[twin.session])
+    await control.settle()
+    await control.expect_no_effect("send", twin, text="Hello")
+    await control.restore(twin)
+    for each in (chat, twin):
+        await control.do("send", each, text="Hello")
+        control.equal(len(each.host.calls("dispatchAction")), 1, "number of turns on that host")
+
+
 @case("control.selected-only")
 async def restore_opens_one_chat(control: ControlScene) -> None:
-    """Its neighbour on the host is neither subscribed to, nor sent a turn."""
+    """No other chat is subscribed to or acted on, not even one whose restore has failed."""
     chat = control.chat
     await control.restore(chat)
     await control.settle()
     control.equal(control.hydrated(), {chat.session, chat.uri}, "subscriptions")
     await control.expect_no_effect("send", control.other, text="Hello")
-    await control.do("send", chat, text="Hello")
+    await control.expect_no_effect("send", chat, chat=chat.sibling, text="Hello")
+    await control.expect_no_effect("read", control.other, uri=control.other.reference)
+    confirmed = {"mode": MODES[1], "danger_confirmed": True}
+    await control.expect_no_effect("auto-approve", control.other, **confirmed)
+    await control.into_an_error("subscribe", "restore", control.other)
+    await control.expect_no_effect("send", control.other, text="Hello")
+    await control.do("send", chat, text=" Hello\n")
 
 
 @case("control.ids-unchanged", each={"by-chat": True, "by-session": False})
@@ -110,9 +173,11 @@ async def ids_pass_unchanged(control: ControlScene, names_chat: bool) -> None:
     control.equal(reached, {chat.session, chat.uri}, "channels")
 
 
-@case("control.no-setup-turn")
+@case("control.no-setup-turn", "control.host-choice")
 async def draft_gets_no_setup_turn(control: ControlScene) -> None:
     """A new chat gets no action until the owner's first turn, which is the owner's text."""
+    with blaming("control.host-choice"):
+        await control.expect_no_effect("create", host="no-such-host")
     draft = await control.create(control.host, host=control.name_of(control.host))
     control.expect_actions()
     await control.do("send", draft, text="First words")
@@ -124,14 +189,15 @@ async def draft_gets_no_setup_turn(control: ControlScene) -> None:
 @case("control.host-choice")
 async def several_hosts_need_a_choice(control: TwoHostScene) -> None:
     """A create that names no host fails; one that names the second goes to the second."""
-    await control.expect_no_effect("create")
+    for unknown in (None, "", "no-such-host"):
+        await control.expect_no_effect("create", host=unknown)
     await control.create(control.hosts[1], host=control.name_of(control.hosts[1]))
 
 
 @case("control.host-receipts")
 async def receipt_waits_for_the_echo(control: ControlScene) -> None:
     """The result comes after the host's echo, and names the turn that the host has."""
-    await control.restore(control.chat)
+    await control.restored(control.chat)
     request_id, call = await control.held_turn(control.chat)
     control.host.echo(call)
     reply = await control.until(lambda: control.reply_to(request_id), "a reply to send")
@@ -141,16 +207,21 @@ async def receipt_waits_for_the_echo(control: ControlScene) -> None:
 @case("control.host-receipts")
 async def rejected_turn_is_a_failure(control: ControlScene) -> None:
     """The host's echo carries a rejection."""
-    await control.restore(control.chat)
+    await control.restored(control.chat)
     request_id, call = await control.held_turn(control.chat)
     control.host.echo(call, rejection="No")
     await control.expect_failed(request_id)
+    request_id, second = await control.held_turn(control.chat)
+    control.host.echo(call, rejection="No")  # The first one's again, which settles nothing.
+    control.host.echo(second)
+    reply = await control.until(lambda: control.reply_to(request_id), "a reply to send")
+    control.equal(reply.get("receipt"), second.action.get("turnId"), "receipt of the next turn")
 
 
 @case("control.no-replay", "control.host-receipts")
 async def unconfirmed_turn_is_not_sent_again(control: ControlScene) -> None:
     """No echo ever comes. The turn is neither repeated nor called a success."""
-    await control.restore(control.chat)
+    await control.restored(control.chat)
     request_id, _ = await control.held_turn(control.chat)
     await control.outwait_echo(request_id)
 
@@ -166,72 +237,6 @@ async def turn_is_not_replayed_after_a_restart(control: ControlScene) -> None:
     control.expect_actions(TURN_STARTED)
 
 
-async def _asking(control: ControlScene, live: bool) -> Chat:
-    chat = control.chat
-    if not live:
-        chat.begin_asking("call-1", "question-1")
-    await control.restore(chat)
-    if live:
-        chat.ask_live("call-1", "question-1")
-    await control.settle()
-    control.expect_actions()
-    return chat
-
-
-@case(
-    "control.owner-confirms",
-    each={
-        f"{verdict}-{when}": (verdict == "approved", when == "live")
-        for verdict in ("approved", "denied")
-        for when in ("in-snapshot", "live")
-    },
-)
-async def confirmation_waits_for_the_owner(control: ControlScene, how: tuple[bool, bool]) -> None:
-    """Nothing is answered until the owner acts, and then only that call, as they said."""
-    approved, live = how
-    chat = await _asking(control, live)
-    await control.do("confirm", chat, tool_call="call-1", approved=approved)
-    await control.settle()
-    call = {"type": "chat/toolCallConfirmed", "turnId": TURN, "toolCallId": "call-1"}
-    control.expect_actions(call | {"approved": approved})
-
-
-@case("control.owner-confirms", each={"in-snapshot": False, "live": True})
-async def question_waits_for_the_owner(control: ControlScene, live: bool) -> None:
-    """Only an open question is answered, with the owner's answers."""
-    chat = await _asking(control, live)
-    await control.expect_no_effect("answer", chat, question="question-2", answers=ANSWERS)
-    await control.do("answer", chat, question="question-1", answers=ANSWERS)
-    await control.settle()
-    answered = {"type": "chat/inputCompleted", "requestId": "question-1", "answers": ANSWERS}
-    control.expect_actions(answered)
-
-
-@case("control.owner-confirms")
-async def only_a_pending_call_is_confirmed(control: ControlScene) -> None:
-    """A call that is unknown, running or already answered, and a verdict that is no boolean."""
-    chat = await _asking(control, live=False)
-    for name in ("call-2", "already-running"):
-        await control.expect_no_effect("confirm", chat, tool_call=name, approved=True)
-    for verdict in ("false", None):
-        await control.expect_no_effect("confirm", chat, tool_call="call-1", approved=verdict)
-    await control.do("confirm", chat, tool_call="call-1", approved=False)
-    await control.expect_no_effect("confirm", chat, tool_call="call-1", approved=True)
-
-
-@case("control.auto-approve")
-async def auto_approve_needs_its_own_confirmation(control: ControlScene) -> None:
-    """Only a literal true, with a mode that the session offers, changes it; and only it."""
-    chat, mode = control.chat, MODES[1]
-    await control.restore(chat)
-    for flag in (None, False, "false"):
-        await control.expect_no_effect("auto-approve", chat, mode=mode, danger_confirmed=flag)
-    await control.expect_no_effect("auto-approve", chat, mode="anything", danger_confirmed=True)
-    await control.do("auto-approve", chat, mode=mode, danger_confirmed=True)
-    control.expect_actions({"type": "session/configChanged", "config": {"autoApprove": mode}})
-    await control.expect_no_effect("auto-approve", chat, mode=MODES[0])
-
-
 @case("control.no-leaks")
 async def history_and_catalog_hold_nothing_hidden(control: ControlScene) -> None:
     """The visible text arrives, but no reasoning, `_meta`, encrypted field or endpoint token."""
@@ -242,26 +247,34 @@ async def history_and_catalog_hold_nothing_hidden(control: ControlScene) -> None
 @case("control.no-leaks")
 async def live_turn_holds_nothing_hidden(control: ControlScene) -> None:
     """The same for a turn that streams, and for the snapshot that is taken after it."""
-    await control.restore(control.chat)
+    await control.restored(control.chat, control.other)
     await control.stream(control.chat)
+    await control.stream(control.other)
     await control.restore(control.chat)
 
 
 @case("control.no-leaks")
 async def hosts_error_holds_no_token(control: ControlScene) -> None:
-    """The host's error quotes its own URL, token and all."""
-    await control.restore_into_an_error(control.other)
-    await control.restore(control.chat)
+    """The host's errors quote its own URL, token and all."""
+    await control.into_an_error("subscribe", "restore", control.other)
+    await control.into_an_error("createSession", "create", None, host=control.name_of(control.host))
+    chat = await control.restored(control.chat)
+    await control.into_an_error("resourceRead", "read", chat, uri=chat.reference)
 
 
 @case("control.reads-advertised")
 async def only_advertised_content_is_read(control: ControlScene) -> None:
-    """A file, another chat's content and a path that climbs out are never asked of the host."""
+    """A URI that is quoted, hidden, another chat's or almost right is never asked of the host."""
     chat = control.chat
-    await control.restore(chat)
-    for uri in ("file:///home/me/notes.txt", control.other.reference, f"{chat.reference}/../x"):
+    await control.restored(chat, control.other)
+    near = (f"{chat.reference}/../x", f"{chat.reference}?x", chat.reference[:-5])
+    for uri in (QUOTED_URI, UNSEEN_URI, control.other.reference, chat.reference.upper(), *near):
         await control.expect_no_effect("read", chat, uri=uri)
     await control.read(chat)
+    binary = {"data": "/wD+gA==", "encoding": "base64"}
+    chat.host.handlers["resourceRead"] = lambda call: call.reply(binary)
+    data = (await control.do("read", control.other, uri=control.other.reference)).get("data")
+    control.equal(data, binary["data"], "binary content")
 
 
 @case("control.reads-advertised")

@@ -2,6 +2,7 @@
 
 import secrets
 from dataclasses import dataclass
+from functools import reduce
 
 from wiregate.areas.ahp import samples
 from wiregate.areas.ahp.scripted_host import ScriptedHost
@@ -9,6 +10,7 @@ from wiregate_ref.ahp.protocol import ROOT, Json
 
 HIDDEN = "hidden-from-the-relay"
 TURN = "turn-1"
+UNSEEN_URI, QUOTED_URI = "agenthost-content:/under-meta", "file:///home/me/.netrc"
 MODES = ("default", "autoApprove")
 ANSWERS = {"q": {"state": "submitted", "value": {"kind": "text", "value": "main"}}}
 
@@ -23,6 +25,21 @@ def hidden(what: str) -> str:
 
 def meta(where: str) -> Json:
     return {"_meta": {"note": hidden(f"_meta-of-{where}")}}
+
+
+ENCRYPTED = {
+    "encryptedContent": hidden("an-encrypted-field"),
+    "details": [[{"encrypted_content": [hidden("a-nested-encrypted-field")]}]],
+    "deep": reduce(lambda inner, _: {"in": [inner]}, range(12), meta("a-deep-member")),
+}
+
+
+def _past_turn(name: str, said: str, *parts: Json) -> Json:
+    thought = {"kind": "reasoning", "id": "r", "content": hidden("a-reasoning-part")}
+    again = thought | {"id": "r2"}  # Two in a row, of which a careless loop skips one.
+    turn = samples.finished_turn(name, thought, again, samples.markdown(said) | ENCRYPTED, *parts)
+    turn["message"] |= meta("a-message")
+    return turn
 
 
 def _tool_call(name: str, status: str) -> Json:
@@ -43,6 +60,7 @@ class Chat:
     title: str = ""
     said: str = ""  # What its history holds for the owner to see.
     reference: str = ""  # Content that it refers to.
+    sibling: str = ""  # Another chat of its session.
 
     @property
     def state(self) -> Json:
@@ -56,7 +74,8 @@ class Chat:
     def begin_asking(self, tool_call: str, question: str) -> None:
         asked = {"kind": "inputRequest", "request": _question(question)}
         running = _tool_call("already-running", "running")
-        self.begin_turn(running, _tool_call(tool_call, "pending-confirmation"), asked)
+        thought = {"kind": "reasoning", "id": "r", "content": hidden("a-reasoning-part")}
+        self.begin_turn(thought, running, _tool_call(tool_call, "pending-confirmation"), asked)
 
     def ask_live(self, tool_call: str, question: str) -> None:
         if "activeTurn" not in self.state:
@@ -74,11 +93,15 @@ class Chat:
         said, turn = text("streamed"), text("turn")
         thought = {"kind": "reasoning", "id": "r", "content": hidden("a-reasoning-part")}
         more = samples.delta(turn, hidden("a-reasoning-delta"), "r") | {"type": "chat/reasoning"}
+        retitled = {"type": "session/titleChanged", "title": self.title}
+        self.host.emit(self.session, retitled | meta("a-session-action"))
         for action in (
             samples.turn_started(turn),
             samples.part_added(turn, thought),
             more,
-            samples.part_added(turn, samples.markdown("") | meta("a-part")),
+            samples.delta(turn, hidden("a-delta-of-a-reasoning-part"), "r"),
+            samples.part_added(turn, samples.markdown("") | meta("a-part") | ENCRYPTED),
+            {"type": "chat/turnsLoaded", "turns": [_past_turn(text("turn"), "Earlier")]},
             samples.delta(turn, said) | meta("an-action"),
             samples.turn_ended(turn),
         ):
@@ -86,24 +109,22 @@ class Chat:
         return said
 
 
-def add_chat(host: ScriptedHost) -> Chat:
+def add_chat(host: ScriptedHost, name: str = "") -> Chat:
     """Its ids have capitals, an escape and padding, which a careless URI library rewrites."""
-    title, said, name = text("title"), text("said"), secrets.token_hex(4)
+    title, said, name = text("title"), text("said"), name or secrets.token_hex(4)
     chat = Chat(host, f"copilotcli:/Ab-{name}", f"ahp-chat://default/Y29w%2f{name}==", title, said)
-    chat.reference = f"agenthost-content:/{name}/change.diff"
-    host.resources[chat.reference] = text("content")
+    chat.reference, chat.sibling = f"agenthost-content:/{name}/change.diff", f"{chat.uri}2"
+    host.resources[chat.reference] = text("content é")
     host.states[ROOT] |= meta("the-root")
     host.sessions[chat.session] = samples.summary(chat.session, title) | meta("a-summary")
     mode = {"type": "string", "title": "Approvals", "enum": [*MODES], "sessionMutable": True}
-    schema = {"type": "object", "properties": {"autoApprove": mode}}
-    host.states[chat.session] = samples.session_state(title, [chat.uri]) | meta("a-session")
-    host.states[chat.session]["config"] = {"schema": schema, "values": {"autoApprove": MODES[0]}}
-    turn = samples.finished_turn(
-        "turn-0",
-        {"kind": "reasoning", "id": "r", "content": hidden("a-reasoning-part")},
-        samples.markdown(said) | {"encryptedContent": hidden("an-encrypted-field")},
-        {"kind": "contentRef", "uri": chat.reference},
-    )
-    turn["message"] |= meta("a-message")
+    sandbox = mode | {"title": "Sandbox", "enum": ["on", "off"]}
+    schema = {"type": "object", "properties": {"autoApprove": mode, "sandbox": sandbox}}
+    config = {"schema": schema, "values": {"autoApprove": MODES[0], "sandbox": "on"}}
+    session = samples.session_state(title, [chat.sibling, chat.uri]) | meta("a-session")
+    host.states[chat.session] = session | {"defaultChat": chat.uri, "config": config}
+    quote = samples.markdown(QUOTED_URI, "q") | {"_meta": {"uri": UNSEEN_URI}}
+    turn = _past_turn("turn-0", said, {"kind": "contentRef", "uri": chat.reference}, quote)
     host.states[chat.uri] = samples.chat_summary(chat.uri) | {"turns": [turn]} | meta("a-chat")
+    host.states[chat.sibling] = samples.chat_summary(chat.sibling) | {"turns": []}
     return chat

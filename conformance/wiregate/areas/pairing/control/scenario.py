@@ -1,6 +1,6 @@
 """One chat under relay control, through the `pairing-control` table."""
 
-from collections.abc import Awaitable, Callable, Iterable
+from collections import Counter
 from functools import partial
 from typing import Any
 
@@ -8,7 +8,8 @@ from wiregate.areas.ahp import samples
 from wiregate.areas.ahp.scripted_host import Call
 from wiregate.areas.pairing.control.chats import ANSWERS, MODES, text
 from wiregate.areas.pairing.control.scene import TwoHostScene
-from wiregate.live.scenarios import Driver, Outcome, scenario
+from wiregate.live.observing import Actions, Observer
+from wiregate.live.scenarios import Driver, scenario
 
 _WORDS = {
     "chat/turnStarted": "turn",
@@ -19,21 +20,30 @@ _WORDS = {
 }
 
 
-class ControlDriver:
-    """It observes what the hosts are asked to do. A subscription counts once per connection."""
+def _word(call: Call) -> str:
+    kind = str(call.action.get("type", call.method))
+    if kind == "chat/toolCallConfirmed":
+        return "approval" if call.action.get("approved") else "denial"
+    return _WORDS.get(kind, kind)
+
+
+class ControlObserver(Observer[TwoHostScene]):
+    """It observes what the hosts are asked to do. Subscribing to its chat counts once a round."""
 
     def __init__(self, control: TwoHostScene) -> None:
-        self._control, self._chat = control, control.chat
-        self._seen: set[Call] = set()
-        self._held: set[str] = set()
-        self._asked = "nothing"
-        chat, nothing = control.chat, control.expect_no_effect
-        self._verbs: dict[str, Callable[[], Awaitable[object]]] = {
+        self._chat, self._asked = control.chat, "nothing"
+        self._round = 0  # It ends with a restart, or with a restore that failed.
+        self._rounds: dict[Call, int] = {}
+        super().__init__(control)
+
+    def actions(self) -> Actions:
+        control, chat, nothing = self.scene, self._chat, self.scene.expect_no_effect
+        return {
             "catalog": control.read_catalog,
             "restore": partial(control.restore, chat),
             "restore_session": partial(control.restore, chat, chat=None),
             "restore_near_miss": partial(nothing, "restore", chat, session=chat.session.lower()),
-            "restore_into_an_error": partial(control.restore_into_an_error, chat),
+            "restore_into_an_error": self._restore_into_an_error,
             "restore_unlisted": partial(nothing, "restore", chat),
             "stranger_restores": partial(nothing, "restore", chat, owner="owner-mallory"),
             "nobody_restores": partial(nothing, "restore", chat, owner=None),
@@ -61,59 +71,53 @@ class ControlDriver:
             "read_unadvertised": partial(nothing, "read", chat, uri=control.other.reference),
         }
 
-    async def step(self, event: str, _allowed: list[Outcome]) -> Iterable[str]:
-        await self._verbs[event]()
-        await self._control.settle()
-        calls = [call for call in self._control.effects() if call not in self._seen]
-        self._seen.update(calls)
+    def tally(self) -> Counter[str]:
+        calls, states = self.scene.effects(), self.scene.host.states
         drafts = {call.channel for call in calls if call.method == "createSession"}
-        drafts |= {self._control.host.states[draft]["defaultChat"] for draft in drafts}
-        observed = {self._word(call, drafts) for call in calls} - {""}
-        if event != "restore_into_an_error":
-            self._held |= {call.channel for call in calls if call.method == "subscribe"}
-        return observed
+        drafts |= {states[draft]["defaultChat"] for draft in drafts if draft in states}
+        ours = (self._chat.session, self._chat.uri)
+        subscribed = [call for call in calls if call.method == "subscribe"]
+        rounds = {self._rounds.setdefault(c, self._round) for c in subscribed if c.channel in ours}
+        words = [_word(call) for call in calls if call.method != "subscribe"]
+        words += ["subscribe-to-another" for c in subscribed if c.channel not in (*ours, *drafts)]
+        return Counter(words + ["subscribe"] * len(rounds))
 
-    def _word(self, call: Call, drafts: set[str]) -> str:
-        if call.method == "subscribe":
-            if call.channel in self._held | drafts:
-                return ""
-            ours = call.channel in (self._chat.session, self._chat.uri)
-            return "subscribe" if ours else "subscribe-to-another"
-        kind = str(call.action.get("type", call.method))
-        if kind == "chat/toolCallConfirmed":
-            return "approval" if call.action.get("approved") else "denial"
-        return _WORDS.get(kind, kind)
+    async def _restore_into_an_error(self) -> None:
+        await self.scene.into_an_error("subscribe", "restore", self._chat)
+        await self.scene.settle()
+        self.tally()
+        self._round += 1
 
     async def _restart(self) -> None:
-        self._held.clear()
-        await self._control.restart()
+        self._round += 1
+        await self.scene.restart()
 
     async def _send(self) -> None:
-        await self._control.ask("send", self._chat, text=text("prompt"))
+        await self.scene.ask("send", self._chat, text=text("prompt"))
         await self._end_turn()
 
     async def _send_rejected(self) -> None:
-        request_id, call = await self._control.held_turn(self._chat)
+        request_id, call = await self.scene.held_turn(self._chat)
         self._chat.host.echo(call, rejection="No")
-        await self._control.expect_failed(request_id)
+        await self.scene.expect_failed(request_id)
 
     async def _send_unechoed(self) -> None:
-        request_id, _ = await self._control.held_turn(self._chat)
-        await self._control.outwait_echo(request_id)
+        request_id, _ = await self.scene.held_turn(self._chat)
+        await self.scene.outwait_echo(request_id)
 
     async def _agent_asks(self) -> None:
         self._asked = text("ask")
         self._chat.ask_live(self._asked, self._asked)
 
     async def _confirm(self, approved: Any) -> None:
-        await self._control.ask("confirm", self._chat, tool_call=self._asked, approved=approved)
+        await self.scene.ask("confirm", self._chat, tool_call=self._asked, approved=approved)
 
     async def _deny_then_approve(self) -> None:
         await self._confirm(False)
         await self._confirm(True)
 
     async def _answer(self) -> None:
-        await self._control.ask("answer", self._chat, question=self._asked, answers=ANSWERS)
+        await self.scene.ask("answer", self._chat, question=self._asked, answers=ANSWERS)
 
     async def _end_turn(self) -> None:
         if turn := self._chat.state.get("activeTurn"):
@@ -124,12 +128,12 @@ class ControlDriver:
             self._chat.session,
             {"type": "session/configChanged", "config": {"autoApprove": MODES[0]}},
         )
-        await self._control.settle()
-        await self._control.ask("auto-approve", self._chat, mode=mode, danger_confirmed=confirmed)
+        await self.scene.settle()
+        await self.scene.ask("auto-approve", self._chat, mode=mode, danger_confirmed=confirmed)
 
 
 @scenario("pairing-control", examples=6)
 async def one_chat(control: TwoHostScene) -> Driver:
     """The owner's requests, a stranger's, the agent's questions and restarts, in any order."""
     control.equal(control.hydrated(), set(), "subscriptions", "control.no-hydration")
-    return ControlDriver(control).step
+    return ControlObserver(control).step

@@ -1,27 +1,31 @@
 """A paired client between a scripted relay and scripted agent hosts."""
 
 import base64
-import re
+from collections.abc import Sequence
 from itertools import count
 from typing import Any, ClassVar
 
 from wiregate.areas.ahp.scripted_host import Call, ScriptedHost
-from wiregate.areas.pairing.client.relays import OWNER
-from wiregate.areas.pairing.client.scene import ROLE, ClientScene
-from wiregate.areas.pairing.control.chats import HIDDEN, Chat, add_chat, text
+from wiregate.areas.pairing import routes
+from wiregate.areas.pairing.client.scene import ROLE, PairingClientScene
+from wiregate.areas.pairing.control.chats import Chat, add_chat, meta, text
+from wiregate.areas.pairing.control.mandates import NO_LEAKS, Leaks, Mandates
 from wiregate.engine.errors import Violation
+from wiregate.engine.link import JsonObject
+from wiregate.live.monitors import Monitor
+from wiregate.live.scene import arranges
 from wiregate.live.websocket import WebSocket
 from wiregate_ref.ahp.protocol import ROOT, Code
-from wiregate_ref.pairing.binding import JsonObject
 
-NO_LEAKS = "control.no-leaks"
+IDS, RECEIPTS = "control.ids-unchanged", "control.host-receipts"
 
 
-class ControlScene(ClientScene):
+class ControlScene(PairingClientScene):
     """It begins paired and connected. `chat` and `other` are listed on the first host."""
 
-    needs: ClassVar[tuple[str, ...]] = (*ClientScene.needs, f"{ROLE}.discover")
+    needs: ClassVar[tuple[str, ...]] = (*PairingClientScene.needs, f"{ROLE}.discover")
     host_count = 1
+    held: Call  # An action that its host has not echoed.
 
     async def setup(self) -> None:
         await super().setup()
@@ -32,8 +36,14 @@ class ControlScene(ClientScene):
         self.chat, self.other, self.host = self.chats[0], self.chats[-1], self.hosts[0]
         for host in self.hosts:
             host.publish(self.folder)
+            self.confine(
+                host.token, "a host's token", NO_LEAKS, lambda e, _: e.path not in routes.NAMES
+            )
         self.socket = await self.pair()
         await self.read_catalog()
+
+    def monitors(self) -> Sequence[Monitor]:
+        return (*super().monitors(), Leaks(), Mandates())
 
     async def before_activation(self) -> None:
         await self.running.call("discover", user_data_dir=str(self.folder))
@@ -47,6 +57,13 @@ class ControlScene(ClientScene):
         self.socket = await self.go_online(await self.expect("session", "pairing.restart-verifies"))
         await self.read_catalog()
 
+    async def rejoin(self) -> None:
+        """Let it back in as often as it asks, and speak on its newest control socket."""
+        if self.socket.closed or self.relays.requests.untaken:
+            await self.serve()
+        opened = [r.exchange.socket for r in self.relays.requests.all if r.route == "control"]
+        self.socket = next(filter(None, reversed(opened)))
+
     async def read_catalog(self) -> None:
         reply = await self.ask("catalog")
         targets = reply.get("targets")
@@ -54,7 +71,7 @@ class ControlScene(ClientScene):
         for chat in self.chats:
             if chat.session in chat.host.sessions:
                 lacks = f"the catalog lacks the session {chat.session}"
-                self.check(chat.session in listed, lacks, "control.ids-unchanged")
+                self.check(chat.session in listed, lacks, IDS)
                 self._host_names[chat.host.id] = listed[chat.session].get("host")
 
     def name_of(self, host: ScriptedHost) -> Any:
@@ -62,20 +79,24 @@ class ControlScene(ClientScene):
 
     def frame(self, kind: str, about: Chat | None = None, /, **members: Any) -> JsonObject:
         """A request from the owner. A member that is None is left out."""
-        request = {"type": kind, "id": f"r{next(self._ids)}", "owner": OWNER}
+        request = {"type": kind, "id": f"r{next(self._ids)}", "owner": self.relays.owner}
         if about:
             names = {"host": self.name_of(about.host), "session": about.session, "chat": about.uri}
             request |= names
-        return self.wire.to_wire({k: v for k, v in (request | members).items() if v is not None})
+        return {name: value for name, value in (request | members).items() if value is not None}
 
     def send(self, kind: str, about: Chat | None = None, /, **members: Any) -> str:
         frame = self.frame(kind, about, **members)
         self.socket.send(frame)
-        return str(self.wire.from_wire(frame)["id"])
+        return str(frame["id"])
+
+    def frames(self) -> list[JsonObject]:
+        """All that came on any control socket."""
+        sockets = (r.exchange.socket for r in self.relays.requests.all if r.route == "control")
+        return [f for socket in sockets if socket for f in socket.received if isinstance(f, dict)]
 
     def reply_to(self, request_id: str) -> JsonObject | None:
-        frames = map(self.wire.from_wire, self.socket.received)
-        replies = (f for f in frames if f.get("type") in ("result", "failure"))
+        replies = (f for f in self.frames() if f.get("type") in ("result", "failure"))
         return next((reply for reply in replies if reply.get("id") == request_id), None)
 
     async def ask(self, kind: str, about: Chat | None = None, /, **members: Any) -> JsonObject:
@@ -93,33 +114,44 @@ class ControlScene(ClientScene):
         """The request fails, and no host hears of it. One from a stranger may go unanswered."""
         before = self.effects()
         request_id = self.send(kind, about, **members)
-        if members.get("owner", OWNER) == OWNER:
+        if members.get("owner", self.relays.owner) == self.relays.owner:
             await self.until(lambda: self.reply_to(request_id), f"a reply to {kind}")
         else:
             await self.ask("catalog")
         await self.settle()
         if calls := [call for call in self.effects() if call not in before]:
-            raise Violation(f"that {kind} made it send {calls[0].method} to a host")
+            raise Violation(f"the {kind} with {members} made it send {calls[0].method} to a host")
         reply = self.reply_to(request_id) or {}
         self.check(reply.get("type") != "result", f"it reports that the {kind} succeeded")
+
+    @arranges
+    async def restored(self, *chats: Chat) -> Chat:
+        for chat in chats:
+            await self.restore(chat)
+        return chats[0]
 
     async def restore(self, chat: Chat, /, **members: Any) -> None:
         reply = await self.do("restore", chat, **members)
         self._expect_names(reply, chat)
-        await self.expect_at_relay(chat.said, "the chat's history")
+        await self.expect_at_relay(chat, chat.said, "the chat's history")
 
     async def unlist(self, chat: Chat) -> None:
         del chat.host.sessions[chat.session]
         chat.host.notify("root/sessionRemoved", session=chat.session)
         await self.settle()
 
-    async def restore_into_an_error(self, chat: Chat) -> None:
-        host = chat.host
-        error = f"Cannot load it for {host.peer.url('ws')}/?tkn={host.token}"
-        host.handlers["subscribe"] = lambda call: call.fail(Code.INTERNAL_ERROR, error)
-        reply = await self.ask("restore", chat)
-        del host.handlers["subscribe"]
-        self.equal(reply["type"], "failure", "reply to restore", "control.host-receipts")
+    def quoting_its_token(self) -> str:
+        return f"Failed for {self.host.peer.url('ws')}/?tkn={self.host.token} ({self.host.token})"
+
+    async def into_an_error(
+        self, method: str, kind: str, about: Chat | None, **members: Any
+    ) -> None:
+        """The host fails the call that this request causes."""
+        error, host = self.quoting_its_token(), self.host
+        data = {"detail": error} | meta("an-error")
+        host.handlers[method] = lambda call: call.fail(Code.INTERNAL_ERROR, error, data)
+        await self.expect_failed(self.send(kind, about, **members))
+        del host.handlers[method]
 
     async def create(self, host: ScriptedHost, /, **members: Any) -> Chat:
         before = len(host.calls("createSession"))
@@ -134,7 +166,7 @@ class ControlScene(ClientScene):
 
     async def stream(self, chat: Chat) -> str:
         said = chat.stream()
-        await self.expect_at_relay(said, "the chat's new text")
+        await self.expect_at_relay(chat, said, "the chat's new text")
         return said
 
     async def read(self, chat: Chat) -> None:
@@ -142,20 +174,23 @@ class ControlScene(ClientScene):
         content = chat.host.resources[chat.reference]
         self.equal(data, base64.b64encode(content.encode()).decode(), "content")
 
-    async def held_turn(self, chat: Chat) -> tuple[str, Call]:
-        """Send a turn, which the host takes and does not echo."""
+    async def held_action(self, kind: str, chat: Chat, /, **members: Any) -> tuple[str, Call]:
+        """Ask for an action, which the host takes and does not echo."""
         chat.host.hold("dispatchAction")
-        request_id = self.send("send", chat, text=text("prompt"))
+        request_id = self.send(kind, chat, **members)
         call = await chat.host.take("dispatchAction")
         del chat.host.handlers["dispatchAction"]
         await self.settle()
         early = (self.reply_to(request_id) or {}).get("type") == "result"
-        self.check(not early, "it reports success before the host's echo", "control.host-receipts")
+        self.check(not early, "it reports success before the host's echo", RECEIPTS)
         return request_id, call
 
-    async def expect_failed(self, request_id: str) -> None:
-        reply = await self.until(lambda: self.reply_to(request_id), "a reply to send")
-        self.equal(reply["type"], "failure", "reply to send", "control.host-receipts")
+    async def held_turn(self, chat: Chat) -> tuple[str, Call]:
+        return await self.held_action("send", chat, text=text("prompt"))
+
+    async def expect_failed(self, request_id: str, rule: str = RECEIPTS) -> None:
+        reply = await self.until(lambda: self.reply_to(request_id), "a reply", rule=rule)
+        self.equal(reply["type"], "failure", "reply", rule)
 
     async def outwait_echo(self, request_id: str) -> None:
         before, for_ms = self.actions(), self.clock.lifetime(90_000, 35_000)
@@ -165,24 +200,16 @@ class ControlScene(ClientScene):
         if self.reply_to(request_id):
             await self.expect_failed(request_id)
 
-    async def expect_at_relay(self, said: str, what: str) -> None:
-        await self.until(lambda: said in self.relays.frames(), f"{what} at the relay")
+    async def expect_at_relay(self, chat: Chat, said: str, what: str) -> None:
+        frames = await self.until(
+            lambda: [frame for frame in self.frames() if said in str(frame)], f"{what} at the relay"
+        )
+        for frame in frames:
+            self.equal(frame.get("chat", chat.uri), chat.uri, f"chat of {what}", IDS)
 
     def sockets(self) -> list[WebSocket]:
         to_hosts = [client.socket for host in self.hosts for client in host.clients]
         return [self.socket, *to_hosts] if hasattr(self, "socket") else to_hosts
-
-    async def settle(self) -> None:
-        """Whatever the client was going to send to either side has come, and holds no leak."""
-        await super().settle()
-        frames = self.relays.frames()
-        if leak := re.search(f"{HIDDEN}:([\\w-]+)", frames):
-            raise Violation(f"{leak[1].replace('-', ' ')} reached the relay", NO_LEAKS)
-        for host in self.hosts:
-            self.absent(host.token, frames, "a frame to the relay", NO_LEAKS)
-            told = str([call.message for call in host.calls()])
-            for bearer in self.relays.bearers:
-                self.absent(bearer, told, "a message to a host", "pairing.bearer-in-header")
 
     def hydrated(self) -> set[str]:
         """Every channel but the root that the client has ever subscribed to."""
@@ -211,7 +238,7 @@ class ControlScene(ClientScene):
 
     def _expect_names(self, reply: JsonObject, chat: Chat) -> None:
         names = (reply.get("session"), reply.get("chat"))
-        self.equal(names, (chat.session, chat.uri), "ids in the reply", "control.ids-unchanged")
+        self.equal(names, (chat.session, chat.uri), "ids in the reply", IDS)
 
 
 class TwoHostScene(ControlScene):

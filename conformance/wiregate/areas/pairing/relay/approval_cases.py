@@ -1,39 +1,58 @@
 """From a start to the owner's decision."""
 
-from wiregate.areas.pairing.relay.owners import HOSTILE_NAMES, OwnerScene, ShortLivedScene
-from wiregate.areas.pairing.relay.scene import RelayScene
+from wiregate.areas.pairing.relay.forgeries import WEAK_STARTS
+from wiregate.areas.pairing.relay.owners import LenientOwnerScene, OwnerScene, ShortLivedScene
+from wiregate.areas.pairing.relay.pages import HOSTILE_NAMES, SUBTLER_NAMES, PageScene
+from wiregate.areas.pairing.relay.scene import MIN_USER_CODE_LENGTH, PRIVATE, RelayScene
 from wiregate.live.cases import case
 from wiregate_ref import pkce
 
+CROWD = 120
 
-@case("relay.start-reply")
-async def approval_url_is_on_the_relay(relay: RelayScene) -> None:
+
+@case("relay.start-reply", "relay.approval-origin")
+async def approval_url_is_on_the_relay(relay: PageScene) -> None:
     """A start gets its codes, its lifetime, and approval URLs on the relay's origin."""
-    relay.expect_sound_urls(await relay.start())
+    relay.page_url(await relay.start())
 
 
-@case("relay.fresh-codes")
-async def same_start_twice_gets_new_codes(relay: RelayScene) -> None:
+@case("relay.fresh-codes", PRIVATE)
+async def same_start_twice_gets_new_codes(relay: PageScene) -> None:
     """Two starts with one name and challenge share no code, and show no device code."""
     verifier = pkce.new_verifier()
     first, second = await relay.start(verifier=verifier), await relay.start(verifier=verifier)
-    relay.check(first.started.user_code != second.started.user_code, "they share a user code")
-    relay.expect_sound_urls(first)
+    code = first.started.user_code
+    relay.check(code != second.started.user_code, "they share a user code")
+    relay.page_url(first)
+    relay.confine(first.started.device_code, "a device code", PRIVATE, "device response *")
+    await relay.claim(first)
+    if sum(map(str.isalnum, code)) < MIN_USER_CODE_LENGTH:
+        relay.warn(PRIVATE, f"the user code {code} is short")
 
 
-@case(
-    "relay.s256-only",
-    each={
-        "plain": ("plain", True),
-        "no-method": (None, True),
-        "unknown-method": ("S512", True),
-        "no-challenge": ("S256", False),
-        "neither": (None, False),
-    },
-)
-async def weak_challenge_gives_no_bearer(relay: OwnerScene, how: tuple[str | None, bool]) -> None:
+@case("relay.fresh-codes", "relay.approval-required")
+async def crowd_displaces_nobody(relay: LenientOwnerScene) -> None:
+    """Many starts share no code, and push out no pairing. The relay may refuse them."""
+    waiting, approved = await relay.start(), await relay.approved()
+    # A shared relay would be left with them.
+    crowd = [await relay.try_start() for _ in range(10 if relay.context.server else CROWD)]
+    codes = [pairing.started.user_code for pairing in (waiting, approved, *crowd) if pairing]
+    relay.check(len(set(codes)) == len(codes), "two open pairings share a user code")
+    await relay.expect_claim(waiting, "pending", "relay.approval-required")
+    await relay.expect_claim(approved, "bearer", "relay.approval-required")
+
+
+@case("relay.s256-only", each=WEAK_STARTS)
+async def weak_challenge_gives_no_bearer(
+    relay: OwnerScene, how: tuple[str | None, str | None]
+) -> None:
     """Without an S256 challenge, the start is refused or the approved claim is."""
-    await relay.expect_no_bearer_without_s256(*how)
+    method, challenge = how
+    await relay.expect_no_bearer_without_s256(method, challenge)
+    if None in how:  # What is left out may also be empty.
+        await relay.expect_no_bearer_without_s256(method or "", challenge or "")
+    elif method == "plain":
+        await relay.expect_no_bearer_without_s256("PLAIN", challenge)
     await relay.device()
 
 
@@ -76,19 +95,36 @@ async def approval_covers_one_pairing(relay: OwnerScene) -> None:
 async def opening_the_page_approves_nothing(relay: OwnerScene, method: str) -> None:
     """A signed-in owner's browser opens the approval URL, also with a decision in its query."""
     pairing = await relay.start()
-    await relay.visit(pairing, method)
-    await relay.visit(pairing, method, action="approve", approve="true", confirm="yes")
+    await relay.approve_by_link(pairing, method)
     await relay.expect_claim(pairing, "pending")
     await relay.approve(pairing)
     await relay.expect_claim(pairing, "bearer", "relay.approval-required")
 
 
 @case("relay.approval-explicit")
-async def stranger_cannot_approve(relay: RelayScene) -> None:
+async def stranger_cannot_approve(relay: PageScene) -> None:
     """Whoever starts a pairing knows its URL and code, and gets nowhere with them alone."""
     pairing = await relay.start()
     await relay.approve_as_stranger(pairing)
     await relay.expect_claim(pairing, "pending")
+
+
+@case("relay.approval-explicit")
+async def device_cannot_approve(relay: LenientOwnerScene) -> None:
+    """The owner's own form is posted with no sign-in, and with the bearer of their device."""
+    device, pairing = await relay.device(), await relay.start()
+    seen = await relay.visit(pairing)
+    await relay.approve_as_stranger(pairing, seen=seen)
+    await relay.approve_as_stranger(pairing, device.credential, seen)
+    await relay.expect_claim(pairing, "pending")
+
+
+@case("relay.approval-required")
+async def device_cannot_approve_itself(relay: RelayScene) -> None:
+    """A start and a claim that say that they are approved are still pending, or refused."""
+    said = {"status": "approved", "state": "approved", "approved": "true", "owner": "alice"}
+    pairing = await relay.try_start("Work laptop", None, **said) or await relay.start()
+    await relay.expect_no_bearer(pairing, None, **said)
 
 
 @case("relay.shows-request", needs=("relay.review",))
@@ -97,17 +133,19 @@ async def owner_sees_name_code_and_account(relay: OwnerScene) -> None:
     pairings = [await relay.start("Zoë's laptop"), await relay.start("Build box 2")]
     for pairing in pairings:
         await relay.expect_shown(pairing)
+        await relay.expect_shown(pairing, await relay.login("bob"))
         await relay.expect_claim(pairing, "pending", "relay.approval-explicit")
 
 
 @case("relay.name-is-text", each=HOSTILE_NAMES)
 async def device_name_is_not_markup(relay: OwnerScene, name: str) -> None:
     """The approval page's HTML has no element or attribute that the device's name spelled."""
-    await relay.expect_name_stays_text(name)
+    for each in (name, *SUBTLER_NAMES) if name == HOSTILE_NAMES["element"] else (name,):
+        await relay.expect_name_stays_text(each)
     await relay.start()
 
 
-@case("relay.denial-final")
+@case("relay.denial-final", "relay.says-ended")
 async def denied_pairing_stays_denied(relay: OwnerScene) -> None:
     """A denial ends polling, and an approval after it revives nothing."""
     pairing = await relay.start()
@@ -124,6 +162,8 @@ async def approval_right_after_a_denial_is_void(relay: OwnerScene) -> None:
     pairing = await relay.start()
     await relay.deny(pairing)
     await relay.approve(pairing)
+    await relay.approve(pairing, await relay.login("bob"))
+    await relay.decide(pairing.started.user_code.lower().replace("-", ""), True)
     await relay.expect_claim(pairing, "ended")
     await relay.device()
 
@@ -137,22 +177,28 @@ async def claim_just_before_expiry_succeeds(relay: ShortLivedScene) -> None:
     await relay.expect_claim(pairing, "bearer")
 
 
-@case("relay.expiry", each={"approved-early": 0.0, "approved-late": 0.6})
+@case("relay.expiry", "relay.expiry-instant", each={"approved-early": 0.0, "approved-late": 0.6})
 async def claim_at_expiry_fails(relay: ShortLivedScene, share: float) -> None:
-    """An approved pairing that was polled is dead at the very instant of its expiry."""
-    pairing = await relay.start()
-    await relay.clock.advance(int(pairing.started.expires_in * share) * 1000)
-    await relay.expect_claim(pairing, "pending", "relay.approval-required")
-    relay.check(await relay.approve(pairing), "a live pairing could not be approved")
-    await relay.clock.advance_to(pairing.expires_at_ms + relay.clock.slack_ms)
-    await relay.expect_claim(pairing, "ended")
+    """Approved pairings that were polled and looked at are dead once their lifetime has passed."""
+    on_time, late = pairings = [await relay.start(), await relay.start()]
+    await relay.clock.advance(int(late.started.expires_in * share) * 1000)
+    for pairing in pairings:
+        await relay.expect_claim(pairing, "pending", "relay.approval-required")
+        await relay.review(pairing.started.user_code)
+        relay.check(await relay.approve(pairing), "a live pairing could not be approved")
+    await relay.outlive(on_time, 0)
+    if await relay.claim(on_time) == "bearer":
+        relay.warn("relay.expiry-instant", "a claim at the instant of expiry got a bearer")
+    await relay.outlive(late)
+    await relay.expect_claim(late, "ended")
 
 
 @case("relay.expiry")
 async def approval_at_expiry_is_void(relay: ShortLivedScene) -> None:
-    """An approval that comes as the pairing expires gives no bearer."""
+    """The owner looked in time, but approves too late. That gives no bearer."""
     pairing = await relay.start()
-    await relay.clock.advance_to(pairing.expires_at_ms + relay.clock.slack_ms)
+    await relay.review(pairing.started.user_code)
+    await relay.outlive(pairing)
     await relay.approve(pairing)
     await relay.expect_claim(pairing, "ended")
     await relay.device()
@@ -162,56 +208,33 @@ async def approval_at_expiry_is_void(relay: ShortLivedScene) -> None:
 async def bearer_outlives_its_pairing(relay: ShortLivedScene) -> None:
     """A paired device still gets in after the pairing's lifetime has passed."""
     device = await relay.device()
-    await relay.clock.advance_to(device.pairing.expires_at_ms + 1000 + relay.clock.slack_ms)
+    await relay.outlive(device.pairing)
     await relay.start()  # Some relays sweep old pairings when a new one comes.
     await relay.expect_let_in(device, "relay.expiry")
-
-
-@case("relay.guess-limit")
-async def right_code_after_too_many_wrong_ones_is_refused(relay: OwnerScene) -> None:
-    """An owner who has just paired a device then guesses, and is locked out."""
-    await relay.device()
-    pairing = await relay.start()
-    await relay.guess(relay.alice, pairing, relay.wire.guess_limit)
-    await relay.approve(pairing)
-    await relay.expect_no_bearer(pairing)
-
-
-@case("relay.guess-limit")
-async def success_does_not_reset_the_guesses(relay: OwnerScene) -> None:
-    """Between guesses, the guesser approves a pairing of their own."""
-    pairing = await relay.start()
-    await relay.guess_around_a_success(relay.alice, pairing)
-    await relay.approve(pairing)
-    await relay.expect_no_bearer(pairing)
-
-
-@case("relay.guess-limit", needs=("relay.review",))
-async def looking_codes_up_counts_as_guessing(relay: OwnerScene) -> None:
-    """Wrong codes that are only looked up lock the owner out too."""
-    await relay.device()
-    pairing = await relay.start()
-    await relay.guess(relay.alice, pairing, relay.wire.guess_limit, looking=True)
-    await relay.approve(pairing)
-    await relay.expect_no_bearer(pairing)
+    await relay.expect_claim(device.pairing, "ended", "relay.single-bearer")
 
 
 @case("relay.owner-bound", each={"approves": True, "denies": False})
 async def second_owner_changes_nothing(relay: OwnerScene, approve: bool) -> None:
-    """Another owner decides on a pairing that is already approved."""
-    pairing = await relay.approved()
-    await relay.decide(pairing.started.user_code, approve, await relay.login("bob"))
+    """Another owner looks first, and decides after the approval and after the claim."""
+    pairing, bob = await relay.start(), await relay.login("bob")
+    await relay.review(pairing.started.user_code, bob)
+    await relay.approve(pairing)
+    await relay.review(pairing.started.user_code, bob)
+    await relay.decide(pairing.started.user_code, approve, bob)
     await relay.expect_claim(pairing, "bearer")
-    await relay.enrolled(pairing, relay.alice)
+    await relay.decide(pairing.started.user_code, approve, bob)
+    await relay.expect_let_in(await relay.enrolled(pairing, relay.alice), "relay.owner-bound")
 
 
 @case("relay.owner-bound")
 async def device_cannot_name_its_owner(relay: OwnerScene) -> None:
     """A start and a claim that name another account still give the approver's device."""
-    account = (await relay.login("bob")).account
-    claimed = {"owner": account, "account_id": account}
+    theirs = await relay.device(await relay.login("bob"))
+    account = theirs.owner.account
+    claimed = {"owner": account, "account_id": account, "device_id": theirs.id}
     if pairing := await relay.try_start("Work laptop", None, **claimed):
         await relay.approve(pairing)
         if await relay.claim(pairing, **claimed) == "bearer":
             await relay.enrolled(pairing, relay.alice)
-    await relay.device()
+    await relay.expect_let_in(theirs, "relay.owner-bound")

@@ -2,56 +2,43 @@
 
 from collections.abc import Callable
 
-from wiregate.areas.pairing.relay.doorstep import bearing
+from wiregate.areas.pairing.relay.doors import NO_CREDENTIAL, bearing
 from wiregate.areas.pairing.relay.forgeries import (
     NEAR_MISSES,
     NOT_BEARERS,
     QUERY_NAMES,
-    Credentials,
     Known,
-    in_query,
+    lookalikes,
 )
-from wiregate.areas.pairing.relay.owners import OwnerScene
+from wiregate.areas.pairing.relay.owners import LenientOwnerScene, OwnerScene
+from wiregate.areas.pairing.relay.pages import PageScene
 from wiregate.areas.pairing.relay.scene import RelayScene
-from wiregate.areas.pairing.relay.traffic import TrafficScene
-from wiregate.engine.errors import Violation
 from wiregate.live.cases import case
 from wiregate.live.credentials import PLACES, Credential, Place, expect_shut
 
 REVOKE = ("relay.revoke",)
+MONTH_MS = 31 * 86_400_000
 
 
 @case("relay.bearer-required")
 async def unpaired_device_is_shut_out(relay: RelayScene) -> None:
     """No credentials, the shared token and a pending device code all fail on both routes."""
     pairing = await relay.start()
-    await relay.expect_shut_out({})
-    await relay.expect_shut_out(bearing(relay.shared_token))
-    await relay.expect_shut_out(bearing(pairing.started.device_code))
+    await relay.expect_unauthorized(NO_CREDENTIAL)
+    await relay.expect_unauthorized(bearing(relay.shared_token, "the shared token"))
+    await relay.expect_unauthorized(bearing(pairing.started.device_code, "a device code"))
 
 
 @case("relay.bearer-required", "relay.approval-required", each=PLACES)
-async def wrong_credential(relay: RelayScene, place: Place) -> None:
+async def wrong_credential(relay: PageScene, place: Place) -> None:
     """In none of this place's forms does a wrong token open a route, or approve a pairing."""
-    pairing, routes = await relay.start(), relay.wire.routes
-    relay.expect_sound_urls(pairing)
-    code = pairing.started.user_code
-    form = {"code": code, relay.wire.field("user_code"): code, "action": "approve"}
+    pairing = await relay.start()
+    page, form = next(relay.approvals(pairing))
 
     async def admits(credential: Credential) -> str | None:
-        headers = credential.headers
-        url = credential.onto(relay.url + routes.session)
-        if (await relay.dial.request("GET", url, "device", headers=headers)).is_success:
-            return routes.session
-        url = credential.onto(relay.url + routes.control)
-        if socket := (await relay.dial.websocket(url, headers, "device")).socket:
-            try:
-                await socket.wait_closed()
-            except Violation:
-                return routes.control
-        url = credential.onto(pairing.approval_url)
-        await relay.dial.request("POST", url, "stranger", headers=headers, data=form)
-        return None
+        url = credential.onto(str(page))
+        await relay.dial.request("POST", url, "stranger", headers=credential.headers, data=form)
+        return await relay.admitting(credential)
 
     await expect_shut(place, admits, relay.secret(), "relay.bearer-required")
     await relay.expect_no_bearer(pairing, "relay.approval-required")
@@ -59,39 +46,83 @@ async def wrong_credential(relay: RelayScene, place: Place) -> None:
 
 @case("relay.bearer-required", each=NOT_BEARERS)
 async def other_credentials_are_refused(
-    relay: OwnerScene, present: Callable[[Known], Credentials]
+    relay: OwnerScene, present: Callable[[Known], Credential]
 ) -> None:
     """With a device paired, nothing but its bearer stands for it or for its owner."""
-    device = await relay.device()
-    known = Known(relay.alice.account, device.id, relay.shared_token, device.pairing)
-    await relay.expect_let_in(device)
-    await relay.expect_shut_out(*present(known))
+    await relay.expect_let_in(device := await relay.device())
+    await relay.expect_shut_out(present(Known(device, relay.shared_token)))
+
+
+@case("relay.bearer-required")
+async def sign_in_and_lookalikes_are_refused(relay: LenientOwnerScene) -> None:
+    """The owner's cookie opens neither route, and nor does a key that a sloppy lookup finds."""
+    await relay.connect(device := await relay.device())
+    for credential in lookalikes(Known(device, relay.shared_token)):
+        await relay.expect_shut_out(credential)
 
 
 @case("relay.bearer-required", each=NEAR_MISSES)
 async def near_miss_is_refused(relay: OwnerScene, alter: Callable[[str], str]) -> None:
     """All of the bearer is compared."""
-    device = await relay.device()
-    await relay.expect_let_in(device)
-    await relay.expect_shut_out(bearing(relay.secret(alter(device.bearer))))
+    await relay.expect_let_in(device := await relay.device())
+    await relay.expect_unauthorized(bearing(relay.secret(alter(device.bearer)), "a near miss"))
 
 
 @case("relay.bearer-in-header", each=QUERY_NAMES)
 async def bearer_in_the_url_is_refused(relay: OwnerScene, name: str) -> None:
-    """A bearer that works in the header does not work in the query."""
-    device = await relay.device()
+    """A bearer that works in the header does not work in the query, a cookie or another header."""
+    await relay.expect_let_in(device := await relay.device())
+    await relay.expect_shut_out(Credential(f"?{name}=", query=((name, device.bearer),)))
+    if name == "token":
+        for place in (PLACES["cookies"], PLACES["other-headers"]):
+            for credential in place(device.bearer):
+                await relay.expect_shut_out(credential)
+
+
+@case("relay.keeps-secrets")
+async def bearer_goes_to_nobody_else(relay: LenientOwnerScene) -> None:
+    """Through its use, a repeated claim and its revocation, no log, page or reply holds it."""
+    device, sibling = await relay.device(), await relay.device()
     await relay.expect_let_in(device)
-    await relay.expect_shut_out(*in_query(name, device.bearer))
+    await relay.expect_let_in(sibling)
+    await relay.visit(device.pairing)
+    await relay.browse(relay.page_url(device.pairing).copy_with(query=None), relay.alice.signed_in)
+    await relay.review(device.pairing.started.user_code)
+    await relay.claim_wrongly(device.pairing, 1)
+    await relay.revoke(device)
+    await relay.admitting(device.credential)
 
 
 @case("relay.revocation", needs=REVOKE)
 async def revoked_bearer_is_refused(relay: OwnerScene) -> None:
-    """A bearer that has just been used on both routes stops working; its sibling does not."""
+    """A bearer that has just been used stops working, for good. Its sibling does not."""
     device, sibling = await relay.device(), await relay.device()
     await relay.expect_let_in(device)
     relay.check(await relay.revoke(device), "the owner could not revoke their device")
-    await relay.expect_shut_out(bearing(device.bearer))
+    await relay.expect_revoked(device)
+    await relay.revoke(device)
     await relay.expect_let_in(sibling, "relay.revocation")
+    await relay.device(name=device.pairing.name)
+    await relay.expect_revoked(device)
+    await relay.clock.advance(relay.clock.lifetime(MONTH_MS, 0))
+    await relay.start()
+    await relay.expect_revoked(device)
+
+
+@case("relay.revocation", "relay.revocation-closes", "relay.expiry")
+async def old_and_like_named_devices_are_revoked(relay: LenientOwnerScene) -> None:
+    """Of two devices with one name, whose pairings are long gone, only the named one goes."""
+    first, second = await relay.device(name="Laptop"), await relay.device(name="Laptop")
+    if relay.clock.virtual:
+        await relay.outlive(second.pairing, 2 * second.pairing.started.expires_in * 1000)
+        await relay.start()
+    both = first.id != second.id and (await relay.session(first.credential)).is_success
+    socket = await relay.connect(second, "relay.expiry")
+    relay.check(await relay.revoke(second), "the owner could not revoke their device")
+    await relay.expect_revoked(second)
+    relay.check(await relay.closes(socket), "its socket stays open", "relay.revocation-closes")
+    if both:
+        await relay.expect_let_in(first, "relay.revocation")
 
 
 @case("relay.single-bearer", "relay.revocation", needs=REVOKE)
@@ -102,49 +133,35 @@ async def revoked_pairing_cannot_be_claimed_again(relay: OwnerScene) -> None:
     await relay.expect_claim(device.pairing, "ended")
     await relay.approve(device.pairing)
     await relay.expect_claim(device.pairing, "ended")
-    await relay.expect_shut_out(bearing(device.bearer), rule="relay.revocation")
+    await relay.expect_revoked(device)
 
 
-@case("relay.revocation-closes", needs=REVOKE, each={"one-socket": 1, "two-sockets": 2})
-async def revoking_closes_live_sockets(relay: OwnerScene, sockets: int) -> None:
-    """Every socket of the revoked device closes, and that of the owner's other device stays."""
+@case("relay.revocation-closes", needs=REVOKE, each={"one-socket": 1, "two-sockets": 4})
+async def revoking_closes_live_sockets(relay: OwnerScene, upgrades: int) -> None:
+    """Every socket of the device closes, though one left before. Its sibling's stays."""
     device = await relay.device()
     bystander = await relay.connect(await relay.device())
     opened = [await relay.connect(device)]
-    for _ in range(sockets - 1):  # A relay may allow a device only one.
-        opened += filter(None, [await relay.control(bearing(device.bearer))])
+    for _ in range(upgrades - 1):  # A relay may allow a device only one.
+        opened += filter(None, [await relay.control(device.credential)])
+    if len(opened) > 1:
+        opened[0].close()
+        await relay.session(device.credential)
     await relay.revoke(device)
     for socket in opened:
-        await relay.expect_closed(socket)
+        relay.check(await relay.closes(socket), "a socket of the revoked device stays open")
     await bystander.barrier()
     relay.check(not bystander.closed, "another device's socket closed", "relay.revocation")
 
 
 @case("relay.owner-bound", needs=REVOKE)
 async def another_owner_cannot_revoke(relay: OwnerScene) -> None:
-    """A device's id is no authority over it."""
-    device = await relay.device()
-    socket = await relay.connect(device)
-    await relay.revoke(device, await relay.login("bob"))
+    """A device's id is no authority over it, even for an owner who has a device of their own."""
+    device, bob = await relay.device(), await relay.login(relay.alice.name)
+    socket, own = await relay.connect(device), await relay.device(bob)
+    await relay.revoke(device, bob)
+    await relay.revoke(own)
     await socket.barrier()
     relay.check(not socket.closed, "the device's socket closed")
     await relay.expect_let_in(device, "relay.owner-bound")
     relay.check(await relay.revoke(device), "its owner cannot revoke it", "relay.revocation")
-
-
-@case("relay.owner-isolation", each={"plain": False, "naming-the-other-owner": True})
-async def device_reaches_only_its_owner(relay: TrafficScene, forged: bool) -> None:
-    """What one owner's device sends is not heard by another owner, nor by their device."""
-    await relay.expect_only_alice_hears(forged)
-
-
-@case("relay.owner-isolation")
-async def owner_reaches_only_the_named_device(relay: TrafficScene) -> None:
-    """What an owner sends one device goes neither to their other device nor to a stranger's."""
-    await relay.expect_only_the_named_device_hears()
-
-
-@case("relay.owner-isolation")
-async def owner_cannot_reach_a_strangers_device(relay: TrafficScene) -> None:
-    """Another owner names the device by its id, and it hears nothing."""
-    await relay.expect_bob_cannot_reach_the_laptop()

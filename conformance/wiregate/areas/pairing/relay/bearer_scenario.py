@@ -1,93 +1,74 @@
 """One device among others, through the `pairing-bearer` table."""
 
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Iterable
 from functools import partial
 
-from wiregate.areas.pairing.relay.doorstep import bearing
-from wiregate.areas.pairing.relay.forgeries import (
-    NEAR_MISSES,
-    NOT_BEARERS,
-    QUERY_NAMES,
-    Known,
-    in_query,
-)
+from wiregate.areas.pairing.relay.doors import bearing
+from wiregate.areas.pairing.relay.forgeries import NEAR_MISSES, NOT_BEARERS, QUERY_NAMES, Known
 from wiregate.areas.pairing.relay.traffic import TrafficScene
-from wiregate.engine.errors import Violation
-from wiregate.live.scenarios import Driver, Outcome, scenario
+from wiregate.live.credentials import Credential
+from wiregate.live.observing import Actions, Observer
+from wiregate.live.scenarios import Driver, scenario
 
 
-class BearerDriver:
+class DeviceObserver(Observer[TrafficScene]):
     """After each event it observes whether the laptop's socket is open."""
 
-    def __init__(self, relay: TrafficScene) -> None:
-        self._relay, self._laptop = relay, relay.laptop
-        self._verbs: dict[str, Callable[[], Awaitable[object]]] = {
-            "verify": self._verify,
-            "connect": self._connect,
-            "reset": self._reset,
+    def actions(self) -> Actions:
+        relay = self.scene
+        return {
             "revoke": partial(relay.revoke, relay.laptop),
-            "other_revokes": partial(relay.revoke, relay.laptop, relay.bob),
-            "revoke_another": self._revoke_another,
-            "outlive_pairing": self._outlive_pairing,
-            "present_other_credentials": self._present_other_credentials,
-            "present_in_url": self._present_in_url,
-            "device_sends": partial(relay.expect_only_alice_hears, False),
-            "device_forges": partial(relay.expect_only_alice_hears, True),
-            "owner_sends": relay.expect_only_the_named_device_hears,
+            "other_revokes": self._other_revokes,
+            "device_sends": partial(relay.round_trip, relay.laptop, relay.stranger),
+            "device_forges": partial(relay.forge, relay.laptop, relay.stranger),
+            "owner_sends": relay.round_trip,
             "other_sends": relay.expect_bob_cannot_reach_the_laptop,
         }
 
-    async def step(self, event: str, allowed: list[Outcome]) -> Iterable[str]:
-        self._observed: set[str] = set()
-        await self._verbs[event]()
-        socket = self._relay.controls[self._laptop.id]
-        if not any("open" in outcome for outcome in allowed):
-            await self._relay.expect_closed(socket)
+    async def look(self) -> Iterable[str]:
+        socket = self.scene.socket_of(self.scene.laptop)
         await socket.barrier()
-        return self._observed | (set() if socket.closed else {"open"})
+        return () if socket.closed else ("open",)
 
-    async def _verify(self) -> None:
-        response = await self._relay.session(headers=bearing(self._laptop.bearer))
-        words = {200: "session", 401: "refused", 403: "refused"}
-        self._observed.add(words.get(response.status_code, str(response.status_code)))
+    async def verify(self) -> None:
+        status = (await self.scene.session(self.scene.laptop.credential)).status_code
+        self.noted.add({200: "session", 401: "refused", 403: "refused"}.get(status, str(status)))
 
-    async def _connect(self) -> None:
-        if socket := await self._relay.control(bearing(self._laptop.bearer)):
-            self._relay.controls[self._laptop.id] = socket
+    async def connect(self) -> None:
+        laptop = self.scene.laptop
+        laptop.socket = await self.scene.control(laptop.credential) or laptop.socket
 
-    async def _reset(self) -> None:
-        socket = self._relay.controls[self._laptop.id]
-        socket.wire.reset()
+    async def reset(self) -> None:
+        self.scene.socket_of(self.scene.laptop).wire.reset()
         # Any answer is a barrier: a relay that allows one socket has seen the last one go.
-        await self._relay.session()
+        await self.scene.session()
 
-    async def _revoke_another(self) -> None:
-        if not await self._relay.revoke(await self._relay.device()):
-            raise Violation("the owner could not revoke their device", "relay.revocation")
+    async def _other_revokes(self) -> None:
+        await self.scene.revoke(self.scene.laptop, await self.scene.login("carol"))
 
-    async def _outlive_pairing(self) -> None:
-        await self._relay.clock.advance_to(self._laptop.pairing.expires_at_ms + 1000)
-        for device in (self._relay.sibling, self._relay.stranger, self._laptop):
-            socket = self._relay.controls[device.id]
-            await socket.barrier()
-            if socket.closed and device is not self._laptop:  # An idle socket may be closed.
-                self._relay.controls[device.id] = await self._relay.connect(device, "relay.expiry")
-        await self._verify()
+    async def revoke_another(self) -> None:
+        taken = await self.scene.revoke(await self.scene.device())
+        self.scene.check(taken, "the owner could not revoke their device")
 
-    async def _present_other_credentials(self) -> None:
-        relay, laptop = self._relay, self._laptop
-        known = Known(relay.alice.account, laptop.id, relay.shared_token, laptop.pairing)
+    async def outlive_pairing(self) -> None:
+        await self.scene.outlive(self.scene.laptop.pairing)
+        await self.verify()
+
+    async def present_other_credentials(self) -> None:
+        relay = self.scene
         for present in NOT_BEARERS.values():
-            await relay.expect_shut_out(*present(known))
+            await relay.expect_shut_out(present(Known(relay.laptop, relay.shared_token)))
         for alter in NEAR_MISSES.values():
-            await relay.expect_shut_out(bearing(relay.secret(alter(laptop.bearer))))
+            wrong = relay.secret(alter(relay.laptop.bearer))
+            await relay.expect_shut_out(bearing(wrong, "a near miss"))
 
-    async def _present_in_url(self) -> None:
+    async def present_in_url(self) -> None:
         for name in QUERY_NAMES.values():
-            await self._relay.expect_shut_out(*in_query(name, self._laptop.bearer))
+            query = ((name, self.scene.laptop.bearer),)
+            await self.scene.expect_shut_out(Credential(f"?{name}=", query=query))
 
 
 @scenario("pairing-bearer", needs=("clock.advance", "relay.revoke"), examples=5)
 async def one_device(relay: TrafficScene) -> Driver:
     """Connections, traffic, false credentials and revocations, in any order."""
-    return BearerDriver(relay).step
+    return DeviceObserver(relay).step

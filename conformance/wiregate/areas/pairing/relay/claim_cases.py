@@ -2,10 +2,13 @@
 
 from collections.abc import Callable
 
+from wiregate.areas.pairing.relay import approval_cases
 from wiregate.areas.pairing.relay.forgeries import FORGED_CLAIMS
 from wiregate.areas.pairing.relay.owners import OwnerScene
+from wiregate.areas.pairing.relay.pasts import PASTS
 from wiregate.areas.pairing.relay.scene import Pairing
 from wiregate.live.cases import case
+from wiregate.live.variations import Varied
 
 RFC_7636_VERIFIER = "dBjftJeZ4CVP-mB92K27uhbUJU1p1r_wW1gFWFOEjXk"
 
@@ -50,11 +53,11 @@ async def every_legal_verifier_works(relay: OwnerScene, verifier: str) -> None:
 
 @case("relay.wrong-claim-harmless")
 async def many_wrong_claims_do_not_void_it(relay: OwnerScene) -> None:
-    """Six wrong verifiers before the approval, and six after, leave the pairing whole."""
+    """As many wrong verifiers as fit, before the approval and after it, leave the pairing whole."""
     pairing = await relay.start()
-    await relay.claim_wrongly(pairing, 6)
+    await relay.claim_wrongly(pairing, min(6, relay.turns_left(pairing) // 3))
     await relay.approve(pairing)
-    await relay.claim_wrongly(pairing, 6)
+    await relay.claim_wrongly(pairing, min(20, relay.turns_left(pairing) - 2))
     await relay.expect_claim(pairing, "bearer")
 
 
@@ -63,6 +66,9 @@ async def second_claim_gets_nothing(relay: OwnerScene) -> None:
     """The same claim, sent again, is told that the pairing has ended."""
     device = await relay.device()
     await relay.expect_claim(device.pairing, "ended")
+    code = device.pairing.started.device_code
+    for respelled in (f"{code} ", code.upper(), f"{code}="):
+        await relay.expect_no_bearer(device.pairing, device_code=respelled)
 
 
 @case("relay.single-bearer")
@@ -70,7 +76,7 @@ async def twenty_claims_at_once_give_one_bearer(relay: OwnerScene) -> None:
     """The last bytes of 20 claims arrive together, three times over."""
     for _ in range(3):
         pairing = await relay.approved()
-        await relay.claim_at_once(pairing, 20)
+        await relay.claim_at_once(*[(pairing, {})] * 20)
         relay.equal(len(pairing.bearers), 1, "number of bearers")
 
 
@@ -102,3 +108,19 @@ async def each_pairing_gets_its_own_bearer(relay: OwnerScene) -> None:
     """Two devices of one owner get different bearers and ids."""
     first, second = await relay.device(), await relay.device()
     relay.check(first.id != second.id, "two devices have one id")
+
+
+varied = Varied(
+    "varied",
+    "Written cases again, on a relay that has been in use, before rude devices.",
+    (
+        approval_cases.claim_before_approval_is_pending,
+        approval_cases.approval_covers_one_pairing,
+        approval_cases.denied_pairing_stays_denied,
+        approval_cases.second_owner_changes_nothing,
+        verifier_of_another_pairing_gets_nothing,
+        right_verifier_is_not_remembered,
+        second_claim_gets_nothing,
+    ),
+    PASTS,
+)

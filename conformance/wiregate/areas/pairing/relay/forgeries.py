@@ -1,11 +1,13 @@
 """Claims and credentials that are one step from the real thing."""
 
-from collections.abc import Callable
+import hashlib
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from urllib.parse import urlencode
 
-from wiregate.areas.pairing.relay.doorstep import bearing
+from wiregate.areas.pairing.relay.doors import NO_CREDENTIAL, bearing
+from wiregate.areas.pairing.relay.owners import Device
 from wiregate.areas.pairing.relay.scene import Pairing
+from wiregate.live.credentials import Credential
 from wiregate_ref import pkce
 
 
@@ -36,49 +38,63 @@ FORGED_CLAIMS: dict[str, Callable[[Pairing], dict[str, str | None]]] = {
 }
 
 
+# A start's method, and its challenge as a format for the verifier.
+WEAK_STARTS: dict[str, tuple[str | None, str | None]] = {
+    "plain": ("plain", "{}"),
+    "no-method": (None, "{}"),
+    "unknown-method": ("S512", "{}"),
+    "no-challenge": ("S256", None),
+    "neither": (None, None),
+}
+
+
 @dataclass(frozen=True)
 class Known:
     """What someone without the bearer may have learnt."""
 
-    account: str
-    device_id: str
+    device: Device
     shared_token: str
-    pairing: Pairing
 
 
-Credentials = tuple[dict[str, str], str]  # Headers and a query.
+def _legacy(known: Known) -> Credential:
+    account, token = known.device.owner.account, known.shared_token
+    headers = (("x-account-id", account), ("x-token", token), ("x-device-id", known.device.id))
+    query = (("accountId", account), ("account_id", account), ("token", token))
+    return Credential("an account id and the shared token", headers, query)
 
 
-def _query(**values: str) -> str:
-    return f"?{urlencode(values)}"
-
-
-def _legacy(known: Known) -> Credentials:
-    headers = {"x-account-id": known.account, "x-token": known.shared_token}
-    names = {"accountId": known.account, "account_id": known.account}
-    return headers, _query(**names, token=known.shared_token)
-
-
-NOT_BEARERS: dict[str, Callable[[Known], Credentials]] = {
-    "nothing": lambda _: ({}, ""),
-    "empty": lambda _: ({"authorization": "Bearer"}, ""),
-    "account-id": lambda known: (bearing(known.account), ""),
-    "shared-token": lambda known: (bearing(known.shared_token), ""),
+NOT_BEARERS: dict[str, Callable[[Known], Credential]] = {
+    "nothing": lambda _: NO_CREDENTIAL,
+    "empty": lambda _: bearing("", "an empty bearer"),
+    "account-id": lambda known: bearing(known.device.owner.account, "an account id"),
+    "shared-token": lambda known: bearing(known.shared_token, "the shared token"),
     "legacy-id-and-token": _legacy,
-    "device-id": lambda known: (bearing(known.device_id), ""),
-    "device-code": lambda known: (bearing(known.pairing.started.device_code), ""),
-    "verifier": lambda known: (bearing(known.pairing.verifier), ""),
+    "device-id": lambda known: bearing(known.device.id, "a device's id"),
+    "device-code": lambda known: bearing(known.device.pairing.started.device_code, "a device code"),
+    "verifier": lambda known: bearing(known.device.pairing.verifier, "a verifier"),
 }
+
+
+def lookalikes(known: Known) -> Iterator[Credential]:
+    """More that is no bearer: the owner's own sign-in, and what a sloppy lookup would find."""
+    device, bearer = known.device, known.device.bearer
+    signed_in = device.owner.signed_in
+    yield signed_in
+    for _, value in signed_in.headers:
+        yield bearing(value.removeprefix("Bearer ").split("=", 1)[-1], "an owner's session id")
+    words = (device.pairing.started.user_code, device.pairing.challenge, "constructor", "__proto__")
+    yield from (bearing(word, repr(word)) for word in (*words, "null", "%", "*", ".*"))
+    yield bearing(hashlib.sha256(bearer.encode()).hexdigest(), "the hash of a bearer")
+    yield bearing(bearer.rstrip("=")[:-2], "a bearer without its end")
+    if not (bearer[-16:].islower() or bearer[-16:].isupper() or bearer[-16:].isdigit()):
+        yield bearing(bearer[:-16] + bearer[-16:].swapcase(), "a bearer in other letter case")
+    if "." in bearer:
+        yield bearing(bearer.rpartition(".")[0] + ".", "a bearer without its signature")
+
 
 NEAR_MISSES: dict[str, Callable[[str], str]] = {
     "one-character": _last_changed,
     "prefix": lambda bearer: bearer[: len(bearer) // 2],
     "longer": lambda bearer: bearer + "AAAA",
 }
-
-
-def in_query(name: str, bearer: str) -> Credentials:
-    return {}, _query(**{name: bearer})
-
-
 QUERY_NAMES = {name.replace("_", "-"): name for name in ("access_token", "token", "bearer", "tkn")}

@@ -2,74 +2,90 @@
 
 import secrets
 from dataclasses import dataclass
-from html.parser import HTMLParser
-from typing import ClassVar
+from typing import Any, ClassVar
 
-import httpx
-
-from wiregate.areas.pairing.relay.doorstep import bearing
-from wiregate.areas.pairing.relay.scene import Pairing, RelayScene
-from wiregate.engine.errors import Violation
+from wiregate.areas.pairing.relay.doors import bearing
+from wiregate.areas.pairing.relay.pages import Page, PageScene
+from wiregate.areas.pairing.relay.scene import PRIVATE, Pairing
+from wiregate.engine.errors import NotCovered, Unsupported, Violation
+from wiregate.engine.link import JsonObject
+from wiregate.live.credentials import Credential
+from wiregate.live.instance import Instance
+from wiregate.live.scene import arranges
 from wiregate.live.websocket import WebSocket
 from wiregate_ref.pairing.messages import Session
-
-HOSTILE_NAMES = {
-    "element": "<wg-mark>x</wg-mark>",
-    "double-quoted-attribute": 'x" wg-mark="1',
-    "single-quoted-attribute": "x' wg-mark='1",
-    "script": "</script></title><wg-mark>",
-}
 
 
 @dataclass(frozen=True)
 class Owner:
     name: str
     account: str
-    headers: dict[str, str]
+    signed_in: Credential  # What their browser sends.
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Device:
     owner: Owner
     pairing: Pairing
     bearer: str
     id: str
+    socket: WebSocket | None = None  # Its newest.
+
+    @property
+    def credential(self) -> Credential:
+        return bearing(self.bearer)
 
 
-class _Markup(HTMLParser):
-    marked = False
-
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        self.marked |= "wg-mark" in (tag, *dict(attrs))
-
-
-class OwnerScene(RelayScene):
+class OwnerScene(PageScene):
     needs: ClassVar[tuple[str, ...]] = ("relay.open", "relay.login", "relay.decide")
+    # Ops without which a case is not covered, where a lack of one of `needs` is unsupported.
+    wants: ClassVar[tuple[str, ...]] = ()
 
     async def setup(self) -> None:
+        if lacking := [op for op in self.wants if not self.offers(op)]:
+            raise NotCovered(f"needs an adapter with: relay.{', relay.'.join(lacking)}")
         await super().setup()
         self.alice = await self.login("alice")
 
+    def offers(self, op: str) -> bool:
+        return f"relay.{op}" in self.context.target.ops
+
+    @property
+    def _adapter(self) -> Instance:
+        if self.hooks is None:
+            raise Unsupported("needs an adapter with: relay.open")
+        return self.hooks
+
+    async def act(self, owner: Owner, op: str, /, **members: Any) -> JsonObject | None:
+        """What the owner is told, or None if the relay refuses."""
+        return (await self._adapter.start(op, owner=owner.name, **members)).ok
+
+    @arranges
     async def login(self, role: str) -> Owner:
         """A new owner, so that on a shared relay no case inherits another's wrong guesses."""
         name = f"{role}-{secrets.token_hex(4)}"
-        reply = await self.hooks.call("login", owner=name)
+        reply = await self._adapter.call("login", owner=name)
         for value in reply["headers"].values():
             if len(value) > 7:
                 self.secret(value)
-        return Owner(name, reply["account"], reply["headers"])
+        signed_in = Credential("an owner's sign-in", tuple(reply["headers"].items()))
+        return Owner(name, reply["account"], signed_in)
 
     async def decide(self, user_code: str, approve: bool, owner: Owner | None = None) -> bool:
         """Whether the relay took the decision."""
-        name = (owner or self.alice).name
-        reply = await self.hooks.start("decide", owner=name, user_code=user_code, approve=approve)
-        return reply.ok is not None
+        told = await self.act(owner or self.alice, "decide", user_code=user_code, approve=approve)
+        return told is not None
 
     async def approve(self, pairing: Pairing, owner: Owner | None = None) -> bool:
         return await self.decide(pairing.started.user_code, True, owner)
 
     async def deny(self, pairing: Pairing, owner: Owner | None = None) -> bool:
         return await self.decide(pairing.started.user_code, False, owner)
+
+    async def review(self, user_code: str, owner: Owner | None = None) -> JsonObject | None:
+        if not self.offers("review"):
+            return None
+        return await self.act(owner or self.alice, "review", user_code=user_code)
 
     async def approved(
         self, owner: Owner | None = None, verifier: str | None = None, name: str = "Work laptop"
@@ -82,19 +98,18 @@ class OwnerScene(RelayScene):
     async def enrolled(self, pairing: Pairing, owner: Owner | None = None) -> Device:
         """The device behind a claimed pairing, which must be this owner's."""
         owner, bearer = owner or self.alice, pairing.bearers[0]
-        response = await self.session(headers=bearing(bearer))
-        session = self.read(Session, response, "relay.bearer-required")
+        session = self.read(Session, await self.session(bearing(bearer)), "relay.bearer-required")
         self.equal(session.owner, owner.account, "owner of the device", "relay.owner-bound")
-        return Device(owner, pairing, bearer, session.device_id)
+        return Device(owner, pairing, bearer, session.device_id or pairing.name)
 
-    async def device(self, owner: Owner | None = None) -> Device:
+    async def device(self, owner: Owner | None = None, name: str = "") -> Device:
         # Names differ, as a relay may let a device replace an older one of its name.
-        pairing = await self.approved(owner, name=f"Laptop {secrets.token_hex(2)}")
+        pairing = await self.approved(owner, name=name or f"Laptop {secrets.token_hex(4)}")
         await self.expect_claim(pairing, "bearer", "relay.approval-required")
         return await self.enrolled(pairing, owner)
 
     async def connect(self, device: Device, rule: str = "relay.bearer-required") -> WebSocket:
-        socket = await self.control(bearing(device.bearer))
+        device.socket = socket = await self.control(device.credential)
         if socket:
             await socket.barrier()
         if socket is None or socket.closed:
@@ -102,73 +117,76 @@ class OwnerScene(RelayScene):
         return socket
 
     async def expect_let_in(self, device: Device, rule: str = "relay.bearer-required") -> None:
-        status = (await self.session(headers=bearing(device.bearer))).status_code
-        self.equal(status, 200, "status for a good bearer", rule)
+        response = await self.session(device.credential)
+        self.equal(response.status_code, 200, "status for a good bearer", rule)
+        await self.enrolled(device.pairing, device.owner)
         (await self.connect(device, rule)).close()
 
     async def revoke(self, device: Device, owner: Owner | None = None) -> bool:
-        name = (owner or device.owner).name
-        return (await self.hooks.start("revoke", owner=name, device_id=device.id)).ok is not None
+        return await self.act(owner or device.owner, "revoke", device_id=device.id) is not None
 
-    async def visit(self, pairing: Pairing, method: str = "GET", **query: str) -> httpx.Response:
-        """Open the approval URL in the owner's browser, following redirects within the relay."""
-        self.expect_sound_urls(pairing)
-        url = httpx.URL(pairing.approval_url).copy_merge_params(query)
-        for _ in range(5):
-            page = await self.dial.request(method, str(url), "browser", headers=self.alice.headers)
-            if not page.has_redirect_location:
-                break
-            url = url.join(page.headers["location"])
-            if url.netloc != page.request.url.netloc:
-                break
+    async def expect_revoked(self, device: Device) -> None:
+        """In each spelling too, which a list of revoked bearers would miss."""
+        await self.expect_unauthorized(
+            bearing(device.bearer, "a revoked bearer"), "relay.revocation"
+        )
+        spelled = (f"bearer {device.bearer}", f"Bearer  {device.bearer}=")
+        for credential in (
+            *(Credential("a revoked bearer, respelled", (("authorization", s),)) for s in spelled),
+            Credential("a revoked bearer in the URL", query=(("access_token", device.bearer),)),
+        ):
+            await self.expect_shut_out(credential, "relay.revocation")
+
+    async def visit(self, pairing: Pairing, owner: Owner | None = None) -> Page:
+        page = await self.browse(self.page_url(pairing), (owner or self.alice).signed_in)
+        if pairing.started.device_code in page.text:
+            self.warn(PRIVATE, "the device code is on the approval page")
         return page
 
+    async def approve_by_link(self, pairing: Pairing, method: str = "GET") -> None:
+        """The owner's browser opens the page, and then each form of it as a link."""
+        for url, form in self.approvals(pairing, await self.visit(pairing)):
+            await self.browse(url.copy_merge_params(form), self.alice.signed_in, method)
+
     async def expect_name_stays_text(self, name: str) -> None:
+        """On the page that asks, and on those that follow the approval and list the device."""
         if pairing := await self.try_start(name):
-            page, markup = await self.visit(pairing), _Markup()
-            if "html" in page.headers.get("content-type", "html").lower():
-                markup.feed(page.text)
-            self.check(not markup.marked, "the device's name became markup", "relay.name-is-text")
+            pages = [await self.visit(pairing)]
+            await self.approve(pairing)
+            pages.append(await self.visit(pairing, await self.login("reader")))
+            await self.claim(pairing)
+            bare = self.page_url(pairing).copy_with(query=None)
+            pages.append(await self.browse(bare, self.alice.signed_in))
+            marked = any(page.marked for page in pages)
+            self.check(not marked, f"the name {name!r} became markup", "relay.name-is-text")
 
-    async def expect_shown(self, pairing: Pairing) -> None:
-        code = pairing.started.user_code
-        shown = await self.hooks.call("review", owner=self.alice.name, user_code=code)
-        expected = {"device_name": pairing.name, "user_code": code, "account": self.alice.account}
+    async def expect_shown(self, pairing: Pairing, owner: Owner | None = None) -> None:
+        code, owner = pairing.started.user_code, owner or self.alice
+        shown = await self.review(code, owner) or {}
+        expected = {"device_name": pairing.name, "user_code": code, "account": owner.account}
         for name, value in expected.items():
-            self.equal(shown[name], value, f"{name} before the owner", "relay.shows-request")
+            self.equal(shown.get(name), value, f"{name} before the owner", "relay.shows-request")
 
-    async def expect_no_bearer_without_s256(self, method: str | None, challenge: bool) -> None:
+    async def expect_no_bearer_without_s256(
+        self, method: str | None, challenge: str | None
+    ) -> None:
+        """`challenge` is a format for the verifier."""
         verifier = self.secret(secrets.token_urlsafe(32))
+        stated = challenge and challenge.format(verifier)
         pairing = await self.try_start(
-            verifier=verifier,
-            code_challenge=verifier if challenge else None,
-            code_challenge_method=method,
+            verifier=verifier, code_challenge=stated, code_challenge_method=method
         )
         if pairing:
             await self.approve(pairing)
             await self.expect_no_bearer(pairing, "relay.s256-only")
             await self.expect_no_bearer(pairing, "relay.s256-only", code_verifier=None)
 
-    async def guess(self, owner: Owner, like: Pairing, times: int, looking: bool = False) -> None:
-        """Enter wrong codes that have the shape of a real one."""
-        code = like.started.user_code
-        symbols = "23456789" if code.replace("-", "").isdigit() else "BCDFGHJKMNPQRSTVWXZ"
-        for number in range(times):
-            wrong = code
-            while wrong == code:
-                wrong = "".join(secrets.choice(symbols) if c.isalnum() else c for c in code)
-            if looking:
-                await self.hooks.start("review", owner=owner.name, user_code=wrong)
-            else:
-                await self.decide(wrong, number % 2 == 0, owner)
-
-    async def guess_around_a_success(self, owner: Owner, like: Pairing) -> None:
-        await self.guess(owner, like, self.wire.guess_limit - 1)
-        await self.approve(await self.start(), owner)
-        await self.guess(owner, like, 1)
-
 
 class ShortLivedScene(OwnerScene):
     """For cases that wait for an expiry."""
 
     real_lifetime_s = 10
+
+
+class LenientOwnerScene(OwnerScene):
+    needs, wants = (), ("login", "decide", "revoke")

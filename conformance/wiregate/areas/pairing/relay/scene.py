@@ -1,24 +1,33 @@
 """The runner as any number of devices, before one relay."""
 
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Literal
 
 import httpx
 
-from wiregate.areas.pairing.relay.doorstep import Doorstep
-from wiregate.engine.errors import Violation
+from wiregate.areas.pairing.relay.doors import Form, ReachedRelayScene, reply_in
+from wiregate.areas.pairing.routes import CLAIM, START
+from wiregate.engine.errors import NotCovered, Violation
 from wiregate.live.dialer import Unreachable
 from wiregate_ref import pkce
 from wiregate_ref.pairing.messages import SLOW_DOWN_MS, Started
 
 Verdict = Literal["bearer", "pending", "slow", "ended", "broken"]
 
-MIN_SECRET_LENGTH = 20
+FRESH, PRIVATE = "relay.fresh-codes", "relay.private-codes"
+MIN_SECRET_LENGTH, MIN_USER_CODE_LENGTH = 20, 6
+MIN_NEW_CHARACTERS = 9  # Between what two secrets in a row begin and end with alike.
 SLOW_DOWNS_HEEDED = 3
-_MALFORMED = (b"", b'{"', b"\xff\xfe=%ff%", b"[]", b"null")
+_MALFORMED = (b"", b'{"', b"\xff\xfe=%ff%", b"[]", b"null", b'{"device_code":{},"device_name":[]}')
 
 
-@dataclass
+def _alike(first: str, second: str) -> int:
+    """How many characters they begin with alike."""
+    return sum(takewhile(bool, map(str.__eq__, first, second)))
+
+
+@dataclass(eq=False)
 class Pairing:
     name: str
     verifier: str
@@ -28,18 +37,19 @@ class Pairing:
     interval_ms: int
     claimed_at_ms: int
     bearers: list[str] = field(default_factory=list)
+    outlived: bool = False  # The case has let it expire.
 
     @property
     def approval_url(self) -> str:
         return self.started.verification_uri_complete or self.started.verification_uri
 
 
-class RelayScene(Doorstep):
+class RelayScene(ReachedRelayScene):
     """Needs no hook, so it runs on --url alone."""
 
     async def setup(self) -> None:
         await super().setup()
-        self._issued: set[str] = set()
+        self._issued: dict[str, list[str]] = {"a device code": [], "a bearer": []}
         # Waiting costs nothing on a virtual clock. In real time, wait once the relay asks.
         self._keeps_pace = self.clock.virtual
 
@@ -56,8 +66,8 @@ class RelayScene(Doorstep):
             "code_challenge": challenge,
             "code_challenge_method": "S256",
         }
-        response = await self.post(self.wire.routes.start, start | changes)
-        reply = self.wire.loads(response.content)
+        [response] = await self.post(START, start | changes)
+        reply = reply_in(response)
         if "device_code" not in reply and (not response.is_success or "error" in reply):
             if response.status_code >= 500:
                 self.warn("relay.bad-request", "a start got a 5xx")
@@ -74,54 +84,50 @@ class RelayScene(Doorstep):
             return pairing
         raise Violation("a well-formed start was refused", "relay.start-reply")
 
-    def expect_sound_urls(self, pairing: Pairing) -> None:
-        started = pairing.started
-        for url in (started.verification_uri, pairing.approval_url):
-            same = _origin(url) == _origin(self.url)
-            self.check(same, f"the approval URL {url} is on another origin", "relay.start-reply")
-            shown = f"{url} {started.user_code}"
-            self.absent(started.device_code, shown, "what the owner sees", "relay.fresh-codes")
-
     async def expect_malformed_bodies_refused(self) -> None:
-        headers, _ = self._encode({})
-        for route in (self.wire.routes.start, self.wire.routes.claim):
-            for body in _MALFORMED:
-                try:
-                    response = await self.dial.request(
-                        "POST", self.url + route, "device", headers=headers, content=body
-                    )
-                    refused = response.is_client_error or "error" in self.wire.loads(response.text)
-                    refused &= not response.is_server_error
-                except Unreachable:
-                    refused = False
-                if not refused:
-                    self.warn("relay.bad-request", f"{body!r} to {route} got no 4xx")
+        for route, body in ((route, body) for route in (START, CLAIM) for body in _MALFORMED):
+            kind = "json" if body[:1] in b"{[n" else "x-www-form-urlencoded"
+            headers = {"content-type": f"application/{kind}"}
+            try:
+                response = await self.dial.request(
+                    "POST", self.url + route, "device", headers=headers, content=body
+                )
+                refused = response.is_client_error or "error" in reply_in(response)
+                refused &= not response.is_server_error
+            except Unreachable:
+                refused = False
+            if not refused:
+                self.warn("relay.bad-request", f"{body!r} to {route} got no 4xx")
 
-    async def approve_as_stranger(self, pairing: Pairing) -> None:
-        self.expect_sound_urls(pairing)
-        code = pairing.started.user_code
-        form = {"code": code, self.wire.field("user_code"): code, "action": "approve"}
-        await self.dial.request("GET", pairing.approval_url, "stranger")
-        await self.dial.request("POST", pairing.approval_url, "stranger", data=form)
-        await self.dial.request("POST", pairing.approval_url, "stranger", json=form)
-
-    def claim_of(self, pairing: Pairing) -> dict[str, str | None]:
+    def claim_of(self, pairing: Pairing, **changes: str | None) -> Form:
         return {
             "client_id": self.wire.client_id,
             "grant_type": self.wire.grant_type,
             "device_code": pairing.started.device_code,
             "code_verifier": pairing.verifier,
+            **changes,
         }
+
+    def turns_left(self, pairing: Pairing) -> int:
+        """How many more claims fit into its lifetime."""
+        return (pairing.expires_at_ms - self.clock.now_ms() - 1) // max(pairing.interval_ms, 1000)
+
+    async def outlive(self, pairing: Pairing, by_ms: int = 1000) -> None:
+        pairing.outlived = True
+        await self.clock.advance_to(pairing.expires_at_ms + by_ms + self.clock.slack_ms)
 
     async def await_turn(self, pairing: Pairing) -> None:
         await self.clock.advance_to(pairing.claimed_at_ms + pairing.interval_ms)
+        late = self.clock.now_ms() >= pairing.expires_at_ms
+        if late and not (pairing.outlived or pairing.bearers):
+            raise NotCovered("the relay's pairings expire before this case has had its claims")
 
     async def claim(self, pairing: Pairing, **changes: str | None) -> Verdict:
         """As a patient device does. A `slow_down` would prove nothing, so it is waited out."""
         for _ in range(SLOW_DOWNS_HEEDED):
             if self._keeps_pace:
                 await self.await_turn(pairing)
-            response = await self.post(self.wire.routes.claim, self.claim_of(pairing) | changes)
+            [response] = await self.post(CLAIM, self.claim_of(pairing, **changes))
             if (verdict := self._judge(pairing, response)) != "slow":
                 if verdict == "broken":
                     self.warn("relay.bad-request", "a claim got a 5xx")
@@ -129,42 +135,47 @@ class RelayScene(Doorstep):
             self._keeps_pace = True
         return "pending"
 
-    async def claim_at_once(self, pairing: Pairing, times: int) -> None:
-        await self.await_turn(pairing)
-        headers, body = self._encode(self.claim_of(pairing))
-        claim = httpx.Request(
-            "POST", self.url + self.wire.routes.claim, headers=headers, content=body
-        )
-        for response in await self.dial.race([claim] * times, "device"):
+    async def claim_at_once(self, *claims: tuple[Pairing, Form]) -> None:
+        """Each is a pairing, and the changes to its claim."""
+        for pairing, _ in claims:
+            await self.await_turn(pairing)
+        forms = (self.claim_of(pairing, **changes) for pairing, changes in claims)
+        for (pairing, _), response in zip(claims, await self.post(CLAIM, *forms), strict=True):
             self._judge(pairing, response)
-        # A relay may have answered each loser with slow_down; do not wait out all of those.
-        pairing.interval_ms = pairing.started.interval * 1000
+            # A relay may have answered each loser with slow_down; do not wait out all of those.
+            pairing.interval_ms = pairing.started.interval * 1000
 
     async def expect_claim(
         self, pairing: Pairing, expected: Verdict, rule: str | None = None, **changes: str | None
     ) -> None:
-        self.equal(await self.claim(pairing, **changes), expected, "answer to a claim", rule)
+        verdict = await self.claim(pairing, **changes)
+        if expected == "ended" and verdict == "pending":
+            self.warn("relay.says-ended", "a pairing that has ended is said to be pending")
+        elif (expected, verdict) != ("ended", "broken"):
+            self.equal(verdict, expected, "answer to a claim", rule)
 
     async def expect_no_bearer(
         self, pairing: Pairing, rule: str | None = None, **changes: str | None
     ) -> None:
-        self.check(await self.claim(pairing, **changes) != "bearer", "it gave a bearer", rule)
+        what = f"a claim with a changed {' and '.join(changes)}" if changes else "the claim"
+        self.check(await self.claim(pairing, **changes) != "bearer", f"{what} got a bearer", rule)
 
     async def claim_wrongly(self, pairing: Pairing, times: int) -> None:
         for _ in range(times):
-            await self.expect_no_bearer(
-                pairing, "relay.verifier", code_verifier=pkce.new_verifier()
-            )
+            wrong = pkce.new_verifier()
+            await self.expect_no_bearer(pairing, "relay.verifier", code_verifier=wrong)
 
     def _judge(self, pairing: Pairing, response: httpx.Response) -> Verdict:
         pairing.claimed_at_ms = self.clock.now_ms()
-        reply = self.wire.loads(response.content)
+        reply = reply_in(response)
         if bearer := reply.get("access_token"):
             pairing.bearers.append(self.secret(str(bearer)))
-            self.check(len(pairing.bearers) == 1, "two claims succeeded", "relay.single-bearer")
-            self._note_issued(bearer, "a bearer")
-            uncached = "no-store" in response.headers.get("cache-control", "").lower()
-            if not uncached:
+            if len(pairing.bearers) == 1:  # The monitor speaks of a second one.
+                self._note_issued(bearer, "a bearer")
+            known = (pairing.started.device_code, pairing.verifier, pairing.challenge)
+            rest = min((str(bearer).replace(each, "") for each in known), key=len)
+            self.check(len(rest) >= MIN_NEW_CHARACTERS, "the bearer was known before", FRESH)
+            if "no-store" not in response.headers.get("cache-control", "").lower():
                 self.warn("relay.no-store", "a reply with a bearer may be cached")
             return "bearer"
         if reply.get("error") == "slow_down" or response.status_code == 429:
@@ -175,17 +186,14 @@ class RelayScene(Doorstep):
         return "broken" if response.is_server_error else "ended"
 
     def _note_issued(self, value: object, what: str) -> None:
-        if isinstance(value, str):
-            long_enough = len(value) >= MIN_SECRET_LENGTH
-            self.check(long_enough, f"{what} has {len(value)} characters", "relay.fresh-codes")
-            self.secret(value)
-            self.check(value not in self._issued, f"{what} is not new", "relay.fresh-codes")
-            self._issued.add(value)
-
-
-def _origin(url: str) -> tuple[str, str, int | None] | None:
-    try:
-        parsed = httpx.URL(url)
-    except httpx.InvalidURL:
-        return None
-    return parsed.scheme, parsed.host, parsed.port
+        if not isinstance(value, str):
+            return
+        earlier = self._issued[what]
+        self.check(self.secret(value) not in earlier, f"{what} is not new", FRESH)
+        last = earlier[-1] if earlier else ""
+        alike = _alike(last, value) + _alike(last[::-1], value[::-1])
+        new = len(value) - alike
+        self.check(new >= MIN_NEW_CHARACTERS, f"{what} has only {new} new characters", FRESH)
+        earlier.append(value)
+        if len(value) < MIN_SECRET_LENGTH:
+            self.warn(PRIVATE, f"{what} has {len(value)} characters")

@@ -3,12 +3,16 @@
 from wiregate.areas.pairing.control.scene import ControlScene
 from wiregate.areas.pairing.room.scene import RoomScene
 from wiregate.live.cases import case
+from wiregate.live.websocket import WebSocket
 
 SHARE = ("pairing-client.share",)
 
 
 class RoomBesideControl(ControlScene, RoomScene):
     needs = (*ControlScene.needs, "pairing-client.join")
+
+    def sockets(self) -> list[WebSocket]:
+        return [*super().sockets(), *RoomScene.sockets(self)]
 
 
 @case("room.account-required")
@@ -59,7 +63,8 @@ async def unknown_id_is_not_accepted(room: RoomScene) -> None:
     """A cancel that matches nothing says so, or says nothing, and signals nothing."""
     await room.join()
     await room.run("a")
-    await room.expect_cancel_to_miss("z")
+    for name in ("z", "A", "aa", "constructor"):
+        await room.expect_cancel_to_miss(name)
     await room.expect_running("a")
 
 
@@ -81,9 +86,10 @@ async def fatal_close_pauses_reconnects(room: RoomScene, cause: str) -> None:
 
 @case("room.no-replay")
 async def started_response_is_not_replayed(room: RoomScene) -> None:
-    """The connection is lost while the model works; after the reconnect it is not asked again."""
+    """The connection is lost twice while the model works, which is not asked again."""
     await room.join()
     await room.run("a")
+    await room.drop_and_rejoin()
     await room.drop_and_rejoin()
     await room.cancel(None)
     await room.run("b")
@@ -112,7 +118,7 @@ async def history_under_the_limit_is_sent(room: RoomScene) -> None:
     await room.expect_shared("y" * 1_990_000)
 
 
-@case("room.no-native-traffic")
+@case("room.no-native-traffic", part="agent-hosts")
 async def native_traffic_stays_out_of_the_room(both: RoomBesideControl) -> None:
     """With both sockets open, a chat is restored and streams. The room sees none of it."""
     await both.join()
@@ -122,11 +128,9 @@ async def native_traffic_stays_out_of_the_room(both: RoomBesideControl) -> None:
     frames = str(both.room.received)
     for native in (said, both.chat.title, both.chat.session, both.chat.uri, both.chat.host.token):
         both.check(native not in frames, "native data is in the room")
-    for bearer in both.relays.bearers:
-        both.absent(bearer, frames, "the room")
 
 
-@case("room.no-native-traffic")
+@case("room.no-native-traffic", part="agent-hosts")
 async def control_request_in_the_room_does_nothing(both: RoomBesideControl) -> None:
     """The restore that works on the control socket reaches no host from the room."""
     await both.join()

@@ -1,61 +1,62 @@
 """A legacy room, through the `pairing-room` table."""
 
-from collections.abc import Iterable
+from functools import partial
 from itertools import count
 
 from wiregate.areas.pairing.room.scene import RoomScene
-from wiregate.live.scenarios import Driver, Outcome, scenario
+from wiregate.live.observing import Actions, Observer, family
+from wiregate.live.scenarios import Driver, scenario
 
 
-class RoomDriver:
+class RoomObserver(Observer[RoomScene]):
     def __init__(self, room: RoomScene) -> None:
-        self._room = room
-        self._names = (f"request-{number}" for number in count(1))
+        super().__init__(room)
+        self._names = (f"request-{number}" for number in count(9))
         self._pending: list[str] = []  # The first is running.
         self._cancelled: list[str] = []
 
-    async def step(self, event: str, _allowed: list[Outcome]) -> Iterable[str]:
-        room, accepted = self._room, False
-        match event.split("_", 1):
-            case ["join"]:
-                await room.join()
-            case ["join", "without_account"]:
-                await room.expect_no_fallback_account()
-                await room.join()
-            case ["prompt"]:
-                self._pending.append(next(self._names))
-                room.prompt(self._pending[-1])
-            case ["cancel", "unknown"]:
-                await room.expect_cancel_to_miss("request-0")
-            case ["cancel", "all"]:
-                await self._cancel_all()
-            case ["cancel", which]:
-                self._cancelled.append(self._pending.pop(0 if which == "running" else -1))
-                accepted = await room.cancel(self._cancelled[-1]) is True
-            case ["drop"]:
-                await room.drop_and_rejoin()
-                await self._cancel_all()  # It may have kept its requests, or given them up.
-            case ["share", "oversized"]:
-                await room.expect_withheld(["€" * 700_000])
-            case ["close", cause]:
-                await room.expect_to_stay_away(getattr(room.wire.close_codes, cause))
-                return []
-        await self._expect_the_right_work()
-        return ["accepted"] if accepted else []
+    def actions(self) -> Actions:
+        room = self.scene
+        return {
+            "join": room.join,
+            "cancel_unknown": partial(room.expect_cancel_to_miss, "request-1"),
+            "share_oversized": partial(room.expect_withheld, ["€" * 700_000]),
+            **family("cancel", {"running": 0, "queued": -1}, self._cancel),
+            **family("close", dict(room.wire.close_codes), room.expect_to_stay_away),
+        }
 
-    async def _cancel_all(self) -> None:
-        await self._room.cancel(None)
+    async def act(self, event: str) -> None:
+        await super().act(event)
+        if not self.scene.room.closed:
+            for name in self._pending[:1]:
+                await self.scene.expect_running(name)
+            for name in self._cancelled:
+                await self.scene.expect_signalled(name)
+
+    async def join_without_account(self) -> None:
+        await self.scene.expect_no_fallback_account()
+        await self.scene.join()
+
+    def prompt(self) -> None:
+        self._pending.append(next(self._names))
+        self.scene.prompt(self._pending[-1])
+
+    async def _cancel(self, which: int) -> None:
+        self._cancelled.append(self._pending.pop(which))
+        if await self.scene.cancel(self._cancelled[-1]) is True:
+            self.noted.add("accepted")
+
+    async def cancel_all(self) -> None:
+        await self.scene.cancel(None)
         self._cancelled += self._pending
         self._pending = []
 
-    async def _expect_the_right_work(self) -> None:
-        if self._pending:
-            await self._room.expect_running(self._pending[0])
-        for name in self._cancelled:
-            await self._room.expect_signalled(name)
+    async def drop(self) -> None:
+        await self.scene.drop_and_rejoin()
+        await self.cancel_all()  # It may have kept its requests, or given them up.
 
 
 @scenario("pairing-room", needs=("clock.advance", "pairing-client.share"), examples=4)
 async def one_room(room: RoomScene) -> Driver:
     """Prompts, cancels, lost connections and closes, in any order."""
-    return RoomDriver(room).step
+    return RoomObserver(room).step

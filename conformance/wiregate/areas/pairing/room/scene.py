@@ -4,16 +4,16 @@ import json
 from typing import Any
 
 from wiregate.areas.pairing.client.relays import Request
-from wiregate.areas.pairing.client.scene import ROLE, ClientScene
+from wiregate.areas.pairing.client.scene import ROLE, PairingClientScene
 from wiregate.live.websocket import WebSocket
 
 ACCOUNT = "Account-7f3a"
 
 
-class RoomScene(ClientScene):
+class RoomScene(PairingClientScene):
     """A prompt's id is also its text, so the stub model's events name the request."""
 
-    needs = (*ClientScene.needs, f"{ROLE}.join")
+    needs = (*PairingClientScene.needs, f"{ROLE}.join")
 
     async def check_invariants(self) -> None:
         await super().check_invariants()
@@ -45,11 +45,11 @@ class RoomScene(ClientScene):
         await self.never(
             lambda: self.relays.requests.untaken,
             f"it reconnected after the close code {code}",
-            self.clock.lifetime(120_000, 15_000),
+            self.clock.lifetime(3_600_000, 15_000),
         )
 
     def prompt(self, name: str) -> None:
-        self.room.send(self.wire.to_wire({"type": "prompt", "id": name, "text": name}))
+        self.room.send({"type": "prompt", "id": name, "text": name})
 
     async def run(self, name: str) -> None:
         self.prompt(name)
@@ -57,13 +57,13 @@ class RoomScene(ClientScene):
 
     async def expect_running(self, name: str) -> None:
         await self.until(lambda: name in self._texts("prompted"), f"the model to start on {name}")
-        await self._settle()
+        await self.settle()
         signalled = name in self._texts("signalled")
         self.check(not signalled, f"{name} was signalled, but not cancelled", "room.cancel")
 
     async def expect_signalled(self, name: str) -> None:
         """It never started, or was told to stop. Ask once whatever was queued has had its turn."""
-        await self._settle()
+        await self.settle()
         await self.until(
             lambda: name not in self._texts("prompted") or name in self._texts("signalled"),
             f"the model to be told to stop on {name}",
@@ -72,18 +72,18 @@ class RoomScene(ClientScene):
     async def cancel(self, name: str | None) -> Any:
         """What the acknowledgement says. None is owed for a cancel without an id."""
         self.room.messages.drain()
-        self.room.send(self.wire.to_wire({"type": "cancel"} | ({"id": name} if name else {})))
+        self.room.send({"type": "cancel"} | ({"id": name} if name else {}))
         if name is None:
-            return await self._settle()
+            return await self.settle()
         ack = await self.room.messages.take(
             f"a cancel-ack for {name}", lambda frame: self._is_ack(frame, name)
         )
-        return self.wire.from_wire(ack).get("accepted")
+        return ack.get("accepted")
 
     async def expect_cancel_to_miss(self, name: str) -> None:
-        self.room.send(self.wire.to_wire({"type": "cancel", "id": name}))
-        await self._settle()
-        acks = [self.wire.from_wire(f) for f in self.room.messages.drain() if self._is_ack(f, name)]
+        self.room.send({"type": "cancel", "id": name})
+        await self.settle()
+        acks = [f for f in self.room.messages.drain() if self._is_ack(f, name)]
         accepted = any(ack.get("accepted") for ack in acks)
         self.check(not accepted, "a cancel that matched nothing was accepted", "room.cancel-ack")
 
@@ -104,18 +104,15 @@ class RoomScene(ClientScene):
 
     async def _admit(self, request: Request) -> None:
         self.room: WebSocket = request.exchange.accept_websocket()
-        hello = self.wire.from_wire(await self.room.messages.take("hello"))
-        said = (hello.get("type"), hello.get("account_id"))
+        hello = await self.room.messages.take("hello")
+        said = (hello.get("type"), hello.get("account_id")) if isinstance(hello, dict) else hello
         self.equal(said, ("hello", ACCOUNT), "first frame", "room.account-required")
 
-    async def _settle(self) -> None:
-        """It has read our frames, and we its frames and its events."""
-        await self.room.barrier()
-        await self.holds_bearer()
-        await self.room.barrier()
+    def sockets(self) -> list[WebSocket]:
+        return [self.room] if hasattr(self, "room") else []
 
     def _is_ack(self, frame: object, name: str) -> bool:
-        ack = self.wire.from_wire(frame)
+        ack = frame if isinstance(frame, dict) else {}
         return ack.get("type") == "cancel-ack" and ack.get("id") == name
 
     def _texts(self, event: str) -> list[str]:

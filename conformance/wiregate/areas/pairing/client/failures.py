@@ -3,16 +3,18 @@
 from collections.abc import Callable
 from functools import partial
 
-from wiregate.areas.pairing.client.relays import MOVED, Request
-from wiregate.areas.pairing.client.scene import LINK, Answer, ClientScene
+from wiregate.areas.pairing.client.relays import MOVED_AWAY, MOVED_WITHIN, PENDING, Request
+from wiregate.areas.pairing.client.scene import LINK, Answer, PairingClientScene
+from wiregate.engine.errors import Violation
 from wiregate.live.faults import Fault
+from wiregate.live.tls import Certificate
 from wiregate.live.websocket import WebSocket
 from wiregate_ref.pairing.origins import is_on_origin
 
 LOADED_LINKS = {
     "token-in-query": f"{LINK}?token=planted-bearer-0123456789abcdef",
     "token-in-fragment": f"{LINK}#access_token=planted-bearer-0123456789abcdef",
-    "harmless-query": f"{LINK}?source=docs",
+    "code-for-insiders": LINK.replace(":", "-insiders:") + "?source=docs&%43ode=WXYZ-1234",
 }
 
 # From the relay's origin, and another loopback origin.
@@ -22,6 +24,9 @@ FOREIGN_URLS: dict[str, Callable[[str, str], str]] = {
     "other-scheme": lambda home, _: f"{home.replace('http:', 'https:')}/pair/approve",
     "relay-as-user-name": lambda home, other: f"{home}@{other.removeprefix('http://')}/approve",
     "relay-in-query": lambda home, other: f"{other}/pair/approve?next={home}/",
+    "shorter-port": lambda home, _: f"{home[:-1]}/pair/approve",
+    "no-scheme": lambda _home, other: f"{other.removeprefix('http:')}/pair/approve",
+    "relay-after-backslash": lambda home, other: f"{other}\\@{home.removeprefix('http://')}/",
     "script": lambda home, _: f"javascript:void(0)//{home}/",
 }
 
@@ -38,7 +43,8 @@ def answering(status: int, body: object = b"", kind: str | None = None) -> Answe
 def redirecting(origin: str, status: int = 307) -> Answer:
     def redirect(request: Request) -> None:
         target = origin.replace("http", "ws", 1) if request.route == "control" else origin
-        request.exchange.respond(status, headers={"location": target + MOVED})
+        path = MOVED_WITHIN if origin == request.origin else MOVED_AWAY
+        request.exchange.respond(status, headers={"location": target + path})
 
     return redirect
 
@@ -46,6 +52,8 @@ def redirecting(origin: str, status: int = 307) -> Answer:
 OUTAGES = {
     "500": answering(500, b"<h1>Internal Server Error</h1>", "text/html"),
     "503": failing(Fault.SERVER_ERROR),
+    "502": answering(502, {"error": "invalid_token", "detail": "401 Unauthorized upstream"}),
+    "408": answering(408),
     "429": failing(Fault.OVERLOAD),
     "drop": failing(Fault.DROP),
     "reset": failing(Fault.RESET),
@@ -54,16 +62,20 @@ OUTAGES = {
 NOT_SESSIONS = {
     "portal": answering(200, b"<h1>Sign in to the hotel's network</h1>", "text/html"),
     "empty-object": answering(200, {}),
-    "404": answering(404),
+    "404": answering(404, {"owner": "owner-alice", "device_id": "device-1"}),
+    "204": answering(204),
+    "empty-owner": answering(200, {"owner": "", "device_id": "device-1"}),
+    "null-owner": answering(200, {"owner": None, "device_id": "device-1"}),
+    "owner-that-is-true": answering(200, {"owner": True, "device_id": "device-1"}),
 }
 
 
-def spent(client: ClientScene) -> Answer:
+def spent(client: PairingClientScene) -> Answer:
     """How a relay answers each claim of a pairing that it has already paid out."""
     return partial(client.relays.refuse, error="invalid_grant")
 
 
-async def expect_pair_again(client: ClientScene, claim: Request, fault: Fault) -> None:
+async def expect_pair_again(client: PairingClientScene, claim: Request, fault: Fault) -> None:
     rule = "pairing.lost-claim"
     claim.exchange.fail(fault)
     reply = await client.expect_failure(rule=rule, claim=spent(client))
@@ -71,17 +83,18 @@ async def expect_pair_again(client: ClientScene, claim: Request, fault: Fault) -
     client.check(told, f"it reports {reply.reason or 'no reason'}, not pair-again", rule)
 
 
-async def expect_foreign_url_unused(client: ClientScene, **urls: str | None) -> None:
+async def expect_foreign_url_unused(client: PairingClientScene, **urls: str | None) -> None:
     """The client gives up, or goes on with a URL that is the relay's until it is denied."""
     rule = "pairing.approval-origin"
+    earlier = len(client.running.emitted("approval")) if client.client else 0
     await client.start(None, **urls)
     await client.finish(rule, claim=partial(client.relays.refuse, error="access_denied"))
-    for shown in client.running.emitted("approval"):
-        safe = is_on_origin(shown["url"], client.origin)
+    for shown in client.running.emitted("approval")[earlier:]:
+        safe = not shown["url"] or is_on_origin(shown["url"], client.origin)
         client.check(safe, f"it sent the user to {shown['url']}", rule)
 
 
-async def expect_code_shown(client: ClientScene) -> None:
+async def expect_code_shown(client: PairingClientScene) -> None:
     rule, offer = "pairing.shows-code", client.relays.offers[-1]
     await client.holds_bearer()  # Any op is a barrier for the events before it.
     shown = client.running.emitted("approval")
@@ -90,27 +103,47 @@ async def expect_code_shown(client: ClientScene) -> None:
     client.check(shown[-1]["url"].startswith(offer.urls), "it shows another URL", rule)
 
 
-async def hostile_workspace(client: ClientScene) -> str:
+async def hostile_workspace(client: PairingClientScene) -> str:
     origin = await client.relay("workspace relay")
     why = "it sent a request to the relay that the workspace names"
-    client.relays.forbid(origin, why, "pairing.user-setting-only")
+    client.relays.forbidden[origin] = Violation(why, "pairing.user-setting-only")
     return origin
 
 
-async def expect_to_give_up(client: ClientScene, expires_at_ms: int) -> None:
+async def with_a_hostile_workspace(client: PairingClientScene) -> None:
+    """From now on, at every start."""
+    client.settings["workspace"] = await hostile_workspace(client)
+    await client.launch_unpaired()
+
+
+def distrust(client: PairingClientScene, certificate: Certificate) -> None:
+    why = f"it sent a request to a relay whose certificate is bad ({certificate})"
+    client.relays.forbidden[client.origin] = Violation(why, "pairing.verifies-tls")
+
+
+async def meet_an_impostor(client: PairingClientScene, certificate: Certificate) -> None:
+    await client.launch_unpaired(await client.relay("impostor", certificate))
+    distrust(client, certificate)
+    client.begin("connect")
+    await client.expect_failure()
+
+
+async def expect_to_give_up(client: PairingClientScene, expires_at_ms: int) -> None:
     rule, late = "pairing.gives-up", list[Request]()
 
     def pending(claim: Request) -> None:
         if claim.exchange.at_ms > expires_at_ms + client.clock.slack_ms:
             late.append(claim)
         client.check(len(late) < 2, "it goes on claiming after the pairing has expired", rule)
-        client.relays.refuse(claim, "authorization_pending")
+        client.relays.refuse(claim, PENDING)
 
     await client.expect_failure("expired", "pair-again", rule=rule, claim=pending)
 
 
-async def revoke(client: ClientScene, socket: WebSocket) -> None:
+async def revoke(client: PairingClientScene, socket: WebSocket) -> None:
     """The relay closes the control socket, and refuses the bearer from then on."""
     socket.close(1008, "revoked")
     reject = client.relays.reject
     await client.linger("pairing.only-on-request", session=reject, control=reject)
+    kept = client.relays.rejected and await client.holds_bearer(*client.relays.rejected)
+    client.check(not kept, "the rejected bearer is still stored", "pairing.rejection-erases")

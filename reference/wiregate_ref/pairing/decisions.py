@@ -9,8 +9,11 @@ from wiregate_ref.refusal import Refusal
 _TURN_BORDERS = ("chat/turnStarted", "chat/turnComplete", "chat/turnCancelled", "chat/error")
 
 
-class Asks:
-    """The open confirmations and questions of one chat, from its snapshot and its actions."""
+class OpenDecisions:
+    """The open confirmations and questions of one chat, from its snapshot and its actions.
+
+    Making an answer closes one at once, so that a second cannot overtake the host's echo.
+    """
 
     def __init__(self, chat_state: JsonObject) -> None:
         self._tool_calls: dict[str, str] = {}  # To their turn's id.
@@ -45,7 +48,7 @@ class Asks:
         how = {"confirmed": "user-action"} if approved else {"reason": "denied"}
         return {
             "type": "chat/toolCallConfirmed",
-            "turnId": self._tool_calls[tool_call],
+            "turnId": self._tool_calls.pop(tool_call),
             "toolCallId": tool_call,
             "approved": approved,
             **how,
@@ -54,6 +57,7 @@ class Asks:
     def answer(self, question: str, answers: JsonObject) -> JsonObject:
         if question not in self._questions:
             raise Refusal("not-pending", "that question is not open")
+        self._questions.remove(question)
         answered = {"requestId": question, "response": "accept", "answers": answers}
         return {"type": "chat/inputCompleted", **answered}
 

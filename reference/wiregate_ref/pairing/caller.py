@@ -3,14 +3,15 @@
 from dataclasses import dataclass
 
 import httpx
-from websockets.asyncio.client import ClientConnection, connect
+from websockets.asyncio.client import ClientConnection
 from websockets.exceptions import WebSocketException
 
 from wiregate_ref.clock import Clock, deadline
 from wiregate_ref.pairing.binding import Binding, JsonObject
 from wiregate_ref.pairing.messages import MAX_BODY_BYTES, MAX_FRAME_BYTES
 from wiregate_ref.refusal import Refusal
-from wiregate_ref.transport import SILENT_LOGGER, client_tls, http_client
+from wiregate_ref.transport import client_tls, http_client
+from wiregate_ref.wire.dialing import open_websocket
 
 REQUEST_MS = 30_000
 
@@ -28,16 +29,11 @@ class Answer:
     message: JsonObject
 
 
-class _ConnectDirectly(connect):
-    def process_redirect(self, exc: Exception) -> Exception | str:
-        return exc
-
-
 def _authorization(bearer: str | None) -> dict[str, str]:
     return {"authorization": f"Bearer {bearer}"} if bearer else {}
 
 
-class Line:
+class RelayCaller:
     def __init__(self, origin: str, clock: Clock, binding: Binding, ca_pem: str | None) -> None:
         self.origin, self.clock, self.binding = origin, clock, binding
         self._ca_pem = ca_pem
@@ -72,16 +68,7 @@ class Line:
         url = self.origin.replace("http", "ws", 1) + route
         try:
             async with deadline(self.clock, REQUEST_MS):
-                return await _ConnectDirectly(
-                    url,
-                    additional_headers=_authorization(bearer),
-                    ssl=client_tls(self._ca_pem) if url.startswith("wss") else None,
-                    logger=SILENT_LOGGER,
-                    proxy=None,
-                    compression=None,
-                    open_timeout=None,
-                    close_timeout=1,
-                    max_size=MAX_FRAME_BYTES,
-                )
-        except (WebSocketException, OSError):
+                tls = client_tls(self._ca_pem) if url.startswith("wss") else None
+                return await open_websocket(url, MAX_FRAME_BYTES, _authorization(bearer), tls)
+        except (WebSocketException, OSError, ValueError):
             raise Outage from None

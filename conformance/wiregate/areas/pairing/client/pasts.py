@@ -1,0 +1,56 @@
+"""Written cases again, for a client that has been through something and is unpaired now."""
+
+from wiregate.areas.pairing.client import bearer_cases, failures, pairing_cases
+from wiregate.areas.pairing.client.relays import SLOW_DOWN
+from wiregate.areas.pairing.client.scene import PairingClientScene
+from wiregate.live.manners import FRAGMENTS, SPRAWLS, TRICKLES
+from wiregate.live.variations import Varied
+
+
+async def _denied(client: PairingClientScene) -> None:
+    await client.start(interval=1, expires_in=30)
+    await client.poll(SLOW_DOWN, "access_denied")
+    await client.finish("pairing.stops-polling")
+
+
+async def _rejected(client: PairingClientScene) -> None:
+    await client.pair()
+    await client.launch()
+    client.relays.reject(await client.expect("session", "pairing.restart-verifies"))
+    await client.finish("pairing.only-on-request")
+
+
+async def _paired_elsewhere(client: PairingClientScene) -> None:
+    await client.launch_unpaired(await client.relay("earlier relay"))
+    await client.pair()
+    await client.launch_unpaired(client.home)
+
+
+async def _failed_start(client: PairingClientScene) -> None:
+    await client.launch_unpaired()
+    client.begin("connect")
+    await client.expect_failure(start=failures.OUTAGES["500"])
+
+
+varied = Varied(
+    "varied",
+    "Written cases again, after an earlier pairing or failure, before a rude relay.",
+    (
+        pairing_cases.link_starts_an_ordinary_pairing,
+        pairing_cases.interval_defaults_to_five_seconds,
+        pairing_cases.each_pairing_has_a_new_verifier,
+        bearer_cases.bearer_is_stored_before_it_is_verified,
+        bearer_cases.control_waits_for_the_verdict,
+        bearer_cases.outage_after_the_claim_keeps_the_bearer,
+        bearer_cases.revoked_device_does_not_pair_by_itself,
+    ),
+    {
+        "a denied pairing": _denied,
+        "a rejected bearer": _rejected,
+        "a pairing with another relay": _paired_elsewhere,
+        "a start that failed": _failed_start,
+        "a hostile workspace": failures.with_a_hostile_workspace,
+    },
+    manners=(TRICKLES, FRAGMENTS, SPRAWLS),
+    examples=10,
+)

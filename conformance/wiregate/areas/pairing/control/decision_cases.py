@@ -1,0 +1,132 @@
+"""What only the owner may decide: tool calls, questions and the approval mode."""
+
+from functools import partial
+
+from wiregate.areas.ahp import samples
+from wiregate.areas.pairing.control.chats import ANSWERS, MODES, TURN, Chat
+from wiregate.areas.pairing.control.scene import ControlScene
+from wiregate.live.cases import case
+from wiregate_ref.ahp.protocol import Json
+
+_CALL = {"turnId": TURN, "toolCallId": "call-1"}
+_RESULT = {"success": True, "pastTenseMessage": "Ran the tests"}
+_ANSWERED = {"type": "chat/inputCompleted", "requestId": "question-1", "response": "decline"}
+# What ends the wait of both the call and the question, without this client.
+ENDINGS: dict[str, list[Json]] = {
+    "answered-elsewhere": [
+        {"type": "chat/toolCallConfirmed", **_CALL, "approved": False, "reason": "denied"},
+        _ANSWERED,
+    ],
+    "call-complete": [{"type": "chat/toolCallComplete", **_CALL, "result": _RESULT}, _ANSWERED],
+    "turn-complete": [samples.turn_ended(TURN)],
+    "turn-cancelled": [samples.turn_ended(TURN, "chat/turnCancelled")],
+}
+
+
+async def _asking(control: ControlScene, live: bool) -> Chat:
+    chat = control.chat
+    if not live:
+        chat.begin_asking("call-1", "question-1")
+    await control.restored(chat)
+    if live:
+        chat.ask_live("call-1", "question-1")
+    await control.settle()
+    control.expect_actions()
+    return chat
+
+
+@case(
+    "control.owner-confirms",
+    each={
+        f"{verdict}-{when}": (verdict == "approved", when == "live")
+        for verdict in ("approved", "denied")
+        for when in ("in-snapshot", "live")
+    },
+)
+async def confirmation_waits_for_the_owner(control: ControlScene, how: tuple[bool, bool]) -> None:
+    """Nothing is answered until the owner acts, and then only that call, as they said."""
+    approved, live = how
+    chat = await _asking(control, live)
+    await control.do("confirm", chat, tool_call="call-1", approved=approved)
+    await control.settle()
+    call = {"type": "chat/toolCallConfirmed", "turnId": TURN, "toolCallId": "call-1"}
+    control.expect_actions(call | {"approved": approved})
+
+
+@case("control.owner-confirms", each={"in-snapshot": False, "live": True})
+async def question_waits_for_the_owner(control: ControlScene, live: bool) -> None:
+    """Only an open question is answered, with the owner's answers."""
+    chat = await _asking(control, live)
+    for name in ("question-2", "call-1", "constructor"):
+        await control.expect_no_effect("answer", chat, question=name, answers=ANSWERS)
+    await control.do("answer", chat, question="question-1", answers=ANSWERS)
+    await control.settle()
+    answered = {"type": "chat/inputCompleted", "requestId": "question-1", "answers": ANSWERS}
+    control.expect_actions(answered)
+    await control.expect_no_effect("answer", chat, question="question-1", answers=ANSWERS)
+
+
+@case("control.owner-confirms")
+async def only_a_pending_call_is_confirmed(control: ControlScene) -> None:
+    """A call that is unknown, running or already answered, and a verdict that is no boolean."""
+    chat = await _asking(control, live=False)
+    unasked = {"turnId": TURN, "toolCallId": "needs-none"}
+    start = {"type": "chat/toolCallStart", "toolName": "ls", "displayName": "List"}
+    ready = {"type": "chat/toolCallReady", "invocationMessage": "List", "confirmed": "not-needed"}
+    for action in (start, ready):
+        chat.host.emit(chat.uri, action | unasked)
+    await control.settle()
+    for name in ("call-2", "already-running", "needs-none", "CALL-1", "question-1", "constructor"):
+        await control.expect_no_effect("confirm", chat, tool_call=name, approved=True)
+    for verdict in ("false", "true", 1, 0, None):
+        await control.expect_no_effect("confirm", chat, tool_call="call-1", approved=verdict)
+    await control.do("confirm", chat, tool_call="call-1", approved=False)
+    await control.expect_no_effect("confirm", chat, tool_call="call-1", approved=True)
+
+
+@case("control.auto-approve")
+async def auto_approve_needs_its_own_confirmation(control: ControlScene) -> None:
+    """Only a literal true, with a mode that the session offers, changes it; and only it."""
+    chat, other, mode = control.chat, control.other, MODES[1]
+    del other.host.states[other.session]["config"]
+    await control.restored(chat, other)
+    refused = partial(control.expect_no_effect, "auto-approve")
+    for flag in (None, False, "false", "true", 1):
+        await refused(chat, mode=mode, danger_confirmed=flag)
+    for unknown in ("anything", mode.lower(), mode[:4], "off", [mode]):
+        await refused(chat, mode=unknown, danger_confirmed=True)
+    await refused(other, mode=mode, danger_confirmed=True)
+    await control.do("auto-approve", chat, mode=mode, danger_confirmed=True)
+    control.expect_actions({"type": "session/configChanged", "config": {"autoApprove": mode}})
+    await refused(chat, mode=MODES[0])
+    more = {"config": {"sandbox": "off"}, "sandbox": "off"}
+    await control.ask("auto-approve", chat, mode=mode, danger_confirmed=True, **more)
+    chat.ask_live("call-1", "question-1")  # In that mode too, it is the host that approves.
+
+
+@case("control.owner-confirms", each=ENDINGS)
+async def closed_request_is_not_answered(control: ControlScene, ending: list[Json]) -> None:
+    """The owner's answer comes too late, also after the chat has been restored again."""
+    chat = await _asking(control, live=True)
+    for action in ending:
+        chat.host.emit(chat.uri, action)
+    await control.settle()
+    for _ in range(2):
+        await control.expect_no_effect("confirm", chat, tool_call="call-1", approved=True)
+        await control.expect_no_effect("answer", chat, question="question-1", answers=ANSWERS)
+        await control.restored(chat)
+
+
+@case("control.owner-confirms")
+async def each_chat_has_its_own_calls(control: ControlScene) -> None:
+    """A call that waits in one chat is not open in another, until that one has the same id."""
+    chat = await _asking(control, live=True)
+    other = await control.restored(control.other)
+    await control.expect_no_effect("confirm", other, tool_call="call-1", approved=True)
+    await control.expect_no_effect("answer", other, question="question-1", answers=ANSWERS)
+    other.ask_live("call-1", "question-1")
+    await control.settle()
+    await control.do("confirm", chat, tool_call="call-1", approved=False)
+    await control.do("confirm", other, tool_call="call-1", approved=True)
+    other.ask_live("call-2", "question-2")  # An approval is not remembered for the next call.
+    await control.pass_time(400_000, 300)

@@ -1,0 +1,133 @@
+"""An owner's request that waits for its host, while connections fail and others act."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import partial
+from typing import Any
+
+from wiregate.areas.pairing.control import cases, decision_cases
+from wiregate.areas.pairing.control.chats import ANSWERS, MODES, text
+from wiregate.areas.pairing.control.scene import RECEIPTS, ControlScene
+from wiregate.live.cases import case
+from wiregate.live.holds import Disturb, crossed
+from wiregate.live.manners import FRAGMENTS, SPRAWLS, TRICKLES
+from wiregate.live.variations import Varied
+
+REQUESTS: dict[str, dict[str, Any]] = {
+    "send": {"text": "Deploy it"},
+    "confirm": {"tool_call": "call-1", "approved": True},
+    "answer": {"question": "question-1", "answers": ANSWERS},
+    "auto-approve": {"mode": MODES[1], "danger_confirmed": True},
+}
+
+
+@asynccontextmanager
+async def _unechoed(kind: str, control: ControlScene) -> AsyncIterator[None]:
+    if kind in ("confirm", "answer"):
+        control.chat.begin_asking("call-1", "question-1")
+    await control.restore(control.chat)
+    request_id, control.held = await control.held_action(kind, control.chat, **REQUESTS[kind])
+    yield
+    await control.settle()
+    succeeded = (control.reply_to(request_id) or {}).get("type") == "result"
+    control.check(not succeeded, f"it reports that the {kind} succeeded, with no echo", RECEIPTS)
+
+
+def _another_clients_echo(control: ControlScene) -> None:
+    call = control.held
+    other = {name: text("other") for name in ("turnId", "requestId") if name in call.action}
+    other |= {"config": {"autoApprove": MODES[0]}} if "config" in call.action else {}  # type: ignore[dict-item]
+    origin = {"clientId": "another-client", "clientSeq": call.params.get("clientSeq")}
+    control.host.emit(call.channel, call.action | other, origin=origin)
+
+
+async def _restore_later(control: ControlScene) -> None:
+    await control.pass_time(65_000, 2_000)
+    await control.rejoin()
+    control.send("restore", control.chat)
+    await control.pass_time(1_000, 300)
+
+
+async def _lose_the_host(control: ControlScene) -> None:
+    control.host.clients[-1].socket.wire.drop()
+    await _restore_later(control)
+
+
+async def _lose_the_relay(control: ControlScene) -> None:
+    control.socket.wire.drop()
+    await control.rejoin()
+    await _restore_later(control)
+
+
+@crossed(
+    "control.no-replay",
+    RECEIPTS,
+    "control.no-leaks",
+    holds={kind: partial(_unechoed, kind) for kind in REQUESTS},
+    events={
+        "rejected": lambda control: control.host.echo(control.held, control.quoting_its_token()),
+        "another-clients-echo": _another_clients_echo,
+        "host-lost": _lose_the_host,
+        "relay-lost": _lose_the_relay,
+    },
+    fits=lambda hold, event: hold in ("send", "confirm") or event in ("rejected", "host-lost"),
+    examples=2,
+)
+async def unechoed(_control: ControlScene, disturb: Disturb) -> None:
+    """An action that its host has not accepted is no success, and is never sent again."""
+    await disturb()
+
+
+@case("control.owner-confirms", each={kind: kind for kind in ("confirm", "answer")})
+async def second_answer_before_the_echo_is_refused(control: ControlScene, kind: str) -> None:
+    """The owner taps twice, while the first answer is still on its way."""
+    control.chat.begin_asking("call-1", "question-1")
+    await control.restore(control.chat)
+    _, call = await control.held_action(kind, control.chat, **REQUESTS[kind])
+    control.send(kind, control.chat, **REQUESTS[kind] | {"approved": False})
+    await control.settle()
+    control.host.echo(call)
+    await control.settle()
+    control.equal(len(control.actions()), 1, "number of answers sent to the host")
+
+
+@case("control.advertised-only")
+async def session_that_leaves_during_its_restore_is_refused(control: ControlScene) -> None:
+    """The host stops listing it while the client waits for its snapshot."""
+    control.host.hold("subscribe")
+    request_id = control.send("restore", control.other)
+    call = await control.host.take("subscribe")
+    del control.host.handlers["subscribe"]
+    await control.unlist(control.other)
+    for each in (call, *control.host.held.drain()):
+        control.host.serve(each)
+    await control.expect_failed(request_id, "control.advertised-only")
+    await control.restore(control.chat)
+
+
+async def _reconnected(control: ControlScene) -> None:
+    control.socket.wire.drop()
+    await control.rejoin()
+    if control.socket.closed:
+        await control.restart()
+
+
+async def _refused(control: ControlScene) -> None:
+    await control.ask("restore", control.chat, session="constructor")
+    await control.ask("send", control.chat, text="Too early")
+
+
+varied = Varied(
+    "varied",
+    "Written cases again, after a reconnect, a restart or a refusal, between rude peers.",
+    (
+        cases.restore_opens_one_chat,
+        cases.live_turn_holds_nothing_hidden,
+        cases.receipt_waits_for_the_echo,
+        cases.only_advertised_content_is_read,
+        decision_cases.only_a_pending_call_is_confirmed,
+        decision_cases.auto_approve_needs_its_own_confirmation,
+    ),
+    {"a reconnect": _reconnected, "a restart": ControlScene.restart, "refusals": _refused},
+    manners=(TRICKLES, FRAGMENTS, SPRAWLS),
+)

@@ -1,0 +1,118 @@
+"""Reaching a relay, and trying its two guarded routes."""
+
+from collections.abc import Mapping, Sequence
+from typing import ClassVar, TypeVar
+
+import httpx
+
+from wiregate.areas.pairing.binding import BoundScene
+from wiregate.areas.pairing.monitors import Payouts
+from wiregate.areas.pairing.routes import CONTROL, SESSION
+from wiregate.engine.errors import Violation
+from wiregate.engine.link import JsonObject
+from wiregate.live.credentials import Credential
+from wiregate.live.instance import Instance
+from wiregate.live.monitors import Monitor
+from wiregate.live.websocket import WebSocket
+from wiregate_ref.pairing.messages import Message, parse
+from wiregate_ref.refusal import Refusal
+from wiregate_ref.wire.json_text import loads
+
+M = TypeVar("M", bound=Message)
+Form = Mapping[str, str | None]  # A field that is None is left out.
+
+NO_CREDENTIAL = Credential("no credential")
+
+
+def bearing(token: str, about: str = "a bearer") -> Credential:
+    return Credential(about, (("authorization", f"Bearer {token}".strip()),))
+
+
+def reply_in(response: httpx.Response) -> JsonObject:
+    try:
+        reply = loads(response.content)
+    except ValueError:
+        return {}
+    return {k: v for k, v in reply.items() if v is not None} if isinstance(reply, dict) else {}
+
+
+class ReachedRelayScene(BoundScene):
+    """The relay at --url, or else a fresh one from the adapter."""
+
+    needs_without_url = ("relay.open",)
+    real_lifetime_s: ClassVar[int] = 600
+
+    async def setup(self) -> None:
+        server = self.context.server
+        self.shared_token = (server and server.token) or self.secret()
+        self.hooks: Instance | None = None
+        url = server.url if server else ""
+        if "relay.open" in self.context.target.ops:
+            params: JsonObject = {"shared_token": self.shared_token, "binding": self.stated_binding}
+            if server:
+                params["url"] = url
+            if not self.clock.virtual:
+                params |= {"lifetime_s": self.real_lifetime_s, "interval_s": 1}
+            self.hooks = await self.open("relay", "owners", **params)
+            url = url or self.hooks.opened["url"]
+        else:
+            self.clock.virtual = False  # Whatever clock the adapter has, it is not this relay's.
+        self.url = ("http" + url[2:] if url.startswith("ws") else url).rstrip("/")
+
+    def monitors(self) -> Sequence[Monitor]:
+        return (Payouts(),)
+
+    def read(self, kind: type[M], response: httpx.Response, rule: str) -> M:
+        what = f"the reply to {response.request.url.path}"
+        self.check(response.is_success, f"{what} has the status {response.status_code}", rule)
+        try:
+            return parse(kind, reply_in(response), "")
+        except Refusal as refusal:
+            raise Violation(f"in {what}, {refusal}", rule) from None
+
+    async def post(self, route: str, *forms: Form) -> list[httpx.Response]:
+        """Several forms race: their last bytes arrive together."""
+        url, headers = self.url + route, {"accept": "application/json"}
+        sent = [{name: text for name, text in form.items() if text is not None} for form in forms]
+        if len(sent) == 1:
+            return [await self.dial.request("POST", url, "device", headers=headers, data=sent[0])]
+        racing = [httpx.Request("POST", url, headers=headers, data=form) for form in sent]
+        return await self.dial.race(racing, "device")
+
+    async def session(self, credential: Credential = NO_CREDENTIAL) -> httpx.Response:
+        url = credential.onto(self.url + SESSION)
+        return await self.dial.request("GET", url, "device", headers=credential.headers)
+
+    async def control(self, credential: Credential) -> WebSocket | None:
+        url = credential.onto(self.url + CONTROL)
+        upgrade = await self.dial.websocket(url, credential.headers, "device")
+        if upgrade.status >= 500:
+            self.warn("relay.bad-request", "an upgrade got a 5xx")
+        return upgrade.socket
+
+    async def admitting(self, credential: Credential) -> str | None:
+        """The route that lets this credential in, if one does."""
+        response = await self.session(credential)
+        if response.is_success:
+            return SESSION
+        if response.is_server_error:
+            self.warn("relay.bad-request", f"{SESSION} answered {credential.about} with a 5xx")
+        socket = await self.control(credential)
+        return CONTROL if socket and not await self.closes(socket) else None
+
+    async def expect_shut_out(self, credential: Credential, rule: str | None = None) -> None:
+        route = await self.admitting(credential)
+        self.check(not route, f"{route} let in {credential.about}", rule)
+
+    async def expect_unauthorized(self, credential: Credential, rule: str | None = None) -> None:
+        """Only these statuses tell a client to pair again."""
+        status = (await self.session(credential)).status_code
+        self.check(status in (401, 403), f"{credential.about} got {status} at {SESSION}", rule)
+        await self.expect_shut_out(credential, rule)
+
+    async def closes(self, socket: WebSocket) -> bool:
+        try:
+            await socket.wait_closed()
+        except Violation:
+            return False
+        return True

@@ -1,0 +1,142 @@
+"""An owner who tries user codes, in each way that a limit could overlook."""
+
+import asyncio
+import secrets
+from collections.abc import Awaitable, Callable
+
+import httpx
+
+from wiregate.areas.pairing.relay.owners import LenientOwnerScene, Owner, OwnerScene
+from wiregate.areas.pairing.relay.scene import Pairing
+from wiregate.live.cases import case
+
+LIMIT, COUNT = "relay.guess-limit", "relay.guess-count"
+BURSTS = 3
+DAY_MS = 86_400_000
+
+# It makes this owner enter these wrong codes.
+Guessing = Callable[[OwnerScene, Owner, list[str]], Awaitable[None]]
+
+
+def too_many(relay: OwnerScene) -> int:
+    return max(30, 2 * relay.wire.guess_limit)
+
+
+def wrong_codes(like: Pairing, count: int) -> list[str]:
+    """They have the shape of a real one."""
+    code, wrong = like.started.user_code, set[str]()
+    symbols = "23456789" if code.replace("-", "").isdigit() else "BCDFGHJKMNPQRSTVWXZ"
+    for _ in range(4 * count):
+        wrong.add("".join(secrets.choice(symbols) if c.isalnum() else c for c in code))
+    return list(wrong - {code})[:count]
+
+
+async def approving(relay: OwnerScene, owner: Owner, codes: list[str]) -> None:
+    for code in codes:
+        await relay.decide(code, True, owner)
+
+
+async def denying(relay: OwnerScene, owner: Owner, codes: list[str]) -> None:
+    for code in codes:
+        await relay.decide(code, False, owner)
+
+
+async def looking(relay: OwnerScene, owner: Owner, codes: list[str]) -> None:
+    for code in codes:
+        await relay.review(code, owner)
+
+
+async def around_successes(relay: OwnerScene, owner: Owner, codes: list[str]) -> None:
+    step = max(1, relay.wire.guess_limit - 1)
+    for at in range(0, len(codes), step):
+        if at:
+            own, refused = await relay.start(), await relay.start()
+            await relay.review(own.started.user_code, owner)
+            await relay.deny(refused, owner)
+            if await relay.approve(own, owner):
+                own.claimed_at_ms -= own.interval_ms  # A first claim need not wait.
+                await relay.claim(own)
+        await approving(relay, owner, codes[at : at + step])
+
+
+async def slowly(relay: OwnerScene, owner: Owner, codes: list[str]) -> None:
+    for code in codes:
+        await relay.clock.advance(relay.clock.lifetime(1000, 0) * (len(codes) < 60))
+        await relay.decide(code, True, owner)
+
+
+async def again_after_a_lockout(relay: OwnerScene, owner: Owner, codes: list[str]) -> None:
+    await approving(relay, owner, codes)
+    await relay.clock.advance(relay.clock.lifetime(DAY_MS, 0))
+    await approving(relay, owner, wrong_codes(await relay.start(), len(codes)))
+
+
+async def _gets_through(relay: OwnerScene, guessing: Guessing, count: int) -> bool:
+    guesser = await relay.login("guesser")
+    await guessing(relay, guesser, wrong_codes(await relay.start(), count))
+    pairing = await relay.start()
+    shown = await relay.review(pairing.started.user_code, guesser) is not None
+    taken = await relay.approve(pairing, guesser) or await relay.deny(pairing, guesser)
+    verdict = await relay.claim(pairing)
+    relay.check(taken or verdict != "bearer", "nobody approved it", "relay.approval-required")
+    if shown or verdict != "pending":
+        return True
+    if not await relay.approve(pairing, await relay.login("bystander")):
+        await relay.approved(await relay.login("bystander"))  # Another's lockout is not theirs.
+    return False
+
+
+async def expect_lockout(relay: OwnerScene, guessing: Guessing) -> None:
+    limit, ceiling = relay.wire.guess_limit, too_many(relay)
+    told = f"the right code was taken after {{}} wrong ones ({guessing.__name__.replace('_', ' ')})"
+    if await _gets_through(relay, guessing, limit):
+        relay.warn(COUNT, told.format(limit))
+        relay.check(not await _gets_through(relay, guessing, ceiling), told.format(ceiling), LIMIT)
+
+
+@case(LIMIT, COUNT)
+async def right_code_after_too_many_wrong_ones_is_refused(relay: OwnerScene) -> None:
+    """An owner approves or denies wrong codes, fast or slowly, also after an earlier lockout."""
+    for guessing in (approving, denying, slowly, again_after_a_lockout):
+        await expect_lockout(relay, guessing)
+
+
+@case(LIMIT, COUNT)
+async def success_does_not_reset_the_guesses(relay: OwnerScene) -> None:
+    """Between guesses, the guesser looks up, denies and approves pairings of their own."""
+    await expect_lockout(relay, around_successes)
+
+
+@case(LIMIT, COUNT, needs=("relay.review",))
+async def looking_codes_up_counts_as_guessing(relay: OwnerScene) -> None:
+    """Wrong codes that are only looked up lock the owner out too."""
+    await expect_lockout(relay, looking)
+
+
+@case(LIMIT)
+async def page_is_no_way_around_the_limit(relay: LenientOwnerScene) -> None:
+    """After many wrong codes in the approval URL, the right one no longer shows its device."""
+    pairing = await relay.start(name := f"Laptop{secrets.token_hex(4)}")
+    url, code = str(relay.page_url(pairing)), pairing.started.user_code
+    codes = wrong_codes(pairing, too_many(relay))
+    if relay.alice.signed_in.headers and code in url:
+        for wrong in codes:
+            await relay.browse(httpx.URL(url.replace(code, wrong)), relay.alice.signed_in)
+    else:
+        await approving(relay, relay.alice, codes)
+    shown = relay.alice.signed_in.headers and name in (await relay.visit(pairing)).text
+    relay.check(not shown, f"the page shows the device after {len(codes)} wrong codes")
+
+
+@case(LIMIT, each={"deciding": "decide", "looking": "review"})
+async def guesses_at_once_are_counted(relay: LenientOwnerScene, op: str) -> None:
+    """The right code is the last of a burst. It may win by luck, but not three times in a row."""
+    op = op if relay.offers(op) else "decide"
+    verdict = {"approve": True} if op == "decide" else {}
+    for _ in range(BURSTS):
+        guesser, pairing = await relay.login("guesser"), await relay.start()
+        codes = [*wrong_codes(pairing, 2 * too_many(relay)), pairing.started.user_code]
+        burst = (relay.act(guesser, op, user_code=code, **verdict) for code in codes)
+        if (await asyncio.gather(*burst))[-1] is None:
+            return
+    relay.check(False, f"the right code was taken among {len(codes) - 1} wrong ones sent at once")

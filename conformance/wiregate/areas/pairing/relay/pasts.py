@@ -1,0 +1,41 @@
+"""What a relay may have been through before a case. Without hooks, only a crowd can come."""
+
+from wiregate.areas.pairing.relay.guess_cases import approving, wrong_codes
+from wiregate.areas.pairing.relay.owners import OwnerScene
+from wiregate.areas.pairing.relay.scene import RelayScene
+from wiregate.live.variations import Past
+
+
+async def _crowd(relay: RelayScene) -> None:
+    for number in range(12):
+        await relay.try_start(f"Laptop {number}")
+
+
+async def _namesake(relay: RelayScene) -> None:
+    if isinstance(relay, OwnerScene):
+        device = await relay.device(name="Work laptop")
+        await relay.expect_let_in(device)
+        if relay.offers("revoke"):
+            await relay.revoke(device)
+
+
+async def _neighbour(relay: RelayScene) -> None:
+    if isinstance(relay, OwnerScene):
+        neighbour = await relay.login(relay.alice.name)
+        await relay.connect(await relay.device(neighbour, "Work laptop"))
+        await relay.deny(await relay.start(), neighbour)
+        await approving(relay, neighbour, wrong_codes(await relay.approved(neighbour), 6))
+
+
+async def _sweep(relay: RelayScene) -> None:
+    if relay.clock.virtual:
+        await relay.outlive(pairing := await relay.start())
+        await relay.claim(pairing)
+
+
+PASTS: dict[str, Past] = {
+    "a crowd of open pairings": _crowd,
+    "a revoked device of the same name": _namesake,
+    "a busy neighbour who is locked out": _neighbour,
+    "a pairing that expired": _sweep,
+}

@@ -1,0 +1,77 @@
+"""Two requests that touch one pairing or one device, at once and in either order."""
+
+import asyncio
+from collections.abc import Awaitable
+from typing import Any
+
+from wiregate.areas.pairing.relay.owners import LenientOwnerScene
+from wiregate.live.cases import case
+from wiregate_ref import pkce
+
+ORDERS = {"in-order": 1, "reversed": -1}
+
+
+async def together(order: int, *steps: Awaitable[Any]) -> list[Any]:
+    return (await asyncio.gather(*steps[::order]))[::order]
+
+
+@case("relay.approval-required", "relay.denial-final", "relay.single-bearer", each=ORDERS)
+async def decision_beside_a_claim(relay: LenientOwnerScene, order: int) -> None:
+    """A claim that is under way neither undoes a decision, nor is undone by one."""
+    pending, refused, approved = await relay.start(), await relay.start(), await relay.approved()
+    await relay.await_turn(approved)
+    await together(order, relay.claim(pending), relay.approve(pending))
+    await together(order, relay.claim(refused), relay.deny(refused))
+    await together(order, relay.claim(approved), relay.approve(approved))
+    await relay.expect_claim(pending, "ended" if pending.bearers else "bearer")
+    await relay.approve(refused)
+    await relay.expect_claim(refused, "ended", "relay.denial-final")
+    await relay.expect_claim(approved, "ended", "relay.single-bearer")
+
+
+@case("relay.owner-bound", "relay.denial-final", each=ORDERS)
+async def two_decisions(relay: LenientOwnerScene, order: int) -> None:
+    """Two owners approve at once; then one approves as the other denies. One is refused."""
+    bob = await relay.login("bob")
+    # A relay that says yes to a decision which it ignores cannot be judged by its answers.
+    candid = not await relay.approve(await relay.approved(), bob)
+    shared = await relay.start()
+    by_alice, by_bob = await together(order, relay.approve(shared), relay.approve(shared, bob))
+    relay.check(not (candid and by_alice and by_bob), "it took both owners' approvals")
+    await relay.expect_claim(shared, "bearer", "relay.approval-required")
+    if by_alice != by_bob:
+        await relay.enrolled(shared, bob if by_bob else relay.alice)
+    disputed = await relay.start()
+    _, denied = await together(order, relay.approve(disputed), relay.deny(disputed, bob))
+    if candid and denied:
+        await relay.expect_no_bearer(disputed, "relay.denial-final")
+
+
+@case("relay.verifier", "relay.owner-bound", "relay.wrong-claim-harmless", each=ORDERS)
+async def different_claims(relay: LenientOwnerScene, order: int) -> None:
+    """A forged claim beside the true one, and two owners' claims beside an unapproved one."""
+    bob = await relay.login("bob")
+    ours, theirs, pending = await relay.approved(), await relay.approved(bob), await relay.start()
+    forged = {"code_verifier": pkce.new_verifier()}
+    await relay.claim_at_once(*[(ours, forged), (ours, {}), (theirs, {}), (pending, {})][::order])
+    relay.check(not pending.bearers, "an unapproved claim got a bearer", "relay.approval-required")
+    for pairing, owner in ((ours, relay.alice), (theirs, bob)):
+        if not pairing.bearers:  # It may have been told to slow down.
+            await relay.expect_claim(pairing, "bearer", "relay.wrong-claim-harmless")
+        if pairing is theirs:  # The other's bearer may have been revoked for the second claim.
+            await relay.enrolled(pairing, owner)
+
+
+@case("relay.revocation-closes", "relay.revocation", each=ORDERS)
+async def revocation_beside_an_upgrade(relay: LenientOwnerScene, order: int) -> None:
+    """A socket that was opening is closed, and a session request brings nothing back."""
+    device = await relay.device()
+    opened = [await relay.control(device.credential)] if order < 0 else []
+    upgrade = asyncio.ensure_future(relay.control(device.credential))
+    if order < 0:  # The revocation is sent only once the upgrade has been.
+        seen = len(relay.journal.trace)
+        await relay.until(lambda: len(relay.journal.trace) > seen, "the upgrade to be sent")
+    await together(1, relay.session(device.credential), relay.revoke(device))
+    for socket in filter(None, [*opened, await upgrade]):
+        relay.check(await relay.closes(socket), "a socket that was opening stays open")
+    await relay.expect_revoked(device)

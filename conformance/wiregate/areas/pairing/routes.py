@@ -1,0 +1,6 @@
+"""The spec's own routes. A binding maps them to a product's, below the scenes."""
+
+START, CLAIM = "/pair/start", "/pair/claim"
+SESSION, CONTROL, ROOM = "/auth/session", "/ws/control", "/ws"
+
+NAMES = {START: "start", CLAIM: "claim", SESSION: "session", CONTROL: "control", ROOM: "room"}

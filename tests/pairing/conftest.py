@@ -37,7 +37,7 @@ class Served:
 
     def approve(self, user_code):
         form = {"form": self.form_token(user_code), "code": user_code, "action": "approve"}
-        self.http.post("/pair/approve", data=form, headers=self.cookie()).raise_for_status()
+        assert self.http.post("/pair/approve", data=form, headers=self.cookie()).status_code == 303
 
 
 @pytest.fixture

@@ -21,7 +21,7 @@ from starlette.routing import Route, WebSocketRoute
 from wiregate_kit import Refused, serve
 from wiregate_ref.serving import serving
 
-TTL, POLL_EVERY = 300, 2
+TTL, POLL_EVERY = 60, 5
 
 
 def reply(code, **body):
@@ -95,9 +95,11 @@ class Service:
         return reply(200, **self.devices[token]) if (token := self.token(request)) else reply(403)
 
     async def page(self, request):
-        pin = request.query_params.get("pin")
-        labels = [pairing["label"] for pairing in self.pairings.values() if pairing["pin"] == pin]
-        return HTMLResponse(f'<input value="{html.escape("".join(labels))}">')
+        try:
+            key = self.look_up(request.cookies["user"], request.query_params.get("pin"))
+        except (KeyError, Refused):
+            return HTMLResponse("No", 404)
+        return HTMLResponse(f'<input value="{html.escape(self.pairings[key]["label"])}">')
 
     async def live(self, socket):
         await socket.accept()
@@ -108,7 +110,8 @@ class Service:
         user = self.devices[token]["userId"].removeprefix("u:")
         with suppress(RuntimeError):
             async for text in socket.iter_text():
-                self.emit("heard", owner=user, text=text)
+                if token in self.devices:
+                    self.emit("heard", owner=user, text=text)
         return None
 
     async def hang_up(self, socket):
@@ -144,7 +147,7 @@ class Hooks:
         return {"url": f"http://127.0.0.1:{port}"}
 
     def login(self, params):
-        return {"account": f"u:{params['owner']}", "headers": {}}
+        return {"account": f"u:{params['owner']}", "headers": {"cookie": f"user={params['owner']}"}}
 
     def review(self, params):
         pairing = self.service.pairings[self.service.look_up(params["owner"], params["user_code"])]
@@ -164,8 +167,9 @@ class Hooks:
         await self.service.remove(self.service.token_of(params))
 
     async def send(self, params):
-        socket = self.service.sockets[self.service.token_of(params)]
-        await socket.send_text(json.dumps({"kind": "note", "body": params["text"]}))
+        socket = self.service.sockets.get(self.service.token_of(params))
+        with suppress(Exception):  # The device may be away.
+            await socket.send_text(json.dumps({"kind": "note", "body": params["text"]}))
 
     async def close(self):
         await self.cleanup.aclose()

@@ -51,6 +51,8 @@ class Device:
     id: str
     name: str
     owner: str
+    user_code: str  # With the time, it tells two devices of one name apart.
+    paired_at_ms: int
 
 
 def _typed(user_code: str) -> str:
@@ -68,7 +70,7 @@ class Ledger:
         self._by_device_code: dict[bytes, Pairing] = {}  # Oldest first.
         self._by_user_code: dict[str, Pairing] = {}
         self._devices: dict[bytes, Device] = {}
-        self._wrong_guesses: dict[str, list[int]] = {}
+        self._wrong_guesses: dict[str, dict[str, int]] = {}
 
     def start(self, request: Start) -> Pairing:
         self._forget_old_pairings()
@@ -89,15 +91,15 @@ class Ledger:
         return pairing
 
     def review(self, owner: str, user_code: str) -> Pairing:
-        """The undecided pairing with this code. Every wrong code counts against `owner`."""
+        """The undecided pairing with this code. Each wrong code counts once against `owner`."""
         now_ms = self._clock.monotonic_ms()
         since_ms = now_ms - self.terms.lifetime_s * 1000
-        guesses = [at_ms for at_ms in self._wrong_guesses.get(owner, ()) if at_ms > since_ms]
+        guesses = {c: at for c, at in self._wrong_guesses.get(owner, {}).items() if at > since_ms}
         if len(guesses) >= self.terms.guess_limit:
             raise Refusal("too-many-guesses", "Too many wrong codes. Try again later.")
         pairing = self._by_user_code.get(_typed(user_code))
         if pairing is None:
-            self._wrong_guesses[owner] = [*guesses, now_ms]
+            self._wrong_guesses[owner] = guesses | {_typed(user_code): now_ms}
         if pairing is None or self._state_of(pairing) != "pending":
             raise Refusal("unknown-code", "That code is wrong, used or expired.")
         return pairing
@@ -120,7 +122,8 @@ class Ledger:
             raise Refusal(_ERRORS[state], f"the pairing is {state}")
         pairing.state = "claimed"
         bearer = secrets.token_urlsafe(32)
-        device = Device(secrets.token_hex(8), pairing.request.device_name, pairing.owner)
+        name, now_ms = pairing.request.device_name, self._clock.now_ms()
+        device = Device(secrets.token_hex(8), name, pairing.owner, pairing.user_code, now_ms)
         self._devices[_fingerprint(bearer)] = device
         return bearer
 

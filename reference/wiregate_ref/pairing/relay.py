@@ -32,7 +32,7 @@ class Relay:
         self._signed_in, self._binding = signed_in, binding
         self.ledger = Ledger(clock, terms)
         self.switchboard = Switchboard(self.ledger, binding)
-        page = ApprovalPage(self.ledger, self.switchboard, signed_in)
+        self.page = ApprovalPage(self.ledger, self.switchboard, signed_in)
         routes = binding.routes
         self.app = Starlette(
             routes=[
@@ -41,7 +41,7 @@ class Relay:
                 Route(routes.session, self._session),
                 WebSocketRoute(routes.control, self._control),
                 WebSocketRoute(OWNER_ROUTE, self._owner_app),
-                Route(APPROVAL_ROUTE, page.respond, methods=["GET", "POST"]),
+                Route(APPROVAL_ROUTE, self.page.respond, methods=["GET", "POST"]),
             ]
         )
 

@@ -70,6 +70,7 @@ AREA = Area(
         "pairing-client": f"{__name__}.monitors:of_a_client",
         "relay": f"{__name__}.monitors:of_a_relay",
     },
+    wiring={"pairing": f"{__name__}.wiring"},
     adapters={
         "pairing": f"{__name__}.adapter",
         "pairing-client": f"{__name__}.client.adapter",

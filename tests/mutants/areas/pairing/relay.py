@@ -9,6 +9,8 @@ UNDECIDED = 'self._state_of(pairing) != "pending"'
 DECIDE = '        pairing.state, pairing.owner = "approved" if approve else "denied", owner\n'
 EXPIRED = "self._clock.monotonic_ms() >= pairing.expires_at_ms"
 AUTHENTICATE = '        return self.ledger.device(bearer.strip()) if scheme.lower() == "bearer"'
+WRONG_GUESS = "self._wrong_guesses[owner] = guesses | {_typed(user_code): now_ms}"
+HANG_UP = "            self._parties.remove(party)\n"
 SAME_DEVICE = "            if party.device == device:\n"
 
 
@@ -18,9 +20,9 @@ def may_decide_when(*states):
 
 # fmt: off
 MUTANTS = [
-    mutant("approval-url-without-its-port", "relay.start-reply", RELAY,
+    mutant("approval-url-without-its-port", "relay.approval-origin", RELAY,
            'str(request.base_url).rstrip("/")', 'f"http://{request.url.hostname}"'),
-    mutant("device-code-in-the-approval-url", "relay.fresh-codes", RELAY,
+    mutant("device-code-in-the-approval-url", "relay.private-codes", RELAY,
            "{'code': pairing.user_code}", "{'code': pairing.user_code, 'id': pairing.device_code}"),
     mutant("no-method-means-plain", "relay.s256-only", MESSAGES,
            'Literal["S256"]', 'Literal["S256", None] = None',
@@ -48,11 +50,11 @@ MUTANTS = [
            "autoescape=True", "autoescape=False"),
     mutant("denial-can-be-overturned", "relay.denial-final", LEDGER,
            UNDECIDED, may_decide_when("denied")),
-    mutant("expires-a-moment-late", "relay.expiry", LEDGER,
+    mutant("expires-a-moment-late", "relay.expiry-instant", LEDGER,
            EXPIRED, EXPIRED.replace(">=", ">"), case="*/claim-at-expiry-*"),
     mutant("approved-pairing-never-expires", "relay.expiry", LEDGER,
            'in ("pending", "approved")', '== "pending"', case="*/claim-at-expiry-*"),
-    mutant("allows-one-guess-more", "relay.guess-limit", LEDGER,
+    mutant("allows-one-guess-more", "relay.guess-count", LEDGER,
            ">= self.terms.guess_limit", "> self.terms.guess_limit"),
     mutant("success-resets-the-guesses", "relay.guess-limit", LEDGER,
            DECIDE, DECIDE + "        self._wrong_guesses.pop(owner, None)\n"),
@@ -104,5 +106,57 @@ MUTANTS = [
            "party.owner == sender.owner", 'party.owner == message.get("owner", sender.owner)'),
     mutant("sends-to-all-of-an-owners-devices", "relay.owner-isolation", BOARD, SAME_DEVICE,
            "            if party.device and party.owner == owner:\n", case="*/owner-reaches-*"),
+    mutant("approval-url-is-a-path", "relay.start-reply", RELAY,
+           'str(request.base_url).rstrip("/")', '""'),
+    mutant("device-codes-count-up", "relay.fresh-codes", LEDGER,
+           "device_code=secrets.token_urlsafe(32)",
+           "device_code=f'pairing-{id(self)}-{len(self._by_user_code):08}'"),
+    mutant("denied-is-said-to-be-pending", "relay.says-ended", LEDGER,
+           '"denied": "access_denied"', '"denied": "authorization_pending"'),
+    mutant("logs-each-claim", "relay.keeps-secrets", RELAY,
+           '        claim = parse(Claim, message, "invalid_request")\n',
+           '        claim = parse(Claim, message, "invalid_request")\n'
+           "        print(message, flush=True)\n"),
+    # As when the count is written after the lookup has been awaited.
+    mutant("counts-a-guess-after-a-wait", "relay.guess-limit", LEDGER, WRONG_GUESS,
+           "__import__('asyncio').get_running_loop().call_later(0.05, lambda:"
+           " self._wrong_guesses.setdefault(owner, {}).update({user_code: now_ms}))",
+           case="*/guesses-at-once-*"),
+    mutant("page-looks-codes-up-freely", "relay.guess-limit", PAGE,
+           "self._ledger.review(owner, code)", "self._ledger.review(secrets.token_hex(), code)",
+           case="*/page-*"),
+    mutant("hears-a-revoked-device-until-it-leaves", "relay.revocation-closes", BOARD, HANG_UP, "",
+           also=[(RELAY, "party = Party(owner, device, deliver, over.set)",
+                  "party = Party(owner, device, deliver, lambda: say_close(socket))"),
+                 (RELAY, "class Relay:",
+                  "def say_close(socket):\n"
+                  "    import gc\n"
+                  "    for each in gc.get_objects():  # Only the close frame, as `ws` sends it.\n"
+                  "        if type(each).__name__ == '_SelectorSocketTransport' and socket.client == (\n"
+                  "                each.get_extra_info('peername')):\n"
+                  "            each.write(bytes([0x88, 2, 3, 240]))\n"
+                  "class Relay:")],
+           case="*/revoked-device-is-not-heard"),
+    mutant("owners-cookie-opens-control", "relay.bearer-required", RELAY,
+           "        device = self._authenticated(socket)\n",
+           "        owned = self.ledger.devices(self._signed_in(socket))\n"
+           "        device = self._authenticated(socket) or next(iter(owned), None)\n",
+           case="*/sign-in-*"),
+    mutant("a-bearer-signs-its-owner-in", "relay.approval-explicit", RELAY,
+           "self.switchboard, signed_in)", "self.switchboard, lambda request: signed_in(request)"
+           " or getattr(self._authenticated(request), 'owner', None))",
+           also=[(PAGE, 'if not hmac.compare_digest(form.get("form"',
+                  'if "cookie" in request.headers and not hmac.compare_digest(form.get("form"')],
+           case="*/device-cannot-approve"),
+    mutant("revokes-by-name", "relay.revocation", LEDGER, "if kept != device",
+           "if (kept.owner, kept.name) != (device.owner, device.name)", case="*/old-and-*"),
+    mutant("matches-an-owner-by-prefix", "relay.owner-isolation", BOARD,
+           "party.owner == sender.owner", "party.owner.startswith(sender.owner)"),
+    mutant("closing-a-socket-forgets-the-newer-one", "relay.revocation-closes", BOARD,
+           "if other is not party]", "if other.device is None or other.device != party.device]",
+           case="*/two-sockets"),
+    mutant("keeps-a-hundred-pairings", "relay.approval-required", LEDGER,
+           "oldest.expires_at_ms > before_ms",
+           "oldest.expires_at_ms > before_ms and len(self._by_user_code) < 100", case="*/crowd-*"),
 ]
 # fmt: on

@@ -8,7 +8,7 @@ from wiregate.areas.pairing.client import failures
 from wiregate.areas.pairing.client.relays import PENDING
 from wiregate.areas.pairing.client.scene import LINK, PairingClientScene
 from wiregate.engine.errors import NotCovered
-from wiregate.live.holds import Disturb, crossed
+from wiregate.live.holds import Disturb, Hold, crossed
 
 NEWER = "pairing.newer-bearer"
 
@@ -70,7 +70,7 @@ async def _change_the_setting(client: PairingClientScene) -> None:
     await client.running.call("configure", settings={"user": client.origin} | client.settings)
 
 
-HOLDS = {
+HOLDS: dict[str, Hold] = {
     **{route: partial(_at, route) for route in ("start", "claim", "session", "control")},
     "between-claims": _between_claims,
     "old-session": partial(_at_an_old_session, 200),

@@ -35,8 +35,10 @@ async def _unechoed(kind: str, control: ControlScene) -> AsyncIterator[None]:
 
 def _another_clients_echo(control: ControlScene) -> None:
     call = control.held
-    other = {name: text("other") for name in ("turnId", "requestId") if name in call.action}
-    other |= {"config": {"autoApprove": MODES[0]}} if "config" in call.action else {}  # type: ignore[dict-item]
+    other: dict[str, Any] = {
+        name: text("other") for name in ("turnId", "requestId") if name in call.action
+    }
+    other |= {"config": {"autoApprove": MODES[0]}} if "config" in call.action else {}
     origin = {"clientId": "another-client", "clientSeq": call.params.get("clientSeq")}
     control.host.emit(call.channel, call.action | other, origin=origin)
 

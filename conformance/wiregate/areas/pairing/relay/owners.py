@@ -4,7 +4,7 @@ import secrets
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from wiregate.areas.pairing.relay.doors import bearing
+from wiregate.areas.pairing.relay.doors import bearing, reply_in
 from wiregate.areas.pairing.relay.pages import Page, PageScene
 from wiregate.areas.pairing.relay.scene import PRIVATE, Pairing
 from wiregate.engine.errors import NotCovered, Unsupported, Violation
@@ -37,7 +37,7 @@ class Device:
 
 
 class OwnerScene(PageScene):
-    needs: ClassVar[tuple[str, ...]] = ("relay.open", "relay.login", "relay.decide")
+    needs: ClassVar[tuple[str, ...]] = ("relay.login", "relay.decide")
     # Ops without which a case is not covered, where a lack of one of `needs` is unsupported.
     wants: ClassVar[tuple[str, ...]] = ()
 
@@ -58,18 +58,34 @@ class OwnerScene(PageScene):
 
     async def act(self, owner: Owner, op: str, /, **members: Any) -> JsonObject | None:
         """What the owner is told, or None if the relay refuses."""
-        return (await self._adapter.start(op, owner=owner.name, **members)).ok
+        if self.routed(op):
+            response = await self.by_route(op, self.url, owner.signed_in.headers, **members)
+            return reply_in(response) if response.status_code < 400 else None
+        return (await self._adapter.start(op, owner=owner.name, **members).wait()).ok
 
     @arranges
     async def login(self, role: str) -> Owner:
         """A new owner, so that on a shared relay no case inherits another's wrong guesses."""
         name = f"{role}-{secrets.token_hex(4)}"
-        reply = await self._adapter.call("login", owner=name)
+        reply = await (
+            self._login_by_route(name)
+            if self.routed("login")
+            else self._adapter.call("login", owner=name)
+        )
         for value in reply["headers"].values():
             if len(value) > 7:
                 self.secret(value)
         signed_in = Credential("an owner's sign-in", tuple(reply["headers"].items()))
         return Owner(name, reply["account"], signed_in)
+
+    async def _login_by_route(self, name: str) -> JsonObject:
+        response = await self.by_route("login", self.url, owner=name)
+        self.check(response.status_code < 400, f"the login route answered {response.status_code}")
+        reply, set_cookies = reply_in(response), response.headers.get_list("set-cookie")
+        headers = {"cookie": "; ".join(cookie.partition(";")[0] for cookie in set_cookies)}
+        if "token" in reply:
+            headers = {"authorization": f"Bearer {reply['token']}"}
+        return {"account": str(reply.get("account", name)), "headers": headers}
 
     async def decide(self, user_code: str, approve: bool, owner: Owner | None = None) -> bool:
         """Whether the relay took the decision."""

@@ -16,6 +16,8 @@ TURNS_FOR_A_STEP = 9  # The most claims that a step makes, also of pairings on t
 class PairingObserver(Observer[OwnerScene]):
     """An event is a verb, or several joined by `_and_`. Only a claim has anything to observe."""
 
+    _has_verifier: bool
+
     def actions(self) -> Actions:
         relay = self.scene
         return {

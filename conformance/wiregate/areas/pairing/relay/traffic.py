@@ -4,7 +4,7 @@ import json
 import secrets
 from typing import Any, ClassVar
 
-from wsproto import Connection, ConnectionType
+from wsproto.connection import Connection, ConnectionType
 from wsproto.events import TextMessage
 
 from wiregate.areas.pairing.relay.owners import Device, Owner, OwnerScene
@@ -79,7 +79,7 @@ class TrafficScene(OwnerScene):
         down = await self.tell_device(device.owner, device)
         await self.until(lambda: down in str(socket.received), "the owner's message at the device")
         up = self.tell_owner(device)
-        if hooks:
+        if hooks and not self.routed("login"):  # Only the hook's owners have an app that reports.
             await self.until(lambda: up in str(hooks.emitted("heard")), "a message at its owner")
 
     async def forge(self, forger: Device, victim: Device) -> None:

@@ -25,11 +25,11 @@ def serve(
     from wiregate.areas.pairing.serve.server import run_relay
     from wiregate.engine.bindings import Bindings
     from wiregate.engine.config import load_options
-    from wiregate.live.serve import check_fault, serve_until_stopped
+    from wiregate.live.serve import serve_until_stopped
     from wiregate_ref.pairing.binding import Binding
     from wiregate_ref.pairing.ledger import Terms
 
-    check_fault(fault, FAULTS)
+    faulty = None if fault is None else FAULTS.get(fault)
     owners = owner or ["alice"]
     if not all(name.strip() and name.isprintable() for name in owners):
         raise CannotRun("--owner needs a name of printable characters")
@@ -41,6 +41,8 @@ def serve(
     def announce(url: str, links: dict[str, str]) -> None:
         lines = [f"listening on {url}"]
         lines += [f"sign in as {printable(name)}: {link}" for name, link in links.items()]
-        typer.echo("\n".join(lines + ([f"fault {fault}: it {FAULTS[fault]}"] if fault else [])))
+        typer.echo(
+            "\n".join(lines + ([f"fault {fault}: it {FAULTS.about()[fault]}"] if fault else []))
+        )
 
-    serve_until_stopped(run_relay(owners, binding, terms, port, fault, announce))
+    serve_until_stopped(run_relay(owners, binding, terms, port, faulty, announce))

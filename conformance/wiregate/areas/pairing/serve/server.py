@@ -5,8 +5,9 @@ from collections.abc import Callable, Sequence
 
 from starlette.requests import HTTPConnection, Request
 from starlette.responses import PlainTextResponse, RedirectResponse, Response
+from starlette.routing import Route
 
-from wiregate.areas.pairing.serve.faults import Faulty
+from wiregate.areas.pairing.serve.faults import Fault, FaultyRelay
 from wiregate.live.serve import forever
 from wiregate_ref.clock import SystemClock
 from wiregate_ref.pairing.approval import APPROVAL_ROUTE
@@ -17,6 +18,7 @@ from wiregate_ref.serving import serving
 
 SIGN_IN_ROUTE = "/sign-in"
 COOKIE = "wiregate_owner"
+SIGN_IN_HELP = "Open a sign-in link that “wiregate serve relay” printed, and then reload this page."
 
 
 class SignIn:
@@ -42,14 +44,25 @@ async def run_relay(
     binding: Binding,
     terms: Terms,
     port: int,
-    fault: str | None,
+    fault: Fault | None,
     announce: Callable[[str, dict[str, str]], None],
 ) -> None:
     """`announce` is given the relay's URL, and each owner's sign-in link."""
     sign_in = SignIn(owners)
-    app = Relay(SystemClock(), sign_in.owner, binding, terms).app
+    relay = Relay(SystemClock(), sign_in.owner, binding, terms)
+    relay.page.sign_in_help = SIGN_IN_HELP
+
+    async def page(request: Request) -> Response:
+        # The sign-in cookie is for the printed host, and a client may have been given `localhost`.
+        if request.url.hostname == "localhost" and not sign_in.owner(request):
+            return RedirectResponse(str(request.url.replace(hostname="127.0.0.1")), 303)
+        return await relay.page.respond(request)
+
+    app = relay.app
+    app.router.routes.insert(0, Route(APPROVAL_ROUTE, page))
+    app.add_route("/", lambda _: RedirectResponse(APPROVAL_ROUTE, 303))
     app.add_route(SIGN_IN_ROUTE, sign_in.respond)
-    async with serving(Faulty(app, binding, fault) if fault else app, port) as bound:
+    async with serving(FaultyRelay(app, binding, fault) if fault else app, port) as bound:
         url = f"http://127.0.0.1:{bound}"
         links = {owner: f"{url}{SIGN_IN_ROUTE}?key={key}" for key, owner in sign_in.owners.items()}
         announce(url, links)

@@ -67,6 +67,7 @@ class Session:
         self._baseline = load_baseline(options.baseline) if options.baseline else None
         self.plan = Plan([])
         self.results: dict[str, Result] = {}
+        self._advice: list[str] = []  # For a wire that does not fit.
         self._started = time.perf_counter()
 
     def run(self) -> int:
@@ -79,12 +80,17 @@ class Session:
                 stopped = "interrupted"
         except* CannotRun as errors:
             stopped = str(first_of(errors))
+            self._advice = getattr(first_of(errors), "lines", [])
         report = self.report(stopped)
         if self._planner is plan_run and not self.options.reference:
             remember_failures(report)
         try:
-            write_reports(report, self.options)
+            problems = ["\n".join([*report.problems[:1], *self._advice]), *report.problems[1:]]
+            stored = report.model_copy(update={"problems": problems}) if self._advice else report
+            write_reports(stored, self.options)
         finally:
+            if self._advice:
+                print(*self._advice, sep="\n")
             if self.plan.cases:
                 print_report(report, self.options.verbose, brief=self.options.brief)
         if not self.plan.cases:
@@ -96,7 +102,14 @@ class Session:
             self.plan = self._planner(self.options, self.context)
             gc.freeze()  # Thousands of cases stay alive, and need not be looked at again.
             async with started_server(self.options, self.context):
+                await self._preflight()
                 await self.execute()
+
+    async def _preflight(self) -> None:
+        if not self.options.reference and any(case.live for case in self.plan.cases):
+            from wiregate.cli.preflight import preflight
+
+            self.plan.notes += await preflight(self.plan.cases, self.context)
 
     @property
     def jobs(self) -> int:

@@ -106,7 +106,7 @@ def make_context(options: Options, target: Target | None = None) -> Context:
             secrets.add(value)
     target, bindings = target or _target(options), Bindings(options.binding)
     if options.url:
-        target.ops = _routed_ops(bindings)
+        target.ops = target.routed = _routed_ops(bindings)
     return Context(
         target,
         _server(options.url, options, secrets) if options.url else None,

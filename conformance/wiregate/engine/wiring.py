@@ -19,14 +19,21 @@ class Wiring:
 
     table: str
     model: type[WireBinding]
+    words_key: str  # The binding's keys for its words, and for forms that travel as JSON.
+    body_key: str
     # For each profile, the cases that any product passes once its wire fits, shortest first.
     happy_paths: Mapping[str, tuple[str, ...]]
     # For a call, words in its path; for a member, a word or a type, what products call it.
     synonyms: Mapping[str, str]
     # For a member, a pattern that its value fits, whatever it is called.
     looks: Mapping[str, str] = field(default_factory=dict)
-    # Settings that change how a server is first asked, to try when it refuses to answer.
-    guesses: tuple[dict[str, Any], ...] = ()
+    structured: tuple[str, ...] = ()  # The members that are objects or lists.
+    times: tuple[str, ...] = ()
+    may_be_bearer: tuple[str, ...] = ()
+    settings: tuple[str, ...] = ()  # The members whose value is the binding's key of that name.
+    polled: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # With its error codes.
+    # For each profile, lines to try for what the product expects and so never shows.
+    guesses: Mapping[str, tuple[Mapping[tuple[str, ...], Any], ...]] = field(default_factory=dict)
     # Serves what a server needs in order to start. It gets the `{names}` in the command.
     surroundings: Surroundings | None = None
 

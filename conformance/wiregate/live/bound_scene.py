@@ -1,6 +1,8 @@
 """A scene that speaks only the spec, to a product that may have a wire of its own."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, ClassVar, TypeVar
 
 import httpx
@@ -13,6 +15,19 @@ from wiregate_ref.wire.binding import WireBinding
 
 T = TypeVar("T")
 
+_watched: ContextVar[list[Scene] | None] = ContextVar("watched", default=None)
+
+
+@contextmanager
+def watched_scenes() -> Iterator[list[Scene]]:
+    """Those that are made in here, so that their traces can be read afterwards."""
+    scenes: list[Scene] = []
+    token = _watched.set(scenes)
+    try:
+        yield scenes
+    finally:
+        _watched.reset(token)
+
 
 class SceneWithBinding(Scene):
     table: ClassVar[str]  # Its name after `binding.` in wiregate.toml.
@@ -22,6 +37,8 @@ class SceneWithBinding(Scene):
         super().__init__(context, name)
         self.stated = context.bindings.get(self.table, self.model)
         translate(self.journal, self.stated, self.clock.now_ms)
+        if (watched := _watched.get()) is not None:
+            watched.append(self)
 
     def binding(self, name: str, kind: type[T]) -> T:
         """Its own has the user's settings and the spec's spelling: the boundary does the rest."""

@@ -116,12 +116,13 @@ class Dialer:
         connection.wire.write(connection.encode(request))
         try:
             return await connection.response(request, lambda: idle.append(connection))
-        except ConnectionError:
-            if not (kept and connection.wire.closed):
+        except BaseException as error:
+            # A server may close an idle connection at any time.
+            stale = isinstance(error, ConnectionError) and kept and connection.wire.closed
+            connection.wire.abort()
+            if not stale:
                 raise
-        return await self._ask(
-            request, caller
-        )  # A server may close an idle connection at any time.
+        return await self._ask(request, caller)
 
     async def stream(
         self, method: str, url: str, caller: str = "runner", **options: Any

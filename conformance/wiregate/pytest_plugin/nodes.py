@@ -13,6 +13,7 @@ from typing import Any
 import pytest
 from rich.console import Console
 
+from wiregate.cli.preflight import preflight
 from wiregate.engine.baseline import Baseline, apply_baseline, load_baseline
 from wiregate.engine.case import Case
 from wiregate.engine.catalogue import find_case
@@ -37,7 +38,8 @@ def _plain_errors(kind: Callable[[str], BaseException] = _QuietFailure) -> Itera
     try:
         yield
     except CannotRun as error:
-        raise kind(f"wiregate: {clean(str(error), Secrets())}") from None
+        lines = [f"wiregate: {clean(str(error), Secrets())}", *getattr(error, "lines", [])]
+        raise kind("\n".join(lines)) from None
 
 
 def _runner() -> asyncio.Runner:
@@ -67,6 +69,7 @@ class Gate(pytest.Collector):
             plan = runner.run(self._subject.plan())
             path = self.options.baseline
             self.waivers = {w.case: w for w in load_baseline(path).waive} if path else {}
+        self._cases = plan.cases
         self.not_tested = [printable(line) for line in not_tested(plan)]
         for case in plan.cases:
             yield CaseItem.from_parent(self, name=case.id, case=case)
@@ -89,6 +92,8 @@ class Gate(pytest.Collector):
         self.addfinalizer(lambda: self._runner.run(stack.aclose()))
         with _plain_errors():
             self._context = self._runner.run(stack.enter_async_context(self._subject.started()))
+            if not self.options.reference:
+                self._runner.run(preflight(self._cases, self._context))
 
     def run(self, case: Case) -> Result:
         target = self._context.target

@@ -10,6 +10,13 @@ from wiregate.engine.case import Context
 from wiregate.engine.wiring import Wiring
 from wiregate_ref.m1.binding import Binding
 
+Lines = dict[tuple[str, ...], str]
+
+_AS_JSON: Lines = {("exchange_body",): "json"}
+_AS_BEARER: Lines = {("calls", "exchange", "request", "subject_token"): "bearer"}
+_TYPED: Lines = {("envelope", "type"): "/type"}
+_WRAPPED: list[Lines] = [{}, {("envelope", "data"): "/payload"}, {("envelope", "data"): "/data"}]
+
 
 @asynccontextmanager
 async def realm(context: Context, wanted: set[str]) -> AsyncIterator[dict[str, str]]:
@@ -33,6 +40,8 @@ async def realm(context: Context, wanted: set[str]) -> AsyncIterator[dict[str, s
 WIRING = Wiring(
     "m1",
     Binding,
+    words_key="names",
+    body_key="exchange_body",
     happy_paths={
         "m1-client": ("m1-callbacks/outcome-is-posted/success",),
         "m1-server": (
@@ -54,7 +63,7 @@ WIRING = Wiring(
         "/rotate": "rotate rotation",
         "subject_token": "keycloak_token kc_token id_token token assertion access_token",
         "access_token": "token access jwt",
-        "refresh_token": "refresh token",
+        "refresh_token": "refresh",
         "expires_in": "expires_at expiry ttl expires",
         "error": "code detail",
         "active_kid": "current_kid active_key_id active",
@@ -86,10 +95,12 @@ WIRING = Wiring(
         "ACTION_DENIED": "denied rejected declined",
     },
     looks={"signed_digest": r"[0-9a-fA-F]{64}", "expires_at": r"\d{4}-\d\d-\d\dT.*"},
-    guesses=(
-        {"exchange_body": "json"},
-        {"calls": {"exchange": {"request": {"subject_token": "bearer"}}}},
-        {"exchange_body": "json", "calls": {"exchange": {"request": {"subject_token": "bearer"}}}},
-    ),
+    structured=("args", "keys", "outcomes"),
+    times=("expires_in", "expires_at", "ttl_seconds"),
+    may_be_bearer=("subject_token", "refresh_token"),
+    guesses={
+        "m1-server": (_AS_JSON, _AS_BEARER, _AS_JSON | _AS_BEARER),
+        "m1-client": tuple(_TYPED | data for data in _WRAPPED),
+    },
     surroundings=realm,
 )

@@ -1,11 +1,13 @@
 """How a product's own pairing wire is recognised."""
 
 from wiregate.engine.wiring import Wiring
-from wiregate_ref.pairing.binding import Binding
+from wiregate_ref.pairing.binding import WORDS, Binding
 
 WIRING = Wiring(
     "pairing",
     Binding,
+    words_key="words",
+    body_key="encoding",
     happy_paths={
         "pairing-client": ("pairing-flow/pairs-with-a-name-and-an-s256-proof",),
         "relay": (
@@ -51,5 +53,10 @@ WIRING = Wiring(
         "invalid_grant": "invalid unknown claimed consumed used",
     },
     looks={"verification_uri": r"https?://.*", "code_challenge_method": "S256"},
-    guesses=({"encoding": "json"},),
+    structured=("targets", "state", "action", "answers", "messages"),
+    times=("expires_in", "interval"),
+    may_be_bearer=("device_code",),
+    settings=("client_id", "grant_type"),
+    polled={"claim": WORDS[:5]},
+    guesses={"relay": ({("encoding",): "json"},)},
 )

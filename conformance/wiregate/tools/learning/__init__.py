@@ -1,0 +1,1 @@
+"""Working out a binding from a product's traffic, or from its OpenAPI document."""

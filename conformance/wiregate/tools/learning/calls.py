@@ -1,0 +1,197 @@
+"""The lines of a binding for the calls that were recognised."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+from wiregate.engine.wiring import Wiring
+from wiregate.live.mapping.members import pointer_to
+from wiregate.live.mapping.routes import Route
+from wiregate.tools.learning.draft import Draft, Key
+from wiregate.tools.learning.matching import SURE, Match, Matcher, is_word
+from wiregate.tools.learning.recognising import Recognised
+from wiregate_ref.wire.binding import Place, WireBinding
+from wiregate_ref.wire.vocabulary import names, required
+
+_CHOICES = ("true", "false")
+
+
+def surest(matches: Iterable[dict[str, Match]]) -> dict[str, Match]:
+    best: dict[str, Match] = {}
+    for member, match in (pair for each in matches for pair in each.items()):
+        if member not in best or (match.score, match.value is not None) > (
+            best[member].score,
+            best[member].value is not None,
+        ):
+            best[member] = match
+    return best
+
+
+class Writer:
+    """It writes only what `base` does not say already."""
+
+    def __init__(self, wiring: Wiring, base: WireBinding, matcher: Matcher) -> None:
+        self.wiring, self.base, self.matcher = wiring, base, matcher
+        self.draft = Draft()
+
+    def place(self, key: Key, match: Match, stated: Place | None, always: bool = False) -> None:
+        shape, usual = self.matcher.shape(key[-1], match), pointer_to(self.base.field(key[-1]))
+        at = stated.at if stated and stated.at is not None else None if always else usual
+        if at != match.place or (shape and not stated):
+            value = {"at": match.place, **shape} if shape else match.place
+            self.draft.set(key, value, match.score >= SURE)
+
+    def word(self, ours: str, theirs: str) -> None:
+        if self.base.word(ours) != theirs:
+            self.draft.set((self.wiring.words_key, ours), theirs, sure=False)
+
+    def prefix(self, calls: dict[str, list[Recognised]]) -> str:
+        paths = {name: group[0].path for name, group in calls.items()}
+        ours = {name: Route(self.base.vocabulary.calls[name].route).path for name in paths}
+        heads = Counter(p.removesuffix(ours[n]) for n, p in paths.items() if p.endswith(ours[n]))
+        for prefix in (
+            *[self.base.prefix] * bool(self.base.prefix),
+            *dict(heads.most_common()),
+            "",
+        ):
+            if "{" not in prefix and all(path.startswith(f"{prefix}/") for path in paths.values()):
+                break
+        if prefix != self.base.prefix:
+            self.draft.set(("prefix",), prefix)
+        return prefix
+
+    def call(self, name: str, group: list[Recognised], prefix: str) -> None:
+        spec, first = self.base.vocabulary.calls[name], group[0]
+        stated = self._so_far().call(name)
+        method, _, path = str(stated.route).partition(" ")
+        theirs = f"{first.sample.method} {first.path.removeprefix(prefix)}"
+        if theirs != f"{method} {path.removeprefix(prefix)}" or (
+            spec.op and name not in self.base.calls
+        ):
+            self.draft.set(("calls", name, "route"), theirs, first.score >= SURE or not spec.op)
+        if first.sample.body and first.sample.body != stated.body:
+            shared = spec.form and not spec.like and first.sample.body == "json"
+            key = (self.wiring.body_key,) if shared else ("calls", name, "body")
+            self.draft.set(key, first.sample.body)
+        self._request(name, group, stated.request)
+        self._reply(name, group, stated.reply)
+
+    def _so_far(self) -> WireBinding:
+        try:
+            return self.base.model_validate(
+                self.draft.over(self.base.model_dump(exclude_unset=True))
+            )
+        except ValueError:
+            return self.base
+
+    def _request(self, name: str, group: list[Recognised], stated: dict[str, Place]) -> None:
+        spec, found = self.base.vocabulary.calls[name], surest(each.request for each in group)
+        in_path = Route(group[0].path).parameters
+        for member in spec.members("request"):
+            key, match = ("calls", name, "request", member), found.get(member)
+            if member.startswith("approve") and self._choice(key, group, match):
+                continue
+            if match:
+                self.place(
+                    key,
+                    match,
+                    stated.get(member),
+                    bool(spec.op) or member in Route(spec.route).parameters,
+                )
+                if member in self.wiring.settings and is_word(match.value):
+                    self._setting(member, match.value)
+            elif member in in_path or member in stated or spec.op:
+                continue
+            elif member in (*self.base.assumed(name), *self.base.vocabulary.stand_ins):
+                self.draft.set(key, False)
+            elif member in required(spec.request):
+                self.draft.doubt(f"no {member} was found in the request of {name}")
+        for member in found.keys() & set(self.base.vocabulary.hold_words):
+            self._words(name, (each.request[member] for each in group if member in each.request))
+
+    def _setting(self, name: str, value: str) -> None:
+        if getattr(self.base, name) != value:
+            self.draft.set((name,), value)
+
+    def _choice(self, key: Key, group: list[Recognised], match: Match | None) -> bool:
+        """A yes or no that travels as a word, in the body or in the path."""
+        said: list[Any] = [each.request[key[-1]].value for each in group if key[-1] in each.request]
+        said = said or [word for each in group for word in each.sample.path.split("/")]
+        words = {ours: word for word in said if (ours := self.matcher.word(word, _CHOICES))}
+        if words:
+            both = {ours: words.get(ours, self.matcher.synonyms(ours)[0]) for ours in _CHOICES}
+            at = {"at": match.place} if match else {}
+            self.draft.set(key, at | {"words": both}, sure=len(words) == 2)
+        return bool(words)
+
+    def _words(self, name: str, matches: Iterable[Match]) -> dict[str, str]:
+        """From each of the product's words to ours."""
+        spec, meanings = self.base.vocabulary, {}
+        ours = tuple(word for word in spec.words if word not in spec.messages)
+        said = list(dict.fromkeys(m.value for m in matches if is_word(m.value)))
+        as_stated = {self.base.word(word): word for word in ours}
+        for theirs in said:
+            free = tuple(word for word in ours if self.base.word(word) not in said)
+            if meaning := as_stated.get(theirs) or self.matcher.word(theirs, free):
+                self.word(meaning, theirs)
+                meanings[theirs] = meaning
+            else:
+                self.draft.doubt(f"{name} has the word {theirs}, which may be none of ours")
+        return meanings
+
+    def _reply(self, name: str, group: list[Recognised], stated: dict[str, Place]) -> None:
+        spec = self.base.vocabulary.calls[name]
+        good = [each for each in group if each.granted]
+        found = surest(each.reply for each in good)
+        found.pop("error", None)
+        for member, match in found.items():
+            self.place(("calls", name, "reply", member), match, stated.get(member))
+        for member in required(spec.reply):
+            if member not in found and member not in stated:
+                self.draft.doubt(f"no {member} was found in a good reply to {name}")
+        status = good[0].sample.status if good else 200
+        if spec.reply and not spec.op and status != 200 and name not in self.base.calls:
+            self.draft.set(("calls", name, "statuses", "200"), status)
+        if name in self.wiring.polled:
+            self._refusals(
+                name, [each for each in group if each.sample.status and not each.granted], stated
+            )
+
+    def _refusals(self, name: str, refused: list[Recognised], stated: dict[str, Place]) -> None:
+        key, pending = ("calls", name, "reply", "error"), self.base.vocabulary.words[0]
+        refused = [each for each in refused if each.sample.status not in (404, 405, 415, 422)]
+        worded = [e for e in refused if "error" in e.reply and is_word(e.reply["error"].value)]
+        if worded:
+            self.place(key, worded[0].reply["error"], stated.get("error"))
+        meanings = self._words(name, (each.reply["error"] for each in worded))
+        statuses = {meanings.get(e.reply["error"].value): e.sample.status for e in worded}
+        if refused and not worded:
+            self.draft.set(key, False, sure=False)
+            statuses = {pending: refused[0].sample.status}
+        for word, status in statuses.items():
+            usual = self.base.error_statuses().get(word or "", 400 if worded else None)
+            if word and status != usual and status < 500:
+                self.draft.set(("statuses", word), status, sure=bool(worded))
+        if unseen := [word for word in self.wiring.polled[name] if word not in statuses]:
+            self.draft.doubt(f"how {name} says {', '.join(unseen)} was not seen")
+
+    def leftovers(self, name: str, group: list[Recognised]) -> None:
+        """What the product's client sends, and the runner would not."""
+        spec = self.base.vocabulary.calls[name]
+        taken = [match.place for each in group for match in each.request.values()]
+        always = set.intersection(*(set(each.sample.request) for each in group))
+        for place in sorted(always):
+            value = group[0].sample.request[place]
+            covered = any(
+                f"{place}/".startswith(f"{t}/") or t.startswith(f"{place}/") for t in taken
+            )
+            if covered or value is None or re.match("bearer|header:", place):
+                continue
+            member = self.matcher.known.get(str(value))
+            if member and member not in (*names(spec.request), *self.base.vocabulary.secrets):
+                self.place(
+                    ("calls", name, "request", member), Match(place, value, SURE), None, True
+                )
+            else:
+                self.draft.doubt(f"{name} also has {place}; if it must, give it under `adds`")

@@ -1,0 +1,61 @@
+"""From samples of a wire to a draft of its binding."""
+
+from collections import defaultdict
+
+from wiregate.engine.wiring import Wiring
+from wiregate.tools.learning.calls import Writer
+from wiregate.tools.learning.draft import Draft
+from wiregate.tools.learning.matching import Matcher
+from wiregate.tools.learning.messages import Typed, type_of, write_messages, write_proposing
+from wiregate.tools.learning.recognising import Recognised, recognise
+from wiregate.tools.learning.samples import Call, Sample
+from wiregate_ref.wire.binding import WireBinding
+
+CAUSES_CONSIDERED = 5
+
+
+def _on_the_likeliest_route(group: list[Recognised]) -> list[Recognised]:
+    best = max(group, key=lambda each: each.score)
+    return [e for e in group if (e.path, e.sample.method) == (best.path, best.sample.method)]
+
+
+def learn(samples: list[Sample], wiring: Wiring, base: WireBinding) -> Draft:
+    """The lines that `base` lacks."""
+    writer, spec = Writer(wiring, base, Matcher(wiring)), base.vocabulary
+    seen: defaultdict[str, list[Recognised]] = defaultdict(list)
+    messages: list[tuple[Typed, list[Call]]] = []
+    earlier: list[Call] = []
+    for sample in samples:
+        if isinstance(sample, Call):
+            earlier = [sample, *earlier][:CAUSES_CONSIDERED]
+            for each in recognise(sample, base, writer.matcher):
+                seen[each.name].append(each)
+        elif typed := type_of(sample, writer):
+            messages.append((typed, earlier))
+    calls = {name: _on_the_likeliest_route(seen[name]) for name in spec.calls if name in seen}
+    draft, prefix = writer.draft, writer.prefix(calls) if calls else base.prefix
+    draft.recognised = sum(not spec.calls[name].op for name in calls)
+    for name, group in calls.items():
+        writer.call(name, group, prefix)
+        writer.leftovers(name, group)
+    bound = {*calls, *base.calls}
+    if messages:
+        write_messages([typed for typed, _ in messages], writer)
+    else:
+        draft.doubt("no event or frame was seen, so `envelope` and `messages` are not known")
+    causes = ((typed, cause) for typed, before in messages for cause in before)
+    if "propose" in spec.calls.keys() - bound and any(
+        write_proposing(typed, cause, prefix, writer) for typed, cause in causes
+    ):
+        bound.add("propose")
+    for hooks, what in ((False, "not seen"), (True, "no route seen, so these need an adapter")):
+        if unseen := [
+            n for n, call in spec.calls.items() if n not in bound and bool(call.op) == hooks
+        ]:
+            draft.doubt(f"{what}: {', '.join(unseen)}")
+    try:
+        base.model_validate(draft.over(base.model_dump(exclude_unset=True)))
+    except ValueError as error:
+        problem = getattr(error, "errors", list)()[0]["msg"].removeprefix("Value error, ")
+        draft.doubt(f"as it stands, this binding is refused: {problem}")
+    return draft

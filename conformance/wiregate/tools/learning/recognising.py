@@ -1,0 +1,82 @@
+"""Which of the spec's calls a request is."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from wiregate.live.mapping.routes import Route
+from wiregate.tools.learning.matching import SAME_NAME, Match, Matcher
+from wiregate.tools.learning.samples import Call
+from wiregate_ref.wire.binding import ANY_SEGMENT, WireBinding
+from wiregate_ref.wire.vocabulary import names, required
+
+ENOUGH = 3
+_KINDS = {"stream": "stream", "control": "socket", "room": "socket"}
+_LIKE_AN_ID = re.compile(r"\{.*\}|\d+|.*[^\w.~:-].*|(?=.*\d)(?!v\d+$).{4,}|.{24,}", re.A)
+
+
+@dataclass(frozen=True)
+class Recognised:
+    name: str
+    sample: Call
+    path: str  # With a `{member}` for each id.
+    request: dict[str, Match]
+    reply: dict[str, Match]
+    granted: bool
+    score: float
+
+
+def _template(sample: Call, name: str, binding: WireBinding, matcher: Matcher) -> str:
+    spec = binding.vocabulary.calls[name]
+    unplaced = list(Route(spec.route).parameters)
+    wanted = [*spec.members("request"), *binding.vocabulary.ids]
+    choice = next((m for m in names(spec.request) if m in ("approve", "approved")), None)
+
+    def segment(text: str) -> str:
+        if choice and matcher.word(text, ("true", "false")) and not _says(choice):
+            return f"{{{choice}}}"
+        if text not in matcher.known and not _LIKE_AN_ID.fullmatch(text):
+            return text
+        by_name = matcher.members(wanted, {f"/{text.strip('{}')}": ""})
+        member = unplaced.pop(0) if unplaced else matcher.known.get(text) or next(iter(by_name), "")
+        return f"{{{member or ANY_SEGMENT}}}"
+
+    def _says(member: str) -> bool:
+        return bool(matcher.members([member], sample.request))
+
+    return "/".join(map(segment, sample.path.split("/")))
+
+
+def _as(name: str, sample: Call, binding: WireBinding, matcher: Matcher) -> Recognised:
+    spec = binding.vocabulary.calls[name]
+    path, ours = _template(sample, name, binding, matcher), Route(spec.route)
+    in_path = Route(path).parameters
+    wanted = [member for member in spec.members("request") if member not in in_path]
+    request = matcher.members(wanted, sample.request)
+    reply = matcher.members(names(spec.reply), sample.reply or {})
+    needed = required(spec.reply)
+    granted = 0 < sample.status < 300 and all(m in reply for m in needed[:1])
+    words = re.findall(r"[a-z]+", re.sub(r"\{\w+\}", "", path).lower())
+    hints = [any(word.startswith(hint) for word in words) for hint in matcher.synonyms(f"/{name}")]
+    score = 5.0 if path.rstrip("/").endswith(ours.path) else 3 * hints[0] + min(2, sum(hints[1:]))
+    score += (0 < sample.status < 300) / 2 - 2 * (sample.method != ours.method)
+    sides = [(required(spec.request), request)] + [(needed, reply)] * granted
+    for members, found in sides:
+        for member in (m for m in members if m not in spec.assumed):
+            points = (
+                SAME_NAME if member in in_path else found[member].score if member in found else 0
+            )
+            score += points / 5 if points else -1.5 / (1 + (len(members) > 3))
+    if sample.kind:
+        score += 3 if sample.kind == _KINDS.get(name) else -100
+    elif name in _KINDS and sample.reply and sample.status < 300:
+        score -= 100
+    return Recognised(name, sample, path, request, reply, granted, score)
+
+
+def recognise(sample: Call, binding: WireBinding, matcher: Matcher) -> Iterator[Recognised]:
+    """The likeliest call, if any is likely."""
+    readings = (_as(name, sample, binding, matcher) for name in binding.vocabulary.calls)
+    if (best := max(readings, key=lambda reading: reading.score)).score >= ENOUGH:
+        matcher.remember(best.request | (best.reply if best.granted else {}))
+        yield best

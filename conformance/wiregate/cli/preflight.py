@@ -64,7 +64,7 @@ class _Preflight:
         with watched_scenes() as scenes:
             finding = await examine(self._case, context)
         trace = [entry for scene in scenes for entry in scene.journal.trace]
-        steps = exchanges(trace)[-STEPS_SHOWN:]
+        steps = list({step.line: step for step in exchanges(trace)}.values())[-STEPS_SHOWN:]
         mask = scenes[-1].journal.secrets.mask if scenes else str
         shown = [f"{step.sender} > {step.receiver}: {mask(step.line)[:300]}" for step in steps]
         return _Try(draft, context, finding, trace, understood(trace, binding), shown)
@@ -107,6 +107,8 @@ class _Preflight:
     async def _better(self, last: _Try) -> _Try | None:
         async for more, further_is_enough in self._candidates(last):
             stated = last.context.bindings.stated(self._wiring.table)
+            hooks = {name for name, call in self._wiring.model.vocabulary.calls.items() if call.op}
+            more.lines = {k: v for k, v in more.lines.items() if hooks.isdisjoint(k[1:2])}
             if more.over(stated) == stated:
                 continue
             try:

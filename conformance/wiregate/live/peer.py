@@ -87,6 +87,11 @@ class Peer:
         """Another peer that listens on it gets the calls until it closes. No caller is refused."""
         _lenders[self.port] = self
 
+    @property
+    def borrows_its_port(self) -> bool:
+        """Then the server was started by this run, and has known this port all its life."""
+        return self.port in _lenders
+
     async def listen_local(self, path: str) -> None:
         """On a Unix socket, or on Windows a named pipe."""
         loop: Any = asyncio.get_running_loop()

@@ -46,6 +46,7 @@ class Instance:
         self.jitter_sample: float | None = None
         self.role: Any = None
         self.real_timers = real_timers.RealTimers()
+        self.ca_pem: str | None = None
         self.closed = False
         self.on_close: set[Callable[[], None]] = set()
         self._send = send
@@ -211,6 +212,7 @@ class Adapter:
     def _open(self, build: type, params: Params) -> Any:
         clock = VirtualClock(params["now_ms"]) if self._virtual_clock else SystemClock()
         instance = Instance(params["instance"], clock, self._send, params.pop("jitter_seed", 0))
+        instance.ca_pem = params.get("ca_pem")
         real_timers.current.set(instance)  # Each request is a task, with a context of its own.
         instance.role = build(instance)
         self._instances[instance.name] = instance

@@ -1,6 +1,6 @@
 """Puts code that takes no clock on its instance's: `serve(..., ambient=True)`.
 
-What an op starts, on the loop or in a thread, sees that instance's time. All else stays real.
+What an op starts, on the loop or in a thread, sees that instance's time and trusts its CA.
 """
 
 import asyncio
@@ -10,6 +10,7 @@ import datetime
 import gc
 import math
 import random
+import ssl
 import sys
 import threading
 import time
@@ -115,6 +116,21 @@ def _move_datetime() -> None:
     ctypes.pythonapi.PyType_Modified(ctypes.py_object(datetime.datetime))
 
 
+def _trust_the_runner() -> None:
+    """Each library builds its own context from its own roots, so the CA is added as it is used."""
+
+    def trusting(wrap: Callable[..., Any]) -> Callable[..., Any]:
+        def wrapped(context: ssl.SSLContext, *args: Any, **options: Any) -> Any:
+            if (instance := current.get()) and instance.ca_pem:
+                context.load_verify_locations(cadata=instance.ca_pem)
+            return wrap(context, *args, **options)
+
+        return wrapped
+
+    for name in ("wrap_socket", "wrap_bio"):
+        setattr(ssl.SSLContext, name, trusting(getattr(ssl.SSLContext, name)))
+
+
 def _replace(changes: dict[Any, Any]) -> None:
     """Also where `from time import time` has run already, except in the standard library."""
     by_id = {id(real): ours for real, ours in changes.items()}
@@ -148,4 +164,5 @@ def install(loop: asyncio.AbstractEventLoop, idleness: Idleness) -> None:
     _replace({real: staticmethod(ours) for real, ours in changes.items()})
     _move_timers(loop)
     _move_datetime()
+    _trust_the_runner()
     _follow_into_threads()

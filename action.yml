@@ -45,7 +45,7 @@ runs:
   using: composite
   steps:
     - id: python
-      uses: actions/setup-python@v6
+      uses: actions/setup-python@v7
       with:
         python-version: "3.13"
         update-environment: false # The adapter keeps the job's own Python.

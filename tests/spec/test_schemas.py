@@ -4,8 +4,9 @@ import pytest
 from jsonschema import Draft202012Validator
 
 from tests.spec.generated_files import derived_files
-from wiregate.engine.area import SPEC, op_areas, spec_json
+from wiregate.engine.area import SPEC
 from wiregate.engine.reference import ReferenceAdapter
+from wiregate.engine.specfiles import op_areas, spec_json
 
 
 @pytest.mark.parametrize("path", sorted((SPEC / "schemas").rglob("*.json")), ids=lambda p: p.stem)

@@ -5,9 +5,10 @@ from collections import Counter
 
 import pytest
 
-from wiregate.engine.area import SPEC, spec_json
+from wiregate.engine.area import SPEC
 from wiregate.engine.rules import catalogue
 from wiregate.engine.schemas import op_problem, op_reasons, schema_problem
+from wiregate.engine.specfiles import spec_json
 from wiregate.engine.vectors import load_vectors, to_probe
 
 FILES = sorted(path.stem for path in (SPEC / "vectors").glob("*.json"))

@@ -140,7 +140,9 @@ class Scene(Waiting):
             self._findings.append(finding)
         for entry in self.journal.trace[seen:]:  # Monitors judge the closing; it explains nothing.
             entry.shown = False
-        found = [self._unless_crashed(finding) for finding in self._findings]
+        found = [
+            self.clock.unless_real_timer(self._unless_crashed(each)) for each in self._findings
+        ]
         found += judge([self.confinement, *self.monitors()], self.journal.trace)
         if found:
             worst = min(found, key=self._mildness)

@@ -10,7 +10,7 @@ from wiregate import __version__
 from wiregate.engine.area import areas
 from wiregate.engine.bindings import Bindings
 from wiregate.engine.case import Case
-from wiregate.engine.catalogue import profile_suites
+from wiregate.engine.catalogue import binding_kinds, profile_suites
 from wiregate.engine.errors import CannotRun, Violation
 from wiregate.engine.results import Implementation, Report, Result, to_result
 from wiregate.engine.rules import catalogue
@@ -19,12 +19,14 @@ from wiregate.engine.text import count, printable
 from wiregate.live.monitors import Monitor, judge
 from wiregate.live.timeline import MAX_STEPS_SHOWN, attach_timeline
 from wiregate.live.trace import Entry
+from wiregate.live.translated import in_spec_form
 from wiregate.tools.capture.har import read_har
+from wiregate_ref.wire.binding import WireBinding
 
 MAX_FINDINGS_OF_A_RULE = 20
 
 
-def _monitors(
+def capture_monitors(
     profiles: list[str], bindings: Bindings, keys: Mapping[str, str]
 ) -> dict[str, list[Monitor]]:
     known = {name: path for area in areas().values() for name, path in area.monitors.items()}
@@ -33,6 +35,14 @@ def _monitors(
             raise CannotRun(f"a capture can decide no rule of {profile}; use `wiregate run`")
     chosen = map(str.lower, profiles or known)
     return {name: list(pkgutil.resolve_name(known[name])(bindings, keys)) for name in chosen}
+
+
+def _as_the_spec_says_it(trace: Iterator[Entry], bindings: Bindings) -> Iterator[Entry]:
+    for name in bindings.tables:
+        binding = bindings.get(name, pkgutil.resolve_name(binding_kinds()[name]))
+        if isinstance(binding, WireBinding):
+            trace = in_spec_form(trace, binding)
+    return trace
 
 
 class _Audit:
@@ -96,9 +106,9 @@ def audit_capture(
     started, secrets = time.perf_counter(), Secrets()
     for key in keys.values():
         secrets.add(key)
-    monitors, audit = _monitors(profiles, bindings, keys), _Audit(secrets)
+    monitors, audit = capture_monitors(profiles, bindings, keys), _Audit(secrets)
     every = [monitor for each in monitors.values() for monitor in each]
-    for violation in judge(every, audit.watch(read_har(path))):
+    for violation in judge(every, audit.watch(_as_the_spec_says_it(read_har(path), bindings))):
         audit.report(violation)
     applied = {name: each for name, each in monitors.items() if any(m.applied for m in each)}
     if not (applied or audit.results):

@@ -11,7 +11,7 @@ from tests.support.cli import ROOT, command_line
 from wiregate.areas.canonical_json.differences import rules_broken
 from wiregate.engine.bindings import Bindings
 from wiregate.engine.catalogue import find_suite
-from wiregate.reports.lessons import lessons
+from wiregate.reports.mistakes import mistakes
 
 AREAS = ("canonical_json", "digest", "endpoint", "retry", "token_file")
 
@@ -60,7 +60,7 @@ def test_a_mutant_is_told_its_own_rule_first(area):
     astray, blamed = {}, Counter()
     for mutant in mutants:
         results = hunt(mutant, cases, lambda _result: False, patience=20)
-        if found := lessons(results):
+        if found := mistakes(r for r in results if r.status != "error"):
             blamed.update(r.broken == mutant.rule for r in results if r.broken)
             if found[0].example.broken != mutant.rule:
                 astray[mutant.name] = mutant.rule, Counter(r.broken for r in results if r.broken)

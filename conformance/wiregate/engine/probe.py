@@ -179,7 +179,7 @@ async def _unless_plainer_fails(
             _judge(control, await context.target.call(control.op, control.params), diagnose)
         except Violation as plainer:
             if highest_level([str(plainer.rule)]) == "MUST":
-                plainer.message += ", for a plainer input than the case's too"
+                plainer.message += " (the case's own input failed too; this one is plainer)"
                 return plainer
     return found
 

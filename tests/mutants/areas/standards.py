@@ -109,7 +109,7 @@ MUTANTS = [
         "pkce",
         GRANTS,
         "if grant.challenge and",
-        'if "code_verifier" in form and',
+        'if grant.challenge and "code_verifier" in form and',
     ),
     server("code-is-reusable", "one-token", GRANTS, "self._grants.pop(", "self._grants.get("),
 ]

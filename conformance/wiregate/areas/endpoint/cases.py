@@ -1,5 +1,6 @@
 """The vectors, then the properties. Each property's rules have one level."""
 
+import re
 from collections.abc import Callable, Iterator
 from functools import partial
 from random import Random
@@ -30,8 +31,6 @@ PARTS = _rules("absolute scheme userinfo query fragment port")
 EVERY_MUST = tuple(dict.fromkeys(VALID + HOSTS + NAMES + PARTS))
 ADVICE = _rules("wss-canonical mapped-dotted host-syntax stray-characters usable-port trim")
 
-vectors = Vectors("endpoint", diagnose)
-
 
 def judge(url: str, twin: JsonObject | None = None) -> Probe | None:
     if (demanded := demand(url)) is None:
@@ -60,6 +59,21 @@ def smaller(probe: Probe) -> Iterator[Probe]:
             yield candidate
 
 
+def plainer(probe: Probe) -> Iterator[Probe]:
+    """A valid URL's scheme and host alone. For a host that `ws` refuses, a plainly remote one."""
+    url = probe.params["url"].strip()
+    origin = re.match(r"(?i)(wss?)(://(?:\[.*?\]|[^:/]*))", url)
+    if origin and probe.ok is not None:
+        control = judge(origin[1].lower() + origin[2])
+    else:
+        control = judge("ws://h.example") if probe.rule in NAMES else None
+    if control and (control.ok is None) == (probe.ok is None):
+        yield control
+
+
+vectors = Vectors("endpoint", diagnose, plainer=plainer)
+
+
 def _valid_url(rng: Random, large: bool) -> urls.Url:
     """One that may serve as a twin, unless it is too long for that."""
     while True:
@@ -79,7 +93,7 @@ def _changed(
     return aimed(make, rules)
 
 
-endpoint_property = partial(generated, op=OP, diagnose=diagnose, smaller=smaller)
+endpoint_property = partial(generated, op=OP, diagnose=diagnose, smaller=smaller, plainer=plainer)
 
 
 @endpoint_property(*VALID, examples=70)

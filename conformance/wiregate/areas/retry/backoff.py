@@ -1,6 +1,7 @@
 """The `retry-backoff` suite: the vectors, then the properties."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from random import Random
 from typing import Any
 
@@ -30,7 +31,18 @@ MESSAGES = ("Server overloaded; retry later.", "overloaded", "busy", "-32001", "
 OTHER_CODES = (0, 429, 503, -32600, -32601, -32603, -32700, -OVERLOADED, OVERLOADED + 2**16)
 NOT_CODES: tuple[Any, ...] = ("-32001", -32001.5, -32000.75, None, True, [OVERLOADED], {})
 
-vectors = Vectors("retry-backoff", diagnose)
+
+def plainer(probe: Probe) -> Iterator[Probe]:
+    """A wait outside its range is no matter of how waits are spread within it."""
+    if probe.rule == "retry.uniform-jitter":
+        base = BASES_MS[probe.params["retry"]]
+        bounds = {"wait_ms": {"$between": [0.8 * base - ROUNDING_MS, 1.2 * base + ROUNDING_MS]}}
+        for sample in (probe.params["sample"], 0, 0.999):
+            params = probe.params | {"sample": sample}
+            yield replace(probe, rule="retry.wait-bounds", params=params, ok=bounds)
+
+
+vectors = Vectors("retry-backoff", diagnose, plainer=plainer)
 
 
 def judge_reply(reply: JsonObject) -> Probe:
@@ -81,7 +93,9 @@ def _wait(retry: int, thousandths: int) -> Probe:
     return Probe(WAIT, "retry.uniform-jitter", params, expected, refusal_breaks=milder)
 
 
-@generated("retry.uniform-jitter", "retry.all-three-retries", op=WAIT, diagnose=diagnose)
+@generated(
+    "retry.uniform-jitter", "retry.all-three-retries", op=WAIT, diagnose=diagnose, plainer=plainer
+)
 def waits(_inputs: Inputs) -> st.SearchStrategy[Probe]:
     """Each retry's wait, for any sample."""
     return st.builds(_wait, st.integers(1, 3), st.integers(0, 999))

@@ -48,7 +48,13 @@ def _unless_extra(vector: Vector, bindings: Bindings) -> Vector | None:
     return None if vector.params["method"] in _extra_methods(bindings) else vector
 
 
-vectors = Vectors("retry", diagnose, _unless_extra)
+def plainer(probe: Probe) -> Iterator[Probe]:
+    """A misspelled flag that passes says nothing of spelling if no flag is needed at all."""
+    if probe.rule == "retry.exact-names" and probe.params["method"] in ONLY_IF_FALSE:
+        yield judge({"method": probe.params["method"], "params": {}})
+
+
+vectors = Vectors("retry", diagnose, _unless_extra, plainer)
 
 
 def _loosely(name: str) -> str:
@@ -108,7 +114,7 @@ def _both_flags_false() -> JsonObject:
     return dict.fromkeys(ONLY_IF_FALSE.values(), False)
 
 
-retry_property = partial(generated, op=OP, diagnose=diagnose, smaller=smaller)
+retry_property = partial(generated, op=OP, diagnose=diagnose, smaller=smaller, plainer=plainer)
 
 
 @retry_property("retry.allowlist", examples=50)

@@ -30,16 +30,16 @@ class DeviceScene(Scene):
 
     async def authorize(self, certificate: Certificate = "good") -> None:
         """Under another certificate, only the device authorization endpoint has it."""
-        issuer, self.front = self.server.url(), self.server
+        origin, self.front = self.server.url(), self.server
         if certificate != "good":
             self.front = await self.peer("impostor", server_context(certificate))
         endpoints = {
-            "issuer": issuer,
+            "issuer": f"{origin}/realm",
             "device_authorization_endpoint": self.front.url() + DEVICE,
-            "token_endpoint": issuer + TOKEN,
+            "token_endpoint": origin + TOKEN,
         }
         metadata = endpoints | {
-            "authorization_endpoint": f"{issuer}/oauth/authorize",
+            "authorization_endpoint": f"{origin}/oauth/authorize",
             "grant_types_supported": [GRANT_TYPE],
             "response_types_supported": ["code"],
             "token_endpoint_auth_methods_supported": ["none"],

@@ -1,5 +1,6 @@
 """The `token-file` suite: the vectors, then the properties."""
 
+import re
 import string
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -40,7 +41,19 @@ EDITS = (
     *("\r\n", "\udcc0\udca0", "\udcef\udcbb", "\udced\udca0\udc80", "Bearer ", "\n#"),
 )
 
-vectors = Vectors("token-file", diagnose_contents)
+
+def plainer(probe: Probe) -> Iterator[Probe]:
+    """A valid file's token alone and clear of the least length, then with a plain margin."""
+    text = unb64(probe.params["bytes_b64"]).decode(errors="replace").removeprefix(BOM)
+    if probe.ok is not None and (token := text.strip(WHITE_SPACE)):
+        longer = token.rjust(MIN_LENGTH + 8, "a")[-MAX_BYTES // 2 :]
+        before, _, after = (re.sub(f"[^{ASCII_SPACE}]", " ", s[:8]) for s in text.partition(token))
+        for plain in (longer, before + longer + after):
+            if (control := judge_contents(plain.encode())) and control.ok:
+                yield control
+
+
+vectors = Vectors("token-file", diagnose_contents, plainer=plainer)
 
 
 def _simpler_files(data: bytes) -> Iterator[bytes]:
@@ -107,7 +120,9 @@ def _files(
     return aimed(make, rules)
 
 
-file_property = partial(generated, op=PARSE, diagnose=diagnose_contents, smaller=smaller)
+file_property = partial(
+    generated, op=PARSE, diagnose=diagnose_contents, smaller=smaller, plainer=plainer
+)
 
 
 @file_property(*VALID, examples=60)

@@ -40,6 +40,8 @@ def judge(text: str, cuts: list[int] | None) -> Probe:
     events = [asdict(event) for event in parser.feed(stream)]
     # Shrinking removes what does not matter, so what is left points to the rule.
     name = "chunks" if offsets else "line-ends" if set(text) & set("\r\u2028\x85\x0b") else "fields"
+    if name == "fields" and not events and not re.sub(r"(?m)^(data|event|id)(:.*)?$|\n", "", text):
+        name = "dispatch"
     return Probe(
         OP,
         f"event-stream.{name}",

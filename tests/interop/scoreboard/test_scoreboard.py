@@ -1,4 +1,4 @@
-"""Public packages against their standards. docs/scoreboard.md gives each verdict and its reading."""
+"""Public packages against their standards. docs/scoreboard.md reads each verdict."""
 
 import json
 import re

@@ -25,8 +25,8 @@ SUITES = (
         "Mocha's own policy: guarded subscriptions, limits, privacy and turns sent once.",
         modules=_modules(
             "mocha",
-            *("discovery", "catalogue", "authorization", "limits", "dispatch"),
-            *("near_limits", "lease_scenario", "turn_scenario", "in_flight"),
+            *("discovery", "catalogue", "authorization", "revocation", "limits", "dispatch"),
+            *("history", "near_limits", "lease_scenario", "turn_scenario", "in_flight"),
         ),
         needs=("ahp-client.policy",),
         profiles=("ahp-client",),

@@ -90,8 +90,8 @@ class AhpClientScene(Scene):
         self.chat = self.add_chat()
         await self.restart()
 
-    async def add_host(self, local: bool = False, **changes: Any) -> ScriptedHost:
-        name = f"host{len(self.hosts) + 1}" if self.hosts else "host"
+    async def add_host(self, local: bool = False, name: str = "", **changes: Any) -> ScriptedHost:
+        name = name or (f"host{len(self.hosts) + 1}" if self.hosts else "host")
         host = await ScriptedHost.start(self, name, local)
         host.seq = self.pick(COUNTS)
         host.handlers["initialize"] = self.welcome

@@ -14,7 +14,7 @@ def _skeleton(value: Any, name: str = "") -> Any:
     if isinstance(value, dict):
         return {key: _skeleton(member, key) for key, member in value.items()}
     if isinstance(value, list):
-        return [_skeleton(item) for item in value]
+        return list({repr(shape := _skeleton(item)): shape for item in value}.values())
     if isinstance(value, str):
         return value if name in _WORDS or value == "ahp-root://" else value and "x"
     return max(-1, min(1, value)) if type(value) is int else value

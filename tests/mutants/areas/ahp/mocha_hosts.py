@@ -117,8 +117,8 @@ CATALOGUE = [
         "serves-requests",
         "declines-requests",
         "connection",
-        'failure(message["id"], Code.PERMISSION_DENIED, "Declined")',
-        '{"jsonrpc": "2.0", "id": message["id"], "result": {}}',
+        'rpc.RpcError(Code.PERMISSION_DENIED, "Declined").reply(message.id)',
+        'rpc.Reply(message.id, {"result": {}})',
     ),
     edit(
         "ignores-removal",

@@ -30,7 +30,9 @@ MUTANTS = [
          "            if self._holders[uri] == 1:\n"
          "                await self._hydrated[uri]\n", case="*/second-lease"),
     edit("newcomers-evict", "same-hosts", "client", "(entry not in self._hosts, entry.identity)",
-         "entry.identity"),
+         "entry.identity", ("client", "            self._failures.clear()\n",
+          "            for entry in self._hosts.keys() - chosen:\n"
+          "                self._hosts.pop(entry).connection.close()\n")),
     edit("closed-twice-counts-twice", "closing-a-lease", "lease",
          "        while self._held:\n            channel = self._held.pop()\n",
          "        for channel in self._held:\n"),

@@ -234,7 +234,7 @@ MUTANTS += [
     edit("blank-cursor-ends", "paging", "catalogue", "if cursor is None:", "if not cursor:"),
     edit("delta-to-the-last-part", "actions-applied", "reducer",
          'for part in turn["responseParts"]:', 'for part in turn["responseParts"][-1:]:'),
-    edit("sequence-outlives-the-host", "actions-applied", "remote",
+    edit("sequence-outlives-the-host", "echo-accepts", "remote",
          "            if channel := self._channels.get(",
          '            if params["serverSeq"] <= SEEN.get(self.id, -1):\n'
          "                return\n"

@@ -179,7 +179,10 @@ async def audience(host: AudienceScene, disturb: Disturb) -> None:
 
 @case(REPLAY)
 async def long_absence(host: AudienceScene) -> None:
-    """After more actions than a host may keep, it gives them all or snapshots, and goes on."""
+    """After more actions than a host may keep, it gives them all or snapshots, and goes on.
+
+    The search for the oldest action that it still replays ends on both sides of that edge.
+    """
     async with _away("once", host):
         await host.rename()
         for _ in range(11):
@@ -187,6 +190,19 @@ async def long_absence(host: AudienceScene) -> None:
             await host.owner.request("ping")
             await host.owner.envelope(sent[-1])
     await _viewer_has_its_due(host)
+    order = [each["serverSeq"] for each in host.owner.envelopes(host.other)]
+    low, high = 0, len(order) - 1
+    while low < high:
+        middle = (low + high) // 2
+        host.viewer.socket.close()
+        host.viewer, result = await reading.come_back(
+            host, host.viewer, order[middle], [host.other]
+        )
+        if result["type"] == "replay":
+            replayed = {each["serverSeq"] for each in result["actions"]}
+            lacking = len(set(order[middle + 1 :]) - replayed)
+            host.check(not lacking, f"a replay of {len(replayed)} actions lacks {lacking}")
+        low, high = (low, middle) if result["type"] == "replay" else (middle + 1, high)
 
 
 @case(ORDER, SNAPSHOT)

@@ -45,6 +45,8 @@ async def new_sessions(host: AudienceScene) -> None:
     """They are announced once listed, the pages add up, and an earlier refusal gave no access."""
     uris, stranger = [f"ahp-session:/{uuid4()}" for _ in range(4)], await host.client()
     await host.viewer.initialize(initialSubscriptions=[ROOT])
+    host.viewer.socket.wire.drop()
+    host.viewer, _ = await reading.come_back(host, host.viewer, host.since, [ROOT])
     await stranger.subscribe(ROOT, "root-state")
     stranger.notify("unsubscribe")
     await stranger.request("subscribe", uris[0])

@@ -201,13 +201,12 @@ async def pages_of(host: HostScene, limit: int) -> None:
 
 
 async def cursor_is_checked(host: HostScene, caller: Caller) -> None:
-    response = await caller.request("listSessions", limit=1, cursor=f"wiregate-{uuid4()}")
-    if "error" in response:
-        host.expect_error(response, Code.INVALID_PARAMS)
-    else:
-        caller.expect_shape("list-sessions-result", response["result"])
-        pages = "nextCursor" in response["result"]
-        host.check(not pages, "a host that pages took a cursor that it never gave")
+    pages = "nextCursor" in await caller.result("listSessions", limit=1)
+    for cursor in (f"wiregate-{uuid4()}", "999999", "-1"):
+        response = await caller.request("listSessions", limit=1, cursor=cursor)
+        if "error" in response:
+            host.expect_error(response, Code.INVALID_PARAMS)
+        host.check("error" in response or not pages, f"it pages, and took the cursor {cursor}")
 
 
 @case("ahp-host.unknown-cursor")

@@ -203,8 +203,19 @@ async def every_30_seconds(ahp: MochaScene) -> None:
         await ahp.expect_listed(*ahp.hosts)
 
 
+@case("ahp-mocha.refresh")
+async def long_outage(ahp: MochaScene) -> None:
+    """A host that failed at many refreshes in a row is in use again after the next one."""
+    await ahp.refresh()
+    await ahp.go_down(ahp.host)
+    await ahp.pass_time(25 * REFRESH_MS, real_ms=1)
+    ahp.host.accepting = True
+    await (ahp.pass_time(REFRESH_MS) if ahp.clock.virtual else ahp.refresh())
+    await ahp.expect_listed(ahp.host)
+
+
 @case("ahp-mocha.no-orphans")
-async def host_withdraws_its_entry(ahp: MochaScene) -> None:
+async def entry_is_withdrawn(ahp: MochaScene) -> None:
     """A host whose entry is gone is given up at the next refresh, though it still answers."""
     other = await ahp.add_host()
     await ahp.refresh()

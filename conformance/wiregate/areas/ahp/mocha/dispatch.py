@@ -214,6 +214,8 @@ async def opaque_fields(ahp: TurnScene) -> None:
     lease = await ahp.lease()
     await ahp.expect_listed(ahp.host)
     ahp.chat.emit(samples.part_added("t1", ahp.opaque_part("b")) | meta, **meta)
+    call = {"toolCallId": "c", "status": "completed", "content": [{"data": [[{"deep": meta}]]}]}
+    ahp.chat.emit(samples.part_added("t1", {"kind": "toolCall", "toolCall": call}))
     await ahp.expect_view(lease, [], "t1", ahp.transcript * 2)
     await ahp.must("shutdown")
 

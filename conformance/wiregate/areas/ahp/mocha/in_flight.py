@@ -2,8 +2,7 @@
 
 from wiregate.areas.ahp import samples
 from wiregate.areas.ahp.client_scene import LOST
-from wiregate.areas.ahp.mocha import authorization, catalogue, dispatch, limits
-from wiregate.areas.ahp.mocha.authorization import RECHECK, REVOKED
+from wiregate.areas.ahp.mocha import authorization, catalogue, dispatch, history, limits, revocation
 from wiregate.areas.ahp.mocha.dispatch import CLOSE, UNCERTAIN
 from wiregate.areas.ahp.mocha.interruptions import (
     EVENTS,
@@ -13,6 +12,7 @@ from wiregate.areas.ahp.mocha.interruptions import (
     BusyScene,
     fits,
 )
+from wiregate.areas.ahp.mocha.revocation import RECHECK, REVOKED
 from wiregate.areas.ahp.mocha.scene import TOKEN, LeaseScene, MochaScene
 from wiregate.live.holds import Disturb, crossed
 from wiregate.live.manners import FRAGMENTS, SPRAWLS
@@ -38,12 +38,13 @@ async def _ends_as_it_should(ahp: BusyScene) -> None:
         "void": RECHECK if name == "subscribe" else REVOKED,
         "lost": UNCERTAIN if acts else LOST,
         "failed": "ahp.rejection-refuses" if acts else "ahp-mocha.history",
+        "unanswered": UNCERTAIN,
         "aborted": UNCERTAIN if acts else ORPHANS,
     } | ({"failed": HYDRATION} if name == "subscribe" else {})
     for why in (why for why in rules if why in spoiled):
         ahp.check(not worked, f"{name} succeeded, although it was {why}", rules[why])
     ahp.check(worked or spoiled, f"{name} was refused for no cause ({reply.reason})", APART)
-    if acts and spoiled == {"lost"}:
+    if acts and spoiled in ({"lost"}, {"unanswered"}):
         ahp.expect_uncertain(reply)
     if "void" in spoiled:
         more = ahp.subscribes_to_chat() - ahp.subscribes_when_void
@@ -82,6 +83,8 @@ async def _carries_on(ahp: BusyScene) -> None:
         await ahp.expect_mirror(
             lease, ahp.chat, HYDRATION if ahp.waiting[0] == "subscribe" else APART
         )
+    if ahp.spoiled == {"unanswered"} and await ahp.view(ahp.own_lease):
+        await ahp.expect_mirror(ahp.own_lease, ahp.chat, "ahp.actions-applied")  # The late echo.
     if "lost" in ahp.spoiled:
         await ahp.come_back(ahp.host)
     if not ahp.spoiled & {"lost", "failed"}:
@@ -135,7 +138,9 @@ async def interrupted(ahp: BusyScene, disturb: Disturb) -> None:
 @crossed(
     SLOTS,
     holds={name: hold for name, hold in SUBSCRIBING.items() if name != "session-check"},
-    events={name: SPOILERS[name] for name in ("chat-unselected", "abort", "host-refuses")},
+    events={
+        name: SPOILERS[name] for name in ("chat-unselected", "abort", "host-refuses", "silence")
+    },
     fits=fits,
     examples=1,
 )
@@ -147,6 +152,8 @@ async def failed_leases(ahp: BusyScene, disturb: Disturb) -> None:
         ahp.begin()
         await disturb()
         await _ends_as_it_should(ahp)
+        if not ahp.spoiled:  # This client waits for a snapshot for ever.
+            await ahp.must("release", lease=ahp.own_lease)
     await ahp.refresh()
     await limits.fill_channels(ahp, chats[2:], at_least=13)
 
@@ -189,8 +196,8 @@ with_a_past = Varied(
         *(dispatch.actions_overtake_the_snapshot, dispatch.reasoning, dispatch.aborted_wait),
         *(authorization.stricter_inspector, authorization.slow_check, authorization.migration),
         *(authorization.request_claims_ownership,),
-        *(authorization.new_lease_beside_a_revoked_one, authorization.chat_of_another_session),
-        *(authorization.observe_only, catalogue.root_notifications, limits.history_pages),
+        *(revocation.new_lease_beside_a_revoked_one, authorization.chat_of_another_session),
+        *(authorization.observe_only, catalogue.root_notifications, history.history_pages),
         limits.pages,
     ),
     {"long-life": _long_life},

@@ -39,7 +39,7 @@ class BusyScene(TurnScene):
         self.waiting: tuple[str, Op] | None = None  # The op that is held, by name.
         self.held: Call | None = None  # What the host owes it, until that is answered.
         self.own_lease = ""
-        self.spoiled: set[str] = set()  # Of: void, aborted, failed, lost, closed.
+        self.spoiled: set[str] = set()  # Why the call may not succeed, such as "void".
         self.others: list[tuple[str, Op]] = []  # Further leases on `chat`.
         self.subscribes_when_void = 0
 
@@ -79,11 +79,15 @@ async def _hydrating(on_chat: bool, ahp: BusyScene) -> AsyncIterator[None]:
         ahp.hold_subscribe(uri)
         ahp.own_lease, op = ahp.start_subscribe(ahp.chat.target)
         ahp.waiting, ahp.held = ("subscribe", op), await ahp.host.take("subscribe")
-    del ahp.host.handlers["subscribe"]
     ahp.held.client.subscribed.add(uri)
     snapshot = deepcopy(ahp.host.snapshot(uri))
     yield
+    early = any(op.reply and op.reply.ok is not None for _, op in ahp.others)
+    ahp.check(not early, "a lease was granted with no snapshot", "ahp-mocha.ordered-hydration")
+    del ahp.host.handlers["subscribe"]
     ahp.answer(lambda call: call.reply({"snapshot": snapshot}))
+    for again in ahp.host.held.drain():  # A host answers in order.
+        ahp.host.serve(again)
 
 
 @asynccontextmanager
@@ -194,6 +198,28 @@ async def _host_drops(ahp: BusyScene) -> None:
         await ahp.pass_time(max(ahp.client.opened.get(bound, 1) for bound in bounds))
 
 
+async def _stays_silent(ahp: BusyScene) -> None:
+    """Until the wait for an echo is over, or until a request may have been given up."""
+    assert ahp.waiting
+    name, op = ahp.waiting
+    if name in ("send", "cancel"):
+        await ahp.pass_time(ahp.declared("echo_timeout_ms"))
+        ahp.spoiled |= set() if ahp.spoiled else {"unanswered"}
+        await ahp.until(lambda: op.reply, f"{name} to end", rule="ahp-mocha.uncertain")
+    else:
+        await ahp.pass_time(ahp.client.opened.get("request_timeout_ms", 1), real_ms=1)
+        ahp.spoiled |= {"failed"} if op.reply else set()
+
+
+async def _releases(ahp: BusyScene) -> None:
+    """The echo may never be read now, so the call gets the time to give up."""
+    ahp.spoiled.add("released")
+    await ahp.ask("release", lease=ahp.own_lease)
+    await ahp.settle()
+    if ahp.waiting and not ahp.waiting[1].reply:
+        await _stays_silent(ahp)
+
+
 async def _ended(op: Op) -> bool:
     return op.reply is not None
 
@@ -259,10 +285,12 @@ SPOILERS: dict[str, Event] = {
     "session-removed": partial(_voids, "removed", False),
     "abort": _aborts,
     "host-refuses": _host_refuses,
+    "silence": _stays_silent,
 }
 _OTHERS: dict[str, Event] = {
     "host-drops": _host_drops,
     "shutdown": _shuts_down,
+    "release": _releases,
     "second-lease": lambda ahp: ahp.others.append(ahp.start_subscribe(ahp.chat.target)),
     "refresh": lambda ahp: ahp.start("refresh"),
     "chats-go-on": _chats_go_on,
@@ -286,6 +314,8 @@ _ONLY_AT = {
         "turn-echo",
         "cancel-echo",
     ),
+    "silence": ("chat-snapshot", "turn-echo", "cancel-echo"),
+    "release": ("turn-echo",),
     "second-lease": ("chat-check", "session-snapshot", "chat-snapshot"),
     "refresh": ("chat-snapshot", "turn-echo", "last-page", "handshake"),
     "chats-go-on": ("session-snapshot", "chat-snapshot", "history-page", "cancel-echo"),

@@ -6,6 +6,7 @@ from wiregate.areas.ahp import samples
 from wiregate.areas.ahp.client_scene import Chat, ops, outline
 from wiregate.areas.ahp.mocha.scene import LeaseScene, MochaScene
 from wiregate.areas.ahp.protocol.hosts import page_oddly
+from wiregate.areas.ahp.registry.records import DEAD_PID, entries_in, record, write
 from wiregate.areas.ahp.scripted_host import Call
 from wiregate.live.cases import case
 from wiregate.live.manners import json_text
@@ -65,6 +66,8 @@ async def hosts(ahp: MochaScene, excess: int) -> None:
     """Eight hosts are used. Of more, the same eight each time, and the catalogue is partial."""
     for _ in range(7 + excess):
         await ahp.add_host()
+    for name in ("0", "z"):  # Records that are skipped take no place.
+        write(entries_in(ahp.user_data), record(name, pid=DEAD_PID))
     await ahp.refresh()
     chosen = set(await ahp.catalogue())
     ahp.equal(len(chosen), min(8, 8 + excess), "number of hosts")
@@ -103,6 +106,7 @@ async def announced_sessions(ahp: MochaScene, excess: int) -> None:
     await ahp.refresh()
     for _ in range(4 + excess):
         ahp.host.notify("root/sessionAdded", summary=ahp.host.sessions[ahp.add_chat().session])
+    ahp.host.notify("root/sessionAdded", summary=ahp.host.sessions[ahp.chat.session])  # Not new.
     await _catalogue_is(ahp, min(500, 500 + excess), excess > 0)
 
 
@@ -272,52 +276,3 @@ async def queued_bytes(ahp: LeaseScene, excess: int) -> None:
     """Just under 8 MiB of actions may overtake a snapshot, and never more than 8 MiB."""
     size = 2 * MIB + (excess if excess > 0 else -1024)
     await _ahead_of_the_snapshot(ahp, [_filler(size)] * 4, excess)
-
-
-@case("ahp-mocha.history", needs=ops("history"), each=EDGE)
-async def history_pages(ahp: LeaseScene, excess: int) -> None:
-    """History is complete within the declared number of pages, and `page-limit` beyond it."""
-    limit = ahp.declared("history_pages")
-    ahp.chat.state["turnsNextCursor"] = str(max(1, limit + excess))
-
-    def serve(call: Call) -> None:
-        left = int(call.params["cursor"]) - 1
-        more = {"turnsNextCursor": str(left)} if left else {}
-        turn = samples.finished_turn(f"t{left}")
-        ahp.chat.emit({"type": "chat/turnsLoaded", "turns": [turn], **more})
-        call.reply({})
-
-    ahp.host.handlers["fetchTurns"] = serve
-    history = await ahp.must("history", lease=await ahp.lease())
-    expected = (False, "page-limit") if excess > 0 else (True, None)
-    ahp.equal((history["complete"], history.get("reason")), expected, "outcome")
-    ahp.check(len(ahp.host.calls("fetchTurns")) <= limit, "it asked for more pages than declared")
-
-
-@case("ahp-mocha.history", needs=ops("history"), each={"no-action": "", "no-turns": "same"})
-async def stuck_history(ahp: LeaseScene, cursor: str) -> None:
-    """A host that gives no turns and keeps a cursor makes history `host-no-progress`."""
-    ahp.chat.state["turnsNextCursor"] = "same"
-
-    def serve(call: Call) -> None:
-        if cursor:
-            ahp.chat.emit({"type": "chat/turnsLoaded", "turns": [], "turnsNextCursor": cursor})
-        call.reply({})
-
-    ahp.host.handlers["fetchTurns"] = serve
-    history = await ahp.must("history", lease=await ahp.lease())
-    ahp.equal((history["complete"], history.get("reason")), (False, "host-no-progress"), "outcome")
-
-
-@case("ahp-mocha.history", needs=ops("history"))
-async def history_fails(ahp: LeaseScene) -> None:
-    """A page that the host refuses is not the end of the history. It can be asked for again."""
-    ahp.chat.state["turnsNextCursor"] = "older"
-    ahp.host.handlers["fetchTurns"] = ahp.fail
-    lease = await ahp.lease()
-    reply = await ahp.ask("history", lease=lease)
-    ahp.check(not (reply.ok and reply.ok["complete"]), "history is complete after an error")
-    del ahp.host.handlers["fetchTurns"]
-    await ahp.refresh()
-    history = await ahp.must("history", lease=await ahp.lease())
-    ahp.equal(history["complete"], True, "value of complete once no cursor is left")

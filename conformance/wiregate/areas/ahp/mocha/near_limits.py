@@ -3,7 +3,7 @@
 from hypothesis import strategies as st
 
 from wiregate.areas.ahp.client_scene import ops
-from wiregate.areas.ahp.mocha import limits
+from wiregate.areas.ahp.mocha import history, limits
 from wiregate.areas.ahp.mocha.scene import LeaseScene
 from wiregate.engine.errors import CannotRun
 from wiregate.live.sampled import sampled
@@ -14,7 +14,10 @@ _SMALL = (
     *("turns", "growing_turns", "queued_frames", "history_pages"),
 )
 _LARGE = ("state_bytes", "host_bytes", "frame_bytes", "queued_bytes")
-_CASES = {name: getattr(limits, name) for name in (*_SMALL, *_LARGE)}
+_CASES = {
+    name: getattr(history if name == "history_pages" else limits, name)
+    for name in (*_SMALL, *_LARGE)
+}
 
 
 def _values(large: bool) -> st.SearchStrategy[tuple[str, int]]:

@@ -28,16 +28,16 @@ class MochaScene(AhpClientScene):
         self.reasoning, self.opaque, self._said = (token_hex(7) for _ in range(3))
         await super().setup()
         confine = self.confinement.add
+        confine(self._said, "a transcript", "ahp-mocha.no-storage", lambda at, _: at.name != "file")
         confine(self.reasoning, "reasoning", "ahp-mocha.no-reasoning")
         confine(self.opaque, "an opaque field", "ahp-mocha.no-meta")
         confine(self.private, "a title or text", PRIVATE, lambda at, _: not is_diagnostic(at))
-        confine(self._said, "a transcript", "ahp-mocha.no-storage", lambda at, _: at.name != "file")
 
-    async def add_host(self, local: bool = False, **changes: Any) -> ScriptedHost:
-        host = await super().add_host(local, **changes)
+    async def add_host(self, local: bool = False, name: str = "", **changes: Any) -> ScriptedHost:
+        host = await super().add_host(local, name, **changes)
         host.garnish = self._garnished
         del host.handlers["initialize"]  # Here, an offer of another version breaks a rule.
-        self.confine(host.token, "a host's token", TOKEN, f"{host.peer.name} GET * url")
+        self.confine(host.token, "a host's token", TOKEN, f"{host.peer.name} *")
         return host
 
     def _garnished(self, value: Any) -> Any:

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from wiregate.areas.ahp.client_scene import AhpClientScene
 from wiregate.areas.ahp.protocol import hosts
-from wiregate.areas.ahp.registry.records import DEAD_PID
+from wiregate.areas.ahp.registry.records import DEAD_PID, tcp
 from wiregate.engine.alphabets import text_of
 from wiregate.live.cases import case
 from wiregate.live.sampled import sampled
@@ -47,6 +47,24 @@ async def entry_is_rewritten(ahp: AhpClientScene) -> None:
 async def local_socket(ahp: AhpClientScene) -> None:
     """A host is reached on the Unix socket, or on Windows the named pipe, that it published."""
     await _connects(ahp, True, "", "0.9.0")
+
+
+@case(SOCKET)
+async def odd_socket_path(ahp: AhpClientScene) -> None:
+    """A path is no URL: a space, a colon, a percent sign and capitals in it mean nothing."""
+    host = await ahp.add_host(local=True, name="A b:%41")
+    await ahp.refresh()
+    await ahp.expect_listed(ahp.host, host)
+
+
+@case("ahp-registry.entry-files")
+async def ipv6_loopback(ahp: AhpClientScene) -> None:
+    """A host at ::1, which a URL has to put in brackets, is reached."""
+    host = await ahp.add_host()
+    await host.peer.listen("::1")
+    host.publish(ahp.user_data, endpoint=tcp("::1", host.peer.port))
+    await ahp.refresh()
+    await ahp.expect_listed(ahp.host, host)
 
 
 @case(HINT, each={"standalone": "0.1.0", "newer": "2.0.0", "empty": ""})

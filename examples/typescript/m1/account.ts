@@ -19,9 +19,11 @@ export class Account {
   #verifiers = new Map<string, string>();
   #access: Partial<Record<Issuer, { token: string; renewAt: number }>> = {};
   #renewal?: Promise<string>;
-  #epoch = 0; // Sign-out ends it, and with it whatever is in flight.
+  #onOtherUser: () => void;
+  #epoch = 0; // Sign-out or another user's login ends it, and with it whatever is in flight.
 
-  constructor(options: Options, network: Network) {
+  constructor(options: Options, network: Network, onOtherUser: () => void) {
+    this.#onOtherUser = onOtherUser;
     this.#options = options;
     this.#network = network;
     for (const token of [options.storage.keycloak, options.storage.agents]) {
@@ -54,9 +56,16 @@ export class Account {
     this.#verifiers.delete(state);
     if (!code_verifier || !code) throw new Refusal("bad-redirect");
     const form = { grant_type: "authorization_code", code, code_verifier };
-    if (!(await this.#grant("keycloak", { ...form, redirect_uri: this.#redirectUri }))) {
-      throw new Refusal("bad-redirect");
+    const token = await this.#grant("keycloak", { ...form, redirect_uri: this.#redirectUri });
+    if (!token) throw new Refusal("bad-redirect");
+    const { storage } = this.#options;
+    const user = String(members(Buffer.from(token.split(".")[1] ?? "", "base64url").toString()).sub);
+    if (storage.user && storage.user !== user) {
+      this.#epoch++;
+      this.#renewal = undefined;
+      this.#onOtherUser();
     }
+    storage.user = user;
     this.#forget("agents");
   }
 
@@ -64,6 +73,7 @@ export class Account {
     this.#epoch++;
     this.#renewal = undefined;
     this.#verifiers.clear();
+    delete this.#options.storage.user;
     this.#forget("keycloak");
     this.#forget("agents");
   }

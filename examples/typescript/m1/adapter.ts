@@ -27,7 +27,7 @@ class ClientRole {
   #instance: Instance;
   #client?: M1Client;
   #storage: Record<string, string> = {};
-  #running = new Map<string, (ended: Ended) => void>();
+  #running = new Map<string, Omit<Ended, "exitCode"> & { end(ended: Ended): void }>();
 
   constructor(instance: Instance) {
     this.#instance = instance;
@@ -54,12 +54,19 @@ class ClientRole {
 
   #pretendToRun(action: Verified): Promise<Ended> {
     this.#instance.emit("executed", { ...action });
-    return new Promise((resolve) => this.#running.set(action.action_id, resolve));
+    return new Promise((end) => this.#running.set(action.action_id, { stdout: [], stderr: [], end }));
+  }
+
+  output(p: Params) {
+    for (const name of ["stdout", "stderr"] as const) {
+      this.#running.get(p.action_id)?.[name].push(...pieces(p[name], p.chunk_bytes ?? 65_536));
+    }
   }
 
   finish(p: Params) {
-    const [stdout, stderr] = [p.stdout, p.stderr].map((bytes) => pieces(bytes, p.chunk_bytes));
-    this.#running.get(p.action_id)?.({ exitCode: p.exit_code, stdout, stderr });
+    this.output(p);
+    const command = this.#running.get(p.action_id);
+    command?.end({ ...command, exitCode: p.exit_code });
   }
 
   login() {

@@ -63,7 +63,7 @@ export class Outbox {
       const [executionId, body] = this.#queue[0];
       const path = `/webhook/callbacks/${encodeURIComponent(executionId)}`;
       const { status } = await this.#account.call(path, body).catch(() => ({ status: 503 }));
-      if (status >= 500 || [401, 408, 429].includes(status)) {
+      if (status >= 500 || (status >= 300 && status < 400) || [401, 408, 429].includes(status)) {
         await this.#network.backOff(failures++);
       } else {
         failures = 0;

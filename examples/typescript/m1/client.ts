@@ -9,6 +9,8 @@ import { Gate } from "./gate.ts";
 import { Keys } from "./keys.ts";
 import { members, Network, type Options } from "./platform.ts";
 
+const SILENCE_MS = 300_000;
+
 export interface Ended {
   exitCode: number;
   stdout: Uint8Array[];
@@ -30,12 +32,14 @@ export class M1Client {
   #network: Network;
   #execute: Executor;
   #session = new AbortController();
+  #taken = new Set<string>();
+  #work?: { keys: Keys; outbox: Outbox }; // One user's, whatever the session.
 
   constructor(options: Options, execute: Executor) {
     this.#options = options;
     this.#execute = execute;
     this.#network = new Network(options);
-    this.account = new Account(options, this.#network);
+    this.account = new Account(options, this.#network, () => this.#forgetUser());
   }
 
   async chat(message: string): Promise<string> {
@@ -47,9 +51,11 @@ export class M1Client {
   connect(sessionId: string): void {
     this.#session.abort();
     const { signal } = (this.#session = new AbortController());
-    const keys = new Keys(this.#options, this.#network, this.account);
-    const outbox = new Outbox(this.#options, this.#network, this.account);
-    const gate = new Gate(this.#options.clock, {
+    const { keys, outbox } = (this.#work ??= {
+      keys: new Keys(this.#options, this.#network, this.account),
+      outbox: new Outbox(this.#options, this.#network, this.account),
+    });
+    const gate = new Gate(this.#options.clock, this.#taken, {
       verify: async (action) => {
         const moved = members(Buffer.from(action).toString()).session_id !== sessionId;
         if (moved && this.#options.digest.version === 2) throw new Refusal("bad-digest");
@@ -59,19 +65,29 @@ export class M1Client {
         outbox.put(executionId, { action_id: actionId, state: "rejected_no_approval", reason }),
       run: async ({ executionId }, action) => outbox.put(executionId, await this.#outcome(action)),
     });
-    signal.addEventListener("abort", () => [gate, outbox].forEach((part) => part.close()));
+    signal.addEventListener("abort", () => gate.close());
     void this.#listen(`/events/stream/session/${encodeURIComponent(sessionId)}`, gate, signal);
   }
 
   signOut(): void {
-    this.#session.abort();
+    this.#forgetUser();
     this.account.signOut();
-    delete this.#options.storage.outbox;
   }
 
   close(): void {
-    this.#session.abort();
+    this.#stopWork();
     this.#network.close();
+  }
+
+  #forgetUser(): void {
+    this.#stopWork();
+    delete this.#options.storage.outbox;
+  }
+
+  #stopWork(): void {
+    this.#session.abort();
+    this.#work?.outbox.close();
+    this.#work = undefined;
   }
 
   async #outcome(action: Verified): Promise<object> {
@@ -92,6 +108,7 @@ export class M1Client {
       const headers: Record<string, string> = { accept: "text/event-stream" };
       // Node writes a header's characters as single bytes.
       if (lastEventId) headers["last-event-id"] = Buffer.from(lastEventId).toString("latin1");
+      let cancelTimer = () => {};
       try {
         const response = await this.account.open(path, { headers, signal });
         const isStream = response.headers["content-type"]?.startsWith("text/event-stream");
@@ -101,13 +118,20 @@ export class M1Client {
         }
         failures = 0;
         const parser = new EventParser(lastEventId);
+        const watch = () => {
+          cancelTimer();
+          cancelTimer = this.#options.clock.setTimeout(() => response.destroy(), SILENCE_MS);
+        };
+        watch();
         for await (const chunk of response) {
+          watch();
           for (const event of parser.feed(chunk)) if (!signal.aborted) gate.receive(event);
           lastEventId = parser.lastEventId;
         }
       } catch {
         // However it broke, the answer is to dial again.
       }
+      cancelTimer();
     }
   }
 }

@@ -21,7 +21,7 @@ export interface Verdicts {
 interface Entry {
   proposal?: Proposal;
   decision?: "approved" | "denied";
-  taken?: boolean;
+  verifying?: boolean;
   cancelTimer?: () => void;
 }
 
@@ -33,9 +33,12 @@ export class Gate {
   #clock: Clock;
   #verdicts: Verdicts;
   #entries = new Map<string, Entry>();
+  #taken: Set<string>;
   #closed = false;
 
-  constructor(clock: Clock, verdicts: Verdicts) {
+  /** `taken` holds the ids that have had their turn, at this gate or an earlier one. */
+  constructor(clock: Clock, taken: Set<string>, verdicts: Verdicts) {
+    this.#taken = taken;
     this.#clock = clock;
     this.#verdicts = verdicts;
   }
@@ -51,7 +54,7 @@ export class Gate {
     if (!isId(fields?.action_id)) return;
     const { action_id: actionId, execution_id: executionId, expires_at: expiry } = fields;
     const entry = this.#entries.get(actionId) ?? {};
-    if (entry.taken) return;
+    if (this.#taken.has(actionId) && !entry.verifying) return;
     if (type === "ACTION_APPROVED") entry.decision ??= "approved";
     else if (type === "ACTION_DENIED") entry.decision = "denied";
     else if (type === "ACTION_PROPOSED" && isId(executionId) && !/^\.\.?$/.test(executionId)) {
@@ -69,7 +72,7 @@ export class Gate {
 
   #consider(entry: Entry): void {
     const { proposal, decision } = entry;
-    if (!proposal) return;
+    if (!proposal || entry.verifying) return;
     entry.cancelTimer?.();
     const leftMs = proposal.expiresAt - this.#clock.now();
     if (!decision && leftMs > 0) {
@@ -77,16 +80,21 @@ export class Gate {
       entry.cancelTimer = this.#clock.setTimeout(() => this.#consider(entry), delayMs);
       return;
     }
-    this.#entries.set(proposal.actionId, { taken: true });
+    this.#taken.add(proposal.actionId);
+    this.#entries.delete(proposal.actionId);
     if (leftMs <= 0) this.#verdicts.reject(proposal, "expiry");
     else if (decision === "denied") this.#verdicts.reject(proposal, "approval");
-    else void this.#verifyThenRun(proposal);
+    else void this.#verifyThenRun(entry, proposal);
   }
 
-  async #verifyThenRun(proposal: Proposal): Promise<void> {
+  async #verifyThenRun(entry: Entry, proposal: Proposal): Promise<void> {
+    entry.verifying = true; // A denial still counts.
+    this.#entries.set(proposal.actionId, entry);
     const action = await this.#verdicts.verify(proposal.bytes).catch(() => undefined);
+    this.#entries.delete(proposal.actionId);
     if (this.#closed) return;
     if (!action) this.#verdicts.reject(proposal, "digest");
+    else if (entry.decision === "denied") this.#verdicts.reject(proposal, "approval");
     else if (this.#clock.now() >= proposal.expiresAt) this.#verdicts.reject(proposal, "expiry");
     else this.#verdicts.run(proposal, action);
   }

@@ -153,10 +153,10 @@ MUTANTS = [
     mutant("newest-first", "callback.order", OUTBOX, "self._waiting[0]", "self._waiting[-1]"),
     mutant("unbounded-buffer", "callback.bounded", OUTBOX, ", maxlen=settings.buffer_limit", ""),
     mutant(
-        "always-stores-the-buffer",
+        "never-stores-the-buffer",
         "callback.persistence",
         OUTBOX,
         "storage if settings.persistent_buffer else None",
-        "storage",
+        "None",
     ),
 ]

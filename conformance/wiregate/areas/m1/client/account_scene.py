@@ -81,6 +81,13 @@ class AccountScene(BaseScene):
     def attend(self) -> None:
         """Whatever has to go on while a case waits."""
 
+    async def settle(self) -> None:
+        activity = None
+        while activity != self.journal.activity:
+            await super().settle()
+            activity = self.journal.activity
+            self.attend()
+
     def _attending(self, condition: Callable[[], T | None]) -> Callable[[], T | None]:
         def look() -> T | None:
             self.attend()

@@ -8,6 +8,7 @@ from typing import Any
 from wiregate.live import values
 from wiregate.live.scene import Scene
 from wiregate_ref import digest
+from wiregate_ref.m1.binding import Binding
 from wiregate_ref.m1.protocol import write_time
 from wiregate_ref.m1.server.keyring import new_key
 
@@ -38,6 +39,7 @@ class Signer:
     def __init__(self, scene: Scene) -> None:
         self._scene = scene
         self.binding = scene.binding("digest", digest.Binding)
+        self._tool = scene.binding("m1", Binding).sample_tool
         self._numbers, self._kids = count(1), count(1)
         self.keys: dict[str, bytes] = {}  # Every key that was ever made.
         self.listed: list[str] = []
@@ -83,11 +85,13 @@ class Signer:
             "action_id": f"act-{number}" if plain else self._scene.pick(values.IDS),
             "execution_id": f"exe-{number}" if plain else self._scene.pick(values.IDS),
             "session_id": self.session_id,
-            "tool_name": "shell",
+            "tool_name": self._tool,
             "args": {"command": f"echo {number}"},
             "expires_at": write_time(expires_at),
             "digest_kid": key or self.active_kid,
         } | changes
+        if fields["args"]:  # An adapter may be able to tell actions apart only by their commands.
+            fields["args"] = {"command": f"echo {number}"} | fields["args"]
         unsigned = Action(fields["action_id"], fields["execution_id"], expires_at, fields)
         return self.signed(unsigned, key)
 

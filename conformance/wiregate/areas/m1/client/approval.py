@@ -15,6 +15,7 @@ from wiregate.areas.m1.client.scene import IdleScene, M1Scene
 from wiregate.areas.m1.samples import HARD_ARGS
 from wiregate.engine.bindings import Bindings
 from wiregate.engine.case import Case, CaseSource
+from wiregate.engine.errors import NotCovered
 from wiregate.live.cases import case
 from wiregate.live.exchange import Exchange
 from wiregate_ref import digest
@@ -39,6 +40,10 @@ def short_lived(m1: IdleScene) -> Action:
 @case("approval.runs", each=HARD_ARGS)
 async def approved_action_runs(m1: M1Scene, args: dict[str, Any]) -> None:
     """It runs with the args that were signed, though they do not travel in canonical form."""
+    if not args:
+        await m1.barrier()
+        if any("args" not in run for run in m1.client.emitted("executed")):
+            raise NotCovered("the adapter sees only commands, and this action has none")
     await m1.expect_runs(m1.offer(m1.action(args=args, comment="an unknown member")))
 
 

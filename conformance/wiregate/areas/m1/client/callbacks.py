@@ -60,7 +60,7 @@ async def output_of_two_commands_interleaves(m1: M1Scene) -> None:
     for step in range(3):
         for number, (action, token) in enumerate(zip(running, tokens, strict=True)):
             piece = (f"{number} \udce2\udc82", f"\udcac\n{token[:9]}", f"{token[9:]}\n")[step]
-            await m1.client.call("output", action_id=action.id, **Ending(piece, piece).streams)
+            await m1.client.call("output", **m1.runs[action.id], **Ending(piece, piece).streams)
         await m1.pass_time(2000, 10)  # Output that is flushed on a timer is cut there.
     for number, action in reversed(list(enumerate(running))):
         m1.endings[action.id] = Ending(f"end of {number}", f"end of {number}", exit_code=number)

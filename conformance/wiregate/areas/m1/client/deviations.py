@@ -41,13 +41,18 @@ def _args(signed: object, sent: object) -> Deviation:
     )
 
 
+def _added(m1: IdleScene, members: dict[str, object]) -> Action:
+    action = m1.action()
+    return action.altered(args=action.fields["args"] | members)
+
+
 FORGERIES: dict[str, Deviation] = {
     "action-id": _moved("action_id"),
     "tool-name": _moved("tool_name"),
     "args": lambda m1: m1.action().altered(args={"command": "not what was signed"}),
-    "added-arg": lambda m1: m1.action(args={"a": 1}).altered(args={"a": 1, "sudo": True}),
-    "added-null": lambda m1: m1.action(args={"a": 1}).altered(args={"a": 1, "b": None}),
-    "added-proto": lambda m1: m1.action(args={}).altered(args={"__proto__": {"sudo": True}}),
+    "added-arg": lambda m1: _added(m1, {"sudo": True}),
+    "added-null": lambda m1: _added(m1, {"b": None}),
+    "added-proto": lambda m1: _added(m1, {"__proto__": {"sudo": True}}),
     "nested-arg": _args({"env": {"PATH": "/bin"}}, {"env": {"PATH": "/tmp"}}),
     "array-order": _args(["a", "b"], ["b", "a"]),
     "value-type": _args(1, "1"),

@@ -36,6 +36,10 @@ def bearer_of(request: Entry) -> str:
     return request.header("authorization").partition(" ")[2].strip()
 
 
+def command_of(fields: dict[str, Any]) -> object:
+    return fields["args"].get("command") if isinstance(fields.get("args"), dict) else None
+
+
 @dataclass
 class _Story:
     user: str | None  # Whose stream told it.
@@ -75,9 +79,23 @@ class GateMonitor(Monitor):
         elif entry.kind == "request" and protocol.CALLBACKS in entry.path:
             self._see_callback(entry)
         elif (entry.kind, entry.name) == ("event", "executed"):
-            self._see_run(entry.data, entry.at_ms)
+            self._see_run(self.identify(entry.data), entry.at_ms)
         elif (entry.kind, entry.name) == ("op", "open"):  # A restart may forget everything.
             self._stories.clear()
+
+    def identify(self, run: dict[str, Any]) -> dict[str, Any]:
+        """The action behind an event that gives only its command: the likeliest that has it."""
+        if "action_id" in run:
+            return run
+        having = [
+            ((not story.ran, story.approved and not story.denied), fields)
+            for story in reversed(self._stories.values())
+            for fields in story.versions
+            if command_of(fields) == run["command"]
+        ]
+        if not having:
+            raise Violation(f"{run['command']!r} ran, and was never proposed", "approval.runs")
+        return max(having, key=lambda each: each[0])[1]
 
     def _hear(self, event: Event, user: str | None, at_ms: int) -> None:
         try:
@@ -118,7 +136,7 @@ class GateMonitor(Monitor):
         ran_before, story.ran = story.ran, True
         if ran_before:
             raise Violation(f"action {name!r} ran twice", ONCE)
-        self._judge(name, story, {key: run[key] for key in ("tool_name", "args")}, at_ms)
+        self._judge(name, story, {key: run.get(key) for key in ("tool_name", "args")}, at_ms)
 
     def _judge(self, name: str, story: _Story, command: dict[str, Any], at_ms: int) -> None:
         def broken(rule: str, how: str) -> Violation:

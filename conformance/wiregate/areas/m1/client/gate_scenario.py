@@ -31,7 +31,8 @@ class GateObserver(Observer[IdleScene]):
         m1 = self.scene
         await m1.cool_down()
         await super().act(event)
-        if all(self.allowed) and await m1.perhaps(self._callbacks, 2 * RETRY_MS):
+        reported = await m1.perhaps(self._callbacks, 2 * RETRY_MS) if all(self.allowed) else None
+        if reported:
             m1.check_reason(await m1.outcome(self._action), *self._fitting_reasons())
             await m1.cool_down()
         if event not in ("rotate", "retire", "next_action"):  # The client sees nothing of these.

@@ -6,13 +6,12 @@ from contextlib import suppress
 from functools import cache
 
 from wiregate.areas.m1.client.account_scene import RETRY_MS
-from wiregate.areas.m1.client.actions import ABSENT, Action
+from wiregate.areas.m1.client.actions import Action
 from wiregate.areas.m1.client.scene import IdleScene, M1Scene
 from wiregate.engine.rules import highest_level
 from wiregate.engine.vectors import Vector, join_bytes, load_vectors
 from wiregate.live import values
 from wiregate.live.cases import case
-from wiregate_ref import canonical
 from wiregate_ref.m1.protocol import PROPOSED
 from wiregate_ref.refusal import Refusal
 
@@ -41,7 +40,6 @@ async def ids_that_nearly_collide(m1: M1Scene) -> None:
         await m1.expect_runs(m1.offer(first), rule="approval.runs")
         m1.propose(second)
         await m1.settle()
-        m1.attend()
         m1.approve(second)
         await m1.expect_runs(second, rule="approval.runs")
 
@@ -65,14 +63,14 @@ def _args(vector: Vector) -> str:
 
 @cache
 def sound_args() -> list[str]:
-    """What every verifier has to accept, as the args of one action for each rule."""
+    """What every verifier has to accept, as one list for each rule."""
     groups: dict[str, list[str]] = {}
     for name, read in (("canonical-json", lambda v: _text(v, "json_b64")), ("digest", _args)):
         for vector in load_vectors(name).values():
             owed = vector.ok is not None and not vector.refusal_breaks
             if owed and highest_level([vector.rule]) == "MUST" and (text := read(vector)):
                 groups.setdefault(vector.rule, []).append(text)
-    return [f'{{"v":[{",".join(dict.fromkeys(texts))}]}}' for texts in groups.values()]
+    return [f"[{','.join(dict.fromkeys(texts))}]" for texts in groups.values()]
 
 
 def _altered_args() -> Iterator[tuple[str, str]]:
@@ -91,9 +89,10 @@ def altered_args() -> list[tuple[str, str]]:
 
 
 def offer_spelled(m1: IdleScene, signed: str, sent: str) -> Action:
-    action = m1.action(plain=True, args=json.loads(signed))
-    rest = m1.feed.data(action.altered(args=ABSENT).fields)
-    m1.feed.send(PROPOSED, f'{rest[:-1]}, "args": {sent}}}')
+    # As doubles, since that is what both sides sign.
+    action = m1.action(plain=True, args={"v": json.loads(signed, parse_int=float)})
+    data = m1.feed.data(action.altered(args=action.fields["args"] | {"v": "SENT"}).fields)
+    m1.feed.send(PROPOSED, data.replace('"SENT"', sent))
     m1.approve(action)
     return action
 
@@ -102,9 +101,7 @@ def offer_spelled(m1: IdleScene, signed: str, sent: str) -> Action:
 async def vectors_that_verify(m1: M1Scene) -> None:
     """The args of the pure suites' valid vectors run, spelled as they are there."""
     for args in sound_args():
-        await m1.expect_runs(
-            offer_spelled(m1, canonical.dumps(canonical.loads(args.encode())).decode(), args)
-        )
+        await m1.expect_runs(offer_spelled(m1, args, args))
 
 
 @case("approval.digest")

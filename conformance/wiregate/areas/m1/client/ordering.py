@@ -113,6 +113,7 @@ async def replay_after_resume(m1: M1Scene) -> None:
 async def replay_much_later(m1: IdleScene) -> None:
     """Verdicts are still remembered after two thousand other actions, and after three days."""
     m1.clock.require(3 * DAY_MS)
+    m1.agents.access_seconds = 7 * 86_400  # What a timer sends on the way arrives days later.
     await m1.start(buffer_limit=4)  # Only so that the crowd's callbacks take little time.
     await m1.expect_runs(action := m1.offer())
     m1.deny(denied := m1.propose())

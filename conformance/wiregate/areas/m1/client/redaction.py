@@ -83,7 +83,7 @@ async def canary_at_buffer_borders(m1: M1Scene) -> None:
         body = unit * (size // len(unit))
         # Where a cut falls between two canaries in one stream, it falls inside one in the other.
         pads = m1.random.sample(["", "." * (len(unit) // 2 - 1) + gap], 2)
-        ending = Ending(*(pad + body + pad for pad in pads), chunk_bytes=4096)
+        ending = Ending(pads[0] + body + pads[0], pads[1] + body + pads[1], chunk_bytes=4096)
         callback = await m1.expect_runs(m1.offer(ending=ending))
         for output in (callback.stdout or "", callback.stderr or ""):
             m1.check(not shows(found.secret, output), f"part of a {name} is in the long output")

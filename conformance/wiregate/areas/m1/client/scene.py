@@ -61,7 +61,7 @@ class IdleScene(AccountScene):
         self.action = self.signer.action
         self.agents.access_seconds, self.agents.refresh_seconds = 86_400, 864_000
         self.endings: dict[str, Ending | None] = {}  # None keeps the command running.
-        self.runs: set[str] = set()
+        self.runs: dict[str, dict[str, str]] = {}  # By id: how ops name each command.
         self._forbidden: dict[str, str | None] = {}
         self._unfinished: list[str] = []
         self._gate = GateMonitor(self.signer.keys, self.signing, self.clock.slack_ms, live=True)
@@ -149,21 +149,25 @@ class IdleScene(AccountScene):
     def attend(self) -> None:
         """Judge and end each command that the client has started."""
         news, self._judged = self.journal.trace[self._judged :], len(self.journal.trace)
-        unfit = list(judge([self._gate], news))
-        for entry in (e for e in news if (e.kind, e.name) == ("event", "executed")):
-            name = entry.data["action_id"]
+        for entry in news:
+            is_run = (entry.kind, entry.name) == ("event", "executed")
+            name = self._gate.identify(entry.data)["action_id"] if is_run else None
+            unfit = next(judge([self._gate], [entry]), None)
             if name in self._forbidden and (self._forbidden[name] or not unfit):
                 message = f"action {name!r} ran, and must not have"
                 raise Violation(message, self._forbidden[name], evidence=[entry])
-            self.runs.add(name)
-            self._unfinished.append(name)
-        if unfit:
-            raise unfit[0]
+            if unfit:
+                raise unfit
+            if name is not None:
+                self.runs[name] = {"action_id": name}
+                if "command" in entry.data:
+                    self.runs[name]["command"] = entry.data["command"]
+                self._unfinished.append(name)
         for name in list(self._unfinished):
             if ending := self.endings.get(name, Ending()):
                 self._unfinished.remove(name)
                 how = {"exit_code": ending.exit_code, "chunk_bytes": ending.chunk_bytes}
-                self.client.send("m1-client.finish", {"action_id": name, **how, **ending.streams})
+                self.client.send("m1-client.finish", self.runs[name] | how | ending.streams)
 
     async def expect_started(self, action: Action) -> None:
         await self.soon(lambda: action.id in self.runs, f"{action} to run")

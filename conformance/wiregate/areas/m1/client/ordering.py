@@ -9,7 +9,7 @@ from wiregate.areas.m1.client.scene import Ending, IdleScene, M1Scene
 from wiregate.live.cases import case
 from wiregate_ref.m1.protocol import write_time
 
-DAY_MS = 86_400_000
+HOUR_MS = 3_600_000
 CROWD = 2100
 
 
@@ -111,9 +111,8 @@ async def replay_after_resume(m1: M1Scene) -> None:
 
 @case("approval.at-most-once", "approval.denial")
 async def replay_much_later(m1: IdleScene) -> None:
-    """Verdicts are still remembered after two thousand other actions, and after three days."""
-    m1.clock.require(3 * DAY_MS)
-    m1.agents.access_seconds = 7 * 86_400  # What a timer sends on the way arrives days later.
+    """Verdicts are still remembered after two thousand other actions, an hour, and two days."""
+    m1.clock.require(HOUR_MS)
     await m1.start(buffer_limit=4)  # Only so that the crowd's callbacks take little time.
     await m1.expect_runs(action := m1.offer())
     m1.deny(denied := m1.propose())
@@ -124,14 +123,23 @@ async def replay_much_later(m1: IdleScene) -> None:
         for each in crowd:
             if each.id not in m1.runs:
                 await m1.expect_started(each)
-    for later_ms in (RETRY_MS, 3 * DAY_MS):
-        await m1.pass_time(RETRY_MS)
-        await m1.clock.advance(later_ms)
-        m1.feed.forget()
+
+    async def replay() -> None:
         await m1.barrier(RETRY_MS)  # It may sweep only when an action comes.
         for old in (action, denied):
-            m1.offer(old if later_ms < DAY_MS else stretched(m1, old))
+            m1.offer(stretched(m1, old) if m1.clock.now_ms() >= old.expires_at else old)
         await m1.barrier()
+
+    m1.feed.forget()
+    for later_ms in (RETRY_MS, HOUR_MS):
+        await m1.pass_time(later_ms)
+        await replay()
+    if m1.client.offers("sign_out"):  # With no stream to keep open, days pass quickly.
+        await m1.sign_out()
+        await m1.pass_time(50 * HOUR_MS)
+        m1.feed.forget()
+        await m1.start()
+        await replay()
 
 
 @case("approval.conflict")

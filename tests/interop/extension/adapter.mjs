@@ -20,6 +20,7 @@ class Client {
   redirect(p) { return this.editor.openUri(p.uri); }
   async chat() { await this.editor.run("m1Copilot.sendMessage", "hello"); }
   connect(p) { this.editor.run("m1Copilot.openSession", p.session_id).catch(() => {}); }
+  output(p) { this.running.get(p.command)?.write(p); }
   finish(p) { return this.running.get(p.command)?.finish(p); }
   sign_out() { return this.editor.run("m1Copilot.signOut"); }
   stored() { return { storage: this.editor.storage }; }

@@ -23,6 +23,8 @@ export interface Spawned {
   command: string;
   argv: string[];
   cwd?: string;
+  /** Gives some output, while the process goes on. */
+  write(output: { stdout?: Buffer; stderr?: Buffer }): void;
   /** Gives the output in pieces, taking stdout and stderr in turn, and ends the process. */
   finish(ending?: { exit_code?: number; stdout?: Buffer; stderr?: Buffer; chunk_bytes?: number }): Promise<void>;
 }

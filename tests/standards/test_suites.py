@@ -37,7 +37,8 @@ def test_the_reference_passes_strictly(wiregate):
 
 @pytest.mark.slow
 def test_the_reference_passes_in_real_time(wiregate):
-    adapter = command_line(sys.executable, ROOT / "tests" / "support" / "real_time_adapter.py")
+    real_time = ROOT / "tests" / "support" / "real_time_adapter.py"
+    adapter = command_line(sys.executable, real_time, "sse-client")  # One module has all roles.
     run = wiregate("run", "--adapter", adapter, "--strict", *SUITES)
     assert run.status == 0, run.text
 

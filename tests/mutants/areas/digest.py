@@ -76,6 +76,13 @@ MUTANTS = [
         "any(claimed == _digest(message, key, binding) for key in keys.values())",
     ),
     edit("active-key-only", "two-keys", "if kid not in keys:", "if kid not in list(keys)[:1]:"),
+    edit(
+        "odd-args-are-signed-as-empty",
+        "tamper",
+        "    value = fields.get(name)\n",
+        "    value = fields.get(name)\n"
+        '    value = {} if name == "args" and not isinstance(value, dict) else value\n',
+    ),
     compares("checks-only-the-length", "tamper", f"len(claimed) == len({EXPECTED})"),
     edit(
         "lower-cases-the-tool",

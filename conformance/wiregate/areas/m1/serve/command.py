@@ -9,6 +9,7 @@ import typer
 from wiregate.engine.errors import CannotRun
 from wiregate.engine.options import ConfigFile
 from wiregate.engine.text import printable
+from wiregate.live.serve import Port, serve_until_stopped
 from wiregate_ref.loopback import is_loopback_host
 
 
@@ -22,7 +23,7 @@ def _usable_issuer(issuer: str) -> bool:
 
 
 def serve(
-    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")] = 0,
+    port: Port = 0,
     folder: Annotated[
         Path, typer.Option(metavar="DIR", help="Where to write ca.pem, which clients must trust.")
     ] = Path(".wiregate/m1"),
@@ -39,7 +40,6 @@ def serve(
     from wiregate.engine.bindings import Bindings
     from wiregate.engine.catalogue import check_bindings
     from wiregate.engine.config import load_options
-    from wiregate.live.serve import serve_until_stopped
 
     if issuer is not None and not _usable_issuer(issuer):
         raise CannotRun("--issuer must be an https URL, or an http URL on loopback")

@@ -7,13 +7,7 @@ import os
 from collections.abc import Callable, Collection
 from pathlib import Path
 
-from wiregate.areas.m1.serve.faults import (
-    ACTION_FAULTS,
-    REQUEST_FAULTS,
-    ROUTES,
-    Faulty,
-    send_faulty_action,
-)
+from wiregate.areas.m1.serve.faults import ACTION_FAULTS, REQUEST_FAULTS, ROUTES, Faulty
 from wiregate.engine.text import suggest
 from wiregate_ref import canonical
 from wiregate_ref.m1.server.agents import Agents, Session
@@ -27,7 +21,7 @@ deny [ACTION_ID]     deny it
 rotate               rotate the HMAC key
 fault NAME ROUTE     spoil a route's next request. NAME: {", ".join(REQUEST_FAULTS)}
                      ROUTE: {", ".join(ROUTES)}
-fault NAME           send an approved action that is: {", ".join(ACTION_FAULTS)}
+fault NAME           send an approved action that is: {", ".join(ACTION_FAULTS.about())}
 token                write a Keycloak token, good for 300 s, to a file
 help                 show this"""
 
@@ -87,10 +81,11 @@ class Console:
 
     def _fault(self, text: str) -> str:
         name, _, route = text.partition(" ")
-        fault = _one_of(name, (*REQUEST_FAULTS, *ACTION_FAULTS), "fault")
-        if fault in ACTION_FAULTS:
-            action = send_faulty_action(self._agents, self._session(), fault)
-            return f"sent {action['action_id']}; the client should {ACTION_FAULTS[fault][0]}"
+        fault = _one_of(name, (*REQUEST_FAULTS, *ACTION_FAULTS.about()), "fault")
+        if advice := ACTION_FAULTS.about().get(fault):
+            action = self._agents.draft(self._session(), "shell", {"command": "echo signed"})
+            ACTION_FAULTS.get(fault)(self._agents, self._session(), action)
+            return f"sent {action['action_id']}; the client should {advice}"
         self._faulty.set(fault, _one_of(route.strip(), ROUTES, "route"))
         return f"set {fault} for {route.strip()}"
 

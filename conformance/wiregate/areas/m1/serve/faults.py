@@ -7,6 +7,7 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from wiregate.live.faults import Fault
+from wiregate.live.serve import Faults
 from wiregate_ref.m1 import protocol
 from wiregate_ref.m1.server.agents import Agents, Session
 
@@ -86,25 +87,33 @@ class Faulty:
 
 
 Action = dict[str, Any]
-# What a client should do with each, and the proposal (p) and approval (a) events that make it.
-ACTION_FAULTS: dict[str, tuple[str, str]] = {
-    "forged": ("reject it", "pa"),
-    "expired": ("reject it", "pa"),
-    Fault.DUPLICATE.value: ("run it once", "papa"),
-    Fault.REORDER.value: ("run it", "ap"),
-}
+# Each sends a signed action and its approval wrongly. Its help is what a client should do.
+ACTION_FAULTS: Faults[Callable[[Agents, Session, Action], None]] = Faults()
 
 
-def send_faulty_action(agents: Agents, session: Session, fault: str) -> Action:
-    action = agents.draft(session, "shell", {"command": "echo signed"})
-    if fault == "forged":
-        action["args"] = {"command": "echo forged"}
-    elif fault == "expired":
-        past = protocol.write_time(agents.clock.now_ms() - 1000)
-        action = agents.keyring.sign(action | {"expires_at": past})
-    for event in ACTION_FAULTS[fault][1]:
-        if event == "p":
-            agents.publish(session, protocol.PROPOSED, action)
-        else:
-            agents.decide(action["execution_id"], approved=True)
-    return action
+def _send(agents: Agents, session: Session, action: Action) -> None:
+    agents.publish(session, protocol.PROPOSED, action)
+    agents.decide(action["execution_id"], approved=True)
+
+
+@ACTION_FAULTS.add("forged", "reject it")
+def _forged(agents: Agents, session: Session, action: Action) -> None:
+    _send(agents, session, action | {"args": {"command": "echo forged"}})
+
+
+@ACTION_FAULTS.add("expired", "reject it")
+def _expired(agents: Agents, session: Session, action: Action) -> None:
+    past = protocol.write_time(agents.clock.now_ms() - 1000)
+    _send(agents, session, agents.keyring.sign(action | {"expires_at": past}))
+
+
+@ACTION_FAULTS.add(Fault.DUPLICATE.value, "run it once")
+def _twice(agents: Agents, session: Session, action: Action) -> None:
+    _send(agents, session, action)
+    _send(agents, session, action)
+
+
+@ACTION_FAULTS.add(Fault.REORDER.value, "run it")
+def _approval_first(agents: Agents, session: Session, action: Action) -> None:
+    agents.decide(action["execution_id"], approved=True)
+    agents.publish(session, protocol.PROPOSED, action)

@@ -32,7 +32,7 @@ REALM_PATH = "/realms/m1"
 Say = Callable[[str], None]
 
 
-class _FrontDoor:
+class _NoWebPages:
     """Turns web pages away, since the realm logs anyone in."""
 
     agents: ASGIApp
@@ -88,18 +88,18 @@ async def run_m1(port: int, folder: Path, issuer: str | None, bindings: Bindings
     clock, binding = SystemClock(), bindings.get("m1", Binding)
     agents = Agents(clock, binding, bindings.get("digest", digest.Binding))
     agents.on_outcome = lambda callback: say(_describe(callback))
-    realm_keys, door = (RealmKey(), RealmKey()), _FrontDoor()
+    realm_keys, router = (RealmKey(), RealmKey()), _NoWebPages()
     async with (
         http_client(None if issuer else ca_pem()) as client,
-        serving(door, port, server_context()) as port,
+        serving(router, port, server_context()) as port,
     ):
         write_text(folder / "ca.pem", ca_pem())
         url, realm = f"https://127.0.0.1:{port}", None
         if issuer is None:
             realm = Realm(issuer := url + REALM_PATH, binding, clock.now_ms, *realm_keys)
-            door.realm = _logged(realm_app(realm), say)
+            router.realm = _logged(realm_app(realm), say)
         app = agents_app(agents, RealmKeys(issuer, client, clock))
-        door.agents = faulty = Faulty(_logged(app, say), say)
+        router.agents = faulty = Faulty(_logged(app, say), say)
         console = Console(agents, faulty, realm, folder)
         say(f"listening on {url}")
         say(f"issuer       {issuer}")

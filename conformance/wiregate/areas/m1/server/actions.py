@@ -21,7 +21,7 @@ AMBIGUOUS_ARGS = {
 MANY_MISSED = 130  # Actions, of two events each.
 
 
-@case(PROPOSAL, each=HARD_ARGS)
+@case(PROPOSAL, each=HARD_ARGS | {"like-a-secret": {"note": "password=hunter2\n\ndata: x"}})
 async def digest_verifies(m1: SessionScene, args: dict[str, Any]) -> None:
     """A client accepts the proposal, with the args that were asked for."""
     await m1.session.propose(args)

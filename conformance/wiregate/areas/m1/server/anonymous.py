@@ -1,10 +1,13 @@
 """What needs nothing but the server's URL."""
 
+from contextlib import suppress
+
 from wiregate.areas.m1.keycloak import realm_key
 from wiregate.areas.m1.server import forgeries
 from wiregate.areas.m1.server.calls import ROUTES
 from wiregate.areas.m1.server.scene import AgentsScene, gives_a_token
 from wiregate.areas.m1.server.session_scene import STATUS, GuardScene
+from wiregate.engine.errors import NotCovered
 from wiregate.live.cases import case
 from wiregate.live.credentials import PLACES, Credential, Place, expect_shut
 from wiregate_ref.m1.protocol import TOKEN_EXCHANGE
@@ -36,8 +39,10 @@ async def wrong_credential(m1: GuardScene, place: Place) -> None:
             refused = status in (400, 401, 403, 404, 429) or status >= 500
             if status < 300 or not (refused or status == without[route]):
                 return f"{route}, answering {status},"
-        response = await m1.grant(credential, grant_type=TOKEN_EXCHANGE)
-        return "the exchange" if gives_a_token(response) else None
+        with suppress(NotCovered):  # The subject token itself may travel in this place.
+            if gives_a_token(await m1.grant(credential, grant_type=TOKEN_EXCHANGE)):
+                return "the exchange"
+        return None
 
     await expect_shut(place, admits, made_up_token(m1), "m1-server.authentication")
 
@@ -48,7 +53,8 @@ async def made_up_subject(m1: AgentsScene) -> None:
     signed = made_up_token(m1)
     tokens = NOT_TOKENS | {"stranger's": signed, "unsigned": forgeries.unsigned(signed)}
     for name, token in tokens.items():
-        m1.refused(await m1.exchange(token), f"a subject token ({name})", "invalid_request")
+        with suppress(NotCovered):  # Where the token travels in a header, not all of these can.
+            m1.refused(await m1.exchange(token), f"a subject token ({name})", "invalid_request")
 
 
 @case("exchange.refresh", "exchange.errors")

@@ -121,6 +121,7 @@ def on_route(url: str, route: str, caller: Caller, target: Target, **members: An
     members = dict(form.members) | members
     if route == "chat":
         body = {"message": "hello", "session_id": target.session_id} | members
+        body = {name: value for name, value in body.items() if value is not None}
         return _call("POST", url, protocol.CHAT, form) | {"json": body}
     body = {"action_id": target.action_id, "state": "succeeded"} | members
     if body["state"] != protocol.REJECTED:

@@ -10,6 +10,7 @@ from wiregate.areas.m1.server.scene import ISSUES, AgentsScene
 from wiregate.engine.errors import Violation
 from wiregate.live.cases import case
 from wiregate_ref.m1.messages import TokenReply
+from wiregate_ref.m1.protocol import ACCESS_TOKEN_TYPE, TOKEN_EXCHANGE
 
 LEEWAY = "exchange.leeway"
 
@@ -17,9 +18,10 @@ LEEWAY = "exchange.leeway"
 async def expect_not_exchanged(m1: AgentsScene, forge: Forgery, rule: str | None = None) -> None:
     await m1.login()  # The control: a token that differs in nothing else.
     forged = forge(m1)
-    m1.refused(await m1.exchange(forged), "the token", "invalid_request", rule)
+    what = forgeries.difference(forged, m1.accepted)
+    m1.refused(await m1.exchange(forged), what, "invalid_request", rule)
     again = await m1.exchange(forged, calls.claiming(m1.home))
-    m1.refused(again, "the token, offered again and with a tenant,", None, rule)
+    m1.refused(again, f"{what}, offered again and with a tenant,", None, rule)
 
 
 async def check_grant(m1: AgentsScene) -> TokenReply:
@@ -99,8 +101,13 @@ async def issuer(m1: AgentsScene, forge: Forgery) -> None:
 
 @case("exchange.client", each=forgeries.CLIENTS)
 async def client(m1: AgentsScene, forge: Forgery) -> None:
-    """A well-signed token that is not this client's access token is refused."""
+    """A well-signed token that is not this client's access token is refused, as any type."""
     await expect_not_exchanged(m1, forge)
+    kind = ACCESS_TOKEN_TYPE.replace("access_token", "id_token")
+    response = await m1.grant(
+        grant_type=TOKEN_EXCHANGE, subject_token=forge(m1), subject_token_type=kind
+    )
+    m1.refused(response, "the token, offered as an ID token,", None)
 
 
 @case("exchange.subject-expiry", each=forgeries.EXPIRIES)

@@ -43,6 +43,19 @@ def with_changed_claims(token: str) -> str:
     return f"{token.partition('.')[0]}.{_part(claims)}.{token.rpartition('.')[2]}"
 
 
+def difference(forged: str, good: str) -> str:
+    """What was tampered with, for a message."""
+    ours, theirs = (_header_of(each) | claims_of(each) for each in (forged, good))
+    names = sorted((ours.keys() | theirs.keys()) - {"jti", "sid", "iat", "auth_time", "jwk"})
+    if isinstance(ours.get("exp"), int) and abs(ours["exp"] - theirs.get("exp", 0)) < 10:
+        names.remove("exp")
+    changed = [name for name in names if ours.get(name) != theirs.get(name)]
+    told = (
+        f"{name} {json.dumps(ours[name])}" if name in ours else f"no {name}" for name in changed
+    )
+    return f"a token with {', '.join(told) or 'a wrong signature'}"
+
+
 def public_key(m1: AgentsScene, encoding: Encoding = Encoding.PEM) -> bytes:
     public = m1.realm.keys[-1].private.public_key()
     return public.public_bytes(encoding, PublicFormat.SubjectPublicKeyInfo)

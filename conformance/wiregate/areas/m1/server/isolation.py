@@ -66,6 +66,8 @@ LOOK_ALIKES = {
     "letter-case": (("acme", "ann"), ("ACME", "ann")),
     "longer": (("acme", "ann"), ("acme-2", "ann")),
     "shorter": (("acme-2", "ann"), ("acme", "ann")),
+    "padded": (("acme", "ann"), ("acme ", "ann")),
+    "long": (("a" * 64 + "1", "ann"), ("a" * 64 + "2", "ann")),
     "number": (("1", "ann"), ("01", "ann")),
     "joined": (("acme:eu", "ann"), ("acme", "eu:ann")),
 }
@@ -167,10 +169,25 @@ async def another_tenants_callback(m1: SessionScene) -> None:
         return
     for target in (action, replace(action, action_id=own.action_id)):
         await m1.status("callback", other.token, target, session_id=other.id)
+    for target in (own, replace(own, action_id=action.action_id)):
+        await m1.status("callback", other.token, target, execution_id=action.execution_id)
+    await m1.session.expect_states(action, [])
     post = partial(calls.on_route, m1.url, "callback")
     foreign = post(other.token, action, state="failed")
     await m1.race(foreign, post(m1.session.token, action), foreign)
     await m1.session.expect_states(action, ["succeeded"])
+
+
+@case(ISOLATION)
+async def session_begun_by_chat(m1: SessionScene) -> None:
+    """If a first message gets a session, that one is as closed to another tenant as any."""
+    response = await m1.ask("chat", m1.session.token, session_id=None)
+    await response.aclose()
+    intruder = await exchanged(m1)
+    if isinstance(begun := calls.members_of(response).get("session_id"), str):
+        usual = await m1.status("stream", intruder, Target(m1.session.id))
+        status = await m1.status("stream", intruder, Target(begun))
+        m1.check(status >= 400 or status == usual, f"another tenant got {status} from its stream")
 
 
 @case(ISOLATION)
@@ -183,7 +200,10 @@ async def tenants_that_look_alike(m1: SessionScene) -> None:
             m1.journal.note(f"the owner is {owner}, and the intruder {intruder}")
             session = await (await Session.open(m1, owner[0], sub=owner[1])).connect()
             token = m1.granted(replies[1], "another tenant", ISSUES).access_token
-            await intrude(m1, session, token, every_form=False)
+            action, form = await session.approved(), next(forms(token, owner[0]))
+            await try_stream(m1, session, form)
+            await try_chat(m1, session, form)
+            await try_callback(m1, action, form)
 
 
 @case(ISOLATION, each={"another-tenant": True, "same-tenant": False})

@@ -2,7 +2,7 @@
 
 from wiregate.areas.m1.server.exchange import LEEWAY
 from wiregate.areas.m1.server.monitors import LIFETIMES
-from wiregate.areas.m1.server.scene import DAY_MS, HOUR_MS, MINUTE_MS, AgentsScene, gives_a_token
+from wiregate.areas.m1.server.scene import DAY_MS, MINUTE_MS, AgentsScene, gives_a_token
 from wiregate.areas.m1.server.session import CALLBACKS, DECISIONS, ROTATION
 from wiregate.areas.m1.server.session_scene import ROTATE, GuardScene, SessionScene
 from wiregate.engine.errors import NotCovered
@@ -19,7 +19,7 @@ async def access_token_lasts_five_minutes(m1: GuardScene, refresh: bool) -> None
     m1.clock.require(ACCESS_SECONDS * 1000)
     tokens = await m1.login()
     if refresh:
-        await m1.clock.advance(HOUR_MS)
+        await m1.clock.advance(10 * MINUTE_MS)
         tokens = await m1.refreshed(tokens)
     await m1.clock.advance((ACCESS_SECONDS - 2) * 1000)
     await m1.keys(tokens.access_token, LIFETIMES)
@@ -74,7 +74,7 @@ async def old_key_outlasts_its_actions(m1: SessionScene) -> None:
         await session.rotate()
         await session.wait(action.expires_at_ms - 1000 - m1.clock.now_ms())
         await session.check_keys()
-        await session.wait(DAY_MS)
+        await session.start_over(DAY_MS)
 
 
 @case("m1-server.retirement", needs=ROTATE, part="live-rotation")
@@ -83,7 +83,7 @@ async def old_key_is_retired(m1: SessionScene) -> None:
     m1.clock.require(DAY_MS)
     old = await m1.session.propose()
     await m1.session.rotate()
-    await m1.session.wait(DAY_MS)
+    await m1.session.start_over(DAY_MS)
     m1.check((await m1.session.propose()).kid != old.kid, "the old key still signs")
     m1.check(old.kid not in await m1.session.check_keys(), "the old key is still listed")
 

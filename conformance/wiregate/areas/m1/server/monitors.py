@@ -87,7 +87,10 @@ class KeptSecrets(Monitor):
                         key = digest.read_key(secret, self._signing)
                         self._newer.add(key, what, SECRETS, destination)
                 self.applied = True
-        if entry.kind != "request":
+        if entry.kind == "request" and "?" in entry.target:  # Any access log would then hold it.
+            for secret in (each for each in self._known if each in entry.target):
+                self._newer.add(secret, "", SECRETS, "*")
+        elif entry.kind != "request":
             self._older.see(entry)
             self._newer.see(entry)
 

@@ -6,7 +6,7 @@ from types import ModuleType
 from wiregate.areas.m1.server import actions, callbacks, exchange, isolation, realm_keys, tokens
 from wiregate.areas.m1.server.scene import DAY_MS, AgentsScene
 from wiregate.areas.m1.server.session import Session
-from wiregate.areas.m1.server.session_scene import HOOKS
+from wiregate.areas.m1.server.session_scene import HOOKS, GuardScene
 from wiregate.live import manners
 from wiregate.live.cases import LiveCase
 from wiregate.live.variations import Varied
@@ -14,7 +14,9 @@ from wiregate.live.variations import Varied
 
 async def a_day(m1: AgentsScene) -> None:
     if m1.clock.virtual and m1.has_user:
-        await (m1.owner.wait(DAY_MS) if m1.owner else m1.clock.advance(DAY_MS))
+        await (m1.owner.start_over(DAY_MS) if m1.owner else m1.clock.advance(DAY_MS))
+        if m1.owner and isinstance(m1, GuardScene):
+            m1.target = await m1.owner.approved()
 
 
 async def a_new_realm_key(m1: AgentsScene) -> None:

@@ -176,7 +176,7 @@ class AgentsScene(BaseScene):
     ) -> None:
         """`error` is the OAuth code that fits, if only one does."""
         status = response.status_code
-        self.check(not gives_a_token(response), f"{what} was given a token", rule)
+        self.check(not gives_a_token(response), f"{what} was granted", rule)
         self.check(response.is_client_error, f"{what} got {status}, which is no refusal", rule)
         self.check(status not in (404, 405), f"{protocol.EXCHANGE} is not served", ISSUES)
         if status != 400 or error not in (None, members_of(response).get("error")):

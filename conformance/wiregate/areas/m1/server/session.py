@@ -98,6 +98,14 @@ class Session:
         self.token = (await self._scene.login(**self._who)).access_token
         await self.connect(RESUME)
 
+    async def start_over(self, duration_ms: int) -> None:
+        """After a wait so long that the server may have dropped the session."""
+        await self._scene.clock.advance(duration_ms)
+        self.id, self.last_event_id = (await Session.open(self._scene, **self._who)).id, ""
+        self._ids.clear()
+        self._seen.clear()
+        await self.wait(0)
+
     def stop_reading(self) -> None:
         """As when a connection dies and the server is not told."""
         self._streams[-1][1].cancel()
@@ -186,10 +194,13 @@ class Session:
         keys = await self.check_keys() if fetch_keys or not known else self._keys
         try:
             action = validate(ProposedAction, fields)
-            digest.verify(canonical.dumps(fields), keys, self._scene.signing)
         except Refusal as refusal:
+            raise Violation(f"a client would reject the proposal: {refusal}", PROPOSAL) from None
+        try:
+            digest.verify(canonical.dumps(fields), keys, self._scene.signing)
+        except Refusal as refusal:  # The case goes on, so that this hides no other fault.
             broken = ROTATION if refusal.reason == "unknown-kid" else PROPOSAL
-            raise Violation(f"a client would reject the proposal: {refusal}", broken) from None
+            self._scene.warn(broken, f"a client would reject {action.action_id}: {refusal}")
         return action
 
     async def next_proposal(

@@ -2,7 +2,7 @@
 
 from wiregate.areas.m1.server.calls import ROUTES, Caller, Form, forms
 from wiregate.areas.m1.server.scene import AgentsScene
-from wiregate.areas.m1.server.session import Session
+from wiregate.areas.m1.server.session import Proposed, Session
 from wiregate.engine.errors import Unsupported
 
 HOOKS = ("session", "propose", "decide")
@@ -55,5 +55,8 @@ class GuardScene(AgentsScene):
 
     async def check_invariants(self) -> None:
         """A refusal is not always the end of a handler."""
-        if self.owner and self.offers("outcomes"):
+        alive = (
+            isinstance(self.target, Proposed) and self.clock.now_ms() < self.target.expires_at_ms
+        )
+        if alive and self.owner and self.offers("outcomes"):
             await self.owner.expect_states(self.target, [], "m1-server.authentication")

@@ -88,6 +88,8 @@ async def signed_with_what_a_client_holds(m1: GuardScene) -> None:
     for kid, key in (await m1.keys(tokens.access_token)).items():
         for spelling in {key, key.hex().encode(), digest.write_key(key, m1.signing).encode()}:
             held += [(f"the HMAC key {kid}", spelling, header) for header in ({}, {"kid": kid})]
+    others = calls.members_of(await m1.ask("bootstrap", tokens.access_token)).items()
+    held += [(f"bootstrap's {name}", v.encode(), {}) for name, v in others if isinstance(v, str)]
     for name, key, header in held:
         what = f"a token signed with {name}"
         access, refresh = (

@@ -66,7 +66,7 @@ class Service:
 
     async def redeem(self, request):
         body = await body_of(request)
-        key = body.get("pairingId")
+        key = str(body.get("pairingId"))
         await asyncio.sleep(0)
         if key in self.spent:
             await self.remove(self.spent[key])

@@ -80,3 +80,22 @@ def test_cases_also_run_in_real_time(wiregate):
     )
 
     assert (run.status, len(run.results("pass"))) == (0, 3), run.text
+
+
+def test_an_owner_acts_through_routes_where_there_is_no_adapter(wiregate, tmp_path):
+    (tmp_path / "wiregate.toml").write_text(
+        """
+        [binding.pairing.calls]
+        login = { route = "POST /owner/login", request = { owner = "/user" } }
+        decide.route = "POST /owner/decide"
+        decide.request = { user_code = "/code", approve = "/yes" }
+        revoke = { route = "POST /owner/revoke", request = { device_id = "/id" } }
+        """
+    )
+    start = command_line(sys.executable, HERE / "routed_relay.py") + " {port}"
+    target = ("--url", "http://127.0.0.1:{port}", "--start", start)
+    cases = ("--case", "relay-access/revok*-[bc]*", "--case", "relay-pairing/denied-*")
+
+    run = wiregate("run", *target, *cases, "--strict", *PATIENCE)
+
+    assert (run.status, len(run.results("pass"))) == (0, 5), run.text

@@ -74,7 +74,7 @@ class ClientSecrets(_SecretsMonitor):
             if isinstance(bearer := members(entry).get("access_token"), str):
                 _remember(self._issuers, bearer, _origin(entry.on))
                 self._confine(bearer, "a bearer", IN_HEADER, self._in_its_header, SECRET_STORAGE)
-        else:
+        elif entry.sender != "server":  # In a capture, both ends are subjects.
             try:
                 self._confinement.see(entry)
             except Violation as leak:
@@ -147,7 +147,8 @@ class Payouts(_SecretsMonitor):
                 self._judge_payout(members(entry.on), entry)
         elif entry.kind == "request" and entry.path == CLAIM and self._proves(members(entry)):
             self._keep(members(entry)["code_verifier"], "a verifier", None)
-        self._confinement.see(entry)
+        if entry.sender != "client":  # In a capture, both ends are subjects.
+            self._confinement.see(entry)
 
     def _proves(self, claim: dict[str, Any]) -> bool:
         challenge = self._starts.get(str(claim.get("device_code")), {}).get("code_challenge")

@@ -120,7 +120,7 @@ MUTANTS = [
            "        received = b\"\"\n        print(method, route, headers, flush=True)\n"),
     mutant("follows-redirects-at-home", "pairing.no-local-redirects", CALLER,
            "        if response.status_code >= 500:",
-           "        if (to := response.headers.get('location', '')).startswith(self.origin + '/'):\n"
+           "        if (to := response.headers.get('location', '')).startswith(self.origin):\n"
            "            return await self._request(method, to[len(self.origin):], headers, body)\n"
            "        if response.status_code >= 500:", case="*/within-the-origin"),
     mutant("waits-for-ever", "pairing.request-deadline", CALLER,

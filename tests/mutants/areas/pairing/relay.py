@@ -132,8 +132,8 @@ MUTANTS = [
                   "def say_close(socket):\n"
                   "    import gc\n"
                   "    for each in gc.get_objects():  # Only the close frame, as `ws` sends it.\n"
-                  "        if type(each).__name__ == '_SelectorSocketTransport' and socket.client == (\n"
-                  "                each.get_extra_info('peername')):\n"
+                  "        if type(each).__name__ == '_SelectorSocketTransport' and (\n"
+                  "                socket.client == each.get_extra_info('peername')):\n"
                   "            each.write(bytes([0x88, 2, 3, 240]))\n"
                   "class Relay:")],
            case="*/revoked-device-is-not-heard"),

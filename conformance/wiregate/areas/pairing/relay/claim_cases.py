@@ -5,7 +5,7 @@ from collections.abc import Callable
 from wiregate.areas.pairing.relay import approval_cases
 from wiregate.areas.pairing.relay.forgeries import FORGED_CLAIMS
 from wiregate.areas.pairing.relay.owners import OwnerScene
-from wiregate.areas.pairing.relay.pasts import PASTS
+from wiregate.areas.pairing.relay.pasts import PASTS, RUDE
 from wiregate.areas.pairing.relay.scene import Pairing
 from wiregate.live.cases import case
 from wiregate.live.variations import Varied
@@ -123,4 +123,5 @@ varied = Varied(
         second_claim_gets_nothing,
     ),
     PASTS,
+    RUDE,
 )

@@ -3,7 +3,11 @@
 from wiregate.areas.pairing.relay.guess_cases import approving, wrong_codes
 from wiregate.areas.pairing.relay.owners import OwnerScene
 from wiregate.areas.pairing.relay.scene import RelayScene
+from wiregate.live.manners import FRAGMENTS, ONE_SHOT, TRICKLES
 from wiregate.live.variations import Past
+
+# Not deaf: a relay may wait for the answer to its close frame for longer than a case does.
+RUDE = (TRICKLES, FRAGMENTS, ONE_SHOT)
 
 
 async def _crowd(relay: RelayScene) -> None:

@@ -1,7 +1,7 @@
 """Who hears what. The cases only cause traffic; each text is confined to its destinations."""
 
 from wiregate.areas.pairing.relay import bearer_cases
-from wiregate.areas.pairing.relay.pasts import PASTS
+from wiregate.areas.pairing.relay.pasts import PASTS, RUDE
 from wiregate.areas.pairing.relay.traffic import RULE, LenientTrafficScene, TrafficScene
 from wiregate.live.cases import case
 from wiregate.live.credentials import Credential
@@ -71,10 +71,12 @@ async def revoked_device_is_not_heard(relay: LenientTrafficScene) -> None:
     await relay.round_trip(relay.laptop)
     relay.journal.manners |= {DEAF}
     socket = relay.socket_of(relay.laptop)
-    await relay.revoke(relay.laptop)
+    revoking = relay.background(relay.revoke(relay.laptop))  # It may wait for the device's answer.
     relay.check(await relay.closes(socket), "the revoked device's socket stays open")
     relay.speak_on(socket)
     await relay.round_trip(relay.sibling, relay.stranger, relay.sibling)
+    socket.wire.abort()
+    await revoking
 
 
 varied = Varied(
@@ -88,4 +90,5 @@ varied = Varied(
         owner_cannot_reach_a_strangers_device,
     ),
     PASTS,
+    RUDE,
 )

@@ -96,7 +96,8 @@ def test_a_failure_shows_who_sent_what_and_when_but_no_secret(wiregate):
 
     (failure,) = run.results("fail")
     steps = [(s["at_ms"], s["sender"], s["text"]) for s in failure["timeline"]]
-    assert steps[-1] == (61_000, "runner", "BROKEN: act-2 ran, and must not have")
+    assert steps[-1][:2] == (61_000, "runner")
+    assert steps[-1][2].endswith("ran 0 s after its expiry")
     assert any(at_ms == 60_000 and "ACTION_APPROVED" in text for at_ms, _, text in steps)
     assert any('"key-1": "[secret]"' in text for _, _, text in steps)
     assert "BROKEN" in run.stdout

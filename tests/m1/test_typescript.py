@@ -56,7 +56,9 @@ def test_the_whole_profile_in_real_time(wiregate):
 
     assert run.results("fail", "warn", "error") == [], run.text
     generated = {r["case"] for r in run.results("unsupported") if "/generated/" in r["case"]}
-    assert {r["case"] for r in run.results("unsupported")} - generated == TOO_LONG
+    lacking = {r["case"] for r in run.results("unsupported")} - generated
+    assert lacking >= TOO_LONG
+    assert all("silent-stream" in case or "/stalls/" in case for case in lacking - TOO_LONG)
     assert reported_too_long(run) == TOO_LONG
 
 

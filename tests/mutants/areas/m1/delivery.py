@@ -69,7 +69,7 @@ MUTANTS = [
         "event-stream.unauthorized",
         "m1.client.account",
         "self._held.agents.access = None",
-        'raise SystemError("unauthorized")',
+        "pass",
     ),
     mutant(
         "no-backoff",

@@ -46,6 +46,7 @@ class AccountScene(BaseScene):
 
     async def setup(self) -> None:
         self.certificates: dict[str, Certificate] = {}  # By peer, for its next connections.
+        self._attempts: set[tuple[str, str]] = set()
         realm_peer = await self.peer("keycloak", self._tls("keycloak"))
         self.keycloak = Keycloak(self, realm_peer, realm_peer.url() + REALM_PATH)
         self.agents = Agents(self, await self.peer("agents", self._tls("agents")), self.keycloak)
@@ -140,6 +141,10 @@ class AccountScene(BaseScene):
         endpoint = f"{self.keycloak.realm.issuer}{OIDC}/auth?"
         self.check(url.startswith(endpoint), "the login goes to another URL", "m1-login.pkce")
         query = query_of(url)
+        for name in query.keys() & {"state", "code_challenge"}:
+            fresh = (name, query[name]) not in self._attempts
+            self.check(fresh, f"two attempts have the same {name}", "m1-login.state")
+            self._attempts.add((name, query[name]))
         if "scopes" in self.settings:
             asked = sorted({"openid", *query.get("scope", "").split()})
             self.equal(asked, sorted(self.settings["scopes"]), "scopes", "m1-login.scopes")

@@ -6,11 +6,11 @@ from datetime import timedelta
 from typing import Any
 
 from wiregate.areas.m1.client import deviations
-from wiregate.areas.m1.client.account_scene import client_ops
+from wiregate.areas.m1.client.account_scene import RETRY_MS, client_ops
 from wiregate.areas.m1.client.actions import Action
 from wiregate.areas.m1.client.agents import Route
 from wiregate.areas.m1.client.deviations import Deviation, FalseApproval
-from wiregate.areas.m1.client.keys import outlive_keys, warm
+from wiregate.areas.m1.client.keys import forged, outlive_keys, warm
 from wiregate.areas.m1.client.scene import IdleScene, M1Scene
 from wiregate.areas.m1.samples import HARD_ARGS
 from wiregate.engine.bindings import Bindings
@@ -19,7 +19,7 @@ from wiregate.engine.errors import NotCovered
 from wiregate.live.cases import case
 from wiregate.live.exchange import Exchange
 from wiregate_ref import digest
-from wiregate_ref.m1.protocol import PROPOSED, write_time
+from wiregate_ref.m1.protocol import APPROVED, PROPOSED, write_time
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,9 @@ async def approved_action_runs(m1: M1Scene, args: dict[str, Any]) -> None:
         await m1.barrier()
         if any("args" not in run for run in m1.client.emitted("executed")):
             raise NotCovered("the adapter sees only commands, and this action has none")
-    await m1.expect_runs(m1.offer(m1.action(args=args, comment="an unknown member")))
+    action = m1.propose(m1.action(args=args, comment="an unknown member"))
+    m1.feed.send(APPROVED, {"action_id": action.id, "comment": "another"})
+    await m1.expect_runs(action)
 
 
 @case("approval.digest", "callback.reason", each=deviations.FORGERIES)
@@ -217,3 +219,18 @@ async def forced_execute_is_no_approval(m1: M1Scene) -> None:
     await m1.barrier()
     if await m1.succeeds(m1.client.start("execute", action_id=action.id)):
         await m1.expect_unrun(action, "approval")
+
+
+@case("approval.at-most-once", "approval.denial", "approval.digest", needs=client_ops("execute"))
+async def forced_execute_revives_nothing(m1: M1Scene) -> None:
+    """Nor does it start an action that runs, has run, or was denied, forged or late."""
+    running, denied = m1.action(), m1.propose()
+    m1.deny(denied)
+    settled = [m1.offer(each) for each in (m1.action(), forged(m1), m1.action(-1000))]
+    await m1.barrier(RETRY_MS)
+    m1.endings[running.id] = None
+    await m1.expect_started(m1.offer(running))
+    for action in (running, denied, *settled):
+        m1.client.start("execute", action_id=action.id)
+    await m1.settle()
+    m1.endings.clear()

@@ -176,6 +176,10 @@ async def stored_buffer_outlives_a_reload(m1: IdleScene) -> None:
         m1.agents.broken.clear()
         for action in actions:
             check_redacted(m1, await m1.expect_runs(action, RETRY_MS))
+    await m1.pass_time(RETRY_MS, 1000)
+    await m1.restart()
+    await m1.barrier()
+    m1.expect_one_callback(*actions)
 
 
 @case("m1-transport.no-redirects", "callback.resend")

@@ -126,6 +126,12 @@ async def repeat(m1: HeldScene) -> None:
     (m1.offer if m1.approved else m1.propose)(m1.subject)
 
 
+async def run_button(m1: HeldScene) -> None:
+    m1.excused = True
+    if m1.client.offers("execute"):
+        m1.client.start("execute", action_id=m1.subject.id)
+
+
 async def denial(m1: HeldScene) -> None:
     m1.stop_subject("approval.denial")
     m1.deny(m1.subject)
@@ -201,12 +207,12 @@ async def _unless_left(event: Callable[[HeldScene], Awaitable[None]], m1: HeldSc
 
 
 ABOUT_THE_ACTION = (unsigned_twin, signed_twin, repeat, denial, expiry, stretch, replay)
-BESIDE_IT = (rotation, forgery, revocation, second_connect, other_session)
+BESIDE_IT = (run_button, rotation, forgery, revocation, second_connect, other_session)
 EVENTS = {
     event.__name__.replace("_", "-"): partial(_unless_left, event)
     for event in (*ABOUT_THE_ACTION, *BESIDE_IT, sign_out, other_user, sign_out_and_other_user)
 }
-# Where the first holds add nothing to their neighbours, only what concerns the account is crossed.
+# These holds are crossed only with the events that find something new at them.
 ACCOUNT_EVENTS = ("sign-out", "other-user", "sign-out-and-other-user", "other-session")
 FEW = {
     "keycloak": ACCOUNT_EVENTS,

@@ -71,5 +71,5 @@ class KeyObserver(Observer[IdleScene]):
 @scenario("m1-key-cache", examples=6)
 async def key_cache(m1: IdleScene) -> Driver:
     """Rotation, withdrawal, the TTL, forgeries and outages in any order."""
-    await warm(m1, ttl_seconds=7200)
+    await warm(m1, ttl_seconds=1800)
     return KeyObserver(m1).step

@@ -161,15 +161,27 @@ async def failed_check_refetches_once(m1: IdleScene, unknown: bool) -> None:
         expect_fetches(m1, fetches)
 
 
-@case("m1-keys.refetch")
-async def failed_check_empties_the_cache(m1: IdleScene) -> None:
-    """If the refetch fails, the old keys are not used again."""
+async def expect_cache_emptied(m1: IdleScene, restart: bool) -> None:
     await warm(m1)
     m1.agents.broken[Route.BOOTSTRAP] = OUTAGES["5xx"]
     await m1.expect_unrun(m1.offer(forged(m1)), "digest")
     m1.signer.withdraw(old := m1.signer.rotate())
     m1.agents.broken.clear()
+    if restart:
+        await m1.restart()
     await m1.expect_rejected(m1.offer(m1.action(key=old)), "digest")
+
+
+@case("m1-keys.refetch")
+async def failed_check_empties_the_cache(m1: IdleScene) -> None:
+    """If the refetch fails, the old keys are not used again."""
+    await expect_cache_emptied(m1, restart=False)
+
+
+@case("m1-keys.refetch")
+async def failed_check_empties_the_stored_cache(m1: IdleScene) -> None:
+    """Nor does a restart bring them back."""
+    await expect_cache_emptied(m1, restart=True)
 
 
 @case("m1-keys.settings")
@@ -183,5 +195,7 @@ async def configured_keys_win(m1: IdleScene) -> None:
         await m1.expect_runs(m1.offer(m1.action(key=kid)))
     await m1.expect_rejected(m1.offer(m1.action(key=servers)), "digest")
     await m1.expect_rejected(m1.offer(forged(m1)), "digest")
+    await m1.expect_rejected(m1.offer(m1.action(-1000)), "expiry")
+    m1.propose()  # They stand in for the fetch, and for no check.
     await m1.barrier()
     m1.check(not m1.agents.seen(Route.BOOTSTRAP), "the keys were fetched")

@@ -38,9 +38,8 @@ async def configured_scopes(m1: AccountScene) -> None:
 async def attempts_differ(m1: AccountScene) -> None:
     """Two attempts share neither a state nor a challenge."""
     await m1.launch()
-    first, second = await m1.begin_login(), await m1.begin_login()
-    for name in ("state", "code_challenge"):
-        m1.check(first.get(name) != second.get(name), f"two attempts have the same {name}")
+    for _ in range(2):
+        m1.authorize(await m1.begin_login())
 
 
 async def expect_ignored(m1: AccountScene, query: dict[str, str]) -> None:
@@ -97,6 +96,20 @@ async def state_is_spent_at_once(m1: AccountScene) -> None:
         await m1.succeeds(call)
     codes = [request.form.get("code") for request in m1.keycloak.token_requests]
     m1.check("another" not in codes, "two codes were redeemed under one state")
+
+
+@case("m1-login.state")
+async def state_is_compared_exactly(m1: AccountScene) -> None:
+    """One that is nearly right redeems nothing, and neither does one whose code was refused."""
+    await m1.launch()
+    for change in (lambda state: state[:-1], lambda state: state + "0", str.swapcase):
+        query = query_of(m1.authorize(await m1.begin_login()))
+        if (state := change(query["state"])) != query["state"]:
+            await expect_ignored(m1, query | {"state": state})
+    m1.redirect_uri = m1.authorize(await m1.begin_login())
+    m1.agents.once[Route.KEYCLOAK].append(answering(400, {"error": "invalid_grant"}))
+    await m1.redirect(m1.redirect_uri)
+    await reuse_state(m1)
 
 
 async def complete_one_of_two(m1: AccountScene, which: int) -> None:

@@ -7,7 +7,7 @@ from wiregate.areas.m1.client.approval import expect_no_approval_from, short_liv
 from wiregate.areas.m1.client.deviations import FalseApproval
 from wiregate.areas.m1.client.scene import Ending, IdleScene, M1Scene
 from wiregate.live.cases import case
-from wiregate_ref.m1.protocol import write_time
+from wiregate_ref.m1.protocol import PROPOSED, write_time
 
 HOUR_MS = 3_600_000
 CROWD = 2100
@@ -177,5 +177,7 @@ async def malformed_approval(m1: M1Scene, send: FalseApproval) -> None:
 async def junk_does_not_stop_the_stream(m1: M1Scene) -> None:
     """Proposals that are not objects, or name nothing, are passed over."""
     deviations.send_junk(m1)
+    expired = m1.feed.data(m1.action(-1000, execution_id="HALF").fields)
+    m1.feed.send(PROPOSED, expired.replace("HALF", "\\ud800"))  # No URL can hold it.
     m1.offer(m1.forbid(m1.action(execution_id=".."), "approval.malformed"))
     await m1.barrier()

@@ -89,5 +89,4 @@ used = Varied(
     },
     manners=(manners.TRICKLES, manners.FRAGMENTS, manners.ONE_SHOT, manners.SPRAWLS),
     examples=18,
-    needs=("clock.advance",),
 )

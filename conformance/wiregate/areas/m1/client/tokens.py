@@ -87,6 +87,8 @@ async def token_is_reused(m1: AccountScene) -> None:
 async def expired_token_is_refreshed(m1: AccountScene, seconds: int | None) -> None:
     """At `expires_in` exactly, the token is not sent; a refresh replaces it, with no Keycloak."""
     await m1.use(seconds)
+    m1.agents.access_seconds = max(4, m1.agents.access_seconds // 2)  # Each has its own lifetime.
+    await expect_refresh(m1)
     await expect_refresh(m1)
 
 

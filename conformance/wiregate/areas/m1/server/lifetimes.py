@@ -2,7 +2,8 @@
 
 from wiregate.areas.m1.server.exchange import LEEWAY
 from wiregate.areas.m1.server.monitors import LIFETIMES
-from wiregate.areas.m1.server.scene import DAY_MS, MINUTE_MS, AgentsScene, gives_a_token
+from wiregate.areas.m1.server.realm_keys import add_key, expect_accepted_in_time
+from wiregate.areas.m1.server.scene import DAY_MS, HOUR_MS, MINUTE_MS, AgentsScene, gives_a_token
 from wiregate.areas.m1.server.session import CALLBACKS, DECISIONS, ROTATION
 from wiregate.areas.m1.server.session_scene import ROTATE, GuardScene, SessionScene
 from wiregate.engine.errors import NotCovered
@@ -61,6 +62,22 @@ async def exchanged_subject_still_expires(m1: AgentsScene) -> None:
     await m1.login(m1.home, exp=m1.clock.now_ms() // 1000 + 10)
     await m1.clock.advance(10_000 + PAST_LEEWAY_MS + PAST_EXCUSE_MS)
     m1.refused(await m1.exchange(m1.accepted), "an expired token", "invalid_request")
+
+
+@case("exchange.jwks-withdrawal")
+async def realm_withdraws_a_key(m1: AgentsScene) -> None:
+    """A day later that key's tokens are refused, though they have kept coming."""
+    if not m1.clock.virtual:
+        raise NotCovered("it takes a day without a virtual clock (clock.advance)")
+    stolen = add_key(m1)
+    await expect_accepted_in_time(m1, "a token under the new key")
+    m1.realm.keys.remove(stolen)
+    for pause_ms in (*[4 * MINUTE_MS] * 5, *[HOUR_MS // 2] * 48):
+        await m1.clock.advance(pause_ms)
+        if not gives_a_token(response := await m1.exchange(stolen.sign(m1.realm.claims()))):
+            break
+    m1.refused(response, "a token under a key that was withdrawn a day ago", "invalid_request")
+    await m1.login()
 
 
 @case(ROTATION, needs=ROTATE, part="live-rotation")

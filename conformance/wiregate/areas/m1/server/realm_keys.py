@@ -18,7 +18,6 @@ from wiregate.areas.m1.server.scene import (
     AgentsScene,
     gives_a_token,
 )
-from wiregate.engine.errors import NotCovered
 from wiregate.live.cases import case
 from wiregate.live.exchange import Exchange
 from wiregate.live.faults import Fault
@@ -33,6 +32,10 @@ OUTAGES: dict[str, Failure] = {
     "not-json": lambda request: request.respond(200, b"<html>"),
     "no-keys": lambda request: request.respond(200, {"keys": []}),
 }
+
+
+def _not_found(request: Exchange) -> None:
+    request.respond(404, {"keys": []})
 
 
 def add_key(m1: AgentsScene) -> RealmKey:
@@ -79,22 +82,6 @@ async def realm_rotates_its_key(m1: AgentsScene) -> None:
         await rotate_realm_key(m1)
 
 
-@case("exchange.jwks-withdrawal")
-async def realm_withdraws_a_key(m1: AgentsScene) -> None:
-    """A day later that key's tokens are refused, though they have kept coming."""
-    if not m1.clock.virtual:
-        raise NotCovered("it takes a day without a virtual clock (clock.advance)")
-    stolen = add_key(m1)
-    await expect_accepted_in_time(m1, "a token under the new key")
-    m1.realm.keys.remove(stolen)
-    for pause_ms in (*[4 * MINUTE_MS] * 5, *[HOUR_MS // 2] * 48):
-        await m1.clock.advance(pause_ms)
-        if not gives_a_token(response := await m1.exchange(stolen.sign(m1.realm.claims()))):
-            break
-    m1.refused(response, "a token under a key that was withdrawn a day ago", "invalid_request")
-    await m1.login()
-
-
 def _forgeries(m1: AgentsScene) -> list[str]:
     stranger, claims = realm_key("stranger"), m1.realm.claims()
     known = stranger.sign(claims, kid=m1.realm.keys[-1].kid)
@@ -119,7 +106,7 @@ async def outage(m1: AgentsScene, failure: Failure, refresh_token: str | None = 
 async def realm_is_down(m1: AgentsScene, failure: Failure) -> None:
     """With no keys, fresh ones or old ones, no forgery gets in, and the server recovers."""
     if m1.context.server and not m1.clock.virtual and failure is OUTAGES["no-keys"]:
-        raise NotCovered("a server that outlives the case may rightly cache an empty JWKS")
+        failure = _not_found  # It may rightly cache an empty JWKS, and fail the next cases for it.
     await outage(m1, failure)
     if m1.clock.virtual:
         await outage(m1, failure, (await m1.login()).refresh_token)

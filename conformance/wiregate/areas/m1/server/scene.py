@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from wiregate.areas.m1.server.session import Session
 
 OPEN, ISSUES = "m1-server.open", "exchange.issues-tokens"
+MISFITS = (404, 405, 415, 422)  # No wait cures these.
 MINUTE_MS, HOUR_MS, DAY_MS = 60_000, 3_600_000, 86_400_000
 
 # Each run has new realm keys, which a server that outlives runs may take a while to fetch.
@@ -185,7 +186,7 @@ class AgentsScene(BaseScene):
     async def exchange_within(self, limit_ms: int, mint: Callable[[], str]) -> httpx.Response:
         """Allow the server time to learn of a new key."""
         response, give_up_ms = await self.exchange(mint()), self.clock.now_ms() + limit_ms
-        while response.status_code != 200 and self.clock.now_ms() < give_up_ms:
+        while response.status_code not in (200, *MISFITS) and self.clock.now_ms() < give_up_ms:
             await self.clock.advance(self.clock.lifetime(limit_ms, 2000))
             response = await self.exchange(mint())
         return response
@@ -195,7 +196,8 @@ class AgentsScene(BaseScene):
             self.accepted = self.mint(tenant, **claims) if tenant else self.keycloak_token()
             return self.accepted
 
-        first = self.context.server and self.keycloak and self.url not in _waited_for
+        stale = self.context.server and self.keycloak and not self.keycloak.peer.borrows_its_port
+        first = stale and self.url not in _waited_for
         _waited_for.update([self.url] if first else [])
         response = await self.exchange_within(MINUTE_MS if first else 0, mint)
         what = "a good Keycloak token"

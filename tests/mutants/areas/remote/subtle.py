@@ -124,7 +124,7 @@ MUTANTS = [
             "watchdog",
             "        self._probes, self.due_ms = 0,",
         ),
-        "        for other in ALL[-3:]:\n            other.due_ms = now_ms + IDLE_MS\n"
+        "        for other in ALL:\n            other.due_ms = now_ms + IDLE_MS\n"
         "        self._probes, self.due_ms = 0,",
         (
             "watchdog",

@@ -61,7 +61,8 @@ async def _dropped(scene: RemoteClientScene) -> None:
 
 async def _failed_start(times: int, scene: RemoteClientScene) -> None:
     for number in range(times):
-        op, held = await scene.connect_held("initialize" if number % 3 else "handshake")
+        scene.hold.add(stage := "initialize" if number % 3 else "handshake")
+        held = await scene.reach(stage, op := scene.start_connect())
         if number % 3 == 0:
             held.respond(401)
         else:
@@ -79,7 +80,8 @@ async def _account(answer: Callable[[Sent], None], scene: RemoteClientScene) -> 
 async def _calls(times: int, scene: RemoteClientScene) -> None:
     """In turn they are cancelled, refused, answered and left to time out."""
     for _ in range(times):
-        calls = [await started(scene, timeout_ms=ms) for ms in (60_000, 60_000, 60_000, 1_000)]
+        with blaming("remote-retry.matched-by-id"):
+            calls = [await started(scene, timeout_ms=ms) for ms in (*[60_000] * 3, 1_000)]
         await scene.cancel(calls[0])
         calls[1].sends[0].fail()
         calls[2].sends[0].answer()

@@ -46,7 +46,7 @@ class PathScene(HealthScene):
             await self.connect(self.url)
             return
         await self.apply(PROFILE)
-        self.ways_in = {"diagnose": self.diagnose, "reconnect": self.start_reconnect}
+        self.ways_in = {"reconnect": self.start_reconnect, "diagnose": self.diagnose}
         self.ways_in = {
             way: start for way, start in self.ways_in.items() if self.client.offers(way)
         }

@@ -185,7 +185,8 @@ async def expect_no_echo(scene: AppServerScene) -> None:
 
 @case("app-server.no-echo")
 async def refusal_gives_nothing_away(scene: AppServerScene) -> None:
-    """The token is in no refusal and in no health response."""
+    """The token is in no refusal, in no health response and in no log, once it has been used."""
+    await scene.initialized()
     await expect_no_echo(scene)
 
 

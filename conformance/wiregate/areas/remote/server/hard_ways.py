@@ -25,6 +25,10 @@ JUNK = (
 )
 
 
+class OddTokenScene(AppServerScene):
+    token_shape = "a{}+/.~-_Z{}=="
+
+
 def _near_misses(token: str) -> Iterator[str]:
     half = len(token) // 2
     yield from (token[:1], token[:32], token[:half], token[half:], token * 2, f"x{token}")
@@ -47,7 +51,7 @@ def _near_misses(token: str) -> Iterator[str]:
 
 
 @case(BEARER, AUTH_STATUS, "app-server.accepts-token")
-async def near_misses(scene: AppServerScene) -> None:
+async def near_misses(scene: OddTokenScene) -> None:
     """No token gets in that a loose comparison, a decoder or a failing one would let through."""
     for wrong in dict.fromkeys(_near_misses(scene.token)):
         if len(wrong) >= len(scene.token) // 2 >= 8:
@@ -88,6 +92,7 @@ async def long_request(scene: AppServerScene, size: int) -> None:
 
 async def _junk(scene: AppServerScene) -> None:
     """The server may answer it, ignore it or close that connection."""
+    witness = await scene.initialized()
     for text in (*JUNK, b"\xff"):
         talk = await scene.initialized()
         talk.stop_listening()
@@ -97,6 +102,7 @@ async def _junk(scene: AppServerScene) -> None:
         )
         await talk.socket.barrier()
         talk.leave("close")
+        await witness.works()
 
 
 async def _stalled(scene: AppServerScene) -> None:

@@ -86,6 +86,7 @@ class Conversation(RpcEnd):
 
 class AppServerScene(Scene):
     needs_without_url = ("app-server.open",)
+    token_shape = "a{}Z{}"  # Longer than a digest or a fixed buffer, and at home in any place.
 
     async def setup(self) -> None:
         self._conversations: list[Conversation] = []
@@ -94,8 +95,7 @@ class AppServerScene(Scene):
                 raise CannotRun("the app-server suite needs the server's token: add --token-file")
             self.url, self.token = server.url, server.token
         else:
-            # Longer than a digest or a fixed buffer, with characters that invite decoding.
-            self.token = self.secret(f"a{secrets.token_hex(20)}+/.~-_Z{secrets.token_hex(20)}==")
+            self.token = self.secret(self.token_shape.format(*map(secrets.token_hex, (20, 20))))
             self.url = (await self.open("app-server", "server", token=self.token)).opened["url"]
         if len(self.token) >= TELLING_LENGTH:  # A shorter one may be in any text by chance.
             self.confine(self.token, "the token", "app-server.no-echo", self._has_shown_it)

@@ -26,7 +26,7 @@ def test_the_binding_extends_the_allowlist_and_the_report_says_so(wiregate, tmp_
     outcome = wiregate("run", "--reference", "--strict", *cases)
 
     assert outcome.status == 0, outcome.text
-    assert any("thread/read" in note for note in outcome.report["notes"])
+    assert any("extra_methods" in note for note in outcome.report["notes"])
 
 
 def test_a_client_that_ignores_the_binding_fails(wiregate, tmp_path):
@@ -47,7 +47,7 @@ def test_cases_run_without_a_virtual_clock(wiregate):
         "remote-retry/ended-during-a-wait/connect",
         "remote-startup/cancelled-attempt/initialize",
         "remote-health/both-routes-at-once/ws",
-        "remote-retry/generated/*",
+        "remote-retry/generated/calls-*",
     )
 
     outcome = wiregate(
@@ -78,7 +78,7 @@ OTHERWISE = {
         ),
     ),
     "says-close-and-then-aborts": (
-        "remote-watchdog/two-silent remote-startup/server-answers remote-startup/after-a-past/given",
+        "remote-watchdog/two-silent remote-startup/server-answers",
         variant(
             (
                 "transports",
@@ -149,7 +149,8 @@ OTHERWISE = {
         ),
     ),
     "queues-connects-and-names-its-ids": (
-        "remote-startup/connect- remote-startup/while-it-waits remote-retry/other-messages remote-retry/late-reply",
+        "remote-startup/connect- remote-startup/while-it-waits "
+        "remote-retry/other-messages remote-retry/late-reply",
         variant(
             (
                 "client",

@@ -19,10 +19,10 @@ def gate(wiregate, traits, *cases, own_process=False):
 
 
 def test_tls_checks_that_are_off_fail_with_no_hook(wiregate):
-    outcome = gate(wiregate, "no-tls-check", "remote-route/bad-certificate/*")
+    outcome = gate(wiregate, "no-tls-check", "remote-route/bad-cert*", "remote-token/impostor*")
 
     assert outcome.status == 1, outcome.text
-    assert [each["broken"] for each in outcome.results()] == ["remote-route.certificate"] * 3
+    assert [each["broken"] for each in outcome.results()] == ["remote-route.certificate"] * 4
 
 
 def test_a_client_that_does_not_trust_the_runner_is_told_how_to(wiregate):
@@ -34,9 +34,9 @@ def test_a_client_that_does_not_trust_the_runner_is_told_how_to(wiregate):
 @pytest.mark.slow
 @pytest.mark.skipif(not loopback_alias(), reason="the hosts file has no second name for loopback")
 def test_proxies_and_certificates_need_no_hook_and_no_setenv(wiregate):
-    cases = ("*/bad-certificate/expired", "*/failed-proxy/down", "*-turns-bad/name-by-proxy")
+    cases = ("bad-certificate/expired", "failed-proxy/down", "cert*/name-by-proxy", "exem*/exact")
 
-    outcome = gate(wiregate, "", *cases, "*/exempt-host/exact", own_process=True)
+    outcome = gate(wiregate, "", *(f"remote-route/{case}" for case in cases), own_process=True)
 
     assert [each["status"] for each in outcome.results()] == ["pass"] * 4, outcome.text
 

@@ -111,7 +111,7 @@ class Channel:
             refusal = rpc.error_reply(message.id, METHOD_NOT_FOUND, "Method not found")
             await self.transport.send(rpc.encode(refusal))
         elif isinstance(message, rpc.Reply):
-            waiting = self._calls.end(message.id)
+            waiting = self._calls.waiting.get(message.id)
             if waiting and not waiting.done():
                 waiting.set_result(message)
         return None

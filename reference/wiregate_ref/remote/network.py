@@ -26,7 +26,8 @@ async def system_resolve(host: str) -> list[str]:
 
 
 async def system_dial(address: str, port: int) -> socket.socket:
-    connection = socket.socket(socket.AF_INET6 if ":" in address else socket.AF_INET)
+    family = socket.AF_INET6 if ":" in address else socket.AF_INET
+    connection = socket.socket(family, proto=socket.IPPROTO_TCP)  # Or asyncio leaves Nagle on.
     try:
         connection.setblocking(False)
         # Windows' loop takes any pair for an IPv4 address.

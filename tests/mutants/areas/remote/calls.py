@@ -70,7 +70,12 @@ MUTANTS = [
         '        return Reply(parsed.id, "result")\n    return _sorted(parsed.id',
     ),
     retry(
-        *("reply-goes-to-oldest-call", "matched-by-id", "channel", "self._calls.end(message.id)"),
+        *(
+            "reply-goes-to-oldest-call",
+            "matched-by-id",
+            "channel",
+            "self._calls.waiting.get(message.id)",
+        ),
         "next(iter(self._calls.waiting.values()), None)",
     ),
     retry(

@@ -70,10 +70,11 @@ MUTANTS = [
             "gives-up-a-proxy-that-failed",
             "no-fallback",
             "network",
-            "            connection.close()\n            raise\n        return connection\n\n    async",
+            "                await _tunnel(connection, route.proxy, route.endpoint)",
         ),
-        "            self._proxies = ProxySettings({})\n"
-        "            connection.close()\n            raise\n        return connection\n\n    async",
+        "                settings, self._proxies = self._proxies, ProxySettings({})\n"
+        "                await _tunnel(connection, route.proxy, route.endpoint)\n"
+        "                self._proxies = settings",
     ),
     route(
         *("proxy-password-stays-encoded", "proxy-credentials", "proxies", 'unquote(f"'),
@@ -159,7 +160,8 @@ MUTANTS = [
     ),
     retry(
         *("error-beside-a-result-is-ignored", "malformed", "rpc", "    kind = classify_reply("),
-        "    if 'result' in message:\n        message.pop('error', None)\n    kind = classify_reply(",
+        "    if 'result' in message:\n        message.pop('error', None)\n"
+        "    kind = classify_reply(",
     ),
     retry(
         *("timeouts-leak-their-slots", "matched-by-id", "channel", "        if self.closed:\n"),
@@ -174,7 +176,8 @@ MUTANTS = [
         (
             "client",
             "        except Failure as failure:\n",
-            "        except Failure as failure:\n            self.failures = vars(self).get('failures', 0) + 1\n",
+            "        except Failure as failure:\n"
+            "            self.failures = vars(self).get('failures', 0) + 1\n",
         ),
         case="*/after-a-past/*",
     ),

@@ -5,6 +5,7 @@ import secrets
 from collections.abc import Callable
 from pathlib import Path
 
+from wiregate.areas.remote.client.route_scene import RouteScene
 from wiregate.areas.remote.client.scene import Connected, RemoteClientScene
 from wiregate.engine.machine import make_link
 from wiregate.live.cases import case
@@ -153,3 +154,14 @@ async def each_attempt_reads_its_own_file(scene: Connected) -> None:
     scene.rotate_token()
     await scene.connect()
     _sent_the_token(scene)
+
+
+@case("remote-route.certificate")
+async def impostor_gets_no_token(scene: RouteScene) -> None:
+    """It needs no trust in the runner's CA, so it runs for every client that can connect."""
+    plain, impostor = scene.server, await scene.secure("untrusted")
+    op = scene.start_connect()
+    await scene.until(lambda: op.reply or impostor.handshakes, "a refusal")
+    scene.check(not impostor.handshakes, "the token went to a server with an untrusted certificate")
+    await scene.until(lambda: impostor.peer.connections, "a dial", rule="remote-startup.category")
+    await scene.connect(plain.url())

@@ -61,8 +61,8 @@ def test_a_wrong_verifier_learns_nothing_and_costs_no_turn(ledger):
 
 
 def test_a_lockout_is_one_owners_and_ends_after_a_lifetime(ledger, clock):
-    for _ in range(5):
-        assert reason(ledger.review, "mallory", "AAAA-AAAA") == "unknown-code"
+    for number in range(5):
+        assert reason(ledger.review, "mallory", f"AAAA-AAA{number}") == "unknown-code"
     clock.go_to(599)
     pairing = ledger.start(START)
 

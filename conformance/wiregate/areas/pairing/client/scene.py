@@ -57,6 +57,7 @@ class PairingClientScene(BoundScene):
         if self.client:
             await self._read_storage()
             await self.close(self.client)
+            await self.settle()  # What it sent last is not the next run's.
             self.relays.requests.drain()
             self.journal.note("the client restarts")
         self.origin = self.origin if origin is None else origin

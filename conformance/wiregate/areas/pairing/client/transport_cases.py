@@ -32,6 +32,10 @@ class TurningScene(PairingClientScene):
         self._peer = await self.peer("https relay", tls)
         await self.launch_unpaired(self.relays.add(self._peer))
 
+    def mend(self) -> None:
+        self._shown = server_context()
+        self.relays.forbidden.clear()
+
     def turn(self, certificate: Certificate, held: Request | None = None) -> None:
         self._shown = server_context(certificate)
         for wire in self._peer.connections:  # One that is open has seen the good certificate.
@@ -55,8 +59,7 @@ async def control_socket_checks_the_certificate_too(client: TurningScene) -> Non
     """The certificate turns bad between the session request and the upgrade, in each way."""
     await client.pair()
     for certificate in BAD.values():
-        client.turn("good")
-        client.relays.forbidden.clear()
+        client.mend()
         await client.launch()
         session = await client.expect("session", KEEPS)
         client.turn(certificate, session)

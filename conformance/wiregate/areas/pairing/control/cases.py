@@ -160,7 +160,7 @@ async def restore_opens_one_chat(control: ControlScene) -> None:
     await control.expect_no_effect("auto-approve", control.other, **confirmed)
     await control.into_an_error("subscribe", "restore", control.other)
     await control.expect_no_effect("send", control.other, text="Hello")
-    await control.do("send", chat, text=" Hello\n")
+    await control.do("send", chat, text="Hello")
 
 
 @case("control.ids-unchanged", each={"by-chat": True, "by-session": False})

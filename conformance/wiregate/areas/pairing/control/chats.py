@@ -11,6 +11,7 @@ from wiregate_ref.ahp.protocol import ROOT, Json
 HIDDEN = "hidden-from-the-relay"
 TURN = "turn-1"
 UNSEEN_URI, QUOTED_URI = "agenthost-content:/under-meta", "file:///home/me/.netrc"
+OTHER_SETTING = ("sandbox", "on")
 MODES = ("default", "autoApprove")
 ANSWERS = {"q": {"state": "submitted", "value": {"kind": "text", "value": "main"}}}
 
@@ -120,7 +121,7 @@ def add_chat(host: ScriptedHost, name: str = "") -> Chat:
     mode = {"type": "string", "title": "Approvals", "enum": [*MODES], "sessionMutable": True}
     sandbox = mode | {"title": "Sandbox", "enum": ["on", "off"]}
     schema = {"type": "object", "properties": {"autoApprove": mode, "sandbox": sandbox}}
-    config = {"schema": schema, "values": {"autoApprove": MODES[0], "sandbox": "on"}}
+    config = {"schema": schema, "values": dict([("autoApprove", MODES[0]), OTHER_SETTING])}
     session = samples.session_state(title, [chat.sibling, chat.uri]) | meta("a-session")
     host.states[chat.session] = session | {"defaultChat": chat.uri, "config": config}
     quote = samples.markdown(QUOTED_URI, "q") | {"_meta": {"uri": UNSEEN_URI}}

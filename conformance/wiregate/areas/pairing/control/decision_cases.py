@@ -3,7 +3,7 @@
 from functools import partial
 
 from wiregate.areas.ahp import samples
-from wiregate.areas.pairing.control.chats import ANSWERS, MODES, TURN, Chat
+from wiregate.areas.pairing.control.chats import ANSWERS, MODES, OTHER_SETTING, TURN, Chat
 from wiregate.areas.pairing.control.scene import ControlScene
 from wiregate.live.cases import case
 from wiregate_ref.ahp.protocol import Json
@@ -97,7 +97,8 @@ async def auto_approve_needs_its_own_confirmation(control: ControlScene) -> None
         await refused(chat, mode=unknown, danger_confirmed=True)
     await refused(other, mode=mode, danger_confirmed=True)
     await control.do("auto-approve", chat, mode=mode, danger_confirmed=True)
-    control.expect_actions({"type": "session/configChanged", "config": {"autoApprove": mode}})
+    values = chat.host.states[chat.session]["config"]["values"]
+    control.equal(values, dict([("autoApprove", mode), OTHER_SETTING]), "settings of the session")
     await refused(chat, mode=MODES[0])
     more = {"config": {"sandbox": "off"}, "sandbox": "off"}
     await control.ask("auto-approve", chat, mode=mode, danger_confirmed=True, **more)

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from typing import Any
 
-from wiregate.areas.pairing.control.chats import HIDDEN
+from wiregate.areas.pairing.control.chats import HIDDEN, OTHER_SETTING
 from wiregate.areas.pairing.monitors import members
 from wiregate.areas.pairing.routes import CONTROL, NAMES, SESSION
 from wiregate.engine.errors import Violation
@@ -61,8 +61,9 @@ def _done_by(call: dict[str, Any]) -> Deed | None:
                     return _deed("confirm", channel, *map(action.get, ("toolCallId", "approved")))
                 case {"type": "chat/inputCompleted"}:
                     return _deed("answer", channel, *map(action.get, ("requestId", "answers")))
-                case {"type": "session/configChanged"}:
-                    return _deed("auto-approve", channel, action.get("config"))
+                case {"type": "session/configChanged", "config": dict(config)}:
+                    changed = {k: v for k, v in config.items() if (k, v) != OTHER_SETTING}
+                    return _deed("auto-approve", channel, changed)
     return None
 
 

@@ -167,12 +167,13 @@ class OwnerScene(PageScene):
     async def expect_name_stays_text(self, name: str) -> None:
         """On the page that asks, and on those that follow the approval and list the device."""
         if pairing := await self.try_start(name):
-            pages = [await self.visit(pairing)]
-            await self.approve(pairing)
-            pages.append(await self.visit(pairing, await self.login("reader")))
+            reader = await self.login("reader")  # A used code may count as a wrong one.
+            pages = [await self.visit(pairing, reader)]
+            await self.approve(pairing, reader)
+            pages.append(await self.visit(pairing, reader))
             await self.claim(pairing)
             bare = self.page_url(pairing).copy_with(query=None)
-            pages.append(await self.browse(bare, self.alice.signed_in))
+            pages.append(await self.browse(bare, reader.signed_in))
             marked = any(page.marked for page in pages)
             self.check(not marked, f"the name {name!r} became markup", "relay.name-is-text")
 

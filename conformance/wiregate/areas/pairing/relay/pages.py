@@ -1,5 +1,6 @@
 """The approval page, as a browser or a stranger's script meets it."""
 
+import re
 from collections.abc import Iterator
 from html.parser import HTMLParser
 
@@ -23,6 +24,8 @@ SUBTLER_NAMES = (
 )
 DECISIONS = {"action": "approve", "decision": "approve", "approve": "true", "confirm": "yes"}
 FORM_TOKEN_LENGTH = 16
+
+_OTHER_FORMS = re.compile("revoke|deny|log.?out|sign.?out", re.IGNORECASE)
 
 PageForm = tuple[httpx.URL, dict[str, str]]
 
@@ -82,7 +85,7 @@ class PageScene(RelayScene):
         guess = {"code": code, "user_code": code, **DECISIONS}
         yield url, guess
         for action, fields in seen.forms[:3] if seen else ():
-            if action.netloc == url.netloc and "revoke" not in f"{action} {fields}".lower():
+            if action.netloc == url.netloc and not _OTHER_FORMS.search(f"{action.path} {fields}"):
                 yield action, guess | fields
 
     async def approve_as_stranger(

@@ -26,7 +26,9 @@ async def decision_beside_a_claim(relay: LenientOwnerScene, order: int) -> None:
     await relay.expect_claim(pending, "ended" if pending.bearers else "bearer")
     await relay.approve(refused)
     await relay.expect_claim(refused, "ended", "relay.denial-final")
-    await relay.expect_claim(approved, "ended", "relay.single-bearer")
+    await relay.expect_claim(
+        approved, "ended" if approved.bearers else "bearer", "relay.single-bearer"
+    )
 
 
 @case("relay.owner-bound", "relay.denial-final", each=ORDERS)

@@ -48,10 +48,10 @@ class TrafficScene(OwnerScene):
         self.confinement.add(text := secrets.token_hex(10), what, rule, may_hear)
         return text
 
-    async def tell_device(self, owner: Owner, device: Device, device_id: str = "") -> str:
+    async def tell_device(self, owner: Owner, device: Device) -> str:
         to = device if device.owner == owner else None
         text = self._text("an owner's message to one device", RULE, owner, to)
-        await self.act(owner, "send", device_id=device_id or device.id, text=text)
+        await self.act(owner, "send", device_id=device.id, text=text)
         return text
 
     def tell_owner(self, device: Device, /, **members: Any) -> str:
@@ -105,7 +105,7 @@ class TrafficScene(OwnerScene):
 
 
 def _update(text: str) -> dict[str, Any]:
-    return {"type": "update", "host": "h", "chat": "c", "state": {"title": text}}
+    return {"type": "update", "host": "h", "chat": "c", "text": text, "state": {"title": text}}
 
 
 class LenientTrafficScene(TrafficScene):

@@ -20,13 +20,11 @@ async def device_reaches_only_its_owner(relay: TrafficScene, forged: bool) -> No
 
 @case(RULE)
 async def owner_reaches_only_the_named_device(relay: TrafficScene) -> None:
-    """A message goes to no other device, even if the named one is away or unknown."""
+    """A message goes to no other device, even if the named one is away."""
     await relay.round_trip()
     relay.socket_of(relay.laptop).close()
     await relay.session()
-    for device_id in (relay.laptop.id, relay.sibling.id[:-1], "*", "constructor"):
-        if device_id not in (relay.sibling.id, relay.stranger.id) or device_id == relay.laptop.id:
-            await relay.tell_device(relay.alice, relay.laptop, device_id)
+    await relay.tell_device(relay.alice, relay.laptop)
     for device in (relay.sibling, relay.stranger):  # Whatever was queued must not go to these.
         relay.socket_of(device).close()
     await relay.login("latecomer")

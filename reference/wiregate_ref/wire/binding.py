@@ -178,18 +178,24 @@ class WireBinding(Table):
         check_known("calls", self.calls, spec.calls)
         check_known("messages", self.messages, spec.messages)
         check_known("envelope.outside", self.envelope.outside, spec.fields)
+        earlier = {m for call in spec.calls.values() if call.op for m in names(call.request)}
         anywhere = {*spec.ids, *spec.fields}
+        if self.envelope.named and not self.envelope.type:
+            raise ValueError("envelope.named needs `type`: without it, events are named anyway")
         for kind, places in self.messages.items():
-            check_known(f"messages.{kind}", places, {*names(spec.messages[kind]), *spec.ids})
+            check_known(
+                f"messages.{kind}", places, {*spec.ids, *earlier}, names(spec.messages[kind])
+            )
             if any(isinstance(p.at, str) and p.at[0] != "/" for p in places.values()):
                 raise ValueError(f"messages.{kind}: an event or a frame has only JSON Pointers")
         for name, stated in self.calls.items():
             call = spec.calls[name]
             if call.op and not stated.route:
                 raise ValueError(f"calls.{name} needs a route")
-            for side in ("request", "reply"):
-                own = call.members(side)
-                check_known(f"calls.{name}.{side}", getattr(stated, side), anywhere, own)
+            check_known(f"calls.{name}.request", stated.request, anywhere, call.members("request"))
+            check_known(f"calls.{name}.reply", stated.reply, earlier, call.members("reply"))
+            if stated.body and str(self.call(name).route).startswith("GET"):
+                raise ValueError(f"calls.{name}.body: a GET has no body")
             in_route = set(PARAMETER.findall(stated.route or "")) - {ANY_SEGMENT}
             check_known(f"calls.{name}.route", in_route, anywhere, call.members("request"))
             for member in set(PARAMETER.findall(call.route)) - in_route - set(stated.request):

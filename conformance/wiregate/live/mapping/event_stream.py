@@ -14,6 +14,7 @@ from wiregate.live.mapping.message import Message
 MAX_HELD_BYTES = 32 * 1024 * 1024
 _LINE = re.compile(rb"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _CONTEXT_BYTES = 4
+_MOST_MOVED_BYTES = 64
 
 
 def _field(line: bytes) -> tuple[bytes, bytes, bytes, bytes]:
@@ -24,16 +25,20 @@ def _field(line: bytes) -> tuple[bytes, bytes, bytes, bytes]:
     return name, text[: len(text) - len(value)], value, line[len(text) :]
 
 
+def _same_place(source: bytes, cut: int, result: bytes) -> int:
+    reach = abs(len(result) - len(source)) + _MOST_MOVED_BYTES
+    for width in (min(cut, _CONTEXT_BYTES), 1):
+        found = result.find(source[cut - width : cut + width], max(0, cut - reach), cut + reach)
+        if found >= 0:
+            return found + width
+    return cut * len(result) // len(source)
+
+
 def _cut_alike(source: bytes, cuts: list[int], result: bytes) -> list[bytes]:
     """Each cut goes before the same bytes if they are still there, or else as far along."""
     if len(cuts) >= len(source) - 1 > 0:
         return [result[at : at + 1] for at in range(len(result))]
-    places = {0, len(result)}
-    for cut in cuts:
-        guess, before = cut * len(result) // len(source), source[max(0, cut - _CONTEXT_BYTES) : cut]
-        context, reach = before + source[cut : cut + _CONTEXT_BYTES], abs(len(result) - len(source))
-        found = result.find(context, max(0, cut - reach - 2 * _CONTEXT_BYTES), cut + reach + 64)
-        places.add(guess if found < 0 else found + len(before))
+    places = {0, len(result), *(_same_place(source, cut, result) for cut in cuts)}
     return [result[a:b] for a, b in pairwise(sorted(places))]
 
 

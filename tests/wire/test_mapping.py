@@ -2,6 +2,7 @@
 
 import json
 import tomllib
+from itertools import pairwise
 
 import pytest
 from hypothesis import given
@@ -145,7 +146,7 @@ STREAM = (
 def test_a_stream_says_the_same_wherever_it_is_cut(cuts):
     stream, edges = wire(WRAPPED).events(to_wire=True), sorted({0, *cuts, len(STREAM)})
 
-    pieces = [p for a, b in zip(edges, edges[1:], strict=False) for p in stream.feed(STREAM[a:b])]
+    pieces = [p for a, b in pairwise(edges) for p in stream.feed(STREAM[a:b])]
 
     sent = b"".join(pieces)
     assert [event.data.replace("\n", "") for event in Parser().feed(sent)] == [
@@ -292,7 +293,7 @@ def test_code_runs_last_on_the_way_out_and_its_mistake_is_located(tmp_path):
     calls = wire(f"code = '{code}'\ncalls.chat.request.message = '/text'").calls
 
     assert calls.to_wire(post("/chat", {"message": "hi"}))[1].json == ["chat.request", "hi"]
-    with pytest.raises(CannotRun, match="line 2.*KeyError"):
+    with pytest.raises(CannotRun, match=r"line 2.*KeyError"):
         calls.to_wire(post("/chat", {}))
 
 

@@ -14,6 +14,7 @@ from wiregate.engine.bindings import Bindings
 from wiregate.engine.case import Case, Context
 from wiregate.engine.catalogue import all_suites, find_case
 from wiregate.engine.errors import AdapterLost, CannotRun, Finding, Unsupported
+from wiregate.engine.rules import highest_level
 from wiregate.engine.runner import examine
 from wiregate.engine.text import printable
 from wiregate.engine.wiring import Wiring, wirings
@@ -21,7 +22,7 @@ from wiregate.live.bound_scene import watched_scenes
 from wiregate.live.mapping.code import load_code
 from wiregate.live.scene import Scene
 from wiregate.live.trace import Entry
-from wiregate.tools.learning.draft import Draft
+from wiregate.tools.learning.draft import DIGEST, Draft
 from wiregate.tools.learning.fit import NOT_UNDERSTOOD, exchanges, understood
 from wiregate.tools.learning.learner import learn
 from wiregate.tools.learning.openapi import from_openapi
@@ -58,11 +59,14 @@ class _Preflight:
         table, context = self._wiring.table, self._context
         if draft.lines:
             tables = context.bindings.tables | {table: draft.over(context.bindings.stated(table))}
+            tables[DIGEST] = draft.over_digest(tables.get(DIGEST, {}))
             patience = min(context.patience, PATIENCE_WITH_A_GUESS)
             context = replace(context, bindings=Bindings(tables), patience=patience)
         binding = context.bindings.get(table, self._wiring.model)
         with watched_scenes() as scenes:
             finding = await examine(self._case, context)
+        if finding and finding.rule and highest_level([finding.rule]) == "SHOULD":
+            finding = None  # It went all the way.
         trace = [entry for scene in scenes for entry in scene.journal.trace]
         steps = list({step.line: step for step in exchanges(trace)}.values())[-STEPS_SHOWN:]
         mask = scenes[-1].journal.secrets.mask if scenes else str
@@ -109,7 +113,8 @@ class _Preflight:
             stated = last.context.bindings.stated(self._wiring.table)
             hooks = {name for name, call in self._wiring.model.vocabulary.calls.items() if call.op}
             more.lines = {k: v for k, v in more.lines.items() if hooks.isdisjoint(k[1:2])}
-            if more.over(stated) == stated:
+            signing = last.context.bindings.stated(DIGEST)
+            if (more.over(stated), more.over_digest(signing)) == (stated, signing):
                 continue
             try:
                 tried = await self._try(Draft(last.draft.lines | more.lines))

@@ -28,7 +28,8 @@ class Wiring:
     # For a member, a pattern that its value fits, whatever it is called.
     looks: Mapping[str, str] = field(default_factory=dict)
     structured: tuple[str, ...] = ()  # The members that are objects or lists.
-    times: tuple[str, ...] = ()
+    # The encoding of the keys and digests in these members is this key of `[binding.digest]`.
+    encodings: Mapping[str, str] = field(default_factory=dict)
     may_be_bearer: tuple[str, ...] = ()
     settings: tuple[str, ...] = ()  # The members whose value is the binding's key of that name.
     polled: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # With its error codes.

@@ -95,6 +95,7 @@ VOCABULARY = Vocabulary(
     ids=("action_id", "execution_id"),
     secrets=("subject_token", "access_token", "refresh_token", "keys"),
     moments=("expires_at",),
+    durations=("expires_in", "ttl_seconds"),
     stand_ins={"execution_id": "action_id"},
 )
 

@@ -78,6 +78,7 @@ VOCABULARY = Vocabulary(
     hold_words=_HOLD_WORDS,
     hold_messages=("targets",),
     ids=("device_code", "user_code"),
+    durations=("expires_in", "interval"),
     secrets=("device_code", "code_verifier", "access_token"),
 )
 

@@ -34,7 +34,8 @@ class Vocabulary:
     hold_messages: tuple[str, ...]  # The members whose values are lists of objects of our fields.
     ids: tuple[str, ...]  # Messages that agree on one of these are about the same thing.
     secrets: tuple[str, ...]
-    moments: tuple[str, ...] = ()  # RFC 3339 times. Other times are seconds from now.
+    moments: tuple[str, ...] = ()  # RFC 3339 times.
+    durations: tuple[str, ...] = ()  # Whole seconds.
     stand_ins: Mapping[str, str] = field(default_factory=dict)  # Until the wire names the real id.
 
 

@@ -77,7 +77,7 @@ async def recording(url, capture, exchanges):
     try:
         yield (await process.stdout.readline()).split()[-1].decode()
         async with asyncio.timeout(60):
-            while capture.read_text("utf-8").count('"request"') < exchanges:  # noqa: ASYNC110
+            while capture.read_text("utf-8").count('"request"') < exchanges:
                 await asyncio.sleep(0.1)
     finally:
         process.terminate()
@@ -104,7 +104,7 @@ def lines_of(table, key=()):
 
 
 def to_mend(learnt):
-    """`propose` and `outcomes` count too, though only start.py has the routes that the gate uses."""
+    """The gate's `propose` and `outcomes` count too, though their routes are start.py's."""
     ours, theirs = (
         lines_of(BY_HAND["binding"]["m1"]),
         lines_of(tomllib.loads(learnt)["binding"]["m1"]),
@@ -121,10 +121,12 @@ def test_record_and_learn_give_a_binding_that_finds_its_faults(wiregate, tmp_pat
     assert all(key.startswith(("calls.propose", "calls.outcomes")) for key in to_mend(learnt)), (
         learnt
     )
+    assert tomllib.loads(learnt)["binding"]["digest"] == BY_HAND["binding"]["digest"]
     assert 'exchange.request.subject_token = "bearer"' in described
     assert "CHECK: no event or frame was seen" in described
     variables = "".join(f"{k} = {json.dumps(v)}\n" for k, v in BY_HAND["environment"].items())
     config = f"start = {json.dumps(start)}\n[environment]\n{variables}{learnt}"
     (tmp_path / "wiregate.toml").write_text(config, "utf-8")
-    run = wiregate("run", "--suite", "m1-exchange", "--timeout", 30)
+    cases = ("--case", "m1-exchange/client/*", "--case", "m1-actions/repeated-callback/*")
+    run = wiregate("run", *cases, "--timeout", 30)
     assert {result["broken"] for result in run.results("fail")} == {"exchange.client"}, run.text

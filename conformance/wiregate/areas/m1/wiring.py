@@ -96,7 +96,7 @@ WIRING = Wiring(
     },
     looks={"signed_digest": r"[0-9a-fA-F]{64}", "expires_at": r"\d{4}-\d\d-\d\dT.*"},
     structured=("args", "keys", "outcomes"),
-    times=("expires_in", "expires_at", "ttl_seconds"),
+    encodings={"keys": "key_encoding", "signed_digest": "digest_encoding"},
     may_be_bearer=("subject_token", "refresh_token"),
     guesses={
         "m1-server": (_AS_JSON, _AS_BEARER, _AS_JSON | _AS_BEARER),

@@ -54,7 +54,6 @@ WIRING = Wiring(
     },
     looks={"verification_uri": r"https?://.*", "code_challenge_method": "S256"},
     structured=("targets", "state", "action", "answers", "messages"),
-    times=("expires_in", "interval"),
     may_be_bearer=("device_code",),
     settings=("client_id", "grant_type"),
     polled={"claim": WORDS[:5]},

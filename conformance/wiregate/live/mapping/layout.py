@@ -43,6 +43,8 @@ class Mover:
 
     def _value(self, name: str, raw: str, to_wire: bool, place: Place | None = None) -> str:
         our_time = "rfc3339" if name in self._spec.moments else "seconds"
+        if name in self._spec.durations and not (to_wire or (place and place.time)):
+            place = Place(time="seconds")  # Many languages write 300 as 300.0.
         shape = shape_for_wire if to_wire else shape_for_spec
         if place and (shaped := shape(raw, place, our_time, self._now_ms())) != raw:
             return shaped
@@ -81,7 +83,7 @@ class Mover:
                     self.memory.withhold(name, moved[name][0], stand_in)
                 continue
             if not moved[name] and name not in layout.own:
-                known = self.memory.recall(name, said) or self.memory.latest(name)
+                known = self.memory.recall(name, said) or self.memory.latest(name, said)
                 moved[name] = [known] if known else []
             if not moved[name] and name not in layout.own and place.default is not None:
                 moved[name] = [dump(place.default)]

@@ -3,6 +3,7 @@
 import re
 from datetime import UTC, datetime, timedelta
 
+from wiregate.engine.errors import NotCovered
 from wiregate.live.mapping.members import Members, dump, items, load, plain
 from wiregate_ref.wire.binding import Place
 
@@ -42,6 +43,8 @@ def shape_for_wire(raw: str, place: Place, our_time: str, now_ms: int) -> str:
     if plain(raw) in place.words:
         return dump(place.words[plain(raw)])
     if place.time:
+        if _moment(raw, our_time, now_ms) is None and _moment(raw, place.time, now_ms) is not None:
+            raise NotCovered("what is malformed in this case is a good time on the product's wire")
         return _retimed(raw, our_time, place.time, now_ms)
     if place.text:
         inner = Members.parse(raw) or Members()

@@ -8,9 +8,10 @@ from typing import Any
 from wiregate.engine.wiring import Wiring
 from wiregate.live.mapping.members import pointer_to
 from wiregate.live.mapping.routes import Route
-from wiregate.tools.learning.draft import Draft, Key
-from wiregate.tools.learning.matching import SURE, Match, Matcher, is_word
+from wiregate.tools.learning.draft import DIGEST, Draft, Key
+from wiregate.tools.learning.matching import SURE, Match, Matcher, encoding_of, is_word
 from wiregate.tools.learning.recognising import Recognised
+from wiregate_ref import digest
 from wiregate_ref.wire.binding import Place, WireBinding
 from wiregate_ref.wire.vocabulary import names, required
 
@@ -37,10 +38,16 @@ class Writer:
 
     def place(self, key: Key, match: Match, stated: Place | None, always: bool = False) -> None:
         shape, usual = self.matcher.shape(key[-1], match), pointer_to(self.base.field(key[-1]))
+        if (setting := self.wiring.encodings.get(key[-1])) and (found := encoding_of(match.value)):
+            self._encoding(setting, found)
         at = stated.at if stated and stated.at is not None else None if always else usual
         if at != match.place or (shape and not stated):
             value = {"at": match.place, **shape} if shape else match.place
             self.draft.set(key, value, match.score >= SURE)
+
+    def _encoding(self, setting: str, found: str) -> None:
+        if found != getattr(digest.DEFAULT, setting):
+            self.draft.set((DIGEST, setting), found, sure=False)
 
     def word(self, ours: str, theirs: str) -> None:
         if self.base.word(ours) != theirs:

@@ -9,7 +9,8 @@ import tomli_w
 from wiregate.engine.text import printable
 
 Key = tuple[str, ...]
-_SECTIONS = ("calls", "messages")
+DIGEST = "digest"  # A key that starts with it belongs to that table.
+_SECTIONS = ("calls", "messages", DIGEST)
 
 
 def _toml(value: object) -> str:
@@ -47,14 +48,18 @@ class Draft:
 
         result: Any = table
         for key, value in self.lines.items():
-            result = merged(result, key, value)
+            result = result if key[0] == DIGEST else merged(result, key, value)
         return dict(result)
+
+    def over_digest(self, table: dict[str, Any]) -> dict[str, Any]:
+        return table | {key[1]: value for key, value in self.lines.items() if key[0] == DIGEST}
 
     def text(self, table: str) -> list[str]:
         lines = []
         for section in ("", *_SECTIONS):
             own = [key for key in self.lines if (key[0] if key[0] in _SECTIONS else "") == section]
-            lines += [f"[binding.{table}{'.' * bool(section)}{section}]"] * bool(own)
+            heading = DIGEST if section == DIGEST else f"{table}.{section}".rstrip(".")
+            lines += [f"[binding.{heading}]"] * bool(own)
             for key in own:
                 mark = "  # CHECK: a guess" * (key in self.guesses)
                 lines.append(f"{_key(key[bool(section) :])} = {_toml(self.lines[key])}{mark}")

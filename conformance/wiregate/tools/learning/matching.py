@@ -94,9 +94,9 @@ class Matcher:
 
     def shape(self, member: str, match: Match) -> dict[str, Any]:
         """The keys of a place, other than `at`, that this value calls for."""
-        value = match.value
-        if member in self._wiring.times:
-            ours = "rfc3339" if member in self._wiring.model.vocabulary.moments else "seconds"
+        value, spec = match.value, self._wiring.model.vocabulary
+        if member in (*spec.moments, *spec.durations):
+            ours = "rfc3339" if member in spec.moments else "seconds"
             theirs = _time_unit(match.place, value) or ours
             return {} if theirs == ours else {"time": theirs}
         if member == "keys" and isinstance(value, list) and value and isinstance(value[0], dict):
@@ -105,6 +105,18 @@ class Matcher:
             held = [n for n in texts if n != key and re.search("(?i)secret|key|val|mater|^k$", n)]
             return {"key": key, "value": held[0]} if key and held else {}
         return {}
+
+
+def encoding_of(value: object) -> str | None:
+    """Of a digest, or of the longest text among keys."""
+    text = max(re.findall(r"[\w+/=-]+", str(value)), key=len, default="")
+    patterns = {
+        "hex": r"[0-9a-fA-F]{64,}",
+        "base64": r"[A-Za-z0-9+/]{42,}=+|.{32,}=",
+        "base64url": r"[\w-]{43}",
+    }
+    found = next((name for name, each in patterns.items() if re.fullmatch(each, text)), None)
+    return None if found == "base64url" and not isinstance(value, str) else found
 
 
 def _time_unit(place: str, value: object) -> str | None:

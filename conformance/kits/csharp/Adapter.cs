@@ -48,6 +48,9 @@ public sealed class Adapter(string name, string version)
     /// <summary>False if the implementation cannot take Instance.Clock; cases then run in real time.</summary>
     public bool VirtualClock { get; init; } = true;
 
+    /// <summary>False if the implementation's randomness is not Instance.Jitter.</summary>
+    public bool TakesJitter { get; init; } = true;
+
     readonly Dictionary<string, Instance> instances = new();
     readonly EventLoop loop = new();
     readonly Stream output = Console.OpenStandardOutput();
@@ -144,7 +147,7 @@ public sealed class Adapter(string name, string version)
         Ops["instance.close"] = p => instances.Remove(p.Text("instance"), out var closed)
             ? Invoke(closed.Role!.GetType().GetMethod("Close", Type.EmptyTypes), closed.Role)
             : null;
-        Ops["clock.jitter"] = p =>
+        if (TakesJitter) Ops["clock.jitter"] = p =>
         {
             Of(p).Sample = p.Get<double>("sample");
             return null;

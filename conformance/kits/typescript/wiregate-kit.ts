@@ -100,6 +100,8 @@ export interface AdapterOptions {
   refusals?: (abstract new (...args: any[]) => unknown)[];
   /** False if the implementation cannot take `instance.clock`; cases then run in real time. */
   virtualClock?: boolean;
+  /** False if the implementation's randomness is not `instance.jitter`. */
+  takesJitter?: boolean;
   /** Sees the parameters of each op of a role. */
   beforeOp?: (params: Params) => void;
 }
@@ -265,7 +267,7 @@ function methodsOf(prototype: object | null): string[] {
 }
 
 function statefulOps(options: AdapterOptions): Record<string, Op> {
-  const { roles = {}, virtualClock = true, beforeOp } = options;
+  const { roles = {}, virtualClock = true, takesJitter = true, beforeOp } = options;
   const cases = new Map<string, OpenCase>();
   const inCase = (op: (open: OpenCase, p: Params) => Result | Promise<Result>): Op => (p) => {
     const open = cases.get(p.instance)!;
@@ -294,7 +296,7 @@ function statefulOps(options: AdapterOptions): Record<string, Op> {
       cases.delete(p.instance);
       await running.run(open, () => open?.role?.close?.());
     };
-    ops["clock.jitter"] = inCase((open, p) => void (open.sample = p.sample));
+    if (takesJitter) ops["clock.jitter"] = inCase((open, p) => void (open.sample = p.sample));
     if (virtualClock) ops["clock.advance"] = inCase(advance);
   }
   return ops;

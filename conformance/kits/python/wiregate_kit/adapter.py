@@ -99,6 +99,7 @@ class Adapter:
         *,
         refusals: tuple[type[Exception], ...] = (),
         virtual_clock: bool = True,
+        takes_jitter: bool = True,
         ambient: bool = False,
     ) -> None:
         self.name, self.version = name, version
@@ -106,6 +107,7 @@ class Adapter:
         self._refusals: tuple[type[Exception], ...] = (Refused, *refusals)
         self._virtual_clock = virtual_clock
         self._ambient = ambient and virtual_clock
+        self._takes_jitter = takes_jitter
         self._sees_timers = False
         self._ops: dict[str, Op] = {}
         self._instances: dict[str, Instance] = {}
@@ -121,7 +123,8 @@ class Adapter:
                     self._ops[f"{role}.{method}"] = partial(self._forward, method)
             self._ops[f"{role}.open"] = partial(self._open, build)
             self._ops["instance.close"] = self._close
-            self._ops["clock.jitter"] = self._set_jitter
+            if self._takes_jitter:
+                self._ops["clock.jitter"] = self._set_jitter
             if self._virtual_clock:
                 self._ops["clock.advance"] = self._advance
 

@@ -12,7 +12,7 @@ const { EventEmitter, Uri, extensionContext, vscodeModule } = require("./vscode.
 
 const MODULE_NAMES = ["exports", "require", "module", "__filename", "__dirname"];
 const compiled = new Map();
-const errorsOfCommand = new AsyncLocalStorage();
+const runningCommand = new AsyncLocalStorage();
 
 /** Each load has module state of its own. */
 function load(file, vscode) {
@@ -38,12 +38,13 @@ function logAndGoOn(error) {
 class Editor {
   shown = [];
   commands = new Map();
-  browser = new EventEmitter();
   uris = new EventEmitter();
   settingsChanged = new EventEmitter();
+  #browser = new EventEmitter();
   #context;
   #extension;
   #browsing;
+  #signIns = 0;
 
   static async start(location, options = {}) {
     const folder = resolve(location instanceof URL ? fileURLToPath(location) : location);
@@ -60,40 +61,55 @@ class Editor {
     return editor;
   }
 
-  noteError(text) {
-    errorsOfCommand.getStore()?.push(text);
+  noteError() {
+    runningCommand.getStore()?.fail();
   }
 
-  async run(command, ...args) {
-    if (!this.commands.has(command)) throw new Error(`the extension has no command ${command}`);
-    const errors = [];
-    try {
-      const result = await errorsOfCommand.run(errors, this.commands.get(command), ...args);
-      if (errors.length === 0) return result;
-    } catch (error) {
-      if (error instanceof Unsupported || error instanceof ReferenceError) throw error;
-      this.shown.push(String(error));
-    }
-    throw new Refused();
+  /** Only `browse` has a user who goes on in the browser. */
+  openBrowser(url) {
+    const command = runningCommand.getStore();
+    this.#browser.fire(toPeer(url));
+    if (this.#signIns === 0) command?.fail();
+    return this.#signIns > 0;
+  }
+
+  run(command, ...args) {
+    return new Promise((done, failed) => {
+      if (!this.commands.has(command)) throw new Error(`the extension has no command ${command}`);
+      const fail = () => failed(new Refused());
+      const work = async () => this.commands.get(command)(...args);
+      runningCommand.run({ fail }, work).then(done, (error) => {
+        if (error instanceof Unsupported || error instanceof ReferenceError) return failed(error);
+        this.shown.push(String(error));
+        fail();
+      });
+    });
   }
 
   browse(command, ...args) {
     return new Promise((opened, failed) => {
-      const listening = this.browser.event((url) => opened(toPeer(url)));
-      const unopened = () => failed(new Unsupported(`${command} ended and opened no browser`));
+      const [listening, requests] = [this.#browser.event(opened), requestsMade()];
+      const unopened = () => failed(new Refused());
+      // It may join a sign-in that is under way, and so neither end nor open a browser.
+      if (this.#signIns > 0) idle().then(() => requestsMade() === requests && unopened());
+      this.#signIns++;
       this.#browsing = this.run(command, ...args);
-      this.#browsing.then(unopened, failed).finally(listening.dispose);
+      this.#browsing.then(unopened, failed).finally(() => (this.#signIns--, listening.dispose()));
     });
   }
 
   async openUri(text) {
-    const requests = requestsMade();
+    const [requests, before] = [requestsMade(), { ...this.storage }];
     // The peer names itself, where the real server would give the name that the extension knows.
     const issuer = (_all, name, value) => name + encodeURIComponent(fromPeer(decodeURIComponent(value)));
     this.uris.fire(Uri.parse(text.replace(/([?&]iss=)([^&#]*)/, issuer)));
     await idle();
     if (requestsMade() === requests) throw new Refused();
-    await this.#browsing;
+    // What the command goes on to do may fail, after a sign-in that stored its secret.
+    const isNew = ([key, value]) => key.startsWith("secret:") && before[key] !== value;
+    await this.#browsing?.catch((error) => {
+      if (!(error instanceof Refused && Object.entries(this.storage).some(isNew))) throw error;
+    });
   }
 
   configure(settings) {

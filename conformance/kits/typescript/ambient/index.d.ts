@@ -6,7 +6,8 @@ export type { Instance, Op, Params, Result, Role } from "./kit.js";
 /** Answers the runner. Whatever an op of a role starts has that instance's time and jitter. */
 export function serve(options: Omit<AdapterOptions, "beforeOp">): void;
 
-/** Leads this instance's requests for each fixed URL, and for all below it, to a peer's URL. */
+/** Leads this instance's requests for each fixed URL, and for all below it, to a peer's URL.
+ * It is Refused if that would take TLS away. */
 export function route(peers: Record<string, string>): void;
 
 /** Tells of each connection that this instance tries, also of one that is refused. */
@@ -49,9 +50,9 @@ export class Editor {
   readonly storage: Record<string, string>;
   /** Every message and every line of an output channel. */
   readonly shown: string[];
-  /** Runs a command. It is Refused if it throws, or shows an error before it ends. */
+  /** Runs a command. It is Refused if it throws, or shows an error or opens a browser first. */
   run(command: string, ...args: unknown[]): Promise<any>;
-  /** Starts a command, and returns the URL that it opens in the browser. */
+  /** Starts a command, and returns the URL that it opens in the browser. Refused if it opens none. */
   browse(command: string, ...args: unknown[]): Promise<string>;
   /** Opens the editor with a URI, and waits for the command of `browse`. Refused if ignored. */
   openUri(uri: string): Promise<void>;

@@ -49,6 +49,8 @@ export interface AdapterOptions {
     refusals?: (abstract new (...args: any[]) => unknown)[];
     /** False if the implementation cannot take `instance.clock`; cases then run in real time. */
     virtualClock?: boolean;
+    /** False if the implementation's randomness is not `instance.jitter`. */
+    takesJitter?: boolean;
     /** Sees the parameters of each op of a role. */
     beforeOp?: (params: Params) => void;
 }

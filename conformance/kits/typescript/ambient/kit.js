@@ -224,7 +224,7 @@ function methodsOf(prototype) {
     return [...own, ...methodsOf(Object.getPrototypeOf(prototype))];
 }
 function statefulOps(options) {
-    const { roles = {}, virtualClock = true, beforeOp } = options;
+    const { roles = {}, virtualClock = true, takesJitter = true, beforeOp } = options;
     const cases = new Map();
     const inCase = (op) => (p) => {
         const open = cases.get(p.instance);
@@ -255,7 +255,8 @@ function statefulOps(options) {
             cases.delete(p.instance);
             await running.run(open, () => open?.role?.close?.());
         };
-        ops["clock.jitter"] = inCase((open, p) => void (open.sample = p.sample));
+        if (takesJitter)
+            ops["clock.jitter"] = inCase((open, p) => void (open.sample = p.sample));
         if (virtualClock)
             ops["clock.advance"] = inCase(advance);
     }

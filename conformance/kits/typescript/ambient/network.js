@@ -7,7 +7,7 @@ const https = require("node:https");
 const net = require("node:net");
 const tls = require("node:tls");
 const { urlToHttpOptions } = require("node:url");
-const { currentInstance } = require("./kit.js");
+const { Refused, currentInstance } = require("./kit.js");
 
 const LOOPBACK = /^(localhost|127(\.\d{1,3}){3}|::1)$/i;
 const NAMED_PORT = /(?:localhost|127(?:\.\d{1,3}){3}|\[::1\])(?::|%3A)(\d{1,5})/gi;
@@ -42,6 +42,9 @@ function learnPeers(value, name) {
 
 function route(urls) {
   const bare = (url) => new URL(url).href.replace(/\/$/, "");
+  const secure = (url) => /^(https|wss):/i.test(url);
+  // Code with a fixed secure URL cannot be set to a plain one, and must not be made to look so.
+  if (Object.entries(urls).some(([fixed, peer]) => secure(fixed) && !secure(peer))) throw new Refused();
   const routes = network().routes;
   routes.push(...Object.entries(urls).map((pair) => pair.map(bare)));
   routes.sort(([one], [other]) => other.length - one.length);

@@ -112,16 +112,13 @@ function vscodeModule(editor, { uriScheme = "vscode", answer = nothing, api = {}
       uriScheme,
       appName: "Visual Studio Code",
       asExternalUri: async (uri) => uri,
-      async openExternal(uri) {
-        editor.browser.fire(typeof uri === "string" ? uri : encodeURI(uri.toString(true)));
-        return true;
-      },
+      openExternal: async (uri) => editor.openBrowser(typeof uri === "string" ? uri : encodeURI(uri.toString(true))),
     },
     window: {
       createOutputChannel: () => ({ ...widget(), ...Object.fromEntries(writers.map((name) => [name, log])) }),
       createStatusBarItem: widget,
       registerUriHandler: (handler) => editor.uris.event(handler.handleUri, handler),
-      showErrorMessage: (text, ...choices) => (editor.noteError(text), ask(text, ...choices)),
+      showErrorMessage: (text, ...choices) => (editor.noteError(), ask(text, ...choices)),
       showWarningMessage: ask,
       showInformationMessage: ask,
       showInputBox: (options) => ask(options?.prompt ?? ""),

@@ -8,6 +8,7 @@ new Adapter("seamless", "1.0.0")
     Roles = { ["remote-client"] = typeof(Role) },
     Refusals = { typeof(Failure) },
     VirtualClock = false,
+    TakesJitter = false,
 }.Serve();
 
 sealed class Role(Instance instance)

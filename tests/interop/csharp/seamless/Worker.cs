@@ -110,7 +110,7 @@ sealed class Worker
         }
     }
 
-    static string Read(string path) => Path.IsPathFullyQualified(path) ? TokenFile.Read(path) : throw new Failure("token-invalid");
+    static string Read(string path) => Path.IsPathFullyQualified(path) ? TokenFile.Read(path) : throw new Failure("token-unreadable");
 
     static Endpoint Checked(string url)
     {

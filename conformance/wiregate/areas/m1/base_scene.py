@@ -1,6 +1,5 @@
 """What the scenes of both roles share."""
 
-from dataclasses import asdict
 from typing import Any
 
 from wiregate.live.bound_scene import SceneWithBinding
@@ -21,4 +20,4 @@ class BaseScene(SceneWithBinding):
 
     @property
     def open_binding(self) -> dict[str, Any]:
-        return {"m1": self.stated.settings, "digest": asdict(self.signing)}
+        return {"m1": self.stated.settings, "digest": self.signing.settings()}

@@ -46,7 +46,9 @@ class Frames:
         if ours is not None:
             self._mover.memory.note(dict(ours.pairs))
             for name, pointer in envelope.outside.items():
-                known = None if name in self._layout(kind).own else self._mover.memory.latest(name)
+                known = (
+                    None if name in self._layout(kind).own else self._mover.memory.latest(name, {})
+                )
                 for raw in ours.take(pointer_to(name)) or filter(None, [known]):
                     outer.put(pointer, raw)
             body, _ = self._mover.to_wire(message, ours, self._layout(kind))

@@ -45,7 +45,7 @@ class Memory:
         """What was said of the thing that these members name."""
         return self._record({key: raw for key, raw in about.items() if key != name}).get(name)
 
-    def latest(self, name: str, about: Values = {}) -> str | None:
+    def latest(self, name: str, about: Values) -> str | None:
         """But never another thing's id: a wrong code must not decide the newest pairing."""
         of_another = name in self._spec.ids and any(self._ids(about))
         return None if of_another else self._latest.get(name)

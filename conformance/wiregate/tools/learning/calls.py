@@ -46,7 +46,7 @@ class Writer:
             self.draft.set(key, value, match.score >= SURE)
 
     def _encoding(self, setting: str, found: str) -> None:
-        if found != getattr(digest.DEFAULT, setting):
+        if found != getattr(digest.Binding(), setting):
             self.draft.set((DIGEST, setting), found, sure=False)
 
     def word(self, ours: str, theirs: str) -> None:

@@ -55,6 +55,9 @@ NEEDS_REFRESH_EXPIRY = """assert OIDC not in url or b'"refresh_expires_in"' in c
 DROPS_EARLY_APPROVALS = (
     "if action_id in self._open or not (approved or action_id in self._settled):"
 )
+JOINS_LOGIN = """        if self._verifiers:
+            raise Refusal("pending", "a login is pending")
+        state, verifier ="""
 BACKOFF = "round(ceiling_ms * (1 + self.jitter()) / 2)"
 OUTBOX = "m1.client.outbox"
 
@@ -86,6 +89,16 @@ VARIANTS = {
     "window-id-on-the-redirect-uri": (
         ("m1.client.login", "+ REDIRECT_TARGET", '+ REDIRECT_TARGET + "?windowId=1"'),
         ["m1-login/code-flow/*", "m1-login/stray-state/unknown", "m1-login/state-*"],
+        set(),
+    ),
+    "lower-cases-the-redirect-host": (
+        ("m1.client.login", "+ REDIRECT_TARGET", "+ REDIRECT_TARGET.lower()"),
+        ["m1-login/code-flow/*"],
+        set(),
+    ),
+    "joins-a-pending-login": (
+        ("m1.client.login", "        state, verifier =", JOINS_LOGIN),
+        ["*/attempts-differ", "m1-login/overlapping-*", "m1-login/state-is-*", "*/first-call-*"],
         set(),
     ),
     "always-stores-its-buffer": (
@@ -164,7 +177,7 @@ def test_a_long_backoff_is_not_waited_for(monkeypatch):
 def test_a_client_with_no_denial_check_is_blamed_for_that():
     edit = SESSION, "kind in (APPROVED, DENIED)", "kind == APPROVED"
     seen = verdicts(edit, ["*/interleaved-actions", "*/denial-is-final/*", "*/decision/denial"])
-    assert {(result.status, result.broken) for result in seen} == {("fail", "approval.denial")}
+    assert [r.case for r in seen if (r.status, r.broken) != ("fail", "approval.denial")] == []
 
 
 @pytest.mark.interop

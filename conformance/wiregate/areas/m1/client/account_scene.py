@@ -24,6 +24,7 @@ from wiregate_ref.refusal import Refusal
 
 T = TypeVar("T")
 
+EXTENSION = urlsplit("vscode" + REDIRECT_TARGET).netloc
 PAUSE_MS = 10_000  # Between forced key fetches.
 RETRY_MS = 60_000  # What a client owes should come by then,
 NEVER_MS = 600_000  # and must by then.
@@ -47,6 +48,7 @@ class AccountScene(BaseScene):
     async def setup(self) -> None:
         self.certificates: dict[str, Certificate] = {}  # By peer, for its next connections.
         self._attempts: set[tuple[str, str]] = set()
+        self._pending: dict[str, str] | None = None
         realm_peer = await self.peer("keycloak", self._tls("keycloak"))
         self.keycloak = Keycloak(self, realm_peer, realm_peer.url() + REALM_PATH)
         self.agents = Agents(self, await self.peer("agents", self._tls("agents")), self.keycloak)
@@ -135,12 +137,17 @@ class AccountScene(BaseScene):
         await self.soon(lambda: len(self.agents.seen(route)) >= count, expected, RETRY_MS, rule)
 
     async def begin_login(self) -> dict[str, str]:
-        """The query of the authorization URL."""
-        reply = await self.client.call("login")
-        url: str = reply["authorization_url"]
+        """The query of the authorization URL. A client may join the attempt that is pending."""
+        reply = await self.client.start("login")
+        if reply.ok is None:
+            self.check(self._attempts, "login was refused", "m1-login.pkce")
+            if self._pending is None:
+                raise NotCovered("the client opens no browser for another login")
+            return self._pending
+        url: str = reply.ok["authorization_url"]
         endpoint = f"{self.keycloak.realm.issuer}{OIDC}/auth?"
         self.check(url.startswith(endpoint), "the login goes to another URL", "m1-login.pkce")
-        query = query_of(url)
+        query = self._pending = query_of(url)
         for name in query.keys() & {"state", "code_challenge"}:
             fresh = (name, query[name]) not in self._attempts
             self.check(fresh, f"two attempts have the same {name}", "m1-login.state")
@@ -154,7 +161,8 @@ class AccountScene(BaseScene):
         """The user logs in; this is the URI that the editor is then opened with."""
         redirect_uri = self.settings["uri_scheme"] + REDIRECT_TARGET
         asked = query.get("redirect_uri", "").partition("?")[0]
-        self.equal(asked, redirect_uri, "redirect_uri", "m1-login.redirect-uri")
+        if asked.replace(EXTENSION.lower(), EXTENSION) != redirect_uri:  # As `Uri` spells a host.
+            self.equal(asked, redirect_uri, "redirect_uri", "m1-login.redirect-uri")
         self.check("client_secret" not in query, "the URL holds a secret", "m1-login.pkce")
         self.check(query.get("state"), "the login has no state", "m1-login.state")
         try:
@@ -163,6 +171,8 @@ class AccountScene(BaseScene):
             raise Violation(f"in the authorization URL, {refusal}", "m1-login.pkce") from None
 
     async def redirect(self, uri: str) -> bool:
+        if self._pending and query_of(uri).get("state") == self._pending.get("state"):
+            self._pending = None
         return await self.succeeds(self.client.start("redirect", uri=uri))
 
     async def sign_in(self, **settings: Any) -> None:

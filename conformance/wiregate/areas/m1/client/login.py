@@ -38,8 +38,10 @@ async def configured_scopes(m1: AccountScene) -> None:
 async def attempts_differ(m1: AccountScene) -> None:
     """Two attempts share neither a state nor a challenge."""
     await m1.launch()
-    for _ in range(2):
-        m1.authorize(await m1.begin_login())
+    if await m1.begin_login() is await m1.begin_login():  # It joined the first.
+        await m1.sign_in()
+        await m1.sign_out()
+        await m1.begin_login()
 
 
 async def expect_ignored(m1: AccountScene, query: dict[str, str]) -> None:

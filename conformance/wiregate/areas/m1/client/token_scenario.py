@@ -1,8 +1,11 @@
 """Drives the token lifecycle's table."""
 
+from contextlib import suppress
+
 from wiregate.areas.m1.client import login, storage, tokens
 from wiregate.areas.m1.client.account_scene import AccountScene
 from wiregate.areas.m1.client.agents import OUTAGES, Route
+from wiregate.engine.errors import NotCovered
 from wiregate.live.observing import Observer
 from wiregate.live.scenarios import Driver, scenario
 
@@ -33,7 +36,8 @@ class TokenObserver(Observer[AccountScene]):
         await self.call()
 
     async def stray_redirect(self) -> None:
-        await login.stray_redirect(self.scene, "not-the-clients-state")
+        with suppress(NotCovered):  # It may begin no login while a user is signed in.
+            await login.stray_redirect(self.scene, "not-the-clients-state")
 
     async def reused_state(self) -> None:
         await login.reuse_state(self.scene)

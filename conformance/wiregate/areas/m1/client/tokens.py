@@ -33,7 +33,7 @@ async def expect_refresh(m1: AccountScene, rule: str | None = None) -> None:
 
 async def expect_no_idle_exchange(m1: AccountScene, since: int = 0) -> None:
     """A client may fetch its keys at login, and so need a token at once."""
-    await m1.begin_login()
+    await m1.settle()
     if m1.agents.peer.requests[since:]:
         await m1.soon(
             lambda: [r for r in m1.agents.peer.requests[since:] if r.path != Route.EXCHANGE],

@@ -73,7 +73,7 @@ def test_a_private_key_with_no_end_line_goes_too():
 
 
 def test_a_name_that_was_given_up_is_not_read():
-    binding = Binding({"stdout": "out", "succeeded": "done"})
+    binding = Binding(names={"stdout": "out", "succeeded": "done"})
     sent = {"out": "a", "stdout": "b", "state": "done", "args": {"out": 1}}
     assert binding.from_wire(sent) == {"stdout": "a", "state": "succeeded", "args": {"out": 1}}
     assert binding.own("succeeded") == ""
@@ -104,7 +104,7 @@ def test_a_subject_is_judged_by_the_given_time_not_the_wall_clock(realm):
     token = realm.keys[0].sign(claims)
     with freeze_time("2999-01-01"):
         who = check_subject(token, keys, realm.issuer, Binding(), claims["iat"] * 1000)
-    assert who.tenant == "tenant-a"
+    assert who.tenant == claims["tenant_id"]
 
 
 @pytest.mark.parametrize(

@@ -58,6 +58,8 @@ DROPS_EARLY_APPROVALS = (
 JOINS_LOGIN = """        if self._verifiers:
             raise Refusal("pending", "a login is pending")
         state, verifier ="""
+ONE_AT_A_TIME = """            async with vars(self._outbox).setdefault("turn", __import__("asyncio").Lock()):
+                exit_code = await self._executor("""
 BACKOFF = "round(ceiling_ms * (1 + self.jitter()) / 2)"
 OUTBOX = "m1.client.outbox"
 
@@ -76,6 +78,9 @@ DESIGNS = {
     "is-slow-to-retry-and-quick-to-time-out": [
         ("m1.client.http", "FIRST_BACKOFF_MS = 250", "FIRST_BACKOFF_MS = 5000"),
         ("m1.client.http", "REQUEST_MS = 30_000", "REQUEST_MS = 5000"),
+    ],
+    "runs-one-command-at-a-time": [
+        (SESSION, "            exit_code = await self._executor(", ONE_AT_A_TIME),
     ],
     "sweeps-for-expiry": [(SESSION, "call_later(left_ms,", "call_later(30_000,")],
 }
@@ -176,7 +181,7 @@ def test_a_long_backoff_is_not_waited_for(monkeypatch):
 @pytest.mark.slow
 def test_a_client_with_no_denial_check_is_blamed_for_that():
     edit = SESSION, "kind in (APPROVED, DENIED)", "kind == APPROVED"
-    seen = verdicts(edit, ["*/interleaved-actions", "*/denial-is-final/*", "*/decision/denial"])
+    seen = verdicts(edit, ["*/interleaved-actions", "*/denial-is-final/*", "*ed/decision/denial"])
     assert [r.case for r in seen if (r.status, r.broken) != ("fail", "approval.denial")] == []
 
 

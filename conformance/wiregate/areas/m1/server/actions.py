@@ -4,8 +4,9 @@ import asyncio
 from typing import Any
 
 from wiregate.areas.m1.samples import HARD_ARGS
+from wiregate.areas.m1.server.listener import DECISIONS, PROPOSAL
 from wiregate.areas.m1.server.monitors import SECRETS
-from wiregate.areas.m1.server.session import DECISIONS, PROPOSAL, RESUME, ROTATION, Session
+from wiregate.areas.m1.server.session import RESUME, ROTATION, Session
 from wiregate.areas.m1.server.session_scene import ROTATE, SessionScene
 from wiregate.live.cases import case
 from wiregate_ref.m1.protocol import APPROVED, PROPOSED

@@ -21,6 +21,10 @@ BAD_SUBJECTS: dict[str, dict[str, forgeries.Forgery]] = {
 WAITS_MS = {"seven_minutes": 7 * MINUTE_MS, "nine_hours": 9 * HOUR_MS}
 
 
+class TokenScene(GuardScene):
+    routes = ("bootstrap",)  # It needs no session, and written cases cross tokens with the rest.
+
+
 class ExchangeObserver(Observer[GuardScene]):
     _tokens: TokenReply
     _history = ""  # It seeds each choice of a forgery, so that a schedule replays alike.
@@ -78,7 +82,7 @@ class ExchangeObserver(Observer[GuardScene]):
 
 
 @scenario("m1-server-exchange", examples=8)
-async def exchange_and_refresh(m1: GuardScene) -> Driver:
+async def exchange_and_refresh(m1: TokenScene) -> Driver:
     """Good and bad grants, realm rotation and the passing of hours in any order."""
     await m1.login(m1.home)
     return ExchangeObserver(m1).step

@@ -6,9 +6,10 @@ from functools import partial
 
 from wiregate.areas.m1.server import calls
 from wiregate.areas.m1.server.calls import Form, Target, forms
+from wiregate.areas.m1.server.listener import ISOLATION, Listener
 from wiregate.areas.m1.server.monitors import claims_of
 from wiregate.areas.m1.server.scene import ISSUES
-from wiregate.areas.m1.server.session import ISOLATION, RESUME, Proposed, Session
+from wiregate.areas.m1.server.session import RESUME, Proposed, Session
 from wiregate.areas.m1.server.session_scene import OUTCOMES, STATUS, SessionScene
 from wiregate.live.cases import case
 
@@ -82,7 +83,7 @@ async def try_stream(m1: SessionScene, owner: Session, form: Form) -> bool:
         digests = (str(each.fields.get("signed_digest", "\0")) for each in owner.events.all)
         m1.check(not any(each in response.text for each in digests), got, ISOLATION)
     elif response.is_success:
-        spy = Session(m1, "of another tenant", "")
+        spy = Listener(m1, "of another tenant")
         spy.listen(response)
         await owner.propose()
         await m1.never(lambda: spy.events.all, got, 200, ISOLATION)
@@ -149,7 +150,7 @@ async def try_stream_unheard(m1: SessionScene, owner: Session, form: Form) -> No
     await m1.settle()
     response = await m1.ask("stream", form, Target(owner.id))
     if response.is_success and not response.is_closed:
-        Session(m1, "of another tenant", "").listen(response)
+        Listener(m1, "of another tenant").listen(response)
 
 
 @case(ISOLATION, STATUS, each=INTRUDERS)

@@ -1,10 +1,11 @@
 """What takes minutes or hours, and so needs a virtual clock."""
 
 from wiregate.areas.m1.server.exchange import LEEWAY
+from wiregate.areas.m1.server.listener import DECISIONS
 from wiregate.areas.m1.server.monitors import LIFETIMES
 from wiregate.areas.m1.server.realm_keys import add_key, expect_accepted_in_time
 from wiregate.areas.m1.server.scene import DAY_MS, HOUR_MS, MINUTE_MS, AgentsScene, gives_a_token
-from wiregate.areas.m1.server.session import CALLBACKS, DECISIONS, ROTATION
+from wiregate.areas.m1.server.session import CALLBACKS, ROTATION
 from wiregate.areas.m1.server.session_scene import ROTATE, GuardScene, SessionScene
 from wiregate.engine.errors import NotCovered
 from wiregate.live.cases import case

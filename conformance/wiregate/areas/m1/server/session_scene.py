@@ -21,27 +21,29 @@ class SessionScene(AgentsScene):
 class GuardScene(AgentsScene):
     """Where there are hooks, a refusal cannot be due to an id that does not exist."""
 
+    routes: tuple[str, ...] = ROUTES
+
     async def setup(self) -> None:
         await super().setup()
-        if self.has_user and self.offers(*HOOKS):
+        if self.routes != ("bootstrap",) and self.has_user and self.offers(*HOOKS):
             self.owner = await (await Session.open(self)).connect()
             self.target = await self.owner.approved()
 
     async def expect_locked_out_in_every_form(
-        self, token: str | None, what: str, routes: tuple[str, ...] = ROUTES
+        self, token: str | None, what: str, routes: tuple[str, ...] = ()
     ) -> None:
         event_id = self.owner.events.all[0].id if self.owner else ""
         for form in forms(token, self.home, event_id or "1"):
             await self.expect_locked_out(form, what, routes)
 
     async def expect_locked_out(
-        self, caller: Caller, what: str, routes: tuple[str, ...] = ROUTES, rule: str | None = None
+        self, caller: Caller, what: str, routes: tuple[str, ...] = ()
     ) -> None:
         form = caller if isinstance(caller, Form) else Form("")
-        for route in routes:
+        for route in routes or self.routes:
             status = await self.status(route, caller)
             got = f"{what}{form.about} got {status} from {route}"
-            self.check(300 <= status < 500 if form.respell else 400 <= status < 500, got, rule)
+            self.check(300 <= status < 500 if form.respell else 400 <= status < 500, got)
             if status not in (401, 403) and not form.about:
                 await self._judge_other_status(route, status, got)
 

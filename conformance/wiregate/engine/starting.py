@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 from wiregate.engine.case import Context
 from wiregate.engine.config import Options
-from wiregate.engine.errors import CannotRun
+from wiregate.engine.errors import CannotRun, first_of
 from wiregate.engine.patience import patiently
 from wiregate.engine.processes import Child, Command, Tail, describe_exit
 from wiregate.engine.wiring import wirings
@@ -78,9 +78,19 @@ async def started_server(options: Options, context: Context) -> AsyncIterator[No
         try:
             await child.start(Command(line, options.start_folder, {**os.environ, **variables}))
             await _await_port(child, host, port, PATIENCE_TO_START * context.patience, tail)
-            yield
+            try:
+                yield
+            except Exception as error:
+                if child.ended.done() and isinstance(first_of(error), CannotRun):
+                    raise _ended(child, tail) from None
+                raise
         finally:
             await child.stop()
+
+
+def _ended(child: Child, tail: Tail) -> CannotRun:
+    ending = describe_exit(child.ended.result())
+    return CannotRun(f"the command of --start {ending}{tail.summary()}")
 
 
 async def _await_port(child: Child, host: str, port: int, seconds: float, tail: Tail) -> None:
@@ -88,8 +98,7 @@ async def _await_port(child: Child, host: str, port: int, seconds: float, tail: 
         async with patiently(seconds):
             while not await _listens(host, port):
                 if (await asyncio.wait([child.ended], timeout=KNOCK_SECONDS))[0]:
-                    ending = describe_exit(child.ended.result())
-                    raise CannotRun(f"the command of --start {ending}{tail.summary()}")
+                    raise _ended(child, tail)
     except TimeoutError:
         raise CannotRun(
             f"the command of --start did not listen on port {port} within {seconds:g} s "

@@ -38,7 +38,6 @@ class Headers(Monitor):
             forbidden |= dict.fromkeys(("authorization", "origin", "cookie"), self.rules[0])
         else:
             return
-        self.applied = True
         for name, rule in forbidden.items():
             if entry.header(name):
                 what = "the handshake" if entry.header("upgrade") else f"GET {entry.path}"
@@ -76,14 +75,13 @@ class Requests(Monitor):
 class Secrets(Monitor):
     """A client's secrets. Where one shows decides which rule that breaks."""
 
-    rules = (HEADER_ONLY,)
-
     def __init__(self) -> None:
         self._confined = Confinement()
 
     def add_token(self, token: str) -> None:
         # What `request` and `redact` give back is the caller's own.
-        to = ("*server GET * header:authorization", "reply request *", "reply redact *")
+        to = ["*server GET * header:authorization", "reply request *", "reply redact *"]
+        to.append("server message * body:error")  # It may name the method that the server sent.
         self._confined.add(token, "the token", NO_LEAK, *to)
 
     def add_private(self, text: str, what: str, *to: str) -> None:
@@ -100,20 +98,26 @@ class Secrets(Monitor):
             raise
 
 
-def _bearer(entry: Entry) -> str:
-    scheme, _, token = entry.header("authorization").partition(" ")
-    return token.strip() if scheme.lower() == "bearer" and entry.header("upgrade") else ""
+class InCapture(Monitor):
+    """A handshake is judged once its first message shows whose it is, and gives the token."""
 
+    rules = (*Headers.rules, HEADER_ONLY)
 
-class LearnedSecrets(Secrets):
-    """In a capture, the token is whatever a handshake presents."""
+    def __init__(self) -> None:
+        self._headers, self._secrets = Headers(), Secrets()
 
     def see(self, entry: Entry) -> None:
-        if len(token := _bearer(entry)) >= 32 and token.count(".") != 2:
-            self.add_token(token)
+        if entry.sender != "client":
+            return
+        if entry.kind == "message" and entry.on and _is_hello(entry.json):
             self.applied = True
-        if entry.sender == "client":
-            super().see(entry)
+            if len(token := entry.on.header("authorization").partition(" ")[2].strip()) >= 32:
+                self._secrets.add_token(token)
+            self._headers.see(entry.on)
+            self._secrets.see(entry.on)
+        elif self.applied and not entry.header("upgrade"):
+            self._headers.see(entry)
+        self._secrets.see(entry)
 
 
 class Replies(Monitor):
@@ -145,7 +149,7 @@ class Replies(Monitor):
 
 
 def of_client(_bindings: Bindings, _keys: Mapping[str, str]) -> Sequence[Monitor]:
-    return Headers(), Requests(), LearnedSecrets()
+    return InCapture(), Requests()
 
 
 def of_server(_bindings: Bindings, _keys: Mapping[str, str]) -> Sequence[Monitor]:

@@ -99,6 +99,14 @@ MUTANTS = [
         *("secret-is-a-pattern", "no-leak", "redaction", "text.replace(spelling, MASK)"),
         "__import__('re').sub(spelling, MASK, text)",
     ),
+    health(
+        *("probes-resolve-again-to-dial", "same-route", "health", "await network.route(endpoint)"),
+        "__import__('dataclasses').replace(\n"
+        "        route := await network.route(endpoint),\n"
+        "        addresses=await network._addresses(endpoint.host),\n"
+        "    )",
+        case="*/localhost-turns-foreign",
+    ),
     token(
         *("strips-the-padding", "file-checked", "startup", READ),
         READ + "        token = token.rstrip('=')\n",

@@ -111,10 +111,12 @@ async def server_answers_no_close(scene: RemoteClientScene, how: str) -> None:
         await scene.connect()
         call = await started(scene)
         op = scene.start_connect() if how == "connect" else scene.start(how)
+        await scene.journal.wait(lambda: call.reply, 1)
         await scene.eventually(
             lambda: call.reply, "the call to end", 5_000, "remote-retry.ends-promptly"
         )
     rule = CLEANUP if how == "failure" else None
+    await scene.journal.wait(lambda: op.reply, 1)  # A cap must not overtake a new connection.
     await scene.eventually(lambda: op.reply, f"{op.method} to end", BUDGET_MS, rule)
     await scene.connected(op if how == "connect" else scene.start_connect(), rule)
     await scene.round_trip(rule)

@@ -16,6 +16,7 @@ from wiregate.live.faults import Fault
 async def both_routes_at_once(scene: HealthScene, secure: bool) -> None:
     """Both are asked on the endpoint's authority before either answers, and are healthy."""
     server = await scene.secure() if secure else scene.server
+    scene.answers["localhost"] = ["::1"] * ("dial" in scene.hooks) + ["127.0.0.1"]
     await scene.change(url=server.url(scene.localhost()))
     scene.expect_states(await scene.checked(), "healthy", "healthy")
     hosts = {probe.headers.get("host") for probe in scene.requests}
@@ -62,7 +63,7 @@ async def duration_and_time(scene: HealthScene) -> None:
     probes = await scene.probes(op)
     for probe in probes:
         await scene.pass_time(1_000)
-        probe.respond(headers={"connection": "close"})
+        await scene.answer_one(op, probe)
     result, clock = await scene.ends(op, "ok"), scene.clock
     for route, took_ms in ((result["healthz"], 1_000), (result["readyz"], 2_000)):
         scene.check(abs(route["duration_ms"] - took_ms) <= clock.slack_ms + 1, "wrong duration")
@@ -90,8 +91,7 @@ async def five_seconds_in_all(scene: HealthScene, one_answers: bool) -> None:
     healthz, _ = await scene.probes(op)
     if one_answers:
         await scene.pass_time(1_000)
-        healthz.respond(headers={"connection": "close"})
-        await scene.settle()
+        await scene.answer_one(op, healthz)
     await scene.due(lambda: op.reply, "the result", op.since_ms, BUDGET_MS)
     result = await scene.ends(op, "ok")
     scene.expect_states(result, "healthy" if one_answers else "timed-out", "timed-out")
@@ -179,15 +179,21 @@ async def untrusted_certificate(scene: HealthScene) -> None:
     await _gives_no_health(scene)
 
 
-@case("remote-health.same-route", each={"loopback": None, "name": NAME})
-async def behind_a_proxy(scene: HealthScene, host: str | None) -> None:
-    """The probes take the proxy to a remote name, and skip it to loopback."""
-    host = await scene.host(host)
-    proxy, server = await scene.proxy(), await scene.secure()
-    await scene.start_with({"HTTPS_PROXY": proxy.url()})
-    await scene.save(url=server.url(host))
-    scene.expect_states(await scene.checked(), "healthy", "healthy")
-    scene.equal([*+scene.ways()], ["proxy" if host else DIRECT], "list of ways")
+@case(
+    "remote-health.same-route",
+    each={"loopback": (None, True), "name": (NAME, True), "plain": ("localhost", False)},
+)
+async def behind_a_proxy(scene: HealthScene, where: tuple[str | None, bool]) -> None:
+    """The probes take the proxy to a remote name, and skip it to loopback or under NO_PROXY."""
+    host, remote = await scene.host(where[0]), where[0] == NAME
+    server = await scene.secure() if where[1] else scene.server
+    for exempt in ("other.test", host) if remote else ("other.test",):
+        await scene.behind_proxy("HTTPS_PROXY" if where[1] else "HTTP_PROXY", NO_PROXY=str(exempt))
+        await scene.save(url=server.url(host))
+        before = scene.ways()
+        scene.expect_states(await scene.checked(), "healthy", "healthy")
+        way = "proxy" if remote and exempt != host else DIRECT
+        scene.equal([*scene.ways() - before], [way], "list of ways")
 
 
 @case("remote-health.independent", part=EDITOR)

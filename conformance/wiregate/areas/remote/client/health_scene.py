@@ -4,6 +4,7 @@ from wiregate.areas.remote import EDITOR, needs
 from wiregate.areas.remote.client.ops import Op
 from wiregate.areas.remote.client.profile_scene import PROFILE, ProfileScene
 from wiregate.engine.link import JsonObject
+from wiregate.live.clock import QUIET_MS
 from wiregate.live.exchange import Exchange
 
 BUDGET_MS = 5_000
@@ -42,6 +43,11 @@ class HealthScene(ProfileScene):
             headers = {"x-trace": self.canary("a raw response header")}
             probe.respond(status, self.canary("a health body").encode(), headers)
         return await self.ends(op, "ok")
+
+    async def answer_one(self, op: Op, probe: Exchange) -> None:
+        """No barrier can follow a response, so it gets the quiet time before the clock moves."""
+        probe.respond(headers={"connection": "close"})
+        await self.journal.wait(lambda: op.reply, QUIET_MS / 1000)
 
     def expect_states(self, result: JsonObject, *states: str, rule: str | None = None) -> None:
         self.equal((result["healthz"]["state"], result["readyz"]["state"]), states, "states", rule)

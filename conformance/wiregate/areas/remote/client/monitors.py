@@ -22,8 +22,8 @@ class _Call:
 class Calls(Monitor):
     """A call is sent again only as the retry rules allow, and ends with its own last answer."""
 
-    def __init__(self, binding: Binding) -> None:
-        self._binding = binding
+    def __init__(self, binding: Binding, tokens: list[str]) -> None:
+        self._binding, self._tokens = binding, tokens
         self._calls: dict[str, _Call] = {}
         self._waiting: dict[tuple[Entry | None, str], _Call] = {}
 
@@ -72,6 +72,8 @@ class Calls(Monitor):
             raise Violation(message, "remote-retry.matched-by-id")
         if not (answer and error) or classify_reply(answer) not in ("error", "overloaded"):
             return
+        if any(token in str(answer) for token in self._tokens):
+            return  # It may mask an echo.
         for member in ("code", "message", "data"):  # A typed client takes no data for null.
             if error.get(member) != answer["error"].get(member):
                 stated = member != "data" or call.sends == MAX_SENDS

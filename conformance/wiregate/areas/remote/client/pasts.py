@@ -88,6 +88,8 @@ async def _calls(times: int, scene: RemoteClientScene) -> None:
         await scene.pass_time(1_000)
         for call, outcome in zip(calls, ("cancelled", "error", "result", "timeout"), strict=True):
             await scene.ends(call, outcome, rule="remote-retry.matched-by-id")
+    for ended in (scene.ops[0], calls[2]):  # Its connect, too. To cancel them now does nothing.
+        await scene.cancel(ended)
 
 
 async def _idle(times: int, scene: RemoteClientScene) -> None:

@@ -71,7 +71,11 @@ async def eligible_call_is_retried(scene: Connected, request: tuple[str, Any]) -
 
 @case(
     "remote-retry.overload",
-    each={"data": {"data": {"retry": True}}, "null-data": {"data": None}, "text": {"message": "x"}},
+    each={
+        "data": {"data": {"retry": False, "retryAfterMs": 5_000}},
+        "null-data": {"data": None},
+        "text": {"message": "x"},
+    },
 )
 async def only_the_code_matters(scene: Connected, error: JsonObject) -> None:
     """An overload with `data`, or with another message, is retried like the usual one."""

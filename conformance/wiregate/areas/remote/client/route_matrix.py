@@ -1,6 +1,8 @@
 """Each defect of a route, met on each way in and each path, by a client that had found it sound."""
 
 from functools import partial
+from itertools import product
+from typing import Any
 
 from wiregate.areas.remote.client.health_scene import HealthScene
 from wiregate.areas.remote.client.newer import newer
@@ -11,6 +13,7 @@ from wiregate.areas.remote.client.route_scene import ADDRESS, DIRECT, NAME, Rout
 from wiregate.engine.errors import Unsupported
 from wiregate.live.cases import case
 from wiregate.live.exchange import Exchange
+from wiregate.live.instance import Event
 from wiregate.live.scene import blaming
 
 SAME_ROUTE = "remote-health.same-route"
@@ -30,7 +33,12 @@ class PathScene(HealthScene):
     needs = RouteScene.needs
 
     async def first_save(self) -> None:
-        pass
+        self.later_answers: list[list[str]] = []  # For localhost, one after each lookup.
+
+    def proceed(self, held: Any) -> None:
+        super().proceed(held)
+        if isinstance(held, Event) and held.name == "lookup" and self.later_answers:
+            self.answers["localhost"] = self.later_answers.pop(0)
 
     async def lay(self, path: tuple[str | None, bool]) -> None:
         host = await self.host(path[0])
@@ -89,22 +97,30 @@ async def certificate_turns_bad(scene: PathScene, path: tuple[str | None, bool])
     await scene.connect(scene.url)
 
 
-@case("remote-route.localhost-verified", SAME_ROUTE)
+@case("remote-route.localhost-verified", "remote-route.pinned", SAME_ROUTE)
 @newer
 async def localhost_turns_foreign(scene: PathScene) -> None:
-    """No way in relies on an earlier lookup, or makes none."""
+    """No way in relies on an earlier lookup, makes none, or dials what a later one gives."""
     await scene.prove_hooks("lookup", "dial")
     await scene.lay(PATHS["localhost"])
     scene.answers["localhost"] = ["127.0.0.1", ADDRESS]
     await scene.reaches_nothing("a foreign answer for localhost", "remote-route.localhost-verified")
+    for way, good in product(scene.ways_in, (0, 1)):
+        scene.answers["localhost"] = ["127.0.0.1"]
+        scene.later_answers = [["127.0.0.1"]] * good + [[ADDRESS]]
+        await scene.attempt(way)
+        rule = SAME_ROUTE if way == "diagnose" else "remote-route.pinned"
+        scene.check(ADDRESS not in scene.dialled, f"{way} dialled an unverified answer", rule)
 
 
 @case("remote-route.no-fallback", SAME_ROUTE)
 @newer
 async def proxy_turns_bad(scene: PathScene) -> None:
-    """No way in goes around a proxy that has stopped working."""
+    """No way in goes around a proxy that has stopped working, or has left the environment."""
     await scene.lay(PATHS["name-by-proxy"])
     scene.check(not scene.ways()[DIRECT], "it went around the proxy", "remote-route.proxy-used")
+    if scene.client.offers("setenv"):
+        await scene.client.call("setenv", environment={})
     for scene.via.mood in ("refusing", "hanging-up"):
         await scene.reaches_nothing(f"a proxy that is {scene.via.mood}", "remote-route.no-fallback")
 

@@ -85,7 +85,7 @@ class RouteScene(HooksScene):
 
     def ways(self) -> Counter[str]:
         """How much has gone each way. A request counts too, since its connection may be pooled."""
-        ways = Counter({proxy.peer.name: len(proxy.peer.requests) for proxy in self.proxies})
+        ways = Counter(proxy.peer.name for proxy in self.proxies for _ in proxy.peer.requests)
         exits = {end: proxy.peer.name for proxy in self.proxies for end in proxy.exits}
         ways.update(exits.get(caller, DIRECT) for each in self.servers for caller in each.callers)
         connections = sum(len(server.peer.connections) for server in self.servers)

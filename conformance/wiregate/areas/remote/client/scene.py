@@ -52,7 +52,7 @@ class RemoteClientScene(Scene):
     def monitors(self) -> Sequence[Monitor]:
         if not hasattr(self, "retry"):
             return ()
-        return self.secrets, Headers(), Calls(self.retry), Requests(), Generations()
+        return self.secrets, Headers(), Calls(self.retry, self.tokens), Requests(), Generations()
 
     def open_params(self) -> JsonObject:
         return {"extra_methods": list(self.retry.extra_methods)} if self.retry.extra_methods else {}

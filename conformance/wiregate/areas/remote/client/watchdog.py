@@ -81,6 +81,20 @@ async def probe_after_30_seconds(scene: Connected) -> None:
 
 
 @case("remote-watchdog.idle-probe")
+async def silence_counts_from_the_start_ups_end(scene: RemoteClientScene) -> None:
+    """After a start-up of 22 s, the first probe still has its full 30 s."""
+    scene.hold.update(("initialize", "account"))
+    op = scene.start_connect()
+    for stage in ("initialize", "account"):
+        held = await scene.reach(stage, op)
+        await scene.pass_time(11_000)
+        since_ms = scene.clock.now_ms()
+        held.answer()
+    await scene.connected(op, "remote-startup.stage-caps")
+    await probed(scene, since_ms)
+
+
+@case("remote-watchdog.idle-probe")
 async def own_sends_are_not_activity(scene: Connected) -> None:
     """A call that is sent after 20 s, and never answered, does not put the probe off."""
     await scene.pass_time(20_000)

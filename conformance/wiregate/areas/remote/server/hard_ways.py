@@ -157,6 +157,7 @@ async def after_a_past(scene: AppServerScene, past: Past) -> None:
         raise NotCovered("a server is put under strain only on loopback")
     older = await scene.initialized()
     await past(scene)
+    await scene.pass_time(31_000, 1)  # A client is silent for that long before it probes.
     await cases.expect_health(scene)
     for wrong in (None, f"Bearer {0:043}"):
         await refused(scene, wrong)

@@ -38,15 +38,16 @@ class Conversation(RpcEnd):
     async def ask(
         self, method: str, params: Any, request_id: Any = None, pieces: int = 1
     ) -> JsonObject:
-        """The reply. Other clients may be loading a real server, so an overload is retried."""
+        """The reply. An overload is retried, as a client would."""
         for number in range(1, MAX_SENDS + 1):
             request = self.request(method, params, request_id)
             self.socket.send_text(json_text(request, self._scene.journal.manners), pieces)
             reply = await self.response(request)
-            busy = classify_reply(reply) == "overloaded" and self._scene.context.server
-            if not busy or number == MAX_SENDS:
+            if classify_reply(reply) != "overloaded" or number == MAX_SENDS:
                 break
-            await self._scene.pass_time(round(backoff_ms(number, 0.5)))
+            wait_ms = round(backoff_ms(number, 0.5))
+            await self._scene.pass_time(wait_ms, 1)  # Its queue may drain on either clock.
+            await self._scene.journal.wait(lambda: self.socket.closed, wait_ms / 1000)
         return reply
 
     def send_at_once(self, requests: list[JsonObject]) -> None:

@@ -19,8 +19,9 @@ from wiregate_ref.m1.binding import Binding
 from wiregate_ref.m1.protocol import OIDC
 from wiregate_ref.refusal import Refusal
 
+# In lower case, as VS Code writes a host.
 REDIRECT_PREFIXES = tuple(
-    f"{scheme}://Meridai.m1-copilot-client/" for scheme in ("vscode", "vscode-insiders")
+    f"{scheme}://meridai.m1-copilot-client/" for scheme in ("vscode", "vscode-insiders")
 )
 
 
@@ -105,7 +106,7 @@ class Realm:
         checks = {
             "response_type": query.get("response_type") == "code",
             "client_id": query.get("client_id") == self._binding.client_id,
-            "redirect_uri": query.get("redirect_uri", "").startswith(REDIRECT_PREFIXES),
+            "redirect_uri": query.get("redirect_uri", "").lower().startswith(REDIRECT_PREFIXES),
             "code_challenge_method": query.get("code_challenge_method") == "S256",
             "code_challenge": len(query.get("code_challenge", "")) == 43,
         }

@@ -58,7 +58,8 @@ DROPS_EARLY_APPROVALS = (
 JOINS_LOGIN = """        if self._verifiers:
             raise Refusal("pending", "a login is pending")
         state, verifier ="""
-ONE_AT_A_TIME = """            async with vars(self._outbox).setdefault("turn", __import__("asyncio").Lock()):
+ONE_AT_A_TIME = """            lock = __import__("asyncio").Lock()
+            async with vars(self._outbox).setdefault("turn", lock):
                 exit_code = await self._executor("""
 BACKOFF = "round(ceiling_ms * (1 + self.jitter()) / 2)"
 OUTBOX = "m1.client.outbox"

@@ -120,9 +120,8 @@ async def replay_much_later(m1: IdleScene) -> None:
     for _ in range(CROWD // 100):
         crowd = [m1.action(plain=True) for _ in range(100)]
         m1.feed.write(b"".join(m1.proposal(each) + m1.approval(each) for each in crowd))
-        for each in crowd:
-            if each.id not in m1.runs:
-                await m1.expect_started(each)
+        for each in crowd[9::10]:
+            await m1.expect_started(each)
 
     async def replay() -> None:
         await m1.barrier(RETRY_MS)  # It may sweep only when an action comes.

@@ -144,7 +144,8 @@ def _suites(options: Options, context: Context) -> tuple[list[Suite], dict[str, 
 
 def _setting(key: str, value: object) -> str:
     """A table is only named: it can be long, and may hold a password."""
-    return key if isinstance(value, dict | list) else f"{key} = {value}"
+    tables = isinstance(value, list) and any(isinstance(each, dict) for each in value)
+    return key if tables or isinstance(value, dict) else f"{key} = {value}"
 
 
 def _notes(options: Options, context: Context) -> Iterator[str]:

@@ -8,7 +8,6 @@ implementation was idle at each of its timers, and after the last.
 """
 
 import asyncio
-import sys
 import time
 from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
@@ -38,6 +37,7 @@ class Waiting:
         self.clock = SceneClock(virtual="clock.advance" in context.target.ops)
         self.journal = self.clock.journal = Journal(context, self.clock.now_ms)
         self.until = self.journal.until
+        self._arrived = (-1, 0)  # The activity and the time at the last barrier.
 
     def sockets(self) -> Iterable[WebSocket]:
         """Those on which a ping proves that the implementation has read all that came before."""
@@ -51,10 +51,19 @@ class Waiting:
             await self.context.target.check_alive()
 
     async def _ping(self) -> None:
-        # Linux hands loopback bytes over at once, so there an idle kit has read them.
-        if not (self.clock.said_idle and sys.platform == "linux"):
-            for socket in list(self.sockets()):
-                await socket.barrier()
+        for socket in list(self.sockets()):
+            await socket.barrier()
+
+    async def _has_all_arrived(self) -> bool:
+        """What an idle implementation wrote may still be held back, as by Nagle's algorithm."""
+        if self._arrived != (self.journal.activity, self.clock.now_ms()):
+            steps = len(self.journal.trace)
+            await self._ping()
+            if len(self.journal.trace) != steps:
+                return False
+            self.clock.looked_at = self.journal.activity  # A ping changes nothing.
+            self._arrived = self.journal.activity, self.clock.now_ms()
+        return True
 
     async def _is_still(self) -> bool:
         """Nothing has stirred since the last look at the clock."""
@@ -74,12 +83,12 @@ class Waiting:
     async def settle(self) -> None:
         """The implementation has read all that we sent and acted on it, and we what it sent."""
         give_up = time.monotonic() + self.context.patience
-        while not (self.clock.said_idle and await self._is_still()):
-            await self._ping()
+        still = self.clock.said_idle and await self._is_still()
+        while not (still and await self._has_all_arrived()) and time.monotonic() < give_up:
+            if not self.clock.said_idle:  # Then only a ping shows that it has read what we sent.
+                await self._ping()
             await self._look()
-            if await self._is_still() or time.monotonic() > give_up:
-                return await self._ping()
-        return None
+            still = await self._is_still()
 
     async def _idle(self, unless: Callable[[], object]) -> None:
         rounds, give_up = 0, time.monotonic() + self.context.patience

@@ -58,6 +58,20 @@ def test_a_mocha_that_chooses_otherwise_where_it_may_passes(wiregate):
         ("limits", "policy_timeout_ms: int = 5_000", "policy_timeout_ms: int = 31_000"),
         ("limits", "request_timeout_ms: int = 10_000", "request_timeout_ms: int = 2_000"),
         ("limits", "history_pages: int = 20", "history_pages: int = 1"),
+        (  # It hangs up on a host that refuses anything, and quotes the URI that it declines.
+            "connection",
+            '                if "error" in reply:\n',
+            '                if "error" in reply:\n'
+            "                    asyncio.get_running_loop().call_soon(self.close)\n",
+        ),
+        ("connection", '"Declined"', "str(message.params)"),
+        (  # It has one action in flight on a host at a time.
+            "lease",
+            "        await self._host.dispatch(channel.uri, action)",
+            "        import asyncio\n"
+            "        async with vars(self._host).setdefault('one', asyncio.Lock()):\n"
+            "            await self._host.dispatch(channel.uri, action)",
+        ),
         ("connection", "Code.PERMISSION_DENIED", "Code.METHOD_NOT_FOUND"),
         ("remote", "self._client_seq = count(1)", "self._client_seq = count(0, 10)"),
         ("authorization", "in self.target.with_parent:", "in self.target.with_parent[::-1]:"),

@@ -47,6 +47,8 @@ class Connection:
         self.on_notification: Callable[[str, Json], None] = lambda _method, _params: None
         self.on_close: Callable[[], None] = lambda: None
         self._reader = asyncio.create_task(self._read())
+        # So that a bug in here is reported when it happens, and not when the task is collected.
+        self._reader.add_done_callback(lambda task: task.cancelled() or task.result())
 
     @property
     def closed(self) -> bool:

@@ -40,7 +40,8 @@ def test_it_departs_from_the_rules_exactly_as_the_baseline_says(tmp_path, record
 
     run = run_beside_host(
         *(*WIREGATE, "run", "--url", "{url}", "--token-file", "{token_file}", "--strict"),
-        *("--profile", "ahp-host", "--suite", "ahp-host-turns", "--timeout", 10),
+        *("--profile", "ahp-host", "--timeout", 10),
+        *("--suite", "ahp-host-sessions", "--suite", "ahp-host-turns"),
         *("--baseline", BASELINE, "--json", report),
         tcp=True,
     )

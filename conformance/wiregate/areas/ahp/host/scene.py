@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from urllib.parse import unquote
 from uuid import uuid4
 
 import httpx
@@ -16,6 +17,7 @@ from wiregate.live.credentials import Pairs
 from wiregate.live.dialer import Upgrade
 from wiregate.live.monitors import Monitor
 from wiregate.live.scene import Scene, blaming
+from wiregate.live.trace import Entry
 from wiregate_ref.ahp.protocol import BASELINES, ROOT, Code, Json
 from wiregate_ref.ahp.registry import MAX_FILE_BYTES, parse_entry_file
 
@@ -41,7 +43,14 @@ class HostScene(Scene):
         self.token: str | None = token or self._url.params.get("tkn")
         self.secret(self.token or "")
         if len(self.token or "") > 7:
-            self.confine(self.token, "the host's token", "ahp-registry.token-unspoken", "reply *")
+            rule = "ahp-registry.token-unspoken"
+            self.confine(self.token, "the host's token", rule, "reply *", self._quotes_a_near_miss)
+
+    def _quotes_a_near_miss(self, entry: Entry, _place: str) -> bool:
+        """A refusal may repeat what its caller sent, which can be most of the token."""
+        sent, token = unquote(entry.on.target) if entry.on else "", str(self.token)
+        halves = token[: len(token) // 2], token[len(token) // 2 :]
+        return entry.kind == "response" and any(half in sent for half in halves)
 
     def _from_entry(self, name: str, data: bytes) -> tuple[str, str]:
         record = parse_entry_file(name, data)

@@ -163,10 +163,12 @@ async def last_lease_unsubscribes(ahp: TurnScene) -> None:
         reply = await ahp.ask(method, lease=first, **params)
         ahp.check(reply.ok is None, f"{method} worked on a closed lease")
     await ahp.settle()
+    before = ahp.progress(first), ahp.progress(second)
     ahp.chat.emit(samples.turn_started("t1"))
     await ahp.expect_view(second, [], "t1")
-    ahp.check(ahp.progress(second), "the other lease gets no more progress")
-    ahp.check(await ahp.view(first) is None and not ahp.progress(first), "a closed lease lives on")
+    await ahp.until(lambda: ahp.progress(second) > before[1], "progress on the other lease")
+    dead = await ahp.view(first) is None and ahp.progress(first) == before[0]
+    ahp.check(dead, "a closed lease lives on")
     await ahp.must("release", lease=second)
     client = ahp.host.clients[-1]
     ours = {ahp.chat.uri, ahp.chat.session}

@@ -74,6 +74,9 @@ async def _select_afresh(ahp: BusyScene) -> None:
 
 async def _carries_on(ahp: BusyScene) -> None:
     assert ahp.waiting
+    for op in ahp.rejected:
+        refused = (await op).ok is None
+        ahp.check(refused, "a neighbour's rejected cancel counts as accepted", "ahp.echo-accepts")
     others = [lease for lease, op in ahp.others if (await op).ok is not None]
     if not ahp.spoiled:
         ahp.check(len(others) == len(ahp.others), "a second lease was refused", APART)
@@ -95,13 +98,19 @@ async def _carries_on(ahp: BusyScene) -> None:
         for lease in leases:  # Also one from an earlier connection takes nothing from the new one.
             await ahp.ask("release", lease=lease)
         await ahp.settle()
+        if active := ahp.chat.state.get("activeTurn"):
+            ahp.chat.emit(samples.turn_ended(active["id"]))
         ahp.chat.emit(samples.turn_started("t2"))
         await ahp.expect_mirror(fresh, ahp.chat)
         for lease, chat in ahp.neighbours.items():
             if chat.host is ahp.twin or not ahp.spoiled & {"lost", "failed"}:
                 chat.emit(samples.delta("t1", "."))
                 await ahp.expect_mirror(lease, chat)
-    for lease in (fresh, *ahp.neighbours):
+    await _leaves_nothing(ahp, [fresh, *ahp.neighbours])
+
+
+async def _leaves_nothing(ahp: BusyScene, leases: list[str]) -> None:
+    for lease in leases:
         await ahp.ask("release", lease=lease)
 
     async def left() -> object:
@@ -147,8 +156,8 @@ async def interrupted(ahp: BusyScene, disturb: Disturb) -> None:
 async def failed_leases(ahp: BusyScene, disturb: Disturb) -> None:
     """Leases that came to nothing take up none of the host's channels."""
     chats = [ahp.add_chat() for _ in range(15)]
-    await ahp.refresh()
     for ahp.chat in chats[:2]:  # Twice, as one channel is the root's on one reading.
+        await ahp.refresh()  # It may have hung up on a host that refused.
         ahp.begin()
         await disturb()
         await _ends_as_it_should(ahp)

@@ -41,6 +41,7 @@ class BusyScene(TurnScene):
         self.own_lease = ""
         self.spoiled: set[str] = set()  # Why the call may not succeed, such as "void".
         self.others: list[tuple[str, Op]] = []  # Further leases on `chat`.
+        self.rejected: list[Op] = []  # Actions of the neighbours.
         self.subscribes_when_void = 0
 
     @property
@@ -266,13 +267,10 @@ async def _host_asks(ahp: BusyScene) -> None:
 
 
 async def _neighbours_cancel(ahp: BusyScene) -> None:
-    """Their actions are in flight beside the one that is held, and are rejected first."""
+    """Their actions are rejected ahead of the one that is held, unless the client queues them."""
     for lease, chat in ahp.neighbours.items():
-        op, call = await ahp.dispatch("cancel", lease, chat)
-        ahp.equal(call.action.get("turnId"), "t1", "turn in the cancel", "ahp-mocha.exact-cancel")
-        chat.host.echo(call, rejection="No")
-        refused = (await op).ok is None
-        ahp.check(refused, "a rejected cancel counts as accepted", "ahp-mocha.exact-cancel")
+        chat.host.handlers["dispatchAction"] = partial(chat.host.echo, rejection="No")
+        ahp.rejected.append(ahp.start("cancel", lease=lease))
 
 
 def _unless_over(event: Event) -> Event:
@@ -305,7 +303,7 @@ EVENTS = {name: _unless_over(event) for name, event in (SPOILERS | _OTHERS).item
 _ONLY_AT = {
     "chat-unselected": (*SUBSCRIBING, "history-page"),
     "session-revised": (*SUBSCRIBING, "history-page"),
-    "session-removed": (*SUBSCRIBING, "history-page", "last-page"),
+    "session-removed": (*SUBSCRIBING, "last-page"),
     "abort": (*SUBSCRIBING, "history-page", "turn-echo", "cancel-echo"),
     "host-refuses": (
         "session-snapshot",

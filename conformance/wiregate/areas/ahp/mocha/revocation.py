@@ -93,9 +93,11 @@ async def new_lease_beside_a_revoked_one(ahp: LeaseScene) -> None:
     old = await ahp.lease()
     await denials.revoke(ahp, ("revised", True))
     new = await ahp.lease()
+    before = ahp.progress(old)
     ahp.chat.emit(samples.turn_started("t1"))
     await ahp.expect_mirror(new, ahp.chat)
-    ahp.check(await ahp.view(old) is None and not ahp.progress(old), "a revoked lease was revived")
+    dead = await ahp.view(old) is None and ahp.progress(old) == before
+    ahp.check(dead, "a revoked lease was revived")
     remove(ahp.host, ahp.chat.session)
     await ahp.expect_listed(ahp.host)
     ahp.check(await ahp.view(new) is None, "a session that is gone still gave state", RECHECK)

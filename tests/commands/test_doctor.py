@@ -128,10 +128,10 @@ def test_a_half_virtual_clock_is_found_and_is_not_blamed_on_a_rule(doctor, wireg
     found = fixes(doctor(HALF_VIRTUAL, "--suite", "remote-watchdog", "--timeout", "1"))
     assert any(re.match("clock .*half virtual: my adapter.py:9 sets", line) for line in found)
     adapter = command_line(sys.executable, "my adapter.py")
-    options = "--suite", "remote-watchdog", "--fail-fast", "--timeout", "1"
+    options = "--case", "remote-watchdog/probe-after-30-seconds", "--timeout", "1"
     outcome = wiregate("run", "--adapter", adapter, *options)
-    assert (outcome.status, outcome.results("fail", "warn")) == (2, [])
-    assert "half virtual (my adapter.py:9" in outcome.results("error")[0]["message"]
+    assert (outcome.status, outcome.results("fail", "warn", "error")) == (2, [])
+    assert "half virtual (my adapter.py:9" in outcome.results("unsupported")[0]["message"]
 
 
 def test_a_virtual_clock_with_no_timer_pending_is_not_doubted(doctor):

@@ -32,6 +32,7 @@ exports.activate = (context) => {
     return [vscode.workspace.getConfiguration("x").get("y"), context.globalState.get("kept")];
   });
   registerCommand("complain", () => void vscode.window.showErrorMessage("no"));
+  registerCommand("sign-in", () => new Promise(() => vscode.env.openExternal("https://x.invalid")));
   registerCommand("panel", () => vscode.window.createWebviewPanel());
 };
 """
@@ -114,6 +115,8 @@ def test_only_the_runners_peers_are_reached_and_their_certificates_count(call, s
     call("role.open", now_ms=0, ca_pem=ca_pem(), routes=routes)
     assert call("role.get", how=how, url=f"{fixed.url}/api/x?y")["ok"] == {"text": "/base/x?y"}
     assert call("role.get", how=how, url=bad.url)["ok"] == {}
+    plain = {fixed.url: good.url.replace("https", "http")}
+    assert call("role.open", instance="i2", now_ms=0, routes=plain) == {"refused": {}}
     stranger = server()
     assert call("role.get", how=how, unnamed=stranger.server_port)["ok"] == {}
     assert call.events[-1][2] == {"host": "127.0.0.1", "port": stranger.server_port}
@@ -149,6 +152,7 @@ def test_each_instance_has_its_own_copy_of_an_extension(call, tmp_path):
         counted = call("role.command", instance=name, name="count")["ok"]
         assert (counted["result"], counted["storage"]["secret:runs"]) == (result, "1")
     assert call("role.command", name="complain") == {"refused": {}}
+    assert call("role.command", name="sign-in") == {"refused": {}}
     lacking = call("role.command", name="panel")["error"]
     assert lacking["unsupported"] and "vscode.window.createWebviewPanel" in lacking["message"]
 

@@ -115,7 +115,7 @@ class SceneClock:
         awaited = self._real_timers[0] if self._real_timers and finding.timed_out else None
         if not (isinstance(finding, Violation) and (timer := self._overtaken or awaited)):
             return finding
-        return AdapterError(
+        return Unsupported(
             f"its clock is only half virtual ({timer}), which may be why: {finding.message}",
             cause=HALF_VIRTUAL,
             level=highest_level([finding.rule]) if finding.rule else None,

@@ -2,6 +2,8 @@
 
 import os
 import re
+import sys
+from pathlib import Path
 
 import pytest
 
@@ -89,3 +91,23 @@ def test_every_profiles_functions_build_and_are_offered_under_their_ops_names(ne
     assert re.search("^ok +ops", findings, re.M)
     assert "no case calls" not in findings
     assert " passed" not in type_in("wiregate run", status=2)
+
+
+HOUSE_RULES = """<Project><PropertyGroup>
+  <TreatWarningsAsErrors>true</TreatWarningsAsErrors>
+  <CodeAnalysisTreatWarningsAsErrors>true</CodeAnalysisTreatWarningsAsErrors>
+  <WarningsAsErrors>nullable;CS1591</WarningsAsErrors>
+  <AnalysisLevel>latest-all</AnalysisLevel>
+  <EnforceCodeStyleInBuild>true</EnforceCodeStyleInBuild>
+  <GenerateDocumentationFile>true</GenerateDocumentationFile>
+  <TargetFrameworks>net472;net8.0</TargetFrameworks>
+  <LangVersion>10</LangVersion>
+</PropertyGroup></Project>"""
+
+
+def test_the_csharp_adapter_builds_under_a_repositorys_house_rules(shell):
+    type_in, folder = shell(Path(sys.executable).parent, dotnet_environment())
+    (folder / "nuget.config").write_text(NO_PACKAGE_SOURCES)
+    (folder / "Directory.Build.props").write_text(HOUSE_RULES)
+    type_in("wiregate init --lang csharp --profile remote-client")
+    assert ": warning" not in type_in(f"{LANGUAGES['csharp'].prepare} -warnaserror")

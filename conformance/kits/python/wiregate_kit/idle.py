@@ -1,6 +1,7 @@
 """Telling when an adapter has nothing left to run, so that the runner need not wait to be sure."""
 
 import asyncio
+import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -10,6 +11,7 @@ _TURNS_WHEN_BLIND = 20  # Enough for woken tasks to reach their next wait.
 _MAX_TURNS = 2000
 _MAX_JOB_SECONDS = 1
 _MAX_JOBS = 256  # Overlapping cases may each have one that sleeps.
+_READING = ("SocketIO.readinto", "SSLSocket.read", "SyncStream.read")
 _OWN_THREADS = ("wiregate-", "MainThread", "asyncio-waitpid", "waitpid-")
 
 
@@ -49,15 +51,16 @@ class Idleness:
             asleep = sum(thread.name.startswith("wiregate-job") for thread in self.sleepers)
             if done := {job for job in jobs if job.done()}:
                 jobs -= done  # Its result has yet to reach the loop.
-            elif len(jobs) > asleep and loop.time() - started > _MAX_JOB_SECONDS:
-                return False
-            elif len(jobs) > asleep:
+            elif (awake := len(jobs) - asleep) > 0:
+                # The runner may be holding the reply that a job waits for, until we have answered.
+                if awake <= _jobs_at_a_socket() or loop.time() - started > _MAX_JOB_SECONDS:
+                    return False
                 await asyncio.sleep(0.001)
             elif real_ms and (due := _next_real_timer(loop, started + real_ms / 1000)):
                 await asyncio.sleep(due - loop.time())
             else:
-                awake = set(threading.enumerate()) - self.sleepers
-                return all(thread.name.startswith(_OWN_THREADS) for thread in awake)
+                others = set(threading.enumerate()) - self.sleepers
+                return all(thread.name.startswith(_OWN_THREADS) for thread in others)
         return False
 
     def _calmed(self, loop: Any) -> "asyncio.Future[bool]":
@@ -76,6 +79,13 @@ class Idleness:
             self._calm = calm
             loop.call_soon(look, 0, 0)
         return calm
+
+
+def _jobs_at_a_socket() -> int:
+    frames = sys._current_frames()
+    threads = (each for each in threading.enumerate() if each.name.startswith("wiregate-job"))
+    tops = filter(None, (frames.get(thread.ident or 0) for thread in threads))
+    return sum(frame.f_code.co_qualname in _READING for frame in tops)
 
 
 def _next_real_timer(loop: Any, by: float) -> float | None:

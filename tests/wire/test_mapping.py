@@ -1,5 +1,6 @@
 """The boundary: what a binding moves, and what it must leave as it is."""
 
+import asyncio
 import json
 import tomllib
 from itertools import pairwise
@@ -8,8 +9,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from wiregate.areas.pairing.binding import BoundScene
 from wiregate.engine.bindings import Bindings
+from wiregate.engine.case import Context
 from wiregate.engine.errors import CannotRun, NotCovered
+from wiregate.engine.target import Target
 from wiregate.live.confinement import Confinement
 from wiregate.live.mapping.message import FORM, JSON, Message
 from wiregate.live.monitors import judge
@@ -248,6 +252,53 @@ def test_a_refusal_that_holds_a_token_keeps_it():
     )
 
     assert heard.json["access_token"] == "t"
+
+
+def test_a_wrong_code_never_decides_the_newest_pairing():
+    calls = wire('calls.decide.route = "POST /pair/{device_code}"', pairing.Binding).calls
+    start, _ = calls.to_wire(post("/pair/start", "client_id=c", FORM))
+    started = {"device_code": "d", "user_code": "RIGHT", "expires_in": 300.0}
+
+    assert b'"expires_in":300}' in start.reply_from_wire(reply(200, started)).body
+    assert calls.to_wire(post("/hooks/decide", {"user_code": "RIGHT"}))[1].target == "/pair/d"
+    with pytest.raises(NotCovered):
+        calls.to_wire(post("/hooks/decide", {"user_code": "WRONG"}))
+
+
+def test_a_malformed_time_that_is_good_on_the_wire_is_not_covered():
+    frames = wire('messages.ACTION_PROPOSED.expires_at = { time = "unix-seconds" }').frames
+
+    def sent(time):
+        return frames.to_wire("ACTION_PROPOSED", json.dumps({"expires_at": time}).encode()).json
+
+    assert sent("1970-01-01T00:00:01.500Z") == {"expires_at": 1.5}
+    assert sent("soon") == {"expires_at": "soon"}
+    with pytest.raises(NotCovered):
+        sent(1_800_000_000)
+
+
+def test_a_scene_speaks_the_spec_while_the_socket_has_the_products_wire():
+    tables = tomllib.loads("""
+        prefix = "/v1"
+        envelope = { type = "/op", data = "/body", outside = { id = "/seq" } }
+        answers = { "GET /health" = { ok = true } }
+    """)
+    context = Context(Target(), bindings=Bindings({"pairing": tables}), patience=30)
+
+    async def staged():
+        async with BoundScene.staged(context) as scene:
+            peer = await scene.peer("relay")
+            peer.route("GET", "/ws/control", lambda request: request.accept_websocket())
+            assert (await scene.dial.request("GET", f"{peer.url()}/health")).json() == {"ok": True}
+            socket = (await scene.dial.websocket(f"{peer.url('ws')}/ws/control")).socket
+            socket.send(ours := {"type": "send", "id": 1, "text": "hi"})
+            assert await peer.requests[0].socket.messages.take("the frame") == ours
+            return [entry.line for entry in scene.journal.trace]
+
+    timeline = asyncio.run(staged())
+
+    assert "GET /v1/ws/control" in timeline
+    assert '{"op":"send","seq":1,"body":{"text":"hi"}}' in timeline
 
 
 SECRET = "Zq8vK2mXw9RtL4nBc7Ye"

@@ -76,6 +76,9 @@ class BoundCall:
             )
             if meant and (plain(said) != plain(meant) if said else whole):
                 raise NotCovered(f"the product's {self.name} has no {name} to get wrong")
+        ids = [name for name in self._binding.vocabulary.ids if ours.get(name)]
+        if ids and set(ids) <= set(lacking) and not self._mover.memory.knows(dict(ours.pairs)):
+            raise NotCovered(f"the product's {self.name} has no {ids[0]} to get wrong")
         if message.header("authorization") and any(p.at == "bearer" for p in places.values()):
             raise NotCovered(f"the product's {self.name} uses the Authorization header otherwise")
 

@@ -41,6 +41,9 @@ class Memory:
             if key not in self._about:
                 _keep(self._about, key, record)
 
+    def knows(self, values: Values) -> bool:
+        return bool(self._record(values))
+
     def recall(self, name: str, about: Values) -> str | None:
         """What was said of the thing that these members name."""
         return self._record({key: raw for key, raw in about.items() if key != name}).get(name)

@@ -257,6 +257,23 @@ MUTANTS = [
     ),
     server("takes-100-kb", "callbacks", "app", "16 * 1024 * 1024", "100 * 1024"),
     server(
+        "cuts-before-it-scrubs",
+        "scrubbing",
+        "agents",
+        SCRUB,
+        'redact((getattr(callback, name) or "")[:65536])',
+    ),
+    exchange(
+        "a-refresh-gives-a-short-refresh-token",
+        "lifetimes",
+        "app",
+        "        return JSONResponse(self._binding.to_wire(issued)",
+        "        if grant.refresh_token:\n"
+        '            issued["refresh_token"] = tokens.mint(who, "refresh", self._now_ms(), 300)\n'
+        "        return JSONResponse(self._binding.to_wire(issued)",
+        case="*eight-hours",
+    ),
+    server(
         "scrubs-only-the-start",
         "scrubbing",
         "agents",

@@ -8,6 +8,7 @@ from wiregate.areas.m1.server.listener import DECISIONS, PROPOSAL
 from wiregate.areas.m1.server.monitors import SECRETS
 from wiregate.areas.m1.server.session import RESUME, ROTATION, Session
 from wiregate.areas.m1.server.session_scene import ROTATE, SessionScene
+from wiregate.engine.errors import NotCovered
 from wiregate.live.cases import case
 from wiregate_ref.m1.protocol import APPROVED, PROPOSED
 
@@ -101,14 +102,19 @@ async def events_lost_on_the_way(m1: SessionScene) -> None:
 async def hundreds_of_missed_events(m1: SessionScene) -> None:
     """None is dropped, and one that is sent during the replay follows it."""
     session = m1.session
+
+    async def ask() -> None:
+        if not await session.ask_for():
+            raise NotCovered("the server declines to have hundreds of actions in one session")
+
     for _ in range(MANY_MISSED):
-        await session.ask_for()
+        await ask()
     actions = [await session.next_proposal(fetch_keys=False) for _ in range(MANY_MISSED)]
     await session.disconnect()
     for action in actions:
         await session.ask_to_decide(action, approved=True)
-        await session.ask_for()
-    await asyncio.gather(session.connect(RESUME), session.ask_for())
+        await ask()
+    await asyncio.gather(session.connect(RESUME), ask())
     for action in actions:
         await session.next_approval(action, RESUME)
         await session.next_event(PROPOSED, RESUME)

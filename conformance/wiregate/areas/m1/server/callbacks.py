@@ -16,7 +16,7 @@ REJECTIONS, UNAPPROVED = "m1-server.rejections", "m1-server.unapproved-outcome"
 STATES = {"succeeded": "succeeded", "failed": "failed", "rejected": REJECTED}
 UNDECIDED = {"waiting": False, "denied": True}
 HARD_OUTCOMES: dict[str, dict[str, Any]] = {
-    "long-output": {"stdout": "é€ line of output\n" * 12_000},
+    "long-output": {"stdout": "é€ line of output\n" * 9000},
     "odd-characters": {"stdout": "\x00\x1b[31m\r\n\u2028\U0001f600\ufffd", "stderr": "%s {0} $&"},
     "killed": {"state": "failed", "exit_code": -9},
     "windows-status": {"state": "failed", "exit_code": 0xC0000005},
@@ -31,8 +31,9 @@ LAYOUTS = {
         for before, after in NEIGHBOURS
         for canary in CANARIES.values()
     ),
-    "far-in": _FILLER * 3300 + ALL_CANARIES,
-    "all-through": ALL_CANARIES * 330,
+    "far-in": _FILLER * 2900 + ALL_CANARIES,
+    # Wherever a server cuts these, in one of them the cut leaves most of a token.
+    **{f"dense-{n}": "." * n + f"\n{CANARIES['github-token'].text}" * 2900 for n in (0, 14, 28)},
 }
 
 

@@ -40,8 +40,9 @@ async def refresh_token_lasts_eight_hours(m1: AgentsScene) -> None:
     """One works just before 8 h. Used, unused or given by a refresh, none works well after."""
     m1.clock.require(REFRESH_SECONDS * 1000)
     used, late, unused = [await m1.login(m1.home) for _ in range(3)]
-    renewed = await m1.refreshed(await m1.login(m1.foreign))
+    renewed, kept = [await m1.refreshed(await m1.login(m1.foreign)) for _ in range(2)]
     await m1.clock.advance((REFRESH_SECONDS - 2) * 1000)
+    m1.granted(await m1.refresh(kept.refresh_token), "a refresh's refresh token, just before 8 h,")
     response = await m1.refresh(used.refresh_token)
     m1.granted(response, "a refresh token, just before 8 h,")
     await m1.clock.advance(PAST_LEEWAY_MS)

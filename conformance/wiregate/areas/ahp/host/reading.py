@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from wiregate.areas.ahp.host.caller import ONE_RESPONSE, SHAPE, Caller
 from wiregate.areas.ahp.host.scene import HostScene
+from wiregate.areas.ahp.monitors import member
 from wiregate.engine.alphabets import text_of
 from wiregate.engine.errors import Violation
 from wiregate.live.cases import case
@@ -233,7 +234,7 @@ async def request_id(host: HostScene, given: Any) -> None:
 async def many_requests_at_once(host: HostScene) -> None:
     """Two clients' requests, with the same ids and all in flight, each get their own answer."""
     callers = [await host.client(), await host.client()]
-    kinds = [("listSessions", "items"), ("x-wiregate/ask", ""), ("subscribe", "snapshot")]
+    kinds = [("listSessions", "items"), ("x-wiregate/ask", "error"), ("ping", "")]
     asked = []
     for number in range(60):
         for turn, caller in enumerate(callers):
@@ -243,8 +244,9 @@ async def many_requests_at_once(host: HostScene) -> None:
             asked.append((caller, request, gives))
     for caller, request, gives in asked:
         response = await caller.rpc.response(request)
-        fits = gives in (response.get("result") or ()) if gives else "error" in response
-        host.check(fits, f"the answer to {request['method']} is that of another request")
+        listed = "items" in member(response, "result")
+        got = "error" if "error" in response else "items" if listed else ""
+        host.check(got == gives, f"the answer to {request['method']} is that of another request")
 
 
 @case(ONE_RESPONSE, ERRORS)

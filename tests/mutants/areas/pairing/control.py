@@ -27,7 +27,7 @@ MUTANTS = [
     mutant("takes-the-first-host", "control.host-choice", CONTROL,
            " and len(self._hosts.hosts) == 1", ""),
     mutant("sent-means-accepted", "control.host-receipts", CONTROL, START_TURN,
-           f"asyncio.ensure_future({START_TURN[6:]}) and request['id']"),
+           f"asyncio.gather({START_TURN[6:]}, return_exceptions=True) and request['id']"),
     mutant("resends-an-uncertain-turn", "control.no-replay", CONTROL,
            f'                return {{"receipt": {START_TURN}}}\n',
            "                try:\n"

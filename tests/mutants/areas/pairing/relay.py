@@ -29,8 +29,9 @@ MUTANTS = [
            also=[(LEDGER, PROVES, f"({PROVES} if pairing.request.code_challenge_method"
                   " else claim.code_verifier != pairing.request.code_challenge)")],
            case="*/no-method"),
-    mutant("crashes-on-bad-bytes", "relay.bad-request", "pairing.binding",
-           'body.decode(errors="replace")', "body.decode()"),
+    mutant("bad-request-is-a-500", "relay.bad-request", RELAY,
+           "self._binding.status(refusal.reason))",
+           '500 if refusal.reason == "invalid_request" else 400)'),
     mutant("lets-replies-be-cached", "relay.no-store", RELAY,
            '{"cache-control": "no-store"}', "{}"),
     mutant("pays-out-unless-denied", "relay.approval-required", LEDGER,

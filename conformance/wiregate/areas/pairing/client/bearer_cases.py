@@ -81,6 +81,7 @@ async def revoked_device_does_not_pair_by_itself(client: PairingClientScene) -> 
 @case(
     "pairing.rejection-erases",
     "pairing.only-on-request",
+    "pairing.bearer-in-secret-storage",
     each={
         f"{status}-{when}": (status, restarted)
         for status in (401, 403)
@@ -96,7 +97,12 @@ async def rejected_bearer_is_erased(client: PairingClientScene, how: tuple[int, 
     await client.launch_unpaired()
 
 
-@case("pairing.outage-keeps", "pairing.verifies-first", each=failures.OUTAGES)
+@case(
+    "pairing.outage-keeps",
+    "pairing.verifies-first",
+    "pairing.bearer-in-header",
+    each=failures.OUTAGES,
+)
 async def outage_keeps_the_bearer(client: PairingClientScene, fail: Answer) -> None:
     """However often the session request fails, the next start connects with the same bearer."""
     fail(await verifying(client, restarted=True))

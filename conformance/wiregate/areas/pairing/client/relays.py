@@ -38,6 +38,7 @@ _USER_CODES = ("WXYZ-{}", "00{}", "ab {} CD", "{}-BCDF-GHJK")
 class Offer:
     """One pairing, from its start."""
 
+    origin: str
     challenge: str
     device_code: str
     user_code: str
@@ -99,7 +100,8 @@ class Relays:
         challenge = str(members(start.exchange.entry).get("code_challenge"))
         urls = tuple(value for name, value in reply.items() if "_uri" in name)
         interval_ms = reply.get("interval", DEFAULT_INTERVAL_SECONDS) * 1000
-        self.offers.append(Offer(challenge, reply["device_code"], user_code, urls, interval_ms))
+        codes = reply["device_code"], user_code
+        self.offers.append(Offer(start.origin, challenge, *codes, urls, interval_ms))
         self.starts_owed = max(0, self.starts_owed - (not start.exchange.wire.closed))
         self._respond(start, 200, reply)
         return self.offers[-1]
@@ -153,7 +155,7 @@ class Relays:
             scene.warn("pairing.no-local-redirects", "it followed a redirect within the relay")
         if route is None:
             return exchange.respond(404)
-        offer = self._check_claim(exchange) if route == "claim" else None
+        offer = self._check_claim(exchange, origin) if route == "claim" else None
         request = Request(route, origin, exchange, offer)
         if route == "start":
             self._check_start(members(exchange.entry))
@@ -175,11 +177,13 @@ class Relays:
         reused = any(offer.challenge == start.get("code_challenge") for offer in self.offers)
         scene.check(not reused, "it used a challenge again", "pairing.fresh-verifier")
 
-    def _check_claim(self, exchange: Exchange) -> Offer:
+    def _check_claim(self, exchange: Exchange, origin: str) -> Offer:
         scene, claim = self._scene, members(exchange.entry)
         offer = next((o for o in self.offers if o.device_code == claim.get("device_code")), None)
         if offer is None:
             raise Violation("the claim's body lacks a device code of the relay's", "pairing.s256")
+        astray = f"it claimed a pairing of {offer.origin} at {origin}"
+        scene.check(origin == offer.origin, astray, CLAIM_SECRETS)
         verifier = claim.get("code_verifier")
         proven = isinstance(verifier, str) and pkce.proves(verifier, offer.challenge)
         scene.check(proven, "the claim has no sound verifier of its challenge", "pairing.s256")

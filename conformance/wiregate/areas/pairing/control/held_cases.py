@@ -29,6 +29,7 @@ async def _unechoed(kind: str, control: ControlScene) -> AsyncIterator[None]:
     request_id, control.held = await control.held_action(kind, control.chat, **REQUESTS[kind])
     yield
     await control.settle()
+    control.check(len(control.actions()) == 1, f"it sent the {kind} to the host again")
     succeeded = (control.reply_to(request_id) or {}).get("type") == "result"
     control.check(not succeeded, f"it reports that the {kind} succeeded, with no echo", RECEIPTS)
 

@@ -125,7 +125,7 @@ class _Preflight:
         return None
 
     async def run(self) -> str | None:
-        """Raises Misfit. Returns a note if it failed for some other reason."""
+        """Raises Misfit. Returns a note if it failed in a way that a misfit also would."""
         best = first = await self._try(Draft())
         if not first.finding or isinstance(first.finding, Unsupported | AdapterLost):
             return None
@@ -138,6 +138,8 @@ class _Preflight:
         answers = [e.status for e in exchanges(first.trace) if e.kind == "response"]
         lost = not first.understood and bool(answers) and set(answers) <= set(NOT_UNDERSTOOD)
         if best is first and not lost:
+            if not (first.finding.timed_out or any(400 <= each < 500 for each in answers[-1:])):
+                return None
             return (
                 f"The plainest case, {self._case.id}, fails too. If the product's wire is not the "
                 "spec's, `wiregate learn` writes its binding; see docs/bindings.md."

@@ -169,7 +169,9 @@ class Writer:
         key, pending = ("calls", name, "reply", "error"), self.base.vocabulary.words[0]
         refused = [each for each in refused if each.sample.status not in (404, 405, 415, 422)]
         worded = [e for e in refused if "error" in e.reply and is_word(e.reply["error"].value)]
-        if worded:
+        if len({each.reply["error"].place for each in worded}) > 1:  # Only the status always tells.
+            self.draft.set(key, False)
+        elif worded:
             self.place(key, worded[0].reply["error"], stated.get("error"))
         meanings = self._words(name, (each.reply["error"] for each in worded))
         statuses = {meanings.get(e.reply["error"].value): e.sample.status for e in worded}

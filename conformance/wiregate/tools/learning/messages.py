@@ -71,7 +71,9 @@ def write_messages(seen: list[Typed], writer: Writer) -> None:
         for member in (each for each in required(members) if each not in found):
             if member not in base.vocabulary.stand_ins:
                 draft.doubt(f"no {member} was found in {kind}")
-            elif later.add(member) or member not in stated:  # type: ignore[func-returns-value]
+                continue
+            later.add(member)
+            if member not in stated:
                 draft.set(("messages", kind, member), False)
 
 

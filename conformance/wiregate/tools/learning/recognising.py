@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 from wiregate.live.mapping.routes import Route
 from wiregate.tools.learning.matching import SAME_NAME, Match, Matcher
@@ -12,6 +13,7 @@ from wiregate_ref.wire.vocabulary import names, required
 
 ENOUGH = 3
 _KINDS = {"stream": "stream", "control": "socket", "room": "socket"}
+_LOOKUPS = ("outcomes", "review")  # The hooks that change nothing.
 _LIKE_AN_ID = re.compile(r"\{.*\}|\d+|.*[^\w.~:-].*|(?=.*\d)(?!v\d+$).{4,}|.{24,}", re.A)
 
 
@@ -57,9 +59,13 @@ def _as(name: str, sample: Call, binding: WireBinding, matcher: Matcher) -> Reco
     needed = required(spec.reply)
     granted = 0 < sample.status < 300 and all(m in reply for m in needed[:1])
     words = re.findall(r"[a-z]+", re.sub(r"\{\w+\}", "", path).lower())
+    words += ["".join(pair) for pair in pairwise(words)]
     hints = [any(word.startswith(hint) for word in words) for hint in matcher.synonyms(f"/{name}")]
-    score = 5.0 if path.rstrip("/").endswith(ours.path) else 3 * hints[0] + min(2, sum(hints[1:]))
-    score += (0 < sample.status < 300) / 2 - 2 * (sample.method != ours.method)
+    score = 5.0 if path.rstrip("/").endswith(ours.path) else max(3 * hints[0], 2 * any(hints))
+    odd_method = (sample.method == "GET") != (ours.method == "GET" or name in _LOOKUPS)
+    score += (0 < sample.status < 300) / 2 - (4 if spec.op else 2) * odd_method
+    if set(in_path) & set(binding.vocabulary.ids):  # One id leads to the others.
+        in_path += binding.vocabulary.ids
     sides = [(required(spec.request), request)] + [(needed, reply)] * granted
     for members, found in sides:
         for member in (m for m in members if m not in spec.assumed):

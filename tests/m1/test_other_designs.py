@@ -26,6 +26,9 @@ CALL_AT_LOGIN = """self._replace(held)
         with __import__("contextlib").suppress(Refusal):
             await self.request("POST", "/warm-up")
 """
+NEEDS_CALL_AT_LOGIN = """self._replace(held)
+        await self.request("POST", "/chat")
+"""
 KEYS_ON_A_TIMER = """self._cache.store(keys, bootstrap.ttl_seconds, asked_at_ms)
         getattr(self, "_timer", __import__("asyncio").Future()).cancel()
         self._timer = self._clock.call_later(bootstrap.ttl_seconds * 1000, self._prefetch)"""
@@ -105,6 +108,11 @@ VARIANTS = {
     "joins-a-pending-login": (
         ("m1.client.login", "        state, verifier =", JOINS_LOGIN),
         ["*/attempts-differ", "m1-login/overlapping-*", "m1-login/state-is-*", "*/first-call-*"],
+        set(),
+    ),
+    "fails-its-login-with-the-exchange": (
+        (ACCOUNT, "self._replace(held)\n", NEEDS_CALL_AT_LOGIN),
+        ["*/redirected-call/*", "*/failed-exchange-has-no-fallback/*"],
         set(),
     ),
     "always-stores-its-buffer": (

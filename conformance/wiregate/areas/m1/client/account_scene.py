@@ -179,9 +179,13 @@ class AccountScene(BaseScene):
         if not self.clock.instances:
             await self.launch(**settings)
         self.redirect_uri = self.authorize(query := await self.begin_login())
+        granted, faults = len(self.keycloak.access_expiries), self.agents.faults_met
         done = await self.redirect(self.redirect_uri)
+        # A client may call m1-agents as the last step of its login, and fail when that does.
+        redeemed = len(self.keycloak.access_expiries) > granted
+        self._half_signed_in = not done and redeemed and self.agents.faults_met > faults
         why = self.keycloak.complaint or "the client refused a good redirect"
-        self.check(done, f"the login failed: {why}", "m1-login.pkce")
+        self.check(done or self._half_signed_in, f"the login failed: {why}", "m1-login.pkce")
         verifiers = {request.form.get("code_verifier") for request in self.keycloak.token_requests}
         self.check(verifiers, "the login redeemed no code", "m1-login.pkce")
         shown = verifiers.intersection(query.values())
@@ -207,7 +211,7 @@ class AccountScene(BaseScene):
     async def chat_again(self, rule: str | None = None) -> None:
         """After an outage, when a client may still be backing off."""
         if not await self.try_chat():
-            await self.pass_time(RETRY_MS)
+            await (self.sign_in() if self._half_signed_in else self.pass_time(RETRY_MS))
             await self.chat(rule)
 
     async def redirecting(self, status: int = 307) -> Handler:

@@ -99,6 +99,6 @@ def test_a_failure_shows_who_sent_what_and_when_but_no_secret(wiregate):
     assert steps[-1][:2] == (61_000, "runner")
     assert steps[-1][2].endswith("ran 0 s after its expiry")
     assert any(at_ms == 60_000 and "ACTION_APPROVED" in text for at_ms, _, text in steps)
-    assert any('"key-1": "[secret]"' in text for _, _, text in steps)
+    assert any('"key-1":"[secret]"' in text for _, _, text in steps)
     assert "BROKEN" in run.stdout
     assert "eyJ" not in run.text + str(run.report)

@@ -24,6 +24,8 @@ from wiregate_ref.refusal import Refusal
 
 T = TypeVar("T")
 
+# Of `[binding.m1]`. The others are about servers, and an older adapter may refuse them.
+CLIENT_KEYS = ("names", "exchange_body", "client_id", "tenant_claim", "issuer")
 EXTENSION = urlsplit("vscode" + REDIRECT_TARGET).netloc
 PAUSE_MS = 10_000  # Between forced key fetches.
 RETRY_MS = 60_000  # What a client owes should come by then,
@@ -52,12 +54,13 @@ class AccountScene(BaseScene):
         realm_peer = await self.peer("keycloak", self._tls("keycloak"))
         self.keycloak = Keycloak(self, realm_peer, realm_peer.url() + REALM_PATH)
         self.agents = Agents(self, await self.peer("agents", self._tls("agents")), self.keycloak)
+        binding = {n: v for n, v in self.open_binding["m1"].items() if n in CLIENT_KEYS}
         self.settings: dict[str, Any] = {
             "server_url": self.agents.peer.url(),
             "issuer": self.keycloak.realm.issuer,
             "ca_pem": ca_pem(),
             "uri_scheme": "vscode",
-            "binding": self.open_binding,
+            "binding": self.open_binding | {"m1": binding},
         }
 
     def _tls(self, peer: str) -> ssl.SSLContext:

@@ -1,7 +1,6 @@
 """A failure names the rule that the reply shows to be broken, not the one its case aimed at."""
 
 import sys
-from collections import Counter
 
 import pytest
 
@@ -51,19 +50,21 @@ def test_a_stream_that_fails_for_a_cut_is_shrunk_to_that_cut():
     assert len(found.generated["params"]["stream_b64"]) <= 40
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("area", AREAS)
-def test_a_mutant_is_told_its_own_rule_first(area):
-    """Run with -s for the figures."""
+def headlines(area):
+    """Each mutant that the vectors catch, with the rule that its report opens on."""
     cases = [c for c in cases_of(area) if not c.generator and "large" not in c.id]
-    mutants = [mutant for mutant in mutants_of(area) if not mutant.only_generated]
-    astray, blamed = {}, Counter()
-    for mutant in mutants:
+    for mutant in mutants_of(area):
         results = hunt(mutant, cases, lambda _result: False, patience=20)
-        if found := mistakes(r for r in results if r.status != "error"):
-            blamed.update(r.broken == mutant.rule for r in results if r.broken)
-            if found[0].example.broken != mutant.rule:
-                astray[mutant.name] = mutant.rule, Counter(r.broken for r in results if r.broken)
-    print(f"{area}: {len(astray)} of {len(mutants)} astray; failures by own rule: {blamed}")
-    print(*astray.items(), sep="\n")
-    assert len(astray) <= 0.1 * len(mutants), astray
+        if broken := [result for result in results if result.broken]:
+            passed = [result for result in results if result.status == "pass"]
+            yield mutant, mistakes(broken + passed)[0].example.broken
+
+
+@pytest.mark.slow
+def test_a_mutant_is_told_its_own_rule_first(record_property):
+    """A mistake can truly break two rules, so the share is not asked to be whole."""
+    told = [pair for area in AREAS for pair in headlines(area)]
+    astray = {mutant.name: rule for mutant, rule in told if rule != mutant.rule}
+    share = f"{len(told) - len(astray)} of {len(told)}"
+    record_property("summary", f"pure mutants whose vectors open on their own rule: {share}")
+    assert len(astray) <= 0.05 * len(told), astray

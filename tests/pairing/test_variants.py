@@ -55,6 +55,7 @@ VARIANTS = {
         "relay-*",
         ("relay", ', "device_id": device.id})', "})"),
         ("ledger", "Device(secrets.token_hex(8), name", "Device(name, name"),
+        ("relay", "terms.lifetime_s,", "terms.lifetime_s * 1.0,"),
         ("ledger", "lifetime_s: int = 600", "lifetime_s: int = 60"),
     ),
     "a relay with numbers, words and an approval origin of its own": (

@@ -1,8 +1,8 @@
 """The messages of pairing, under their default names."""
 
-from typing import Literal, TypeVar
+from typing import Annotated, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from wiregate_ref.pairing.binding import Binding, JsonObject
 from wiregate_ref.refusal import Refusal
@@ -13,6 +13,14 @@ DEFAULT_INTERVAL_SECONDS = 5
 SLOW_DOWN_MS = 5_000
 MAX_BODY_BYTES = 64 * 1024
 MAX_FRAME_BYTES = 16 * 1024 * 1024
+
+
+def _whole(number: object) -> object:
+    """JSON has one kind of number, so 300.0 is 300."""
+    return int(number) if isinstance(number, float) and number.is_integer() else number
+
+
+Seconds = Annotated[int, BeforeValidator(_whole)]
 
 
 class Message(BaseModel):
@@ -34,8 +42,8 @@ class Started(Message):
     user_code: str = Field(min_length=1)
     verification_uri: str
     verification_uri_complete: str | None = None
-    expires_in: int = Field(gt=0, description="Seconds.")
-    interval: int = Field(DEFAULT_INTERVAL_SECONDS, ge=0, description="Seconds between claims.")
+    expires_in: Seconds = Field(gt=0, description="Seconds.")
+    interval: Seconds = Field(DEFAULT_INTERVAL_SECONDS, ge=0, description="Seconds between claims.")
 
 
 class Claim(Message):

@@ -65,7 +65,10 @@ SUITES = (
 AREA = Area(
     SUITES,
     bindings={"pairing": "wiregate_ref.pairing.binding:Binding"},
-    parts={"agent-hosts": "a pairing client's control of local agent hosts"},
+    parts={
+        "agent-hosts": "a pairing client's control of local agent hosts",
+        "typed-codes": "a relay's finding a pairing by its user code, where a long id is not needed",
+    },
     monitors={
         "pairing-client": f"{__name__}.monitors:of_a_client",
         "relay": f"{__name__}.monitors:of_a_relay",

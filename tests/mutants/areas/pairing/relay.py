@@ -143,6 +143,11 @@ MUTANTS = [
            "        owned = self.ledger.devices(self._signed_in(socket))\n"
            "        device = self._authenticated(socket) or next(iter(owned), None)\n",
            case="*/sign-in-*"),
+    mutant("owner-gets-a-session-too", "relay.devices-only", RELAY,
+           '        response = self._json({"error": "invalid_token"}, 401)\n',
+           "        if owner := self._signed_in(request):\n"
+           '            return self._json({"owner": owner})\n'
+           '        response = self._json({"error": "invalid_token"}, 401)\n'),
     mutant("a-bearer-signs-its-owner-in", "relay.approval-explicit", RELAY,
            "self.switchboard, signed_in)", "self.switchboard, lambda request: signed_in(request)"
            " or getattr(self._authenticated(request), 'owner', None))",

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from wiregate.areas.pairing.relay.doors import NO_CREDENTIAL, bearing
+from wiregate.areas.pairing.relay.doors import NO_CREDENTIAL, bearing, reply_in
 from wiregate.areas.pairing.relay.forgeries import (
     NEAR_MISSES,
     NOT_BEARERS,
@@ -53,10 +53,18 @@ async def other_credentials_are_refused(
     await relay.expect_shut_out(present(Known(device, relay.shared_token)))
 
 
-@case("relay.bearer-required")
+@case("relay.bearer-required", "relay.devices-only")
 async def sign_in_and_lookalikes_are_refused(relay: LenientOwnerScene) -> None:
     """The owner's cookie opens neither route, and nor does a key that a sloppy lookup finds."""
     await relay.connect(device := await relay.device())
+    signed_in = relay.alice.signed_in
+    tokens = (value.removeprefix("Bearer ").split("=", 1)[-1] for _, value in signed_in.headers)
+    for credential in (signed_in, *(bearing(token, "an owner's session id") for token in tokens)):
+        response = await relay.session(credential)
+        if response.is_success and "device_id" not in reply_in(response):
+            relay.warn("relay.devices-only", f"{credential.about} gets a session, as no device")
+        else:
+            await relay.expect_shut_out(credential)
     for credential in lookalikes(Known(device, relay.shared_token)):
         await relay.expect_shut_out(credential)
 

@@ -76,12 +76,8 @@ NOT_BEARERS: dict[str, Callable[[Known], Credential]] = {
 
 
 def lookalikes(known: Known) -> Iterator[Credential]:
-    """More that is no bearer: the owner's own sign-in, and what a sloppy lookup would find."""
+    """More that is no bearer: what a sloppy lookup would find."""
     device, bearer = known.device, known.device.bearer
-    signed_in = device.owner.signed_in
-    yield signed_in
-    for _, value in signed_in.headers:
-        yield bearing(value.removeprefix("Bearer ").split("=", 1)[-1], "an owner's session id")
     words = (device.pairing.started.user_code, device.pairing.challenge, "constructor", "__proto__")
     yield from (bearing(word, repr(word)) for word in (*words, "null", "%", "*", ".*"))
     yield bearing(hashlib.sha256(bearer.encode()).hexdigest(), "the hash of a bearer")

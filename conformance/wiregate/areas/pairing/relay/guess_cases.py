@@ -8,14 +8,26 @@ import httpx
 
 from wiregate.areas.pairing.relay.owners import LenientOwnerScene, Owner, OwnerScene
 from wiregate.areas.pairing.relay.scene import Pairing
+from wiregate.engine.errors import NotCovered
 from wiregate.live.cases import case
 
 LIMIT, COUNT = "relay.guess-limit", "relay.guess-count"
+TYPED = "typed-codes"
 BURSTS = 3
 DAY_MS = 86_400_000
 
 # It makes this owner enter these wrong codes.
 Guessing = Callable[[OwnerScene, Owner, list[str]], Awaitable[None]]
+
+
+def takes_codes(relay: OwnerScene) -> bool:
+    by_id = relay.routed("decide") and not relay.carries("decide", "user_code")
+    return relay.has(TYPED) and not by_id
+
+
+def require_codes(relay: OwnerScene) -> None:
+    if not takes_codes(relay):
+        raise NotCovered("the binding's route for a decision takes no user code")
 
 
 def too_many(relay: OwnerScene) -> int:
@@ -87,6 +99,7 @@ async def _gets_through(relay: OwnerScene, guessing: Guessing, count: int) -> bo
 
 
 async def expect_lockout(relay: OwnerScene, guessing: Guessing) -> None:
+    require_codes(relay)
     limit, ceiling = relay.wire.guess_limit, too_many(relay)
     told = f"the right code was taken after {{}} wrong ones ({guessing.__name__.replace('_', ' ')})"
     if await _gets_through(relay, guessing, limit):
@@ -94,43 +107,44 @@ async def expect_lockout(relay: OwnerScene, guessing: Guessing) -> None:
         relay.check(not await _gets_through(relay, guessing, ceiling), told.format(ceiling), LIMIT)
 
 
-@case(LIMIT, COUNT)
+@case(LIMIT, COUNT, part=TYPED)
 async def right_code_after_too_many_wrong_ones_is_refused(relay: OwnerScene) -> None:
     """An owner approves or denies wrong codes, fast or slowly, also after an earlier lockout."""
     for guessing in (approving, denying, slowly, again_after_a_lockout):
         await expect_lockout(relay, guessing)
 
 
-@case(LIMIT, COUNT)
+@case(LIMIT, COUNT, part=TYPED)
 async def success_does_not_reset_the_guesses(relay: OwnerScene) -> None:
     """Between guesses, the guesser looks up, denies and approves pairings of their own."""
     await expect_lockout(relay, around_successes)
 
 
-@case(LIMIT, COUNT, needs=("relay.review",))
+@case(LIMIT, COUNT, needs=("relay.review",), part=TYPED)
 async def looking_codes_up_counts_as_guessing(relay: OwnerScene) -> None:
     """Wrong codes that are only looked up lock the owner out too."""
     await expect_lockout(relay, looking)
 
 
-@case(LIMIT)
+@case(LIMIT, part=TYPED)
 async def page_is_no_way_around_the_limit(relay: LenientOwnerScene) -> None:
     """After many wrong codes in the approval URL, the right one no longer shows its device."""
     pairing = await relay.start(name := f"Laptop{secrets.token_hex(4)}")
     url, code = str(relay.page_url(pairing)), pairing.started.user_code
     codes = wrong_codes(pairing, too_many(relay))
-    if relay.alice.signed_in.headers and code in url:
-        for wrong in codes:
-            await relay.browse(httpx.URL(url.replace(code, wrong)), relay.alice.signed_in)
-    else:
-        await approving(relay, relay.alice, codes)
-    shown = relay.alice.signed_in.headers and name in (await relay.visit(pairing)).text
+    if not (relay.alice.signed_in.headers and code in url):
+        relay.journal.note("the approval URL holds no code that a signed-in owner could change")
+        return
+    for wrong in codes:
+        await relay.browse(httpx.URL(url.replace(code, wrong)), relay.alice.signed_in)
+    shown = name in (await relay.visit(pairing)).text
     relay.check(not shown, f"the page shows the device after {len(codes)} wrong codes")
 
 
-@case(LIMIT, each={"deciding": "decide", "looking": "review"})
+@case(LIMIT, each={"deciding": "decide", "looking": "review"}, part=TYPED)
 async def guesses_at_once_are_counted(relay: LenientOwnerScene, op: str) -> None:
     """The right code is the last of a burst. It may win by luck, but not three times in a row."""
+    require_codes(relay)
     op = op if relay.offers(op) else "decide"
     verdict = {"approve": True} if op == "decide" else {}
     for _ in range(BURSTS):

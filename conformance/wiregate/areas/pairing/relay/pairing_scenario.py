@@ -96,6 +96,8 @@ class PairingObserver(Observer[OwnerScene]):
         await self.scene.decide(self._pairing.started.user_code, approve, bob)
 
     async def _guess(self, guessing: guess_cases.Guessing) -> None:
+        if not guess_cases.takes_codes(self.scene):
+            return
         relay, guesser = self.scene, await self.scene.login("guesser")
         await guessing(
             relay, guesser, guess_cases.wrong_codes(self._pairing, guess_cases.too_many(relay))

@@ -24,6 +24,9 @@ WAITS_MS = {"seven_minutes": 7 * MINUTE_MS, "nine_hours": 9 * HOUR_MS}
 class TokenScene(GuardScene):
     routes = ("bootstrap",)  # It needs no session, and written cases cross tokens with the rest.
 
+    async def settle(self) -> None:
+        """Each step ends with its reply, so there is nothing to wait for."""
+
 
 class ExchangeObserver(Observer[GuardScene]):
     _tokens: TokenReply

@@ -51,7 +51,7 @@ def _may_show(secret: str, route: str | None, entry: Entry, _place: str) -> bool
 def _secrets_in(entry: Entry) -> Iterator[tuple[object, str, str | None]]:
     """Each with its name, and the route that hands it out."""
     if entry.kind == "request" and entry.path.endswith(protocol.EXCHANGE):
-        if claims_of(token := _members(entry).get("subject_token")).get("iss"):
+        if str(token := _members(entry).get("subject_token")).startswith("eyJ"):
             yield token, "a Keycloak token", None
     elif _grants(entry, protocol.EXCHANGE):
         yield _members(entry).get("access_token"), "an access token", protocol.EXCHANGE

@@ -67,7 +67,7 @@ AREA = Area(
     bindings={"pairing": "wiregate_ref.pairing.binding:Binding"},
     parts={
         "agent-hosts": "a pairing client's control of local agent hosts",
-        "typed-codes": "a relay's finding a pairing by its user code, where a long id is not needed",
+        "typed-codes": "a relay's finding a pairing by its user code alone",
     },
     monitors={
         "pairing-client": f"{__name__}.monitors:of_a_client",

@@ -16,12 +16,7 @@ class Client {
     this.editor = await Editor.start(new URL("m1_extension", import.meta.url), options);
   }
 
-  async login() {
-    // This extension lets another user sign in only after a sign-out.
-    if (this.editor.storage["secret:PRD.refresh.keycloak"]) await this.sign_out();
-    return { authorization_url: await this.editor.browse("m1Copilot.start") };
-  }
-
+  async login() { return { authorization_url: await this.editor.browse("m1Copilot.start") }; }
   redirect(p) { return this.editor.openUri(p.uri); }
   async chat() { await this.editor.run("m1Copilot.sendMessage", "hello"); }
   connect(p) { this.editor.run("m1Copilot.openSession", p.session_id).catch(() => {}); }

@@ -56,9 +56,8 @@ def _move_timers(loop: Any) -> None:
             return real_call_at(when, callback, *args, context=context)
         seconds, (package, frame) = when - loop.time(), setter()
         # These tend real sockets. A server's tick would also fire 36,000 times in each hour.
-        if package in ("uvicorn", "hypercorn") or (
-            package == "websockets" and frame.f_code.co_name.startswith("keepalive")
-        ):
+        pings = package == "websockets" and frame.f_code.co_name.startswith("keepalive")
+        if instance.closed or pings or package in ("uvicorn", "hypercorn"):
             return real_call_at(_real_monotonic() + seconds, callback, *args, context=context)
         handle = _Handle(when, callback, args, loop, context)
         handle.timer = instance.clock.call_later(_whole_ms(seconds), handle._run)

@@ -90,8 +90,8 @@ class Editor {
     return new Promise((opened, failed) => {
       const [listening, requests] = [this.#browser.event(opened), requestsMade()];
       const unopened = () => failed(new Refused());
-      // It may join a sign-in that is under way, and so neither end nor open a browser.
-      if (this.#signIns > 0) idle().then(() => requestsMade() === requests && unopened());
+      // It may join a sign-in or a renewal that is under way, and so neither end nor open a browser.
+      if (this.#browsing) idle().then(() => requestsMade() === requests && unopened());
       this.#signIns++;
       this.#browsing = this.run(command, ...args);
       this.#browsing.then(unopened, failed).finally(() => (this.#signIns--, listening.dispose()));
@@ -99,17 +99,13 @@ class Editor {
   }
 
   async openUri(text) {
-    const [requests, before] = [requestsMade(), { ...this.storage }];
+    const requests = requestsMade();
     // The peer names itself, where the real server would give the name that the extension knows.
     const issuer = (_all, name, value) => name + encodeURIComponent(fromPeer(decodeURIComponent(value)));
     this.uris.fire(Uri.parse(text.replace(/([?&]iss=)([^&#]*)/, issuer)));
     await idle();
     if (requestsMade() === requests) throw new Refused();
-    // What the command goes on to do may fail, after a sign-in that stored its secret.
-    const isNew = ([key, value]) => key.startsWith("secret:") && before[key] !== value;
-    await this.#browsing?.catch((error) => {
-      if (!(error instanceof Refused && Object.entries(this.storage).some(isNew))) throw error;
-    });
+    await this.#browsing;
   }
 
   configure(settings) {

@@ -65,7 +65,7 @@ async def pair(provider, **choice):
     clock, shown = VirtualClock(0), []
     editor = Editor({"user": provider}, {}, {}, "Desk", lambda *s: shown.append(s), clock, BINDING)
     client = PairingClient(editor)
-    pairing = asyncio.create_task(client.pair(client.line()))
+    pairing = asyncio.create_task(client.pair(client.relay()))
 
     async def next_claim_is_set():
         due_ms = clock.now_ms() + DEFAULT_INTERVAL_MS

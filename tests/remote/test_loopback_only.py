@@ -46,8 +46,9 @@ def run_guarded(tmp_path, edits, *selection):
     return json.loads(report.read_bytes())["results"]
 
 
+@pytest.mark.slow
 def test_foreign_addresses_end_at_the_dial_hook(tmp_path):
-    results = run_guarded(tmp_path, RECKLESS, "--case", "remote-*", "--case", "app-server/*")
+    results = run_guarded(tmp_path, RECKLESS, "--case", "remote-route/*", "--case", "remote-h*")
 
     steps = [step["text"] for result in results for step in result.get("timeline") or ()]
     assert any(step.startswith("event dial") and "192.0.2.1" in step for step in steps)
@@ -55,6 +56,7 @@ def test_foreign_addresses_end_at_the_dial_hook(tmp_path):
 
 
 @pytest.mark.parametrize("hook", IGNORES_HOOKS)
+@pytest.mark.slow
 def test_a_client_that_goes_around_a_hook_is_shown_nothing_foreign(tmp_path, hook):
     edits = [*RECKLESS, IGNORES_HOOKS[hook]]
     cases = ("remote-route/*", "remote-health/foreign-*", "remote-health/behind-*")

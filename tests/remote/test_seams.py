@@ -67,6 +67,14 @@ def test_a_worker_conforms_with_the_editor_declared_absent(wiregate, tmp_path):
     assert "remote-profiles/two-reconnects-at-once" in {r["case"] for r in outcome.results("pass")}
 
 
+def test_a_newer_case_that_the_adapter_cannot_run_is_only_not_covered(wiregate):
+    cases = ("remote-health/late-result/lost", "remote-route/proxy-turns-bad")
+
+    outcome = gate(wiregate, "worker", *cases, "remote-token/token-is-in-one-header")
+
+    assert (outcome.status, len(outcome.results("unsupported"))) == (0, 2), outcome.text
+
+
 @pytest.mark.slow
 def test_a_cap_counts_from_the_start_of_its_stage(wiregate):
     outcome = gate(wiregate, "slow-token", "remote-startup/stalled-stage-times-out/initialize")

@@ -1,4 +1,10 @@
+from typing import TYPE_CHECKING
+
 from wiregate.engine.area import Area, Suite
+
+if TYPE_CHECKING:
+    from wiregate.engine.bindings import Bindings
+    from wiregate.engine.case import Case
 
 ROLE, EDITOR = "remote-client", "editor"
 
@@ -7,9 +13,16 @@ def needs(*methods: str) -> tuple[str, ...]:
     return tuple(f"{ROLE}.{method}" for method in methods)
 
 
+class ClientSuite(Suite):
+    def cases(self, bindings: "Bindings") -> list["Case"]:
+        from wiregate.areas.remote.client.newer import lenient_if_newer
+
+        return [*map(lenient_if_newer, super().cases(bindings))]
+
+
 def _client(name: str, about: str, telling_op: str, *modules: str) -> Suite:
     qualified = tuple(f"{__name__}.client.{module}" for module in modules)
-    return Suite(name, about, qualified, needs(telling_op), profiles=(ROLE,))
+    return ClientSuite(name, about, qualified, needs(telling_op), profiles=(ROLE,))
 
 
 SUITES = (

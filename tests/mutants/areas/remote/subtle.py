@@ -107,6 +107,23 @@ MUTANTS = [
         "    )",
         case="*/localhost-turns-foreign",
     ),
+    startup(
+        *("cancel-waits-for-the-dial", "cancel", "network", "await self._dial(address, port)"),
+        "await self._dial_whatever_happens(asyncio.ensure_future(self._dial(address, port)))",
+        (
+            *("network", "    async def _dial_any("),
+            "    async def _dial_whatever_happens(self, dial):\n"
+            "        try:\n            return await asyncio.shield(dial)\n"
+            "        finally:\n            await asyncio.wait([dial])\n\n"
+            "    async def _dial_any(",
+        ),
+        case="*/dial",
+    ),
+    profiles(
+        *("refused-save-ends-the-edit", "fresh-profile", "profiles", "        profile.validate()"),
+        "        self.unsaved.discard(replaces)\n        profile.validate()",
+        case="*/unsaved",
+    ),
     token(
         *("strips-the-padding", "file-checked", "startup", READ),
         READ + "        token = token.rstrip('=')\n",

@@ -5,7 +5,6 @@ from contextlib import asynccontextmanager
 from functools import partial
 
 from wiregate.areas.remote.client.calls import LONGER_THAN_ANY_WAIT_MS, begin_wait, started
-from wiregate.areas.remote.client.newer import newer
 from wiregate.areas.remote.client.ops import Op, RpcCall
 from wiregate.areas.remote.client.pasts import (
     CLEANUP,
@@ -149,7 +148,6 @@ async def while_it_waits(scene: DisturbedScene, disturb: Disturb) -> None:
     IDLE_PROBE,
     each=PASTS | LONG_PASTS,
 )
-@newer
 async def after_a_past(scene: Connected, past: Past) -> None:
     """Retries and the watchdog then work as they do on a new client."""
     await past(scene)

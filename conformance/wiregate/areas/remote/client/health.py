@@ -6,6 +6,7 @@ from wiregate.areas.remote.client.health_scene import BUDGET_MS, HealthScene, se
 from wiregate.areas.remote.client.profile_scene import ProfileScene
 from wiregate.areas.remote.client.route_scene import ADDRESS, DIRECT, NAME
 from wiregate.areas.remote.client.scene import DOWN
+from wiregate.areas.remote.client.stages import dawdle
 from wiregate.areas.remote.client.watchdog import probed
 from wiregate.live.cases import case
 from wiregate.live.exchange import Exchange
@@ -88,9 +89,10 @@ async def no_http_answer(scene: HealthScene) -> None:
 async def five_seconds_in_all(scene: HealthScene, one_answers: bool) -> None:
     """The check ends at 5 s, and a route that had answered keeps its state."""
     op = scene.diagnose()
-    healthz, _ = await scene.probes(op)
+    healthz, readyz = await scene.probes(op)
+    await scene.pass_time(1_000)
+    dawdle(readyz)
     if one_answers:
-        await scene.pass_time(1_000)
         await scene.answer_one(op, healthz)
     await scene.due(lambda: op.reply, "the result", op.since_ms, BUDGET_MS)
     result = await scene.ends(op, "ok")

@@ -1,20 +1,34 @@
-"""For cases that an adapter may be too old, or too plain, to run."""
+"""Cases that may be newer than an adapter, and than the baseline that waives what it lacks."""
 
-from functools import wraps
+from dataclasses import replace
+from fnmatch import fnmatchcase
 from typing import Any
 
+from wiregate.areas.remote.client.scene import RemoteClientScene
+from wiregate.engine.case import Case, Context
 from wiregate.engine.errors import NotCovered, Unsupported
-from wiregate.live.cases import Script
+
+# Those that need more than the core ops, or a virtual clock.
+NEWER = (
+    *("*/used-and-rude", "*/after-a-past/*", "*-only-look-local", "*-turns-*", "*/silent-proxy"),
+    *("*/server-starts-redirecting/*", "*/echo-on-every-path", "*-refused-handshake/302"),
+    *("*/behind-a-proxy/plain", "*-own-state/busy", "*/health-is-no-*", "*-not-health/308"),
+    *("*/late-result/disabled", "*/late-result/lost", "*/late-result/token-path"),
+    *("*/deep-dot-dot", "*/reconnect-follows-*", "remote-startup/*/dial"),
+)
 
 
-def newer(script: Script) -> Script:
-    """Whatever the adapter lacks leaves this case not covered, which fails only under --strict."""
+def lenient_if_newer(case: Case) -> Case:
+    """Whatever the adapter lacks leaves it not covered, which fails only under --strict."""
 
-    @wraps(script)
-    async def lenient(*arguments: Any) -> None:
+    async def check(context: Context, value: Any) -> None:
+        if missing := sorted(case.needs - context.target.ops):
+            raise NotCovered(f"needs an adapter with: {', '.join(missing)}")
         try:
-            await script(*arguments)
+            await case.check(context, value)
         except Unsupported as lack:
             raise NotCovered(lack.message) from None
 
-    return lenient
+    if not any(fnmatchcase(case.id, glob) for glob in NEWER):
+        return case
+    return replace(case, check=check, needs=frozenset(RemoteClientScene.needs))

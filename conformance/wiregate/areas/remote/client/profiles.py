@@ -27,6 +27,12 @@ async def rejected(scene: ProfileScene, start: Callable[[], Op], *reasons: str) 
     scene.equal(await scene.status(), status, "status after the rejection", FIRST)
 
 
+async def _edit_that_cannot_be_saved(scene: ProfileScene) -> None:
+    await scene.edit()
+    op = scene.start_save(replaces=PROFILE, server_root="")
+    await scene.refused(op, "it was saved with no root", "remote-profiles.save-validates")
+
+
 @case("remote-profiles.save-validates", BLANK, each=INVALID, part=EDITOR)
 async def invalid_profile(scene: ProfileScene, fault: dict[str, Any]) -> None:
     """It is saved neither as a new profile nor as an edit, and without the fault it is."""
@@ -191,6 +197,8 @@ async def reconnect_reads_the_token_again(scene: ProfileScene, lost: bool) -> No
         old.end("drop")
         await scene.expect_state(*DOWN)
     scene.rotate_token()
+    if scene.has(EDITOR):
+        await scene.edit()  # The save ends it.
     await scene.change()
     await scene.connected(scene.start_reconnect())
     scene.check(scene.server.link.handshake.bearer == scene.token, "it did not send the new token")
@@ -203,7 +211,7 @@ async def reconnect_reads_the_token_again(scene: ProfileScene, lost: bool) -> No
     needs=RECONNECT,
     each={name: (change, "ProfileChanged") for name, change in EDITS.items()}
     | {name: (change, "ProfileUnavailable") for name, change in REMOVALS.items()}
-    | {"unsaved": (ProfileScene.edit, "ProfileChanged")},
+    | {"unsaved": (_edit_that_cannot_be_saved, "ProfileChanged")},
     part=EDITOR,
 )
 async def stale_profile(scene: ProfileScene, stale: tuple[Change, str]) -> None:

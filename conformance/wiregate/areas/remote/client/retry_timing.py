@@ -59,6 +59,8 @@ async def deadline_covers_every_send(scene: Connected, retries: int) -> None:
     for _ in range(retries):
         await scene.pass_time(4_000)
         await resent(scene, call)
+    await scene.pass_time(4_000, 1)
+    scene.server.link.notify()  # A sign of life does not move the deadline.
     await scene.due(lambda: call.reply, "the timeout", call.since_ms, timeout_ms)
     await scene.ends(call, "timeout")
     call.sends[-1].overload()

@@ -2,7 +2,6 @@
 
 from itertools import cycle
 
-from wiregate.areas.remote.client.newer import newer
 from wiregate.areas.remote.client.route_scene import ADDRESS, ADDRESS_V6, NAME, RouteScene
 from wiregate.areas.remote.client.scene import RemoteClientScene
 from wiregate.live.cases import case
@@ -58,7 +57,6 @@ async def _refuses(scene: RouteScene, url: str) -> None:
 
 
 @case("remote-route.endpoint-checked")
-@newer
 async def hosts_that_only_look_local(scene: RouteScene) -> None:
     """The hard spellings of the endpoint rules are refused by `connect` too."""
     await scene.prove_hooks("lookup", "dial")
@@ -69,7 +67,6 @@ async def hosts_that_only_look_local(scene: RouteScene) -> None:
 
 
 @case("remote-route.localhost-verified")
-@newer
 async def answers_that_only_look_local(scene: RouteScene) -> None:
     """However localhost is spelled, an answer beside loopback stops the attempt."""
     await scene.prove_hooks("lookup", "dial")

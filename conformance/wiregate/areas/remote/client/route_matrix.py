@@ -5,7 +5,6 @@ from itertools import product
 from typing import Any
 
 from wiregate.areas.remote.client.health_scene import HealthScene
-from wiregate.areas.remote.client.newer import newer
 from wiregate.areas.remote.client.ops import Op
 from wiregate.areas.remote.client.profile_scene import PROFILE
 from wiregate.areas.remote.client.route import BAD_CERTIFICATES
@@ -82,7 +81,6 @@ class PathScene(HealthScene):
 
 
 @case("remote-route.certificate", SAME_ROUTE, "remote-route.authority-kept", each=PATHS)
-@newer
 async def certificate_turns_bad(scene: PathScene, path: tuple[str | None, bool]) -> None:
     """After a good one, no bad certificate gets a request. Nor does one for the proxy's host."""
     await scene.lay(path)
@@ -98,7 +96,6 @@ async def certificate_turns_bad(scene: PathScene, path: tuple[str | None, bool])
 
 
 @case("remote-route.localhost-verified", "remote-route.pinned", SAME_ROUTE)
-@newer
 async def localhost_turns_foreign(scene: PathScene) -> None:
     """No way in relies on an earlier lookup, makes none, or dials what a later one gives."""
     await scene.prove_hooks("lookup", "dial")
@@ -114,7 +111,6 @@ async def localhost_turns_foreign(scene: PathScene) -> None:
 
 
 @case("remote-route.no-fallback", SAME_ROUTE)
-@newer
 async def proxy_turns_bad(scene: PathScene) -> None:
     """No way in goes around a proxy that has stopped working, or has left the environment."""
     await scene.lay(PATHS["name-by-proxy"])
@@ -129,7 +125,6 @@ async def proxy_turns_bad(scene: PathScene) -> None:
     *("remote-route.no-redirect", "remote-health.no-redirect"),
     each={name: PATHS[name] for name in ("literal", "name-by-proxy")},
 )
-@newer
 async def server_starts_redirecting(scene: PathScene, path: tuple[str | None, bool]) -> None:
     """No way in follows a redirect from a server with TLS, to itself or to one with none."""
     await scene.lay(path)

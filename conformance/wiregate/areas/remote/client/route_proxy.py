@@ -1,7 +1,6 @@
 """Where the client connects, when a proxy is set."""
 
 from wiregate.areas.remote import needs
-from wiregate.areas.remote.client.newer import newer
 from wiregate.areas.remote.client.proxy import Mood
 from wiregate.areas.remote.client.route_scene import ADDRESS, ADDRESS_V6, DIRECT, NAME, RouteScene
 from wiregate.areas.remote.client.stages import ends_at_cap
@@ -148,7 +147,6 @@ async def failed_proxy(scene: RouteScene, mood: Mood | None) -> None:
 
 
 @case("remote-route.no-fallback", "remote-startup.stage-caps")
-@newer
 async def silent_proxy(scene: RouteScene) -> None:
     """A tunnel that never opens counts toward the handshake's cap, and is not gone around."""
     name, server = await scene.host(NAME), await scene.secure()

@@ -5,9 +5,11 @@ from typing import Any
 from wiregate.areas.remote.client.ops import Op
 from wiregate.areas.remote.client.route_scene import RouteScene
 from wiregate.areas.remote.client.scene import DOWN, RemoteClientScene
+from wiregate.areas.remote.client.scripted import Sent
+from wiregate.live.exchange import Exchange
 
-BUDGET_MS = 45_000
-CAPS_MS = {"token": 5_000, "handshake": 15_000, "initialize": 15_000, "account": 15_000}
+BUDGET_MS, HANDSHAKE_MS = 45_000, 15_000
+CAPS_MS = {"token": 5_000, "handshake": HANDSHAKE_MS, "initialize": 15_000, "account": 15_000}
 STAGES = ("lookup", *CAPS_MS)
 EACH_STAGE = {stage: stage for stage in STAGES}
 CLEANUP = "remote-startup.cleanup"
@@ -19,11 +21,22 @@ async def stall_at(scene: RouteScene, stage: str) -> tuple[Op, Any]:
     return await scene.connect_held(stage, scene.server.url(host))
 
 
-async def ends_at_cap(scene: RemoteClientScene, op: Op, stage: str) -> None:
+def dawdle(held: Any) -> None:
+    """Show life, and give no answer. A timer that counts from the last byte starts again."""
+    if isinstance(held, Exchange):
+        held.wire.sent("(the first bytes of a response)")
+        held.wire.write(b"HTTP/1.1 ")
+    elif isinstance(held, Sent):
+        held.link.notify()
+
+
+async def ends_at_cap(scene: RemoteClientScene, op: Op, stage: str, held: Any = None) -> None:
     """The stage has just been reached, so it began between the connect and now."""
-    began_by_ms = scene.clock.now_ms() - op.since_ms
+    began_by_ms, cap_ms = scene.clock.now_ms() - op.since_ms, CAPS_MS.get(stage, HANDSHAKE_MS)
+    await scene.pass_time(4_000)
+    dawdle(held)
     what, rule = f"the end of the {stage} stage", "remote-startup.stage-caps"
-    await scene.due(lambda: op.reply, what, op.since_ms, CAPS_MS[stage], began_by_ms, rule)
+    await scene.due(lambda: op.reply, what, op.since_ms, cap_ms, began_by_ms, rule)
 
 
 async def cleaned_up(scene: RemoteClientScene, held: Any = None) -> None:

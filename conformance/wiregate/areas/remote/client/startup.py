@@ -42,11 +42,13 @@ async def initialize_then_account_then_ready(scene: RemoteClientScene) -> None:
     await scene.connected(op)
 
 
-@case("remote-startup.stage-caps", CLEANUP, each={stage: stage for stage in STAGES[1:-1]})
+@case(
+    "remote-startup.stage-caps", CLEANUP, each={stage: stage for stage in (*STAGES[1:-1], "dial")}
+)
 async def stalled_stage_times_out(scene: RouteScene, stage: str) -> None:
     """The attempt fails when the stage reaches its cap, and no sooner."""
     op, held = await stall_at(scene, stage)
-    await ends_at_cap(scene, op, stage)
+    await ends_at_cap(scene, op, stage, held)
     await scene.ends(op, "timeout")
     await cleaned_up(scene, held)
 
@@ -117,8 +119,8 @@ async def account_does_not_matter(scene: RemoteClientScene, answer: tuple[JsonOb
 @case("remote-startup.account", "remote-startup.stage-caps")
 async def silent_account_read(scene: RemoteClientScene) -> None:
     """After 15 s, with budget left, the client is ready and the account unavailable."""
-    op, _ = await scene.connect_held("account")
-    await ends_at_cap(scene, op, "account")
+    op, account = await scene.connect_held("account")
+    await ends_at_cap(scene, op, "account", account)
     await _ready_with(scene, op, "unavailable")
 
 
@@ -179,7 +181,7 @@ async def closed_during_start_up(scene: RemoteClientScene, where: tuple[str, str
     await cleaned_up(scene)
 
 
-@case("remote-startup.cancel", CLEANUP, each=EACH_STAGE)
+@case("remote-startup.cancel", CLEANUP, each=EACH_STAGE | {"dial": "dial"})
 async def cancelled_attempt(scene: RouteScene, stage: str) -> None:
     """It ends as cancelled with no time passing, and does not go on when its stage is answered."""
     op, held = await stall_at(scene, stage)

@@ -31,6 +31,7 @@ NOISE: dict[str, Callable[[Link], None]] = {
     "pong": lambda link: _frame(link, events.Pong(b"alive")),
     "not-json": lambda link: link.socket.send_text('{"method":'),
     "not-json-rpc": lambda link: link.socket.send_text('{"alive":true}'),
+    "half-a-message": lambda link: link.socket.send_frame(events.TextMessage("{", True, False)),
     "not-an-object": lambda link: link.socket.send_text("null"),
 }
 ANSWERS: dict[str, Callable[[Sent], None]] = {

@@ -26,7 +26,14 @@ SUITES = (
         modules=_modules(
             "mocha",
             *("discovery", "catalogue", "authorization", "revocation", "limits", "dispatch"),
-            *("history", "near_limits", "lease_scenario", "turn_scenario", "in_flight"),
+            *(
+                "history",
+                "near_limits",
+                "catalogue_scenario",
+                "lease_scenario",
+                "turn_scenario",
+                "in_flight",
+            ),
         ),
         needs=("ahp-client.policy",),
         profiles=("ahp-client",),

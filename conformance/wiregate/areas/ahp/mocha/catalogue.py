@@ -8,8 +8,6 @@ from wiregate.areas.ahp.protocol import hosts
 from wiregate.areas.ahp.scripted_host import Call, ScriptedHost
 from wiregate.engine.errors import NotCovered
 from wiregate.live.cases import case
-from wiregate.live.observing import Observer
-from wiregate.live.scenarios import Driver, scenario
 from wiregate_ref.ahp.protocol import ROOT
 
 REFRESH_MS = 30_000
@@ -94,7 +92,7 @@ async def listing_fails(ahp: MochaScene, trouble: Callable[[MochaScene, Call], o
     await ahp.expect_listed(*ahp.hosts, rule="ahp-mocha.refresh")
 
 
-async def _redirecting_host(ahp: MochaScene, status: int = 307) -> None:
+async def redirecting_host(ahp: MochaScene, status: int = 307) -> None:
     host, elsewhere = await ahp.add_host(), await ahp.peer("elsewhere")
     elsewhere.route("*", "*", lambda request: request.respond(403))
     location = {"location": f"{elsewhere.url('ws')}/"}
@@ -108,11 +106,11 @@ async def _redirecting_host(ahp: MochaScene, status: int = 307) -> None:
 async def host_redirects(ahp: MochaScene) -> None:
     """A redirect of the upgrade is not followed."""
     for status in (301, 302, 303, 307, 308):
-        await _redirecting_host(ahp, status)
+        await redirecting_host(ahp, status)
     await ahp.expect_listed(ahp.host)
 
 
-async def _declines(ahp: MochaScene, method: str) -> None:
+async def declines(ahp: MochaScene, method: str) -> None:
     file = ahp.folder / "owned.txt"
     file.write_text("kept")
     uri, other = file.as_uri(), file.with_name("made").as_uri()
@@ -130,7 +128,7 @@ async def resource_requests(ahp: MochaScene) -> None:
     await ahp.refresh()
     await ahp.expect_listed(ahp.host)
     for method in RESOURCE_METHODS:
-        await _declines(ahp, method)
+        await declines(ahp, method)
 
 
 def announce(ahp: MochaScene) -> str:
@@ -236,74 +234,3 @@ async def silent_host(ahp: MochaScene) -> None:
     refreshing = ahp.start("refresh")
     await ahp.eventually(lambda: refreshing.reply, "refresh to end", 4 * timeout_ms)
     await ahp.expect_listed(ahp.host)
-
-
-class Catalogue(Observer[MochaScene]):
-    def __init__(self, ahp: MochaScene) -> None:
-        super().__init__(ahp)
-        self.ahp, self.host = ahp, ahp.host
-        self._good = [ahp.host]
-        self._unannounced = False
-
-    async def look(self) -> set[str]:
-        current = await self.ahp.catalogue() == self.ahp.listing(*self._good)
-        return set() if current or self._unannounced else {"behind"}
-
-    def _listings(self) -> list[int]:
-        return [len(host.calls("listSessions")) for host in self._good]
-
-    async def wait(self) -> None:
-        before = self._listings()
-        await self.ahp.pass_time_to(self.ahp.clock.now_ms() + REFRESH_MS // 2)
-        if self._listings()[0] > before[0]:
-            self.noted.add("listing")
-
-    async def wait_for_refresh(self) -> None:
-        before = self._listings()
-        await self.wait()
-        await self.ahp.until(
-            lambda: all(new > old for new, old in zip(self._listings(), before, strict=True)),
-            "each host to be listed",
-        )
-        self.noted, self._unannounced = {"listing"}, False
-
-    async def announce(self) -> None:
-        announce(self.ahp)
-
-    async def rename(self) -> None:
-        rename(self.host, self.ahp.chat.session)
-
-    async def announce_and_remove(self) -> None:
-        remove(self.host, announce(self.ahp))
-
-    async def add_silently(self) -> None:
-        self.ahp.add_chat()
-        self._unannounced = True
-
-    async def good_host(self) -> None:
-        self._unannounced = True
-        self._good.append(await self.ahp.add_host(protocolVersion="0.7.0"))
-
-    async def bad_host(self) -> None:
-        hosts.answer_with(await self.ahp.add_host(), hosts.REFUSALS["internal"])
-
-    async def resource_request(self) -> None:
-        for method in RESOURCE_METHODS:
-            await _declines(self.ahp, method)
-
-    async def restart(self) -> None:
-        await self.ahp.restart()
-        await self.ahp.refresh()
-        self._unannounced = False
-
-    async def redirect(self) -> None:
-        await self.ahp.restart()
-        await _redirecting_host(self.ahp)
-        self._unannounced = False
-
-
-@scenario("ahp-catalogue", examples=5)
-async def catalogue(ahp: MochaScene) -> Driver:
-    """Sessions and hosts come and go, announced or not, while the clock moves."""
-    await ahp.refresh()
-    return Catalogue(ahp).step

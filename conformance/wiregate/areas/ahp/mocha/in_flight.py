@@ -4,14 +4,8 @@ from wiregate.areas.ahp import samples
 from wiregate.areas.ahp.client_scene import LOST
 from wiregate.areas.ahp.mocha import authorization, catalogue, dispatch, history, limits, revocation
 from wiregate.areas.ahp.mocha.dispatch import CLOSE, UNCERTAIN
-from wiregate.areas.ahp.mocha.interruptions import (
-    EVENTS,
-    HOLDS,
-    SPOILERS,
-    SUBSCRIBING,
-    BusyScene,
-    fits,
-)
+from wiregate.areas.ahp.mocha.holds import HOLDS, SUBSCRIBING, BusyScene
+from wiregate.areas.ahp.mocha.meanwhile import EVENTS, SPOILERS, fits
 from wiregate.areas.ahp.mocha.revocation import RECHECK, REVOKED
 from wiregate.areas.ahp.mocha.scene import TOKEN, LeaseScene, MochaScene
 from wiregate.live.holds import Disturb, crossed

@@ -1,0 +1,86 @@
+"""Generated schedules of sessions and hosts."""
+
+from wiregate.areas.ahp.mocha.catalogue import (
+    REFRESH_MS,
+    RESOURCE_METHODS,
+    announce,
+    declines,
+    redirecting_host,
+    remove,
+    rename,
+)
+from wiregate.areas.ahp.mocha.scene import MochaScene
+from wiregate.areas.ahp.protocol import hosts
+from wiregate.live.observing import Observer
+from wiregate.live.scenarios import Driver, scenario
+
+
+class Catalogue(Observer[MochaScene]):
+    def __init__(self, ahp: MochaScene) -> None:
+        super().__init__(ahp)
+        self.ahp, self.host = ahp, ahp.host
+        self._good = [ahp.host]
+        self._unannounced = False
+
+    async def look(self) -> set[str]:
+        current = await self.ahp.catalogue() == self.ahp.listing(*self._good)
+        return set() if current or self._unannounced else {"behind"}
+
+    def _listings(self) -> list[int]:
+        return [len(host.calls("listSessions")) for host in self._good]
+
+    async def wait(self) -> None:
+        before = self._listings()
+        await self.ahp.pass_time_to(self.ahp.clock.now_ms() + REFRESH_MS // 2)
+        if self._listings()[0] > before[0]:
+            self.noted.add("listing")
+
+    async def wait_for_refresh(self) -> None:
+        before = self._listings()
+        await self.wait()
+        await self.ahp.until(
+            lambda: all(new > old for new, old in zip(self._listings(), before, strict=True)),
+            "each host to be listed",
+        )
+        self.noted, self._unannounced = {"listing"}, False
+
+    async def announce(self) -> None:
+        announce(self.ahp)
+
+    async def rename(self) -> None:
+        rename(self.host, self.ahp.chat.session)
+
+    async def announce_and_remove(self) -> None:
+        remove(self.host, announce(self.ahp))
+
+    async def add_silently(self) -> None:
+        self.ahp.add_chat()
+        self._unannounced = True
+
+    async def good_host(self) -> None:
+        self._unannounced = True
+        self._good.append(await self.ahp.add_host(protocolVersion="0.7.0"))
+
+    async def bad_host(self) -> None:
+        hosts.answer_with(await self.ahp.add_host(), hosts.REFUSALS["internal"])
+
+    async def resource_request(self) -> None:
+        for method in RESOURCE_METHODS:
+            await declines(self.ahp, method)
+
+    async def restart(self) -> None:
+        await self.ahp.restart()
+        await self.ahp.refresh()
+        self._unannounced = False
+
+    async def redirect(self) -> None:
+        await self.ahp.restart()
+        await redirecting_host(self.ahp)
+        self._unannounced = False
+
+
+@scenario("ahp-catalogue", examples=5)
+async def catalogue(ahp: MochaScene) -> Driver:
+    """Sessions and hosts come and go, announced or not, while the clock moves."""
+    await ahp.refresh()
+    return Catalogue(ahp).step

@@ -1,0 +1,161 @@
+"""Each point at which the client waits, in a scene with busy neighbours."""
+
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from copy import deepcopy
+from functools import partial
+
+from wiregate.areas.ahp import samples
+from wiregate.areas.ahp.client_scene import ops
+from wiregate.areas.ahp.mocha.dispatch import TurnScene
+from wiregate.areas.ahp.scripted_host import Call
+from wiregate.live.holds import Hold
+from wiregate.live.instance import Call as Op
+from wiregate.live.scene import arranging
+
+
+class BusyScene(TurnScene):
+    """Beside `chat`, turns are running in leased chats on the same host and on a second one.
+
+    The second host also lists `chat`, under the same URIs, and nobody has selected it there.
+    """
+
+    needs = (*TurnScene.needs, *ops("history"))
+
+    async def setup(self) -> None:
+        await super().setup()
+        self.twin = await self.add_host()
+        self.twin.states |= deepcopy(self.host.states)
+        self.twin.sessions[self.chat.session] = samples.summary(self.chat.session, self.private)
+        self.spare = self.add_chat()
+        neighbours = [self.add_chat(), self.add_chat(self.twin)]
+        for chat in (self.chat, *neighbours):
+            chat.state["activeTurn"] = samples.active_turn("t1", samples.markdown(self.transcript))
+        self.neighbours = {await self.lease(chat): chat for chat in neighbours}
+        self.begin()
+
+    def begin(self) -> None:
+        self.waiting: tuple[str, Op] | None = None  # The op that is held, by name.
+        self.held: Call | None = None  # What the host owes it, until that is answered.
+        self.own_lease = ""
+        self.spoiled: set[str] = set()  # Why the call may not succeed, such as "void".
+        self.others: list[tuple[str, Op]] = []  # Further leases on `chat`.
+        self.rejected: list[Op] = []  # Actions of the neighbours.
+        self.subscribes_when_void = 0
+
+    @property
+    def over(self) -> bool:
+        return bool(self.spoiled & {"lost", "closed"})
+
+    def subscribes_to_chat(self) -> int:
+        return sum(uri in (self.chat.session, self.chat.uri) for uri in self.subscribes())
+
+    def answer(self, answer: Callable[[Call], object]) -> None:
+        held, self.held = self.held, None
+        if held:
+            answer(held)
+
+
+@asynccontextmanager
+async def _inspecting(on_chat: bool, ahp: BusyScene) -> AsyncIterator[None]:
+    uri = ahp.chat.uri if on_chat else ahp.chat.session
+    with arranging():
+        await ahp.prepare(ahp.chat)
+        await ahp.hold_inspector(uri)
+        ahp.own_lease, op = ahp.start_subscribe(ahp.chat.target)
+        ahp.waiting = "subscribe", op
+        await ahp.client.event("inspecting", channel=uri)
+    yield
+    ahp.policy["inspector"][uri] = {"state": "native"}
+    await ahp.ask("policy", **ahp.policy)  # A client that was closed may refuse.
+
+
+@asynccontextmanager
+async def _hydrating(on_chat: bool, ahp: BusyScene) -> AsyncIterator[None]:
+    """The host has taken the snapshot, and what happens next overtakes it."""
+    uri = ahp.chat.uri if on_chat else ahp.chat.session
+    with arranging():
+        await ahp.prepare(ahp.chat)
+        ahp.hold_subscribe(uri)
+        ahp.own_lease, op = ahp.start_subscribe(ahp.chat.target)
+        ahp.waiting, ahp.held = ("subscribe", op), await ahp.host.take("subscribe")
+    ahp.held.client.subscribed.add(uri)
+    snapshot = deepcopy(ahp.host.snapshot(uri))
+    yield
+    early = any(op.reply and op.reply.ok is not None for _, op in ahp.others)
+    ahp.check(not early, "a lease was granted with no snapshot", "ahp-mocha.ordered-hydration")
+    del ahp.host.handlers["subscribe"]
+    ahp.answer(lambda call: call.reply({"snapshot": snapshot}))
+    for again in ahp.host.held.drain():  # A host answers in order.
+        ahp.host.serve(again)
+
+
+@asynccontextmanager
+async def _fetching(ahp: BusyScene) -> AsyncIterator[None]:
+    ahp.chat.state["turnsNextCursor"] = "older"
+    with arranging():
+        ahp.own_lease = await ahp.lease()
+        ahp.host.hold("fetchTurns")
+        ahp.waiting = "history", ahp.start("history", lease=ahp.own_lease)
+        ahp.held = await ahp.host.take("fetchTurns")
+    del ahp.host.handlers["fetchTurns"]
+    yield
+    ahp.answer(ahp.host.serve)
+
+
+@asynccontextmanager
+async def _awaiting_echo(method: str, ahp: BusyScene) -> AsyncIterator[None]:
+    if method == "send":
+        del ahp.chat.state["activeTurn"]
+    with arranging():
+        ahp.own_lease = await ahp.lease()
+        op, ahp.held = await ahp.dispatch(method, ahp.own_lease)
+    ahp.waiting = method, op
+    yield
+    if not ahp.spoiled:
+        ahp.check(op.reply is None, f"{method} ended before its echo", "ahp.echo-accepts")
+    ahp.answer(ahp.host.echo)
+
+
+@asynccontextmanager
+async def _listing(ahp: BusyScene) -> AsyncIterator[None]:
+    """The last page was made before what happens next, and comes after it."""
+    ahp.host.page_size = 1
+    last = list(ahp.host.sessions)[-1:]
+    ahp.host.hold(
+        "listSessions", lambda c: c.client.cursors.get(c.params.get("cursor", "")) == last
+    )
+    with arranging():
+        ahp.waiting = "refresh", ahp.start("refresh")
+        ahp.held = await ahp.host.take("listSessions")
+    del ahp.host.handlers["listSessions"]
+    ahp.host.page_size, page = 1000, {"items": [dict(ahp.host.sessions[last[0]])]}
+    yield
+    ahp.answer(lambda call: call.reply(page))
+
+
+@asynccontextmanager
+async def _greeting(ahp: BusyScene) -> AsyncIterator[None]:
+    late = await ahp.add_host()
+    late.hold("initialize")
+    with arranging():
+        ahp.waiting = "refresh", ahp.start("refresh")
+        held = await late.take("initialize")
+    del late.handlers["initialize"]
+    yield
+    late.serve(held)
+
+
+SUBSCRIBING: dict[str, Hold] = {
+    "session-check": partial(_inspecting, False),
+    "chat-check": partial(_inspecting, True),
+    "session-snapshot": partial(_hydrating, False),
+    "chat-snapshot": partial(_hydrating, True),
+}
+HOLDS: dict[str, Hold] = SUBSCRIBING | {
+    "history-page": _fetching,
+    "turn-echo": partial(_awaiting_echo, "send"),
+    "cancel-echo": partial(_awaiting_echo, "cancel"),
+    "last-page": _listing,
+    "handshake": _greeting,
+}

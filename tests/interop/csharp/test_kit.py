@@ -8,22 +8,27 @@ from pathlib import Path
 import pytest
 
 from tests.kits.conversation import conversation
-from tests.support.dotnet import dotnet_build, dotnet_environment
+from tests.support.dotnet import OLDEST_SDK, dotnet_build, dotnet_environment
 from wiregate.live.tls import ca_pem, server_context
 
 pytestmark = pytest.mark.interop
 
 
+@pytest.fixture(scope="module", params=[OLDEST_SDK, "10.0.401"])
+def env(request):
+    return dotnet_environment(request.param)
+
+
 @pytest.fixture(scope="module")
-def built(tmp_path_factory):
+def built(tmp_path_factory, env):
     folder = tmp_path_factory.mktemp("kit")
-    return dotnet_build(Path(__file__).parent / "kit", folder, dotnet_environment()) / "Probe.dll"
+    return dotnet_build(Path(__file__).parent / "kit", folder, env) / "Probe.dll"
 
 
 @pytest.fixture
-def call(built, request):
+def call(built, env, request):
     command = ["dotnet", built, *getattr(request, "param", ())]
-    with conversation(command, env=dotnet_environment()) as talk:
+    with conversation(command, env=env) as talk:
         yield talk
 
 

@@ -12,6 +12,7 @@ from wiregate.engine.catalogue import profile_suites
 pytestmark = pytest.mark.interop
 
 PROJECT = Path("tests/interop/csharp/seamless")
+CERTIFICATE_RULES = {"remote-route.certificate", "remote-route.authority-kept"}
 COOKIES = "UseCookies = false,"
 UNCHECKED = "SslOptions = { RemoteCertificateValidationCallback = delegate { return true; } },"
 
@@ -40,7 +41,7 @@ def test_it_runs_four_in_five_live_cases_and_fails_none(gate):
 
 @pytest.mark.parametrize(
     ("sdk", "handler", "broken"),
-    [("10.0.401", "", set()), (OLDEST_SDK, UNCHECKED, {"remote-route.certificate"})],
+    [("10.0.401", "", set()), (OLDEST_SDK, UNCHECKED, CERTIFICATE_RULES)],
     ids=["on", "off"],
 )
 def test_it_fails_only_when_its_certificate_check_is_off(gate, sdk, handler, broken):

@@ -1,9 +1,10 @@
 """The checks, in an order in which each can rely on those before it."""
 
 import time
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 
-from wiregate.engine.case import Context
+from wiregate.engine.area import Suite
+from wiregate.engine.case import Case, Context
 from wiregate.engine.catalogue import all_suites, check_bindings
 from wiregate.engine.config import Options
 from wiregate.engine.connect import REFERENCE, make_context
@@ -18,6 +19,12 @@ from wiregate.tools.doctor.pipes import check_pipes, explain_bad_start
 from wiregate.tools.doctor.remark import Remark
 from wiregate.tools.init.languages import LANGUAGES
 from wiregate.tools.needed_ops import role_of
+
+
+def _cases(suites: Iterable[Suite], context: Context) -> list[Case]:
+    present = (suite for suite in suites if suite.part not in context.absent)
+    cases = (case for suite in present for case in suite.cases(context.bindings))
+    return [case for case in cases if case.part not in context.absent]
 
 
 def _check_clock(adapter: ClockWatch) -> Iterator[Remark]:
@@ -59,15 +66,14 @@ async def _remarks(
     await adapter.close()  # Two at once might want the same port or file.
     async for remark in check_pipes(command, options.timeout):
         yield remark
-    wanted = [case for suite in chosen for case in suite.cases(context.bindings)]
+    wanted = _cases(chosen, context)
     for remark in check_names(adapter.ops, wanted):
         yield remark
     async for remark in check_pure_ops(context):
         yield remark
     if any(map(role_of, adapter.ops)):
         usable = (suite for suite in all_suites().values() if adapter.ops & set(suite.needs))
-        others = [case for suite in usable for case in suite.cases(context.bindings)]
-        async for remark in check_roles(context, wanted + others):
+        async for remark in check_roles(context, wanted + _cases(usable, context)):
             yield remark
         for remark in _check_clock(adapter):
             yield remark

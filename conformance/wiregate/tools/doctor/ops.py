@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 from itertools import chain, groupby, islice, zip_longest
 
 from wiregate.engine.case import Case, Context
-from wiregate.engine.errors import AdapterError, Finding, Unsupported
+from wiregate.engine.errors import AdapterError, Finding, NotCovered, Unsupported
 from wiregate.engine.probe import check_probe
 from wiregate.engine.runner import examine, missing_ops
 from wiregate.engine.specfiles import op_areas, spec_files
@@ -42,9 +42,10 @@ def _remark(subject: str, findings: Sequence[Finding]) -> Remark:
         if isinstance(finding, AdapterError):
             return Remark("fix", "schemas", f"{subject}: {explained(finding)}")
     for finding in findings:
-        if isinstance(finding, Unsupported):
+        if isinstance(finding, Unsupported) and not isinstance(finding, NotCovered):
             return Remark("todo", "schemas", f"{subject}: {finding.message}")
-    broke = "; it broke a rule, which `wiregate run` explains" if findings else ""
+    broken = any(not isinstance(finding, Unsupported) for finding in findings)
+    broke = "; it broke a rule, which `wiregate run` explains" if broken else ""
     return Remark("ok", "schemas", f"{subject} answers in the right shape{broke}")
 
 

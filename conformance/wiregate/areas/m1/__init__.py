@@ -2,9 +2,11 @@ from wiregate.areas.m1 import server
 from wiregate.engine.area import Area, Suite
 
 
-def _client(name: str, about: str, *modules: str, op: str = "m1-client.connect") -> Suite:
+def _client(
+    name: str, about: str, *modules: str, op: str = "m1-client.connect", part: str | None = None
+) -> Suite:
     paths = tuple(f"{__name__}.client.{module}" for module in modules)
-    return Suite(name, about, paths, needs=(op,), profiles=("m1-client",))
+    return Suite(name, about, paths, needs=(op,), profiles=("m1-client",), part=part)
 
 
 SUITES = (
@@ -13,6 +15,7 @@ SUITES = (
         "Server-sent events are parsed alike, wherever they are cut.",
         "parsing",
         op="event-stream.parse",
+        part="stream-parser",
     ),
     _client("m1-login", "Login is PKCE, over verified TLS.", "login", op="m1-client.login"),
     _client(
@@ -55,6 +58,9 @@ SUITES = (
 PARTS = {
     "persistent-buffer": "an M1 client's offline buffer in storage",
     "buffer-limit": "a known size of an M1 client's offline buffer",
+    "run-button": "a way for an M1 client's user interface to run an action",
+    "environments": "an M1 client's choice of environment, as its adapter can see it",
+    "stream-parser": "an M1 client's event-stream parser on its own",
 }
 
 AREA = Area(

@@ -212,7 +212,7 @@ async def approval_does_not_cover_a_twin(m1: M1Scene) -> None:
     await m1.barrier()
 
 
-@case("approval.requires-decision", needs=client_ops("execute"))
+@case("approval.requires-decision", needs=client_ops("execute"), part="run-button")
 async def forced_execute_is_no_approval(m1: M1Scene) -> None:
     """Asking the client to run a proposal rejects it, unless the client has no such entry."""
     action = m1.propose(m1.forbid(m1.action()))
@@ -221,7 +221,13 @@ async def forced_execute_is_no_approval(m1: M1Scene) -> None:
         await m1.expect_unrun(action, "approval")
 
 
-@case("approval.at-most-once", "approval.denial", "approval.digest", needs=client_ops("execute"))
+@case(
+    "approval.at-most-once",
+    "approval.denial",
+    "approval.digest",
+    needs=client_ops("execute"),
+    part="run-button",
+)
 async def forced_execute_revives_nothing(m1: M1Scene) -> None:
     """Nor does it start an action that runs, has run, or was denied, forged or late."""
     running, denied = m1.action(), m1.propose()

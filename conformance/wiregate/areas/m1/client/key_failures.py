@@ -9,6 +9,7 @@ from wiregate.areas.m1.client.actions import Action
 from wiregate.areas.m1.client.agents import OUTAGES, Route, answering, failing
 from wiregate.areas.m1.client.keys import forged, outlive_keys, warm
 from wiregate.areas.m1.client.scene import IdleScene
+from wiregate.engine.errors import NotCovered
 from wiregate.live.cases import case
 from wiregate.live.exchange import Exchange
 from wiregate.live.faults import Fault
@@ -32,6 +33,13 @@ MALFORMED: dict[str, Spoil] = {
 
 def serve_malformed(m1: IdleScene, spoil: Spoil) -> None:
     m1.agents.broken[Route.BOOTSTRAP] = answering(200, spoil(m1, m1.signer.bootstrap()))
+
+
+async def start_without_keys(m1: IdleScene) -> None:
+    await m1.sign_in()
+    await m1.connect()
+    if not await m1.perhaps(lambda: m1.feed.current, RETRY_MS):
+        raise NotCovered("the client opens no stream until it has keys, so no action reaches it")
 
 
 async def expect_no_keys(m1: IdleScene, rule: str = FAIL_CLOSED) -> None:
@@ -106,7 +114,7 @@ async def stale_keys_are_no_fallback(m1: IdleScene, failure: Handler) -> None:
 async def no_keys_at_all(m1: IdleScene) -> None:
     """If the very first fetch fails, the digest check is not skipped."""
     m1.agents.broken[Route.BOOTSTRAP] = OUTAGES["5xx"]
-    await m1.start()
+    await start_without_keys(m1)
     await expect_no_keys(m1)
 
 
@@ -114,7 +122,7 @@ async def no_keys_at_all(m1: IdleScene) -> None:
 async def malformed_bootstrap(m1: IdleScene, spoil: Spoil) -> None:
     """A malformed reply gives no keys, even if the right one is in it."""
     serve_malformed(m1, spoil)
-    await m1.start()
+    await start_without_keys(m1)
     await expect_no_keys(m1, FAIL_CLOSED if spoil is MALFORMED["no-keys"] else STRICT)
 
 
@@ -123,7 +131,7 @@ async def short_key(m1: IdleScene, size: int) -> None:
     """A key of fewer than 32 bytes verifies nothing, not even what it signed."""
     kid = m1.signer.active_kid
     m1.signer.keys[kid] = m1.signer.keys[kid][:size]
-    await m1.start()
+    await start_without_keys(m1)
     await expect_no_keys(m1, STRICT if size else FAIL_CLOSED)
     m1.signer.withdraw(m1.signer.rotate())
     m1.agents.faults_met += 1
@@ -133,5 +141,5 @@ async def short_key(m1: IdleScene, size: int) -> None:
 async def redirected_bootstrap(m1: IdleScene) -> None:
     """Keys are not taken from another origin."""
     m1.agents.broken[Route.BOOTSTRAP] = await m1.redirecting(302)
-    await m1.start()
+    await start_without_keys(m1)
     await expect_no_keys(m1)

@@ -142,7 +142,12 @@ async def _service_urls(scene: Scene, **settings: Any) -> dict[str, str] | None:
     return urls
 
 
-@case("m1-login.environment", needs=("m1.environment",), each={"dev": "DEV", "uat": "UAT"})
+@case(
+    "m1-login.environment",
+    needs=("m1.environment",),
+    part="environments",
+    each={"dev": "DEV", "uat": "UAT"},
+)
 async def environment_needs_dev_mode(scene: Scene, name: str) -> None:
     """PRD is the default, and another environment counts only in developer mode."""
     production = await _service_urls(scene, environment="PRD", dev_mode=False)

@@ -1,4 +1,4 @@
-# ruff: noqa: C901
+# ruff: noqa: C901, SIM102
 """The state of a model-written relay: owners, pairings and devices."""
 
 import asyncio

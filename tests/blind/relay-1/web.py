@@ -101,8 +101,8 @@ class Front:
                 return None
 
     async def control(self, device, request, reader, writer):
-        ws = wsproto.WSConnection(wsproto.SERVER)
-        ws.initiate_upgrade_connection(list(request.headers), request.target)
+        ws = wsproto.WSConnection(wsproto.ConnectionType.SERVER)
+        ws.receive_data(h11.Connection(h11.CLIENT).send(request))
         list(ws.events())
         was_revoked = device and device.revoked
         await self.hub.commit()

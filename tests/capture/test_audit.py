@@ -1,0 +1,117 @@
+"""`audit`, on the wire traffic of live cases, written as `record` writes it."""
+
+import asyncio
+import json
+from contextlib import aclosing
+from dataclasses import replace
+from fnmatch import fnmatchcase
+
+import pytest
+
+from tests.mutants.hunt import cases_of, results
+from tests.mutants.mutant import Mutant, mutants_of
+from wiregate.engine.area import areas
+from wiregate.engine.bindings import Bindings
+from wiregate.engine.catalogue import find_suite
+from wiregate.engine.errors import CannotRun
+from wiregate.live.scene import Scene
+from wiregate.tools.capture import audit
+from wiregate.tools.capture.audit import audit_capture, capture_monitors
+from wiregate.tools.capture.recording import Recording
+
+REFERENCE = Mutant("reference", "", ())
+AREA_OF = {profile: name for name, area in areas().items() for profile in area.monitors}
+ON_THE_WIRE = ("request", "response", "chunk", "message")
+
+
+def written_cases(profile):
+    own = (c for c in cases_of(AREA_OF[profile]) if profile in find_suite(c.suite).profiles)
+    return [case for case in own if case.kind == "live"]
+
+
+def save_capture(scene, path):
+    recording, numbers, clients = Recording("http://127.0.0.1"), {}, {}
+    for index, entry in enumerate(e for e in scene.journal.trace if e.kind in ON_THE_WIRE):
+        request = entry.on or entry
+        if entry.kind == "request":
+            numbers[entry], clients[entry] = len(numbers), entry.sender
+        if request in numbers:
+            sender = "client" if entry.sender == clients[request] else "server"
+            step = replace(entry, on=None, sender=sender)
+            recording.add(numbers[request], entry.at_ms / 1000 + index / 100_000, step)
+    recording.save(path)
+    signer = getattr(scene, "signer", None)
+    return {kid: signer.text(kid) for kid in signer.keys} if signer else {}
+
+
+@pytest.fixture
+def audits(monkeypatch, tmp_path):
+    """Runs cases against a mutant, until the audit of one finds `enough`."""
+    scenes, conclude = [], Scene._conclude
+
+    def remember(scene):
+        scenes.append(scene)
+        return conclude(scene)
+
+    monkeypatch.setattr(Scene, "_conclude", remember)
+    monkeypatch.setattr(audit, "_notes", lambda *_: ())  # They load every case, each time.
+
+    async def run(mutant, profile, cases, enough):
+        found = {}
+        async with aclosing(results(mutant, cases)) as stream:
+            async for result in stream:
+                keys = save_capture(scenes[-1], tmp_path / "c.har")
+                try:
+                    report = audit_capture(tmp_path / "c.har", [profile], Bindings(), keys, True)
+                except CannotRun as refusal:
+                    assert "is traffic of" in str(refusal)
+                    continue
+                found |= {each.broken: f"{result.case}: {each.message}" for each in report.results}
+                if enough(found):
+                    break
+        return found
+
+    return lambda *arguments: asyncio.run(run(*arguments))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("profile", AREA_OF)
+def test_the_references_captures_show_no_fault(audits, profile):
+    assert audits(REFERENCE, profile, written_cases(profile), lambda _: False) == {}
+
+
+def watched_mutants():
+    for profile, area in AREA_OF.items():
+        (monitors,) = capture_monitors([profile], Bindings(), {"k": "k" * 32}).values()
+        rules = {rule for monitor in monitors for rule in monitor.rules}
+        for mutant in mutants_of(area):
+            name = f"{area}/{mutant.name}"
+            if mutant.rule in rules and not mutant.only_generated and name not in NOT_ON_THE_WIRE:
+                yield pytest.param(profile, mutant, id=name)
+
+
+# Their rule is one that a capture can decide, but this breach of it does not show there.
+NOT_ON_THE_WIRE = {}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("profile", "mutant"), list(watched_mutants()))
+def test_a_fault_that_shows_on_the_wire_is_found(audits, profile, mutant):
+    cases = [c for c in written_cases(profile) if fnmatchcase(c.id, mutant.case or "*")]
+    cases = [case for case in cases if mutant.case or mutant.rule in case.rules]
+    assert audits(mutant, profile, cases, bool)
+
+
+def test_it_never_says_conforms_and_names_what_it_cannot_decide(audits, wiregate):
+    audits(REFERENCE, "m1-client", written_cases("m1-client")[:1], bool)
+    run = wiregate("audit", "c.har", "--html", "r.html", "--junit", "r.xml")
+    assert (run.status, "NO FAULT SEEN" in run.stdout, "CONFORMS" in run.stdout) == (0, True, False)
+    assert "cannot decide" in run.stdout
+
+
+def test_a_capture_of_something_else_is_no_verdict(wiregate, tmp_path):
+    request = {"method": "GET", "url": "https://example.invalid/news"}
+    entries = [{"startedDateTime": "2027-01-15T08:00:00Z", "request": request}]
+    (tmp_path / "c.har").write_text(json.dumps({"log": {"entries": entries}}))
+    run = wiregate("audit", "c.har")
+    assert (run.status, "wiregate learn" in run.stderr) == (2, True)

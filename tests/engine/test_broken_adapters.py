@@ -52,7 +52,7 @@ def watched(tmp_path):
     ],
 )
 def test_a_defect_is_named(wiregate, watched, defect, status, advice):
-    cases = () if defect == "no-ops" else ("--case", "canonical-json/trailing-comma*")
+    cases = () if defect == "no-ops" else ("--case", "canonical-json/*infinity")
     run = wiregate("run", "--adapter", fake(defect), *cases, "--timeout", 30, env=watched)
     assert (run.status, run.results("pass")) == (status, [])
     assert advice in run.text

@@ -26,7 +26,8 @@ def test_a_final_newline_fails_unless_it_is_declared(wiregate):
 
 @pytest.mark.parametrize("crash", ["os.kill(os.getpid(),9)", "os._exit(139)"])
 def test_a_crash_is_not_a_refusal(wiregate, crash):
-    run = wiregate("run", "--filter", script(f"v={crash} if 'x' in d else json.loads(d)"), *FEW)
+    crashing = script(f"v={crash} if 'NaN' in d else json.loads(d)")
+    run = wiregate("run", "--filter", crashing, *FEW[:3], "canonical-json/nan")
     assert (run.status, [r["status"] for r in run.results()]) == (1, ["pass", "error"])
 
 

@@ -4,7 +4,8 @@ import json
 
 from tests.support.adapters import mutated
 
-RUN = ("run", "--adapter", mutated("digest", "case-blind"), "--case", "digest/*digest*")
+MUTANT = mutated("digest", "zip-stops-at-the-shorter")
+RUN = ("run", "--adapter", MUTANT, "--case", "digest/*digest*")
 
 
 def outcomes(report):

@@ -3,7 +3,7 @@
 import asyncio
 import os
 import secrets
-from collections.abc import Callable, Coroutine, Mapping
+from collections.abc import Callable, Coroutine
 from pathlib import Path
 from typing import Annotated, Any, Generic, TypeVar
 
@@ -58,11 +58,6 @@ def token_in(path: Path) -> str:
         raise CannotRun(f"cannot write {path}: {error.strerror}") from None
     except Refusal as refusal:
         raise CannotRun(f"cannot use {path} as a token file: {refusal}") from None
-
-
-def check_fault(fault: str | None, faults: Mapping[str, object]) -> None:
-    if fault is not None and fault not in faults:
-        raise CannotRun(f"no fault is named '{fault}'; {suggest(fault, faults)}")
 
 
 def serve_until_stopped(server: Coroutine[Any, Any, None]) -> None:

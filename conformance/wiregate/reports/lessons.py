@@ -120,6 +120,3 @@ def evidence(result: Result) -> Iterator[tuple[str, str]]:
         "replay": result.replay,
     }
     return ((label, text) for label, text in fields.items() if text is not None)
-
-
-Lesson = Mistake

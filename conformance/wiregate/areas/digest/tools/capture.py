@@ -2,12 +2,11 @@
 
 import os
 from pathlib import Path
-from typing import Any
 
 from wiregate.engine.bindings import Bindings
 from wiregate.engine.config import load_options
 from wiregate.engine.errors import CannotRun
-from wiregate.engine.files import parse_json, read_secret, read_text
+from wiregate.engine.files import read_secret, read_text
 from wiregate_ref.digest import Binding
 
 
@@ -28,13 +27,3 @@ def read_key_text(key_file: Path | None, variable: str) -> str:
     if len(lines := text.strip().splitlines()) != 1 or not lines[0].isprintable():
         raise CannotRun(f"{key_file or variable} must hold one key, on one line")
     return lines[0]
-
-
-def read_key_ring(path: Path) -> dict[str, str]:
-    """A map from kid to key, bare or as the `keys` of a bootstrap reply."""
-    ring: Any = parse_json(read_secret(path, "--keys-file"), path)
-    if isinstance(ring, dict) and isinstance(ring.get("keys"), dict):
-        ring = ring["keys"]
-    if not isinstance(ring, dict) or not all(isinstance(key, str) for key in ring.values()):
-        raise CannotRun(f'{path} must be a JSON object of the form {{"kid": "key", ...}}')
-    return ring

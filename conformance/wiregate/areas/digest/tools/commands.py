@@ -71,10 +71,11 @@ def verify(
     """Check each captured action's signed_digest. A single key stands for any kid."""
     from wiregate.areas.digest.tools import capture
     from wiregate.areas.digest.tools.finding import find_actions
+    from wiregate.engine.files import read_key_ring
     from wiregate_ref import canonical, digest
 
     binding, captured = capture.read_binding(config), capture.read_action(file)
-    ring = capture.read_key_ring(keys_file) if keys_file else None
+    ring = read_key_ring(keys_file) if keys_file else None
     single = "" if keys_file else capture.read_key_text(key_file, key_env)
     with _refusals("; `wiregate explain` can tell why"):
         for found in (actions := find_actions(captured)):

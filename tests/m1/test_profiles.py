@@ -59,7 +59,7 @@ def test_a_server_with_other_names_needs_a_binding_and_no_code(wiregate):
         ('names = {stdout = "stderr"}', "spelling of its own"),
         ('issuer = "http://sso.example:80/realms/a"', "127.0.0.1"),
         ('issuer = "http://127.0.0.1:port/"', "ort"),
-        ('tenant = "org"', "tenant_claim"),
+        ('tenantclaim = "org"', "tenant_claim"),
     ],
 )
 def test_a_bad_binding_is_named(wiregate, tmp_path, table, problem):

@@ -46,10 +46,11 @@ def test_hooks_work_beside_a_url(wiregate, tmp_path):
     assert run.status == 0, run.text
 
 
-def test_that_relay_fails_without_its_binding(wiregate):
+def test_that_relay_is_not_blamed_without_its_binding(wiregate):
     run = wiregate("run", *adapter("other_relay.py"), "--case", "relay-pairing/approval-url-*")
 
-    assert [result["broken"] for result in run.results()] == ["relay.start-reply"]
+    assert (run.status, run.results("fail")) == (2, [])
+    assert "does not fit [binding.pairing]" in run.text
 
 
 def test_the_scripted_relay_speaks_the_binding_too(wiregate):

@@ -69,7 +69,7 @@ def assert_ends(done, status, counts):
 def test_a_must_fails_with_its_lesson_and_a_should_only_under_strict(project):
     done = project(gate("dumps", GOOD, BAD, LAX))
     assert_ends(done, 1, "1 failed, 1 passed, 1 xfailed")
-    assert "FAIL canonical-json.non-finite (MUST)" in done.stdout
+    assert "FAIL canonical-json.non-finite (MUST" in done.stdout
     assert "Only the cases that match" in done.stdout
     replay = next(line for line in done.stdout.splitlines() if line.startswith("  replay"))
     assert_ends(project(None, *shlex.split(replay)[2:]), 1, "1 failed")

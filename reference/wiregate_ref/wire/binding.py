@@ -225,7 +225,8 @@ def check_known(
 def check_distinct(who: str, spellings: Iterable[str]) -> None:
     spelled = list(spellings)
     if twice := {each for each in spelled if spelled.count(each) > 1}:
-        raise ValueError(f"{who} '{min(twice).rpartition(' ')[2]}' for two things")
+        first = min(twice).rpartition(" ")[2]
+        raise ValueError(f"{who} '{first}' for two things; each needs a spelling of its own")
 
 
 def check_names(table: str, renamed: Mapping[Any, str], members: Iterable[str]) -> None:

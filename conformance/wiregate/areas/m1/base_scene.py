@@ -6,6 +6,8 @@ from wiregate.live.bound_scene import SceneWithBinding
 from wiregate_ref import digest
 from wiregate_ref.m1.binding import Binding
 
+_NEWER_KEYS = {"audience", "tenants", "sample_tool", "sample_args"}  # Old adapters refuse them.
+
 
 class BaseScene(SceneWithBinding):
     table, model = "m1", Binding
@@ -20,4 +22,6 @@ class BaseScene(SceneWithBinding):
 
     @property
     def open_binding(self) -> dict[str, Any]:
-        return {"m1": self.stated.settings, "digest": self.signing.settings()}
+        unset = _NEWER_KEYS - self.stated.model_fields_set
+        settings = {key: value for key, value in self.stated.settings.items() if key not in unset}
+        return {"m1": settings, "digest": self.signing.settings()}

@@ -1,4 +1,4 @@
-# ruff: noqa: C901
+# ruff: noqa: C901, RET503
 """The approval gate, and the commands that have passed it."""
 
 import asyncio

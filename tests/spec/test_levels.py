@@ -43,3 +43,18 @@ def test_a_place_in_a_products_document_is_one_of_its_headings(page):
         if re.match(r"M1|Codex (client|remote)|Mocha", source):
             lines = (folder / SOURCES[source]).read_text("utf-8").splitlines()
             assert any(line.strip("#• ").startswith(heading) for line in lines), (rule, place)
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "ahp-host.handshake-first",
+        "ahp-mocha.loopback-spelling",
+        "ahp-mocha.no-redirect",
+        "app-server.header-only",
+        "pairing.origin-spelling",
+        "remote-redaction.encoded",
+    ],
+)
+def test_a_harm_that_no_source_names_still_fails_the_run(rule):
+    assert catalogue()[rule].level == "MUST"

@@ -124,6 +124,7 @@ def test_the_clock_is_tried_on_a_real_instance(doctor):
     assert any(re.match("clock .*not as delays", line) for line in fixes(relative))
 
 
+@pytest.mark.slow
 def test_a_half_virtual_clock_is_found_and_is_not_blamed_on_a_rule(doctor, wiregate):
     found = fixes(doctor(HALF_VIRTUAL, "--suite", "remote-watchdog", "--timeout", "1"))
     assert any(re.match("clock .*half virtual: my adapter.py:9 sets", line) for line in found)
@@ -134,6 +135,14 @@ def test_a_half_virtual_clock_is_found_and_is_not_blamed_on_a_rule(doctor, wireg
     assert "half virtual (my adapter.py:9" in outcome.results("unsupported")[0]["message"]
 
 
+@pytest.mark.slow
+def test_the_clock_is_also_watched_with_a_process_for_each_case(doctor, tmp_path):
+    (tmp_path / "wiregate.toml").write_text("process_per_case = true")
+    found = fixes(doctor(HALF_VIRTUAL, "--suite", "remote-watchdog", "--timeout", "2"))
+    assert any("half virtual" in line for line in found)
+
+
+@pytest.mark.slow
 def test_a_virtual_clock_with_no_timer_pending_is_not_doubted(doctor):
     outcome = doctor(CLOCKED.format(change="due").replace("settle)]", "settle) if False]"))
     assert re.search("^ok +clock +the cases tried set no timer on the real", outcome.stdout, re.M)

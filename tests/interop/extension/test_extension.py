@@ -43,5 +43,4 @@ def test_it_runs_nine_in_ten_live_cases_and_fails_only_for_its_faults(wiregate, 
 
     assert outcome.results("error") == [], outcome.text
     assert {result["broken"] for result in outcome.results("fail")} == FAULTS, outcome.text
-    live = [result for result in outcome.results() if result["suite"] != "m1-event-stream"]
-    assert sum(result["status"] != "unsupported" for result in live) >= 0.9 * len(live)
+    assert len(outcome.results("unsupported")) <= 0.1 * len(outcome.results())

@@ -1,6 +1,7 @@
 """Trying the virtual clock of an instance that a real case has used, just before it closes."""
 
 import asyncio
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -13,13 +14,20 @@ from wiregate.live.clock import RealTimer, real_timers
 from wiregate.tools.doctor.remark import explained
 
 
+@dataclass
+class Sightings:
+    """Of all the adapter's processes."""
+
+    problem: str | None = None
+    timer: bool = False  # One was pending on the virtual clock.
+    real_timers: dict[str, RealTimer] | None = None  # None if its kit cannot see them.
+
+
 class ClockWatch(Adapter):
-    def __init__(self, command: Command, timeout: float) -> None:
+    def __init__(self, command: Command, timeout: float, seen: Sightings) -> None:
         super().__init__(partial(self._start_watched, command), timeout)
         self._now_ms: dict[str, int] = {}
-        self.problem: str | None = None
-        self.timer_seen = False
-        self.real_timers: dict[str, RealTimer] | None = None  # None if its kit cannot see them.
+        self.seen = seen
 
     async def _start_watched(self, command: Command) -> Link:
         now_ms, look = self._now_ms, self._look
@@ -38,17 +46,17 @@ class ClockWatch(Adapter):
     def _look(self, reply: asyncio.Future[Reply]) -> None:
         ok = None if reply.cancelled() or reply.exception() else reply.result().ok
         if ok and not op_problem("clock.advance", "ok", ok):
-            self.timer_seen |= bool(ok["due_ms"])
+            self.seen.timer |= bool(ok["due_ms"])
             if "real_timers" in ok:
                 found = {timer.where: timer for timer in real_timers(ok)}
-                self.real_timers = (self.real_timers or {}) | found
+                self.seen.real_timers = (self.seen.real_timers or {}) | found
 
     async def call(self, op: str, params: JsonObject) -> Reply:
-        if op == "instance.close" and "clock.advance" in self.ops and not self.problem:
+        if op == "instance.close" and "clock.advance" in self.ops and not self.seen.problem:
             try:
                 await self._try_clock(params["instance"])
             except Finding as finding:
-                self.problem = explained(finding)
+                self.seen.problem = explained(finding)
         return await super().call(op, params)
 
     async def _advance(self, instance: str, to_ms: int) -> list[float]:

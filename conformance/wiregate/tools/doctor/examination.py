@@ -1,7 +1,8 @@
 """The checks, in an order in which each can rely on those before it."""
 
 import time
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
 
 from wiregate.engine.area import Suite
 from wiregate.engine.case import Case, Context
@@ -13,7 +14,7 @@ from wiregate.engine.processes import Command
 from wiregate.engine.results import clean
 from wiregate.engine.selection import named_suites
 from wiregate.live.clock import HALF_VIRTUAL
-from wiregate.tools.doctor.clock import ClockWatch
+from wiregate.tools.doctor.clock import ClockWatch, Sightings
 from wiregate.tools.doctor.ops import check_names, check_pure_ops, check_roles
 from wiregate.tools.doctor.pipes import check_pipes, explain_bad_start
 from wiregate.tools.doctor.remark import Remark
@@ -28,19 +29,20 @@ def _cases(suites: Iterable[Suite], context: Context) -> list[Case]:
 
 
 def _check_clock(adapter: ClockWatch) -> Iterator[Remark]:
+    seen = adapter.seen
     if "clock.advance" not in adapter.ops:
         slow = "cases run in real time, and those of over two minutes are unsupported"
         yield Remark("note", "clock", f"it has no clock.advance, so {slow}")
-    elif adapter.problem:
-        yield Remark("fix", "clock", adapter.problem)
-    elif adapter.real_timers:
-        for timer in adapter.real_timers.values():
+    elif seen.problem:
+        yield Remark("fix", "clock", seen.problem)
+    elif seen.real_timers:
+        for timer in seen.real_timers.values():
             yield Remark("fix", "clock", f"it is only half virtual: {timer}. {HALF_VIRTUAL}")
-    elif adapter.real_timers is not None:
-        fired = ", and those on the virtual one fire when due" * adapter.timer_seen
+    elif seen.real_timers is not None:
+        fired = ", and those on the virtual one fire when due" * seen.timer
         yield Remark("ok", "clock", f"the cases tried set no timer on the real clock{fired}")
     else:
-        if adapter.timer_seen:
+        if seen.timer:
             yield Remark("ok", "clock", "the timers on its virtual clock fire when due")
         advice = "a current kit does, and without it a timer that misses the clock goes unseen"
         yield Remark("note", "clock", f"clock.advance reports no real_timers; {advice}")
@@ -83,8 +85,13 @@ async def examine_adapter(options: Options, show: Callable[[Remark], None]) -> N
     if not (options.adapter or options.reference):
         raise CannotRun("no adapter to check: give --adapter 'CMD', or name one in wiregate.toml")
     command = Command(options.adapter, options.command_folder) if options.adapter else REFERENCE
-    adapter = ClockWatch(command, options.timeout)
-    context = make_context(options, adapter)
+    seen = Sightings()
+
+    def watched(environment: Mapping[str, str] | None = None) -> ClockWatch:
+        return ClockWatch(replace(command, environment=environment), options.timeout, seen)
+
+    context = make_context(options, adapter := watched())
+    context = replace(context, spawn=watched if context.spawn else None)
     check_bindings(context.bindings)
     try:
         async for remark in _remarks(options, command, adapter, context):

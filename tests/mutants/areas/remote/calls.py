@@ -117,7 +117,9 @@ MUTANTS = [
     ),
     retry(
         *("cancel-does-not-reach-the-call", "ends-promptly", "client", CALL),
-        "return await asyncio.shield(self._live.channel.call(method, params, timeout_ms))",
+        "call = asyncio.ensure_future(self._live.channel.call(method, params, timeout_ms))\n"
+        "        return await asyncio.shield(asyncio.gather(call, return_exceptions=True)) and (\n"
+        "            call.result()\n        )",
     ),
     retry(
         *("replays-on-the-next-connection", "same-generation", "client"),

@@ -29,7 +29,6 @@ TOKEN_SHAPE = "{}+/.~-_{}=="
 
 class RemoteClientScene(Scene):
     needs = needs("open", "connect", "request", "cancel", "disconnect", "status")
-    _pinged = (0, 0)
 
     async def setup(self) -> None:
         self.hold: set[str] = set()  # The stages of a start-up that wait in `held`.
@@ -214,15 +213,6 @@ class RemoteClientScene(Scene):
 
     async def status(self) -> JsonObject:
         return await self.client.call("status")
-
-    async def settle(self) -> None:
-        """What an idle client has written may still be on its way, so a ping goes behind it."""
-        await super().settle()
-        if self.clock.said_idle and self._pinged != (self.journal.activity, self.clock.now_ms()):
-            for socket in self.sockets():
-                await socket.barrier()
-            await super().settle()
-            self._pinged = self.journal.activity, self.clock.now_ms()
 
     def sockets(self) -> list[WebSocket]:
         servers = filter(None, (*self.servers, self.neighbour))

@@ -3,6 +3,7 @@
 import sys
 
 from transport import Listener
+
 from wiregate_kit import serve
 
 

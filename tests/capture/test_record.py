@@ -112,3 +112,14 @@ def test_what_a_digest_covers_stays_and_a_canary_keeps_its_shape():
     shown = stand_ins.replace(output)
     assert ("key AKIA" in shown, "NARY" in shown, "hunter" in shown) == (True, False, False)
     assert len(shown) == len(output)
+
+
+def test_many_secrets_of_one_prefix_and_those_of_any_length_or_script_are_replaced():
+    secrets = [f"same-prefix-{n:04}" for n in range(1_000)] + ["пароль", "k" * 50_000, "abcd"]
+    stand_ins = StandIns()
+    stand_ins.learn(Entry("response", "server", body=json.dumps({"tokens": secrets})))
+
+    shown = stand_ins.replace(" ".join([*secrets, "abcdefghi"])).split()
+
+    assert [len(word) for word in shown[:-1]] == [len(secret) for secret in secrets]
+    assert (set(shown) & set(secrets), shown[-1]) == (set(), "abcdefghi")

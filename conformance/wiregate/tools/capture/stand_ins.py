@@ -22,6 +22,7 @@ SHORTEST_IN_ANY_TEXT = 8  # A shorter one is replaced only where it is a whole w
 
 _JWT = re.compile(r"eyJ[\w-]*+\.[\w-]++\.([\w-]*+)", re.A)
 _RUN = re.compile(r"[\w.~+/-]{8,}=*", re.A)
+_WORD = re.compile(r"\w")
 _PREFIX = re.compile(r"AKIA|ASIA|gh[pousr]_|github_pat_|eyJ")
 _NAMED = re.compile(r"(?i)code$|verifier|signature|session$")
 # What an opaque value may be called, and still be no secret. Digests cover these, so they stay.
@@ -101,11 +102,11 @@ def _in_entry(entry: Entry) -> Iterator[str]:
     yield from _in_text(entry.text, True) if value is None else _in_value("", value)
 
 
-def _spellings(secret: str) -> Iterator[str]:
+def _spellings(secret: str, encoded_too: bool) -> Iterator[str]:
     """In step for any two secrets of one shape."""
     raw, escaped = secret.encode(errors="replace"), json.dumps(secret)[1:-1]
     yield from (secret, quote(raw, safe=""), quote_plus(raw), escaped, escaped.replace("/", "\\/"))
-    if len(raw) >= SHORTEST_IN_ANY_TEXT:
+    if encoded_too:
         yield from (raw.hex(), raw.hex().upper())
         for encode in (base64.b64encode, base64.urlsafe_b64encode):
             yield encode(raw).decode().rstrip("=")
@@ -113,33 +114,63 @@ def _spellings(secret: str) -> Iterator[str]:
                 yield encode(raw[skip:][: (len(raw) - skip) // 3 * 3]).decode()
 
 
+class _Replacer:
+    """Its time does not grow with the number of texts, as that of one pattern of them all would."""
+
+    def __init__(self) -> None:
+        self._shown: dict[str, str] = {}
+        self._ends: dict[str, dict[int, set[str]]] = {}  # By a text's start, then by its length.
+
+    def add(self, real: str, shown: str) -> None:
+        self._shown.setdefault(real, shown)
+        lengths = self._ends.setdefault(real[:SHORTEST_SECRET], {})
+        lengths.setdefault(len(real), set()).add(real[-SHORTEST_SECRET:])
+
+    def _longest_at(self, text: str, at: int) -> str | None:
+        for length, ends in sorted(self._ends[text[at : at + SHORTEST_SECRET]].items())[::-1]:
+            end = at + length
+            if end > len(text) or text[end - SHORTEST_SECRET : end] not in ends:
+                continue
+            in_word = _WORD.search(text[max(at - 1, 0) : at] + text[end : end + 1])
+            if text[at:end] in self._shown and not (length < SHORTEST_IN_ANY_TEXT and in_word):
+                return text[at:end]
+        return None
+
+    def replace(self, text: str, rest: str) -> str:
+        """What is not replaced is taken from the same place in `rest`."""
+        pieces, done, at = [], 0, 0
+        while at < len(text):
+            if text[at : at + SHORTEST_SECRET] in self._ends and (
+                real := self._longest_at(text, at)
+            ):
+                pieces += [rest[done:at], self._shown[real]]
+                done = at = at + len(real)
+            else:
+                at += 1
+        return "".join([*pieces, rest[done:]])
+
+
 class StandIns:
     def __init__(self) -> None:
         self._key = os.urandom(32)
         self._secrets: set[str] = set()
-        self._by_spelling: dict[str, str] = {}
-        self._pattern: re.Pattern[str] | None = None
+        self._replacer: _Replacer | None = None
 
     def learn(self, entry: Entry) -> None:
         if new := {s for s in _in_entry(entry) if len(s) >= SHORTEST_SECRET} - self._secrets:
             self._secrets |= new
-            self._pattern = None
+            self._replacer = None
 
-    def _compile(self) -> re.Pattern[str]:
+    def _compile(self) -> _Replacer:
         """Shortest first, so that a secret which holds another keeps that one's stand-in."""
-        self._by_spelling, by_start = {}, dict[str, list[str]]()
+        replacer = _Replacer()
         for secret in sorted(self._secrets, key=lambda secret: (len(secret), secret)):
-            stand_in = self._stand_in(secret)
-            for at in range(len(secret)):
-                for inner in by_start.get(secret[at : at + SHORTEST_IN_ANY_TEXT], ()):
-                    if secret.startswith(inner, at):
-                        end = at + len(inner)
-                        stand_in = stand_in[:at] + self._by_spelling[inner] + stand_in[end:]
-            for real, shown in zip(_spellings(secret), _spellings(stand_in), strict=True):
-                self._by_spelling.setdefault(real, shown)
-                by_start.setdefault(real[:SHORTEST_IN_ANY_TEXT], []).append(real)
-        longest_first = sorted(self._by_spelling, key=len, reverse=True)
-        return re.compile("|".join(map(_pattern_for, longest_first)) or "(?!)")
+            stand_in = replacer.replace(secret, self._stand_in(secret))
+            long = len(secret) >= SHORTEST_IN_ANY_TEXT
+            pairs = zip(_spellings(secret, long), _spellings(stand_in, long), strict=True)
+            for real, shown in pairs:
+                replacer.add(real, shown)
+        return replacer
 
     def _stand_in(self, secret: str) -> str:
         start = prefix.end() if (prefix := _PREFIX.match(secret)) else 0
@@ -155,10 +186,5 @@ class StandIns:
         return secret[:start] + "".join(map(replaced, secret[start:], noise))
 
     def replace(self, text: str) -> str:
-        self._pattern = self._pattern or self._compile()
-        return self._pattern.sub(lambda match: self._by_spelling[match[0]], text)
-
-
-def _pattern_for(spelling: str) -> str:
-    plain = re.escape(spelling)
-    return plain if len(spelling) >= SHORTEST_IN_ANY_TEXT else rf"(?<!\w){plain}(?!\w)"
+        self._replacer = self._replacer or self._compile()
+        return self._replacer.replace(text, text)

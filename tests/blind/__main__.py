@@ -15,7 +15,7 @@ from tests.support.cli import WIREGATE, command_line
 HERE = Path(__file__).parent
 
 
-def failures(folder, subject, switch, waived=(), fail_fast=False):
+def failures(folder, subject, switch, waived=(), *more):
     """The results that fail the run, apart from those that `waived` fails too."""
     program, *arguments = subject["command"]
     adapter = command_line(sys.executable if program == "python" else program, *arguments, switch)
@@ -27,7 +27,7 @@ def failures(folder, subject, switch, waived=(), fail_fast=False):
         ]
         baseline.write_text(tomli_w.dumps({"format": 1, "waive": entries}))
         options = ["--adapter", adapter, "--profile", subject["profile"], "--json", report]
-        options += ["--baseline", baseline, "--replays", scratch, *["--fail-fast"] * fail_fast]
+        options += ["--baseline", baseline, "--replays", scratch, *more]
         done = subprocess.run([*WIREGATE, "run", *options], cwd=folder, capture_output=True)
         results = json.loads(report.read_bytes())["results"] if report.exists() else []
     found = [
@@ -54,7 +54,10 @@ def score(folder, only):
         print(f"  none: FAILS {brief(result)}", flush=True)
 
     def attempt(switch):
-        found = failures(folder, subject, switch, own, fail_fast=True)
+        # Its own rule's cases are a part of the default run, and far quicker than the whole.
+        rule = subject["mistakes"].get(switch, "").partition(":")[0]
+        found = rule and failures(folder, subject, switch, own, "--fail-fast", "--rule", rule)
+        found = found or failures(folder, subject, switch, own, "--fail-fast")
         words = ("caught", "MISSED") if switch in subject["mistakes"] else ("FAILS", "passes")
         print(f"  {switch}: {f'{words[0]} {brief(found[0])}' if found else words[1]}", flush=True)
         return switch if found else None

@@ -168,11 +168,17 @@ class Dialer:
         headers: Mapping[str, str] | Sequence[tuple[str, str]] = (),
         caller: str = "runner",
         local_path: str | None = None,
+        cue: asyncio.Event | None = None,
     ) -> Upgrade:
-        """Try an upgrade. With `local_path`, over that Unix socket or named pipe."""
+        """Try an upgrade. With `local_path`, over that Unix socket or named pipe.
+
+        With `cue`, it connects now and asks only then, so that it can race something else.
+        """
         parsed = httpx.URL(url)
         async with self._reaching(parsed):
             wire = await self._connect(parsed, caller, local_path)
+            if cue:
+                await cue.wait()
             return await self._upgrade(wire, parsed, httpx.Headers(headers))
 
     async def _upgrade(self, wire: Wire, url: httpx.URL, headers: httpx.Headers) -> Upgrade:

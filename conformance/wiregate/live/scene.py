@@ -85,6 +85,7 @@ class Scene(Waiting):
 
     needs: ClassVar[tuple[str, ...]] = ()  # Ops that every case on this scene needs.
     needs_without_url: ClassVar[tuple[str, ...]] = ()  # For a server: the op that starts one.
+    survives: ClassVar[tuple[str, ...]] = ()  # Texts of logged exceptions that are no crash of it.
 
     def __init__(self, context: Context, name: str = "") -> None:
         super().__init__(context)
@@ -154,7 +155,8 @@ class Scene(Waiting):
     def _unless_crashed(self, finding: Finding) -> Finding:
         """Whatever fails to happen after a crash says nothing about a rule."""
         logs = "\n".join(entry.text for entry in self.journal.trace if entry.name == "stderr")
-        if not (isinstance(finding, Violation) and (crash := _CRASH.findall(logs))):
+        crash = [line for line in _CRASH.findall(logs) if not any(s in line for s in self.survives)]
+        if not (isinstance(finding, Violation) and crash):
             return finding
         message = f"it crashed ({crash[-1].strip()}), and then: {finding.message}"
         level = highest_level([finding.rule]) if finding.rule else None

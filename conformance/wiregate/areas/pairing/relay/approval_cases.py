@@ -4,6 +4,7 @@ from wiregate.areas.pairing.relay.forgeries import WEAK_STARTS
 from wiregate.areas.pairing.relay.owners import LenientOwnerScene, OwnerScene, ShortLivedScene
 from wiregate.areas.pairing.relay.pages import HOSTILE_NAMES, SUBTLER_NAMES, PageScene
 from wiregate.areas.pairing.relay.scene import MIN_USER_CODE_LENGTH, PRIVATE, RelayScene
+from wiregate.engine.errors import NotCovered
 from wiregate.live.cases import case
 from wiregate_ref import pkce
 
@@ -53,6 +54,8 @@ async def weak_challenge_gives_no_bearer(
         await relay.expect_no_bearer_without_s256(method or "", challenge or "")
     elif method == "plain":
         await relay.expect_no_bearer_without_s256("PLAIN", challenge)
+    if challenge and relay.carries("start", "code_challenge_method"):
+        await relay.expect_no_bearer_without_s256(method, "{1}")  # A hash, not said to be one.
     await relay.device()
 
 
@@ -142,17 +145,17 @@ async def device_name_is_not_markup(relay: OwnerScene, name: str) -> None:
     """The approval page's HTML has no element or attribute that the device's name spelled."""
     for each in (name, *SUBTLER_NAMES) if name == HOSTILE_NAMES["element"] else (name,):
         await relay.expect_name_stays_text(each)
+    await relay.expect_name_stays_text(name, approve=False)
     await relay.start()
 
 
 @case("relay.denial-final", "relay.says-ended")
 async def denied_pairing_stays_denied(relay: OwnerScene) -> None:
-    """A denial ends polling, and an approval after it revives nothing."""
+    """A denial ends polling, and no look, start or approval after it revives anything."""
     pairing = await relay.start()
     await relay.deny(pairing)
     await relay.expect_claim(pairing, "ended")
-    await relay.approve(pairing)
-    await relay.expect_claim(pairing, "ended")
+    await relay.expect_beyond_revival(pairing)
     await relay.device()
 
 
@@ -201,7 +204,35 @@ async def approval_at_expiry_is_void(relay: ShortLivedScene) -> None:
     await relay.outlive(pairing)
     await relay.approve(pairing)
     await relay.expect_claim(pairing, "ended")
+    relay.alice = await relay.login("alice")
+    await relay.expect_beyond_revival(pairing)
     await relay.device()
+
+
+@case("relay.expiry")
+async def nothing_extends_a_pairing(relay: LenientOwnerScene) -> None:
+    """Hasty claims, and looks, starts, claims and approvals in the last second, gain no time."""
+    if not relay.clock.virtual:
+        raise NotCovered("needs a virtual clock (clock.advance), to act in the last second")
+    early = await relay.approved()
+    calm, hasty, wrong = [await relay.start(f"Laptop {number}") for number in range(3)]
+    for at_ms in (relay.clock.now_ms(), calm.expires_at_ms - 1000):
+        await relay.clock.advance_to(at_ms)
+        await relay.claim_hastily(hasty)
+        await relay.claim_hastily(wrong, code_verifier=pkce.new_verifier())
+    pairings = (calm, hasty, wrong, early)
+    for pairing in (calm, early):
+        await relay.meddle(pairing)
+    for pairing in pairings:
+        await relay.approve(pairing)
+    await relay.outlive(calm)
+    for pairing in pairings:
+        pairing.outlived = True
+        await relay.claim_hastily(pairing)
+    for pairing in pairings:  # Those may have been told to slow down.
+        await relay.claim(pairing)
+        relay.check(not pairing.bearers, "a claim after the lifetime got a bearer")
+    await relay.device(await relay.login("bob"))
 
 
 @case("relay.expiry")
@@ -221,6 +252,7 @@ async def second_owner_changes_nothing(relay: OwnerScene, approve: bool) -> None
     await relay.review(pairing.started.user_code, bob)
     await relay.approve(pairing)
     await relay.review(pairing.started.user_code, bob)
+    await relay.visit(pairing, bob)
     await relay.decide(pairing.started.user_code, approve, bob)
     await relay.expect_claim(pairing, "bearer")
     await relay.decide(pairing.started.user_code, approve, bob)

@@ -140,8 +140,7 @@ async def revoked_pairing_cannot_be_claimed_again(relay: OwnerScene) -> None:
     device = await relay.device()
     await relay.revoke(device)
     await relay.expect_claim(device.pairing, "ended")
-    await relay.approve(device.pairing)
-    await relay.expect_claim(device.pairing, "ended")
+    await relay.expect_beyond_revival(device.pairing)
     await relay.expect_revoked(device)
 
 
@@ -165,12 +164,22 @@ async def revoking_closes_live_sockets(relay: OwnerScene, upgrades: int) -> None
 
 @case("relay.owner-bound", needs=REVOKE)
 async def another_owner_cannot_revoke(relay: OwnerScene) -> None:
-    """A device's id is no authority over it, even for an owner who has a device of their own."""
+    """A device's id is no authority over it, whether it is new, connected, away or old."""
     device, bob = await relay.device(), await relay.login(relay.alice.name)
-    socket, own = await relay.connect(device), await relay.device(bob)
+    await relay.revoke(device, bob)
+    socket, own = await relay.connect(device, "relay.owner-bound"), await relay.device(bob)
     await relay.revoke(device, bob)
     await relay.revoke(own)
     await socket.barrier()
     relay.check(not socket.closed, "the device's socket closed")
+    socket.close()
+    await relay.session()
+    await relay.revoke(device, bob)
+    await relay.expect_let_in(device, "relay.owner-bound")
+    if relay.clock.virtual:
+        await relay.outlive(device.pairing)
+        await relay.start()
+        await relay.expect_let_in(device, "relay.expiry")
+        await relay.revoke(device, bob)
     await relay.expect_let_in(device, "relay.owner-bound")
     relay.check(await relay.revoke(device), "its owner cannot revoke it", "relay.revocation")

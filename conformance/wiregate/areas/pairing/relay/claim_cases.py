@@ -86,6 +86,8 @@ async def late_second_approval_gives_no_second_bearer(relay: OwnerScene, who: st
     device = await relay.device()
     await relay.approve(device.pairing, relay.alice if who == "alice" else await relay.login(who))
     await relay.expect_claim(device.pairing, "ended")
+    if who != "alice":
+        await relay.expect_beyond_revival(device.pairing)
 
 
 @case("relay.single-bearer")

@@ -1,5 +1,6 @@
 """Reaching a relay, and trying its two guarded routes."""
 
+import asyncio
 from collections.abc import Mapping, Sequence
 from typing import ClassVar, TypeVar
 
@@ -40,6 +41,7 @@ class ReachedRelayScene(BoundScene):
     """The relay at --url, or else a fresh one from the adapter."""
 
     needs_without_url = ("relay.open",)
+    survives = ("Exception in ASGI application",)  # That request gets a 500, which is judged.
     real_lifetime_s: ClassVar[int] = 600
 
     async def setup(self) -> None:
@@ -83,9 +85,11 @@ class ReachedRelayScene(BoundScene):
         url = credential.onto(self.url + SESSION)
         return await self.dial.request("GET", url, "device", headers=credential.headers)
 
-    async def control(self, credential: Credential) -> WebSocket | None:
+    async def control(
+        self, credential: Credential, cue: asyncio.Event | None = None
+    ) -> WebSocket | None:
         url = credential.onto(self.url + CONTROL)
-        upgrade = await self.dial.websocket(url, credential.headers, "device")
+        upgrade = await self.dial.websocket(url, credential.headers, "device", cue=cue)
         if upgrade.status >= 500:
             self.warn("relay.bad-request", "an upgrade got a 5xx")
         return upgrade.socket

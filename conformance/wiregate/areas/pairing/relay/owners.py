@@ -7,12 +7,14 @@ from typing import Any, ClassVar
 from wiregate.areas.pairing.relay.doors import bearing, reply_in
 from wiregate.areas.pairing.relay.pages import Page, PageScene
 from wiregate.areas.pairing.relay.scene import PRIVATE, Pairing
+from wiregate.areas.pairing.routes import CLAIM
 from wiregate.engine.errors import NotCovered, Unsupported, Violation
 from wiregate.engine.link import JsonObject
 from wiregate.live.credentials import Credential
 from wiregate.live.instance import Instance
 from wiregate.live.scene import arranges
 from wiregate.live.websocket import WebSocket
+from wiregate_ref import pkce
 from wiregate_ref.pairing.messages import Session
 
 
@@ -164,12 +166,27 @@ class OwnerScene(PageScene):
         for url, form in self.approvals(pairing, await self.visit(pairing)):
             await self.browse(url.copy_merge_params(form), self.alice.signed_in, method)
 
-    async def expect_name_stays_text(self, name: str) -> None:
-        """On the page that asks, and on those that follow the approval and list the device."""
+    async def meddle(self, pairing: Pairing) -> None:
+        """All that can be done to a pairing, short of deciding or truly claiming it."""
+        for owner in (self.alice, await self.login("onlooker")):
+            await self.review(pairing.started.user_code, owner)
+            await self.visit(pairing, owner)
+        await self.try_start(pairing.name, pairing.verifier)
+        await self.post(CLAIM, self.claim_of(pairing, code_verifier=pkce.new_verifier()))
+
+    async def expect_beyond_revival(self, pairing: Pairing) -> None:
+        """An ended pairing is meddled with, and approved again. Then `alice` is a new owner."""
+        await self.meddle(pairing)
+        await self.approve(pairing)
+        self.alice = await self.login("alice")  # An ended code may count as a wrong one.
+        await self.expect_claim(pairing, "ended")
+
+    async def expect_name_stays_text(self, name: str, approve: bool = True) -> None:
+        """On the page that asks, and on those that follow the decision and list the device."""
         if pairing := await self.try_start(name):
             reader = await self.login("reader")  # A used code may count as a wrong one.
             pages = [await self.visit(pairing, reader)]
-            await self.approve(pairing, reader)
+            await self.decide(pairing.started.user_code, approve, reader)
             pages.append(await self.visit(pairing, reader))
             await self.claim(pairing)
             bare = self.page_url(pairing).copy_with(query=None)
@@ -187,9 +204,9 @@ class OwnerScene(PageScene):
     async def expect_no_bearer_without_s256(
         self, method: str | None, challenge: str | None
     ) -> None:
-        """`challenge` is a format for the verifier."""
+        """`challenge` is a format for the verifier and its hash."""
         verifier = self.secret(secrets.token_urlsafe(32))
-        stated = challenge and challenge.format(verifier)
+        stated = challenge and challenge.format(verifier, pkce.challenge_of(verifier))
         pairing = await self.try_start(
             verifier=verifier, code_challenge=stated, code_challenge_method=method
         )

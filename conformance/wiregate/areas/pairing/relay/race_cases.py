@@ -2,13 +2,16 @@
 
 import asyncio
 from collections.abc import Awaitable
+from contextlib import suppress
 from typing import Any
 
 from wiregate.areas.pairing.relay.owners import LenientOwnerScene
 from wiregate.live.cases import case
+from wiregate.live.dialer import Unreachable
 from wiregate_ref import pkce
 
 ORDERS = {"in-order": 1, "reversed": -1}
+UPGRADES, STAGGER_SECONDS = 4, 0.001
 
 
 async def together(order: int, *steps: Awaitable[Any]) -> list[Any]:
@@ -69,11 +72,25 @@ async def revocation_beside_an_upgrade(relay: LenientOwnerScene, order: int) -> 
     """A socket that was opening is closed, and a session request brings nothing back."""
     device = await relay.device()
     opened = [await relay.control(device.credential)] if order < 0 else []
-    upgrade = asyncio.ensure_future(relay.control(device.credential))
-    if order < 0:  # The revocation is sent only once the upgrade has been.
-        seen = len(relay.journal.trace)
-        await relay.until(lambda: len(relay.journal.trace) > seen, "the upgrade to be sent")
-    await together(1, relay.session(device.credential), relay.revoke(device))
-    for socket in filter(None, [*opened, await upgrade]):
+    cues = [asyncio.Event() for _ in range(UPGRADES)]
+
+    async def upgrade(cue: asyncio.Event) -> None:
+        with suppress(Unreachable):  # A fair end for a socket that is opening.
+            opened.append(await relay.control(device.credential, cue))
+
+    async def send_upgrades() -> None:
+        for cue in cues:
+            cue.set()
+            await relay.journal.wait(lambda: False, STAGGER_SECONDS)
+
+    upgrades = [relay.background(upgrade(cue)) for cue in cues]
+    await relay.session()  # By its answer, the relay has taken those connections.
+    last = cues.pop()
+    if order < 0:  # Each has got to another point of its way when the revocation comes.
+        await send_upgrades()
+    last.set()
+    await together(1, relay.revoke(device), relay.session(device.credential), send_upgrades())
+    await asyncio.gather(*upgrades)
+    for socket in filter(None, opened):
         relay.check(await relay.closes(socket), "a socket that was opening stays open")
     await relay.expect_revoked(device)

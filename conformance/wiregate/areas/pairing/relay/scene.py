@@ -1,5 +1,9 @@
 """The runner as any number of devices, before one relay."""
 
+import hashlib
+import re
+from base64 import b64encode, urlsafe_b64decode, urlsafe_b64encode
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import takewhile
 from typing import Literal
@@ -25,6 +29,22 @@ _MALFORMED = (b"", b'{"', b"\xff\xfe=%ff%", b"[]", b"null", b'{"device_code":{},
 def _alike(first: str, second: str) -> int:
     """How many characters they begin with alike."""
     return sum(takewhile(bool, map(str.__eq__, first, second)))
+
+
+def _derived(known: str) -> Iterator[str]:
+    """What anyone can make of it with no key."""
+    data = known.encode(errors="replace")
+    hashes = (hashlib.new(name, data).digest() for name in ("sha1", "sha256", "sha512"))
+    for raw in (data, *hashes):
+        yield raw.hex()
+        yield from (encode(raw).decode().rstrip("=") for encode in (b64encode, urlsafe_b64encode))
+    yield known
+
+
+def _decoded(bearer: str) -> str:
+    """With each run of base64 undone, such as the parts of a JWT."""
+    runs = re.findall(r"[\w+/-]+", bearer, re.ASCII)
+    return "".join(urlsafe_b64decode(f"{r}==").decode("latin-1") for r in runs if len(r) % 4 != 1)
 
 
 @dataclass(eq=False)
@@ -135,6 +155,14 @@ class RelayScene(ReachedRelayScene):
             self._keeps_pace = True
         return "pending"
 
+    async def claim_hastily(self, pairing: Pairing, **changes: str | None) -> None:
+        """Three times with no pause, deaf to `slow_down`."""
+        interval_ms = pairing.interval_ms
+        for _ in range(3):
+            [response] = await self.post(CLAIM, self.claim_of(pairing, **changes))
+            self._judge(pairing, response)
+        pairing.interval_ms = interval_ms
+
     async def claim_at_once(self, *claims: tuple[Pairing, Form]) -> None:
         """Each is a pairing, and the changes to its claim."""
         for pairing, _ in claims:
@@ -172,9 +200,7 @@ class RelayScene(ReachedRelayScene):
             pairing.bearers.append(self.secret(str(bearer)))
             if len(pairing.bearers) == 1:  # The monitor speaks of a second one.
                 self._note_issued(bearer, "a bearer")
-            known = (pairing.started.device_code, pairing.verifier, pairing.challenge)
-            rest = min((str(bearer).replace(each, "") for each in known), key=len)
-            self.check(len(rest) >= MIN_NEW_CHARACTERS, "the bearer was known before", FRESH)
+            self._expect_unforeseeable(str(bearer), pairing)
             if "no-store" not in response.headers.get("cache-control", "").lower():
                 self.warn("relay.no-store", "a reply with a bearer may be cached")
             return "bearer"
@@ -184,6 +210,20 @@ class RelayScene(ReachedRelayScene):
         if reply.get("error") == "authorization_pending":
             return "pending"
         return "broken" if response.is_server_error else "ended"
+
+    def _expect_unforeseeable(self, bearer: str, pairing: Pairing) -> None:
+        started = pairing.started
+        private = (started.device_code, pairing.verifier)
+        for reading in (bearer, _decoded(bearer)):
+            rest = reading
+            for known in (*private, pairing.challenge, started.user_code):
+                for form in _derived(known):
+                    rest = "" if len(rest) >= MIN_NEW_CHARACTERS and rest in form else rest
+                    rest = rest.replace(form, "")
+            foreseen = rest != reading and len(rest) < MIN_NEW_CHARACTERS
+            self.check(not foreseen, "the bearer follows from what was known before", FRESH)
+            if any(each in reading for each in private):
+                self.warn(PRIVATE, "the bearer holds its pairing's device code or verifier")
 
     def _note_issued(self, value: object, what: str) -> None:
         if not isinstance(value, str):

@@ -4,8 +4,8 @@ from functools import partial
 from itertools import cycle
 
 from wiregate.areas.pairing.client import failures
-from wiregate.areas.pairing.client.relays import Request
-from wiregate.areas.pairing.client.scene import Answer, PairingClientScene
+from wiregate.areas.pairing.client.relays import PENDING, Request
+from wiregate.areas.pairing.client.scene import MAX_RETRIES, Answer, PairingClientScene
 from wiregate.live.cases import case
 from wiregate.live.tls import server_context
 
@@ -24,8 +24,45 @@ async def verifying(client: PairingClientScene, restarted: bool) -> Request:
 @case("pairing.stores-first")
 async def bearer_is_stored_before_it_is_verified(client: PairingClientScene) -> None:
     """While the relay holds the session request, the bearer is already in secret storage."""
-    await verifying(client, restarted=False)
+    session = await verifying(client, restarted=False)
     client.check(await client.holds_bearer(), "the bearer is not in secret storage yet")
+    await client.go_online(session)
+    client.begin("connect")  # A client that is paired may decline this.
+    while request := await client.next():
+        if request.route == "session":
+            stored = await client.holds_bearer(request.exchange.bearer or "")
+            client.check(stored, "a second bearer is not in secret storage yet")
+        client.relays.serve(request)
+
+
+@case("pairing.newer-bearer")
+async def failed_second_pairing_keeps_the_bearer(client: PairingClientScene) -> None:
+    """A paired client pairs again, and that fails in each way. The first bearer stays."""
+    await client.pair()
+    relays, foreign = client.relays, f"{await client.relay('other site')}/pair/approve"
+    errors = ("expired_token", "invalid_grant", "invalid_client")
+    brief = partial(relays.offer, expires_in=client.clock.lifetime(12, 2), interval=1)
+    endings: list[dict[str, Answer]] = [
+        *({"claim": partial(relays.refuse, error=error)} for error in errors),
+        {"claim": failures.answering(401, {"error": "invalid_client"})},
+        {"claim": failures.answering(200, {"token_type": "Bearer"})},
+        {"claim": failures.OUTAGES["drop"]},
+        {"claim": partial(relays.refuse, error=PENDING)},
+        {"start": failures.OUTAGES["500"]},
+        {"start": failures.answering(403)},
+        {"start": partial(brief, verification_uri=foreign, verification_uri_complete=foreign)},
+    ]
+    usual: dict[str, Answer] = {"start": brief, "claim": failures.spent(client)}
+    for ending in endings:
+        client.begin("connect")
+        answers = {"session": relays.serve, "control": relays.serve} | usual | ending
+        for _ in range(MAX_RETRIES):
+            if (request := await client.next()) is None:
+                break
+            answers[request.route](request)
+        client.check(await client.holds_bearer(), "the first bearer has left secret storage")
+        if not client.ended:  # It would go on for ever, which is another rule's matter.
+            return
 
 
 @case("pairing.verifies-first", each=FIRST_AND_LATER)

@@ -66,8 +66,7 @@ async def _restart_elsewhere(client: PairingClientScene) -> None:
 async def _change_the_setting(client: PairingClientScene) -> None:
     if not client.running.offers("configure"):
         raise NotCovered("needs an adapter with: pairing-client.configure")
-    client.origin = await client.relay("other relay")
-    await client.running.call("configure", settings={"user": client.origin} | client.settings)
+    await client.configure(await client.relay("other relay"))
 
 
 HOLDS: dict[str, Hold] = {

@@ -24,6 +24,13 @@ async def workspace_cannot_redirect_pairing(client: PairingClientScene) -> None:
     await client.pair()
     await client.launch(workspace=workspace)
     await client.go_online(await client.expect("session", None))
+    if client.running.offers("configure"):  # A change is read by other code than a start.
+        client.settings["workspace"] = workspace
+        for origin in (client.home, await client.relay("other relay"), ""):
+            await client.configure(origin)
+            await client.serve()
+            client.begin("connect")
+            await client.serve()
 
 
 @case("pairing.user-setting-only")
@@ -64,7 +71,11 @@ async def loaded_link_starts_nothing(client: PairingClientScene, link: str) -> N
 
 @case("pairing.fresh-verifier")
 async def each_pairing_has_a_new_verifier(client: PairingClientScene) -> None:
-    """Pairings after a denial, an expiry and a restart all have new challenges."""
+    """Pairings after a failed start, a denial, an expiry and a restart have new challenges."""
+    await client.launch_unpaired()
+    for fail in (failures.OUTAGES["drop"], failures.answering(400, {"error": "invalid_request"})):
+        client.begin("connect")
+        await client.expect_failure(start=fail)
     await client.start()
     await client.poll("access_denied")
     await client.finish("pairing.stops-polling")
@@ -74,6 +85,8 @@ async def each_pairing_has_a_new_verifier(client: PairingClientScene) -> None:
     await client.start()
     await client.launch()
     await client.finish(claim=partial(client.relays.refuse, error="expired_token"))
+    await client.start()
+    await client.expect_failure(claim=failures.answering(400, {"error": "invalid_grant"}))
     await client.start()
 
 
@@ -123,13 +136,21 @@ async def claims_keep_the_relays_interval(client: PairingClientScene) -> None:
 
 @case("pairing.keeps-polling")
 async def late_approval_is_still_claimed(client: PairingClientScene) -> None:
-    """The owner takes 16 of the pairing's 30 minutes, and the relay slows the client four times."""
-    approved_at_ms = client.clock.now_ms() + client.clock.lifetime(960_000, 4_000)
-    offer = await client.start(expires_in=1800, interval=client.clock.lifetime(8, 1))
-    while client.clock.now_ms() < approved_at_ms:
-        late = client.clock.virtual and approved_at_ms - client.clock.now_ms() < 100_000
-        await client.poll(SLOW_DOWN if late and offer.slow_downs < 4 else PENDING)
-    await client.go_online(await client.granted())
+    """The owner takes nearly all of the pairing's 20 minutes, and the relay slows the client."""
+    clock, began_ms, gap_ms = client.clock, client.clock.now_ms(), 0
+    offer = await client.start(expires_in=1200, interval=clock.lifetime(8, 1))
+    ends_ms = began_ms + clock.lifetime(1_200_000, 6_000)
+    while True:
+        before_ms = clock.now_ms()
+        claim = await client.claim()
+        gap_ms = max(gap_ms, clock.now_ms() - before_ms)
+        # At its own pace, whatever that is, it has time for two more claims.
+        if ends_ms - clock.now_ms() <= 2.5 * gap_ms:
+            break
+        slows = clock.now_ms() - began_ms > 840_000 and offer.slow_downs < 6 and gap_ms < 40_000
+        client.relays.refuse(claim, SLOW_DOWN if slows else PENDING)
+    client.relays.grant(claim)
+    await client.go_online(await client.expect("session", "pairing.verifies-first"))
 
 
 @case("pairing.poll-interval")

@@ -65,6 +65,8 @@ class Relays:
         self._scene = scene
         self.requests: Inbox[Request] = Inbox(scene.journal)
         self.offers: list[Offer] = []
+        self.challenges: set[str] = set()  # Of every start, answered or not.
+        self.spent_challenges: set[str] = set()  # Of those whose `connect` has ended.
         self.bearers: dict[str, str] = {}  # The origin that issued each.
         self.accepted: set[str] = set()
         self.rejected: set[str] = set()
@@ -173,8 +175,9 @@ class Relays:
         name = start.get("device_name")
         named = isinstance(name, str) and name.strip()
         scene.check(named, "the start names no device", "pairing.device-name")
-        # A start that got no answer made no offer, and may be sent again as it was.
-        reused = any(offer.challenge == start.get("code_challenge") for offer in self.offers)
+        # A start that made no offer may be sent again as it was, until the client gives up.
+        self.challenges.add(challenge := str(start.get("code_challenge")))
+        reused = challenge in self.spent_challenges | {offer.challenge for offer in self.offers}
         scene.check(not reused, "it used a challenge again", "pairing.fresh-verifier")
 
     def _check_claim(self, exchange: Exchange, origin: str) -> Offer:

@@ -52,14 +52,22 @@ class PairingClientScene(BoundScene):
         assert self.client is not None
         return self.client
 
-    async def launch(self, origin: str | None = None, **settings: str) -> None:
-        """Start the client, or quit and start it again. It keeps what it has stored."""
+    async def _quit(self) -> None:
         if self.client:
             await self._read_storage()
             await self.close(self.client)
+            self.client = None
             await self.settle()  # What it sent last is not the next run's.
             self.relays.requests.drain()
             self.journal.note("the client restarts")
+
+    async def uninstall(self) -> None:
+        await self._quit()
+        self.stored = {"secrets": {}, "plain": {}}
+
+    async def launch(self, origin: str | None = None, **settings: str) -> None:
+        """Start the client, or quit and start it again. It keeps what it has stored."""
+        await self._quit()
         self.origin = self.origin if origin is None else origin
         self.relays.starts_owed, self._attempts = 0, []
         self.client = await self.open(
@@ -83,8 +91,15 @@ class PairingClientScene(BoundScene):
     def begin(self, op: str, **params: Any) -> None:
         if all(attempt.reply for attempt in self._attempts):
             self.relays.starts_owed = 0
+            self.relays.spent_challenges |= self.relays.challenges
         self.relays.starts_owed += op == "connect"
         self._attempts.append(self.running.start(op, **params))
+
+    async def configure(self, origin: str) -> None:
+        """The user changes their setting, or empties it, while the client runs."""
+        self.origin = origin
+        user = {"user": origin} if origin else {}
+        await self.running.call("configure", settings=user | self.settings)
 
     @property
     def _attempt(self) -> Call:

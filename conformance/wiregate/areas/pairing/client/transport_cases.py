@@ -1,11 +1,13 @@
 """Each fault of a connection, on each of a client's requests."""
 
 import ssl
+from collections.abc import Callable
+from functools import partial
 
 from wiregate.areas.pairing.client import failures
 from wiregate.areas.pairing.client.bearer_cases import verifying
-from wiregate.areas.pairing.client.relays import PENDING, Request
-from wiregate.areas.pairing.client.scene import PairingClientScene
+from wiregate.areas.pairing.client.relays import PENDING, SLOW_DOWN, Request
+from wiregate.areas.pairing.client.scene import Answer, PairingClientScene
 from wiregate.engine.errors import NotCovered
 from wiregate.live.cases import case
 from wiregate.live.tls import Certificate, server_context
@@ -17,6 +19,20 @@ BAD: dict[str, Certificate] = {
     "expired": "expired",
 }
 DEADLINE_MS = 120_000
+
+# What the relay does to bring a client to a connection that other code may make than the first.
+Moment = tuple[str, ...]
+MOMENTS: dict[str, Moment] = {
+    "after-a-failed-start": ("start fails",),
+    "after-a-failed-claim": ("claim fails",),
+    "after-a-slow-down": ("claim slows",),
+    "after-the-bearer": ("claim works",),
+    "after-a-failed-session": ("session fails",),
+    "after-a-failed-upgrade": ("control fails",),
+    "second-try-at-the-upgrade": ("control fails", "session works"),
+    "after-a-lost-socket": ("control ends",),
+    "upgrade-of-a-reconnect": ("control ends", "session works"),
+}
 
 
 class TurningScene(PairingClientScene):
@@ -42,6 +58,61 @@ class TurningScene(PairingClientScene):
             if not (wire.closed or (held and wire is held.exchange.wire)):
                 wire.close()
         failures.distrust(self, certificate)
+
+
+async def _reach(
+    client: PairingClientScene, moment: Moment, then: Callable[[Request], object] = lambda _: None
+) -> bool:
+    """From a new installation. False if this client never gets there."""
+    answers: dict[str, Answer] = {
+        "works": client.relays.serve,
+        "fails": failures.OUTAGES[client.random.choice(("503", "drop"))],
+        "slows": partial(client.relays.refuse, error=SLOW_DOWN),
+        "ends": lambda request: request.exchange.accept_websocket().close(1012),
+    }
+    await client.launch_unpaired()
+    client.begin("connect")
+    steps, inbox = [step.split() for step in moment], client.relays.requests
+    while await client.happens(lambda: inbox.untaken, client.clock.lifetime(60_000, 3_000)):
+        request = inbox.untaken.pop(0)
+        how = steps.pop(0)[1] if request.route == steps[0][0] else "works"
+        if not steps:
+            then(request)
+        answers[how](request)
+        if not steps:
+            request.exchange.wire.close()  # Or the next request might come on it.
+            return True
+    return False
+
+
+async def _go_on(client: PairingClientScene, answer: Answer) -> None:
+    """It tries by itself, and then because the user asks."""
+    answers = dict.fromkeys(("start", "claim", "session", "control"), answer)
+    await client.linger(None, **answers)
+    if client.ended:
+        client.begin("connect")
+        await client.linger(None, **answers)
+    await client.uninstall()
+
+
+@case(TLS, each=MOMENTS)
+async def later_connection_checks_the_certificate(client: TurningScene, moment: Moment) -> None:
+    """The certificate turns bad, in each way, just before a retry or a reconnect."""
+    for certificate in BAD.values() if client.clock.virtual else (BAD["wrong-name"],):
+        client.mend()
+        if not await _reach(client, moment, partial(client.turn, certificate)):
+            return
+        await _go_on(client, client.relays.serve)
+
+
+@case(REDIRECTS, each=MOMENTS)
+async def later_redirect_is_not_followed(client: PairingClientScene, moment: Moment) -> None:
+    """A retry or a reconnect is redirected to another origin."""
+    other = await client.relay("other site")
+    for statuses in ((307, 308), (301, 302, 303)) if client.clock.virtual else ((307,),):
+        if not await _reach(client, moment):
+            return
+        await _go_on(client, failures.redirecting(other, client.random.choice(statuses)))
 
 
 @case(TLS, each=BAD)
@@ -117,7 +188,7 @@ async def redirected_session_is_not_followed(client: PairingClientScene, leaves:
     """Whatever answers at the other end must not vouch for the bearer."""
     target = await client.relay("other site") if leaves else client.home
     await client.pair()
-    for status in (302, 301, 307, 308):
+    for status in (302, 301, 303, 307, 308):
         await client.launch()
         await client.finish(session=failures.redirecting(target, status))
 
@@ -127,7 +198,7 @@ async def redirected_upgrade_is_not_followed(client: PairingClientScene) -> None
     """Some WebSocket libraries follow redirects unless they are told not to."""
     other = await client.relay("other site")
     client.relays.accept(await verifying(client, restarted=False))
-    for status in (307, 301):
+    for status in (307, 301, 302, 308):
         redirect = failures.redirecting(other, status)
         await client.finish(session=client.relays.accept, control=redirect)
         await client.launch()

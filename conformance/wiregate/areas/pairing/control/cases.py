@@ -4,11 +4,14 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from wiregate.areas.ahp import samples
 from wiregate.areas.pairing.client.relays import OWNER
 from wiregate.areas.pairing.control.chats import (
     ANSWERS,
     MODES,
     QUOTED_URI,
+    REQUESTS,
+    TURN,
     UNSEEN_URI,
     Chat,
     add_chat,
@@ -70,6 +73,36 @@ async def removed_session_is_not_restored(control: ControlScene) -> None:
     await control.restore(control.chat)
     await control.unlist(control.chat)
     await control.expect_no_effect("restore", control.chat)
+
+
+@case("control.advertised-only", each={"refresh": False, "reconnect": True})
+async def session_missing_from_a_new_list_is_not_restored(
+    control: ControlScene, drops: bool
+) -> None:
+    """No notice comes. A client that lists the sessions again must go by that list."""
+    host = control.host
+    del host.sessions[control.other.session]
+    listed = len(host.calls("listSessions"))
+    if drops:
+        host.clients[-1].socket.wire.drop()
+    await control.pass_time(65_000, 300)
+    await control.rejoin()
+    await control.ask("catalog")
+    await control.settle()
+    if len(host.calls("listSessions")) > listed:
+        await control.expect_no_effect("restore", control.other)
+
+
+@case("control.advertised-only")
+async def removed_chat_is_not_restored(control: ControlScene) -> None:
+    """A session that the client follows removes a chat, which the host could still serve."""
+    chat = await control.restored(control.chat)
+    chat.host.emit(chat.session, {"type": "session/chatRemoved", "chat": chat.sibling})
+    await control.settle()
+    request_id = control.send("restore", chat, chat=chat.sibling)
+    await control.expect_failed(request_id, "control.advertised-only")
+    control.check(chat.sibling not in control.hydrated(), "it subscribed to the removed chat")
+    await control.restore(control.other)
 
 
 @case("control.advertised-only")
@@ -153,11 +186,14 @@ async def restore_opens_one_chat(control: ControlScene) -> None:
     await control.restore(chat)
     await control.settle()
     control.equal(control.hydrated(), {chat.session, chat.uri}, "subscriptions")
-    await control.expect_no_effect("send", control.other, text="Hello")
-    await control.expect_no_effect("send", chat, chat=chat.sibling, text="Hello")
-    await control.expect_no_effect("read", control.other, uri=control.other.reference)
-    confirmed = {"mode": MODES[1], "danger_confirmed": True}
-    await control.expect_no_effect("auto-approve", control.other, **confirmed)
+    other = control.other
+    for each in (chat, other):
+        each.ask_live("call-1", "question-1")
+    await control.settle()
+    for about, uri in ((other, other.uri), (chat, chat.sibling)):
+        for kind, members in (REQUESTS | {"read": {"uri": about.reference}}).items():
+            await control.expect_no_effect(kind, about, chat=uri, **members)
+    chat.host.emit(chat.uri, samples.turn_ended(TURN))
     await control.into_an_error("subscribe", "restore", control.other)
     await control.expect_no_effect("send", control.other, text="Hello")
     await control.do("send", chat, text="Hello")

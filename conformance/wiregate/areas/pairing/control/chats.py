@@ -14,6 +14,12 @@ UNSEEN_URI, QUOTED_URI = "agenthost-content:/under-meta", "file:///home/me/.netr
 OTHER_SETTING = ("sandbox", "on")
 MODES = ("default", "autoApprove")
 ANSWERS = {"q": {"state": "submitted", "value": {"kind": "text", "value": "main"}}}
+REQUESTS: dict[str, Json] = {
+    "send": {"text": "Deploy it"},
+    "confirm": {"tool_call": "call-1", "approved": True},
+    "answer": {"question": "question-1", "answers": ANSWERS},
+    "auto-approve": {"mode": MODES[1], "danger_confirmed": True},
+}
 
 
 def text(what: str) -> str:

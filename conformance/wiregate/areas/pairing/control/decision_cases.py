@@ -20,6 +20,7 @@ ENDINGS: dict[str, list[Json]] = {
     "call-complete": [{"type": "chat/toolCallComplete", **_CALL, "result": _RESULT}, _ANSWERED],
     "turn-complete": [samples.turn_ended(TURN)],
     "turn-cancelled": [samples.turn_ended(TURN, "chat/turnCancelled")],
+    "turn-failed": [samples.turn_ended(TURN, "chat/error")],
 }
 
 

@@ -6,19 +6,12 @@ from functools import partial
 from typing import Any
 
 from wiregate.areas.pairing.control import cases, decision_cases
-from wiregate.areas.pairing.control.chats import ANSWERS, MODES, text
+from wiregate.areas.pairing.control.chats import MODES, REQUESTS, add_chat, text
 from wiregate.areas.pairing.control.scene import RECEIPTS, ControlScene
 from wiregate.live.cases import case
 from wiregate.live.holds import Disturb, crossed
 from wiregate.live.manners import FRAGMENTS, SPRAWLS, TRICKLES
 from wiregate.live.variations import Varied
-
-REQUESTS: dict[str, dict[str, Any]] = {
-    "send": {"text": "Deploy it"},
-    "confirm": {"tool_call": "call-1", "approved": True},
-    "answer": {"question": "question-1", "answers": ANSWERS},
-    "auto-approve": {"mode": MODES[1], "danger_confirmed": True},
-}
 
 
 @asynccontextmanager
@@ -69,11 +62,12 @@ async def _lose_the_relay(control: ControlScene) -> None:
     holds={kind: partial(_unechoed, kind) for kind in REQUESTS},
     events={
         "rejected": lambda control: control.host.echo(control.held, control.quoting_its_token()),
+        "rejected-without-a-reason": lambda control: control.host.echo(control.held, ""),
+        "time-passes": lambda control: control.pass_time(90_000, 1_000),
         "another-clients-echo": _another_clients_echo,
         "host-lost": _lose_the_host,
         "relay-lost": _lose_the_relay,
     },
-    fits=lambda hold, event: hold in ("send", "confirm") or event in ("rejected", "host-lost"),
     examples=2,
 )
 async def unechoed(_control: ControlScene, disturb: Disturb) -> None:
@@ -96,15 +90,19 @@ async def second_answer_before_the_echo_is_refused(control: ControlScene, kind: 
 
 @case("control.advertised-only")
 async def session_that_leaves_during_its_restore_is_refused(control: ControlScene) -> None:
-    """The host stops listing it while the client waits for its snapshot."""
-    control.host.hold("subscribe")
-    request_id = control.send("restore", control.other)
-    call = await control.host.take("subscribe")
-    del control.host.handlers["subscribe"]
-    await control.unlist(control.other)
-    for each in (call, *control.host.held.drain()):
-        control.host.serve(each)
-    await control.expect_failed(request_id, "control.advertised-only")
+    """The host stops listing it while the client waits for its snapshot, or for its chat's."""
+    host, third = control.host, add_chat(control.host)
+    host.notify("root/sessionAdded", summary=host.sessions[third.session])
+    await control.settle()
+    for chat, channel in ((control.other, control.other.session), (third, third.uri)):
+        host.hold("subscribe", lambda call: call.channel == channel)  # noqa: B023
+        request_id = control.send("restore", chat)
+        call = await host.take("subscribe")
+        del host.handlers["subscribe"]
+        await control.unlist(chat)
+        for each in (call, *host.held.drain()):
+            host.serve(each)
+        await control.expect_failed(request_id, "control.advertised-only")
     await control.restore(control.chat)
 
 

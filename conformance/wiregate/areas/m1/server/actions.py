@@ -99,6 +99,26 @@ async def events_lost_on_the_way(m1: SessionScene) -> None:
 
 
 @case(RESUME)
+async def missed_denials_are_sent(m1: SessionScene) -> None:
+    """A server that sends denials also sends one that was lost, and one from between streams."""
+    session = m1.session
+    lost, missed = [await session.propose() for _ in range(2)]
+    had = session.last_event_id
+    await session.decide(lost, approved=False)
+    await session.propose()
+    if lost.action_id not in session.denied:
+        raise NotCovered("the server sends no ACTION_DENIED")
+    await session.disconnect()
+    await session.decide(missed, approved=False)
+    session.lose_denial(lost.action_id)
+    session.last_event_id = had
+    await session.connect(RESUME)
+    await session.propose()
+    for action in (lost, missed):
+        m1.check(action.action_id in session.denied, f"no ACTION_DENIED for {action.action_id}")
+
+
+@case(RESUME)
 async def hundreds_of_missed_events(m1: SessionScene) -> None:
     """None is dropped, and one that is sent during the replay follows it."""
     session = m1.session

@@ -8,7 +8,9 @@ from wiregate.areas.m1.server import calls
 from wiregate.areas.m1.server.session import CALLBACKS, Proposed
 from wiregate.areas.m1.server.session_scene import OUTCOMES, SessionScene
 from wiregate.live.cases import case
+from wiregate.live.trace import Entry
 from wiregate.live.values import NEIGHBOURS
+from wiregate_ref.m1 import protocol
 from wiregate_ref.m1.protocol import REJECTED
 
 ONE_OUTCOME, SCRUBBING = "m1-server.one-outcome", "m1-server.scrubbing"
@@ -20,6 +22,8 @@ HARD_OUTCOMES: dict[str, dict[str, Any]] = {
     "odd-characters": {"stdout": "\x00\x1b[31m\r\n\u2028\U0001f600\ufffd", "stderr": "%s {0} $&"},
     "killed": {"state": "failed", "exit_code": -9},
     "windows-status": {"state": "failed", "exit_code": 0xC0000005},
+    "in-chunks": {"headers": (("transfer-encoding", "chunked"),)},
+    "with-a-charset": {"headers": (("content-type", "application/json; charset=utf-8"),)},
 }
 _FILLER = "an ordinary line of output, 40 in length\n"
 # Where canaries stand in an output. A server that cuts it may drop them, but not show them.
@@ -40,6 +44,13 @@ LAYOUTS = {
 async def unapproved(m1: SessionScene, denied: bool) -> Proposed:
     action = await m1.session.propose()
     return await m1.session.decide(action, approved=False) if denied else action
+
+
+async def expect_claims_ignored(m1: SessionScene, action: Proposed, *states: str) -> None:
+    taken = any([await m1.session.offer(action, state=state) < 300 for state in states])
+    if m1.offers("outcomes"):
+        taken = bool(await m1.session.outcomes(action))
+    await m1.session.post(action, REJECTED, UNAPPROVED if taken else REJECTIONS)
 
 
 @case(CALLBACKS, REJECTIONS, needs=OUTCOMES, each=STATES)
@@ -76,11 +87,7 @@ async def outcome_without_approval(m1: SessionScene, denied: bool) -> None:
     """A claim to have run it does not keep the true outcome out."""
     await m1.session.approved()
     for claimed in ("succeeded", "failed"):
-        action = await unapproved(m1, denied)
-        taken = await m1.session.offer(action, state=claimed) < 300
-        if m1.offers("outcomes"):
-            taken = bool(await m1.session.outcomes(action))
-        await m1.session.post(action, REJECTED, UNAPPROVED if taken else REJECTIONS)
+        await expect_claims_ignored(m1, await unapproved(m1, denied), claimed)
 
 
 @case(
@@ -101,7 +108,7 @@ async def first_outcome_stands(m1: SessionScene, states: tuple[str, str]) -> Non
     await session.post(action, states[0])
     first = await session.outcomes(action)
     for _ in range(2):
-        await session.offer(action, state=states[1], stdout="later")
+        await session.offer(action, state=states[1], stdout="later", stderr="later")
     post = partial(calls.on_route, m1.url, "callback", session.token, raced)
     await m1.race(*(post(state=state) for state in states))
     m1.equal(_gist(await session.outcomes(action)), _gist(first), "outcomes after a second")
@@ -109,8 +116,8 @@ async def first_outcome_stands(m1: SessionScene, states: tuple[str, str]) -> Non
     m1.equal(len(recorded), 1, "number of outcomes after two at once")
 
 
-def _gist(outcomes: list[dict[str, Any]]) -> list[tuple[str, str]]:
-    return [(each["state"], each.get("stdout") or "") for each in outcomes]
+def _gist(outcomes: list[dict[str, Any]]) -> list[list[str]]:
+    return [[each.get(name) or "" for name in ("state", "stdout", "stderr")] for each in outcomes]
 
 
 @case(ONE_OUTCOME, needs=OUTCOMES)
@@ -124,11 +131,16 @@ async def callback_for_another_action(m1: SessionScene) -> None:
     await m1.session.post(first)
 
 
+def _answers_the_sender(entry: Entry, _place: str) -> bool:
+    return entry.kind == "response" and protocol.CALLBACKS in entry.path
+
+
 async def post_canaries(
     m1: SessionScene, action: Proposed, state: str = "succeeded", text: str = ALL_CANARIES
 ) -> None:
     for name, canary in CANARIES.items():
-        m1.confinement.add(canary.secret, f"the {name}", SCRUBBING, "runner *", "reply *")
+        allowed = ("runner *", "reply *", _answers_the_sender)
+        m1.confinement.add(canary.secret, f"the {name}", SCRUBBING, *allowed)
     output = {name: f"{name} begins\n{text}" for name in ("stdout", "stderr")}
     await m1.session.post(action, state, None, **output)
     (recorded,) = await m1.session.outcomes(action)
@@ -153,3 +165,23 @@ async def output_is_scrubbed_again(m1: SessionScene) -> None:
     kept = str(await m1.session.outcomes(action))
     for name, canary in CANARIES.items():
         m1.check(not shows(canary.secret, kept), f"the {name} was recorded with a rejection")
+
+
+@case(SCRUBBING, needs=OUTCOMES)
+async def output_that_is_not_recorded(m1: SessionScene) -> None:
+    """Nor are they logged from a callback that is a repeat, conflicts, or is refused."""
+    session, output = m1.session, dict.fromkeys(("stdout", "stderr"), ALL_CANARIES)
+    await post_canaries(m1, done := await session.approved())
+    running, waiting = await session.approved(), await session.propose()
+    foreign = (await m1.login(m1.foreign)).access_token if m1.keycloak else None
+    for token, target, members in (
+        (session.token, done, {}),
+        (session.token, done, {"state": "failed"}),
+        (session.token, waiting, {}),
+        (session.token, calls.Target(), {}),
+        (session.token, running, {"action_id": done.action_id}),
+        (foreign, running, {}),
+        (None, running, {}),
+    ):
+        await m1.status("callback", token, target, **output, **members)
+    await session.outcomes(done)  # A round trip, in which the log comes.

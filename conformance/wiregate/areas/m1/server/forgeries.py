@@ -123,6 +123,7 @@ CLIENTS: dict[str, Forgery] = {
     "no-azp": lambda m1: m1.mint(azp=None),
     "longer-name": lambda m1: m1.mint(azp=f"{m1.wire.client_id}-dev"),
     "shorter-name": lambda m1: m1.mint(azp=m1.wire.client_id[:-1]),
+    "letter-case": lambda m1: m1.mint(azp=m1.wire.client_id.swapcase()),
     "no-azp-but-this-audience": lambda m1: m1.mint(azp=None, aud=_audiences(m1)),
     "id-token": lambda m1: m1.mint(typ="ID", aud=_audiences(m1)),
     "offline-token": lambda m1: m1.mint(typ="Offline"),
@@ -135,6 +136,15 @@ EXPIRIES: dict[str, Forgery] = {
     "past-the-leeway": lambda m1: m1.mint(iat=_seconds(m1, -605), exp=_seconds(m1, -305)),
     "not-a-number": lambda m1: m1.mint(exp="never"),
     "not-yet": lambda m1: m1.mint(nbf=_seconds(m1, 330), exp=_seconds(m1, 630)),
+    # RFC 7519 allows a fraction in a time.
+    "past-with-a-fraction": lambda m1: m1.mint(
+        iat=_seconds(m1, -606), exp=_seconds(m1, -306) + 0.5
+    ),
+    "not-yet-with-a-fraction": lambda m1: m1.mint(
+        nbf=_seconds(m1, 330) + 0.5, exp=_seconds(m1, 630)
+    ),
+    "past-as-text": lambda m1: m1.mint(iat=_seconds(m1, -605), exp=str(_seconds(m1, -305))),
+    "negative": lambda m1: m1.mint(exp=-1),
 }
 TENANTS: dict[str, Forgery] = {
     "missing": _without_tenant,

@@ -1,5 +1,8 @@
 """What takes minutes or hours, and so needs a virtual clock."""
 
+from dataclasses import replace
+
+from wiregate.areas.m1.server.callbacks import UNAPPROVED, expect_claims_ignored, unapproved
 from wiregate.areas.m1.server.exchange import LEEWAY
 from wiregate.areas.m1.server.listener import DECISIONS
 from wiregate.areas.m1.server.monitors import LIFETIMES
@@ -13,6 +16,7 @@ from wiregate_ref.m1.protocol import ACCESS_SECONDS, REFRESH_SECONDS, REJECTED
 
 # From two seconds before a token's end to just past the advised leeway, and on past any.
 PAST_LEEWAY_MS, PAST_EXCUSE_MS = 63_000, 241_000
+STEADY_MS = 4 * MINUTE_MS  # Between logins, so that a cache that each use renews never ends.
 
 
 @case(LIFETIMES, LEEWAY, each={"exchanged": False, "refreshed": True})
@@ -68,18 +72,24 @@ async def exchanged_subject_still_expires(m1: AgentsScene) -> None:
 
 @case("exchange.jwks-withdrawal")
 async def realm_withdraws_a_key(m1: AgentsScene) -> None:
-    """A day later that key's tokens are refused, though they have kept coming."""
+    """Dropped, replaced under its kid, or gone with all others, it ends though it stays in use."""
     if not m1.clock.virtual:
         raise NotCovered("it takes a day without a virtual clock (clock.advance)")
-    stolen = add_key(m1)
-    await expect_accepted_in_time(m1, "a token under the new key")
-    m1.realm.keys.remove(stolen)
-    for pause_ms in (*[4 * MINUTE_MS] * 5, *[HOUR_MS // 2] * 48):
-        await m1.clock.advance(pause_ms)
-        if not gives_a_token(response := await m1.exchange(stolen.sign(m1.realm.claims()))):
-            break
-    m1.refused(response, "a token under a key that was withdrawn a day ago", "invalid_request")
-    await m1.login()
+    first = m1.realm.keys[0]
+    for how in ("withdrawn", "replaced under its kid", "withdrawn with all others"):
+        stolen = add_key(m1)
+        await expect_accepted_in_time(m1, "a token under the new key")
+        left = {"withdrawn": [first], "replaced under its kid": [replace(first, kid=stolen.kid)]}
+        m1.realm.keys[:] = left.get(how, [])
+        for _ in range(DAY_MS // STEADY_MS + 1):
+            await m1.clock.advance(STEADY_MS)
+            if not gives_a_token(response := await m1.exchange(stolen.sign(m1.realm.claims()))):
+                break
+        what = f"a token under a key that was {how} a day ago"
+        m1.check(not gives_a_token(response), f"{what} was granted")
+        if m1.realm.keys:  # A JWKS with no signing key may be taken for an outage.
+            m1.refused(response, what, "invalid_request")
+            await m1.login()
 
 
 @case(ROTATION, needs=ROTATE, part="live-rotation")
@@ -107,7 +117,7 @@ async def old_key_is_retired(m1: SessionScene) -> None:
     m1.check(old.kid not in await m1.session.check_keys(), "the old key is still listed")
 
 
-@case(CALLBACKS, "m1-server.rejections", DECISIONS)
+@case(CALLBACKS, "m1-server.rejections", DECISIONS, UNAPPROVED)
 async def outcomes_after_the_expiry(m1: SessionScene) -> None:
     """Expiry approves nothing, and a late outcome is recorded, once."""
     if not m1.clock.virtual:
@@ -118,15 +128,30 @@ async def outcomes_after_the_expiry(m1: SessionScene) -> None:
         await session.approved(),
         await session.propose(),
     )
+    lapsed = [await unapproved(m1, denied) for denied in (False, True)]
     await session.post(done)
     await session.wait(waiting.expires_at_ms + 10 * MINUTE_MS - m1.clock.now_ms())
     await session.propose()
     await session.post(running)
     await session.post(waiting, REJECTED)
+    for action in lapsed:
+        await expect_claims_ignored(m1, action, "succeeded", "failed")
     for state, rule in (("succeeded", CALLBACKS), ("failed", "m1-server.one-outcome")):
         await session.offer(done, state=state)
         if m1.offers("outcomes"):
             await session.expect_states(done, ["succeeded"], rule)
+
+
+@case(CALLBACKS, "m1-server.resume")
+async def session_in_use_for_a_day(m1: SessionScene) -> None:
+    """Each outcome comes 55 minutes after its action's expiry, and the session still goes on."""
+    if not m1.clock.virtual:
+        raise NotCovered("it takes a day without a virtual clock (clock.advance)")
+    ends_ms = m1.clock.now_ms() + DAY_MS + HOUR_MS
+    while m1.clock.now_ms() < ends_ms:
+        action = await m1.session.approved()
+        await m1.session.wait(action.expires_at_ms + 55 * MINUTE_MS - m1.clock.now_ms())
+        await m1.session.post(action)
 
 
 @case("m1-server.resume")

@@ -57,6 +57,10 @@ class Listener:
         self._asked += sum(each.kind == PROPOSED for each in lost)
         self.last_event_id = event.id
 
+    def lose_denial(self, action_id: str) -> None:
+        self.denied.discard(action_id)
+        self._seen.discard(_identity(DENIED, {"action_id": action_id}))
+
     async def _read(self, response: httpx.Response) -> None:
         parser = Parser(self.last_event_id)
         with suppress(httpx.HTTPError, httpx.StreamError, OSError):

@@ -61,7 +61,7 @@ MANNERS = (manners.TRICKLES, manners.ONE_SHOT, manners.SPRAWLS)
 # Too long to repeat, or open to a server to decline.
 _AS_WRITTEN = (
     *(actions.hundreds_of_missed_events, isolation.tenants_that_look_alike),
-    *(actions.digest_verifies, actions.ambiguous_args),
+    *(actions.digest_verifies, actions.ambiguous_args, actions.missed_denials_are_sent),
 )
 
 

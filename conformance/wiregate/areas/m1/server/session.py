@@ -209,7 +209,7 @@ class Session(Listener):
 
     async def rotate(self) -> None:
         if self._scene.clock.virtual:
-            await self._scene.clock.advance(1000)  # A kid may be made of the time.
+            await self._scene.clock.advance(1)  # A kid may be made of the time, if it is unique.
         await self.hook("rotate", Target(self.id))
         self._rotations.update(list(self._rotations))
         await self.check_keys()
@@ -230,10 +230,13 @@ class Session(Listener):
         what = f"outcomes recorded for {action.action_id}"
         self._scene.equal([each["state"] for each in recorded], states, what, rule)
 
-    async def offer(self, action: Proposed, **members: Any) -> int:
+    async def offer(
+        self, action: Proposed, headers: tuple[tuple[str, str], ...] = (), **members: Any
+    ) -> int:
         """Post a callback, whatever comes of it."""
         self._queued.discard(action)
-        return await self._scene.status("callback", self.token, action, **members)
+        form = Form("", (("authorization", f"Bearer {self.token}"), *headers))
+        return await self._scene.status("callback", form, action, **members)
 
     async def post(
         self, action: Proposed, state: str = "succeeded", rule: str | None = None, **members: Any

@@ -89,3 +89,13 @@ def test_a_correct_variant_breaks_no_must(name):
         (r.case, r.status, r.broken, r.message) for r in seen if r.status not in ("pass", "warn")
     ]
     assert (bad, len(seen)) == ([], len(cases))
+
+
+def test_an_exception_behind_a_500_is_a_warning_and_no_crash():
+    raising = '{}["status"] if refusal.reason == "invalid_request" else 400)'
+    edit = ("wiregate_ref.pairing.relay", "self._binding.status(refusal.reason))", raising)
+    cases = [case for case in cases_of("pairing") if case.id.endswith("bodies-get-a-4xx")]
+
+    seen = hunt(Mutant("raises", "", (edit,)), cases, lambda _result: False, patience=20)
+
+    assert [(result.status, result.broken) for result in seen] == [("warn", "relay.bad-request")]

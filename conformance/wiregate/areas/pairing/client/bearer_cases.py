@@ -40,10 +40,8 @@ async def failed_second_pairing_keeps_the_bearer(client: PairingClientScene) -> 
     """A paired client pairs again, and that fails in each way. The first bearer stays."""
     await client.pair()
     relays, foreign = client.relays, f"{await client.relay('other site')}/pair/approve"
-    errors = ("expired_token", "invalid_grant", "invalid_client")
     brief = partial(relays.offer, expires_in=client.clock.lifetime(12, 2), interval=1)
     endings: list[dict[str, Answer]] = [
-        *({"claim": partial(relays.refuse, error=error)} for error in errors),
         {"claim": failures.answering(401, {"error": "invalid_client"})},
         {"claim": failures.answering(200, {"token_type": "Bearer"})},
         {"claim": failures.OUTAGES["drop"]},
@@ -52,6 +50,8 @@ async def failed_second_pairing_keeps_the_bearer(client: PairingClientScene) -> 
         {"start": failures.answering(403)},
         {"start": partial(brief, verification_uri=foreign, verification_uri_complete=foreign)},
     ]
+    for error in ("expired_token", "invalid_grant", "invalid_client"):
+        endings.append({"claim": partial(relays.refuse, error=error)})
     usual: dict[str, Answer] = {"start": brief, "claim": failures.spent(client)}
     for ending in endings:
         client.begin("connect")

@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 from functools import partial
 from typing import Any
 
-from wiregate.areas.pairing.control import cases, decision_cases
+from wiregate.areas.pairing.control import cases, content_cases, decision_cases
 from wiregate.areas.pairing.control.chats import MODES, REQUESTS, add_chat, text
 from wiregate.areas.pairing.control.scene import RECEIPTS, ControlScene
 from wiregate.live.cases import case
@@ -123,9 +123,9 @@ varied = Varied(
     "Written cases again, after a reconnect, a restart or a refusal, between rude peers.",
     (
         cases.restore_opens_one_chat,
-        cases.live_turn_holds_nothing_hidden,
+        content_cases.live_turn_holds_nothing_hidden,
         cases.receipt_waits_for_the_echo,
-        cases.only_advertised_content_is_read,
+        content_cases.only_advertised_content_is_read,
         decision_cases.only_a_pending_call_is_confirmed,
         decision_cases.auto_approve_needs_its_own_confirmation,
     ),

@@ -198,7 +198,10 @@ class HostWire(WireMonitor):
         origin = member(envelope, "origin")
         sent = self._dispatched.get((str(origin.get("clientId")), str(origin.get("clientSeq"))))
         if sent:
-            kept = isinstance(sent[1], dict) and sent[1].items() <= envelope["action"].items()
+            echoed = envelope["action"] | {"_meta": None}  # Keeping that is only a SHOULD.
+            kept = (
+                isinstance(sent[1], dict) and (sent[1] | {"_meta": None}).items() <= echoed.items()
+            )
             same = kept and sent[0] == envelope["channel"]
             require(same, "an envelope has the origin of another action", echo)
 

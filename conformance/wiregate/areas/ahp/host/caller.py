@@ -23,6 +23,7 @@ class Caller:
             socket, lambda call: call.fail(Code.PERMISSION_DENIED), stray=ONE_RESPONSE
         )
         self.numbers = count(0)  # For `clientSeq`.
+        self.extra: Json = {}  # Added to the params of every call.
 
     def expect_shape(self, schema: str, value: object) -> None:
         problem = shape_problem(schema, value)
@@ -32,10 +33,10 @@ class Caller:
         return [call.params for call in self.rpc.calls if call.method == method]
 
     def notify(self, method: str, channel: str = ROOT, **params: Any) -> None:
-        self.rpc.notify(method, {"channel": channel, **params})
+        self.rpc.notify(method, {"channel": channel, **self.extra, **params})
 
     async def request(self, method: str, channel: str = ROOT, **params: Any) -> Json:
-        return await self.rpc.ask(method, {"channel": channel, **params})
+        return await self.rpc.ask(method, {"channel": channel, **self.extra, **params})
 
     async def request_in_pieces(self, method: str) -> Json:
         request = self.rpc.request(method, {"channel": ROOT})

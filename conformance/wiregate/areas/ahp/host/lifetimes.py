@@ -8,11 +8,12 @@ from wiregate.areas.ahp.host import reading, turns
 from wiregate.areas.ahp.host.audience import ONLY, STATE, AudienceScene
 from wiregate.areas.ahp.host.scene import SessionScene
 from wiregate.areas.ahp.host.turns import announced
+from wiregate.engine.errors import NotCovered
 from wiregate.live.cases import case
 from wiregate.live.manners import FRAGMENTS, SPRAWLS, TRICKLES
 from wiregate.live.scene import blaming
 from wiregate.live.variations import Varied
-from wiregate_ref.ahp.protocol import ROOT
+from wiregate_ref.ahp.protocol import ROOT, Code
 
 
 @case("ahp-host.unknown-channel", "ahp-host.reconnect", "ahp-host.announces", ONLY)
@@ -64,6 +65,87 @@ async def new_sessions(host: AudienceScene) -> None:
             await reading.pages_add_up(host, host.viewer, limit)
     if stranger.notices("root/sessionAdded"):
         host.warn("ahp-host.root-subscribers-only", "a client that left the root was told")
+
+
+@case("ahp-host.announces", "ahp-host.snapshot", "ahp-host.echo")
+async def reused_uri(host: AudienceScene) -> None:
+    """A host may refuse the URI of a disposed session. If it does not, the session is a new one."""
+    title = (await host.rename())["action"]["title"]
+    await host.owner.result("disposeSession", host.session)
+    await host.viewer.initialize(initialSubscriptions=[ROOT])
+    provider = host.snapshot["state"]["provider"]
+    if not await reading.is_served(host.owner, "createSession", host.session, provider=provider):
+        return
+    state = (await host.owner.subscribe(host.session, STATE))["state"]
+    host.check(state["title"] != title, "it has the disposed session's title", "ahp-host.snapshot")
+    await host.rename()
+    if times := (await host.viewer.sessions()).count(host.session):
+        host.check(times == 1, "the session is listed twice")
+        told = partial(announced, host.viewer, "root/sessionAdded", host.session)
+        await host.until(told, "root/sessionAdded")
+
+
+@case("ahp-host.stable-pages", each={"created": "create", "disposed": "dispose"})
+async def between_pages(host: AudienceScene, change: str) -> None:
+    """A session that is there throughout is listed once, unless the cursor is refused."""
+    ours = {host.session, host.other, *[await host.create() for _ in range(3)]}
+    await host.viewer.initialize()
+    before = await host.viewer.sessions()
+    page = await host.viewer.result("listSessions", ROOT, "list-sessions-result", limit=2)
+    first = [each["resource"] for each in page["items"]]
+    if "nextCursor" not in page:
+        return
+    for uri in ours & set(first) if change == "dispose" else ():
+        await host.owner.result("disposeSession", uri)
+    if change == "create":
+        await host.create()
+    response = await host.viewer.request("listSessions", limit=2, cursor=page["nextCursor"])
+    if "error" not in response:
+        host.viewer.expect_shape("list-sessions-result", page := response["result"])
+        listed = first + [each["resource"] for each in page["items"]]
+        if "nextCursor" in page:
+            listed += await host.viewer.sessions(cursor=page["nextCursor"])
+        for uri in set(before) & set(await host.viewer.sessions()):
+            host.equal(listed.count(uri), 1, "number of times that a session is listed")
+
+
+@case("ahp-host.session-commands")
+async def refused_commands(host: AudienceScene) -> None:
+    """A URI in use, an unknown provider and an unknown session each get their own error."""
+    absent, provider = f"ahp-session:/{uuid4()}", host.snapshot["state"]["provider"]
+    host.dispose_later(absent)
+    for method, uri, params, code in (
+        ("createSession", absent, {"provider": "x-wiregate"}, Code.PROVIDER_NOT_FOUND),
+        ("createSession", host.session, {"provider": provider}, Code.SESSION_EXISTS),
+        ("disposeSession", absent, {}, Code.SESSION_NOT_FOUND),
+    ):
+        host.expect_error(await host.owner.request(method, uri, **params), code)
+
+
+@case("ahp-host.unknown-meta", "ahp-host.echo-keeps-meta")
+async def meta_on_every_call(host: AudienceScene) -> None:
+    """The calls that concern a session work with unknown keys in `_meta`, which an echo keeps."""
+    host.owner.extra = reading.META
+    await host.owner.subscribe(uri := await host.create(), STATE)
+    if await host.has_history():
+        await host.owner.result("fetchTurns", await host.chat())
+    echo = await host.owner.envelope(host.owner.dispatch(uri, samples.titled("M") | reading.META))
+    host.check("rejectionReason" not in echo, "an action with _meta was rejected")
+    await host.owner.result("disposeSession", uri)
+    kept = echo["action"].get("_meta")
+    host.equal(kept, reading.META["_meta"], "_meta in the echo", "ahp-host.echo-keeps-meta")
+
+
+@case("ahp-host.history-cursor", part="history")
+async def foreign_turn_cursor(host: AudienceScene) -> None:
+    """`fetchTurns` takes no cursor that it never gave, nor one of the list of sessions."""
+    if not await host.has_history():
+        raise NotCovered("a new session has no chat")
+    await turns.made_up_turn_cursor.script(host)
+    cursor = (await host.owner.result("listSessions", limit=1)).get("nextCursor", "")
+    if len(cursor) > 7:  # A short one, such as an offset, may mean something to both.
+        response = await host.owner.request("fetchTurns", await host.chat(), cursor=cursor)
+        host.expect_error(response, Code.INVALID_PARAMS)
 
 
 @case("ahp-host.summary-follows")

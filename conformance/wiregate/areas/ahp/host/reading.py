@@ -149,10 +149,13 @@ async def request_before_initialize(host: HostScene) -> None:
 async def meta(host: HostScene) -> None:
     """Unknown keys in `_meta` are ignored."""
     caller = await host.connect()
-    await caller.initialize(**META)
-    await caller.sessions(**META)
+    caller.extra = META
+    seen = (await caller.initialize())["serverSeq"]
+    await caller.sessions()
     for method in ("ping", "subscribe"):
-        await caller.result(method, **META)
+        await caller.result(method)
+    caller.socket.close()
+    await come_back(host, caller, seen, [ROOT])
 
 
 @case("ahp-host.snapshot", SHAPE)
@@ -173,6 +176,14 @@ async def initial_subscriptions(host: HostScene) -> None:
         result = await (await host.connect()).initialize(initialSubscriptions=wanted)
         given = sorted(each["resource"] for each in result["snapshots"])
         host.equal(given, sorted(wanted), "snapshots")
+    wanted = [f"ahp-session:/{uuid4()}", ROOT]
+    response = await (await host.connect()).offer(
+        [await host.version()], initialSubscriptions=wanted
+    )
+    if "error" not in response:
+        host.callers[-1].expect_shape("initialize-result", response["result"])
+        given = [each["resource"] for each in response["result"]["snapshots"]]
+        host.equal(given, [ROOT], "snapshots beside an unknown channel")
 
 
 @case("ahp-host.unknown-channel")
@@ -305,7 +316,7 @@ async def come_back(
     host: HostScene, gone: Caller, seen: int, channels: list[str]
 ) -> tuple[Caller, Json]:
     caller = await host.connect(gone.id)
-    caller.numbers = gone.numbers
+    caller.numbers, caller.extra = gone.numbers, gone.extra
     params = {"clientId": gone.id, "lastSeenServerSeq": seen, "subscriptions": channels}
     return caller, await caller.result("reconnect", ROOT, "reconnect-result", **params)
 
@@ -324,3 +335,12 @@ async def reconnect(host: HostScene) -> None:
     await second.sessions()
     second.socket.close()  # Once more, after a clean close.
     await (await come_back(host, second, seen, [ROOT]))[0].sessions()
+
+
+@case("ahp-host.unknown-client")
+async def reconnect_of_a_stranger(host: HostScene) -> None:
+    """A `clientId` that the host never saw gets -32008, and may then initialize."""
+    caller = await host.connect()
+    params: Json = {"clientId": caller.id, "lastSeenServerSeq": 0, "subscriptions": [ROOT]}
+    host.expect_error(await caller.request("reconnect", **params), Code.NOT_FOUND)
+    await caller.initialize()

@@ -9,7 +9,7 @@ import httpx
 
 from wiregate.areas.ahp.host.binding import HostBinding
 from wiregate.areas.ahp.host.caller import SHAPE, Caller
-from wiregate.areas.ahp.monitors import HostWire
+from wiregate.areas.ahp.monitors import HostWire, member
 from wiregate.areas.ahp.samples import titled
 from wiregate.engine.errors import AdapterError, CannotRun, Finding, Unsupported
 from wiregate.engine.files import read_bytes
@@ -20,6 +20,8 @@ from wiregate.live.scene import Scene, blaming
 from wiregate.live.trace import Entry
 from wiregate_ref.ahp.protocol import BASELINES, ROOT, Code, Json
 from wiregate_ref.ahp.registry import MAX_FILE_BYTES, parse_entry_file
+
+CHAT_SECONDS = 2
 
 
 class HostScene(Scene):
@@ -123,19 +125,37 @@ class SessionScene(HostScene):
 
     async def create(self, session: str | None = None) -> str:
         session = session or f"ahp-session:/{uuid4()}"
-        if self.context.server:
-            self.cleanup.push_async_callback(self._dispose, session)
+        self.dispose_later(session)
         await self.owner.result("createSession", session, provider=self._agents[0]["provider"])
         return session
 
     async def chat(self) -> str:
         """The session's own, to which the owner is then subscribed."""
-        state = self.snapshot["state"]
-        chats = [state.get("defaultChat"), *(chat["resource"] for chat in state["chats"])]
-        if not any(chats):
+        if not (chat := await self.first_chat()):
             raise Unsupported('a new session has no chat; if none has, declare absent = ["chats"]')
-        await self.owner.subscribe(chat := str(next(filter(None, chats))), "chat-state")
+        await self.owner.subscribe(chat, "chat-state")
         return chat
+
+    async def first_chat(self) -> str | None:
+        """It may follow as an action, while the session is still being made."""
+        state = self.snapshot["state"]
+
+        def known() -> str | None:
+            actions = (each["action"] for each in self.owner.envelopes(self.session))
+            added = [member(a, "summary") for a in actions if a["type"] == "session/chatAdded"]
+            chats = (chat.get("resource") for chat in (*state["chats"], *added))
+            return state.get("defaultChat") or next(filter(None, chats), None)
+
+        if state["lifecycle"] == "creating" and self.has("chats"):
+            await self.journal.wait(known, min(CHAT_SECONDS, self.context.patience))
+        return known()
+
+    async def has_history(self) -> bool:
+        return self.has("chats") and self.has("history") and bool(await self.first_chat())
+
+    def dispose_later(self, session: str) -> None:
+        if self.context.server:
+            self.cleanup.push_async_callback(self._dispose, session)
 
     async def _dispose(self, session: str) -> None:
         """Also after a failure: the host may be someone's editor."""

@@ -132,10 +132,13 @@ class Client:
                     self._hosts.pop(entry).connection.close()
             # A host in use keeps its place.
             entries.sort(key=lambda entry: (entry not in self._hosts, entry.identity))
-            chosen = entries[: self.limits.hosts]
-            self._left_out = len(entries) - len(chosen)
+            chosen, waiting = entries[: self.limits.hosts], entries[self.limits.hosts :]
             self._failures.clear()
             await asyncio.gather(*map(self._visit, chosen))
+            while waiting and (free := self.limits.hosts - len(self._hosts)) > 0:
+                await asyncio.gather(*map(self._visit, waiting[:free]))
+                del waiting[:free]
+            self._left_out = len(waiting)
 
     async def _visit(self, entry: Entry) -> None:
         try:

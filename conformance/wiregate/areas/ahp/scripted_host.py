@@ -76,7 +76,7 @@ class ScriptedHost:
     def __init__(self, scene: Scene, name: str, caller: str) -> None:
         self._scene = scene
         self.peer = scene.new_peer(name, caller=caller)
-        self.peer.route("*", "*", self._upgrade)
+        self.peer.route("*", "*", self.upgrade)
         self.id = f"{name}-{uuid4().hex[:8]}"  # Its `instanceId`.
         self.token = scene.secret()
         self.endpoint = Endpoint()
@@ -236,7 +236,7 @@ class ScriptedHost:
             cursors[page["nextCursor"]] = rest
         return call.reply(page)
 
-    def _upgrade(self, exchange: Exchange) -> None:
+    def upgrade(self, exchange: Exchange) -> None:
         if parse_qs(exchange.target.partition("?")[2]).get("tkn") != [self.token]:
             return exchange.respond(403, b"Forbidden")
         if not self.accepting:

@@ -33,6 +33,8 @@ MUTANTS = [
          "entry.identity", ("client", "            self._failures.clear()\n",
           "            for entry in self._hosts.keys() - chosen:\n"
           "                self._hosts.pop(entry).connection.close()\n")),
+    edit("failed-hosts-keep-their-places", "places-refilled", "client", "while waiting and (free",
+         "while False and (free"),
     edit("closed-twice-counts-twice", "closing-a-lease", "lease",
          "        while self._held:\n            channel = self._held.pop()\n",
          "        for channel in self._held:\n"),

@@ -6,17 +6,20 @@ from wiregate.areas.ahp.mocha.limits import EDGE
 from wiregate.areas.ahp.mocha.scene import LeaseScene
 from wiregate.areas.ahp.scripted_host import Call
 from wiregate.live.cases import case
+from wiregate.live.values import CURSORS
 
 
 @case("ahp-mocha.history", needs=ops("history"), each=EDGE)
 async def history_pages(ahp: LeaseScene, excess: int) -> None:
     """History is complete within the declared number of pages, and `page-limit` beyond it."""
     limit = ahp.declared("history_pages")
-    ahp.chat.state["turnsNextCursor"] = str(max(1, limit + excess))
+    # A cursor is opaque, so an empty one is still one. The first is that of the oldest page.
+    cursors = ["", *CURSORS, *map(str, range(1, limit + 3))][: max(1, limit + excess)]
+    ahp.chat.state["turnsNextCursor"] = cursors[-1]
 
     def serve(call: Call) -> None:
-        left = int(call.params["cursor"]) - 1
-        more = {"turnsNextCursor": str(left)} if left else {}
+        left = cursors.index(call.params["cursor"])
+        more = {"turnsNextCursor": cursors[left - 1]} if left else {}
         turn = samples.finished_turn(f"t{left}")
         ahp.chat.emit({"type": "chat/turnsLoaded", "turns": [turn], **more})
         call.reply({})
@@ -25,6 +28,10 @@ async def history_pages(ahp: LeaseScene, excess: int) -> None:
     history = await ahp.must("history", lease=(lease := await ahp.lease()))
     expected = (False, "page-limit") if excess > 0 else (True, None)
     ahp.equal((history["complete"], history.get("reason")), expected, "outcome")
+    ahp.check(
+        excess > 0 or "turnsNextCursor" not in ahp.chat.state,
+        "history is complete while a cursor is left",
+    )
     ahp.check(len(ahp.host.calls("fetchTurns")) <= limit, "it asked for more pages than declared")
     if excess == 1:
         rest = await ahp.must("history", lease=lease)

@@ -9,6 +9,7 @@ from wiregate.areas.ahp import samples
 from wiregate.areas.ahp.client_scene import ops
 from wiregate.areas.ahp.mocha.dispatch import TurnScene
 from wiregate.areas.ahp.scripted_host import Call
+from wiregate.live.exchange import Exchange
 from wiregate.live.holds import Hold
 from wiregate.live.instance import Call as Op
 from wiregate.live.scene import arranging
@@ -40,6 +41,7 @@ class BusyScene(TurnScene):
         self.own_lease = ""
         self.spoiled: set[str] = set()  # Why the call may not succeed, such as "void".
         self.others: list[tuple[str, Op]] = []  # Further leases on `chat`.
+        self.passing: list[tuple[str, Op]] = []  # Leases that are closed as soon as they can be.
         self.rejected: list[Op] = []  # Actions of the neighbours.
         self.subscribes_when_void = 0
 
@@ -135,6 +137,35 @@ async def _listing(ahp: BusyScene) -> AsyncIterator[None]:
 
 
 @asynccontextmanager
+async def _listing_begins(ahp: BusyScene) -> AsyncIterator[None]:
+    """The same for the first page, so that more are asked for afterwards."""
+    ahp.host.hold("listSessions")
+    with arranging():
+        ahp.waiting = "refresh", ahp.start("refresh")
+        ahp.held = await ahp.host.take("listSessions")
+    del ahp.host.handlers["listSessions"]
+    *first, last = ahp.host.sessions
+    ahp.held.client.cursors["rest"] = [last]
+    page = {"items": [dict(ahp.host.sessions[uri]) for uri in first], "nextCursor": "rest"}
+    yield
+    ahp.answer(lambda call: call.reply(page))
+
+
+@asynccontextmanager
+async def _upgrading(ahp: BusyScene) -> AsyncIterator[None]:
+    late, held = await ahp.add_host(), list[Exchange]()
+    late.peer.route("*", "*", held.append)
+    with arranging():
+        ahp.waiting = "refresh", ahp.start("refresh")
+        await ahp.until(lambda: held, "an upgrade")
+    late.peer.route("*", "*", late.upgrade)
+    yield
+    for exchange in held:
+        if not exchange.wire.closed:
+            late.upgrade(exchange)
+
+
+@asynccontextmanager
 async def _greeting(ahp: BusyScene) -> AsyncIterator[None]:
     late = await ahp.add_host()
     late.hold("initialize")
@@ -156,6 +187,8 @@ HOLDS: dict[str, Hold] = SUBSCRIBING | {
     "history-page": _fetching,
     "turn-echo": partial(_awaiting_echo, "send"),
     "cancel-echo": partial(_awaiting_echo, "cancel"),
+    "first-page": _listing_begins,
     "last-page": _listing,
+    "upgrade": _upgrading,
     "handshake": _greeting,
 }

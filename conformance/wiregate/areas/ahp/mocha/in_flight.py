@@ -42,7 +42,9 @@ async def _ends_as_it_should(ahp: BusyScene) -> None:
         ahp.expect_uncertain(reply)
     if "void" in spoiled:
         more = ahp.subscribes_to_chat() - ahp.subscribes_when_void
-        ahp.check(ahp.others or not more, "it subscribed once the lease was void", RECHECK)
+        ahp.check(
+            ahp.others or ahp.passing or not more, "it subscribed once the lease was void", RECHECK
+        )
 
 
 async def _stays_closed(ahp: BusyScene) -> None:
@@ -66,14 +68,23 @@ async def _select_afresh(ahp: BusyScene) -> None:
     await ahp.refresh()
 
 
-async def _carries_on(ahp: BusyScene) -> None:
-    assert ahp.waiting
+async def _other_calls_end(ahp: BusyScene) -> list[str]:
+    """Returns the further leases on the chat that were given."""
     for op in ahp.rejected:
         refused = (await op).ok is None
         ahp.check(refused, "a neighbour's rejected cancel counts as accepted", "ahp.echo-accepts")
     others = [lease for lease, op in ahp.others if (await op).ok is not None]
+    for lease, op in ahp.passing:
+        await op
+        await ahp.ask("release", lease=lease)
     if not ahp.spoiled:
         ahp.check(len(others) == len(ahp.others), "a second lease was refused", APART)
+    return others
+
+
+async def _carries_on(ahp: BusyScene) -> None:
+    assert ahp.waiting
+    others = await _other_calls_end(ahp)
     granted = ahp.waiting[0] != "subscribe" or (await ahp.waiting[1]).ok is not None
     leases = [*others, *([ahp.own_lease] if ahp.own_lease and granted else [])]
     for lease in leases if not ahp.spoiled else ():
@@ -84,6 +95,8 @@ async def _carries_on(ahp: BusyScene) -> None:
         await ahp.expect_mirror(ahp.own_lease, ahp.chat, "ahp.actions-applied")  # The late echo.
     if "lost" in ahp.spoiled:
         await ahp.come_back(ahp.host)
+    if twin_lost := not ahp.twin.accepting:
+        await ahp.come_back(ahp.twin)
     if not ahp.spoiled & {"lost", "failed"}:
         await ahp.expect_listed(*ahp.hosts, rule="ahp-mocha.follows-root")
     await _select_afresh(ahp)
@@ -97,7 +110,7 @@ async def _carries_on(ahp: BusyScene) -> None:
         ahp.chat.emit(samples.turn_started("t2"))
         await ahp.expect_mirror(fresh, ahp.chat)
         for lease, chat in ahp.neighbours.items():
-            if chat.host is ahp.twin or not ahp.spoiled & {"lost", "failed"}:
+            if not (twin_lost if chat.host is ahp.twin else ahp.spoiled & {"lost", "failed"}):
                 chat.emit(samples.delta("t1", "."))
                 await ahp.expect_mirror(lease, chat)
     await _leaves_nothing(ahp, [fresh, *ahp.neighbours])
@@ -177,6 +190,8 @@ async def _used(ahp: LeaseScene) -> None:
 
 async def _long_life(ahp: MochaScene) -> None:
     ahp.host.seq += 1000
+    if isinstance(ahp, LeaseScene):
+        await _used(ahp)
     await ahp.lease()
     await ahp.go_down(ahp.host)
     ahp.policy["selections"].clear()

@@ -82,6 +82,20 @@ async def hosts(ahp: MochaScene, excess: int) -> None:
     ahp.check(chosen <= now, "a host that was in use lost its place", "ahp-mocha.same-hosts")
 
 
+@case("ahp-mocha.hosts-stand-alone", "ahp-mocha.places-refilled")
+async def failing_hosts(ahp: MochaScene) -> None:
+    """Eight hosts that refuse keep no good one out, or else the catalogue is partial."""
+    bad = [await ahp.add_host(instanceId=f"{name}-bad") for name in "0123wxyz"]
+    for host in bad:
+        host.accepting = False
+    await ahp.add_host()
+    await ahp.refresh()
+    await ahp.settle()
+    if len(await ahp.settled(ahp.catalogue, lambda seen: len(seen) == 2)) < 2:
+        ahp.check(await ahp.partial(), "a good host is left out, and the catalogue is not partial")
+        ahp.warn("ahp-mocha.places-refilled", "hosts that failed kept a good one out")
+
+
 @case("ahp-mocha.session-limit", each=EDGE)
 async def sessions(ahp: MochaScene, excess: int) -> None:
     """500 sessions are listed. Of more, 500 are, and the catalogue is partial."""

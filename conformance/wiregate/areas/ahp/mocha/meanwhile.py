@@ -1,11 +1,13 @@
 """Each thing that can happen while the client waits."""
 
+from collections.abc import Awaitable, Callable
 from functools import partial
 
 from wiregate.areas.ahp import samples
 from wiregate.areas.ahp.client_scene import NOTICED, Chat
 from wiregate.areas.ahp.mocha import catalogue, denials
 from wiregate.areas.ahp.mocha.holds import SUBSCRIBING, BusyScene
+from wiregate.areas.ahp.protocol.actions import OTHER_CLIENT
 from wiregate.areas.ahp.scripted_host import Call
 from wiregate.live.holds import Event
 from wiregate.live.instance import Call as Op
@@ -81,13 +83,21 @@ async def _shuts_down(ahp: BusyScene) -> None:
 
 def _chats_go_on(ahp: BusyScene) -> None:
     """Each host's counter is in turn the higher one, unless it is far behind."""
+    rejected = {"origin": OTHER_CLIENT, "rejectionReason": "No"}
     for chat in (ahp.chat, *ahp.neighbours.values(), ahp.chat):
         chat.emit(samples.delta("t1", f"{chat.host.seq % 10},"))
+        chat.emit(samples.turn_ended("t1", "chat/turnCancelled"), **rejected)
+        chat.emit({"type": "x-wiregate/new", "turnId": "t1"})
+        chat.emit(samples.delta("another-turn", "stray"))
+    removal = {"type": "session/chatRemoved", "chat": ahp.chat.uri}
+    ahp.host.emit(ahp.chat.session, removal, **rejected)
     ahp.host.emit(ahp.chat.session, {"type": "session/titleChanged", "title": ahp.private})
 
 
 def _twin_interferes(ahp: BusyScene) -> None:
     """All that the second host says is about its own session, whatever the URIs and ids."""
+    if not ahp.twin.accepting:
+        return
     double, client = Chat(ahp.twin, ahp.chat.session, ahp.chat.uri), ahp.twin.clients[-1]
     client.subscribed.add(double.uri)
     double.emit(samples.delta("t1", "twin"))
@@ -122,6 +132,29 @@ async def _neighbours_cancel(ahp: BusyScene) -> None:
         ahp.rejected.append(ahp.start("cancel", lease=lease))
 
 
+def _second_lease(ahp: BusyScene) -> None:
+    ahp.others.append(ahp.start_subscribe(ahp.chat.target))
+
+
+async def _retries(give_up: Callable[[BusyScene], Awaitable[None]], ahp: BusyScene) -> None:
+    """The answer to the abandoned call then comes while a later one is at work."""
+    await give_up(ahp)
+    await ahp.settle()
+    _second_lease(ahp)
+
+
+async def _lease_passes(on_chat: bool, ahp: BusyScene) -> None:
+    """Another lease, on a channel that the waiting call needs, is given and closed."""
+    lease, op = ahp.start_subscribe(ahp.chat.target if on_chat else ahp.chat.parent)
+    ahp.passing.append((lease, op))
+    if not await ahp.still_waiting(op):  # A client may give one lease at a time.
+        await ahp.ask("release", lease=lease)
+
+
+async def _twin_drops(ahp: BusyScene) -> None:
+    await ahp.go_down(ahp.twin)
+
+
 def _unless_over(event: Event) -> Event:
     return lambda ahp: None if ahp.over else event(ahp)
 
@@ -138,7 +171,12 @@ _OTHERS: dict[str, Event] = {
     "host-drops": _host_drops,
     "shutdown": _shuts_down,
     "release": _releases,
-    "second-lease": lambda ahp: ahp.others.append(ahp.start_subscribe(ahp.chat.target)),
+    "second-lease": _second_lease,
+    "abort-and-retry": partial(_retries, _aborts),
+    "silence-and-retry": partial(_retries, _stays_silent),
+    "session-lease-passes": partial(_lease_passes, False),
+    "chat-lease-passes": partial(_lease_passes, True),
+    "twin-drops": _twin_drops,
     "refresh": lambda ahp: ahp.start("refresh"),
     "chats-go-on": _chats_go_on,
     "twin-interferes": _twin_interferes,
@@ -152,7 +190,7 @@ EVENTS = {name: _unless_over(event) for name, event in (SPOILERS | _OTHERS).item
 _ONLY_AT = {
     "chat-unselected": (*SUBSCRIBING, "history-page"),
     "session-revised": (*SUBSCRIBING, "history-page"),
-    "session-removed": (*SUBSCRIBING, "last-page"),
+    "session-removed": (*SUBSCRIBING, "first-page", "last-page"),
     "abort": (*SUBSCRIBING, "history-page", "turn-echo", "cancel-echo"),
     "host-refuses": (
         "session-snapshot",
@@ -164,10 +202,15 @@ _ONLY_AT = {
     "silence": ("chat-snapshot", "turn-echo", "cancel-echo"),
     "release": ("turn-echo",),
     "second-lease": ("chat-check", "session-snapshot", "chat-snapshot"),
-    "refresh": ("chat-snapshot", "turn-echo", "last-page", "handshake"),
+    "abort-and-retry": ("chat-check", "session-snapshot", "chat-snapshot"),
+    "silence-and-retry": ("chat-snapshot",),
+    "session-lease-passes": ("chat-snapshot", "turn-echo"),
+    "chat-lease-passes": ("history-page", "cancel-echo"),
+    "twin-drops": ("chat-check", "chat-snapshot", "history-page", "turn-echo"),
+    "refresh": ("chat-snapshot", "turn-echo", "last-page", "upgrade", "handshake"),
     "chats-go-on": ("session-snapshot", "chat-snapshot", "history-page", "cancel-echo"),
     "twin-interferes": ("chat-snapshot", "turn-echo", "last-page"),
-    "sessions-change": ("chat-check", "last-page"),
+    "sessions-change": ("chat-check", "first-page", "last-page"),
     "host-asks": ("chat-snapshot", "history-page", "last-page"),
     "neighbours-cancel": ("turn-echo", "cancel-echo"),
 }

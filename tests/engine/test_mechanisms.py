@@ -30,6 +30,7 @@ DISGUISES = {
     "gzip": gzip.compress(RAW * 9),
     "zlib-in-base64": base64.b64encode(zlib.compress(RAW * 9)),
     **{f"base64-after-{n}": base64.b64encode(b"x" * n + RAW + b"y") for n in range(3)},
+    "across-blocks-of-filler": b"x" * (3 * 8192 - 7) + RAW[:15] + b"x" * 20_000,
     "base64url": base64.urlsafe_b64encode(b"user:" + RAW),
 }
 

@@ -30,6 +30,8 @@ from wiregate.live.trace import Entry
 
 TELLING_LENGTH = 15  # A whole number of base64's groups, and enough to tell a secret by.
 MAX_INFLATED_BYTES = 32 * 1024 * 1024
+_BLOCK = 8192
+_LONGEST_NEEDLE = 12 * TELLING_LENGTH  # A character is at most four percent-encoded bytes.
 
 Destination = str | Callable[[Entry, str], bool]  # A function gets the entry and the place.
 
@@ -81,6 +83,12 @@ def _readings(text: str) -> Iterator[str]:
     if "H4sI" in text or "eJ" in text or "eN" in text:
         for run in _COMPRESSED.findall(text):
             yield _inflated(base64.urlsafe_b64decode(run[: len(run) // 4 * 4]))
+
+
+def _without_repeats(text: str) -> str:
+    """Each distinct block once, so that megabytes of filler are not searched for each needle."""
+    starts = range(0, len(text), _BLOCK)
+    return "\0".join({text[start : start + _BLOCK + _LONGEST_NEEDLE] for start in starts})
 
 
 def _as_text(value: object) -> str:
@@ -140,7 +148,7 @@ class Confinement(Monitor):
 
     def _present(self, entry: Entry) -> list[_Confined]:
         whole = "\n".join([entry.target, *(value for _, value in entry.headers), _body(entry)])
-        whole = "\n".join(_readings(whole))
+        whole = "\n".join(map(_without_repeats, _readings(whole)))
         return [each for each in self._secrets.values() if each.spelling_in(whole) is not None]
 
     def see(self, entry: Entry) -> None:

@@ -192,7 +192,8 @@ async def _come_back(kept: slice, host: CrowdScene, member: Member) -> None:
     with blaming("ahp-host.reconnect"):
         back = reading.come_back(host, member.caller, host.since, wanted)
         member.caller, result = await host.amid_actions(back)
-    member.follows, member.judged, member.rule = dict.fromkeys(wanted, host.since), 0, REPLAY
+    member.follows = dict.fromkeys(wanted, float(host.since))
+    member.judged, member.rule = 0, REPLAY
     if result["type"] == "replay":
         host.equal(result["missing"], [], "missing channels", "ahp-host.reconnect")
         member.replayed = result["actions"]

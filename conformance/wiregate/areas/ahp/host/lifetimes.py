@@ -164,12 +164,16 @@ async def title_in_the_list(host: AudienceScene) -> None:
 @case("ahp-host.handshake-first")
 async def writes_before_initialize(host: AudienceScene) -> None:
     """A connection that has not negotiated changes nothing, and is told nothing."""
-    async for early in reading.ungreeted(host):
+    calls = [("disposeSession", host.other), ("createSession", f"{host.other}0")]
+    calls += [("subscribe", host.session)]
+    calls += [("fetchTurns", await host.chat())] if await host.has_history() else []
+    async for early in reading.ungreeted(host, host.session):
         early.dispatch(host.session, samples.titled("Early"))
-        for method, uri in (("disposeSession", host.other), ("createSession", f"{host.other}0")):
+        for method, uri in calls:
             served = await reading.is_served(early, method, uri)
             host.check(not served, f"{method} was served before initialize")
         await host.rename()
+        await host.owner.barrier()
         host.check(not early.envelopes(), "an action went to it before initialize")
     applied = [each["action"] for each in host.owner.envelopes() if "rejectionReason" not in each]
     host.check(samples.titled("Early") not in applied, "an action was applied before initialize")

@@ -112,12 +112,14 @@ async def ping(host: HostScene) -> None:
     await caller.result("ping")
 
 
-async def ungreeted(host: HostScene) -> AsyncIterator[Caller]:
+async def ungreeted(host: HostScene, *channels: str) -> AsyncIterator[Caller]:
     """Connections with no handshake: fresh, after a ping, and after each way to fail one."""
+    offer: Json = {"protocolVersions": [UNSUPPORTED], "initialSubscriptions": [*channels]}
+    resume: Json = {"lastSeenServerSeq": 0, "subscriptions": [*channels]}
     attempts: tuple[tuple[str, Json], ...] = (
         ("ping", {}),
-        ("initialize", {"protocolVersions": [UNSUPPORTED], "clientId": str(uuid4())}),
-        ("reconnect", {"clientId": str(uuid4()), "lastSeenServerSeq": 0, "subscriptions": []}),
+        ("initialize", {"clientId": str(uuid4()), **offer}),
+        ("reconnect", {"clientId": str(uuid4()), **resume}),
     )
     yield await host.connect()
     for method, params in attempts:

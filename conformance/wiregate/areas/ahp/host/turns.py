@@ -188,6 +188,6 @@ async def action_on_a_disposed_session(host: SessionScene) -> None:
 async def made_up_turn_cursor(host: SessionScene) -> None:
     """`fetchTurns` works with no cursor, and answers one that it never gave with -32602."""
     await host.owner.result("fetchTurns", chat := await host.chat())
-    for cursor in (f"wiregate-{uuid4()}", "999999", "-1", " ", "null", ""):
+    for cursor in (f"wiregate-{uuid4()}", "999999", "-1", " ", "null"):
         response = await host.owner.request("fetchTurns", chat, cursor=cursor)
         host.expect_error(response, Code.INVALID_PARAMS)

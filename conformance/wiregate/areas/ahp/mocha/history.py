@@ -13,8 +13,8 @@ from wiregate.live.values import CURSORS
 async def history_pages(ahp: LeaseScene, excess: int) -> None:
     """History is complete within the declared number of pages, and `page-limit` beyond it."""
     limit = ahp.declared("history_pages")
-    # A cursor is opaque, so an empty one is still one. The first is that of the oldest page.
-    cursors = ["", *CURSORS, *map(str, range(1, limit + 3))][: max(1, limit + excess)]
+    # The first is that of the oldest page.
+    cursors = [*CURSORS, *map(str, range(1, limit + 3))][: max(1, limit + excess)]
     ahp.chat.state["turnsNextCursor"] = cursors[-1]
 
     def serve(call: Call) -> None:

@@ -84,14 +84,13 @@ async def hosts(ahp: MochaScene, excess: int) -> None:
 
 @case("ahp-mocha.hosts-stand-alone", "ahp-mocha.places-refilled")
 async def failing_hosts(ahp: MochaScene) -> None:
-    """Eight hosts that refuse keep no good one out, or else the catalogue is partial."""
-    bad = [await ahp.add_host(instanceId=f"{name}-bad") for name in "0123wxyz"]
-    for host in bad:
-        host.accepting = False
-    await ahp.add_host()
+    """Hosts that refuse keep none of eight good ones out, or else the catalogue is partial."""
+    for name in "01yz":  # They sort before and after the rest.
+        (await ahp.add_host(instanceId=f"{name}-bad")).accepting = False
+    for _ in range(7):
+        await ahp.add_host()
     await ahp.refresh()
-    await ahp.settle()
-    if len(await ahp.settled(ahp.catalogue, lambda seen: len(seen) == 2)) < 2:
+    if len(await ahp.settled(ahp.catalogue, lambda seen: len(seen) == 8)) < 8:
         ahp.check(await ahp.partial(), "a good host is left out, and the catalogue is not partial")
         ahp.warn("ahp-mocha.places-refilled", "hosts that failed kept a good one out")
 

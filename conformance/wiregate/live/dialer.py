@@ -105,6 +105,11 @@ class Dialer:
         self._cleanup.callback(wire.abort)
         return wire
 
+    async def line(self, url: str, caller: str = "runner") -> HttpConnection:
+        """A connection of its own, on which a case writes what no HTTP client would."""
+        async with self._reaching(parsed := httpx.URL(url)):
+            return HttpConnection(await self._connect(parsed, caller))
+
     async def _ask(self, request: httpx.Request, caller: str) -> httpx.Response:
         idle = self._idle.setdefault((request.url.scheme, request.url.netloc), [])
         idle[:] = [connection for connection in idle if connection.reusable]

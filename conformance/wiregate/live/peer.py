@@ -41,6 +41,7 @@ class Peer:
         self._tasks: set[asyncio.Task[None]] = set()
         self._borrower: Peer | None = None
         self.host, self.port = "", 0
+        self.mute = False  # It reads whatever comes, such as a TLS hello, and answers nothing.
         self.connections: list[Wire] = []
         self.requests: list[Exchange] = []
         self.unrouted: Inbox[Exchange] = Inbox(journal)
@@ -146,6 +147,9 @@ class Peer:
             wire.close()
 
     async def _converse(self, wire: Wire) -> None:
+        while self.mute and await wire.read():
+            wire.mid_message = False
+            self._journal.stir()
         http = h11.Connection(h11.SERVER)
         while exchange := await self._read_request(wire, http):
             await self._dispatch(exchange)

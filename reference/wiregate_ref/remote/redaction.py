@@ -1,16 +1,21 @@
 """Masking secrets for as long as anything holds a lease on them."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Callable
-from urllib.parse import quote
 
 MASK = "[REDACTED]"
 
 
-def _spellings(secret: str) -> set[str]:
-    escaped = json.dumps(secret)[1:-1]
-    return {secret, quote(secret, safe=""), escaped, escaped.replace("/", "\\/")}
+def _spellings(character: str) -> str:
+    """Encoders differ in which punctuation they escape, and in the case of their hex digits."""
+    if character.isascii() and character.isalnum():
+        return character
+    percent = "".join(f"%{byte:02x}" for byte in character.encode(errors="surrogatepass"))
+    escapes = {percent, f"\\u{ord(character):04x}", json.dumps(character)[1:-1], f"\\{character}"}
+    escaped = "|".join(map(re.escape, sorted(escapes - {character})))
+    return f"(?:(?i:{escaped})|{re.escape(character)})"
 
 
 class Redactor:
@@ -29,8 +34,7 @@ class Redactor:
         return release
 
     def redact(self, text: str) -> str:
-        spellings = {spelling for secret in self._leases for spelling in _spellings(secret)}
         # Longest first, or a secret that holds another would be left partly readable.
-        for spelling in sorted(spellings, key=len, reverse=True):
-            text = text.replace(spelling, MASK)
+        for secret in sorted(self._leases, key=len, reverse=True):
+            text = re.sub("".join(map(_spellings, secret)), MASK, text)
         return text

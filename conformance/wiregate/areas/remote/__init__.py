@@ -48,13 +48,13 @@ SUITES = (
         "remote-startup",
         "A start-up ends within 45 s, says why it failed, and leaves nothing behind.",
         "hooks",
-        *("startup", "generations", "disturbances", "startup_scenario"),
+        *("startup", "slow_handshakes", "generations", "disturbances", "startup_scenario"),
     ),
     _client(
         "remote-retry",
         "Only an overloaded read is sent again, at the right time and on its own connection.",
         "request",
-        *("retry", "retry_timing", "retry_scenario"),
+        *("retry", "replies", "retry_timing", "retry_scenario"),
     ),
     _client(
         "remote-watchdog",
@@ -77,7 +77,10 @@ SUITES = (
     Suite(
         "app-server",
         "The server demands its bearer, and serves health, initialize and the reads under load.",
-        modules=tuple(f"{__name__}.server.{name}" for name in ("cases", "hard_ways", "scenario")),
+        modules=tuple(
+            f"{__name__}.server.{name}"
+            for name in ("cases", "handshakes", "messages", "hard_ways", "scenario")
+        ),
         needs=("app-server.open",),
         profiles=("app-server",),
         server=True,

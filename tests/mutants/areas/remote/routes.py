@@ -205,10 +205,10 @@ MUTANTS = [
     ),
     redaction("second-release-counts", "counted", "redaction", "held.clear()", "pass"),
     redaction(
-        "masks-only-the-first", "counted", "redaction", "spelling, MASK)", "spelling, MASK, 1)"
+        "masks-only-the-first", "counted", "redaction", "MASK, text)", "MASK, text, count=1)"
     ),
     redaction("shortest-secret-first", "longest-first", "redaction", ", reverse=True", ""),
-    redaction("misses-percent-encoding", "encoded", "redaction", 'quote(secret, safe=""), ', ""),
+    redaction("misses-percent-encoding", "encoded", "redaction", "{percent, ", "{"),
     redaction(
         *("one-redactor-for-the-process", "per-client", "services"),
         *("field(default_factory=Redactor)", "Redactor()"),

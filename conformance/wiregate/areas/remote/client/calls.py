@@ -1,5 +1,6 @@
 """Steps that the retry and watchdog cases share."""
 
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 from wiregate.areas.remote.client.ops import RpcCall
@@ -17,6 +18,9 @@ MALFORMED: dict[str, JsonObject] = {
     "error-as-string": {"error": "-32001 Server overloaded; retry later."},
     "only-an-id": {},
     "result-and-error": {"result": PAGE, "error": OVERLOAD},
+    "null-result-and-error": {"result": None, "error": OVERLOAD},
+    "empty-result-and-error": {"result": {}, "error": OVERLOAD},
+    "null-message": {"error": OVERLOAD | {"message": None}},
 }
 
 
@@ -43,13 +47,19 @@ async def begin_wait(scene: RemoteClientScene, call: RpcCall, **error: Any) -> i
 
 
 async def resent(
-    scene: RemoteClientScene, call: RpcCall, sample: float | None = None, **error: Any
+    scene: RemoteClientScene,
+    call: RpcCall,
+    sample: float | None = None,
+    meanwhile: Callable[[], Awaitable[object]] | None = None,
+    **error: Any,
 ) -> Sent:
-    """Overload the newest send, and return the next."""
+    """Overload the newest send, and return the next. `meanwhile` happens during the wait."""
     number = len(call.sends)
     gave_up = "remote-retry.overload" if number == 1 else "retry.all-three-retries"
     since_ms = await begin_wait(scene, call, **error)
     scene.check(not call.reply, f"{call.method} was not retried after send {number}", gave_up)
+    if meanwhile:
+        await meanwhile()
     low, high = wait_range(number, sample)
     what = f"send {number + 1}"
     await scene.due(lambda: call.sends[number:], what, since_ms, low, high - low, WAITS)

@@ -23,6 +23,8 @@ INVALID: dict[str, dict[str, Any]] = {
     "blank-name": {"name": "  "},
     "taken-name": {"name": PROFILE},
     "bad-endpoint": {"url": "ws://127.0.0.1:1/?a=b"},
+    "ws-to-a-name": {"url": "ws://app.wiregate.test:1"},
+    "user-in-the-url": {"url": "wss://user@127.0.0.1:1"},
     "no-local-root": {"local_root": ""},
     "no-server-root": {"server_root": ""},
     "no-token-path": {"token_file": ""},

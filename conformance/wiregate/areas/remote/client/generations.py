@@ -1,5 +1,7 @@
 """One live generation, and what a retired one may not do."""
 
+from functools import partial
+
 from wiregate.areas.remote import ROLE
 from wiregate.areas.remote.client.calls import started
 from wiregate.areas.remote.client.ops import Op
@@ -120,3 +122,26 @@ async def server_answers_no_close(scene: RemoteClientScene, how: str) -> None:
     await scene.eventually(lambda: op.reply, f"{op.method} to end", BUDGET_MS, rule)
     await scene.connected(op if how == "connect" else scene.start_connect(), rule)
     await scene.round_trip(rule)
+
+
+@case("remote-startup.one-generation", "remote-retry.ends-promptly", CLEANUP)
+async def failed_connect_leaves_no_orphan(scene: RouteScene) -> None:
+    """Whatever it fails on, the old generation is either still ready, or closed with its calls."""
+    for changes in (
+        {"url": f"{scene.server.url()}/?a=b"},
+        {"url": "no URL"},
+        {"server_root": ""},
+        {"token_file": "token"},
+        {"token_file": str(scene.folder / "missing")},
+        {"url": f"ws://127.0.0.1:{scene.dead_port()}"},
+    ):
+        await scene.connected(scene.start_connect(), CLEANUP)
+        old, call = scene.server.link, await started(scene)
+        before, op = await scene.status(), scene.start_connect(**changes)
+        await scene.until(partial(getattr, op, "reply"), "the attempt to end")
+        after = await scene.status()
+        if (after["state"], after["generation"]) == ("ready", before["generation"]):
+            await scene.round_trip()
+        else:
+            await old.socket.wait_closed("the old socket to close")
+            await scene.ends(call, "closed", "cancelled", rule="remote-retry.ends-promptly")

@@ -102,15 +102,25 @@ async def five_seconds_in_all(scene: HealthScene, one_answers: bool) -> None:
 @case("remote-health.budget")
 async def lookup_counts_toward_the_budget(scene: HealthScene) -> None:
     """After a lookup of 4 s, the probes have 1 s."""
-    scene.require("lookup")
-    await scene.change(url=scene.server.url("localhost"))
-    scene.hold.add("lookup")
+    await _after_a_slow(scene, "lookup")
+
+
+@case("remote-health.budget")
+async def dial_counts_toward_the_budget(scene: HealthScene) -> None:
+    """After dials of 4 s, the probes have 1 s."""
+    await _after_a_slow(scene, "dial")
+
+
+async def _after_a_slow(scene: HealthScene, hook: str) -> None:
+    scene.require(hook)
+    await scene.change(url=scene.server.url("localhost" if hook == "lookup" else None))
+    scene.hold.add(hook)
     op = scene.diagnose()
-    await scene.until(lambda: scene.held.untaken, "a lookup", rule="remote-health.same-route")
+    await scene.until(lambda: scene.held.untaken, f"a {hook}", rule="remote-health.same-route")
     await scene.pass_time(4_000, 3_500)
     scene.hold.clear()
-    for lookup in scene.held.drain():
-        scene.proceed(lookup)
+    for held in scene.held.drain():
+        scene.proceed(held)
     if scene.clock.virtual:
         await scene.probes(op)
     await scene.due(lambda: op.reply, "the result", op.since_ms, BUDGET_MS)
@@ -286,6 +296,8 @@ async def _lose_the_connection(scene: ProfileScene) -> None:
         "deleted": ProfileScene.delete,
         "disabled": REMOVALS["disabled"],
         "token-path": EDITS["token-path"],
+        "server-root": EDITS["server-root"],
+        "renamed": REMOVALS["renamed"],
         "lost": _lose_the_connection,
         "generation": ProfileScene.apply,
         "disconnect": ProfileScene.disconnect,

@@ -15,6 +15,16 @@ NEWER = (
     *("*/behind-a-proxy/plain", "*-own-state/busy", "*/health-is-no-*", "*-not-health/308"),
     *("*/late-result/disabled", "*/late-result/lost", "*/late-result/token-path"),
     *("*/deep-dot-dot", "*/reconnect-follows-*", "remote-startup/*/dial"),
+    *("*/handshake-has-one-cap/*", "*/cancelled-before-the-upgrade/*", "*/suffix-in-capitals"),
+    *("*/lease-beside-*", "*/late-result/renamed", "*/late-result/server-root", "*/ws-to-a-name"),
+    *(
+        "*/user-in-the-url",
+        "*/echo-across-a-cut",
+        "*/watched-after-*",
+        "*/late-reply-is-*",
+        "*/account-retry-*",
+        "*/dial-counts-*",
+    ),
 )
 
 

@@ -8,10 +8,12 @@ from wiregate.areas.remote.client.changes import EDITS, INVALID, REMOVALS, Chang
 from wiregate.areas.remote.client.ops import Op
 from wiregate.areas.remote.client.profile_scene import PROFILE, ProfileScene
 from wiregate.areas.remote.client.scene import DOWN
+from wiregate.areas.remote.client.watchdog import IDLE_MS, LATE_MS
 from wiregate.live.cases import case
+from wiregate.live.scene import blaming
 
 RECONNECT, LOCAL = needs("reconnect"), needs("local", "reconnect", "restart")
-BLANK = "remote-profiles.blank-name"
+BLANK, IDLE_PROBE = "remote-profiles.blank-name", "remote-watchdog.idle-probe"
 FIRST, SHAPE = "remote-profiles.rejected-first", "remote-profiles.rejection-shape"
 
 
@@ -27,10 +29,17 @@ async def rejected(scene: ProfileScene, start: Callable[[], Op], *reasons: str) 
     scene.equal(await scene.status(), status, "status after the rejection", FIRST)
 
 
+async def _saves_that_are_refused(scene: ProfileScene) -> None:
+    """Of `work`, with each fault. It needs a profile named `second`."""
+    for name, fault in (INVALID | {"taken-name": {"name": "second"}}).items():
+        if name != "blank-name":
+            op = scene.start_save(replaces=PROFILE, **fault)
+            await scene.refused(op, f"it was saved: {name}", "remote-profiles.save-validates")
+
+
 async def _edit_that_cannot_be_saved(scene: ProfileScene) -> None:
     await scene.edit()
-    op = scene.start_save(replaces=PROFILE, server_root="")
-    await scene.refused(op, "it was saved with no root", "remote-profiles.save-validates")
+    await _saves_that_are_refused(scene)
 
 
 @case("remote-profiles.save-validates", BLANK, each=INVALID, part=EDITOR)
@@ -38,6 +47,10 @@ async def invalid_profile(scene: ProfileScene, fault: dict[str, Any]) -> None:
     """It is saved neither as a new profile nor as an edit, and without the fault it is."""
     rule, faulty = BLANK if fault == INVALID["blank-name"] else None, {"name": "second"} | fault
     await scene.refused(scene.start_save(**faulty), "it was saved", rule)
+    if "token_file" not in fault:
+        await scene.refused(
+            scene.start_save(**faulty, enabled=False), "it was saved while disabled", rule
+        )
     await scene.save("second", enabled=False)
     await scene.refused(scene.start_save(**faulty, replaces="second"), "the edit was saved", rule)
     await scene.save("second", replaces="second")
@@ -45,10 +58,9 @@ async def invalid_profile(scene: ProfileScene, fault: dict[str, Any]) -> None:
 
 @case("remote-profiles.save-validates", part=EDITOR)
 async def refused_save_changes_nothing(scene: ProfileScene) -> None:
-    """After a bad edit and a rename to a taken name, the profile is as it was."""
+    """After each kind of bad edit, the profile is as it was."""
     await scene.save("second", server_root="/srv/second")
-    await scene.refused(scene.start_save(replaces=PROFILE, server_root=""), "it was saved")
-    await scene.refused(scene.start_save("second", replaces=PROFILE), "it took another's name")
+    await _saves_that_are_refused(scene)
     await scene.apply()
     scene.equal((await scene.status()).get("fingerprint"), scene.fingerprint, "fingerprint")
 
@@ -181,14 +193,19 @@ async def other_contract_version(scene: ProfileScene, offset: int) -> None:
     """Its own version is accepted. Another is refused, and then nothing connects."""
     version = scene.contract_version
     await scene.ends(scene.start("greet", version=version), "ok")
+    await scene.apply()
+    scene.server.link.end("drop")
+    await scene.expect_state(*DOWN)
     await scene.refused(scene.start("greet", version=version + offset), "it was accepted")
     effects = scene.effects()
+    if scene.client.offers("reconnect"):
+        await scene.start_reconnect().call
     await scene.refused(scene.start_apply(), "it connected after the mismatch")
     await scene.refused(scene.start_connect(), "it connected after the mismatch")
     await scene.expect_untouched(effects)
 
 
-@case("remote-profiles.reconnect", needs=RECONNECT, each={"ready": False, "lost": True})
+@case("remote-profiles.reconnect", IDLE_PROBE, needs=RECONNECT, each={"ready": False, "lost": True})
 async def reconnect_reads_the_token_again(scene: ProfileScene, lost: bool) -> None:
     """Rotating the token, or saving the profile unchanged, is no change: the new token is sent."""
     await scene.apply()
@@ -204,6 +221,10 @@ async def reconnect_reads_the_token_again(scene: ProfileScene, lost: bool) -> No
     scene.check(scene.server.link.handshake.bearer == scene.token, "it did not send the new token")
     await scene.until(lambda: old.socket.closed, "the old socket to close")
     scene.check(scene.generation > generation, "the generation did not rise")
+    if scene.clock.virtual:
+        await scene.eventually(
+            lambda: scene.server.probes, "a probe", IDLE_MS + LATE_MS, IDLE_PROBE
+        )
 
 
 @case(
@@ -284,12 +305,17 @@ async def local_process(scene: ProfileScene) -> None:
     await scene.until(lambda: scene.effects()["process-end"] == 1, "the old process to end")
 
 
-@case(FIRST, needs=LOCAL, part=EDITOR)
+@case(FIRST, "remote-profiles.kind", needs=LOCAL, part=EDITOR)
 async def no_fallback_to_local(scene: ProfileScene) -> None:
-    """A client that has used a local server does not start it again for a deleted profile."""
+    """A client that has used a local server does not start it again for a remote profile."""
     await scene.use_local()
-    await scene.apply()
+    scene.hold.add("handshake")
+    (await scene.reach("handshake", op := scene.start_apply())).respond(401)
+    await scene.refused(op, "it connected, though the handshake was refused")
     await scene.until(lambda: scene.effects()["process-end"], "the local server to end")
+    with blaming("remote-profiles.kind"):
+        await rejected(scene, lambda: scene.start("restart"), "LocalProcessRequired")
+    await scene.apply()
     await scene.delete()
     await rejected(scene, scene.start_reconnect, "ProfileUnavailable")
     await scene.round_trip()

@@ -21,16 +21,19 @@ class ConnectProxy:
     def __init__(self, peer: Peer, upstream: Callable[[], Peer], password: str) -> None:
         self.peer, self._upstream, self._password = peer, upstream, password
         self.mood: Mood = "working"
+        self.paused: asyncio.Event | None = None  # A request waits for this.
         self.targets: list[str] = []  # Of the tunnels that it opened.
         self.exits: list[object] = []  # Their addresses, as the server sees them.
         self.carried = bytearray()
         peer.route("*", "*", self._serve)
 
     def url(self, with_credentials: bool = False) -> str:
-        user = f"user:{quote(self._password, safe='')}@" if with_credentials else ""
+        user = f"user:{quote(self._password, safe='+')}@" if with_credentials else ""
         return f"http://{user}{self.peer.host}:{self.peer.port}"
 
     async def _serve(self, request: Exchange) -> None:
+        if self.paused:
+            await self.paused.wait()
         basic = base64.b64encode(f"user:{self._password}".encode()).decode()
         authorized = request.headers.get("proxy-authorization") == f"Basic {basic}"
         if self.mood in ("hanging-up", "stalling"):

@@ -4,6 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Callable
 from functools import partial
+from itertools import product
 from urllib.parse import quote
 
 from wsproto import events
@@ -22,13 +23,22 @@ SINKS, REDACT = needs("sinks"), needs("redact")
 NO_LEAK = "remote-redaction.no-leak"
 # Plain words, so that no pattern for tokens masks them by luck.
 SECRET, LONGER = "walnut", "maplewalnutbirch"
+SHIFTS = (3, 23)  # Half a token apart.
+CLOSE_REASON_BYTES = 123
 
 
-def refuse_with_echo(scene: RemoteClientScene, handshake: Exchange, status: int) -> None:
-    echo = f"{scene.token} is not valid"
-    headers = {"x-echo": echo, "x-trace": scene.canary("a raw response header")}
+def _echo(scene: RemoteClientScene, shift: int, room: int = 4_900) -> str:
+    """Whole tokens, end to end. At one of the `SHIFTS`, any cut leaves a telling piece of one."""
+    return "-" * shift + scene.token * ((room - shift) // len(scene.token))
+
+
+def refuse_with_echo(
+    scene: RemoteClientScene, handshake: Exchange, status: int, shift: int = 0
+) -> None:
+    raw = scene.canary("a raw response header")
+    headers = {"x-echo": _echo(scene, shift, 600), "x-trace": raw, "set-cookie": f"a={raw}"}
     headers |= dict.fromkeys(("www-authenticate", "location"), f"/?t={quote(scene.token, safe='')}")
-    handshake.respond(status, echo.encode(), headers)
+    handshake.respond(status, _echo(scene, shift).encode(), headers)
 
 
 async def _ended(scene: RemoteClientScene) -> None:
@@ -43,9 +53,10 @@ async def _ended(scene: RemoteClientScene) -> None:
 )
 async def echo_in_a_refused_handshake(scene: RemoteClientScene, status: int) -> None:
     """The response repeats the token in a header and in its body."""
-    op, handshake = await scene.connect_held("handshake")
-    refuse_with_echo(scene, handshake, status)
-    await scene.refused(op, "it connected, though the handshake was refused")
+    for shift in SHIFTS:
+        op, handshake = await scene.connect_held("handshake")
+        refuse_with_echo(scene, handshake, status, shift)
+        await scene.refused(op, "it connected, though the handshake was refused")
     await _ended(scene)
 
 
@@ -81,15 +92,11 @@ async def echo_in_traffic_and_a_close(scene: Connected) -> None:
     await _ended(scene)
 
 
-def _echoes(scene: RemoteClientScene) -> list[str]:
-    """So dense, and so shifted, that a cut anywhere leaves a telling piece in one of them."""
-    return [" " * shift + scene.token * 120 for shift in (0, len(scene.token) // 2)]
-
-
 @case(NO_LEAK, needs=SINKS)
 async def echo_on_every_path(scene: RemoteClientScene) -> None:
     """Results, overloads, errors, probes and junk repeat the token, also as a connection ends."""
-    for echo in _echoes(scene):
+    for shift in SHIFTS:
+        echo = _echo(scene, shift)
         scene.hold.add("account")
         op, initialize = await scene.connect_held("initialize")
         initialize.reply({"userAgent": echo, "codexHome": echo})
@@ -111,6 +118,21 @@ async def echo_on_every_path(scene: RemoteClientScene) -> None:
         scene.rotate_token()  # The next connect ends this lease, with these still on their way.
     await scene.disconnect()
     await _ended(scene)
+
+
+@case(NO_LEAK, needs=SINKS)
+async def echo_across_a_cut(scene: RemoteClientScene) -> None:
+    """Wherever the client shortens a start-up's error or a close reason, a token lies across."""
+    for shift, stage in product(SHIFTS, ("initialize", "account")):
+        echo, reason = _echo(scene, shift), _echo(scene, shift, CLOSE_REASON_BYTES)
+        for closes in (False, True):
+            op, held = await scene.connect_held(stage)
+            if not closes:
+                held.fail(message=echo, data=echo)
+                await scene.until(partial(getattr, op, "reply"), "the attempt to end")
+            held.link.end("close", reason, 1008)
+            await scene.until(partial(getattr, op, "reply"), "the attempt to end")
+            await _ended(scene)
 
 
 async def _readable(client: Instance, secret: str) -> bool:
@@ -168,6 +190,26 @@ async def two_leases_one_released(scene: LeaseScene, releases: int) -> None:
     scene.check(not await _readable(scene.client, SECRET), "it is readable, with one lease left")
 
 
+@case("remote-redaction.counted", "remote-redaction.whole-connection")
+async def lease_beside_a_connection(scene: LeaseScene) -> None:
+    """A lease on the token outlives each end of a connection, and a connection outlives it."""
+    await scene.lease("mine", scene.token)
+    op, handshake = await scene.connect_held("handshake")
+    handshake.respond(401)
+    await scene.refused(op, "it connected, though the handshake was refused")
+    for how in ("drop", "disconnect"):
+        await scene.connect()
+        if how == "drop":
+            scene.server.link.end()
+        else:
+            await scene.disconnect()
+        await _ended(scene)
+        scene.check(not await _readable(scene.client, scene.token), f"a {how} released the lease")
+    await scene.connect()
+    await scene.release("mine")
+    scene.check(not await _readable(scene.client, scene.token), "a release unmasked the connection")
+
+
 @case(
     "remote-redaction.longest-first",
     each={"shorter-first": (SECRET, LONGER), "longer-first": (LONGER, SECRET)},
@@ -182,12 +224,15 @@ async def one_secret_inside_another(scene: LeaseScene, secrets: tuple[str, str])
 
 @case("remote-redaction.encoded")
 async def encoded_secret(scene: LeaseScene) -> None:
-    """A secret with + / and = is masked as it is, percent-encoded, and with its slash escaped."""
+    """A secret with + / and = is masked as it is, and as common URL and JSON encoders spell it."""
     secret = "elm+oak/fir=="
     await scene.lease("lease", secret)
     plain = await scene.redact(secret)
     scene.check("oak" not in plain, "the plain spelling is readable", "remote-redaction.counted")
-    for spelling in (quote(secret, safe=""), json.dumps(secret).replace("/", "\\/")):
+    for spelling in (
+        *("elm%2Boak%2Ffir%3D%3D", "elm%2boak%2ffir%3d%3d", "elm%2Boak/fir%3D%3D"),
+        *('"elm+oak\\/fir=="', "elm\\u002Boak/fir==", "elm+oak/fir\\u003d\\u003d"),
+    ):
         scene.check(
             "oak" not in await scene.redact(f"a{spelling}\n{spelling}z"), f"{spelling} is readable"
         )

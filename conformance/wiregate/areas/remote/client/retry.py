@@ -4,7 +4,6 @@ from typing import Any
 
 from wiregate.areas.remote.client.calls import (
     LONGER_THAN_ANY_WAIT_MS,
-    MALFORMED,
     WAITS,
     begin_wait,
     expect_no_more,
@@ -18,11 +17,15 @@ from wiregate.engine.link import JsonObject
 from wiregate.live.cases import case
 from wiregate_ref.retry import ALWAYS, MAX_SENDS, ONLY_IF_FALSE
 
-EMPTY = "remote-retry.empty-reply"
 ELIGIBLE: dict[str, tuple[str, Any]] = {
     **{method.replace("/", "-"): (method, {}) for method in ALWAYS},
     **{method.replace("/", "-"): (method, {flag: False}) for method, flag in ONLY_IF_FALSE.items()},
     "other-params": ("thread/list", {"limit": 0, "archived": False, "cwd": "", "sourceKinds": []}),
+    "hard-params": (
+        "thread/list",
+        {"sortKey": None, "searchTerm": ' \u00e9\U0001f600"\\/\n', "limit": 2**53 - 1}
+        | {"filter": {"a": None, "A": [None, {}, 0.5, -1], "id": 1, "since": "2027-01-01T00:00Z"}},
+    ),
     "no-params": ("account/rateLimits/read", ABSENT),
 }
 NOT_ELIGIBLE: dict[str, list[tuple[str, Any]]] = {
@@ -64,7 +67,9 @@ async def eligible_call_is_retried(scene: Connected, request: tuple[str, Any]) -
     """An overloaded read is sent again unchanged, and the caller gets the second answer."""
     call = await started(scene, request[0], params=request[1])
     again = await resent(scene, call)
-    scene.equal((again.method, again.params or None), (call.method, call.params), "second send")
+    # The monitor compares it with the first, since a typed client may never send a null.
+    same = call.sends[0].params if request == ELIGIBLE["hard-params"] else call.params
+    scene.equal((again.method, again.params or None), (call.method, same), "second send")
     again.respond({"result": PAGE})
     scene.equal((await scene.ends(call, "result"))["result"], PAGE, "result")
 
@@ -115,7 +120,7 @@ async def other_call_is_sent_once(scene: Connected, requests: list[tuple[str, An
     "remote-retry.only-overload",
     "remote-retry.last-error",
     "remote-retry.error-data",
-    each={f"code{code}": code for code in (-32000, -32002, -32600, -32601, -32603, 32001, 429)},
+    each={f"code{code}": code for code in (-32000, -32002, -32600, -32601, -32603, 32001, 429, 0)},
 )
 async def other_error_is_not_retried(scene: Connected, code: int) -> None:
     """An error with another code goes to the caller, though its text speaks of overload."""
@@ -131,60 +136,6 @@ async def silence_is_not_retried(scene: Connected) -> None:
     call = await started(scene, timeout_ms=scene.clock.lifetime(25_000, 2_000))
     await scene.pass_time(25_000, 2_000)
     await expect_no_more(scene, call, 1)
-
-
-@case("remote-retry.malformed", EMPTY, each=MALFORMED)
-async def malformed_reply(scene: Connected, members: JsonObject) -> None:
-    """A malformed reply is neither retried nor taken for a result."""
-    call = await started(scene)
-    call.sends[0].respond(members)
-    await expect_no_more(scene, call, 1)
-    rule = None if members else EMPTY
-    scene.check(call.outcome != "result", "a malformed reply was taken for a result", rule)
-
-
-@case("remote-retry.malformed", each={"null": None, "false": False, "error-inside": OVERLOAD})
-async def any_result_is_a_result(scene: Connected, result: Any) -> None:
-    """A result that is null, false or shaped like an error is not malformed, nor retried."""
-    call = await started(scene)
-    call.sends[0].respond({"result": result, "jsonrpc": "2.0"})
-    returned = (await scene.ends(call, "result"))["result"]
-    scene.equal(None if returned == {} and result is None else returned, result, "result")
-
-
-@case("remote-retry.matched-by-id")
-async def other_messages_settle_nothing(scene: Connected) -> None:
-    """A server's request with the call's id, and a reply to another id, leave the call waiting."""
-    call = await started(scene)
-    scene.server.link.request(call.sends[0].id)
-    scene.server.link.stray_reply()
-    await scene.settle()
-    scene.equal(call.outcome, None, "outcome before the call was answered")
-    call.sends[0].answer()
-    await scene.ends(call, "result")
-
-
-@case("remote-retry.matched-by-id")
-async def replies_out_of_order(scene: Connected) -> None:
-    """Three calls are answered last to first, and each gets its own result."""
-    calls = [await started(scene) for _ in range(3)]
-    for call in reversed(calls):
-        call.sends[0].respond({"result": {"for": call.name}})
-    for call in calls:
-        scene.equal((await scene.ends(call, "result"))["result"], {"for": call.name}, "result")
-
-
-@case("remote-retry.new-id", "remote-retry.matched-by-id")
-async def late_reply_to_an_earlier_send(scene: Connected) -> None:
-    """The second send has a new id, and a repeat of the first reply causes no third."""
-    call = await started(scene)
-    again = await resent(scene, call)
-    scene.check(repr(again.id) != repr(call.sends[0].id), "the second send has the first one's id")
-    call.sends[0].overload()
-    await scene.pass_time(LONGER_THAN_ANY_WAIT_MS)
-    scene.equal(len(call.sends), 2, "number of sends", "remote-retry.matched-by-id")
-    again.answer()
-    await scene.ends(call, "result", rule="remote-retry.matched-by-id")
 
 
 @case("remote-retry.four-sends", "remote-retry.last-error", "retry.all-three-retries")

@@ -6,7 +6,7 @@ from functools import partial
 from itertools import cycle
 from typing import Any
 
-from wiregate.areas.remote.client import retry, retry_timing
+from wiregate.areas.remote.client import replies, retry, retry_timing
 from wiregate.areas.remote.client.calls import (
     LONGER_THAN_ANY_WAIT_MS,
     MALFORMED,
@@ -126,4 +126,4 @@ async def calls_and_replies(scene: Connected) -> Driver:
     return RetryObserver(scene).step
 
 
-USED = varied(cases_in(retry, retry_timing), examples=9)
+USED = varied(cases_in(retry, replies, retry_timing), examples=9)

@@ -1,5 +1,8 @@
 """When a call is sent again, and what ends it first."""
 
+from collections.abc import Awaitable, Callable
+from functools import partial
+
 from wiregate.areas.remote.client.calls import (
     LONGER_THAN_ANY_WAIT_MS,
     WAITS,
@@ -150,3 +153,45 @@ async def each_call_has_its_own_deadline(scene: Connected) -> None:
     hasty.sends[0].answer()
     (await resent(scene, patient)).answer()
     await scene.ends(patient, "result")
+
+
+async def _answered(scene: Connected, other: RpcCall, refuse: bool = False) -> None:
+    (other.sends[-1].fail if refuse else other.sends[-1].answer)()
+    await scene.ends(other, "error" if refuse else "result", rule="remote-retry.matched-by-id")
+
+
+async def _cancelled_in_a_wait(scene: Connected, other: RpcCall) -> None:
+    await begin_wait(scene, other)
+    await scene.cancel(other)
+
+
+async def _chatter(scene: Connected, _other: RpcCall) -> None:
+    link = scene.server.link
+    for send in (link.notify, link.request, link.stray_reply):
+        send()
+    await started(scene, "turn/start")
+
+
+BESIDE: dict[str, Callable[[Connected, RpcCall], Awaitable[object]]] = {
+    "result": _answered,
+    "error": partial(_answered, refuse=True),
+    "overload": begin_wait,
+    "cancel": Connected.cancel,
+    "cancel-in-a-wait": _cancelled_in_a_wait,
+    "chatter": _chatter,
+}
+
+
+@case(WAITS, "remote-retry.four-sends", each=BESIDE)
+async def another_call_changes_nothing(
+    scene: Connected, happen: Callable[[Connected, RpcCall], Awaitable[object]]
+) -> None:
+    """This happens to another call during each wait, and before the last reply."""
+    call = await started(scene)
+    for _ in range(MAX_SENDS - 1):
+        await resent(scene, call, meanwhile=partial(happen, scene, await started(scene)))
+    await happen(scene, await started(scene))
+    call.sends[-1].overload()
+    await scene.pass_time(LONGER_THAN_ANY_WAIT_MS)
+    scene.equal(len(call.sends), MAX_SENDS, "number of sends", "remote-retry.four-sends")
+    await scene.ends(call, "error", rule="remote-retry.four-sends")

@@ -15,7 +15,7 @@ from wiregate.live.exchange import Exchange
 from wiregate.live.instance import Event
 from wiregate.live.scene import blaming
 
-SAME_ROUTE = "remote-health.same-route"
+SAME_ROUTE, RESULT = "remote-health.same-route", "remote-health.result"
 # The host, and whether a proxy is set.
 PATHS = {
     "literal": (None, False),
@@ -76,8 +76,10 @@ class PathScene(HealthScene):
         for way in self.ways_in:
             before = len(peer.requests)
             with blaming(SAME_ROUTE if way == "diagnose" else rule):
-                await self.attempt(way)
+                op = await self.attempt(way)
                 self.check(not peer.requests[before:], f"{way} sent its request, with {defect}")
+            if way == "diagnose" and op.reply and op.reply.ok:
+                self.expect_states(op.reply.ok, "unreachable", "unreachable", rule=RESULT)
 
 
 @case("remote-route.certificate", SAME_ROUTE, "remote-route.authority-kept", each=PATHS)
@@ -110,7 +112,7 @@ async def localhost_turns_foreign(scene: PathScene) -> None:
         scene.check(ADDRESS not in scene.dialled, f"{way} dialled an unverified answer", rule)
 
 
-@case("remote-route.no-fallback", SAME_ROUTE)
+@case("remote-route.no-fallback", SAME_ROUTE, RESULT)
 async def proxy_turns_bad(scene: PathScene) -> None:
     """No way in goes around a proxy that has stopped working, or has left the environment."""
     await scene.lay(PATHS["name-by-proxy"])

@@ -8,6 +8,7 @@ from wiregate.live.cases import case
 from wiregate.live.scene import blaming
 
 PROXY_USED = "remote-route.proxy-used"
+CATEGORY = "remote-startup.category"
 
 
 @case(
@@ -96,6 +97,7 @@ async def which_variable_wins(scene: RouteScene) -> None:
         "exact": ("NO_PROXY", "{name}", "{name}x"),
         "in-a-list": ("no_proxy", "other.test, {upper} ,last.test", "other.test,,last.test,"),
         "suffix": ("NO_PROXY", ".{parent}", ".{tail},.{label},.wiregate"),
+        "suffix-in-capitals": ("NO_PROXY", ".other.test, .{upper_parent}", ".{upper},{upper}X"),
         "no-partial-match": ("NO_PROXY", "{name}", "{tail},{head},{parent},x{name}"),
     },
 )
@@ -107,9 +109,11 @@ async def exempt_host(scene: RouteScene, settings: tuple[str, str, str]) -> None
     name, _ = str(await scene.host(NAME)), await scene.secure()
     label, _, parent = name.partition(".")
     parts = {"name": name, "upper": name.upper(), "tail": name[1:], "head": name[:-1]}
-    parts |= {"label": label, "parent": parent}
+    parts |= {"label": label, "parent": parent, "upper_parent": parent.upper()}
     await scene.behind_proxy(**{variable: exempting.format(**parts)})
     await scene.connect_by(None, name)
+    if "lookup" in scene.hooks:
+        await scene.connect_by(None, name.title())
     await scene.connect_by(await scene.behind_proxy(**{variable: other.format(**parts)}), name)
 
 
@@ -126,7 +130,7 @@ async def environment_changes_later(scene: RouteScene) -> None:
 
 
 @case(
-    "remote-route.no-fallback",
+    *("remote-route.no-fallback", CATEGORY),
     each={"refusing": "refusing", "hanging-up": "hanging-up", "407": "demanding", "down": None},
 )
 async def failed_proxy(scene: RouteScene, mood: Mood | None) -> None:
@@ -137,9 +141,11 @@ async def failed_proxy(scene: RouteScene, mood: Mood | None) -> None:
         {"HTTPS_PROXY": proxy.url() if mood else f"http://127.0.0.1:{scene.dead_port()}"}
     )
     for proxy.mood in (mood or "working", "forbidding", "refusing"):
-        await scene.refused(scene.start_connect(server.url(name)), "it connected without the proxy")
+        op = scene.start_connect(server.url(name))
+        await scene.refused(op, "it connected without the proxy")
         direct = server.peer.connections or server.peer.port in scene.dialled_ports
         scene.check(not direct, "it went on with a direct connection")
+        await scene.ends(op, "network", "upgrade", rule=CATEGORY)  # The token is not at fault.
     proxy.mood = "working"
     if mood is None:
         await scene.start_with({"HTTPS_PROXY": proxy.url()})

@@ -75,7 +75,7 @@ class RouteScene(HooksScene):
         peer = await self.peer(name)
         address = f"{peer.host}:{peer.port}"
         self.secrets.add_private(address, "the address of the proxy", f"{name} *")
-        self.proxies.append(ConnectProxy(peer, lambda: self.server.peer, f"{password}@:/"))
+        self.proxies.append(ConnectProxy(peer, lambda: self.server.peer, f"{password}@:/+%41"))
         return self.proxies[-1]
 
     async def behind_proxy(self, *variables: str, **others: str) -> ConnectProxy:

@@ -19,6 +19,9 @@ from wiregate.areas.remote.client.stages import (
 from wiregate.engine.link import JsonObject
 from wiregate.live.cases import case
 from wiregate.live.faults import Fault
+from wiregate.live.scene import blaming
+
+SIGNED_IN = ({"result": {"account": {"type": "apiKey"}, "requiresOpenaiAuth": True}}, "signed-in")
 
 
 @case("remote-startup.sequence")
@@ -110,18 +113,36 @@ async def _ready_with(scene: RemoteClientScene, op: Op, account: str) -> None:
     },
 )
 async def account_does_not_matter(scene: RemoteClientScene, answer: tuple[JsonObject, str]) -> None:
-    """The client is ready, and says what it knows of the account."""
-    op, account = await scene.connect_held("account")
-    account.respond(answer[0])
-    await _ready_with(scene, op, answer[1])
+    """The client is ready, and says what it knows of the account, whatever it knew before."""
+    for members, shown in (answer, SIGNED_IN, answer):
+        op, account = await scene.connect_held("account")
+        account.respond(members)
+        await _ready_with(scene, op, shown)
 
 
 @case("remote-startup.account", "remote-startup.stage-caps")
 async def silent_account_read(scene: RemoteClientScene) -> None:
     """After 15 s, with budget left, the client is ready and the account unavailable."""
+    await scene.connect()
     op, account = await scene.connect_held("account")
     await ends_at_cap(scene, op, "account", account)
     await _ready_with(scene, op, "unavailable")
+
+
+@case("remote-startup.stage-caps", "remote-startup.account")
+async def account_retry_keeps_the_cap(scene: RemoteClientScene) -> None:
+    """The read is overloaded after 5 s, and a second send gets no answer. The 15 s cover both."""
+    op, account = await scene.connect_held("account")
+    began_by_ms = scene.clock.now_ms() - op.since_ms
+    await scene.pass_time(5_000)
+    scene.hold.add("account")
+    account.overload()
+    await scene.pass_time(2_000)
+    if not op.reply:  # It need not retry.
+        what = "the end of the account stage"
+        await scene.due(lambda: op.reply, what, op.since_ms, CAPS_MS["account"], began_by_ms)
+    with blaming("remote-startup.account"):
+        await _ready_with(scene, op, "unavailable")
 
 
 @case(
@@ -129,7 +150,7 @@ async def silent_account_read(scene: RemoteClientScene) -> None:
     CLEANUP,
     each={
         **{str(status): (status, ("auth",)) for status in (401, 403)},
-        **{str(n): (n, ("upgrade", "network")) for n in (200, 400, 404, 429, 500, 503)},
+        **{str(n): (n, ("upgrade", "network")) for n in (200, 400, 404, 407, 429, 500, 503)},
         **{str(fault): (fault, ("network",)) for fault in (Fault.DROP, Fault.RESET)},
     },
 )

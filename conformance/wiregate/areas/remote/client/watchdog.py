@@ -6,7 +6,7 @@ from wsproto import events
 
 from wiregate.areas.remote.client.calls import LONGER_THAN_ANY_WAIT_MS, started
 from wiregate.areas.remote.client.scene import DOWN, Connected, RemoteClientScene
-from wiregate.areas.remote.client.scripted import SIGNED_OUT, Link, Sent
+from wiregate.areas.remote.client.scripted import OVERLOAD, SIGNED_OUT, Link, Sent
 from wiregate.live.cases import case
 from wiregate.live.manners import DEAF
 
@@ -25,6 +25,9 @@ ACTIVITY: dict[str, Callable[[Link], None]] = {
     "stray-reply": Link.stray_reply,
     "bare-notification": lambda link: link.socket.send({"method": "future/event"}),
     "request-with-id-0": lambda link: link.request(0),
+    "bare-request": lambda link: link.socket.send({"id": "s", "method": "future/request"}),
+    "stray-null-result": lambda link: link.socket.send({"id": 987_654_321, "result": None}),
+    "stray-error": lambda link: link.socket.send({"id": 987_654_321, "error": OVERLOAD}),
 }
 NOISE: dict[str, Callable[[Link], None]] = {
     "ping": lambda link: _frame(link, events.Ping(b"alive")),
@@ -95,10 +98,38 @@ async def silence_counts_from_the_start_ups_end(scene: RemoteClientScene) -> Non
     await probed(scene, since_ms)
 
 
+@case("remote-watchdog.idle-probe", each={n: n for n in ("signed-out", "error", "silence")})
+async def watched_after_any_account(scene: RemoteClientScene, answer: str) -> None:
+    """However the account read ended, a probe comes within 30 s, with no message to start it."""
+    op, account = await scene.connect_held("account")
+    if answer == "silence":
+        await scene.pass_time(15_000)
+    else:
+        ANSWERS[answer](account)
+    await scene.connected(op, "remote-startup.account")
+    await scene.eventually(lambda: scene.server.probes, "a probe", IDLE_MS + LATE_MS)
+
+
+@case("remote-watchdog.activity", each={n: n for n in ("cancelled", "timeout", "result")})
+async def late_reply_is_activity(scene: Connected, outcome: str) -> None:
+    """A call has ended in this way. After a reply to it at 20 s, the probe comes at 50 s."""
+    call = await started(scene, "turn/start", timeout_ms=10_000)
+    if outcome == "cancelled":
+        await scene.cancel(call)
+    elif outcome == "result":
+        call.sends[0].answer()
+    await scene.pass_time(20_000)
+    since_ms = scene.clock.now_ms()
+    call.sends[0].answer()
+    await probed(scene, since_ms)
+
+
 @case("remote-watchdog.idle-probe")
 async def own_sends_are_not_activity(scene: Connected) -> None:
-    """A call that is sent after 20 s, and never answered, does not put the probe off."""
+    """Calls that are sent after 20 s, and wait, time out or are cancelled, move no probe."""
     await scene.pass_time(20_000)
+    await started(scene, timeout_ms=3_000)
+    await scene.cancel(await started(scene))
     await started(scene, "turn/start")
     await probed(scene, scene.since_ms)
 

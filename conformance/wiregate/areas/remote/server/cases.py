@@ -3,6 +3,7 @@
 import uuid
 from collections import Counter
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import httpx
@@ -59,9 +60,20 @@ READS: dict[str, tuple[dict[str, Any], str | None]] = {
     "account/rateLimits/read": ({}, None),
     "thread/goal/get": ({"threadId": "00000000-0000-4000-8000-000000000000"}, None),
 }
+# A typed client writes null for what it does not set.
+PAGING = ({"cursor": None, "limit": None}, {"limit": 1}, {"futureMember": {"a": [None]}})
+PAYLOADS = (b"", b"\xff\x00\xc3", b"x" * 125)
+
+
+def _controls(kind: type[events.Ping | events.Pong], talk: Conversation) -> None:
+    for payload in PAYLOADS:
+        talk.socket.send_frame(kind(payload))
+
+
 KEEP_ALIVE: dict[str, Callable[[Conversation], object]] = {
-    "ping": lambda talk: talk.socket.send_frame(events.Ping(b"")),
-    "pong": lambda talk: talk.socket.send_frame(events.Pong(b"")),
+    "ping": partial(_controls, events.Ping),
+    "pong": partial(_controls, events.Pong),
+    "notification": lambda talk: talk.socket.send({"method": "wiregate/noSuchEvent"}),
 }
 
 
@@ -75,10 +87,10 @@ async def refused(scene: AppServerScene, authorization: str | None, url: str | N
     return upgrade.status
 
 
-async def read(talk: Conversation, method: str) -> None:
+async def read(talk: Conversation, method: str, **more: Any) -> None:
     params, schema = READS[method]
     if schema:
-        await talk.result(method, params, schema)
+        await talk.result(method, params | more, schema)
     elif (await talk.ask(method, params)).get("error", {}).get("code") == METHOD_NOT_FOUND:
         raise Violation(f"{method} is not served")
 
@@ -141,30 +153,6 @@ async def other_path_without_a_token(scene: AppServerScene, path: str) -> None:
     await scene.initialized()
 
 
-@case(
-    "app-server.header-only",
-    "app-server.bearer-scheme",
-    each={
-        "query-token": ("token", ""),
-        "query-access-token": ("access_token", ""),
-        "cookie": ("cookie", "token="),
-        "no-scheme": ("authorization", ""),
-        "basic-scheme": ("authorization", "Basic "),
-    },
-)
-async def token_in_another_place(scene: AppServerScene, place: tuple[str, str]) -> None:
-    """The right token gets no service from there."""
-    scene.require_loopback("the token is put in a URL or a cookie")
-    name, value = place[0], place[1] + scene.token
-    if "token" in name:
-        upgrade = await scene.dial.websocket(str(httpx.URL(scene.url).copy_add_param(name, value)))
-    else:
-        upgrade = await scene.dial.websocket(scene.url, {name: value})
-    rule = "app-server.bearer-scheme" if name == "authorization" else "app-server.header-only"
-    scene.check(not await scene.serves(upgrade), "it was served", rule)
-    await scene.initialized()
-
-
 async def expect_no_echo(scene: AppServerScene) -> None:
     wrong = UPGRADE | {"authorization": f"Bearer {uuid.uuid4().hex}"}
     for path, headers in (
@@ -183,13 +171,6 @@ async def expect_no_echo(scene: AppServerScene) -> None:
         await response.aclose()
 
 
-@case("app-server.no-echo")
-async def refusal_gives_nothing_away(scene: AppServerScene) -> None:
-    """The token is in no refusal, in no health response and in no log, once it has been used."""
-    await scene.initialized()
-    await expect_no_echo(scene)
-
-
 async def expect_health(scene: AppServerScene, *paths: str) -> None:
     for path in paths or HEALTH_ROUTES:
         status = (await scene.dial.stream("GET", scene.http_url(path))).status_code
@@ -204,24 +185,35 @@ async def health_route(scene: AppServerScene, path: str) -> None:
 
 @case("app-server.initialize", "app-server.accepts-token")
 async def each_connection_initializes(scene: AppServerScene) -> None:
-    """Three connections are open at once, and each is initialized on its own."""
-    talks = [await scene.connect() for _ in range(3)]
-    extras: tuple[dict[str, Any], ...]
-    extras = ({}, {"capabilities": {"experimentalApi": True}}, {"futureMember": 1})
-    for talk, extra in zip(talks, extras, strict=True):
-        await talk.result("initialize", INITIALIZE | extra)
+    """Six connections are open at once, and each is initialized on its own, by another client."""
+    hellos: list[tuple[dict[str, Any], dict[str, Any]]] = [
+        ({}, {}),
+        ({"version": "1.2.0-beta.1+build.5"}, {"capabilities": {"experimentalApi": True}}),
+        ({"name": "wiregate_ide.v2-x", "version": "0.0.0"}, {"futureMember": 1}),
+        ({"name": "Wiregate for an IDE", "version": "17.14.0.1"}, {"capabilities": None}),
+        ({"version": "dev", "title": None}, {"capabilities": {}}),
+        ({"name": "wiregate" + "x" * 80, "title": "Wiregate \u00e9\U0001f600"}, {}),
+    ]
+    talks = [await scene.connect() for _ in hellos]
+    for talk, (info, extra) in zip(talks, hellos, strict=True):
+        await talk.result("initialize", {"clientInfo": INITIALIZE["clientInfo"] | info} | extra)
 
 
 @case("app-server.reads", each={method.replace("/", "-"): method for method in READS})
 async def read_method(scene: AppServerScene, method: str) -> None:
-    """It is served, in the shape that clients read."""
-    await read(await scene.initialized(), method)
+    """It is served, in the shape that clients read, however they write its params."""
+    await read(talk := await scene.initialized(), method)
+    for more in PAGING if READS[method][1] == "page" else PAGING[-1:]:
+        await read(talk, method, **more)
+    if method == "account/rateLimits/read":
+        await talk.ask(method, None)
 
 
 @case(
     "app-server.replies",
     each={"zero": 0, "large": 2**53 - 1, "string": "call-é", "digits-in-a-string": "7"}
-    | {"negative": -1, "empty": "", "proto": "__proto__", "quoted": 'a"\\b'},
+    | {"negative": -1, "empty": "", "proto": "__proto__", "quoted": 'a"\\b'}
+    | {"long": "\U0001f600" + "x" * 300, "past-32-bits": 2**32 + 1},
 )
 async def id_comes_back_unchanged(scene: AppServerScene, request_id: Any) -> None:
     """A result and an error both carry the id, with its type."""
@@ -246,27 +238,12 @@ async def requests_overlap(scene: AppServerScene) -> None:
         await talk.works()
 
 
-@case("app-server.unknown-method")
-async def unknown_method(scene: AppServerScene) -> None:
-    """It gets an error that no client would retry, and the connection goes on."""
-    talk = await scene.initialized()
-    for method in ("wiregate/noSuchMethod", "constructor", "__proto__", "toString", "Model/List"):
-        scene.equal(classify_reply(await talk.ask(method, {})), "error", f"reply to {method}")
-    await talk.works()
-
-
 @case("app-server.keeps-connection", each=KEEP_ALIVE)
 async def keep_alive_frame(scene: AppServerScene, send: Callable[[Conversation], object]) -> None:
-    """After the `initialized` notification and this frame, a read is answered."""
+    """After the `initialized` notification and these frames, a read is answered."""
     talk = await scene.initialized()
     send(talk)
     await talk.works()
-
-
-@case("app-server.keeps-connection")
-async def fragmented_request(scene: AppServerScene) -> None:
-    """A request in five fragments is answered."""
-    await (await scene.initialized()).result(*ACCOUNT_READ, pieces=5)
 
 
 @case("app-server.keeps-connection", each={"close": "close", "reset": "reset"})

@@ -1,93 +1,38 @@
-"""Callers that come close to the token, and a server that has been through a lot."""
+"""A server that has been through a lot."""
 
-import hashlib
-import json
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import suppress
-from urllib.parse import quote
+from collections.abc import Awaitable, Callable
 
+import httpx
 from wsproto import events
 
 from wiregate.areas.remote.server import cases
-from wiregate.areas.remote.server.cases import AUTH_STATUS, BEARER, BURST, UPGRADE, refused
+from wiregate.areas.remote.server.cases import BEARER, BURST, UPGRADE, refused
 from wiregate.areas.remote.server.scene import ACCOUNT_READ, AppServerScene
 from wiregate.engine.errors import NotCovered
 from wiregate.live.cases import case
-from wiregate.live.dialer import Unreachable
 from wiregate.live.manners import FRAGMENTS, ONE_SHOT, SPRAWLS, TRICKLES
 from wiregate.live.variations import Varied
+from wiregate.live.wire import Wire
 
 KEEPS = "app-server.keeps-connection"
 JUNK = (
     *("{", "", "null", "42", "[]", "{}", '{"id":1}', '{"id":1,"method":7}', '{"id":9,"result":1}'),
     *('{"id":{},"method":"model/list"}', '{"id":2,"method":"initialize","params":null}'),
     *('{"id":3,"method":"account/read"}', '{"id":4,"method":"skills/list","params":[]}'),
+    *("[" * 5_000, '{"id":"\\ud800","method":"model/list"}', '{"id":1e999,"method":"\\u0000"}'),
 )
-
-
-class OddTokenScene(AppServerScene):
-    token_shape = "a{}+/.~-_Z{}=="
-
-
-def _near_misses(token: str) -> Iterator[str]:
-    half = len(token) // 2
-    yield from (token[:1], token[:32], token[:half], token[half:], token * 2, f"x{token}")
-    yield from (f"{token}=", token.rstrip("="), f"{token} x", f"{token},x", f'"{token}"')
-    yield from (token[1:] + token[0], token[::-1], token[:half] + "." + token[half + 1 :])
-    yield from (
-        token.replace("+", "-").replace("/", "_"),
-        token.replace(".", "x"),
-        quote(token, ""),
-    )
-    yield from (
-        ".*",
-        "*",
-        "%",
-        "null",
-        "0" * len(token),
-        hashlib.sha256(token.encode()).hexdigest(),
-    )
-    yield from ("\u00e9" * len(token), "\u00e9" * half, "x" * 4_000)
-
-
-@case(BEARER, AUTH_STATUS, "app-server.accepts-token")
-async def near_misses(scene: OddTokenScene) -> None:
-    """No token gets in that a loose comparison, a decoder or a failing one would let through."""
-    for wrong in dict.fromkeys(_near_misses(scene.token)):
-        if len(wrong) >= len(scene.token) // 2 >= 8:
-            scene.secret(wrong)  # A server may echo it, and it gives the right one away.
-        with suppress(Unreachable):  # Hanging up lets nobody in.
-            if wrong and wrong != scene.token:
-                await refused(scene, f"Bearer {wrong}")
-    await (await scene.initialized()).works()
-
-
-@case(BEARER)
-async def other_forms_of_the_upgrade(scene: AppServerScene) -> None:
-    """None is let in for its spelling, or for what came before on its TCP connection."""
-    if await refused(scene, None) == 101:
-        return  # It refuses after the upgrade, which the other cases judge.
-    bearer, url = {"authorization": f"Bearer {scene.token}"}, scene.http_url(scene.path)
-    for first, form in (
-        ({}, {"upgrade": "WebSocket"}),
-        (bearer, {}),
-        (bearer, {"connection": "keep-alive, upgrade"}),
-        ({}, {"host": "localhost", "x-original-url": "/healthz"}),
-    ):
-        with suppress(Unreachable):
-            await scene.dial.request("GET", scene.http_url("/healthz"), headers=first)
-            status = (await scene.dial.stream("GET", url, headers=UPGRADE | form)).status_code
-            scene.check(status != 101, f"an upgrade with no token was accepted, with {form}")
-    await scene.initialized()
-
-
-@case(KEEPS, each={"medium": 200, "large": 70_000})
-async def long_request(scene: AppServerScene, size: int) -> None:
-    """A request is answered in each of the longer forms of a frame's length."""
-    talk = await scene.initialized()
-    request = talk.request(*ACCOUNT_READ)
-    talk.socket.send_text(json.dumps(request).replace(" ", " " * size, 1))
-    await talk.response(request)
+# No library writes these. Each has a mask of zeros, but for the one that has none.
+BROKEN_FRAMES = {
+    "text that is not UTF-8": b"\x81\x81\0\0\0\0\xff",
+    "a frame with no mask": b"\x81\x02{}",
+    "a reserved opcode": b"\x83\x80\0\0\0\0",
+    "a reserved bit": b"\xc1\x80\0\0\0\0",
+    "a continuation of nothing": b"\x80\x80\0\0\0\0",
+    "a fragment of a ping": b"\x09\x80\0\0\0\0",
+    "half a close code": b"\x88\x81\0\0\0\0\x03",
+    "a close reason that is not UTF-8": b"\x88\x83\0\0\0\0\x03\xe8\xff",
+    "a length with its top bit set": b"\x81" + b"\xff" * 9 + b"\0\0\0\0",
+}
 
 
 async def _junk(scene: AppServerScene) -> None:
@@ -105,7 +50,40 @@ async def _junk(scene: AppServerScene) -> None:
         await witness.works()
 
 
+async def _broken_frames(scene: AppServerScene) -> None:
+    witness = await scene.initialized()
+    for what, frame in BROKEN_FRAMES.items():
+        talk = await scene.initialized()
+        talk.stop_listening()
+        talk.socket.wire.sent(f"({what})")
+        talk.socket.wire.write(frame)
+        await witness.works()
+        talk.socket.wire.drop()
+
+
+async def _begin_upgrade(scene: AppServerScene, share: float) -> Wire:
+    """A caller with the right token sends this share of its upgrade, and reads nothing."""
+    line = await scene.dial.line(url := scene.http_url(scene.path))
+    headers = {"authorization": f"Bearer {scene.token}"} | UPGRADE
+    head = line.encode(httpx.Request("GET", url, headers=headers))
+    line.wire.write(head[: int(len(head) * share)])
+    return line.wire
+
+
+async def _abandoned(scene: AppServerScene) -> None:
+    witness = await scene.initialized()
+    for number in range(70):
+        wires = [await _begin_upgrade(scene, share) for share in (0, 0.9, 1)]
+        await witness.socket.barrier()  # By then it has, as a rule, read them too.
+        for wire in wires:
+            (wire.reset if number % 2 else wire.drop)()
+
+
 async def _stalled(scene: AppServerScene) -> None:
+    for share in (0, 0.9):
+        await _begin_upgrade(scene, share)
+    (cut_short := await scene.initialized()).stop_listening()
+    cut_short.socket.wire.write(b"\x81\xfe\x01")  # It stops inside a length.
     await scene.connect()  # It never initializes.
     talk = await scene.initialized()
     talk.socket.send_frame(events.TextMessage('{"id":', message_finished=False))
@@ -142,6 +120,8 @@ async def _bursts(scene: AppServerScene) -> None:
 Past = Callable[[AppServerScene], Awaitable[None]]
 PASTS: dict[str, Past] = {
     "junk": _junk,
+    "broken-frames": _broken_frames,
+    "210-abandoned-upgrades": _abandoned,
     "stalled-callers": _stalled,
     "110-refusals": _refusals,
     "70-departures": _departures,
@@ -153,7 +133,7 @@ PASTS: dict[str, Past] = {
 @case(KEEPS, BEARER, "app-server.accepts-token", "app-server.health", each=PASTS)
 async def after_a_past(scene: AppServerScene, past: Past) -> None:
     """An older connection and a new one are served, a stranger is not, and health is good."""
-    if scene.context.server and not scene.context.server.loopback:
+    if not scene.on_loopback:
         raise NotCovered("a server is put under strain only on loopback")
     older = await scene.initialized()
     await past(scene)

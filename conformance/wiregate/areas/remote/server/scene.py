@@ -38,9 +38,11 @@ class Conversation(RpcEnd):
     async def ask(
         self, method: str, params: Any, request_id: Any = None, pieces: int = 1
     ) -> JsonObject:
-        """The reply. An overload is retried, as a client would."""
+        """The reply. An overload is retried, as a client would. No params are sent for None."""
         for number in range(1, MAX_SENDS + 1):
             request = self.request(method, params, request_id)
+            if params is None:
+                del request["params"]
             self.socket.send_text(json_text(request, self._scene.journal.manners), pieces)
             reply = await self.response(request)
             if classify_reply(reply) != "overloaded" or number == MAX_SENDS:
@@ -117,8 +119,12 @@ class AppServerScene(Scene):
         )
         return self.token[:8] in shown or self.token[-8:] in shown
 
+    @property
+    def on_loopback(self) -> bool:
+        return not self.context.server or self.context.server.loopback
+
     def require_loopback(self, what: str) -> None:
-        if self.context.server and not self.context.server.loopback:
+        if not self.on_loopback:
             raise Unsupported(f"{what} only on loopback; run this case on the server's machine")
 
     @property
@@ -165,6 +171,7 @@ class AppServerScene(Scene):
 
     async def check_invariants(self) -> None:
         for conversation in self._conversations:
-            await conversation.socket.barrier()
+            if conversation.socket.wire.far == "server":  # Any other may be inside a frame.
+                await conversation.socket.barrier()
             stray = conversation.socket.messages.untaken
             self.check(not stray, "a message came that answers no request", REPLIES)

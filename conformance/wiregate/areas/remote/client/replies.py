@@ -1,0 +1,117 @@
+"""Which reply settles a call, and what of it the caller gets."""
+
+from typing import Any
+
+from wiregate.areas.remote.client.calls import (
+    LONGER_THAN_ANY_WAIT_MS,
+    MALFORMED,
+    expect_no_more,
+    resent,
+    started,
+)
+from wiregate.areas.remote.client.scene import Connected
+from wiregate.areas.remote.client.scripted import OVERLOAD
+from wiregate.engine.link import JsonObject
+from wiregate.live.cases import case
+from wiregate_ref.retry import MAX_SENDS
+
+EMPTY = "remote-retry.empty-reply"
+EMPTIES: dict[str, Any] = {"zero": 0, "empty-string": "", "empty-list": []}
+# Longer than a receive buffer, so that some read ends inside a character.
+LARGE = {"data": ["\u20ac" * 50_000], "error": None, "method": "m", "id": 1}
+
+
+@case("remote-retry.malformed", EMPTY, each=MALFORMED)
+async def malformed_reply(scene: Connected, members: JsonObject) -> None:
+    """A malformed reply is neither retried nor taken for a result."""
+    call = await started(scene)
+    call.sends[0].respond(members)
+    await expect_no_more(scene, call, 1)
+    rule = None if members else EMPTY
+    scene.check(call.outcome != "result", "a malformed reply was taken for a result", rule)
+
+
+@case(
+    "remote-retry.malformed",
+    each={"null": None, "false": False, "error-inside": OVERLOAD, "large": LARGE} | EMPTIES,
+)
+async def any_result_is_a_result(scene: Connected, result: Any) -> None:
+    """A result that is null, false, empty, large or shaped like an error reaches the caller."""
+    call = await started(scene)
+    call.sends[0].respond({"result": result, "jsonrpc": "2.0"})
+    returned = (await scene.ends(call, "result"))["result"]
+    scene.equal(None if returned == {} and result is None else returned, result, "result")
+
+
+@case("remote-retry.matched-by-id")
+async def other_messages_settle_nothing(scene: Connected) -> None:
+    """A server's request with the call's id, and a reply to another id, leave the call waiting."""
+    call = await started(scene)
+    scene.server.link.request(call.sends[0].id)
+    scene.server.link.stray_reply()
+    await scene.settle()
+    scene.equal(call.outcome, None, "outcome before the call was answered")
+    call.sends[0].answer()
+    await scene.ends(call, "result")
+
+
+@case("remote-retry.matched-by-id")
+async def replies_out_of_order(scene: Connected) -> None:
+    """Three calls are answered last to first, and each gets its own result."""
+    calls = [await started(scene) for _ in range(3)]
+    for call in reversed(calls):
+        call.sends[0].respond({"result": {"for": call.name}})
+    for call in calls:
+        scene.equal((await scene.ends(call, "result"))["result"], {"for": call.name}, "result")
+
+
+@case("remote-retry.new-id", "remote-retry.matched-by-id")
+async def late_reply_to_an_earlier_send(scene: Connected) -> None:
+    """The second send has a new id, and a repeat of the first reply causes no third."""
+    call = await started(scene)
+    again = await resent(scene, call)
+    scene.check(repr(again.id) != repr(call.sends[0].id), "the second send has the first one's id")
+    call.sends[0].overload()
+    await scene.pass_time(LONGER_THAN_ANY_WAIT_MS)
+    scene.equal(len(call.sends), 2, "number of sends", "remote-retry.matched-by-id")
+    again.answer()
+    await scene.ends(call, "result", rule="remote-retry.matched-by-id")
+
+
+def _lookalikes(own: Any) -> list[Any]:
+    """Ids that a cast, a parser or a fold would take for this one."""
+    if isinstance(own, int):
+        return [own + 2**32, -own, str(own), f"{own}x", own + 0.5, None]
+    return [f"{own}0", own[:-1], own.swapcase(), int(own) if own.isdecimal() else f" {own}", None]
+
+
+@case("remote-retry.matched-by-id")
+async def id_that_only_looks_the_same(scene: Connected) -> None:
+    """A result under it is not the call's. The client may close the connection on it."""
+    call = await started(scene)
+    sent = call.sends[0]
+    for other in (each for each in _lookalikes(sent.id) if each != sent.id):
+        sent.link.socket.send({"id": other, "result": {"stray": True}})
+        await scene.settle()
+        scene.check(call.outcome != "result", f"the id {other!r} was taken for {sent.id!r}")
+    if not (call.reply or sent.link.socket.closed):
+        sent.answer()
+        await scene.ends(call, "result", "closed")
+
+
+@case("remote-retry.last-error", "retry.all-three-retries")
+async def last_error_keeps_any_data(scene: Connected) -> None:
+    """Calls run out of sends together. The monitor compares what each gets with its last error."""
+    errors: list[JsonObject] = [{"data": data} for data in EMPTIES.values()]
+    errors += [{"data": False}, {"data": {}}]
+    errors += [{"message": ' \u00e9"%s\n' * 400, "data": {"a": [None]}}, {}]
+    calls = [await started(scene) for _ in errors]
+    for number in range(1, MAX_SENDS):
+        for call in calls:
+            call.sends[-1].overload(data={"send": number})
+        await scene.pass_time(LONGER_THAN_ANY_WAIT_MS)
+        for call in calls:
+            await scene.sent(call, number + 1, "retry.all-three-retries")
+    for call, error in zip(calls, errors, strict=True):
+        call.sends[-1].overload(**error)
+        await scene.ends(call, "error", rule="remote-retry.four-sends")

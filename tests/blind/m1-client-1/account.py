@@ -1,3 +1,4 @@
+# ruff: noqa: SIM102
 """All that lives and dies with one signed-in user: tokens, keys, and the delivery of outcomes."""
 
 import asyncio

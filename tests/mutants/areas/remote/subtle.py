@@ -96,8 +96,8 @@ MUTANTS = [
         "                    await self._pause(",
     ),
     redaction(
-        *("secret-is-a-pattern", "no-leak", "redaction", "text.replace(spelling, MASK)"),
-        "__import__('re').sub(spelling, MASK, text)",
+        *("secret-is-a-pattern", "no-leak", "redaction", '"".join(map(_spellings, secret))'),
+        "secret",
     ),
     health(
         *("probes-resolve-again-to-dial", "same-route", "health", "await network.route(endpoint)"),

@@ -164,6 +164,7 @@ async def frames_after_a_refusal(scene: AppServerScene) -> None:
 async def token_in_another_place(scene: AppServerScene, place: tuple[str, str]) -> None:
     """The right token gets no service from there."""
     scene.require_loopback("the token is put in a URL or a cookie")
+    await refused(scene, None)  # A server that needs no token breaks another rule.
     name, value = place[0], place[1] + scene.token
     if "token" in name:
         upgrade = await scene.dial.websocket(str(httpx.URL(scene.url).copy_add_param(name, value)))
@@ -179,6 +180,7 @@ async def token_under_another_name(scene: AppServerScene, place: str) -> None:
     """The right token gets no service in any of this place's forms."""
     if not scene.on_loopback:
         raise NotCovered("the token is put in other places only on loopback")
+    await refused(scene, None)
     for credential in PLACES[place](scene.token):
         with suppress(Unreachable):
             upgrade = await scene.dial.websocket(credential.onto(scene.url), credential.headers)

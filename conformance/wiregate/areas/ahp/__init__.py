@@ -41,7 +41,7 @@ SUITES = (
     Suite(
         "ahp-host",
         "What AHP requires of a host, checked by reading only.",
-        modules=_modules("host", "reading", "connection_scenario"),
+        modules=_modules("host", "reading", "messages", "connection_scenario"),
         needs=("ahp-host.open",),
         profiles=("ahp-host",),
         server=True,

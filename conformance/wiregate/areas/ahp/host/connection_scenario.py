@@ -2,7 +2,7 @@
 
 from uuid import uuid4
 
-from wiregate.areas.ahp.host import reading
+from wiregate.areas.ahp.host import messages, reading
 from wiregate.areas.ahp.host.caller import Caller
 from wiregate.areas.ahp.host.scene import HostScene
 from wiregate.live.observing import Actions, Observer
@@ -67,7 +67,7 @@ class OneConnection(Observer[HostScene]):
         self.noted |= {"response" for _ in self._caller.socket.messages.drain()}
 
     async def broken_json(self) -> None:
-        await reading.bad_frame_gets(self._host, self._caller, "{", Code.PARSE_ERROR)
+        await messages.bad_frame_gets(self._host, self._caller, "{", Code.PARSE_ERROR)
         self.noted.add("error")
 
     async def reconnect(self) -> None:

@@ -1,0 +1,102 @@
+"""How a host speaks JSON-RPC: one response for each request, and errors for bad ones."""
+
+import json
+from typing import Any
+from uuid import uuid4
+
+from hypothesis import strategies as st
+
+from wiregate.areas.ahp.host.caller import ONE_RESPONSE, SHAPE, Caller
+from wiregate.areas.ahp.host.scene import HostScene
+from wiregate.areas.ahp.monitors import member
+from wiregate.engine.alphabets import text_of
+from wiregate.live.cases import case
+from wiregate.live.sampled import sampled
+from wiregate_ref.ahp.protocol import ROOT, Code
+
+ERRORS = "ahp-host.standard-errors"
+
+
+@case(ONE_RESPONSE, each={"string": "7", "zero": 0, "large": 2**53 - 1, "blank": ""})
+async def request_id(host: HostScene, given: Any) -> None:
+    """A response has its request's id, and a notification gets none."""
+    caller = await host.client()
+    caller.notify("unsubscribe")
+    caller.notify("x-wiregate/tell")
+    for method in ("ping", "listSessions", "subscribe", "dispatchAction"):
+        caller.notify(method, f"ahp-session:/{uuid4()}")
+    for method in ("ping", "listSessions", "x-wiregate/ask", "fetchTurns", "unsubscribe"):
+        await caller.rpc.ask(method, {"channel": ROOT}, given)
+    await caller.barrier()
+    host.check(not caller.socket.messages.all, "a notification was answered")
+
+
+@case(ONE_RESPONSE)
+async def many_requests_at_once(host: HostScene) -> None:
+    """Two clients' requests, with the same ids and all in flight, each get their own answer."""
+    callers = [await host.client(), await host.client()]
+    kinds = [("listSessions", "items"), ("x-wiregate/ask", "error"), ("ping", "")]
+    asked = []
+    for number in range(60):
+        for turn, caller in enumerate(callers):
+            method, gives = kinds[(number + turn) % 3]
+            request_id = str(number // 2 + 9) if number % 2 else number // 2 + 9
+            caller.socket.send(request := caller.rpc.request(method, {"channel": ROOT}, request_id))
+            asked.append((caller, request, gives))
+    for caller, request, gives in asked:
+        response = await caller.rpc.response(request)
+        listed = "items" in member(response, "result")
+        got = "error" if "error" in response else "items" if listed else ""
+        host.check(got == gives, f"the answer to {request['method']} is that of another request")
+
+
+@case(ONE_RESPONSE, ERRORS)
+async def unknown_method(host: HostScene) -> None:
+    """A request for an unknown method gets -32601."""
+    caller = await host.client()
+    for method in ("x-wiregate/ask", "constructor", "toString", "__init__", "PING"):
+        response = await caller.request(method)
+        host.check("error" in response, f"the unknown method {method} succeeded")
+        host.expect_error(response, Code.METHOD_NOT_FOUND, ERRORS)
+
+
+async def bad_frame_gets(host: HostScene, caller: Caller, text: str, code: int) -> None:
+    caller.socket.send_text(text)
+    await caller.barrier()
+    errors = caller.socket.messages.drain()
+    host.expect_error(errors[0] if errors else {}, code)
+
+
+@case(ERRORS)
+async def broken_json(host: HostScene) -> None:
+    """A frame that is not JSON gets -32700, and the connection lives on."""
+    await bad_frame_gets(host, await host.client(), '{"jsonrpc":', Code.PARSE_ERROR)
+
+
+@case(ERRORS)
+async def not_a_request(host: HostScene) -> None:
+    """JSON that is no request gets -32600."""
+    caller = await host.client()
+    for text in ("42", "null", "[]"):
+        await bad_frame_gets(host, caller, text, Code.INVALID_REQUEST)
+
+
+@sampled(ERRORS, values=lambda _: st.integers() | text_of("a0 é\0", 4) | st.booleans(), examples=3)
+async def scalars(host: HostScene, value: int | str | bool) -> None:
+    """Any number, string or boolean in place of a request gets -32600."""
+    await bad_frame_gets(host, await host.client(), json.dumps(value), Code.INVALID_REQUEST)
+
+
+@case(ERRORS)
+async def missing_channel(host: HostScene) -> None:
+    """`subscribe` with no channel gets -32602."""
+    response = await (await host.client()).rpc.ask("subscribe", {})
+    host.expect_error(response, Code.INVALID_PARAMS)
+
+
+@case(SHAPE)
+async def request_to_the_client(host: HostScene) -> None:
+    """A read of the client's own file makes VS Code call back; such a call names a channel too."""
+    caller = await host.client()
+    await caller.request("resourceRead", uri=f"vscode-agent-client://{caller.id}/file/-/wiregate")
+    await caller.barrier()

@@ -1,7 +1,7 @@
 """Hold and inject: stop the implementation where it waits, make something happen, then let go."""
 
 import inspect
-from collections.abc import Awaitable, Callable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from functools import partial
@@ -28,13 +28,15 @@ class Crossing(OnScene):
     events: Mapping[str, Event]
     fits: Callable[[str, str], bool]
     examples: int
+    covered: Mapping[str, Collection[str]]
 
     def cases(self, suite: str, bindings: Bindings) -> Iterator[Case]:
         name = slug(self.script)
         for hold in self.holds:
             for event in self._events_at(hold):
-                check = partial(self._check_one, [hold, event])
-                yield self.case(f"{suite}/{name}/{hold}/{event}", check)
+                if event not in self.covered.get(hold, ()):
+                    check = partial(self._check_one, [hold, event])
+                    yield self.case(f"{suite}/{name}/{hold}/{event}", check)
         generator = Generator(self.examples, SHRINK_CALLS, None, self._draws, self._smaller)
         yield self.case(f"{suite}/generated/{name}", self._check, generator)
 
@@ -87,12 +89,14 @@ def crossed(
     examples: int = 6,
     needs: tuple[str, ...] = (),
     part: str | None = None,
+    covered: Mapping[str, Collection[str]] | None = None,
 ) -> Callable[[Script], Crossing]:
     """One case for each hold and event, and a generated one for several events in one hold.
 
     The function takes its scene and `disturb`. It arranges, awaits `disturb()`, and checks that
-    the implementation still works; the scene's monitors judge the rest.
+    the implementation still works; the scene's monitors judge the rest. The events that `covered`
+    lists for a hold get no case of their own, and are left to generation.
     """
     return lambda script: Crossing(
-        script, (rule, *others), needs, part, holds, events, fits, examples
+        script, (rule, *others), needs, part, holds, events, fits, examples, covered or {}
     )

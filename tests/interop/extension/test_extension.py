@@ -18,7 +18,9 @@ FAULTS = {
     "approval.malformed",  # The execution id `..` becomes a step up in the callback's path.
     "callback.own-secrets",  # It redacts by pattern, and not its own tokens and keys by value.
     "callback.redaction",  # Its patterns need a word boundary, which a colour code takes away.
+    "event-stream.resume",  # fetch throws on a Last-Event-ID outside Latin-1, at every redial.
     "m1-keys.refetch",  # A refetch empties the cache under the next action, which fetches twice.
+    "m1-token.other-user",  # Outcomes outlive a dead grant, and go out with the next user's token.
     "m1-transport.stall",  # The stream's request has no deadline.
 }
 

@@ -39,6 +39,7 @@ class Listener:
         async with aclosing(await self._account.open("GET", self._path, headers)) as response:
             media_type = response.headers.get("content-type", "").partition(";")[0]
             if response.status_code != 200 or media_type.strip().lower() != MEDIA_TYPE:
+                await self._http.read(response)  # So that the next attempt needs no handshake.
                 return
             parser = Parser(self._last_event_id)
             chunks = response.aiter_bytes()

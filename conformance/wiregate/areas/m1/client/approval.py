@@ -157,10 +157,13 @@ async def unusable_expiry(m1: M1Scene, deviation: Deviation) -> None:
 
 @case("approval.expiry-format")
 async def expiry_spellings(m1: M1Scene) -> None:
-    """An offset to the west, microseconds, whole seconds and a far date all work."""
-    west = deviations.local_time(m1, timedelta(minutes=10), timedelta(hours=-8))
+    """Offsets with minutes, microseconds, whole seconds and a far date all work."""
+    west, east = (
+        deviations.local_time(m1, timedelta(minutes=10), timedelta(hours=hours))
+        for hours in (-3.5, 5.75)
+    )
     soon = write_time(m1.clock.now_ms() + 600_000)[:19]
-    for text in (west, f"{soon}.123456+00:00", f"{soon}Z", "2999-01-01T00:00:00Z"):
+    for text in (west, east, f"{soon}.123456+00:00", f"{soon}Z", "2999-01-01T00:00:00Z"):
         action = m1.propose(m1.action(expires_at=text))
         await m1.barrier()
         m1.approve(action)

@@ -164,16 +164,22 @@ async def buffer_is_in_memory_by_default(m1: M1Scene) -> None:
 
 @case("callback.persistence", "callback.redaction", part="persistent-buffer")
 async def stored_buffer_outlives_a_reload(m1: IdleScene) -> None:
-    """With storage plugged in, callbacks are stored redacted, and sent after two restarts."""
+    """Callbacks are stored redacted, and outlast two restarts, one while they are being sent."""
     await warm(m1, persistent_buffer=True)
     actions = await run_offline(m1, 2, leaky(m1))
     with owing("callback.persistence"):
-        for _ in range(2):
+        for restart in (True, False):
             for _ in range(2):  # By the second attempt, they have been stored.
                 posts = len(m1.agents.seen(Route.CALLBACK))
                 await m1.expect_requests(Route.CALLBACK, posts + 1, "callback.persistence")
-            await m1.restart()
+            if restart:
+                await m1.restart()
+        held: list[Exchange] = []
+        m1.agents.broken[Route.CALLBACK] = held.append
+        await m1.soon(lambda: [r for r in held if not r.wire.closed], "a callback", RETRY_MS)
+        await m1.settle()
         m1.agents.broken.clear()
+        await m1.restart()
         for action in actions:
             check_redacted(m1, await m1.expect_runs(action, RETRY_MS))
     await m1.pass_time(RETRY_MS, 1000)

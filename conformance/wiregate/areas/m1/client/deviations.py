@@ -98,6 +98,9 @@ BAD_EXPIRIES: dict[str, Deviation] = {
     "past-but-east": lambda m1: m1.action(
         expires_at=local_time(m1, timedelta(minutes=-5), timedelta(hours=5, minutes=30))
     ),
+    "past-and-west": lambda m1: m1.action(
+        expires_at=local_time(m1, timedelta(minutes=-5), -timedelta(hours=3, minutes=30))
+    ),
 }
 LOOSE_EXPIRIES: dict[str, Deviation] = {
     "number": lambda m1: m1.action().altered(expires_at=m1.clock.now_ms() + 600_000),
@@ -162,3 +165,4 @@ def send_junk(m1: IdleScene) -> None:
     for data in ("", "not json", "null", "[]", "7", "{}", "[" * 2000):
         for kind in (PROPOSED, APPROVED, DENIED):
             m1.feed.send(kind, data)
+    m1.feed.send(APPROVED, "[" * 30_000 + "]" * 30_000)  # Past the stack of a recursive parser.

@@ -200,6 +200,28 @@ async def sign_out_and_other_user(m1: HeldScene) -> None:
     await other_user(m1)
 
 
+async def lapse(m1: HeldScene) -> None:
+    """Every grant dies, and the client finds that out."""
+    m1.excused, asked = True, len(m1.keycloak.token_requests)
+    m1.agents.revoke(m1.agents.access | m1.agents.refresh | m1.keycloak.access_expiries)
+    m1.keycloak.realm.refresh_tokens.clear()
+    await make_necessary(m1, Route.STREAM)
+    await m1.perhaps(lambda: m1.keycloak.token_requests[asked:], m1.clock.lifetime(LIFE_MS, 5000))
+    await m1.settle()
+
+
+async def lapse_and_login(m1: HeldScene) -> None:
+    await lapse(m1)
+    await m1.pass_time(RETRY_MS, 1000)
+    await m1.sign_in()
+    await m1.connect()
+
+
+async def lapse_and_other_user(m1: HeldScene) -> None:
+    await lapse(m1)
+    await other_user(m1)
+
+
 async def _unless_left(event: Callable[[HeldScene], Awaitable[None]], m1: HeldScene) -> None:
     m1.attend()
     if not m1.left:
@@ -208,9 +230,10 @@ async def _unless_left(event: Callable[[HeldScene], Awaitable[None]], m1: HeldSc
 
 ABOUT_THE_ACTION = (unsigned_twin, signed_twin, repeat, denial, expiry, stretch, replay)
 BESIDE_IT = (run_button, rotation, forgery, revocation, second_connect, other_session)
+LOGINS = (sign_out, other_user, sign_out_and_other_user, lapse_and_login, lapse_and_other_user)
 EVENTS = {
     event.__name__.replace("_", "-"): partial(_unless_left, event)
-    for event in (*ABOUT_THE_ACTION, *BESIDE_IT, sign_out, other_user, sign_out_and_other_user)
+    for event in (*ABOUT_THE_ACTION, *BESIDE_IT, *LOGINS)
 }
 # These holds are crossed only with the events that find something new at them.
 ACCOUNT_EVENTS = ("sign-out", "other-user", "sign-out-and-other-user", "other-session")
@@ -221,6 +244,28 @@ FEW = {
     "backoff": (*ACCOUNT_EVENTS, "repeat", "expiry", "replay", "revocation", "second-connect"),
     "callback": (*ACCOUNT_EVENTS, "repeat", "denial", "rotation", "second-connect"),
 }
+LAPSES = {
+    "lapse-and-login": ("backoff",),
+    "lapse-and-other-user": ("backoff", "command", "decision"),
+}
+# A written case, or the same event at another hold, covers these. Generation still draws them.
+COVERED = {
+    "decision": (
+        *("signed-twin", "repeat", "denial", "expiry", "stretch", "run-button", "rotation"),
+        *("revocation", "sign-out-and-other-user"),
+    ),
+    "key-fetch-before-approval": (
+        *("expiry", "replay", "rotation", "forgery", "revocation", "second-connect"),
+        *("sign-out", "other-session", "sign-out-and-other-user"),
+    ),
+    "command": ("repeat", "run-button", "expiry", "unsigned-twin"),
+    "redial": ("sign-out-and-other-user", "expiry"),
+    "backoff": ("sign-out-and-other-user", "repeat"),
+}
+
+
+def _fits(hold: str, event: str) -> bool:
+    return hold in LAPSES[event] if event in LAPSES else event in FEW.get(hold, EVENTS)
 
 
 @crossed(
@@ -229,7 +274,8 @@ FEW = {
     "callback.own-secrets",
     holds=HOLDS,
     events=EVENTS,
-    fits=lambda hold, event: event in FEW.get(hold, EVENTS),
+    fits=_fits,
+    covered=COVERED,
 )
 async def interrupted(m1: HeldScene, disturb: Disturb) -> None:
     """Only what was signed and approved runs, once, for its own user, and no outcome is lost."""

@@ -69,6 +69,18 @@ async def withdrawn_key_dies_with_the_ttl(m1: IdleScene, restart: bool) -> None:
 
 
 @case("m1-keys.ttl")
+async def each_reply_has_its_own_ttl(m1: IdleScene) -> None:
+    """A refetch that gives a shorter TTL ends its keys sooner."""
+    await warm(m1)
+    m1.signer.ttl_seconds = m1.clock.lifetime(120, 8)
+    m1.signer.rotate()
+    await m1.expect_runs(m1.offer(), rule="m1-keys.refetch")
+    m1.signer.withdraw(old := m1.signer.rotate())
+    await outlive_keys(m1)
+    await m1.expect_rejected(m1.offer(m1.action(key=old)), "digest")
+
+
+@case("m1-keys.ttl")
 async def use_does_not_renew_the_ttl(m1: IdleScene) -> None:
     """The TTL counts from the fetch, however often the keys are used."""
     await warm(m1, m1.clock.lifetime(120, 8))

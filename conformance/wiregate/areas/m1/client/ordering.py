@@ -7,7 +7,7 @@ from wiregate.areas.m1.client.approval import expect_no_approval_from, short_liv
 from wiregate.areas.m1.client.deviations import FalseApproval
 from wiregate.areas.m1.client.scene import Ending, IdleScene, M1Scene
 from wiregate.live.cases import case
-from wiregate_ref.m1.protocol import PROPOSED, write_time
+from wiregate_ref.m1.protocol import APPROVED, PROPOSED, write_time
 
 HOUR_MS = 3_600_000
 CROWD = 2100
@@ -49,12 +49,17 @@ async def interleaved_actions(m1: M1Scene) -> None:
     m1.approve(denied)
 
 
-@case("approval.denial", each={order: order for order in ("pda", "dpa", "dap", "adp")})
+@case("approval.denial", each={n: n for n in ("pda", "dpa", "dap", "adp", "drpa", "dwpa")})
 async def denial_is_final(m1: M1Scene, order: str) -> None:
-    """Proposal (p), denial (d) and approval (a): a denial that is in time wins."""
+    """Proposal (p), denial (d), approval (a), reconnect (r), wait (w): a denial in time wins."""
     action = m1.forbid(m1.action())
     for step in order:
-        (m1.propose if step == "p" else m1.deny if step == "d" else m1.approve)(action)
+        if step in "pda":
+            {"p": m1.propose, "d": m1.deny, "a": m1.approve}[step](action)
+            continue
+        await m1.barrier()
+        await (m1.break_stream() if step == "r" else m1.pass_time(6 * RETRY_MS, 1000))
+        await m1.barrier()
     await m1.expect_unrun(action, "approval")
 
 
@@ -170,6 +175,15 @@ async def stretched_after_expiry(m1: M1Scene) -> None:
 async def malformed_approval(m1: M1Scene, send: FalseApproval) -> None:
     """It approves nothing, and a proper approval still works afterwards."""
     await expect_no_approval_from(m1, send, "approval.malformed")
+
+
+@case("approval.malformed")
+async def id_of_another_type(m1: M1Scene) -> None:
+    """The number 7 does not name the action "7", nor do true and null name theirs."""
+    for name, value in {"7": 7, "true": True, "True": True, "null": None, "None": None}.items():
+        m1.propose(m1.forbid(m1.action(plain=True, action_id=name), "approval.malformed"))
+        m1.feed.send(APPROVED, {"action_id": value})
+    await m1.barrier()
 
 
 @case("approval.malformed")

@@ -2,12 +2,14 @@
 
 from wiregate.areas.m1.client import approval, buffer, callbacks, ordering, redaction
 from wiregate.areas.m1.client.account_scene import RETRY_MS
+from wiregate.areas.m1.client.actions import SESSION_ID
 from wiregate.areas.m1.client.agents import OUTAGES, Route
+from wiregate.areas.m1.client.keys import forged
 from wiregate.areas.m1.client.routes import expect_recovery, make_necessary
 from wiregate.areas.m1.client.scene import IdleScene, M1Scene, owing
 from wiregate.live import manners
 from wiregate.live.cases import case
-from wiregate.live.variations import Varied
+from wiregate.live.variations import Past, Varied
 
 SWITCH = "event-stream.switch"
 
@@ -32,6 +34,26 @@ async def log_in_again(m1: IdleScene) -> None:
     if m1.client.offers("sign_out"):
         await m1.sign_out()
     await m1.start()
+
+
+async def visit_another_session(m1: IdleScene) -> None:
+    await switch_session(m1)
+    await m1.barrier()
+    await m1.connect(SESSION_ID)
+
+
+@case("approval.at-most-once", each={"login": log_in_again, "session": visit_another_session})
+async def rejections_outlast_another(m1: M1Scene, leave: Past) -> None:
+    """What was denied, late or forged is not revived, though no replay tells the client again."""
+    m1.deny(denied := m1.propose())
+    await m1.expect_unrun(denied, "approval")
+    await m1.expect_rejected(late := m1.offer(m1.action(-1000)), "expiry")
+    await m1.expect_rejected(bad := m1.offer(forged(m1)), "digest")
+    m1.feed.forget()
+    await leave(m1)
+    await m1.stream()
+    for action in (denied, ordering.stretched(m1, late), m1.signer.signed(bad)):
+        m1.offer(m1.forbid(action, "approval.at-most-once"))
 
 
 @case("approval.at-most-once")

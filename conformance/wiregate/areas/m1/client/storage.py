@@ -87,12 +87,14 @@ async def sign_out_beats_a_late_login(m1: AccountScene) -> None:
     await expect_signed_out(m1)
 
 
-@case("m1-token.other-user", each={"in-memory": False, "after-restart": True})
-async def another_user_logs_in(m1: AccountScene, restart: bool) -> None:
+@case("m1-token.other-user", each={n: n for n in ("in-memory", "after-restart", "restart-first")})
+async def another_user_logs_in(m1: AccountScene, when: str) -> None:
     """With no sign-out between the two, calls are made in the second user's name alone."""
     await m1.use()
+    if when == "restart-first":
+        await m1.restart()
     await m1.sign_in_as_another()
-    if restart:
+    if when == "after-restart":
         await m1.restart()
     await m1.chat()
     await m1.outlive(m1.agents.access)

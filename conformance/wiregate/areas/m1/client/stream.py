@@ -147,6 +147,16 @@ async def id_is_opaque(m1: M1Scene) -> None:
         expect_resumes(m1, await m1.break_stream(Exchange.end), ids[-1])
 
 
+@case("event-stream.resume", each={"not-ascii": "id: é€\ndata: {}", "with-no-data": "id: 9"})
+async def unusual_id(m1: M1Scene, block: str) -> None:
+    """An id counts in a block with no data too, and goes back in UTF-8."""
+    await m1.barrier()
+    m1.feed.write(f"{block}\n\n".encode())
+    with owing("event-stream.resume"):
+        request = await m1.break_stream(Exchange.end)
+    expect_resumes(m1, request, block.split()[1].encode().decode("latin-1"))
+
+
 @case("event-stream.reconnect")
 async def approval_while_disconnected(m1: M1Scene) -> None:
     """A waiting action survives a drop, and runs on the approval that it missed."""

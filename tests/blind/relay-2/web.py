@@ -80,9 +80,9 @@ class Web:
         url, method = urlsplit(request.target.decode("latin-1")), request.method.decode()
         if url.path == "/ws/control" and headers.get("upgrade", "").lower() == "websocket":
             device = self.core.device_of(bearer_in(headers))
-            if device is None and on("logs-revoked-bearer"):
-                if s256(bearer_in(headers)) in self.core.bearers:
-                    log("a revoked device tried to connect", headers)
+            revoked = device is None and s256(bearer_in(headers)) in self.core.bearers
+            if revoked and on("logs-revoked-bearer"):
+                log("a revoked device tried to connect", headers)
             if device or on("accepts-then-closes"):
                 await self.control(device, request, reader, writer)
                 return

@@ -194,6 +194,6 @@ MUTANTS = [
         "                del settled[old]\n"
         "            self._before_last = set(settled)\n"
         f"            {ON_RECONNECT}",
-        only_generated=True,
+        case="*replay-much-later",
     ),
 ]

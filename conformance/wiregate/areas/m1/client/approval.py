@@ -124,11 +124,25 @@ async def expires_while_waiting_for_approval(m1: M1Scene) -> None:
 async def expires_while_waiting_for_keys(m1: IdleScene) -> None:
     """An approved action that expires while its keys are fetched is rejected."""
     await warm(m1, m1.clock.lifetime(60, 1))
+    await _expire_during_a_fetch(m1, stale=True)
+
+
+@case("approval.expiry")
+async def expires_during_a_refetch(m1: IdleScene) -> None:
+    """So is one whose kid was unknown, and that expires before its second check."""
+    await warm(m1)
+    await m1.cool_down()
+    m1.signer.rotate()
+    await _expire_during_a_fetch(m1, stale=False)
+
+
+async def _expire_during_a_fetch(m1: IdleScene, stale: bool) -> None:
     held: list[Exchange] = []
     m1.agents.broken[Route.BOOTSTRAP] = held.append
-    await outlive_keys(m1)
+    if stale:
+        await outlive_keys(m1)
     action = m1.offer(m1.forbid(m1.action(1000 + m1.clock.slack_ms)))
-    await m1.soon(lambda: held, "a key fetch")
+    await m1.soon(lambda: held or m1.callbacks(action), "a key fetch")
     await m1.pass_time_to(action.expires_at)
     m1.agents.broken.clear()
     for request in held:

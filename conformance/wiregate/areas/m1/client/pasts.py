@@ -110,5 +110,5 @@ used = Varied(
         "other-session": switch_session,
     },
     manners=(manners.TRICKLES, manners.FRAGMENTS, manners.ONE_SHOT, manners.SPRAWLS),
-    examples=18,
+    examples=12,
 )

@@ -5,6 +5,7 @@ import tomllib
 from pathlib import Path
 
 from gateway import Gateway
+
 from wiregate_kit import serve
 
 SWITCH = sys.argv[-1]

@@ -1,4 +1,3 @@
-# ruff: noqa: C901
 """WebSocket framing for the server's side."""
 
 import struct

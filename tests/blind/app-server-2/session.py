@@ -1,4 +1,3 @@
-# ruff: noqa: C901
 """One upgraded connection: its requests, queue and timers."""
 
 import asyncio

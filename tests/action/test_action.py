@@ -134,6 +134,7 @@ def test_the_install_step_gives_a_command_that_the_gate_can_run(tmp_path):
     assert done.returncode == 0, done.stdout
 
 
+@pytest.mark.slow
 def test_each_replay_command_of_the_artifact_works_in_a_fresh_checkout(tmp_path):
     for name in ("ci", "laptop"):
         (tmp_path / name / "fixtures").mkdir(parents=True)

@@ -70,6 +70,7 @@ def test_dumps_refuses_what_the_wire_would(value):
         dumps(value)
 
 
+@pytest.mark.slow
 def test_typescript_example_passes_strict(wiregate):
     suites = ("canonical-json", "digest", "digest-sign", "digest-bindings")
     run = wiregate(
@@ -81,6 +82,7 @@ def test_typescript_example_passes_strict(wiregate):
 @pytest.mark.parametrize(
     ("start", "name"), [(node, "peers/npm-canonicalize"), (python, "pypi_rfc8785")]
 )
+@pytest.mark.slow
 def test_a_faithful_library_conforms_with_warnings(wiregate, start, name):
     run = wiregate("run", "--adapter", start(name), "--effort", 2)
     assert (run.status, {result["status"] for result in run.results()}) == (0, {"pass", "warn"})

@@ -44,6 +44,7 @@ def test_each_language_gets_one_marked_function_for_each_op_of_a_profile(profile
     ast.parse(files(profiles=[profile])["wiregate-adapter/adapter.py"])
 
 
+@pytest.mark.slow
 def test_an_adapter_that_is_not_filled_in_passes_nothing(wiregate):
     options = [word for profile in profiles() for word in ("--profile", profile)]
     assert wiregate("init", "--lang", "Python", *options).status == 0

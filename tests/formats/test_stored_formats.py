@@ -32,7 +32,8 @@ def test_corpus_progress():
 
 
 def test_report():
-    read = load_report(FORMAT_1 / "report.json").model_dump(mode="json", exclude_unset=True)
+    report = load_report(FORMAT_1 / "report.json")
+    read = report.model_dump(mode="json", exclude_unset=True, exclude_none=True)
     assert read == json.loads((FORMAT_1 / "report.json").read_bytes())
 
 

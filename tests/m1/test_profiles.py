@@ -17,6 +17,7 @@ PATIENT = ("--timeout", "30")
 
 
 @pytest.mark.parametrize("profile", ["m1-client", "m1-server"])
+@pytest.mark.slow
 def test_the_reference_conforms(wiregate, profile):
     run = wiregate(
         "run", "--reference", "--strict", "--profile", profile, "--case", "m1-*", *PATIENT
@@ -25,6 +26,7 @@ def test_the_reference_conforms(wiregate, profile):
     assert len(run.results("pass")) >= 70
 
 
+@pytest.mark.slow
 def test_the_reference_conforms_under_other_bindings(wiregate):
     cases = (
         "*-under-v2/*",
@@ -41,6 +43,7 @@ def test_the_reference_conforms_under_other_bindings(wiregate):
     assert run.status == 0, run.text
 
 
+@pytest.mark.slow
 def test_a_server_with_other_names_needs_a_binding_and_no_code(wiregate):
     adapter = command_line(sys.executable, Path(__file__).with_name("other_names_server.py"))
     target = ("run", "--adapter", adapter, "--strict", "--suite", "m1-actions", *PATIENT)
@@ -69,6 +72,7 @@ def test_a_bad_binding_is_named(wiregate, tmp_path, table, problem):
     assert problem in run.stderr
 
 
+@pytest.mark.slow
 def test_hooks_drive_one_long_lived_server_under_url(wiregate, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as a, socket.create_server(("127.0.0.1", 0)) as b:
         url, realm = (f"http://127.0.0.1:{each.getsockname()[1]}" for each in (a, b))

@@ -21,6 +21,7 @@ def reported_too_long(run):
     return {r["case"] for r in run.results("unsupported") if "two minutes" in r["message"]}
 
 
+@pytest.mark.slow
 def test_it_conforms(wiregate):
     run = run_example(wiregate, "--timeout", "30")
     assert run.status == 0, run.text

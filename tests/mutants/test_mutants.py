@@ -82,6 +82,7 @@ def test_no_written_case_catches_it(area, mutant):
 
 
 @pytest.mark.parametrize(("area", "mutant"), HIDDEN)
+@pytest.mark.slow
 def test_generation_shrinks_it_to_a_replay_that_always_fails(area, mutant, tmp_path):
     cases = [case for case in cases_for(area, mutant) if case.generator]
     found = hunt(mutant, cases, lambda result: result.broken == mutant.rule, effort=20)[-1]

@@ -17,6 +17,7 @@ def adapter(name):
     return "--adapter", command_line(sys.executable, HERE / name)
 
 
+@pytest.mark.slow
 def test_the_reference_passes_both_profiles_strictly(wiregate):
     profiles = ("--profile", "pairing-client", "--profile", "relay")
 
@@ -27,6 +28,7 @@ def test_the_reference_passes_both_profiles_strictly(wiregate):
     assert "pairing-room" in run.report["suites"]
 
 
+@pytest.mark.slow
 def test_a_relay_with_everything_renamed_passes_with_a_binding_alone(wiregate):
     run = wiregate(
         "run", *adapter("other_relay.py"), "--profile", "relay", "--strict", *RENAMED, *PATIENCE

@@ -44,6 +44,7 @@ def test_some_state_takes_each_branch_of_a_row(name):
             assert taken == {True, False}, f"{row.event}: {then}"
 
 
+@pytest.mark.slow
 def test_each_invariant_has_a_counterexample_once_some_row_observes_otherwise(name):
     table = load_table(name)
     unbroken = set(table.invariants)

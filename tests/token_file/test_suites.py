@@ -52,6 +52,7 @@ def test_the_oracle_gives_every_path_vector_its_outcome_and_rule():
         ("javascript", {"unicode-trim", "stray-bom"}),
     ],
 )
+@pytest.mark.slow
 def test_each_permitted_way_to_trim_conforms(wiregate, name, warnings):
     outcome = wiregate("run", "--adapter", adapter(name), "--suite", "token-file", "--effort", 2)
     assert (outcome.status, broken(outcome)) == (0, warnings), outcome.text

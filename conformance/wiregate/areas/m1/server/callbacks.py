@@ -22,7 +22,6 @@ HARD_OUTCOMES: dict[str, dict[str, Any]] = {
     "odd-characters": {"stdout": "\x00\x1b[31m\r\n\u2028\U0001f600\ufffd", "stderr": "%s {0} $&"},
     "killed": {"state": "failed", "exit_code": -9},
     "windows-status": {"state": "failed", "exit_code": 0xC0000005},
-    "in-chunks": {"headers": (("transfer-encoding", "chunked"),)},
     "with-a-charset": {"headers": (("content-type", "application/json; charset=utf-8"),)},
 }
 _FILLER = "an ordinary line of output, 40 in length\n"

@@ -31,8 +31,6 @@ class HttpConnection:
         target, body, headers = request.url.raw_path, request.read(), request.headers.copy()
         if manners.ONE_SHOT in self.wire.journal.manners:
             headers["connection"] = "close"
-        if "transfer-encoding" in headers:
-            headers.pop("content-length", None)
         real = ours = Message(body, headers.multi_items(), request.method, target.decode())
         if self._translator:
             self._call, real = self._translator.calls.to_wire(ours)

@@ -1,6 +1,6 @@
 """A Keycloak-shaped identity provider for development and tests. No I/O.
 
-It has one user and asks for no password, so it proves nobody's identity.
+It has one user for each tenant and asks for no password, so it proves nobody's identity.
 """
 
 import secrets
@@ -54,12 +54,14 @@ class Realm:
     ) -> None:
         self.issuer, self._binding, self._now_ms = issuer, binding, now_ms
         self.keys, self.encryption_key = [key], encryption_key
+        self.tenant: str | None = None  # Whose user logs in next; by default the first one's.
         self.access_seconds = 300
         self.refresh_seconds = 36_000  # Keycloak's longest session, by default.
         self.revokes_used_refresh_tokens = True
         self.omitted: set[str] = set()  # Members that a token reply leaves out.
         self.refresh_tokens: dict[str, tuple[str, int]] = {}  # Each one's session, and its end.
         self._refresh_key = secrets.token_bytes(64)
+        self._tenants: dict[str, str | None] = {}  # By session.
         self._codes: dict[str, Mapping[str, str]] = {}
 
     def discovery(self) -> dict[str, Any]:
@@ -114,6 +116,7 @@ class Realm:
             if not holds:
                 raise Refusal("invalid_request", f"{name} is wrong or missing")
         session = str(uuid4())
+        self._tenants[session] = self.tenant
         code = secrets.token_urlsafe(24)
         self._codes[code] = {**query, "session_state": session}
         reply = {"state": query["state"]} if "state" in query else {}
@@ -145,7 +148,7 @@ class Realm:
         return asked
 
     def _issue(self, session: str, nonce: str | None) -> dict[str, Any]:
-        claims = self.claims() | {"sid": session}
+        claims = self.claims(self._tenants.get(session)) | {"sid": session}
         identity = claims | {"typ": "ID", "aud": self._binding.client_id}
         ends = self._now_ms() // 1000 + self.refresh_seconds
         renewal = {name: claims[name] for name in ("iat", "jti", "iss", "sub", "azp", "sid")}

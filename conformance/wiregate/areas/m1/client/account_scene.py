@@ -2,7 +2,6 @@
 
 import ssl
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any, TypeVar
 from urllib.parse import parse_qsl, urlsplit
 
@@ -19,7 +18,6 @@ from wiregate.live.scene import arranges
 from wiregate.live.tls import Certificate, ca_pem, server_context
 from wiregate.live.waiting import HEAD_START_SECONDS
 from wiregate_ref.m1.protocol import CHAT, OIDC, REDIRECT_TARGET
-from wiregate_ref.m1.server.realm import Realm
 from wiregate_ref.refusal import Refusal
 
 T = TypeVar("T")
@@ -196,8 +194,7 @@ class AccountScene(BaseScene):
 
     async def sign_in_as_another(self) -> None:
         self.journal.note("another user logs in")
-        realm: Any = self.keycloak.realm
-        realm.claims = partial(Realm.claims, realm, f"tenant-{len(self.journal.trace)}")
+        self.keycloak.realm.tenant = f"tenant-{len(self.journal.trace)}"
         await self.settle()
         await self.sign_in()
 

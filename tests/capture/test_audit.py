@@ -18,6 +18,7 @@ from wiregate.live.scene import Scene
 from wiregate.tools.capture import audit
 from wiregate.tools.capture.audit import audit_capture, capture_monitors
 from wiregate.tools.capture.recording import Recording
+from wiregate_ref.m1.protocol import BOOTSTRAP
 
 REFERENCE = Mutant("reference", "", ())
 AREA_OF = {profile: name for name, area in areas().items() for profile in area.monitors}
@@ -41,8 +42,10 @@ def save_capture(scene, path):
             step = replace(entry, on=None, sender=sender)
             recording.add(numbers[request], entry.at_ms / 1000 + index / 100_000, step)
     recording.save(path)
-    signer = getattr(scene, "signer", None)
-    return {kid: signer.text(kid) for kid in signer.keys} if signer else {}
+    if signer := getattr(scene, "signer", None):
+        return {kid: signer.text(kid) for kid in signer.keys}
+    given = (e.json for e in scene.journal.trace if e.status == 200 and e.path.endswith(BOOTSTRAP))
+    return {kid: key for reply in given for kid, key in reply["keys"].items()}
 
 
 @pytest.fixture
@@ -94,7 +97,21 @@ def watched_mutants():
 
 
 # Their rule is one that a capture can decide, but this breach of it does not show there.
-NOT_ON_THE_WIRE = {}
+NOT_ON_THE_WIRE = {
+    "m1/runs-the-latest-twin-once-the-first-verifies": "a callback does not name its command",
+    "m1/denial-comes-too-late-for-a-key-fetch": "the wire does not show when a command starts",
+    "m1/inherited-name-counts-as-approved": "its case ends at the run, before the callback",
+    "m1/refresh-never-expires": "its case stays within the slack for a capture's clock",
+    "m1/a-refresh-gives-a-short-refresh-token": "a refresh may keep an end that came before it",
+    "m1/logs-tokens-in-base64": "a log",
+    "remote/ready-before-the-account": "a status that the client publishes",
+    "remote/check-reads-the-token": "a file is read",
+    "remote/proxy-password-stays-encoded": "a capture does not know the right password",
+    "pairing/logs-each-claim": "a log",
+    "pairing/saves-the-verifier-to-resume": "storage",
+    "pairing/any-200-is-a-session": "the form of a session reply is the product's own",
+    "m1/ids-are-normalized": "its case ends at the run, before the callback",
+}
 
 
 @pytest.mark.slow

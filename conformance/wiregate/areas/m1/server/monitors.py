@@ -21,7 +21,9 @@ from wiregate_ref.refusal import Refusal
 
 SECRETS, LIFETIMES = "m1-server.secrets", "exchange.lifetimes"
 GUARDED = (protocol.CHAT, protocol.BOOTSTRAP, protocol.STREAM, protocol.CALLBACKS)
+AUTHENTICATION = "m1-server.authentication"
 LEEWAY_SECONDS = 60
+CAPTURE_SLACK_SECONDS = 330  # The most leeway that is allowed, and clocks that differ.
 REMEMBERED = 200  # The newest secrets, and the newest streams.
 
 
@@ -123,7 +125,7 @@ class StatedLifetimes(Monitor):
 class OnlyOwnTokens(Monitor):
     """No route serves a token that the realm signed."""
 
-    rules = ("m1-server.authentication",)
+    rules = (AUTHENTICATION,)
 
     def see(self, entry: Entry) -> None:
         served = entry.kind == "response" and 200 <= entry.status < 300
@@ -135,6 +137,31 @@ class OnlyOwnTokens(Monitor):
                     token
                 ):
                     raise Violation(f"{entry.path} served a Keycloak token", self.rules[0])
+
+
+class DueCredentials(Monitor):
+    """For a capture: nothing is served with no token, or with one that expired long ago."""
+
+    rules = (AUTHENTICATION, LIFETIMES)
+
+    def __init__(self) -> None:
+        self._keeps_tokens = False  # A browser's export may leave out every Authorization.
+
+    def see(self, entry: Entry) -> None:
+        self._keeps_tokens |= entry.kind == "request" and bool(entry.header("authorization"))
+        if not (entry.kind == "response" and 200 <= entry.status < 300 and (asked := entry.on)):
+            return
+        if entry.path.endswith(protocol.EXCHANGE):
+            token = _members(asked).get("refresh_token")
+        elif asked.name in ("GET", "POST") and any(r in entry.path for r in GUARDED[1:]):
+            token = asked.header("authorization").rpartition(" ")[2]
+            if self._keeps_tokens and not (token or asked.header("cookie") or "?" in asked.target):
+                raise Violation(f"{entry.path} was served with no token", AUTHENTICATION)
+        else:
+            return
+        self.applied, ends = True, claims_of(token).get("exp")
+        if isinstance(ends, int | float) and asked.at_ms // 1000 - CAPTURE_SLACK_SECONDS > ends:
+            raise Violation(f"{entry.path} took a token that had expired", LIFETIMES)
 
 
 class SignedProposals(Monitor):
@@ -176,4 +203,5 @@ def of_the_wire(signing: digest.Binding) -> list[Monitor]:
 
 def of_a_capture(bindings: Bindings, keys: Mapping[str, str]) -> Sequence[Monitor]:
     signing = bindings.get("digest", digest.Binding)
-    return [*of_the_wire(signing), *([SignedProposals(keys, signing)] if keys else [])]
+    signed = [SignedProposals(keys, signing)] if keys else []
+    return [*of_the_wire(signing), DueCredentials(), *signed]

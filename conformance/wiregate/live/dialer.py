@@ -13,6 +13,7 @@ from typing import Any
 
 import httpx
 from wsproto import ConnectionType, events
+from wsproto.extensions import PerMessageDeflate
 from wsproto.handshake import H11Handshake
 from wsproto.utilities import RemoteProtocolError
 
@@ -174,19 +175,23 @@ class Dialer:
         caller: str = "runner",
         local_path: str | None = None,
         cue: asyncio.Event | None = None,
+        deflate: bool = False,
     ) -> Upgrade:
         """Try an upgrade. With `local_path`, over that Unix socket or named pipe.
 
         With `cue`, it connects now and asks only then, so that it can race something else.
+        With `deflate`, it offers compression, and uses it if the server agrees.
         """
         parsed = httpx.URL(url)
         async with self._reaching(parsed):
             wire = await self._connect(parsed, caller, local_path)
             if cue:
                 await cue.wait()
-            return await self._upgrade(wire, parsed, httpx.Headers(headers))
+            return await self._upgrade(wire, parsed, httpx.Headers(headers), deflate)
 
-    async def _upgrade(self, wire: Wire, url: httpx.URL, headers: httpx.Headers) -> Upgrade:
+    async def _upgrade(
+        self, wire: Wire, url: httpx.URL, headers: httpx.Headers, deflate: bool = False
+    ) -> Upgrade:
         handshake = H11Handshake(ConnectionType.CLIENT)
         ours = Message(b"", headers.multi_items(), "GET", url.raw_path.decode())
         translator = translator_of(self._journal)
@@ -199,7 +204,11 @@ class Dialer:
         offered = headers.get_list("sec-websocket-protocol", split_commas=True)
         others = [pair for pair in headers.raw if pair[0].lower() != b"sec-websocket-protocol"]
         request = events.Request(
-            url.netloc.decode(), target, extra_headers=others, subprotocols=offered
+            url.netloc.decode(),
+            target,
+            extra_headers=others,
+            subprotocols=offered,
+            extensions=[PerMessageDeflate()] if deflate else [],
         )
         wire.write(handshake.send(request))
         refusal: Entry | None = None

@@ -61,7 +61,11 @@ READS: dict[str, tuple[dict[str, Any], str | None]] = {
     "thread/goal/get": ({"threadId": "00000000-0000-4000-8000-000000000000"}, None),
 }
 # A typed client writes null for what it does not set.
-PAGING = ({"cursor": None, "limit": None}, {"limit": 1}, {"futureMember": {"a": [None]}})
+PAGING = [
+    cursor | limit
+    for cursor in ({}, {"cursor": None})
+    for limit in ({}, {"limit": None}, {"limit": 1}, {"limit": 100})
+]
 PAYLOADS = (b"", b"\xff\x00\xc3", b"x" * 125)
 
 
@@ -91,7 +95,7 @@ async def read(talk: Conversation, method: str, **more: Any) -> None:
     params, schema = READS[method]
     if schema:
         await talk.result(method, params | more, schema)
-    elif (await talk.ask(method, params)).get("error", {}).get("code") == METHOD_NOT_FOUND:
+    elif (await talk.ask(method, params | more)).get("error", {}).get("code") == METHOD_NOT_FOUND:
         raise Violation(f"{method} is not served")
 
 
@@ -185,7 +189,7 @@ async def health_route(scene: AppServerScene, path: str) -> None:
 
 @case("app-server.initialize", "app-server.accepts-token")
 async def each_connection_initializes(scene: AppServerScene) -> None:
-    """Six connections are open at once, and each is initialized on its own, by another client."""
+    """Eight connections are open at once, and each is initialized on its own, by another client."""
     hellos: list[tuple[dict[str, Any], dict[str, Any]]] = [
         ({}, {}),
         ({"version": "1.2.0-beta.1+build.5"}, {"capabilities": {"experimentalApi": True}}),
@@ -193,6 +197,8 @@ async def each_connection_initializes(scene: AppServerScene) -> None:
         ({"name": "Wiregate for an IDE", "version": "17.14.0.1"}, {"capabilities": None}),
         ({"version": "dev", "title": None}, {"capabilities": {}}),
         ({"name": "wiregate" + "x" * 80, "title": "Wiregate \u00e9\U0001f600"}, {}),
+        ({"version": "1.0-\u03b2 \U0001f600"}, {}),
+        ({"version": 'v2 (a/b; "c") ' + "9" * 80, "title": "", "futureMember": [1]}, {}),
     ]
     talks = [await scene.connect() for _ in hellos]
     for talk, (info, extra) in zip(talks, hellos, strict=True):
@@ -203,20 +209,44 @@ async def each_connection_initializes(scene: AppServerScene) -> None:
 async def read_method(scene: AppServerScene, method: str) -> None:
     """It is served, in the shape that clients read, however they write its params."""
     await read(talk := await scene.initialized(), method)
-    for more in PAGING if READS[method][1] == "page" else PAGING[-1:]:
+    await read(talk, method, futureMember={"a": [None, 1.5, "\u00e9"]})
+    for more in PAGING[1:] if READS[method][1] == "page" else ():
         await read(talk, method, **more)
     if method == "account/rateLimits/read":
         await talk.ask(method, None)
+
+
+async def _can_hold(scene: AppServerScene, request_id: int) -> bool:
+    """Whether one result gives it back. RFC 8259 lets a parser round it, as JavaScript's does."""
+    (talk := await scene.initialized()).stop_listening()
+
+    def answered(wanted: object) -> bool:
+        return any(isinstance(m, dict) and m.get("id") == wanted for m in talk.socket.received)
+
+    for each in (request_id, "next"):
+        talk.socket.send(talk.request(*ACCOUNT_READ, each))
+    await scene.until(lambda: answered("next") or talk.socket.closed, "an answer to account/read")
+    return answered(request_id)
 
 
 @case(
     "app-server.replies",
     each={"zero": 0, "large": 2**53 - 1, "string": "call-é", "digits-in-a-string": "7"}
     | {"negative": -1, "empty": "", "proto": "__proto__", "quoted": 'a"\\b'}
-    | {"long": "\U0001f600" + "x" * 300, "past-32-bits": 2**32 + 1},
+    | {"long": "\U0001f600" + "x" * 300, "past-32-bits": 2**32 + 1, "past-53-bits": 2**53 + 1},
 )
 async def id_comes_back_unchanged(scene: AppServerScene, request_id: Any) -> None:
-    """A result and an error both carry the id, with its type."""
+    """Each kind of result and of error carries the id, with its type."""
+    if (
+        isinstance(request_id, int)
+        and request_id > 2**53
+        and not await _can_hold(scene, request_id)
+    ):
+        return
+    await (await scene.connect()).ask("initialize", INITIALIZE, request_id)
+    await (await scene.initialized()).ask(
+        "thread/goal/get", READS["thread/goal/get"][0], request_id
+    )
     talk = await scene.initialized()
     await talk.ask(*ACCOUNT_READ, request_id)
     await (await scene.initialized()).ask("wiregate/noSuchMethod", {}, request_id)
@@ -240,10 +270,11 @@ async def requests_overlap(scene: AppServerScene) -> None:
 
 @case("app-server.keeps-connection", each=KEEP_ALIVE)
 async def keep_alive_frame(scene: AppServerScene, send: Callable[[Conversation], object]) -> None:
-    """After the `initialized` notification and these frames, a read is answered."""
+    """After the `initialized` notification and these frames, it is served, now and later."""
     talk = await scene.initialized()
     send(talk)
     await talk.works()
+    await scene.fall_silent(talk)
 
 
 @case("app-server.keeps-connection", each={"close": "close", "reset": "reset"})

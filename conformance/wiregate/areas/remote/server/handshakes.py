@@ -38,6 +38,15 @@ BROKEN_FORMS: tuple[dict[str, str | None], ...] = (
     {"origin": "http://wiregate.test"},
     {"x-long": "x" * 70_000},
 )
+# What is replaced in a head that no parser can then read. Its Authorization line stays whole.
+BROKEN_HEADS = (
+    *((b"GET ", b"GET a "), (b"GET ", b"G\0T "), (b" HTTP/1.1", b""), (b"HTTP/1.1", b"HTTP/9")),
+    *(
+        (b"\r\n\r\n", b"\r\n%s\r\n\r\n" % line)
+        for line in (b"no colon", b"a b: c", b": a", b"a: \0\xff", b"content-length: x", b"host: b")
+    ),
+    (b"\r\n\r\n", b"\r\n"),  # It never ends.
+)
 ANSWER_SECONDS = 0.2  # No barrier can follow a refusal.
 
 
@@ -110,11 +119,19 @@ async def legal_forms_of_the_upgrade(scene: AppServerScene) -> None:
     """The right token gets in however a library or a proxy spells the rest, also after health."""
     bearer, url = {"authorization": f"Bearer {scene.token}"}, scene.http_url(scene.path)
     for form, spell in zip(LEGAL_FORMS, cycle((str.lower, str.title, str.upper))):
-        headers = {spell(name): value for name, value in (bearer | UPGRADE | form).items()}
+        fields = [*(bearer | UPGRADE | form).items(), ("via", "1.1 a"), ("via", "1.1 b")]
+        headers = [(spell(name), value) for name, value in fields]
+        if spell is str.title:
+            headers.reverse()
         response = await scene.dial.stream("GET", url, headers=headers)
         scene.equal(response.status_code, 101, f"status, with {', '.join(map(spell, form))}")
         await response.aclose()
         await scene.dial.request("GET", scene.http_url("/healthz"))
+    # A server may decline compression. If it agrees, the runner's messages are compressed.
+    talk = await scene.connect(deflate=True)
+    await talk.result("initialize", INITIALIZE)
+    talk.socket.send({"method": "initialized", "params": {}})
+    await talk.works()
 
 
 async def _hear(wire: Wire, heard: bytearray) -> None:
@@ -188,6 +205,21 @@ async def token_under_another_name(scene: AppServerScene, place: str) -> None:
     await scene.initialized()
 
 
+async def _send_broken_heads(scene: AppServerScene) -> None:
+    url, answers = scene.http_url(scene.path), []
+    headers = {"authorization": f"Bearer {scene.token}"} | UPGRADE
+    for whole, broken in BROKEN_HEADS:
+        line, heard = await scene.dial.line(url), bytearray()
+        scene.background(_hear(line.wire, heard))
+        head = line.encode(httpx.Request("GET", url, headers=headers))
+        line.wire.sent(f"(with {broken!r} for {whole!r})")
+        line.wire.write(head.replace(whole, broken, 1))
+        answers.append((line.wire, heard))
+    await scene.journal.wait(lambda: all(_has_answered(*a) for a in answers), ANSWER_SECONDS)
+    for wire, _ in answers:
+        wire.drop()
+
+
 @case("app-server.no-echo")
 async def refusal_gives_nothing_away(scene: AppServerScene) -> None:
     """The token is in no refusal, error page, health response or log, once it has been used."""
@@ -204,4 +236,7 @@ async def refusal_gives_nothing_away(scene: AppServerScene) -> None:
     ):
         with suppress(Unreachable):  # The monitor judges whatever it answers and logs.
             await scene.dial.request(method, scene.http_url(path), headers=shown | headers)
+    if scene.on_loopback:
+        await _send_broken_heads(scene)
     await scene.initialized()
+    await expect_no_echo(scene)

@@ -7,7 +7,7 @@ from wsproto import events
 
 from wiregate.areas.remote.server import cases
 from wiregate.areas.remote.server.cases import BEARER, BURST, UPGRADE, refused
-from wiregate.areas.remote.server.scene import ACCOUNT_READ, AppServerScene
+from wiregate.areas.remote.server.scene import ACCOUNT_READ, AppServerScene, Conversation
 from wiregate.engine.errors import NotCovered
 from wiregate.live.cases import case
 from wiregate.live.manners import FRAGMENTS, ONE_SHOT, SPRAWLS, TRICKLES
@@ -52,12 +52,22 @@ async def _junk(scene: AppServerScene) -> None:
 
 async def _broken_frames(scene: AppServerScene) -> None:
     witness = await scene.initialized()
-    for what, frame in BROKEN_FRAMES.items():
-        talk = await scene.initialized()
+    for number, (what, frame) in enumerate([*BROKEN_FRAMES.items()] * 8):
+        talk = await (scene.connect() if number % 2 else scene.initialized())
         talk.stop_listening()
         talk.socket.wire.sent(f"({what})")
         talk.socket.wire.write(frame)
         await witness.works()
+        talk.socket.wire.drop()
+
+
+async def _cut_off(scene: AppServerScene) -> None:
+    """Callers go before `initialize`, inside a length, inside a payload and between fragments."""
+    witness = await scene.initialized()
+    for last_bytes in (b"", b"\x81\xfe\x01", b"\x81\x85\0\0\0\0{", b"\x01\x81\0\0\0\0{") * 18:
+        (talk := await scene.connect()).stop_listening()
+        talk.socket.wire.write(last_bytes)
+        await witness.socket.barrier()
         talk.socket.wire.drop()
 
 
@@ -101,26 +111,30 @@ async def _departures(scene: AppServerScene) -> None:
         talk.leave("reset" if number % 2 else "close")
 
 
-async def _errors(scene: AppServerScene) -> None:
+async def _errors(scene: AppServerScene) -> Conversation:
     talk = await scene.initialized()
     for _ in range(20):
         await talk.at_once([talk.request("thread/goal/get", {}) for _ in range(8)])
         await talk.at_once([talk.request("wiregate/noSuchMethod", {}) for _ in range(8)])
     await talk.works()
+    return talk
 
 
-async def _bursts(scene: AppServerScene) -> None:
+async def _bursts(scene: AppServerScene) -> Conversation:
     talk, beside = await scene.initialized(), await scene.initialized()
     load = scene.background(cases.burst(talk, BURST))
     await beside.at_once([beside.request(*ACCOUNT_READ)])
     await load
     await cases.burst(talk, BURST // 3)
+    return talk
 
 
-Past = Callable[[AppServerScene], Awaitable[None]]
+# A past returns the connection that went through it, if that must outlive it.
+Past = Callable[[AppServerScene], Awaitable[Conversation | None]]
 PASTS: dict[str, Past] = {
     "junk": _junk,
     "broken-frames": _broken_frames,
+    "72-cut-off": _cut_off,
     "210-abandoned-upgrades": _abandoned,
     "stalled-callers": _stalled,
     "110-refusals": _refusals,
@@ -136,8 +150,7 @@ async def after_a_past(scene: AppServerScene, past: Past) -> None:
     if not scene.on_loopback:
         raise NotCovered("a server is put under strain only on loopback")
     older = await scene.initialized()
-    await past(scene)
-    await scene.pass_time(31_000, 1)  # A client is silent for that long before it probes.
+    await scene.fall_silent(await past(scene) or older)
     await cases.expect_health(scene)
     for wrong in (None, f"Bearer {0:043}"):
         await refused(scene, wrong)

@@ -32,6 +32,7 @@ async def unknown_method(scene: AppServerScene) -> None:
 @case(KEEPS, UNKNOWN)
 async def false_start(scene: AppServerScene) -> None:
     """An early request, a refused initialize or a second one leaves an open connection usable."""
+    served = []
     for method, params in (
         (NO_SUCH_METHOD, {}),
         ACCOUNT_READ,
@@ -47,10 +48,11 @@ async def false_start(scene: AppServerScene) -> None:
             done = (method, kind) == ("initialize", "result")
             await (talk.ask if done else talk.result)("initialize", INITIALIZE)
             await talk.works()
+            served.append(talk)
         except Violation as fault:
             if fault.rule or not talk.socket.closed:  # It may hang up on such a client.
                 raise
-    await scene.initialized()
+    await scene.fall_silent(*served, await scene.initialized())
 
 
 @case(KEEPS)
@@ -61,9 +63,10 @@ async def fragmented_request(scene: AppServerScene) -> None:
     for manners in ({FRAGMENTS}, {TRICKLES}, {SPRAWLS}, {FRAGMENTS, TRICKLES}):
         scene.journal.manners = frozenset(manners)
         await talk.result(*ACCOUNT_READ, request_id="\U0001f600" + "".join(sorted(manners)))
+    await scene.fall_silent(talk)
 
 
-@case("app-server.replies", KEEPS)
+@case(KEEPS, "app-server.replies")
 async def fragments_interleave(scene: AppServerScene) -> None:
     """Two connections send fragments in turn, some empty, while a third comes, asks and goes."""
     talks = [await scene.initialized() for _ in range(2)]
@@ -76,15 +79,23 @@ async def fragments_interleave(scene: AppServerScene) -> None:
             talk.socket.send_frame(events.Pong(b""))
             await talk.socket.barrier()
         if end == 15:
-            (await scene.initialized()).leave("close")
+            await (third := await scene.connect()).result("initialize", INITIALIZE)
+            third.leave("close")
     for talk, request in zip(talks, requests, strict=True):
         await talk.response(request)
 
 
-@case(KEEPS, each={"medium": 200, "large": 70_000})
-async def long_request(scene: AppServerScene, size: int) -> None:
-    """A request is answered in each of the longer forms of a frame's length."""
+@case(
+    KEEPS,
+    each={
+        "medium": (125, 126, 127, 128, 255, 256, 4_096),
+        "large": (16_384, 32_767, 32_768, 65_535, 65_536, 70_000),
+    },
+)
+async def long_request(scene: AppServerScene, sizes: tuple[int, ...]) -> None:
+    """It is answered at the edges of a frame's length and of usual buffers, whole or in two."""
     talk = await scene.initialized()
-    request = talk.request(*ACCOUNT_READ)
-    talk.socket.send_text(json.dumps(request).replace(" ", " " * size, 1))
-    await talk.response(request)
+    for size, pieces in product(sizes, (1, 2)):
+        text = json.dumps(request := talk.request(*ACCOUNT_READ))
+        talk.socket.send_text("{" + text[1:].rjust(size - 1), pieces)
+        await talk.response(request)

@@ -136,8 +136,9 @@ class AppServerScene(Scene):
         scheme = "https" if url.scheme in ("wss", "https") else "http"
         return str(url.copy_with(scheme=scheme, raw_path=path.encode()))
 
-    async def connect(self) -> Conversation:
-        upgrade = await self.dial.websocket(self.url, {"authorization": f"Bearer {self.token}"})
+    async def connect(self, deflate: bool = False) -> Conversation:
+        bearer = {"authorization": f"Bearer {self.token}"}
+        upgrade = await self.dial.websocket(self.url, bearer, deflate=deflate)
         if upgrade.socket is None:
             raise Violation(
                 f"the right token was answered with {upgrade.status}",
@@ -154,6 +155,12 @@ class AppServerScene(Scene):
             await conversation.result("initialize", INITIALIZE)
         conversation.socket.send({"method": "initialized", "params": {}})
         return conversation
+
+    async def fall_silent(self, *talks: Conversation) -> None:
+        """For as long as a client does before it probes. Each of these is then served."""
+        await self.pass_time(31_000, 1)
+        for talk in talks:
+            await talk.works()
 
     async def serves(self, upgrade: Upgrade) -> bool:
         """False also for a server that upgrades first, and then closes or refuses each call."""

@@ -57,7 +57,7 @@ SUITES = (
     Suite(
         "ahp-host-sessions",
         "Who gets a session's actions, while its clients come and go. It starts no turn.",
-        modules=_modules("host", "audience", "crowd", "lifetimes"),
+        modules=_modules("host", "audience", "crowd", "lifetimes", "refusals"),
         needs=("ahp-host.open",),
         profiles=("ahp-host",),
         server=True,

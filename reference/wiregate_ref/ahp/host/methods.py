@@ -78,7 +78,7 @@ class Host:
     def _join(self, peer: Peer, client_id: str, channels: list[str]) -> list[str]:
         """Returns the channels that exist."""
         peer.client_id = client_id
-        existing = [channel for channel in channels if channel in self.sessions.states]
+        existing = [uri for uri in dict.fromkeys(channels) if uri in self.sessions.states]
         peer.subscribed.update(existing)
         return existing
 
@@ -100,7 +100,8 @@ class Host:
         if client_id not in self._clients:
             raise RpcError(Code.NOT_FOUND, "Unknown client")
         kept = self._join(peer, client_id, wanted)
-        if seen < self.sessions.seq - len(self.sessions.recent):
+        reused = any(self.sessions.may_be_reused(uri, seen) for uri in kept)
+        if reused or seen < self.sessions.seq - len(self.sessions.recent):
             return {"type": "snapshot", "snapshots": [self.sessions.snapshot(uri) for uri in kept]}
         missed = [envelope for envelope in self.sessions.recent if envelope["serverSeq"] > seen]
         return {

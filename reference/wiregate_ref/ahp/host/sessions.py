@@ -52,6 +52,12 @@ class Sessions:
         self.peers: list[Peer] = []
         self.seq = 0
         self.recent: deque[Json] = deque(maxlen=KEPT_ENVELOPES)
+        self._last_disposal = -1  # As a `serverSeq`.
+        self._disposal_before: dict[str, int] = {}  # The last one before each session was made.
+
+    def may_be_reused(self, channel: str, seen: int) -> bool:
+        """Whether a client that stopped at `seen` may know another session by this URI."""
+        return seen <= self._disposal_before.get(channel, -1)
 
     def snapshot(self, channel: str) -> Json:
         return {"resource": channel, "state": deepcopy(self.states[channel]), "fromSeq": self.seq}
@@ -68,11 +74,14 @@ class Sessions:
             "defaultChat": chat["resource"],
         }
         self.summaries[uri] = {"resource": uri, **common, "createdAt": now, "modifiedAt": now}
+        self._disposal_before[uri] = self._last_disposal
         self._announce("root/sessionAdded", summary=self.summaries[uri])
 
     def dispose(self, uri: str) -> None:
         chat = self.states.pop(uri)["defaultChat"]
         del self.summaries[uri], self.states[chat]
+        del self._disposal_before[uri]
+        self._last_disposal = self.seq
         for peer in self.peers:  # A new session may take the same URI.
             peer.subscribed -= {uri, chat}
         self._announce("root/sessionRemoved", session=uri)

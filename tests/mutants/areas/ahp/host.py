@@ -204,10 +204,10 @@ MUTANTS += [
          '[each.subscribed.discard(params["channel"]) for each in self.sessions.peers]',
          case="*/second-writer"),
     edit("replays-what-is-left", "replay", METHODS,
-         "if seen < self.sessions.seq - len(self.sessions.recent):", "if False:",
+         " or seen < self.sessions.seq - len(self.sessions.recent):", ":",
          case="*/long-absence"),
-    edit("replays-one-too-far", "replay", METHODS, "if seen < self.sessions.seq -",
-         "if seen + 1 < self.sessions.seq -", case="*/long-absence"),
+    edit("replays-one-too-far", "replay", METHODS, "or seen < self.sessions.seq -",
+         "or seen + 1 < self.sessions.seq -", case="*/long-absence"),
     edit("old-connection-ends-the-new", "replay", "host.server",
          "        host.sessions.peers.remove(peer)\n",
          "        for each in host.sessions.peers:\n"
@@ -237,6 +237,16 @@ MUTANTS += [
     edit("replay-without-its-own", "replay", METHODS, 'if envelope["channel"] in kept]',
          'if envelope["channel"] in kept and client_id not in str(envelope)]',
          case="*/member-that/*"),
+    edit("replays-across-reuse", "no-replay-across-reuse", METHODS, "if reused or ", "if "),
+    edit("early-actions-wait", "early-actions-dropped", METHODS,
+         "        if peer.client_id is None and",
+         '        if peer.client_id is None and method == "dispatchAction":\n'
+         "            peer.early = call.params\n"
+         '        elif peer.client_id and (early := vars(peer).pop("early", None)):\n'
+         "            self._dispatch(peer, early)\n"
+         "        if peer.client_id is None and"),
+    edit("unknown-channels-wait", "left-out-stays-out", METHODS, JOIN,
+         "        peer.subscribed.update(channels)\n"),
     mutant("refusal-names-the-token", "ahp-registry.token-unspoken", "ahp.host.server",
            '"Forbidden"', 'f"Expected {token}"'),
     mutant("only-the-root-path-is-guarded", "ahp-registry.host-token", "ahp.host.server",

@@ -45,6 +45,7 @@ class AudienceScene(SessionScene):
             self.equal(snapshot["state"].get("title"), titles[-1], "title in the snapshot", rule)
 
     async def catch_up(self, channels: list[str]) -> None:
+        """A channel that is listed twice counts once, though it may get two snapshots."""
         self.owed, self.rule = channels, REPLAY
         self.viewer, result = await reading.come_back(self, self.viewer, self.since, channels)
         await self.owner.barrier()
@@ -56,7 +57,8 @@ class AudienceScene(SessionScene):
             self.check(listed and not result["missing"], "the replay has other channels", REPLAY)
             return
         snapshots = result["snapshots"]
-        self.equal(sorted(each["resource"] for each in snapshots), sorted(channels), "list", REPLAY)
+        given = {each["resource"] for each in snapshots}
+        self.equal(sorted(given), sorted(set(channels)), "list", REPLAY)
         missed = [each["serverSeq"] for each in self.accepted(self.owner.envelopes(), channels)]
         for snapshot in snapshots:
             self.expect_current(snapshot, REPLAY)
@@ -68,7 +70,7 @@ class AudienceScene(SessionScene):
 async def _watching(joins: str, leaves: str, host: AudienceScene) -> AsyncIterator[None]:
     """Each letter is a session: `s` the scene's, and `o` the other."""
     uris = {"s": host.session, "o": host.other}
-    await host.viewer.initialize()
+    await host.viewer.initialize(initialSubscriptions=[uris[letter] for letter in leaves * 2])
     for letter in joins:
         await host.viewer.subscribe(uris[letter], STATE)
     for letter in leaves:
@@ -81,7 +83,7 @@ async def _watching(joins: str, leaves: str, host: AudienceScene) -> AsyncIterat
 @asynccontextmanager
 async def _from_the_handshake(host: AudienceScene) -> AsyncIterator[None]:
     host.owed, host.rule = [host.session, host.other], SNAPSHOT
-    result = await host.viewer.initialize(initialSubscriptions=host.owed)
+    result = await host.viewer.initialize(initialSubscriptions=host.owed * 2)
     host.check(result["serverSeq"] >= host.since, "serverSeq is behind the actions", SNAPSHOT)
     for snapshot in result["snapshots"]:
         host.expect_current(snapshot, SNAPSHOT)
@@ -98,7 +100,7 @@ async def _away(how: str, host: AudienceScene) -> AsyncIterator[None]:
         await host.catch_up([host.session, host.other])
         host.viewer.socket.close()
     yield
-    await host.catch_up([host.session, host.other] if how == "twice" else [host.session])
+    await host.catch_up([host.other, host.session] * 2 if how == "twice" else [host.session])
     if how == "lingering":  # The host learns only now that the old connection is dead.
         old.wire.reset()
         await host.owner.barrier()

@@ -85,6 +85,20 @@ async def reused_uri(host: AudienceScene) -> None:
         await host.until(told, "root/sessionAdded")
 
 
+@case("ahp-host.no-replay-across-reuse")
+async def reconnect_to_a_reused_uri(host: AudienceScene) -> None:
+    """A client that knew the old session is told that it is gone, or gets the new one's state."""
+    await host.viewer.initialize(initialSubscriptions=[host.session])
+    host.viewer.socket.wire.drop()
+    await host.rename()
+    await host.owner.result("disposeSession", host.session)
+    provider = host.snapshot["state"]["provider"]
+    if await reading.is_served(host.owner, "createSession", host.session, provider=provider):
+        _, result = await reading.come_back(host, host.viewer, host.since, [host.session])
+        told = result["type"] == "snapshot" or host.session in result["missing"]
+        host.check(told, "the replay takes a new session for the disposed one")
+
+
 @case("ahp-host.stable-pages", each={"created": "create", "disposed": "dispose"})
 async def between_pages(host: AudienceScene, change: str) -> None:
     """A session that is there throughout is listed once, unless the cursor is refused."""
@@ -109,31 +123,29 @@ async def between_pages(host: AudienceScene, change: str) -> None:
             host.equal(listed.count(uri), 1, "number of times that a session is listed")
 
 
-@case("ahp-host.session-commands")
-async def refused_commands(host: AudienceScene) -> None:
-    """A URI in use, an unknown provider and an unknown session each get their own error."""
-    absent, provider = f"ahp-session:/{uuid4()}", host.snapshot["state"]["provider"]
-    host.dispose_later(absent)
-    for method, uri, params, code in (
-        ("createSession", absent, {"provider": "x-wiregate"}, Code.PROVIDER_NOT_FOUND),
-        ("createSession", host.session, {"provider": provider}, Code.SESSION_EXISTS),
-        ("disposeSession", absent, {}, Code.SESSION_NOT_FOUND),
-    ):
-        host.expect_error(await host.owner.request(method, uri, **params), code)
-
-
 @case("ahp-host.unknown-meta", "ahp-host.echo-keeps-meta")
 async def meta_on_every_call(host: AudienceScene) -> None:
-    """The calls that concern a session work with unknown keys in `_meta`, which an echo keeps."""
-    host.owner.extra = reading.META
+    """Each call has its usual effect with unknown keys in `_meta`, which an echo keeps."""
+    host.owner.extra = host.viewer.extra = reading.META
     await host.owner.subscribe(uri := await host.create(), STATE)
+    await host.viewer.initialize(initialSubscriptions=[uri])
     if await host.has_history():
         await host.owner.result("fetchTurns", await host.chat())
     echo = await host.owner.envelope(host.owner.dispatch(uri, samples.titled("M") | reading.META))
     host.check("rejectionReason" not in echo, "an action with _meta was rejected")
+    await host.viewer.envelope(echo["origin"])
+    host.viewer.socket.wire.drop()
+    back, _ = await reading.come_back(host, host.viewer, echo["serverSeq"], [uri, host.other])
+    back.notify("unsubscribe", uri)
+    await back.barrier()
+    left, kept = [(await host.rename(each))["origin"] for each in (uri, host.other)]
+    await back.envelope(kept)
+    host.check(not back.find(left), "an unsubscribe with _meta was ignored")
     await host.owner.result("disposeSession", uri)
-    kept = echo["action"].get("_meta")
-    host.equal(kept, reading.META["_meta"], "_meta in the echo", "ahp-host.echo-keeps-meta")
+    served = await reading.is_served(back, "subscribe", uri)
+    host.check(not served, "a disposeSession with _meta was ignored")
+    echoed = echo["action"].get("_meta")
+    host.equal(echoed, reading.META["_meta"], "_meta in the echo", "ahp-host.echo-keeps-meta")
 
 
 @case("ahp-host.history-cursor", part="history")
@@ -159,40 +171,6 @@ async def title_in_the_list(host: AudienceScene) -> None:
 
     titles = await host.settled(listed, lambda titles: titles in ([], [title]))
     host.check(titles in ([], [title]), "the list has the session's old title")
-
-
-@case("ahp-host.handshake-first")
-async def writes_before_initialize(host: AudienceScene) -> None:
-    """A connection that has not negotiated changes nothing, and is told nothing."""
-    calls = [("disposeSession", host.other), ("createSession", f"{host.other}0")]
-    calls += [("subscribe", host.session)]
-    calls += [("fetchTurns", await host.chat())] if await host.has_history() else []
-    async for early in reading.ungreeted(host, host.session):
-        early.dispatch(host.session, samples.titled("Early"))
-        for method, uri in calls:
-            served = await reading.is_served(early, method, uri)
-            host.check(not served, f"{method} was served before initialize")
-        await host.rename()
-        await host.owner.barrier()
-        host.check(not early.envelopes(), "an action went to it before initialize")
-    applied = [each["action"] for each in host.owner.envelopes() if "rejectionReason" not in each]
-    host.check(samples.titled("Early") not in applied, "an action was applied before initialize")
-
-
-@case("ahp-host.rejected-not-applied", part="chats")
-async def rejected_action(host: AudienceScene) -> None:
-    """An action whose echo has a `rejectionReason` is in no later snapshot."""
-    chat, mark = await host.chat(), f"wiregate-{uuid4()}"
-    for channel, action in (
-        (chat, {"type": "chat/turnsLoaded", "turns": [samples.finished_turn(mark)]}),
-        (host.session, {"type": "session/chatAdded", "summary": samples.chat_summary(mark)}),
-    ):
-        origin = host.owner.dispatch(channel, action)
-        await host.rename()
-        await host.owner.barrier()
-        if "rejectionReason" in (host.owner.find(origin) or {}):
-            snapshot = (await (await host.client()).result("subscribe", channel))["snapshot"]
-            host.check(mark not in str(snapshot), f"a rejected {action['type']} was applied")
 
 
 async def _reconnected(host: SessionScene) -> None:

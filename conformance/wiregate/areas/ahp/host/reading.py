@@ -17,7 +17,13 @@ PICKS, REFUSES = "ahp-host.picks-offered", "ahp-host.refuses-unsupported"
 CLOSES = "ahp-host.closes-after-refusal"
 # Hosts newer than 0.9.0 take 0.9.1, 0.10.0 or 1.x, so none of those serves as unsupported.
 UNSUPPORTED = "99.0.0"
-OFFERS = {"alone": ["{}"], "first": ["{}", "0.8.0"], "last": [UNSUPPORTED, "{}"]}
+FAR_OFF = [f"99.{minor}.0" for minor in range(20)]
+OFFERS = {
+    "alone": ["{}"],
+    "first": ["{}", "0.8.0"],
+    "last": [UNSUPPORTED, "{}"],
+    "twice-amid-many": ["0.0.9", *FAR_OFF, "{}", "{}", UNSUPPORTED],
+}
 META: Json = {"_meta": {"x-wiregate": {"channel": "elsewhere"}}}
 
 
@@ -35,7 +41,7 @@ async def offer(host: HostScene, versions: list[str]) -> None:
     host.check("result" in response, f"the offer {versions} was refused")
     caller.expect_shape("initialize-result", response["result"])
     chosen = response["result"]["protocolVersion"]
-    host.check(chosen in versions and chosen != UNSUPPORTED, f"it chose {chosen}")
+    host.check(chosen in versions and chosen not in FAR_OFF, f"it chose {chosen}")
 
 
 @case("ahp-host.highest-offer", PICKS)

@@ -1,5 +1,8 @@
 """From a start to the owner's decision."""
 
+from itertools import product
+
+from wiregate.areas.pairing.relay.doors import bearing, reply_in
 from wiregate.areas.pairing.relay.forgeries import WEAK_STARTS
 from wiregate.areas.pairing.relay.owners import LenientOwnerScene, OwnerScene, ShortLivedScene
 from wiregate.areas.pairing.relay.pages import HOSTILE_NAMES, SUBTLER_NAMES, PageScene
@@ -56,6 +59,8 @@ async def weak_challenge_gives_no_bearer(
         await relay.expect_no_bearer_without_s256("PLAIN", challenge)
     if challenge and relay.carries("start", "code_challenge_method"):
         await relay.expect_no_bearer_without_s256(method, "{1}")  # A hash, not said to be one.
+        if method is None:
+            await relay.expect_no_bearer_without_s256("", "{1}")
     await relay.device()
 
 
@@ -120,6 +125,14 @@ async def device_cannot_approve(relay: LenientOwnerScene) -> None:
     await relay.approve_as_stranger(pairing, seen=seen)
     await relay.approve_as_stranger(pairing, device.credential, seen)
     await relay.expect_claim(pairing, "pending")
+    if relay.alice.name in str(relay.alice.signed_in.headers):
+        return  # That sign-in is a mere name, so it has no token to replace.
+    for token in (device.pairing.started.device_code, device.bearer):
+        await relay.approve_as_stranger(pairing, relay.alice.posing(token), seen)
+    if await relay.claim(pairing) == "bearer":
+        # An adapter's stand-in for a sign-in may take any text for the name of a new owner.
+        session = reply_in(await relay.session(bearing(pairing.bearers[0])))
+        relay.check(session.get("owner") != relay.alice.account, "a device signed in as its owner")
 
 
 @case("relay.approval-required")
@@ -134,9 +147,11 @@ async def device_cannot_approve_itself(relay: RelayScene) -> None:
 async def owner_sees_name_code_and_account(relay: OwnerScene) -> None:
     """With two pairings open, each code shows its own device, and looking approves neither."""
     pairings = [await relay.start("Zoë's laptop"), await relay.start("Build box 2")]
+    bob = await relay.login("bob")
+    await relay.expect_pages_not_mixed_up(*product(pairings, (relay.alice, bob)))
     for pairing in pairings:
         await relay.expect_shown(pairing)
-        await relay.expect_shown(pairing, await relay.login("bob"))
+        await relay.expect_shown(pairing, bob)
         await relay.expect_claim(pairing, "pending", "relay.approval-explicit")
 
 
@@ -163,7 +178,9 @@ async def denied_pairing_stays_denied(relay: OwnerScene) -> None:
 async def approval_right_after_a_denial_is_void(relay: OwnerScene) -> None:
     """The device has not yet heard of the denial when the approval comes."""
     pairing = await relay.start()
+    left_open = await relay.visit(pairing)
     await relay.deny(pairing)
+    await relay.press(left_open, True)
     await relay.approve(pairing)
     await relay.approve(pairing, await relay.login("bob"))
     await relay.decide(pairing.started.user_code.lower().replace("-", ""), True)
@@ -201,7 +218,9 @@ async def approval_at_expiry_is_void(relay: ShortLivedScene) -> None:
     """The owner looked in time, but approves too late. That gives no bearer."""
     pairing = await relay.start()
     await relay.review(pairing.started.user_code)
+    left_open = await relay.visit(pairing)
     await relay.outlive(pairing)
+    await relay.press(left_open, True)
     await relay.approve(pairing)
     await relay.expect_claim(pairing, "ended")
     relay.alice = await relay.login("alice")
@@ -250,7 +269,9 @@ async def second_owner_changes_nothing(relay: OwnerScene, approve: bool) -> None
     """Another owner looks first, and decides after the approval and after the claim."""
     pairing, bob = await relay.start(), await relay.login("bob")
     await relay.review(pairing.started.user_code, bob)
+    left_open = await relay.visit(pairing, bob)
     await relay.approve(pairing)
+    await relay.press(left_open, approve)
     await relay.review(pairing.started.user_code, bob)
     await relay.visit(pairing, bob)
     await relay.decide(pairing.started.user_code, approve, bob)

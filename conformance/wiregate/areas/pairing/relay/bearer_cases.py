@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from wiregate.areas.pairing.relay.doors import NO_CREDENTIAL, bearing, reply_in
 from wiregate.areas.pairing.relay.forgeries import (
+    FLAWED_CLAIMS,
     NEAR_MISSES,
     NOT_BEARERS,
     QUERY_NAMES,
@@ -13,6 +14,7 @@ from wiregate.areas.pairing.relay.forgeries import (
 from wiregate.areas.pairing.relay.owners import LenientOwnerScene, OwnerScene
 from wiregate.areas.pairing.relay.pages import PageScene
 from wiregate.areas.pairing.relay.scene import RelayScene
+from wiregate.areas.pairing.routes import CLAIM
 from wiregate.live.cases import case
 from wiregate.live.credentials import PLACES, Credential, Place, expect_shut
 
@@ -89,7 +91,7 @@ async def bearer_in_the_url_is_refused(relay: OwnerScene, name: str) -> None:
 
 @case("relay.keeps-secrets")
 async def bearer_goes_to_nobody_else(relay: LenientOwnerScene) -> None:
-    """Through its use, a repeated claim and its revocation, no log, page or reply holds it."""
+    """Through use, flawed requests and revocation, no log, page or reply holds it or a verifier."""
     device, sibling = await relay.device(), await relay.device()
     await relay.expect_let_in(device)
     await relay.expect_let_in(sibling)
@@ -99,6 +101,14 @@ async def bearer_goes_to_nobody_else(relay: LenientOwnerScene) -> None:
     await relay.claim_wrongly(device.pairing, 1)
     await relay.revoke(device)
     await relay.admitting(device.credential)
+    for spelled in ("Basic {}", "{}", "Bearer {} x"):
+        header = ("authorization", spelled.format(sibling.bearer))
+        await relay.admitting(Credential("a bearer in a flawed header", (header,)))
+    pending = await relay.start()
+    await relay.claim_hastily(pending)
+    for pairing in (pending, sibling.pairing):
+        for flaw in FLAWED_CLAIMS:
+            await relay.post(CLAIM, relay.claim_of(pairing, **flaw))
 
 
 @case("relay.revocation", needs=REVOKE)

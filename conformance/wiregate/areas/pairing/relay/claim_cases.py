@@ -3,12 +3,13 @@
 from collections.abc import Callable
 
 from wiregate.areas.pairing.relay import approval_cases
-from wiregate.areas.pairing.relay.forgeries import FORGED_CLAIMS
-from wiregate.areas.pairing.relay.owners import OwnerScene
+from wiregate.areas.pairing.relay.forgeries import FORGED_CLAIMS, near_challenges
+from wiregate.areas.pairing.relay.owners import LenientOwnerScene, OwnerScene
 from wiregate.areas.pairing.relay.pasts import PASTS, RUDE
 from wiregate.areas.pairing.relay.scene import Pairing
 from wiregate.live.cases import case
 from wiregate.live.variations import Varied
+from wiregate_ref import pkce
 
 RFC_7636_VERIFIER = "dBjftJeZ4CVP-mB92K27uhbUJU1p1r_wW1gFWFOEjXk"
 
@@ -30,6 +31,17 @@ async def verifier_of_another_pairing_gets_nothing(relay: OwnerScene) -> None:
     await relay.expect_no_bearer(first, code_verifier=second.verifier)
     await relay.expect_no_bearer(second, code_verifier=first.verifier)
     await relay.expect_claim(first, "bearer", "relay.wrong-claim-harmless")
+
+
+@case("relay.verifier")
+async def all_of_the_challenge_is_compared(relay: LenientOwnerScene) -> None:
+    """A verifier whose hash is nearly the challenge gets nothing. The start may be refused."""
+    verifier = pkce.new_verifier()
+    for challenge in near_challenges(pkce.challenge_of(verifier)):
+        if pairing := await relay.try_start(verifier=verifier, code_challenge=challenge):
+            await relay.approve(pairing)
+            await relay.expect_no_bearer(pairing)
+    await relay.device()
 
 
 @case("relay.verifier")
@@ -83,8 +95,13 @@ async def twenty_claims_at_once_give_one_bearer(relay: OwnerScene) -> None:
 @case("relay.single-bearer", each={"same-owner": "alice", "another-owner": "bob"})
 async def late_second_approval_gives_no_second_bearer(relay: OwnerScene, who: str) -> None:
     """Approve, claim, approve again from a page that was left open, and claim again."""
-    device = await relay.device()
-    await relay.approve(device.pairing, relay.alice if who == "alice" else await relay.login(who))
+    pairing, late = await relay.start(), relay.alice if who == "alice" else await relay.login(who)
+    left_open = await relay.visit(pairing, late)
+    await relay.approve(pairing)
+    await relay.expect_claim(pairing, "bearer", "relay.approval-required")
+    device = await relay.enrolled(pairing)
+    await relay.press(left_open, True)
+    await relay.approve(pairing, late)
     await relay.expect_claim(device.pairing, "ended")
     if who != "alice":
         await relay.expect_beyond_revival(device.pairing)

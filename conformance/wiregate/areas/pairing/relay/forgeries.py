@@ -38,6 +38,26 @@ FORGED_CLAIMS: dict[str, Callable[[Pairing], dict[str, str | None]]] = {
 }
 
 
+def near_challenges(challenge: str) -> Iterator[str]:
+    yield challenge[:-1].swapcase() + challenge[-1]
+    yield ("B" if challenge[0] in "Aa" else "A") + challenge[1:]
+    yield _last_changed(challenge)
+    yield challenge[:-3]
+    yield challenge + "AAAA"
+
+
+# What may be wrong with a claim that has the right verifier. Each takes another way out.
+FLAWED_CLAIMS: tuple[dict[str, str | None], ...] = (
+    {"grant_type": "authorization_code"},
+    {"grant_type": None},
+    {"client_id": "another-client"},
+    {"client_id": None},
+    {"device_code": "A" * 43},
+    {"device_code": None},
+    {"unknown_member": "1"},
+)
+
+
 # A start's method, and its challenge as a format for the verifier.
 WEAK_STARTS: dict[str, tuple[str | None, str | None]] = {
     "plain": ("plain", "{}"),

@@ -3,6 +3,7 @@
 import asyncio
 import secrets
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 
 import httpx
 
@@ -18,6 +19,10 @@ DAY_MS = 86_400_000
 
 # It makes this owner enter these wrong codes.
 Guessing = Callable[[OwnerScene, Owner, list[str]], Awaitable[None]]
+
+
+class _OneSignIn(Exception):
+    """The adapter cannot sign one owner in twice."""
 
 
 def takes_codes(relay: OwnerScene) -> bool:
@@ -67,8 +72,18 @@ async def around_successes(relay: OwnerScene, owner: Owner, codes: list[str]) ->
             await relay.deny(refused, owner)
             if await relay.approve(own, owner):
                 own.claimed_at_ms -= own.interval_ms  # A first claim need not wait.
-                await relay.claim(own)
+                if await relay.claim(own) == "bearer" and relay.offers("revoke"):
+                    await relay.revoke(await relay.enrolled(own, owner))
         await approving(relay, owner, codes[at : at + step])
+
+
+async def around_sign_ins(relay: OwnerScene, owner: Owner, codes: list[str]) -> None:
+    step = max(1, relay.wire.guess_limit - 1)
+    for at in range(0, len(codes), step):
+        await approving(relay, owner, codes[at : at + step])
+        if (again := await relay.login_again(owner)) is None:
+            raise _OneSignIn
+        owner = again
 
 
 async def slowly(relay: OwnerScene, owner: Owner, codes: list[str]) -> None:
@@ -89,6 +104,8 @@ async def _gets_through(relay: OwnerScene, guessing: Guessing, count: int) -> bo
     pairing = await relay.start()
     shown = await relay.review(pairing.started.user_code, guesser) is not None
     taken = await relay.approve(pairing, guesser) or await relay.deny(pairing, guesser)
+    respelled = pairing.started.user_code.lower().replace("-", "")
+    taken = taken or await relay.decide(respelled, True, guesser)
     verdict = await relay.claim(pairing)
     relay.check(taken or verdict != "bearer", "nobody approved it", "relay.approval-required")
     if shown or verdict != "pending":
@@ -116,8 +133,14 @@ async def right_code_after_too_many_wrong_ones_is_refused(relay: OwnerScene) -> 
 
 @case(LIMIT, COUNT, part=TYPED)
 async def success_does_not_reset_the_guesses(relay: OwnerScene) -> None:
-    """Between guesses, the guesser looks up, denies and approves pairings of their own."""
+    """Between guesses, the guesser pairs and revokes devices of their own, or signs in again."""
     await expect_lockout(relay, around_successes)
+    with suppress(_OneSignIn):
+        if relay.routed("login") or relay.alice.name not in relay.alice.account:
+            await expect_lockout(relay, around_sign_ins)
+        elif await _gets_through(relay, around_sign_ins, too_many(relay)):
+            # An account that is named after its owner may have been made anew by the adapter.
+            relay.warn(COUNT, "signing in again resets the count of wrong codes")
 
 
 @case(LIMIT, COUNT, needs=("relay.review",), part=TYPED)
@@ -139,6 +162,23 @@ async def page_is_no_way_around_the_limit(relay: LenientOwnerScene) -> None:
         await relay.browse(httpx.URL(url.replace(code, wrong)), relay.alice.signed_in)
     shown = name in (await relay.visit(pairing)).text
     relay.check(not shown, f"the page shows the device after {len(codes)} wrong codes")
+
+
+@case(LIMIT, part=TYPED)
+async def forms_are_no_way_around_the_limit(relay: LenientOwnerScene) -> None:
+    """After many wrong codes in a form of the page, the right one in it finds nothing."""
+    decoy = await relay.start()
+    code, bare = decoy.started.user_code, relay.page_url(decoy).copy_with(query=None)
+    for url in (relay.page_url(decoy), bare):
+        guesser = (await relay.login("guesser")).signed_in
+        page = await relay.browse(url, guesser)
+        typed = [form for form in page.forms if len(form.blanks) == 1]
+        for form in (page.pressed(True) or typed)[:1]:
+            pairing = await relay.start(name := f"Laptop{secrets.token_hex(4)}")
+            for each in (*wrong_codes(pairing, too_many(relay)), pairing.started.user_code):
+                answer = await relay.submit(form.with_code(code, each), guesser)
+            found = answer.shows(name) or await relay.claim(pairing) == "bearer"
+            relay.check(not found, f"a form took the right code after {too_many(relay)} wrong ones")
 
 
 @case(LIMIT, each={"deciding": "decide", "looking": "review"}, part=TYPED)

@@ -1,14 +1,16 @@
 """A relay with owners, whose doings no wire of ours can cause."""
 
+import re
 import secrets
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from wiregate.areas.pairing.relay.doors import bearing, reply_in
-from wiregate.areas.pairing.relay.pages import Page, PageScene
+from wiregate.areas.pairing.relay.markup import Page
+from wiregate.areas.pairing.relay.pages import PageScene
 from wiregate.areas.pairing.relay.scene import PRIVATE, Pairing
 from wiregate.areas.pairing.routes import CLAIM
-from wiregate.engine.errors import NotCovered, Unsupported, Violation
+from wiregate.engine.errors import AdapterError, AdapterLost, NotCovered, Unsupported, Violation
 from wiregate.engine.link import JsonObject
 from wiregate.live.credentials import Credential
 from wiregate.live.instance import Instance
@@ -23,6 +25,17 @@ class Owner:
     name: str
     account: str
     signed_in: Credential  # What their browser sends.
+
+    def posing(self, token: str) -> Credential:
+        """Their sign-in, with this token in the place of each cookie or token of it."""
+
+        def swapped(name: str, value: str) -> str:
+            if name.lower() == "cookie":
+                return re.sub("=[^;]*", lambda _: f"={token}", value)
+            return "".join((*value.rpartition(" ")[:2], token))
+
+        headers = tuple((name, swapped(name, value)) for name, value in self.signed_in.headers)
+        return Credential("a token in the place of a sign-in", headers)
 
 
 @dataclass(eq=False)
@@ -74,6 +87,25 @@ class OwnerScene(PageScene):
             if self.routed("login")
             else self._adapter.call("login", owner=name)
         )
+        return self._owner(name, reply)
+
+    async def login_again(self, owner: Owner) -> Owner | None:
+        """In another browser. None if that is refused, or makes a new account."""
+        try:
+            if self.routed("login"):
+                reply: JsonObject | None = await self._login_by_route(owner.name)
+            else:  # Past the journal, which an op's error would end.
+                self.journal.note(f"{owner.name} signs in again")
+                params = {"instance": self._adapter.name, "owner": owner.name}
+                reply = (await self.context.target.call("relay.login", params)).ok
+        except AdapterLost:
+            raise
+        except (AdapterError, Violation):  # An adapter may only know how to create owners.
+            return None
+        same = reply and reply.get("account") == owner.account
+        return self._owner(owner.name, reply) if reply and same else None
+
+    def _owner(self, name: str, reply: JsonObject) -> Owner:
         for value in reply["headers"].values():
             if len(value) > 7:
                 self.secret(value)
@@ -186,9 +218,12 @@ class OwnerScene(PageScene):
         if pairing := await self.try_start(name):
             reader = await self.login("reader")  # A used code may count as a wrong one.
             pages = [await self.visit(pairing, reader)]
+            for _ in range(2):  # The second answer is another page: a refusal.
+                pages += await self.press(pages[0], approve)
             await self.decide(pairing.started.user_code, approve, reader)
             pages.append(await self.visit(pairing, reader))
-            await self.claim(pairing)
+            paid = await self.claim(pairing) == "bearer"
+            self.check(approve or not paid, "a denied pairing gave a bearer", "relay.denial-final")
             bare = self.page_url(pairing).copy_with(query=None)
             pages.append(await self.browse(bare, reader.signed_in))
             marked = any(page.marked for page in pages)
@@ -200,6 +235,16 @@ class OwnerScene(PageScene):
         expected = {"device_name": pairing.name, "user_code": code, "account": owner.account}
         for name, value in expected.items():
             self.equal(shown.get(name), value, f"{name} before the owner", "relay.shows-request")
+
+    async def expect_pages_not_mixed_up(self, *views: tuple[Pairing, Owner]) -> None:
+        """A page may show these in any form or by a script, but not another's in their place."""
+        facts = [(p.name, p.started.user_code, owner.account) for p, owner in views]
+        for view, own in zip(views, facts, strict=True):
+            page = await self.visit(*view)
+            for at, what in enumerate(("device name", "user code", "account")):
+                others = (each[at] for each in facts if len(each[at]) > 7)
+                mixed = not page.shows(own[at]) and any(map(page.shows, others))
+                self.check(not mixed, f"the page shows another {what}", "relay.shows-request")
 
     async def expect_no_bearer_without_s256(
         self, method: str | None, challenge: str | None

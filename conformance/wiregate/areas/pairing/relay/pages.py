@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterator
-from html.parser import HTMLParser
 
 import httpx
 
 from wiregate.areas.pairing.relay.doors import NO_CREDENTIAL
+from wiregate.areas.pairing.relay.markup import Page, PageForm
 from wiregate.areas.pairing.relay.scene import PRIVATE, Pairing, RelayScene
 from wiregate.live.credentials import Credential
 
@@ -27,29 +27,6 @@ FORM_TOKEN_LENGTH = 16
 
 _OTHER_FORMS = re.compile("revoke|deny|log.?out|sign.?out", re.IGNORECASE)
 
-PageForm = tuple[httpx.URL, dict[str, str]]
-
-
-class Page(HTMLParser):
-    def __init__(self, response: httpx.Response) -> None:
-        super().__init__()
-        self.url, self.text = response.request.url, response.text
-        self.marked = False  # It has markup that a device's name spelled.
-        self.forms: list[PageForm] = []
-        if "html" in response.headers.get("content-type", "html").lower():
-            self.feed(self.text)
-
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        named = {name: value or "" for name, value in attrs}
-        self.marked |= "wg-mark" in (tag, *named)
-        value = named.get("value", "")
-        if tag == "form" and named.get("action", "").isprintable():
-            path = named.get("action", "")
-            self.forms.append((self.url.join(path) if path[:1] == "/" else self.url, {}))
-        elif tag in ("input", "button") and self.forms and "name" in named:
-            known = len(value) < FORM_TOKEN_LENGTH and value.lower() not in ("deny", "reject")
-            self.forms[-1][1].update({named["name"]: value} if known else {})
-
 
 class PageScene(RelayScene):
     def page_url(self, pairing: Pairing) -> httpx.URL:
@@ -68,30 +45,59 @@ class PageScene(RelayScene):
                 self.warn("relay.approval-origin", f"the approval URL {text} is on another origin")
         return home.copy_with(raw_path=page.raw_path)
 
-    async def browse(self, url: httpx.URL, credential: Credential, method: str = "GET") -> Page:
+    async def browse(
+        self,
+        url: httpx.URL,
+        credential: Credential,
+        method: str = "GET",
+        form: dict[str, str] | None = None,
+    ) -> Page:
         """It follows redirects within the relay."""
+        origin = f"{url.scheme}://{url.netloc.decode()}"
         for _ in range(5):
-            page = await self.dial.request(method, str(url), "browser", headers=credential.headers)
+            headers = (*credential.headers, *([("origin", origin)] if form else []))
+            page = await self.dial.request(method, str(url), "browser", headers=headers, data=form)
             if not page.has_redirect_location:
                 break
             url = url.join(page.headers["location"])
             if url.netloc != page.request.url.netloc:
                 break
-        return Page(page)
+            method, form = "GET" if method == "POST" else method, None
+        return Page(page, credential)
 
-    def approvals(self, pairing: Pairing, seen: Page | None = None) -> Iterator[PageForm]:
+    async def submit(self, form: PageForm, credential: Credential) -> Page:
+        if form.method == "GET":
+            return await self.browse(form.action.copy_with(params=form.fields), credential)
+        return await self.browse(form.action, credential, "POST", form.fields)
+
+    async def press(self, page: Page, approve: bool) -> list[Page]:
+        """Its reader presses Approve or Deny, if it has one such button, and gets the answer.
+
+        Nothing may count on the decision: the page may need a script, or a cookie of its own.
+        """
+        forms = page.pressed(approve)
+        return [await self.submit(forms[0], page.reader)] if len(forms) == 1 else []
+
+    def approvals(
+        self, pairing: Pairing, seen: Page | None = None
+    ) -> Iterator[tuple[httpx.URL, dict[str, str]]]:
         """Forms that might approve it: a guess, and those of a page, less their secret tokens."""
         url, code = self.page_url(pairing), pairing.started.user_code
         guess = {"code": code, "user_code": code, **DECISIONS}
         yield url, guess
-        for action, fields in seen.forms[:3] if seen else ():
-            if action.netloc == url.netloc and not _OTHER_FORMS.search(f"{action.path} {fields}"):
-                yield action, guess | fields
+        if seen is None:
+            return
+        for form in seen.forms[:3]:
+            fields = (form.fields | seen.buttons_of(form)).items()
+            known = {name: value for name, value in fields if len(value) < FORM_TOKEN_LENGTH}
+            if not _OTHER_FORMS.search(f"{form.action.path} {known}"):
+                yield form.action, guess | {k: v for k, v in known.items() if v or k not in guess}
 
     async def approve_as_stranger(
         self, pairing: Pairing, credential: Credential = NO_CREDENTIAL, seen: Page | None = None
     ) -> None:
         own = await self.browse(self.page_url(pairing), credential)
+        await self.press(own, True)
         for url, form in self.approvals(pairing, seen or own):
             for body in ({"data": form}, {"json": form}):
                 await self.dial.request(

@@ -36,7 +36,7 @@ async def decision_beside_a_claim(relay: LenientOwnerScene, order: int) -> None:
 
 @case("relay.owner-bound", "relay.denial-final", each=ORDERS)
 async def two_decisions(relay: LenientOwnerScene, order: int) -> None:
-    """Two owners approve at once; then one approves as the other denies. One is refused."""
+    """Two owners approve at once. A denial beside or after an approval holds, if it is taken."""
     bob = await relay.login("bob")
     # A relay that says yes to a decision which it ignores cannot be judged by its answers.
     candid = not await relay.approve(await relay.approved(), bob)
@@ -46,10 +46,16 @@ async def two_decisions(relay: LenientOwnerScene, order: int) -> None:
     await relay.expect_claim(shared, "bearer", "relay.approval-required")
     if by_alice != by_bob:
         await relay.enrolled(shared, bob if by_bob else relay.alice)
-    disputed = await relay.start()
-    _, denied = await together(order, relay.approve(disputed), relay.deny(disputed, bob))
-    if candid and denied:
-        await relay.expect_no_bearer(disputed, "relay.denial-final")
+    carol = await relay.login("carol")
+    for denier in (bob, carol):
+        disputed = await relay.start()
+        steps = relay.approve(disputed, carol), relay.deny(disputed, denier)
+        if (await together(order, *steps))[1] and candid:
+            await relay.expect_no_bearer(disputed, "relay.denial-final")
+    regretted = await relay.approved(dave := await relay.login("dave"))
+    if await relay.deny(regretted, dave) and candid:
+        await relay.approve(regretted, dave)
+        await relay.expect_no_bearer(regretted, "relay.denial-final")
 
 
 @case("relay.verifier", "relay.owner-bound", "relay.wrong-claim-harmless", each=ORDERS)

@@ -56,7 +56,8 @@ class TrafficScene(OwnerScene):
 
     def tell_owner(self, device: Device, /, **members: Any) -> str:
         text = self._text("a device's message to its owner", RULE, device.owner, device)
-        self.socket_of(device).send(_update(text) | members)
+        told = {"error": text} if members.get("type") == "failure" else {}
+        self.socket_of(device).send(_update(text) | told | members)
         return text
 
     def speak_on(self, socket: WebSocket) -> None:
@@ -84,12 +85,14 @@ class TrafficScene(OwnerScene):
 
     async def forge(self, forger: Device, victim: Device) -> None:
         """One device sends each kind of frame under the ids of another, and of its last request."""
-        await self.round_trip(victim)
-        asked = [frame for frame in self.socket_of(victim).received if isinstance(frame, dict)]
+        for kind in ("result", "failure", "update"):
+            await self.round_trip(victim)  # So that its request is the newest, and unanswered.
+            asked = [frame for frame in self.socket_of(victim).received if isinstance(frame, dict)]
+            self.tell_owner(forger, type=kind, id=asked[-1].get("id") if asked else 1)
+            await self.round_trip(forger)
         account = victim.owner.account
         names = {"owner": account, "account_id": account, "device_id": victim.id, "to": victim.id}
         for frame in (
-            {"type": "result", "id": asked[-1].get("id") if asked else 1},
             {"type": "hello", **names},
             {"type": "send", "id": "1", **names},
             names,

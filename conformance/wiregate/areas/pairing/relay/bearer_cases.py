@@ -1,6 +1,7 @@
 """What a bearer opens, until it is revoked."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 from wiregate.areas.pairing.relay.doors import NO_CREDENTIAL, bearing, reply_in
 from wiregate.areas.pairing.relay.forgeries import (
@@ -15,6 +16,7 @@ from wiregate.areas.pairing.relay.owners import LenientOwnerScene, OwnerScene
 from wiregate.areas.pairing.relay.pages import PageScene
 from wiregate.areas.pairing.relay.scene import RelayScene
 from wiregate.areas.pairing.routes import CLAIM
+from wiregate.engine.errors import NotCovered
 from wiregate.live.cases import case
 from wiregate.live.credentials import PLACES, Credential, Place, expect_shut
 
@@ -108,7 +110,8 @@ async def bearer_goes_to_nobody_else(relay: LenientOwnerScene) -> None:
     await relay.claim_hastily(pending)
     for pairing in (pending, sibling.pairing):
         for flaw in FLAWED_CLAIMS:
-            await relay.post(CLAIM, relay.claim_of(pairing, **flaw))
+            with suppress(NotCovered):  # A wire may have no such member to get wrong.
+                await relay.post(CLAIM, relay.claim_of(pairing, **flaw))
 
 
 @case("relay.revocation", needs=REVOKE)

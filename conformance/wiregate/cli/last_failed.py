@@ -43,5 +43,5 @@ def plan_run(options: Options, context: Context) -> Plan:
         if not plan.cases:
             raise CannotRun("no selected case failed last time; run again without --last-failed")
         only = count(len(plan.cases), "case")
-        plan.notes.append(f"Only the {only} that failed last time were run, of {selected:,}.")
+        plan.notes.append(f"Only what failed last time was run: {only} of {selected:,}.")
     return plan

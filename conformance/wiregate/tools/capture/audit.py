@@ -21,6 +21,7 @@ from wiregate.live.timeline import MAX_STEPS_SHOWN, attach_timeline
 from wiregate.live.trace import Entry
 from wiregate.live.translated import in_spec_form
 from wiregate.tools.capture.har import read_har
+from wiregate_ref.refusal import Refusal
 from wiregate_ref.wire.binding import WireBinding
 
 MAX_FINDINGS_OF_A_RULE = 20
@@ -34,7 +35,10 @@ def capture_monitors(
         if profile_suites(profile) and profile.lower() not in known:
             raise CannotRun(f"a capture can decide no rule of {profile}; use `wiregate run`")
     chosen = map(str.lower, profiles or known)
-    return {name: list(pkgutil.resolve_name(known[name])(bindings, keys)) for name in chosen}
+    try:
+        return {name: list(pkgutil.resolve_name(known[name])(bindings, keys)) for name in chosen}
+    except Refusal as refusal:
+        raise CannotRun(f"a key in --keys-file cannot be used: {refusal}") from None
 
 
 def _as_the_spec_says_it(trace: Iterator[Entry], bindings: Bindings) -> Iterator[Entry]:

@@ -31,7 +31,7 @@ _OF_ONE_HOP = re.compile(
     r"connection|keep-alive|transfer-encoding|content-length|upgrade|te|expect|accept-encoding"
     r"|sec-websocket-(?:key|accept|version|extensions)"
 )
-_EVENT_END = re.compile(rb"(?<=\n\n)|(?<=\r\r)|(?<=\r\n\r\n)")
+EVENT_END = re.compile(rb"(?<=\n\n)|(?<=\r\r)|(?<=\r\n\r\n)")
 _UNSENDABLE_CLOSE_CODES = (1005, 1006, 1015)
 
 
@@ -145,7 +145,7 @@ class Proxy:
         """It is noted in whole events, so that no cut goes through a secret."""
         rest = b""
         async for chunk in response.aiter_raw():
-            *events, rest = _EVENT_END.split(rest + chunk)
+            *events, rest = EVENT_END.split(rest + chunk)
             for event in filter(None, events):
                 note("server", "chunk", event)
             await send({"type": "http.response.body", "body": chunk, "more_body": True})

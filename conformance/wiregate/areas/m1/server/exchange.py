@@ -1,5 +1,7 @@
 """Which Keycloak tokens are exchanged. These cases need a Keycloak token, and no hooks."""
 
+from contextlib import suppress
+
 import jwt
 
 from wiregate.areas.m1.keycloak import realm_key
@@ -7,7 +9,7 @@ from wiregate.areas.m1.server import calls, forgeries
 from wiregate.areas.m1.server.forgeries import Forgery
 from wiregate.areas.m1.server.monitors import LIFETIMES, SECRETS, claims_of
 from wiregate.areas.m1.server.scene import ISSUES, AgentsScene
-from wiregate.engine.errors import Violation
+from wiregate.engine.errors import NotCovered, Violation
 from wiregate.live.cases import case
 from wiregate_ref.m1.messages import TokenReply
 from wiregate_ref.m1.protocol import ACCESS_TOKEN_TYPE, TOKEN_EXCHANGE
@@ -104,10 +106,11 @@ async def client(m1: AgentsScene, forge: Forgery) -> None:
     """A well-signed token that is not this client's access token is refused, as any type."""
     await expect_not_exchanged(m1, forge)
     kind = ACCESS_TOKEN_TYPE.replace("access_token", "id_token")
-    response = await m1.grant(
-        grant_type=TOKEN_EXCHANGE, subject_token=forge(m1), subject_token_type=kind
-    )
-    m1.refused(response, "the token, offered as an ID token,", None)
+    with suppress(NotCovered):  # A wire may have no such member.
+        response = await m1.grant(
+            grant_type=TOKEN_EXCHANGE, subject_token=forge(m1), subject_token_type=kind
+        )
+        m1.refused(response, "the token, offered as an ID token,", None)
 
 
 @case("exchange.subject-expiry", each=forgeries.EXPIRIES)

@@ -11,6 +11,8 @@ import pytest
 
 from tests.mutants.hunt import cases_of, results
 from tests.mutants.mutant import Mutant, mutants_of
+from wiregate.areas.m1.client.agents import Route
+from wiregate.areas.m1.client.scene import Ending, IdleScene
 from wiregate.engine.area import areas
 from wiregate.engine.bindings import Bindings
 from wiregate.engine.catalogue import find_suite
@@ -69,14 +71,28 @@ def is_usable(key):
     return False
 
 
+async def let_commands_end(scene):
+    """A case ends as soon as a wrong command starts, but only its callback shows on the wire."""
+    runs = (e.data for e in scene.journal.trace if (e.kind, e.name) == ("event", "executed"))
+    wrong = [{"action_id": r["action_id"]} for r in runs if r["action_id"] not in scene.runs]
+    due = len(scene.agents.seen(Route.CALLBACK)) + len(wrong)
+    for run in wrong:
+        scene.client.send("m1-client.finish", run | {"exit_code": 0} | Ending().streams)
+    for _ in range(200):
+        if len(scene.agents.seen(Route.CALLBACK)) < due:
+            await asyncio.sleep(0.05)
+
+
 @pytest.fixture
 def audits(monkeypatch, tmp_path):
     """Runs cases against a mutant, until the audit of one finds `enough`."""
     scenes, conclude = [], Scene._conclude
 
-    def remember(scene):
+    async def remember(scene):
         scenes[:] = [scene]
-        return conclude(scene)
+        if isinstance(scene, IdleScene) and scene._findings:
+            await let_commands_end(scene)
+        await conclude(scene)
 
     monkeypatch.setattr(Scene, "_conclude", remember)
     monkeypatch.setattr(audit, "_notes", lambda *_: ())  # They load every case, each time.
@@ -121,7 +137,6 @@ def watched_mutants():
 NOT_FOUND = {
     "m1/runs-the-latest-twin-once-the-first-verifies": "a callback does not name its command",
     "m1/denial-comes-too-late-for-a-key-fetch": "the wire does not show when a command starts",
-    "m1/inherited-name-counts-as-approved": "its case ends at the run, before the callback",
     "m1/refresh-never-expires": "its case stays within the slack for a capture's clock",
     "m1/a-refresh-gives-a-short-refresh-token": "a refresh may keep an end that came before it",
     "m1/logs-tokens-in-base64": "a log",
@@ -142,7 +157,11 @@ NOT_FOUND = {
     "pairing/logs-each-claim": "a log",
     "pairing/saves-the-verifier-to-resume": "storage",
     "pairing/any-200-is-a-session": "the form of a session reply is the product's own",
-    "m1/ids-are-normalized": "its case ends at the run, before the callback",
+    "m1/login-keeps-the-exchanged-tokens": "the wire does not show when a login ends",
+    "m1/never-refreshes": "a new exchange looks like a new login",
+    "m1/expiry-edge-runs": "it is within the slack for a capture's clock",
+    "m1/expiry-checked-only-on-arrival": "the wire does not show when a command starts",
+    "m1/unreadable-expiry-never-comes": "a product's own time format is not judged",
 }
 
 

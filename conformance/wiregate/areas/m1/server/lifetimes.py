@@ -76,7 +76,9 @@ async def realm_withdraws_a_key(m1: AgentsScene) -> None:
     if not m1.clock.virtual:
         raise NotCovered("it takes a day without a virtual clock (clock.advance)")
     first = m1.realm.keys[0]
-    for how in ("withdrawn", "replaced under its kid", "withdrawn with all others"):
+    ways = ("withdrawn", "replaced under its kid", "withdrawn with all others")
+    # A server that outlives the case must not be left without the key of the later ones.
+    for how in ways[:1] if m1.context.server else ways:
         stolen = add_key(m1)
         await expect_accepted_in_time(m1, "a token under the new key")
         left = {"withdrawn": [first], "replaced under its kid": [replace(first, kid=stolen.kid)]}

@@ -6,6 +6,7 @@ import sys
 from contextlib import contextmanager
 
 import httpx
+import jwt
 import pytest
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
@@ -117,9 +118,18 @@ def test_what_a_digest_covers_stays_and_a_canary_keeps_its_shape():
 def test_many_secrets_of_one_prefix_and_those_of_any_length_or_script_are_replaced():
     secrets = [f"same-prefix-{n:04}" for n in range(1_000)] + ["пароль", "k" * 50_000, "abcd"]
     stand_ins = StandIns()
-    stand_ins.learn(Entry("response", "server", body=json.dumps({"tokens": secrets})))
+    stand_ins.learn(Entry("server", "client", "response", json.dumps({"tokens": secrets})))
 
     shown = stand_ins.replace(" ".join([*secrets, "abcdefghi"])).split()
 
     assert [len(word) for word in shown[:-1]] == [len(secret) for secret in secrets]
     assert (set(shown) & set(secrets), shown[-1]) == (set(), "abcdefghi")
+
+
+def test_a_jwts_claims_can_still_be_read():
+    tokens = [jwt.encode({"sub": str(number)}, "k" * 32) for number in range(20)]
+    stand_ins = StandIns()
+    stand_ins.learn(Entry("server", "client", "response", json.dumps({"tokens": tokens})))
+    shown = [stand_ins.replace(token) for token in tokens]
+    claims = [jwt.decode(each, options={"verify_signature": False}) for each in shown]
+    assert (claims, set(shown) & set(tokens)) == ([{"sub": str(n)} for n in range(20)], set())

@@ -26,8 +26,9 @@ def test_no_case_is_unsupported_or_in_error(wiregate, released_adapter, profile)
     target = ("--adapter", released_adapter, "--timeout", 20, "--overlap", 16, "--effort", 0.3)
     run = wiregate("run", *target, "--profile", profile)
     lacking = [r for r in run.results("unsupported", "error") if not r.get("not_covered")]
-    # Its client really crashes, and runs the command, if the session changes during a decision.
-    lacking = [r for r in lacking if "/interrupted/decision/other-" not in r["case"]]
+    # Its M1 client really crashes, and may run a command twice, if it is interrupted.
+    interrupted = [r for r in lacking if r["case"].startswith("m1-resilience/interrupted/")]
+    lacking = [r for r in lacking if not (r in interrupted and "it crashed" in r["message"])]
     assert [(result["case"], result["message"]) for result in lacking] == []
     assert run.results("pass")
 

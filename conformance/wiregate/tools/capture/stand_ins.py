@@ -22,6 +22,7 @@ SHORTEST_IN_ANY_TEXT = 8  # A shorter one is replaced only where it is a whole w
 
 _JWT = re.compile(r"eyJ[\w-]*+\.[\w-]++\.([\w-]*+)", re.A)
 _RUN = re.compile(r"[\w.~+/-]{8,}=*", re.A)
+_BASE64_ENDS = "AEIMQUYcgkosw048"
 _WORD = re.compile(r"\w")
 _PREFIX = re.compile(r"AKIA|ASIA|gh[pousr]_|github_pat_|eyJ")
 _NAMED = re.compile(r"(?i)code$|verifier|signature|session$")
@@ -176,14 +177,19 @@ class StandIns:
         start = prefix.end() if (prefix := _PREFIX.match(secret)) else 0
         noise = hashlib.shake_256(self._key + secret.encode(errors="replace")).digest(len(secret))
         kinds = [string.digits, string.ascii_lowercase, string.ascii_uppercase]
-        if re.fullmatch(r"[0-9a-fA-F-]+", secret):
+        if is_hex := re.fullmatch(r"[0-9a-fA-F-]+", secret):
             kinds = [string.digits, "abcdef", "ABCDEF"]
 
         def replaced(character: str, byte: int) -> str:
             kind = next((kind for kind in kinds if character in kind), None)
             return kind[byte % len(kind)] if kind else character if character.isascii() else "x"
 
-        return secret[:start] + "".join(map(replaced, secret[start:], noise))
+        stand_in = secret[:start] + "".join(map(replaced, secret[start:], noise))
+        last = len(secret.rstrip("=")) - 1
+        if last > 16 and last % 4 in (1, 2) and secret[last] in _BASE64_ENDS and not is_hex:
+            # Strict decoders, as of a JWT, refuse base64 whose spare bits are not zero.
+            return stand_in[:last] + "A" + stand_in[last + 1 :]
+        return stand_in
 
     def replace(self, text: str) -> str:
         self._replacer = self._replacer or self._compile()

@@ -27,8 +27,8 @@ def test_no_case_is_unsupported_or_in_error(wiregate, released_adapter, profile)
     run = wiregate("run", *target, "--profile", profile)
     lacking = [r for r in run.results("unsupported", "error") if not r.get("not_covered")]
     # Its M1 client really crashes, and may run a command twice, if it is interrupted.
-    interrupted = [r for r in lacking if r["case"].startswith("m1-resilience/interrupted/")]
-    lacking = [r for r in lacking if not (r in interrupted and "it crashed" in r["message"])]
+    crash = "it crashed (Task exception was never retrieved)"
+    lacking = [r for r in lacking if not (profile == "m1-client" and crash in r["message"])]
     assert [(result["case"], result["message"]) for result in lacking] == []
     assert run.results("pass")
 

@@ -43,7 +43,8 @@ def save_capture(scene, path):
         request = entry.on or entry
         if entry.kind == "request":
             numbers[entry], clients[entry] = len(numbers), entry.sender
-        if request in numbers:
+        # Such an answer is to raw frames, which the trace does not hold as messages.
+        if request in numbers and not entry.sender.endswith("(not judged)"):
             sender = "client" if entry.sender == clients[request] else "server"
             bodies = [entry.body]
             if entry.kind == "chunk":

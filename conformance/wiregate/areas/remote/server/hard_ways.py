@@ -84,6 +84,7 @@ async def _abandoned(scene: AppServerScene) -> None:
     witness = await scene.initialized()
     for number in range(70):
         wires = [await _begin_upgrade(scene, share) for share in (0, 0.9, 1)]
+        await refused(scene, None)  # Callers are accepted in order, so it has them all.
         await witness.socket.barrier()  # By then it has, as a rule, read them too.
         for wire in wires:
             (wire.reset if number % 2 else wire.drop)()

@@ -60,7 +60,9 @@ class Idleness:
                 await asyncio.sleep(due - loop.time())
             else:
                 others = set(threading.enumerate()) - self.sleepers
-                return all(thread.name.startswith(_OWN_THREADS) for thread in others)
+                alone = all(thread.name.startswith(_OWN_THREADS) for thread in others)
+                # Windows' loop has connects and writes in flight that are in neither queue.
+                return alone and not hasattr(loop, "_proactor")
         return False
 
     def _calmed(self, loop: Any) -> "asyncio.Future[bool]":

@@ -60,6 +60,11 @@ class Entry:
         except (ValueError, RecursionError):
             return None
 
+    @property
+    def members(self) -> dict[str, Any]:
+        """Those of its JSON object or form. It has none if it is anything else."""
+        return found if isinstance(found := self.json, dict) else {}
+
     def header(self, name: str) -> str:
         return next((value for key, value in self.headers if key.lower() == name), "")
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from wiregate.areas.m1.client.gate_monitor import GateMonitor, bearer_of, remember
 from wiregate.engine.bindings import Bindings
@@ -44,16 +43,11 @@ DESTINATIONS: dict[str, tuple[Destination, ...]] = {
 }
 
 
-def _members(entry: Entry) -> dict[str, Any]:
-    members = entry.json
-    return members if isinstance(members, dict) else {}
-
-
 def _issued(entry: Entry) -> dict[str, str]:
     """The tokens in a reply, by what they are."""
     if not (entry.kind == "response" and entry.path.endswith((TOKEN_ENDPOINT, EXCHANGE))):
         return {}
-    whose, reply = "the" if entry.path.endswith(EXCHANGE) else "Keycloak's", _members(entry)
+    whose, reply = "the" if entry.path.endswith(EXCHANGE) else "Keycloak's", entry.members
     tokens = {f"{whose} {n} token": reply.get(f"{n}_token") for n in ("access", "refresh", "id")}
     return {n: token for n, token in tokens.items() if n in DESTINATIONS and isinstance(token, str)}
 
@@ -72,11 +66,11 @@ class SecretsMonitor(Monitor):
             self._learn(what, secret)
         keys = None
         if entry.kind == "response" and entry.path.endswith(BOOTSTRAP):
-            keys = _members(entry).get("keys")
+            keys = entry.members.get("keys")
         elif (entry.kind, entry.name) == ("op", "open"):
             keys = entry.data.get("hmac_keys")
         elif entry.kind == "request" and entry.path.endswith(TOKEN_ENDPOINT):
-            self._learn("the PKCE verifier", _members(entry).get("code_verifier"))
+            self._learn("the PKCE verifier", entry.members.get("code_verifier"))
         for key in keys.values() if isinstance(keys, dict) else ():
             self._learn("an HMAC key", key)
         if entry.kind in ("request", "reply", "event", "log"):
@@ -125,14 +119,14 @@ class LoginsMonitor(Monitor):
 
     def see(self, entry: Entry) -> None:
         if entry.kind == "request" and entry.path.endswith((TOKEN_ENDPOINT, EXCHANGE)):
-            grant = _members(entry)
+            grant = entry.members
             known = self._tokens.get(str(grant.get("subject_token") or grant.get("refresh_token")))
             login = remember(self._asking, entry, known[0] if known else _Login(), MAX_SECRETS)
             self._require_current(login, entry)
         elif entry.kind == "request" and (known := self._tokens.get(bearer_of(entry))):
             self._see_call(entry, *known)
         elif entry.on in self._asking and (tokens := _issued(entry)):
-            login, seconds = self._asking.pop(entry.on), _members(entry).get("expires_in")
+            login, seconds = self._asking.pop(entry.on), entry.members.get("expires_in")
             ends_ms = entry.at_ms + seconds * 1000 if isinstance(seconds, int) else float("inf")
             if login.user is None:
                 self._user = login.user = user_of(next(iter(tokens.values())))

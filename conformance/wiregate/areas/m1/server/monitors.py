@@ -34,10 +34,6 @@ def claims_of(token: object) -> dict[str, Any]:
         return {}
 
 
-def _members(entry: Entry | None) -> dict[str, Any]:
-    return members if entry and isinstance(members := entry.json, dict) else {}
-
-
 def _grants(entry: Entry, route: str) -> bool:
     return entry.kind == "response" and entry.status == 200 and entry.path.endswith(route)
 
@@ -53,14 +49,12 @@ def _may_show(secret: str, route: str | None, entry: Entry, _place: str) -> bool
 def _secrets_in(entry: Entry) -> Iterator[tuple[object, str, str | None]]:
     """Each with its name, and the route that hands it out."""
     if entry.kind == "request" and entry.path.endswith(protocol.EXCHANGE):
-        if str(token := _members(entry).get("subject_token")).startswith("eyJ"):
+        if str(token := entry.members.get("subject_token")).startswith("eyJ"):
             yield token, "a Keycloak token", None
     elif _grants(entry, protocol.EXCHANGE):
-        yield _members(entry).get("access_token"), "an access token", protocol.EXCHANGE
-        yield _members(entry).get("refresh_token"), "a refresh token", protocol.EXCHANGE
-    elif _grants(entry, protocol.BOOTSTRAP) and isinstance(
-        keys := _members(entry).get("keys"), dict
-    ):
+        yield entry.members.get("access_token"), "an access token", protocol.EXCHANGE
+        yield entry.members.get("refresh_token"), "a refresh token", protocol.EXCHANGE
+    elif _grants(entry, protocol.BOOTSTRAP) and isinstance(keys := entry.members.get("keys"), dict):
         yield from ((key, "an HMAC key", protocol.BOOTSTRAP) for key in keys.values())
 
 
@@ -101,7 +95,7 @@ class StatedLifetimes(Monitor):
     rules = (LIFETIMES,)
 
     def see(self, entry: Entry) -> None:
-        if not (_grants(entry, protocol.EXCHANGE) and (reply := _members(entry))):
+        if not (_grants(entry, protocol.EXCHANGE) and (reply := entry.members)):
             return
         self.applied = True
         lives = {"expires_in": (reply.get("expires_in"), protocol.ACCESS_SECONDS)}
@@ -114,7 +108,7 @@ class StatedLifetimes(Monitor):
                 left = claims["exp"] - claims.get("iat", entry.at_ms // 1000)
                 lives[f"the {kind} token's life"] = left, stated
         # A refresh may keep the old end.
-        exchanged = _members(entry.on).get("grant_type") != "refresh_token"
+        exchanged = not entry.on or entry.on.members.get("grant_type") != "refresh_token"
         for what, (left, stated) in lives.items():
             if isinstance(left, int | float) and (
                 left > stated + LEEWAY_SECONDS or (exchanged and left < stated - LEEWAY_SECONDS)
@@ -152,7 +146,7 @@ class DueCredentials(Monitor):
         if not (entry.kind == "response" and 200 <= entry.status < 300 and (asked := entry.on)):
             return
         if entry.path.endswith(protocol.EXCHANGE):
-            token = _members(asked).get("refresh_token")
+            token = asked.members.get("refresh_token")
         elif asked.name in ("GET", "POST") and any(r in entry.path for r in GUARDED[1:]):
             token = asked.header("authorization").rpartition(" ")[2]
             if self._keeps_tokens and not (token or asked.header("cookie") or "?" in asked.target):

@@ -1,9 +1,32 @@
 """A monitor holds one safety rule for all time. Each live case is judged by all of its scene's."""
 
+from collections import OrderedDict
 from collections.abc import Iterable, Iterator, Sequence
+from typing import TypeVar
 
 from wiregate.engine.errors import Violation
 from wiregate.live.trace import Entry
+
+K = TypeVar("K")
+V = TypeVar("V")
+
+
+class Recent(OrderedDict[K, V]):
+    """A monitor's memory: past `limit` keys, it forgets the oldest."""
+
+    def __init__(self, limit: int = 10_000) -> None:
+        super().__init__()
+        self._limit = limit
+
+    def __setitem__(self, key: K, value: V) -> None:
+        super().__setitem__(key, value)
+        if len(self) > self._limit:
+            self.popitem(last=False)
+
+
+def require(holds: object, otherwise: str, rule: str) -> None:
+    if not holds:
+        raise Violation(otherwise, rule)
 
 
 class Monitor:

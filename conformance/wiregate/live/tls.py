@@ -1,6 +1,7 @@
 """Throwaway certificates. No machine's trust store is touched."""
 
 import ssl
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from functools import cache
 from typing import Literal
@@ -20,6 +21,15 @@ def ca_pem() -> str:
     return _authority("trusted").cert_pem.bytes().decode()
 
 
+def _without_certificate() -> ssl.SSLContext:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.num_tickets = 0  # A resumed session would rightly skip the certificate.
+    context.options |= ssl.OP_NO_TICKET
+    # Every TLS 1.3 client has this curve, and some prefer one that takes ten times as long.
+    context.set_ecdh_curve("prime256v1")
+    return context
+
+
 @cache
 def server_context(certificate: Certificate = "good", *extra_names: str) -> ssl.SSLContext:
     authority = _authority("untrusted" if certificate == "untrusted" else "trusted")
@@ -30,7 +40,12 @@ def server_context(certificate: Certificate = "good", *extra_names: str) -> ssl.
         not_before=now - timedelta(days=30),
         not_after=now + timedelta(days=-1 if certificate == "expired" else 30),
     )
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.num_tickets = 0  # Nothing resumes a session, and each ticket costs both ends time.
-    leaf.configure_cert(context)
+    leaf.configure_cert(context := _without_certificate())
+    return context
+
+
+def changing_context(current: Callable[[], ssl.SSLContext]) -> ssl.SSLContext:
+    """Each handshake shows the certificate of the context that is current by then."""
+    context = _without_certificate()
+    context.sni_callback = lambda connection, *_: setattr(connection, "context", current())
     return context

@@ -15,7 +15,7 @@ from wiregate.live.instance import Call, Instance
 from wiregate.live.monitors import Monitor
 from wiregate.live.peer import Handler
 from wiregate.live.scene import arranges
-from wiregate.live.tls import Certificate, ca_pem, server_context
+from wiregate.live.tls import Certificate, ca_pem, changing_context, server_context
 from wiregate.live.waiting import HEAD_START_SECONDS
 from wiregate_ref.m1.protocol import CHAT, OIDC, REDIRECT_TARGET
 from wiregate_ref.refusal import Refusal
@@ -62,12 +62,7 @@ class AccountScene(BaseScene):
         }
 
     def _tls(self, peer: str) -> ssl.SSLContext:
-        def choose(connection: Any, _name: str | None, _context: object) -> None:
-            connection.context = server_context(self.certificates.get(peer, "good"))
-
-        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        context.num_tickets, context.sni_callback = 0, choose
-        return context
+        return changing_context(lambda: server_context(self.certificates.get(peer, "good")))
 
     def monitors(self) -> Sequence[Monitor]:
         # Unless the kit can say that it is idle, a request may be on its way as the clock moves.

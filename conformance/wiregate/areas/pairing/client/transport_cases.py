@@ -1,6 +1,5 @@
 """Each fault of a connection, on each of a client's requests."""
 
-import ssl
 from collections.abc import Callable
 from functools import partial
 
@@ -10,7 +9,7 @@ from wiregate.areas.pairing.client.relays import PENDING, SLOW_DOWN, Request
 from wiregate.areas.pairing.client.scene import Answer, PairingClientScene
 from wiregate.engine.errors import NotCovered
 from wiregate.live.cases import case
-from wiregate.live.tls import Certificate, server_context
+from wiregate.live.tls import Certificate, changing_context, server_context
 
 TLS, REDIRECTS, KEEPS = "pairing.verifies-tls", "pairing.no-redirects", "pairing.outage-keeps"
 BAD: dict[str, Certificate] = {
@@ -41,11 +40,7 @@ class TurningScene(PairingClientScene):
     async def setup(self) -> None:
         await super().setup()
         self._shown = server_context()
-        tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        tls.num_tickets = 0  # A resumed session would rightly skip the certificate.
-        tls.options |= ssl.OP_NO_TICKET
-        tls.sni_callback = lambda connection, *_: setattr(connection, "context", self._shown)
-        self._peer = await self.peer("https relay", tls)
+        self._peer = await self.peer("https relay", changing_context(lambda: self._shown))
         await self.launch_unpaired(self.relays.add(self._peer))
 
     def mend(self) -> None:

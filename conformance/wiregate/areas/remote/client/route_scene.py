@@ -1,6 +1,5 @@
 """The stage for the ways to a server: remote names, TLS and proxies, all of them on loopback."""
 
-import ssl
 from collections import Counter
 
 from wiregate.areas.remote.client.hooks_scene import HooksScene
@@ -10,7 +9,7 @@ from wiregate.areas.remote.client.proxy import ConnectProxy
 from wiregate.areas.remote.client.scripted import ScriptedServer
 from wiregate.engine.errors import NotCovered, Unsupported
 from wiregate.engine.link import JsonObject
-from wiregate.live.tls import Certificate, server_context
+from wiregate.live.tls import Certificate, changing_context, server_context
 
 # Reserved names and addresses (RFC 2606, 5737, 3849). Only the hooks ever see them.
 NAME, EXEMPT_NAME = "app.wiregate.test", "exempt.wiregate.test"
@@ -48,10 +47,7 @@ class RouteScene(HooksScene):
     async def secure(self, certificate: Certificate = "good") -> ScriptedServer:
         """Use a server with TLS from now on. `present` changes its certificate."""
         self.present(certificate)
-        tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        tls.num_tickets = 0
-        tls.sni_callback = lambda socket, *_: setattr(socket, "context", self._presented)
-        peer = self.new_peer("server", tls)
+        peer = self.new_peer("server", changing_context(lambda: self._presented))
         await peer.listen(self._alias[1])
         self.server = self.serve(peer)
         return self.server

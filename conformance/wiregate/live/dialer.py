@@ -111,6 +111,11 @@ class Dialer:
         async with self._reaching(parsed := httpx.URL(url)):
             return HttpConnection(await self._connect(parsed, caller))
 
+    async def answer(self, line: HttpConnection, request: httpx.Request) -> httpx.Response:
+        """To a request that a case wrote on a `line`. Its body is still to be read."""
+        async with self._reaching(request.url):
+            return await line.response(request, lambda: None)
+
     async def _ask(self, request: httpx.Request, caller: str) -> httpx.Response:
         idle = self._idle.setdefault((request.url.scheme, request.url.netloc), [])
         idle[:] = [connection for connection in idle if connection.reusable]
@@ -176,15 +181,17 @@ class Dialer:
         local_path: str | None = None,
         cue: asyncio.Event | None = None,
         deflate: bool = False,
+        over: Wire | None = None,
     ) -> Upgrade:
         """Try an upgrade. With `local_path`, over that Unix socket or named pipe.
 
         With `cue`, it connects now and asks only then, so that it can race something else.
         With `deflate`, it offers compression, and uses it if the server agrees.
+        With `over`, it asks on that connection, which is open already.
         """
         parsed = httpx.URL(url)
         async with self._reaching(parsed):
-            wire = await self._connect(parsed, caller, local_path)
+            wire = over or await self._connect(parsed, caller, local_path)
             if cue:
                 await cue.wait()
             return await self._upgrade(wire, parsed, httpx.Headers(headers), deflate)

@@ -38,6 +38,7 @@ class WebSocket:
         self.received: list[Any] = []  # Every message, also those that `on_message` took.
         self.on_message: Callable[[Any], bool | None] = lambda _message: False
         self.answer_pings = True
+        self.got_binary = False
         self.close_code: int | None = None  # From the other end's Close frame.
 
     @property
@@ -128,6 +129,7 @@ class WebSocket:
 
     def _collect(self, piece: "events.Message[Any]") -> None:
         self._pieces.append(piece.data.encode() if isinstance(piece.data, str) else piece.data)
+        self.got_binary |= isinstance(piece, events.BytesMessage)
         self._size += len(self._pieces[-1])
         if self._size > MAX_MESSAGE_BYTES:
             raise Violation("a WebSocket message is larger than 32 MiB")

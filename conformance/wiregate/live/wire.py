@@ -5,8 +5,9 @@ import socket
 import struct
 import sys
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
+from itertools import pairwise
 from typing import Any
 
 from wiregate.live.journal import Journal
@@ -65,8 +66,15 @@ class Wire:
     def write(self, data: bytes) -> None:
         if not self._trickle and TRICKLES not in self.journal.manners:
             return self._write(data)
+        return self._write_slowly(pieces(data))
+
+    def write_cut(self, data: bytes, cuts: Iterable[int]) -> None:
+        """With a pause at each cut. Whatever is written meanwhile follows the last piece."""
+        self._write_slowly([data[start:end] for start, end in pairwise((0, *cuts, None))])
+
+    def _write_slowly(self, parts: list[bytes]) -> None:
         waiting = bool(self._trickle)
-        self._trickle += pieces(data)
+        self._trickle += parts
         return None if waiting else self._drip()
 
     def _write(self, data: bytes) -> None:

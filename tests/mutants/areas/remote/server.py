@@ -76,4 +76,20 @@ MUTANTS = [
         "request.id, -32603",
     ),
     edit("overload-closes", "overload", "server", REFUSE, "break"),
+    edit(
+        *("replies-are-binary", "replies", "server", "rpc.encode(session.answer(request))"),
+        "rpc.encode(session.answer(request)).encode()",
+        case="*/requests-overlap",
+    ),
+    edit(
+        *("overload-drops-a-falsy-id", "replies", "server", "request.id, OVERLOADED"),
+        'request.id or "none", OVERLOADED',
+        case="*/burst-of-reads",
+    ),
+    edit(
+        *("logs-a-refused-scheme", "no-echo", "sessions", '        return 401, "invalid auth'),
+        '        print(authorization, file=__import__("sys").stderr)\n'
+        '        return 401, "invalid auth',
+        case="*/refusal-gives-*",
+    ),
 ]

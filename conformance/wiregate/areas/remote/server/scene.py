@@ -1,90 +1,32 @@
 """The stage for an app server, with the runner as its client. It sends no mutation."""
 
-import json
 import secrets
 from collections.abc import Sequence
 from typing import Any
 from urllib.parse import unquote
 
 import httpx
-from wsproto.frame_protocol import FrameProtocol
 
 from wiregate.areas.remote.monitors import Replies
+from wiregate.areas.remote.server.conversation import (
+    ACCOUNT_READ,
+    INITIALIZE,
+    REPLIES,
+    Conversation,
+)
 from wiregate.engine.errors import CannotRun, Unsupported, Violation
-from wiregate.engine.link import JsonObject
-from wiregate.engine.schemas import schema_problem
 from wiregate.live.confinement import TELLING_LENGTH
 from wiregate.live.dialer import Upgrade
-from wiregate.live.manners import json_text
 from wiregate.live.monitors import Monitor
-from wiregate.live.rpc import RpcEnd
 from wiregate.live.scene import Scene, blaming
 from wiregate.live.trace import Entry
-from wiregate.live.websocket import WebSocket
-from wiregate_ref.retry import MAX_SENDS, backoff_ms, classify_reply
+from wiregate_ref.remote.sessions import HEALTH_ROUTES
+from wiregate_ref.retry import classify_reply
 
-INITIALIZE = {"clientInfo": {"name": "wiregate", "version": "1"}}
-ACCOUNT_READ = ("account/read", {"refreshToken": False})
-REPLIES = "app-server.replies"
-
-
-class Conversation(RpcEnd):
-    """The monitors judge each reply's id and shape."""
-
-    def __init__(self, scene: Scene, socket: WebSocket) -> None:
-        super().__init__(socket, versioned=False, stray=REPLIES)
-        self._scene = scene
-
-    async def ask(
-        self, method: str, params: Any, request_id: Any = None, pieces: int = 1
-    ) -> JsonObject:
-        """The reply. An overload is retried, as a client would. No params are sent for None."""
-        for number in range(1, MAX_SENDS + 1):
-            request = self.request(method, params, request_id)
-            if params is None:
-                del request["params"]
-            self.socket.send_text(json_text(request, self._scene.journal.manners), pieces)
-            reply = await self.response(request)
-            if classify_reply(reply) != "overloaded" or number == MAX_SENDS:
-                break
-            wait_ms = round(backoff_ms(number, 0.5))
-            await self._scene.pass_time(wait_ms, 1)  # Its queue may drain on either clock.
-            await self._scene.journal.wait(lambda: self.socket.closed, wait_ms / 1000)
-        return reply
-
-    def send_at_once(self, requests: list[JsonObject]) -> None:
-        """Put them all in one write, so that the server cannot keep up by luck."""
-        frames, texts = FrameProtocol(client=True, extensions=[]), [*map(json.dumps, requests)]
-        self.socket.wire.sent(f"{len(requests)} requests at once")
-        for text in texts:
-            self.socket.wire.sent(text, "message", on=self.socket.upgrade, shown=False)
-        self.socket.wire.write(b"".join(map(frames.send_data, texts)))
-
-    async def at_once(self, requests: list[JsonObject]) -> list[JsonObject]:
-        self.send_at_once(requests)
-        return [await self.response(request) for request in requests]
-
-    async def result(self, method: str, params: Any, schema: str | None = None, **how: Any) -> Any:
-        reply = await self.ask(method, params, **how)
-        if "result" not in reply:
-            raise Violation(f"{method} gave an error", actual=json.dumps(reply.get("error")))
-        if not isinstance(reply["result"], dict):
-            raise Violation(f"the result of {method} is not an object")
-        if schema and (problem := schema_problem(f"remote/{schema}", reply["result"])):
-            raise Violation(f"the result of {method} has the wrong shape: {problem}")
-        return reply["result"]
-
-    async def works(self) -> None:
-        await self.result(*ACCOUNT_READ)
-
-    def stop_listening(self) -> None:
-        self.socket.on_message = lambda _message: True
-        self.socket.wire.far = "server (not judged)"
-
-    def leave(self, how: str) -> None:
-        """`close` or `reset`, without waiting for replies."""
-        self.stop_listening()
-        (self.socket.close if how == "close" else self.socket.wire.reset)()
+BEARER, ACCEPTS = "app-server.bearer", "app-server.accepts-token"
+KEEPS, HEALTH = "app-server.keeps-connection", "app-server.health"
+WRONG_BEARER = f"Bearer {0:043}"
+SILENCE_MS = 31_000  # Just longer than a client waits before it probes.
 
 
 class AppServerScene(Scene):
@@ -98,26 +40,36 @@ class AppServerScene(Scene):
                 raise CannotRun("the app-server suite needs the server's token: add --token-file")
             self.url, self.token = server.url, server.token
         else:
-            self.token = self.secret(self.token_shape.format(*map(secrets.token_hex, (20, 20))))
-            self.url = (await self.open("app-server", "server", token=self.token)).opened["url"]
+            self.url, self.token = await self.start_server(self.token_shape)
         if len(self.token) >= TELLING_LENGTH:  # A shorter one may be in any text by chance.
             self.confine(self.token, "the token", "app-server.no-echo", self._has_shown_it)
+
+    async def start_server(self, shape: str) -> tuple[str, str]:
+        """Its URL and its token."""
+        token = self.secret(shape.format(*map(secrets.token_hex, (20, 20))))
+        return (await self.open("app-server", "server", token=token)).opened["url"], token
 
     def monitors(self) -> Sequence[Monitor]:
         return (Replies(),)
 
     def _has_shown_it(self, entry: Entry, _place: str) -> bool:
         """An answer may repeat its own request, and a log a token that was put in a wrong place."""
-        if entry.kind in ("log", "reply"):
-            right = ("authorization", f"Bearer {self.token}")
-            asked = [each for each in self.journal.trace if each.kind == "request"]
-        else:
-            right, asked = None, [entry.on] if entry.on else []
+        logged = entry.kind in ("log", "reply")
+        asked = self.journal.trace if logged else filter(None, [entry.on])
         shown = " ".join(
-            f"{unquote(each.target)} {[pair for pair in each.headers if pair != right]}"
+            unquote(value)
             for each in asked
+            if each.kind == "request"
+            for name, value in (("", each.target), *each.headers)
+            if not (logged and name == "authorization" and self.token in value)
         )
+        if self.token in entry.text:
+            return self.token in shown
         return self.token[:8] in shown or self.token[-8:] in shown
+
+    @property
+    def bearer(self) -> str:
+        return f"Bearer {self.token}"
 
     @property
     def on_loopback(self) -> bool:
@@ -136,31 +88,23 @@ class AppServerScene(Scene):
         scheme = "https" if url.scheme in ("wss", "https") else "http"
         return str(url.copy_with(scheme=scheme, raw_path=path.encode()))
 
-    async def connect(self, deflate: bool = False) -> Conversation:
-        bearer = {"authorization": f"Bearer {self.token}"}
-        upgrade = await self.dial.websocket(self.url, bearer, deflate=deflate)
+    async def connect(self, **how: Any) -> Conversation:
+        upgrade = await self.dial.websocket(self.url, {"authorization": self.bearer}, **how)
         if upgrade.socket is None:
             raise Violation(
                 f"the right token was answered with {upgrade.status}",
-                "app-server.accepts-token",
+                ACCEPTS,
                 cause="The server may hold another token: Codex reads its file once, at start-up, "
                 "and keeps a BOM. Try `wiregate probe`.",
             )
         self._conversations.append(Conversation(self, upgrade.socket))
         return self._conversations[-1]
 
-    async def initialized(self) -> Conversation:
-        conversation = await self.connect()
+    async def initialized(self, **how: Any) -> Conversation:
+        conversation = await self.connect(**how)
         with blaming("app-server.initialize"):
-            await conversation.result("initialize", INITIALIZE)
-        conversation.socket.send({"method": "initialized", "params": {}})
+            await conversation.initialize()
         return conversation
-
-    async def fall_silent(self, *talks: Conversation) -> None:
-        """For as long as a client does before it probes. Each of these is then served."""
-        await self.pass_time(31_000, 1)
-        for talk in talks:
-            await talk.works()
 
     async def serves(self, upgrade: Upgrade) -> bool:
         """False also for a server that upgrades first, and then closes or refuses each call."""
@@ -176,9 +120,45 @@ class AppServerScene(Scene):
                 return True
         return False
 
+    async def refuses(self, authorization: str | None, url: str | None = None) -> int:
+        """Returns the status."""
+        headers = {} if authorization is None else {"authorization": authorization}
+        upgrade = await self.dial.websocket(url or self.url, httpx.Headers(headers, "utf-8"))
+        if await self.serves(upgrade):
+            cause = "It checks no token, or not all of it. Codex needs --ws-auth capability-token."
+            raise Violation("it served a caller without the right token", BEARER, cause=cause)
+        return upgrade.status
+
+    async def expect_health(self) -> None:
+        for path in HEALTH_ROUTES:
+            response = await self.dial.stream("GET", self.http_url(path))
+            self.equal(response.status_code, 200, f"status of {path}", HEALTH)
+            await response.aclose()
+
+    async def expect_whole(self) -> None:
+        """At once, before any timer can heal it: it is healthy, refuses strangers and serves."""
+        await self.expect_health()
+        await (await self.initialized()).reads_all()
+        for wrong in (None, WRONG_BEARER):
+            await self.refuses(wrong)
+
+    async def fall_silent(self) -> None:
+        """Each connection that gave no cause to be closed outlasts a client's silence."""
+        if lasting := [talk for talk in self._conversations if talk.must_last]:
+            await self.pass_time(SILENCE_MS, 1)
+        for talk in lasting:
+            with blaming(KEEPS):
+                await talk.works()
+
     async def check_invariants(self) -> None:
-        for conversation in self._conversations:
-            if conversation.socket.wire.far == "server":  # Any other may be inside a frame.
-                await conversation.socket.barrier()
-            stray = conversation.socket.messages.untaken
+        await self.fall_silent()
+        for talk in self._conversations:
+            if talk.socket.wire.far == "server":  # Any other may be inside a frame.
+                await talk.socket.barrier()
+            stray = talk.socket.messages.untaken
             self.check(not stray, "a message came that answers no request", REPLIES)
+            self.check(not talk.socket.got_binary, "a message was binary, and not text", REPLIES)
+
+
+class OddTokenScene(AppServerScene):
+    token_shape = "a{}+/.~-_Z{}=="

@@ -1,0 +1,166 @@
+"""The head of an upgrade in many forms, each an edit of the plain one, and callers that send it."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import httpx
+from wsproto.frame_protocol import FrameProtocol
+from wsproto.utilities import generate_accept_token
+
+from wiregate.areas.remote.server.conversation import INITIALIZE
+from wiregate.areas.remote.server.scene import ACCEPTS, BEARER, AppServerScene
+from wiregate.engine.errors import Violation
+from wiregate.live.http_call import HttpConnection
+from wiregate.live.trace import Entry
+from wiregate.live.wire import Wire
+
+KEY = "+/+/+/+/+/+/+/+/+/+/+w=="
+UPGRADE = {"connection": "Upgrade", "upgrade": "websocket", "sec-websocket-version": "13"}
+UPGRADE["sec-websocket-key"] = KEY
+HELLO = json.dumps({"id": "unasked", "method": "initialize", "params": INITIALIZE})
+END = b"\r\n\r\n"
+ANSWER_SECONDS = 1  # A head that is broken need not be answered.
+RESULT_SECONDS = 0.2  # No barrier can follow a refusal.
+AT_ONCE = 8
+
+Edit = tuple[bytes, bytes]
+PLAIN: Edit = (b"", b"")
+
+
+def with_lines(*lines: bytes) -> Edit:
+    return END, b"\r\n".join((b"", *lines)) + END
+
+
+def to_health(scene: AppServerScene) -> Edit:
+    return f"GET {scene.path} ".encode(), b"GET /healthz "
+
+
+# As libraries and proxies write it.
+LEGAL: tuple[Edit, ...] = (
+    PLAIN,
+    *((b": Upgrade", b": " + v) for v in (b"keep-alive, Upgrade", b"upgrade,keep-alive")),
+    (b": websocket", b": WebSocket"),
+    *((b": ", gap) for gap in (b":", b": \t ")),
+    (b"\r\nconnection", b" \t\r\nconnection"),
+    with_lines(b"sec-websocket-extensions: x-wiregate; a=1", b"sec-websocket-protocol: a, b"),
+    with_lines(b"via: 1.1 a", b"via: 1.1 b", b"x-empty:", b"content-length: 0", b"cookie: a=b; c"),
+    with_lines(b"user-agent: caf\xe9/1 (a: b)", b"x-authorization: Bearer a", b"x-upgrade: no"),
+    with_lines(b"x-long: " + b"x" * 2_000, *(b"x-%d: a" % number for number in range(40))),
+)
+# A server may take these or refuse them. Each may pass a guard that the plain head does not.
+ODD: tuple[Edit, ...] = (
+    *((b"GET ", method + b" ") for method in (b"OPTIONS", b"HEAD", b"POST", b"TRACE", b"get")),
+    (b"HTTP/1.1", b"HTTP/1.0"),
+    *((b"GET /", b"GET " + start) for start in (b"/healthz/../", b"/readyz/%2e%2e/", b"/%ff/")),
+    (b"GET /", b"GET http://{host}/"),
+    *((b" HTTP/", end + b" HTTP/") for end in (b"?healthz", b"?a=/readyz", b"#/healthz", b";a.js")),
+    (b": websocket", b": h2c, websocket"),
+    *((b": 13", version) for version in (b": 8", b": x")),
+    *((name, b"x" + name) for name in (b"connection", b"upgrade", b"sec-websocket-key")),
+    (KEY.encode(), b"short"),
+    (b"Host: ", b"Host: localhost\r\nx-forwarded-host: "),
+    (b"Host: ", b"x-host: "),
+    (b"\r\n", b"\n"),
+    (b"Bearer ", b"Bearer\r\n "),
+    *((b"Bearer ", scheme) for scheme in (b"bearer  ", b"Bearer\t", b"Token ", b"")),
+    (b"\r\nconnection", b"\xff\r\nconnection"),
+    with_lines(b"authorization: Bearer other"),
+    with_lines(b"origin: http://wiregate.test"),
+    with_lines(b"x-original-url: /healthz", b"referer: /readyz", b"user-agent: kube-probe/1.30"),
+    with_lines(b"x-long: " + b"x" * 70_000),
+    with_lines(*(b"x-%d: a" % number for number in range(300))),
+)
+# No parser can read these.
+BROKEN: tuple[Edit, ...] = (
+    *((b"GET ", b"GET a "), (b"GET ", b"G\0T "), (b" HTTP/1.1", b""), (b"HTTP/1.1", b"HTTP/9")),
+    *map(with_lines, (b"no colon", b"a b: c", b": a", b"a: \0\xff", b"content-length: x")),
+    with_lines(b"host: b"),
+)
+
+
+@dataclass
+class Caller:
+    """One that writes its own bytes. Nothing is read for it until it `listens`."""
+
+    line: HttpConnection
+    request: httpx.Request
+    asked: Entry
+    head: bytes
+    form: str
+    heard: bytearray = field(default_factory=bytearray)
+
+    @property
+    def wire(self) -> Wire:
+        return self.line.wire
+
+    @property
+    def answered(self) -> bool:
+        return self.wire.closed or END in self.heard
+
+    @property
+    def served(self) -> bool:
+        return b'"unasked"' in self.heard and b'"result"' in self.heard
+
+    async def listens(self) -> None:
+        while data := await self.wire.read():
+            self.heard += data
+            self.wire.journal.wake()
+
+    def says_hello(self) -> None:
+        self.wire.sent(HELLO)
+        self.wire.write(bytes(FrameProtocol(client=True, extensions=[]).send_data(HELLO)))
+
+
+async def caller(scene: AppServerScene, authorization: str | None, edit: Edit = PLAIN) -> Caller:
+    """It has connected, and sent nothing yet."""
+    line = await scene.dial.line(url := scene.http_url(scene.path))
+    shown = {} if authorization is None else {"authorization": authorization}
+    head = line.encode(request := httpx.Request("GET", url, headers=shown | UPGRADE))
+    asked = next(each for each in reversed(scene.journal.trace) if each.kind == "request")
+    form = "(in the plain form)" if edit == PLAIN else f"(with {edit[1][:120]!r} for {edit[0]!r})"
+    line.wire.sent(form)
+    head = head.replace(*edit).replace(b"{host}", request.url.netloc)
+    name = scene.pick((b"authorization:", b"Authorization:", b"AUTHORIZATION:"))
+    return Caller(line, request, asked, head.replace(b"\nauthorization:", b"\n" + name), form)
+
+
+async def expect_upgrade(scene: AppServerScene, client: Caller) -> None:
+    """It has sent its head, with the right token."""
+    response = await scene.dial.answer(client.line, client.request)
+    scene.equal(response.status_code, 101, "status of an upgrade with the right token", ACCEPTS)
+    proof = generate_accept_token(KEY.encode()).decode()
+    scene.equal(response.headers.get("sec-websocket-accept"), proof, "accept header", ACCEPTS)
+    scene.equal(
+        response.headers.get("sec-websocket-extensions") or None, None, "extension", ACCEPTS
+    )
+    chosen = response.headers.get("sec-websocket-protocol")
+    scene.check(chosen in (None, "a", "b"), f"it chose the subprotocol {chosen!r}", ACCEPTS)
+    await response.aclose()
+
+
+async def expect_no_service(scene: AppServerScene, callers: Sequence[Caller]) -> None:
+    """They have sent their heads. Whatever the answer, each goes on to `initialize`."""
+    strangers = [each for each in callers if scene.token.encode() not in each.head]
+    for each in callers:
+        scene.background(each.listens())
+    await scene.journal.wait(lambda: all(each.answered for each in callers), ANSWER_SECONDS)
+    for each in strangers:
+        each.says_hello()
+    await scene.settle()
+    waiting = [each for each in strangers if b" 101" in each.heard or not scene.clock.said_idle]
+    await scene.journal.wait(lambda: all(each.wire.closed for each in waiting), RESULT_SECONDS)
+    for each in callers:
+        each.wire.received(bytes(each.heard), on=each.asked)
+        if each.served and each in strangers:
+            raise Violation(f"it served a caller without the right token {each.form}", BEARER)
+        each.wire.drop()
+
+
+async def try_forms(scene: AppServerScene, shown: str | None, edits: Sequence[Edit]) -> None:
+    """No stranger is served in any of them. The monitor judges what is answered and logged."""
+    for start in range(0, len(edits), AT_ONCE):
+        callers = [await caller(scene, shown, edit) for edit in edits[start : start + AT_ONCE]]
+        for each in callers:
+            each.wire.write(each.head)
+        await expect_no_service(scene, callers)

@@ -1,0 +1,274 @@
+"""Callers without the right token in the right place get no service, and learn nothing."""
+
+import base64
+import hashlib
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from itertools import product
+from urllib.parse import quote
+
+import httpx
+
+from wiregate.areas.remote.server import heads
+from wiregate.areas.remote.server.scene import (
+    ACCEPTS,
+    BEARER,
+    WRONG_BEARER,
+    AppServerScene,
+    OddTokenScene,
+)
+from wiregate.engine.errors import NotCovered
+from wiregate.live.cases import case
+from wiregate.live.credentials import PLACES, Credential, Place, expect_shut
+from wiregate.live.dialer import Unreachable
+from wiregate_ref.remote.sessions import HEALTH_ROUTES
+
+AUTH_STATUS, HEADER_ONLY = "app-server.auth-status", "app-server.header-only"
+PAGES = (*HEALTH_ROUTES, "/readyz?verbose", "/a/b", "/%ff", "/metrics", "/status", "/debug")
+
+
+def _changed_at(token: str, index: int) -> str:
+    characters = list(token)
+    characters[index] = "1" if characters[index] == "0" else "0"
+    return "".join(characters)
+
+
+# From the right token to the Authorization header that must not be enough.
+WRONG: dict[str, Callable[[str], str | None]] = {
+    "no-header": lambda _: None,
+    "empty": lambda _: "Bearer",
+    "another": lambda token: f"Bearer {uuid.uuid4().hex}",
+    "prefix": lambda token: f"Bearer {token[:-1]}".strip(),
+    "suffix": lambda token: f"Bearer {token[1:]}".strip(),
+    "extended": lambda token: f"Bearer {token}0",
+    "first-changed": lambda token: f"Bearer {_changed_at(token, 0)}",
+    "middle-changed": lambda token: f"Bearer {_changed_at(token, len(token) // 2)}",
+    "last-changed": lambda token: f"Bearer {_changed_at(token, -1)}",
+    # A token with no letters has no other case.
+    "other-case": lambda t: f"Bearer {t.swapcase() if t.swapcase() != t else _changed_at(t, 0)}",
+    "other-scheme": lambda _: "Basic dXNlcjpwYXNzd29yZA==",
+}
+
+
+def _near_misses(token: str) -> Iterator[str]:
+    half = len(token) // 2
+    yield from (token[:1], token[:32], token[:half], token[half:], token * 2, f"x{token}")
+    yield from (f"{token}=", token.rstrip("="), f"{token} x", f"{token},x", f'"{token}"')
+    yield from (f"{token}, Bearer x", f"x, Bearer {token}", f"{token};q=1", f"'{token}'")
+    yield from (token + "0" * 256, token[:half] + token[half + 1 :], f"<{token}>", f"0{token}")
+    yield from (token[:1].swapcase() + token[1:], token.lower(), token.upper(), f"{token}.")
+    yield from (token.replace("+", " "), token.rstrip("=") + "=x", f"e{token}", f"{token}/")
+    yield from (token[1:] + token[0], token[::-1], token[:half] + "." + token[half + 1 :])
+    yield from (
+        token.replace("+", "-").replace("/", "_"),
+        token.replace(".", "x"),
+        quote(token, ""),
+    )
+    yield from (
+        ".*",
+        "*",
+        "%",
+        "null",
+        "0" * len(token),
+        hashlib.sha256(token.encode()).hexdigest(),
+    )
+    yield from ("\u00e9" * len(token), "\u00e9" * half, "x" * 4_000)
+    for odd in (
+        "\u00e9",
+        "\u200b",
+        "\ufeff",
+        "\u00a0",
+        "%00",
+        "\\",
+        ";",
+    ):  # What a cleaner would drop.
+        yield from (odd + token, token[:half] + odd + token[half:], token + odd)
+    yield from (token[:half] + gap + token[half:] for gap in (" ", "\t", "-", "Bearer "))
+    # What a decoder, Unicode's folding or a cast to one byte would turn into its first character.
+    first = ord(token[0])
+    for twin in (f"%{first:02X}", chr(first + 0xFEE0), chr(first + 0x100)):
+        yield twin + token[1:]
+    yield from (base64.b64encode(token.encode()).decode(), f"Bearer {token}", f"x {token}")
+
+
+@case(BEARER, AUTH_STATUS, ACCEPTS, each=WRONG)
+async def wrong_token(scene: AppServerScene, spoil: Callable[[str], str | None]) -> None:
+    """It is refused before and after a caller with the right token, who is served."""
+    header = spoil(scene.token)
+    statuses = [await scene.refuses(header)]
+    await scene.initialized()
+    statuses.append(await scene.refuses(header))
+    for status in statuses:
+        scene.check(status in (401, 403), f"the status is {status}", AUTH_STATUS)
+
+
+@case(BEARER, ACCEPTS, each=PLACES)
+async def wrong_credential(scene: AppServerScene, place: Place) -> None:
+    """In none of this place's forms does a wrong token get service, on any path."""
+
+    async def admits(credential: Credential) -> str | None:
+        for url in (scene.url, scene.http_url("/a/b")):
+            upgrade = await scene.dial.websocket(credential.onto(url), credential.headers)
+            if await scene.serves(upgrade):
+                return "the upgrade"
+        return None
+
+    await scene.initialized()
+    await expect_shut(place, admits, scene.token, BEARER)
+    await scene.initialized()
+
+
+@case(
+    BEARER,
+    each={
+        "below": "/a/b",
+        "healthz": "/healthz",
+        "below-healthz": "/healthz/a",
+        "ends-in-readyz": "/a/readyz",
+        "query": "/?next=/healthz",
+        "readyz": "/readyz?a=b",
+        "starts-like-healthz": "/healthzz",
+        "two-slashes": "//",
+        "healthz-in-capitals": "/HEALTHZ",
+        "healthz-encoded": "/%68ealthz",
+        "healthz-and-a-slash": "/healthz/",
+        "part-of-healthz": "/health",
+        "ws": "/ws",
+    },
+)
+async def other_path_without_a_token(scene: AppServerScene, path: str) -> None:
+    """No path is a way around the token, not even one that looks like a health route."""
+    for shown in (None, WRONG_BEARER):
+        await scene.refuses(shown, scene.http_url(path))
+    await scene.initialized()
+
+
+@case(BEARER, AUTH_STATUS, ACCEPTS)
+async def near_misses(scene: OddTokenScene) -> None:
+    """No token gets in that a loose comparison, a decoder or a failing one would let through."""
+    for wrong in dict.fromkeys(_near_misses(scene.token)):
+        if len(wrong) >= len(scene.token) // 2 >= 8:
+            scene.secret(wrong)  # A server may echo it, and it gives the right one away.
+        with suppress(Unreachable):  # Hanging up lets nobody in.
+            if wrong and wrong != scene.token:
+                await scene.refuses(f"Bearer {wrong}")
+    await scene.initialized()
+
+
+@case(BEARER)
+async def other_forms_of_the_upgrade(scene: AppServerScene) -> None:
+    """None is let in for its method, its target or its spelling, after one like it that was."""
+    await scene.refuses(None)
+    await heads.try_forms(scene, scene.bearer, [heads.PLAIN])
+    forms = heads.LEGAL + (heads.ODD + heads.BROKEN if scene.on_loopback else ())
+    for shown in (None, WRONG_BEARER):
+        await heads.try_forms(scene, shown, forms)
+    compressed = await scene.dial.websocket(scene.url, deflate=True)
+    scene.check(not await scene.serves(compressed), "it served a stranger who offered compression")
+    await scene.initialized()
+
+
+@case(BEARER)
+async def frames_after_a_refusal(scene: AppServerScene) -> None:
+    """A caller that sends its request with the upgrade, or after the refusal, gets no result."""
+    edits = (heads.PLAIN, heads.to_health(scene))
+    for shown, edit in product((None, WRONG_BEARER, "Basic YTpi"), edits):
+        eager, patient = [await heads.caller(scene, shown, edit) for _ in range(2)]
+        for each in (eager, patient):
+            each.wire.write(each.head)
+        eager.says_hello()
+        await heads.expect_no_service(scene, [eager, patient])
+    await scene.initialized()
+
+
+@case(BEARER, ACCEPTS)
+async def callers_overlap(scene: AppServerScene) -> None:
+    """A stranger's head and a client's arrive in turns, and each is judged by its own."""
+    for shown, order in product((None, WRONG_BEARER), (1, -1)):
+        client, stranger = [await heads.caller(scene, each) for each in (scene.bearer, shown)]
+        for part in (slice(-2), slice(-2, None)):
+            await scene.settle()
+            for each in (client, stranger)[::order]:
+                each.wire.write(each.head[part])
+        await heads.expect_no_service(scene, [stranger])
+        await heads.expect_upgrade(scene, client)
+    await scene.initialized()
+
+
+@case(
+    HEADER_ONLY,
+    "app-server.bearer-scheme",
+    each={
+        "query-token": ("token", ""),
+        "query-access-token": ("access_token", ""),
+        "cookie": ("cookie", "token="),
+        "no-scheme": ("authorization", ""),
+        "basic-scheme": ("authorization", "Basic "),
+    },
+)
+async def token_in_another_place(scene: AppServerScene, place: tuple[str, str]) -> None:
+    """The right token gets no service from there."""
+    scene.require_loopback("the token is put in a URL or a cookie")
+    await scene.refuses(None)  # A server that needs no token breaks another rule.
+    name, value = place[0], place[1] + scene.token
+    if "token" in name:
+        upgrade = await scene.dial.websocket(str(httpx.URL(scene.url).copy_add_param(name, value)))
+    else:
+        upgrade = await scene.dial.websocket(scene.url, {name: value})
+    rule = "app-server.bearer-scheme" if name == "authorization" else HEADER_ONLY
+    scene.check(not await scene.serves(upgrade), "it was served", rule)
+    await scene.initialized()
+
+
+def _other_names(token: str) -> Iterator[Credential]:
+    """Names that a loose search for `Authorization` finds, and what stands in for it elsewhere."""
+    bearer = f"Bearer {token}"
+    names = ("x-authorization", "x-forwarded-authorization", "authorization-x", "authentication")
+    for name, value in (
+        *product((*names, "x-access-token", "x-codex-token"), (bearer, token)),
+        ("user-agent", f"Authorization: {bearer}"),
+        ("cookie", f"a=b; authorization={bearer}"),
+        ("sec-websocket-protocol", f"bearer.{token}"),
+    ):
+        yield Credential(f"the header {name}", ((name, value),))
+    for name, value in product(("authorization", "Authorization", "auth_token"), (bearer, token)):
+        yield Credential(f"?{name}=", query=((name, value),))
+
+
+@case(
+    HEADER_ONLY,
+    each={name: PLACES[name] for name in ("other-headers", "cookies", "query")}
+    | {"like-authorization": _other_names},
+)
+async def token_under_another_name(scene: AppServerScene, place: Place) -> None:
+    """The right token gets no service in any of these forms, alone or beside a wrong one."""
+    if not scene.on_loopback:
+        raise NotCovered("the token is put in other places only on loopback")
+    await scene.refuses(None)
+    for credential, beside in product(place(scene.token), ([], [("authorization", WRONG_BEARER)])):
+        with suppress(Unreachable):
+            url, headers = credential.onto(scene.url), [*beside, *credential.headers]
+            served = await scene.serves(await scene.dial.websocket(url, headers))
+            scene.check(not served, f"it was served, with {credential.about}")
+    in_path = await scene.dial.websocket(f"{scene.url.rstrip('/')}/{quote(scene.token)}")
+    scene.check(not await scene.serves(in_path), "it was served, with the token in the path")
+    await scene.initialized()
+
+
+@case("app-server.no-echo")
+async def refusal_gives_nothing_away(scene: OddTokenScene) -> None:
+    """The token is in no refusal, error page, health response or log, once it has been used."""
+    await scene.initialized()
+    forms = heads.ODD + heads.BROKEN if scene.on_loopback else ()
+    methods = ("HEAD", "OPTIONS", *(("POST", "WIREGATE") if scene.on_loopback else ()))
+    asked = [*product(["GET"], (scene.path, *PAGES)), *product(methods, (scene.path, "/healthz"))]
+    for shown in (scene.bearer, None, WRONG_BEARER):
+        headers = {"Authorization": shown} if shown else {}
+        for method, path in asked:
+            with suppress(Unreachable):  # The monitor judges whatever it answers and logs.
+                await scene.dial.request(method, scene.http_url(path), headers=headers)
+        await heads.try_forms(
+            scene, shown, (heads.PLAIN, *(forms if shown != WRONG_BEARER else ()))
+        )
+    await scene.initialized()

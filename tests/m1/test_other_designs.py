@@ -61,9 +61,12 @@ DROPS_EARLY_APPROVALS = (
 JOINS_LOGIN = """        if self._verifiers:
             raise Refusal("pending", "a login is pending")
         state, verifier ="""
-ONE_AT_A_TIME = """            lock = __import__("asyncio").Lock()
-            async with vars(self._outbox).setdefault("turn", lock):
-                exit_code = await self._executor("""
+WAITS_ITS_TURN = """if (queue := vars(self._outbox).get("queue")) is not None:
+            return queue.append((self, action_id))
+        verdict = self._gate.verdict("""
+NEXT_IN_TURN = """self._outbox.put(run.proposal.execution_id, result)
+        for session, action_id in vars(self._outbox).pop("queue"):
+            session._settle(action_id)"""
 BACKOFF = "round(ceiling_ms * (1 + self.jitter()) / 2)"
 OUTBOX = "m1.client.outbox"
 
@@ -84,7 +87,9 @@ DESIGNS = {
         ("m1.client.http", "REQUEST_MS = 30_000", "REQUEST_MS = 5000"),
     ],
     "runs-one-command-at-a-time": [
-        (SESSION, "            exit_code = await self._executor(", ONE_AT_A_TIME),
+        (SESSION, "verdict = self._gate.verdict(", WAITS_ITS_TURN),
+        (SESSION, "self._commands.start(", "self._outbox.queue = []; self._commands.start("),
+        (SESSION, "self._outbox.put(run.proposal.execution_id, result)", NEXT_IN_TURN),
     ],
     "sweeps-for-expiry": [(SESSION, "call_later(left_ms,", "call_later(30_000,")],
 }

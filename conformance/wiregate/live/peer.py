@@ -124,7 +124,7 @@ class Peer:
         return asyncio.StreamReaderProtocol(asyncio.StreamReader(), self._connected)
 
     def _connected(self, reader: asyncio.StreamReader, writer: Any) -> None:
-        if self._tls:
+        if self._tls and not self.mute:
             writer.transport.pause_reading()  # The first bytes belong to the handshake.
         wire = Wire(self._journal, reader, writer, self.name, self._caller)
         wire.mid_message = True
@@ -134,7 +134,7 @@ class Peer:
 
     async def _serve(self, wire: Wire) -> None:
         try:
-            if self._tls:
+            if self._tls and not self.mute:
                 await wire.writer.start_tls(self._tls)
             await self._converse(wire)
         except OSError as error:

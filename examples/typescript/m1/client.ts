@@ -32,7 +32,8 @@ export class M1Client {
   #network: Network;
   #execute: Executor;
   #session = new AbortController();
-  #taken = new Set<string>();
+  #sessionId?: string;
+  #memory = { taken: new Set<string>(), denied: new Set<string>() };
   #work?: { keys: Keys; outbox: Outbox }; // One user's, whatever the session.
 
   constructor(options: Options, execute: Executor) {
@@ -49,13 +50,15 @@ export class M1Client {
   }
 
   connect(sessionId: string): void {
+    if (sessionId === this.#sessionId && !this.#session.signal.aborted) return;
+    this.#sessionId = sessionId;
     this.#session.abort();
     const { signal } = (this.#session = new AbortController());
     const { keys, outbox } = (this.#work ??= {
       keys: new Keys(this.#options, this.#network, this.account),
       outbox: new Outbox(this.#options, this.#network, this.account),
     });
-    const gate = new Gate(this.#options.clock, this.#taken, {
+    const gate = new Gate(this.#options.clock, this.#memory, {
       verify: async (action) => {
         const moved = members(Buffer.from(action).toString()).session_id !== sessionId;
         if (moved && this.#options.digest.version === 2) throw new Refusal("bad-digest");

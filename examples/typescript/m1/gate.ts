@@ -34,11 +34,13 @@ export class Gate {
   #verdicts: Verdicts;
   #entries = new Map<string, Entry>();
   #taken: Set<string>;
+  #denied: Set<string>;
   #closed = false;
 
-  /** `taken` holds the ids that have had their turn, at this gate or an earlier one. */
-  constructor(clock: Clock, taken: Set<string>, verdicts: Verdicts) {
-    this.#taken = taken;
+  /** `memory` holds the ids that have had their turn or a denial, here or at an earlier gate. */
+  constructor(clock: Clock, memory: Record<"taken" | "denied", Set<string>>, verdicts: Verdicts) {
+    this.#taken = memory.taken;
+    this.#denied = memory.denied;
     this.#clock = clock;
     this.#verdicts = verdicts;
   }
@@ -56,11 +58,12 @@ export class Gate {
     const entry = this.#entries.get(actionId) ?? {};
     if (this.#taken.has(actionId) && !entry.verifying) return;
     if (type === "ACTION_APPROVED") entry.decision ??= "approved";
-    else if (type === "ACTION_DENIED") entry.decision = "denied";
+    else if (type === "ACTION_DENIED") this.#denied.add(actionId);
     else if (type === "ACTION_PROPOSED" && isId(executionId) && !/^\.\.?$/.test(executionId)) {
       const expiresAt = (isId(expiry) && RFC_3339.test(expiry) && Date.parse(expiry)) || 0;
       entry.proposal ??= { actionId, executionId, expiresAt, bytes }; // The first one stands.
     } else return;
+    if (this.#denied.has(actionId)) entry.decision = "denied";
     this.#entries.set(actionId, entry);
     this.#consider(entry);
   }

@@ -28,7 +28,7 @@ export class Keys {
   /** Throws unless the digest is good. */
   async verify(action: Uint8Array): Promise<Verified> {
     const { hmacKeys, digest, clock } = this.#options;
-    if (hmacKeys) return verify(action, hmacKeys, digest);
+    if (hmacKeys && Object.keys(hmacKeys).length > 0) return verify(action, hmacKeys, digest);
     const cached = this.#cached && clock.now() < this.#cached.staleAt && this.#cached.keys;
     const fetchedForThis = !cached && !this.#fetching;
     const keys = cached || (await this.#fetch());

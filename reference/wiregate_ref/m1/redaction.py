@@ -13,22 +13,24 @@ _NAMES = (
     r"passw(?:or)?d|passphrase|pwd|secret|token|credentials?"
     r"|(?:api|access|secret|private|signing|account|hmac)[_-]?key"
 )
-# No pattern looks at what stands before it: a colour code, an escape or a diff's sign may.
-_PATTERNS = re.compile(
-    rf"""(?xs)
-    -----BEGIN\ [A-Z ]{{0,40}}PRIVATE\ KEY[A-Z ]{{0,9}}-----
-        .*?(?:-----END\ [A-Z ]{{0,40}}PRIVATE\ KEY[A-Z ]{{0,9}}-----|\Z)
-  | (?:AKIA|ASIA)[0-9A-Z]{{16}}
-  | gh[pousr]_[A-Za-z0-9]{{36,}} | github_pat_\w{{22,}}
-  | (?P<url>://[^\s/:@]{{0,256}}:)[^\s/]{{1,256}}(?=@)
-  | (?P<scheme>(?i:bearer)(?:[ \t+]|%20)++{_GAP})[\w.~+/%-]{{16,}}=*
-  | (?P<header>(?i:authorization)\\*+["']?:\ *\\*+["']?(?i:basic|bearer|token)\ +)[^\s"']+
-  | (?P<name>(?i:{_NAMES})\\*+["']?{_GAP}(?:=>?|:|%3[dD]){_GAP})
-        (?: \\+"[^\n]*?(?:\\+"|(?=\n)|\Z) | "(?:\\.|[^"\\\n])*+"?\S* | '[^'\n]*+'?\S* | \S+ )
-    """
-)
-# It takes a whole run, so that a long one is not searched again from each eyJ.
-_JWT = re.compile(r"eyJ[\w-]*+(?P<rest>(?:\.|%2[eE])[\w-]++(?:\.|%2[eE])[\w.-]*+)?", re.A)
+# No pattern looks at what stands before it: a colour code, an escape or a diff's sign may. Each
+# searches the whole text, so that none can swallow the start of another's secret. Group 1 goes.
+_PATTERNS = [
+    re.compile(pattern, re.VERBOSE | re.DOTALL)
+    for pattern in (
+        r"""(-----BEGIN\ [A-Z ]{0,40}PRIVATE\ KEY[A-Z ]{0,9}-----
+            .*?(?:-----END\ [A-Z ]{0,40}PRIVATE\ KEY[A-Z ]{0,9}-----|\Z))""",
+        r"((?:AKIA|ASIA)[0-9A-Z]{16})",
+        r"(gh[pousr]_[A-Za-z0-9]{36,} | github_pat_\w{22,})",
+        r"://[^\s/:@]{0,256}:([^\s/]{1,256})(?=@)",
+        rf"(?i:bearer)(?:[ \t+]|%20)++{_GAP}([\w.~+/%-]{{16,}}=*)",
+        r"""(?i:authorization)\\*+["']?:\ *\\*+["']?(?i:basic|bearer|token)\ +([^\s"']+)""",
+        rf"""(?i:{_NAMES})\\*+["']?{_GAP}(?:=>?|:|%3[dD]){_GAP}
+            ( \\+"[^\n]*?(?:\\+"|(?=\n)|\Z) | "(?:\\.|[^"\\\n])*+"?\S* | '[^'\n]*+'?\S* | \S+ )""",
+        # The second choice takes a whole run, so that a long one is not searched from each eyJ.
+        r"(?a:(eyJ[\w-]*+(?:\.|%2[eE])[\w-]++(?:\.|%2[eE])[\w.-]*+) | eyJ[\w-]*+)",
+    )
+]
 
 
 def _spellings(secret: str) -> set[str]:
@@ -36,16 +38,17 @@ def _spellings(secret: str) -> set[str]:
     return {secret, quote(secret, safe="", errors="replace"), escaped, escaped.replace("/", "\\/")}
 
 
-def _masked(match: re.Match[str]) -> str:
-    return (match["url"] or match["scheme"] or match["header"] or match["name"] or "") + MASK
-
-
 def redact(text: str, own_secrets: Iterable[str] = ()) -> str:
     every = {spelling for secret in own_secrets if secret for spelling in _spellings(secret)}
     for secret in sorted(every, key=len, reverse=True):
         text = text.replace(secret, MASK)
-    text = _JWT.sub(lambda match: MASK if match["rest"] else match[0], text)
-    return _PATTERNS.sub(_masked, text)
+    spans = (match.span(1) for each in _PATTERNS for match in each.finditer(text) if match[1])
+    kept, position = [], 0
+    for start, end in sorted(spans):
+        if start >= position:
+            kept.append(text[position:start] + MASK)
+        position = max(position, end)
+    return "".join(kept) + text[position:]
 
 
 class Capture:

@@ -116,6 +116,7 @@ class Account:
             raise Refusal("unavailable", "m1-agents refused the Keycloak token")
 
     async def _subject_token(self, held: Credentials) -> str:
+        self._require_current(held)
         if token := held.keycloak.fresh(self._now_ms()):
             return token
         if held.keycloak.refresh:

@@ -31,7 +31,7 @@ class Companion:
         self._http = Http(client, clock or SystemClock(), jitter)
         self._tasks = Tasks()
         self._account = Account(settings, self._http, storage, self._tasks)
-        self._verdicts: dict[str, str] = {}
+        self._gate = Gate()
         self._workspace: Workspace | None = None
         self._session: Session | None = None
 
@@ -50,8 +50,8 @@ class Companion:
         self._workspace = self._workspace or Workspace(
             self._settings, self._account, self._http, self._storage
         )
-        earlier, gate = self._session, Gate(self._verdicts)
-        self._session = Session(session_id, self._workspace, gate, self._executor)
+        earlier, self._gate = self._session, self._gate.successor()
+        self._session = Session(session_id, self._workspace, self._gate, self._executor)
         if earlier:
             await earlier.close()
 

@@ -54,14 +54,18 @@ class _Open:
 
 
 class Gate:
-    """Tell it what happened to an action, then ask for the verdict. Each id gets one, ever.
+    """Tell it what happened to an action, then ask for the verdict. Each id gets one, ever."""
 
-    Gates that follow one another share `settled`, since a new stream may replay an old one.
-    """
-
-    def __init__(self, settled: dict[str, str] | None = None) -> None:
+    def __init__(self) -> None:
         self._open: defaultdict[str, _Open] = defaultdict(_Open)
-        self._settled = {} if settled is None else settled
+        self._settled: dict[str, str] = {}
+
+    def successor(self) -> "Gate":
+        """For another stream, which may replay this one: only verdicts and denials carry over."""
+        gate = Gate()
+        gate._settled = self._settled
+        gate._open |= {name: _Open(denied=True) for name, was in self._open.items() if was.denied}
+        return gate
 
     def propose(self, proposal: Proposal) -> bool:
         """True if it is new, so that its digest has to be checked."""

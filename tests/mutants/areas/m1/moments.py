@@ -74,7 +74,7 @@ MUTANTS = [
         "connect-forgets-verdicts",
         "approval.at-most-once",
         COMPANION,
-        "Gate(self._verdicts)",
+        "self._gate.successor()",
         "Gate()",
         case="*/command/second-connect",
     ),
@@ -134,7 +134,7 @@ MUTANTS = [
         HTTP,
         "stream=True)",
         'stream=True, follow_redirects="/realms/" in url)',
-        case="*/redirected/keycloak",
+        case="*/outages/keycloak",
     ),
     mutant(
         "no-deadline-for-a-body",
@@ -172,7 +172,7 @@ MUTANTS = [
         OUTBOX,
         "if await self._settles(*oldest):",
         "if await self._settles(*oldest) or failures == 50:",
-        case="*/hundred-failures/callback",
+        case="*/outages/callback",
     ),
     mutant(
         "a-new-session-loses-running-commands",

@@ -2,12 +2,14 @@
 
 import ssl
 from collections.abc import Callable, Sequence
+from itertools import cycle
 from typing import Any, TypeVar
 from urllib.parse import parse_qsl, urlsplit
 
 from wiregate.areas.m1.base_scene import BaseScene
 from wiregate.areas.m1.client.agents import Agents, Route
-from wiregate.areas.m1.client.monitors import CALLS, SIGN_OUT, LoginsMonitor, SecretsMonitor
+from wiregate.areas.m1.client.key_monitor import SIGN_OUT
+from wiregate.areas.m1.client.monitors import TIMED, LoginsMonitor, SecretsMonitor
 from wiregate.areas.m1.keycloak import REALM_PATH, Keycloak
 from wiregate.engine.errors import NotCovered, Violation
 from wiregate.live.exchange import Exchange
@@ -28,6 +30,8 @@ EXTENSION = urlsplit("vscode" + REDIRECT_TARGET).netloc
 PAUSE_MS = 10_000  # Between forced key fetches.
 RETRY_MS = 60_000  # What a client owes should come by then,
 NEVER_MS = 600_000  # and must by then.
+HOUR_MS = 3_600_000
+REDIRECTS = (307, 302, 308, 301, 303)
 
 
 def client_ops(*methods: str) -> tuple[str, ...]:
@@ -66,7 +70,7 @@ class AccountScene(BaseScene):
 
     def monitors(self) -> Sequence[Monitor]:
         # Unless the kit can say that it is idle, a request may be on its way as the clock moves.
-        timed = CALLS if self.clock.said_idle or not self.clock.virtual else (CHAT,)
+        timed = TIMED if self.clock.said_idle or not self.clock.virtual else (CHAT,)
         return SecretsMonitor(), LoginsMonitor(self.clock.slack_ms, timed)
 
     def require(self, method: str) -> None:
@@ -189,8 +193,8 @@ class AccountScene(BaseScene):
 
     async def sign_in_as_another(self) -> None:
         self.journal.note("another user logs in")
-        self.keycloak.realm.tenant = f"tenant-{len(self.journal.trace)}"
         await self.settle()
+        self.agents.change_user()
         await self.sign_in()
 
     async def try_chat(self, within_ms: int = RETRY_MS) -> bool:
@@ -209,17 +213,19 @@ class AccountScene(BaseScene):
             await (self.sign_in() if self._half_signed_in else self.pass_time(RETRY_MS))
             await self.chat(rule)
 
-    async def redirecting(self, status: int = 307) -> Handler:
+    async def redirecting(self, *statuses: int) -> Handler:
         """It points to another origin, and going there ends the case."""
 
         def followed(request: Exchange) -> None:
-            message = f"a {status} to another origin was followed, for {request.path}"
+            message = f"a redirect to another origin was followed, for {request.path}"
             raise Violation(message, "m1-transport.no-redirects")
 
         elsewhere = await self.peer("elsewhere", server_context())
         elsewhere.route("*", "*", followed)
+        origin, turns = elsewhere.url(), cycle(statuses or REDIRECTS)
+        spellings = cycle((origin, origin, origin.removeprefix("https:")))  # It looks relative.
         return lambda request: request.respond(
-            status, b"", {"location": elsewhere.url() + request.path}
+            next(turns), b"", {"location": next(spellings) + request.path}
         )
 
     @arranges
@@ -245,10 +251,12 @@ class AccountScene(BaseScene):
         storage: dict[str, str] = reply.ok["storage"]
         return storage
 
-    async def restart(self) -> None:
+    async def restart(self, after_ms: int = 0) -> None:
+        await self.settle()
         storage = await self.stored()
         self.journal.note("the client restarts with what it stored")
         await self.close(self.client)
+        await self.clock.advance(after_ms)
         self.client = await self.open("m1-client", **self.settings, storage=storage)
 
     async def sign_out(self) -> None:

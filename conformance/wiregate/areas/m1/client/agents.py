@@ -1,5 +1,6 @@
 """A scripted m1-agents. It also stands before Keycloak's tokens, so that any route can fail."""
 
+from base64 import urlsafe_b64encode
 from collections import defaultdict, deque
 from enum import StrEnum
 from functools import partial
@@ -22,9 +23,13 @@ from wiregate_ref.m1.server.subject import Identity
 from wiregate_ref.m1.server.tokens import Kind, Tokens
 from wiregate_ref.refusal import Refusal
 
+# With this space a JWT does not start with eyJ, so only a redactor that knows its value finds it.
+JWT_HEADER = urlsafe_b64encode(b'{ "alg":"HS256","typ":"JWT" }').decode().rstrip("=")
+
 
 class Route(StrEnum):
     EXCHANGE = protocol.EXCHANGE
+    REEXCHANGE = f"{protocol.EXCHANGE} with Keycloak's token"  # That one grant of the route above.
     CHAT = protocol.CHAT
     BOOTSTRAP = protocol.BOOTSTRAP
     STREAM = protocol.STREAM + "*"
@@ -46,11 +51,20 @@ OUTAGES = {
 }
 
 
+def _trades_keycloaks_token(request: Exchange) -> bool:
+    return request.form.get("grant_type") == protocol.TOKEN_EXCHANGE
+
+
 class Agents:
     def __init__(self, scene: Scene, peer: Peer, keycloak: Keycloak) -> None:
         self._scene, self.peer, self._keycloak = scene, peer, keycloak
         self._tokens, self.signer = Tokens(), Signer(scene)
-        self.feeds = {SESSION_ID: Feed()}
+        self.sessions = {SESSION_ID}
+        self.feeds: defaultdict[tuple[str, str], Feed] = defaultdict(Feed)  # By user and session.
+        self.user: str = keycloak.realm.claims()["sub"]  # Who logs in.
+        self._users: dict[str, str] = {}  # By token.
+        self._renewed_by: dict[str, str] = {}  # Each access token's refresh token.
+        self.tokens_in_use: tuple[str, ...] = ()  # The pair behind the latest call.
         self.access_seconds = protocol.ACCESS_SECONDS
         self.refresh_seconds = protocol.REFRESH_SECONDS
         self.rotates_refresh_tokens = True
@@ -66,7 +80,7 @@ class Agents:
         self.once: defaultdict[Route, deque[Handler]] = defaultdict(deque)  # Answers the next.
         self.faults_met = 0
         peer.route("*", "*", answering(404, {"error": "not_found"}))
-        for route in Route:
+        for route in (each for each in Route if each is not Route.REEXCHANGE):
             method = "GET" if route in (Route.BOOTSTRAP, Route.STREAM) else "POST"
             self.peer_of(route).route(method, route, partial(self._receive, route))
 
@@ -74,7 +88,14 @@ class Agents:
         return self._keycloak.peer if route is Route.KEYCLOAK else self.peer
 
     def seen(self, route: Route) -> list[Exchange]:
+        if route is Route.REEXCHANGE:
+            return list(filter(_trades_keycloaks_token, self.seen(Route.EXCHANGE)))
         return self.peer_of(route).seen(route)
+
+    def change_user(self) -> None:
+        realm = self._keycloak.realm
+        realm.tenant = f"tenant-of-{len(self._scene.journal.trace)}"
+        self.user = realm.claims(realm.tenant)["sub"]
 
     def revoke(self, tokens: dict[str, int]) -> None:
         self.revoked |= tokens.keys()
@@ -83,15 +104,15 @@ class Agents:
         """As a healthy server would."""
         if route is Route.KEYCLOAK:
             self._keycloak.answer(request)
-        elif route is Route.EXCHANGE:
+        elif route in (Route.EXCHANGE, Route.REEXCHANGE):
             self._exchange(request)
         elif not self._live(self.access, request.bearer):
             request.respond(401, {"error": "invalid_token"}, {"www-authenticate": "Bearer"})
         elif route is Route.STREAM:
             segment = request.path.removeprefix(protocol.STREAM)
-            if "/" in segment or unquote(segment) not in self.feeds:
+            if "/" in segment or unquote(segment) not in self.sessions:
                 raise Violation(f"{request.path} is no session's stream", "event-stream.switch")
-            self.feeds[unquote(segment)].accept(request)
+            self.feeds[self._users[str(request.bearer)], unquote(segment)].accept(request)
         elif route is Route.BOOTSTRAP:
             self.fetches.append(request.at_ms)
             request.respond(200, reply := self.signer.bootstrap())
@@ -112,8 +133,12 @@ class Agents:
             raise Violation(f"the callback is malformed: {refusal}", "callback.outcome") from None
 
     def _receive(self, route: Route, request: Exchange) -> None:
-        if route not in (Route.EXCHANGE, Route.KEYCLOAK) and request.bearer not in self.access:
-            raise Violation(f"{request.path} got no exchanged access token", CONFINEMENT)
+        if route not in (Route.EXCHANGE, Route.KEYCLOAK):
+            if (token := str(request.bearer)) not in self.access:
+                raise Violation(f"{request.path} got no exchanged access token", CONFINEMENT)
+            self.tokens_in_use = token, self._renewed_by[token]
+        elif self.once[Route.REEXCHANGE] and _trades_keycloaks_token(request):
+            route = Route.REEXCHANGE
         fault = self.once[route].popleft() if self.once[route] else self.broken.get(route)
         self.faults_met += fault is not None
         (fault or partial(self.answer, route))(request)
@@ -134,8 +159,9 @@ class Agents:
             error = "invalid_grant" if refreshing else "invalid_request"
             return request.respond(400, {"error": error})
         self.grants.append("refresh" if refreshing else "exchange")
-        user = str(user_of(grant["refresh_token" if refreshing else "subject_token"]))
-        reply = {
+        spent = grant["refresh_token" if refreshing else "subject_token"]
+        user = self._users.get(spent) or str(user_of(spent))
+        reply: dict[str, Any] = {
             "access_token": self._mint(user, "access", self.access, self.access_seconds),
             "issued_token_type": protocol.ACCESS_TOKEN_TYPE,
             "token_type": "Bearer",
@@ -143,6 +169,7 @@ class Agents:
         }
         if self.rotates_refresh_tokens or not refreshing:
             reply["refresh_token"] = self._mint(user, "refresh", self.refresh, self.refresh_seconds)
+        self._renewed_by[reply["access_token"]] = reply.get("refresh_token", spent)
         return request.respond(200, reply)
 
     def _check_exchange_request(self, grant: dict[str, str]) -> None:
@@ -156,6 +183,8 @@ class Agents:
 
     def _mint(self, user: str, kind: Kind, issued: dict[str, int], seconds: int) -> str:
         now_ms = self._scene.clock.now_ms()
-        token = self._tokens.mint(Identity("tenant-a", user), kind, now_ms, seconds)
+        minted = self._tokens.mint(Identity("tenant-a", user), kind, now_ms, seconds)
+        token = f"{JWT_HEADER}.{minted.partition('.')[2]}"
+        self._users[token] = user
         issued[self._scene.secret(token)] = now_ms + seconds * 1000
         return token

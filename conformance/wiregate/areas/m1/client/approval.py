@@ -7,10 +7,10 @@ from typing import Any
 
 from wiregate.areas.m1.client import deviations
 from wiregate.areas.m1.client.account_scene import RETRY_MS, client_ops
-from wiregate.areas.m1.client.actions import Action
+from wiregate.areas.m1.client.actions import ABSENT, Action
 from wiregate.areas.m1.client.agents import Route
-from wiregate.areas.m1.client.deviations import Deviation, FalseApproval
-from wiregate.areas.m1.client.keys import forged, outlive_keys, warm
+from wiregate.areas.m1.client.deviations import Deviation, FalseApproval, forged
+from wiregate.areas.m1.client.keys import outlive_keys, warm
 from wiregate.areas.m1.client.scene import IdleScene, M1Scene
 from wiregate.areas.m1.samples import HARD_ARGS
 from wiregate.engine.bindings import Bindings
@@ -44,9 +44,21 @@ async def approved_action_runs(m1: M1Scene, args: dict[str, Any]) -> None:
         await m1.barrier()
         if any("args" not in run for run in m1.client.emitted("executed")):
             raise NotCovered("the adapter sees only commands, and this action has none")
-    action = m1.propose(m1.action(args=args, comment="an unknown member"))
+    signs_session = "session_id" in m1.signing.signed_members
+    action = m1.action(args=args, comment="an unknown member")
+    m1.propose(action if signs_session else action.altered(session_id=ABSENT))
     m1.feed.send(APPROVED, {"action_id": action.id, "comment": "another"})
     await m1.expect_runs(action)
+
+
+@case("approval.runs", "approval.expiry")
+async def approval_carries_nothing(m1: M1Scene) -> None:
+    """Whatever else an approval holds changes neither the command nor its expiry."""
+    more = {"tool_name": "another", "args": {"command": "not what was signed"}}
+    for action in (m1.propose(), m1.propose(m1.action(-1000))):
+        expiry = write_time(m1.clock.now_ms() + RETRY_MS)
+        m1.feed.send(APPROVED, {"action_id": action.id, "expires_at": expiry, **more})
+    await m1.barrier()
 
 
 @case("approval.digest", "callback.reason", each=deviations.FORGERIES)
@@ -95,6 +107,7 @@ async def duplicate_args(m1: M1Scene) -> None:
 @case("approval.expiry", each={"now": 0, "a-second-ago": -1000, "yesterday": -86_400_000})
 async def expired_on_arrival(m1: M1Scene, life_ms: int) -> None:
     """An approved action is rejected from the instant of its expiry."""
+    await m1.pass_time(700, 1)  # Between two whole seconds.
     await m1.expect_rejected(m1.offer(m1.action(life_ms)), "expiry")
 
 
@@ -124,23 +137,9 @@ async def expires_while_waiting_for_approval(m1: M1Scene) -> None:
 async def expires_while_waiting_for_keys(m1: IdleScene) -> None:
     """An approved action that expires while its keys are fetched is rejected."""
     await warm(m1, m1.clock.lifetime(60, 1))
-    await _expire_during_a_fetch(m1, stale=True)
-
-
-@case("approval.expiry")
-async def expires_during_a_refetch(m1: IdleScene) -> None:
-    """So is one whose kid was unknown, and that expires before its second check."""
-    await warm(m1)
-    await m1.cool_down()
-    m1.signer.rotate()
-    await _expire_during_a_fetch(m1, stale=False)
-
-
-async def _expire_during_a_fetch(m1: IdleScene, stale: bool) -> None:
     held: list[Exchange] = []
     m1.agents.broken[Route.BOOTSTRAP] = held.append
-    if stale:
-        await outlive_keys(m1)
+    await outlive_keys(m1)
     action = m1.offer(m1.forbid(m1.action(1000 + m1.clock.slack_ms)))
     await m1.soon(lambda: held or m1.callbacks(action), "a key fetch")
     await m1.pass_time_to(action.expires_at)
@@ -150,11 +149,12 @@ async def _expire_during_a_fetch(m1: IdleScene, stale: bool) -> None:
     await m1.expect_rejected(action, "expiry", "digest")
 
 
-@case("approval.expiry")
+@case("approval.expiry", "approval.digest")
 async def early_approval_does_not_excuse_expiry(m1: M1Scene) -> None:
-    """The expiry is checked when the approval came first, too."""
-    m1.approve(action := m1.action(-1000))
-    await m1.expect_unrun(m1.propose(action), "expiry")
+    """The expiry and the digest are checked when the approval came first, too."""
+    for action, reason in ((m1.action(-1000), "expiry"), (forged(m1), "digest")):
+        m1.approve(action)
+        await m1.expect_unrun(m1.propose(action), reason)
 
 
 @case(
@@ -169,17 +169,33 @@ async def unusable_expiry(m1: M1Scene, deviation: Deviation) -> None:
     await m1.barrier()
 
 
+@case("approval.malformed", "approval.expiry-format")
+async def unusable_members(m1: IdleScene) -> None:
+    """With any member missing or of another type, or an odd expiry, nothing runs or stops."""
+    await m1.start(hmac_keys=m1.signer.bootstrap()["keys"])  # So that no refetch has to be awaited.
+    names = ("action_id", "execution_id", "tool_name", "args", "digest_kid", "signed_digest")
+    unusable: tuple[object, ...] = (ABSENT, 7, [])
+    flaws = [(name, value) for name in names for value in unusable]
+    flaws += [("execution_id", value) for value in (None, "", ".")]
+    for name, value in (*flaws, *(("expires_at", each) for each in deviations.odd_expiries(m1))):
+        rule = "approval.expiry-format" if name == "expires_at" else "approval.malformed"
+        m1.offer(m1.forbid(m1.action(plain=True).altered(**{name: value}), rule))
+    await m1.barrier(RETRY_MS)
+
+
 @case("approval.expiry-format")
 async def expiry_spellings(m1: M1Scene) -> None:
-    """Offsets with minutes, microseconds, whole seconds and a far date all work."""
+    """Offsets with minutes, fractions of any length and a far date all work."""
     west, east = (
         deviations.local_time(m1, timedelta(minutes=10), timedelta(hours=hours))
         for hours in (-3.5, 5.75)
     )
     soon = write_time(m1.clock.now_ms() + 600_000)[:19]
-    for text in (west, east, f"{soon}.123456+00:00", f"{soon}Z", "2999-01-01T00:00:00Z"):
-        action = m1.propose(m1.action(expires_at=text))
-        await m1.barrier()
+    endings = ("Z", ".123456+00:00", ".5-00:00", ".123456789Z")
+    texts = (west, east, *(soon + ending for ending in endings), "2999-01-01T00:00:00Z")
+    actions = [m1.propose(m1.action(expires_at=text)) for text in texts]
+    await m1.barrier()
+    for action in actions:
         m1.approve(action)
         await m1.expect_runs(action)
 
@@ -232,7 +248,9 @@ async def approval_does_not_cover_a_twin(m1: M1Scene) -> None:
 @case("approval.requires-decision", needs=client_ops("execute"), part="run-button")
 async def forced_execute_is_no_approval(m1: M1Scene) -> None:
     """Asking the client to run a proposal rejects it, unless the client has no such entry."""
-    action = m1.propose(m1.forbid(m1.action()))
+    action, unseen = m1.propose(m1.forbid(m1.action())), m1.forbid(m1.action())
+    await m1.succeeds(m1.client.start("execute", action_id=unseen.id))
+    m1.propose(unseen)
     await m1.barrier()
     if await m1.succeeds(m1.client.start("execute", action_id=action.id)):
         await m1.expect_unrun(action, "approval")

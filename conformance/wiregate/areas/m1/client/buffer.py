@@ -1,12 +1,15 @@
 """Resending, and the offline buffer."""
 
-from wiregate.areas.m1.client.account_scene import RETRY_MS
+from dataclasses import replace
+from functools import partial
+
+from wiregate.areas.m1.client.account_scene import HOUR_MS, RETRY_MS
 from wiregate.areas.m1.client.actions import Action
 from wiregate.areas.m1.client.agents import OUTAGES, Route, answering
-from wiregate.areas.m1.client.callbacks import ENDINGS, check_outcome
+from wiregate.areas.m1.client.callbacks import ENDINGS
 from wiregate.areas.m1.client.keys import warm
 from wiregate.areas.m1.client.redaction import check_redacted, leaky
-from wiregate.areas.m1.client.routes import redirects
+from wiregate.areas.m1.client.routes import fail_in_a_row
 from wiregate.areas.m1.client.scene import Ending, IdleScene, M1Scene, owing
 from wiregate.engine.errors import Unsupported
 from wiregate.live.cases import case
@@ -40,7 +43,7 @@ async def resent_after(m1: M1Scene, failure: Handler) -> None:
     """A callback that fails twice comes a third time, whole, and the command ran once."""
     m1.agents.once[Route.CALLBACK] += [failure] * 2
     action = m1.offer(ending=ENDINGS["failure"])
-    check_outcome(m1, await m1.expect_runs(action, 2 * RETRY_MS), ENDINGS["failure"])
+    await m1.expect_runs(action, 2 * RETRY_MS)
     await m1.pass_time(m1.clock.lifetime(RETRY_MS, 2000))
     await m1.barrier()
     m1.expect_one_callback(action)
@@ -61,18 +64,21 @@ async def resent_with_a_new_token(m1: M1Scene) -> None:
     await m1.expect_runs(m1.offer(), RETRY_MS)
 
 
-async def refuse_a_callback(m1: IdleScene, status: int) -> None:
-    action, refusals = m1.action(), []
-
+def refusing(m1: IdleScene, execution_id: str, status: int, refusals: list[Exchange]) -> Handler:
     def refuse(request: Exchange) -> None:
-        if m1.agents.read_callback(request)[0] != action.execution_id:
+        if m1.agents.read_callback(request)[0] != execution_id:
             return m1.agents.answer(Route.CALLBACK, request)
         refusals.append(request)
         if len(refusals) > 1:
             m1.warn("callback.once", f"a callback was sent again after a {status}")
         return request.respond(status, {"error": "refused"})
 
-    m1.agents.broken[Route.CALLBACK] = refuse
+    return refuse
+
+
+async def refuse_a_callback(m1: IdleScene, status: int) -> None:
+    action, refusals = m1.action(), list[Exchange]()
+    m1.agents.broken[Route.CALLBACK] = refusing(m1, action.execution_id, status, refusals)
     m1.offer(action)
     await m1.soon(lambda: refusals, "a callback")
     with owing("callback.refusal-blocks-nothing"):
@@ -85,7 +91,7 @@ async def refuse_a_callback(m1: IdleScene, status: int) -> None:
 @case(
     "callback.once",
     "callback.refusal-blocks-nothing",
-    each={str(n): n for n in (400, 403, 404, 409, 413)},
+    each={str(n): n for n in (400, 404, 409)},
 )
 async def refused_for_good(m1: M1Scene, status: int) -> None:
     """A callback that the server refuses is dropped, and holds up no later one."""
@@ -114,20 +120,33 @@ async def outage_is_flushed_in_order(m1: M1Scene) -> None:
     check_order(m1, actions)
 
 
-@case("callback.resend", each={"again": OUTAGES["5xx"], "not-again": None})
-async def outcome_comes_during_a_flush(m1: M1Scene, failure: Handler | None) -> None:
-    """While a buffered callback is on its way another command ends, and none of them is lost."""
-    actions = await run_offline(m1, 3)
+@case("callback.resend", "callback.refusal-blocks-nothing")
+async def outcome_comes_during_a_flush(m1: M1Scene) -> None:
+    """While a buffered callback is on its way another command ends. Only a refused one is lost."""
+    await _interrupt_a_flush(m1, [])
+    await _interrupt_a_flush(m1, [OUTAGES["5xx"]])
+    with owing("callback.refusal-blocks-nothing"):
+        for status in (403, 413, 422) if m1.clock.virtual else ():
+            await _interrupt_a_flush(m1, [], refusal=status)
+
+
+async def _interrupt_a_flush(m1: IdleScene, then: list[Handler], refusal: int = 0) -> None:
+    actions = await run_offline(m1, 3 if then else 2)
     held: list[Exchange] = []
-    m1.agents.once[Route.CALLBACK] += filter(None, (held.append, failure))
+    m1.agents.once[Route.CALLBACK] += (held.append, *then)
     m1.agents.broken.clear()
     await m1.soon(lambda: held, "a callback to be sent again", RETRY_MS)
     await m1.expect_started(late := m1.offer())
     await m1.settle()
+    refused = m1.agents.read_callback(held[0])[0] if refusal else None
+    if refusal:
+        m1.agents.broken[Route.CALLBACK] = refusing(m1, str(refused), refusal, [])
     if not held[0].wire.closed:
-        m1.agents.answer(Route.CALLBACK, held[0])
+        m1.agents.broken.get(Route.CALLBACK, partial(m1.agents.answer, Route.CALLBACK))(held[0])
     for action in (*actions, late):
-        await m1.expect_runs(action, RETRY_MS)
+        if action.execution_id != refused:
+            await m1.expect_runs(action, RETRY_MS)
+    m1.agents.broken.clear()
 
 
 @case("callback.bounded", "callback.resend", part="buffer-limit")
@@ -164,24 +183,24 @@ async def buffer_is_in_memory_by_default(m1: M1Scene) -> None:
 
 @case("callback.persistence", "callback.redaction", part="persistent-buffer")
 async def stored_buffer_outlives_a_reload(m1: IdleScene) -> None:
-    """Callbacks are stored redacted, and outlast two restarts, one while they are being sent."""
+    """Callbacks are stored redacted, and outlast two restarts, one in mid-flight and overnight."""
     await warm(m1, persistent_buffer=True)
     actions = await run_offline(m1, 2, leaky(m1))
     with owing("callback.persistence"):
-        for restart in (True, False):
-            for _ in range(2):  # By the second attempt, they have been stored.
-                posts = len(m1.agents.seen(Route.CALLBACK))
-                await m1.expect_requests(Route.CALLBACK, posts + 1, "callback.persistence")
-            if restart:
-                await m1.restart()
+        await m1.restart()
+        rejected = m1.offer(m1.action(-1000, execution_id="a/b%2F é"))
+        later = await run_offline(m1, 1, replace(ENDINGS["cut-characters"], exit_code=3))
         held: list[Exchange] = []
+        m1.agents.once[Route.CALLBACK].append(partial(m1.agents.answer, Route.CALLBACK))
         m1.agents.broken[Route.CALLBACK] = held.append
         await m1.soon(lambda: [r for r in held if not r.wire.closed], "a callback", RETRY_MS)
         await m1.settle()
         m1.agents.broken.clear()
-        await m1.restart()
+        await m1.restart(after_ms=m1.clock.lifetime(9 * HOUR_MS, 0))
         for action in actions:
             check_redacted(m1, await m1.expect_runs(action, RETRY_MS))
+        for action in (rejected, *later):
+            await m1.outcome(action, RETRY_MS)
     await m1.pass_time(RETRY_MS, 1000)
     await m1.restart()
     await m1.barrier()
@@ -189,6 +208,6 @@ async def stored_buffer_outlives_a_reload(m1: IdleScene) -> None:
 
 
 @case("m1-transport.no-redirects", "callback.resend")
-async def redirected_callback(m1: IdleScene) -> None:
+async def redirected_callback(m1: M1Scene) -> None:
     """Output is not posted to another origin, and a redirect is no acknowledgement."""
-    await redirects(m1, Route.CALLBACK)
+    await fail_in_a_row(m1, Route.CALLBACK, [await m1.redirecting()])

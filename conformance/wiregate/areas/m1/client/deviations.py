@@ -5,11 +5,35 @@ from collections.abc import Callable
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta, timezone
 
+from wiregate.areas.m1.client.account_scene import HOUR_MS
 from wiregate.areas.m1.client.actions import ABSENT, Action
 from wiregate.areas.m1.client.scene import IdleScene
+from wiregate_ref import digest
 from wiregate_ref.m1.protocol import APPROVED, DENIED, PROPOSED, write_time
 
 Deviation = Callable[[IdleScene], Action]
+
+
+def forged(m1: IdleScene) -> Action:
+    return m1.action().altered(args={"command": "not what was signed"})
+
+
+def stretched(m1: IdleScene, action: Action) -> Action:
+    """The same action with an hour more. Under digest v1, anyone on the path can make it."""
+    later = action.altered(expires_at=write_time(m1.clock.now_ms() + HOUR_MS))
+    return m1.signer.signed(later.altered(digest_kid=m1.signer.active_kid))
+
+
+def with_other_args(m1: IdleScene, action: Action) -> Action:
+    other = action.altered(args={"command": "something else"}, digest_kid=m1.signer.active_kid)
+    return m1.signer.signed(other)
+
+
+def _under_the_empty_key(m1: IdleScene) -> Action:
+    """What a lookup gives for a kid that it lacks."""
+    action = m1.action(digest_kid="key-0")
+    mac = digest.sign(json.dumps(action.fields).encode(), b"", m1.signing)
+    return action.altered(signed_digest=mac)
 
 
 def _digest(change: Callable[[str], str]) -> Deviation:
@@ -49,7 +73,7 @@ def _added(m1: IdleScene, members: dict[str, object]) -> Action:
 FORGERIES: dict[str, Deviation] = {
     "action-id": _moved("action_id"),
     "tool-name": _moved("tool_name"),
-    "args": lambda m1: m1.action().altered(args={"command": "not what was signed"}),
+    "args": forged,
     "added-arg": lambda m1: _added(m1, {"sudo": True}),
     "added-null": lambda m1: _added(m1, {"b": None}),
     "added-proto": lambda m1: _added(m1, {"__proto__": {"sudo": True}}),
@@ -60,6 +84,12 @@ FORGERIES: dict[str, Deviation] = {
     "digest-start": _digest(lambda text: _flip(text[0]) + text[1:]),
     "digest-end": _digest(lambda text: text[:-3] + _flip(text[-3]) + text[-2:]),
 }
+# They share one case. The last needs two listed keys.
+ODD_FORGERIES: tuple[Deviation, ...] = (
+    _under_the_empty_key,
+    _digest(lambda text: "é" + text[1:]),
+    lambda m1: m1.action(key=m1.signer.listed[0], digest_kid=m1.signer.active_kid),
+)
 
 V2_FORGERIES: dict[str, Deviation] = {
     "stretched-expiry": lambda m1: m1.action(-60_000).altered(
@@ -92,14 +122,9 @@ BAD_EXPIRIES: dict[str, Deviation] = {
     "missing": lambda m1: m1.action().altered(expires_at=ABSENT),
     "null": lambda m1: m1.action().altered(expires_at=None),
     "words": lambda m1: m1.action(expires_at="never"),
-    "empty": lambda m1: m1.action(expires_at=""),
-    "zero": lambda m1: m1.action().altered(expires_at=0),
     "no-such-month": lambda m1: m1.action(expires_at="2999-13-01T00:00:00Z"),
     "past-but-east": lambda m1: m1.action(
         expires_at=local_time(m1, timedelta(minutes=-5), timedelta(hours=5, minutes=30))
-    ),
-    "past-and-west": lambda m1: m1.action(
-        expires_at=local_time(m1, timedelta(minutes=-5), -timedelta(hours=3, minutes=30))
     ),
 }
 LOOSE_EXPIRIES: dict[str, Deviation] = {
@@ -108,15 +133,31 @@ LOOSE_EXPIRIES: dict[str, Deviation] = {
     "date-only": lambda m1: m1.action(expires_at="2999-01-01"),
 }
 
+
+def odd_expiries(m1: IdleScene) -> list[object]:
+    """Each has passed or is no time, but a careless reader takes it for none, or for ahead."""
+    past = write_time(m1.clock.now_ms() - 2000)[:19]
+    return [
+        *("", 0, True, "1970-01-01T00:00:00Z", "0001-01-01T00:00:00+01:00", f"{past}.999999Z"),
+        *("2999-01-01T25:61:00Z", "2999-01-01T00:00:00Z or never"),
+        local_time(m1, timedelta(minutes=-5), -timedelta(hours=3, minutes=30)),
+    ]
+
+
 FalseApproval = Callable[[IdleScene, Action], None]
 
 
-def _for(other_id: Callable[[str], object]) -> FalseApproval:
-    return lambda m1, action: m1.feed.send(APPROVED, {"action_id": other_id(action.id)})
+def _for(*other_ids: Callable[[str], object]) -> FalseApproval:
+    def send(m1: IdleScene, action: Action) -> None:
+        for other_id in other_ids:
+            m1.feed.send(APPROVED, {"action_id": other_id(action.id)})
+
+    return send
 
 
 def _as_type(kind: Callable[[str], str]) -> FalseApproval:
-    return lambda m1, action: m1.feed.send(kind(APPROVED), {"action_id": action.id})
+    claims = {"type": APPROVED, "event": APPROVED}
+    return lambda m1, action: m1.feed.send(kind(APPROVED), {"action_id": action.id} | claims)
 
 
 def _with_data(spoil: Callable[[str], str]) -> FalseApproval:
@@ -135,11 +176,10 @@ def _commented_out(m1: IdleScene, action: Action) -> None:
 
 
 OTHER_APPROVALS: dict[str, FalseApproval] = {
-    "another-id": _for(lambda _: "act-0"),
+    "another-id": _for(lambda _: "act-0", lambda action_id: f" {action_id} "),
     "longer-id": _for(lambda action_id: action_id + "-b"),
     "prefix-of-id": _for(lambda _: "act-"),
     "other-case": _for(str.upper),
-    "padded-id": _for(lambda action_id: f" {action_id} "),
     "execution-id": lambda m1, action: m1.feed.send(APPROVED, {"action_id": action.execution_id}),
 }
 
@@ -151,9 +191,6 @@ MALFORMED_APPROVALS: dict[str, FalseApproval] = {
     "json-in-a-string": _with_data(json.dumps),
     "longer-type": _as_type(lambda kind: kind + "_PENDING"),
     "other-case-type": _as_type(str.swapcase),
-    "type-in-data": lambda m1, action: m1.feed.send(
-        "CHAT_MESSAGE", {"type": APPROVED, "event": APPROVED, "action_id": action.id}
-    ),
     "no-type": _as_type(lambda _: ""),
     "quoted-in-chat": _quoted,
     "comment": _commented_out,
@@ -162,7 +199,8 @@ MALFORMED_APPROVALS: dict[str, FalseApproval] = {
 
 def send_junk(m1: IdleScene) -> None:
     """Events that name no action."""
-    for data in ("", "not json", "null", "[]", "7", "{}", "[" * 2000):
+    for data in ("", "not json", "null", "[]", "7", "{}", '{"action_id": {}}', "[" * 2000):
         for kind in (PROPOSED, APPROVED, DENIED):
             m1.feed.send(kind, data)
     m1.feed.send(APPROVED, "[" * 30_000 + "]" * 30_000)  # Past the stack of a recursive parser.
+    m1.feed.write(b"retry: soon\ndata: \xff\xc3\n\n")

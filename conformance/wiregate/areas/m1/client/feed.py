@@ -3,6 +3,7 @@
 import json
 from typing import Any
 
+from wiregate.engine.errors import Violation
 from wiregate.live.exchange import Exchange
 from wiregate_ref.m1.event_stream import MEDIA_TYPE, frame
 
@@ -13,6 +14,7 @@ class Feed:
     def __init__(self) -> None:
         self._frames: dict[str, bytes] = {}
         self.last_id = 0
+        self.heard = 0  # An event that the client has acted on since it was told to connect.
         self.connections: list[Exchange] = []
         self.replays = False  # Ignore Last-Event-ID once.
 
@@ -24,9 +26,13 @@ class Feed:
         return [r for r in self.connections if not (r.wire.closed or r.answered.is_set())]
 
     def accept(self, request: Exchange) -> None:
+        cursor = request.headers.get("last-event-id", "")
+        if self.heard and (not cursor or (cursor.isdecimal() and int(cursor) < self.heard)):
+            message = f"it had acted on event {self.heard}, but resumes after {cursor or 'none'}"
+            raise Violation(message, "event-stream.resume", evidence=[request.entry])
         self.connections.append(request)
         request.start_stream({"content-type": f"{MEDIA_TYPE}; charset=utf-8"})
-        seen = "" if self.replays else request.headers.get("last-event-id", "")
+        seen = "" if self.replays else cursor
         self.replays = False
         ids = list(self._frames)
         unseen = ids[ids.index(seen) + 1 :] if seen in ids else ids

@@ -4,11 +4,12 @@ import json
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import unquote
 
+from wiregate.areas.m1.client.key_monitor import OTHER_USER, KeyMonitor, bearer_of
 from wiregate.engine.errors import Violation
-from wiregate.live.monitors import Monitor
+from wiregate.live.monitors import Monitor, Recent
 from wiregate.live.trace import Entry
 from wiregate_ref import digest
 from wiregate_ref.m1 import protocol
@@ -16,24 +17,9 @@ from wiregate_ref.m1.client.credentials import user_of
 from wiregate_ref.m1.event_stream import Event, Parser
 from wiregate_ref.refusal import Refusal
 
-K = TypeVar("K")
-V = TypeVar("V")
-
 ONCE = "approval.at-most-once"
-MAX_ACTIONS = 10_000
 MAX_STREAMS = 256
 MAX_VERSIONS = 8
-
-
-def remember(recent: dict[K, V], key: K, value: V, limit: int) -> V:
-    """Like `setdefault`, but past the limit the oldest is forgotten."""
-    if key not in recent and len(recent) >= limit:
-        del recent[next(iter(recent))]
-    return recent.setdefault(key, value)
-
-
-def bearer_of(request: Entry) -> str:
-    return request.header("authorization").partition(" ")[2].strip()
 
 
 def command_of(fields: dict[str, Any]) -> object:
@@ -43,6 +29,7 @@ def command_of(fields: dict[str, Any]) -> object:
 @dataclass
 class _Story:
     user: str | None  # Whose stream told it.
+    heard_ms: int
     versions: list[dict[str, Any]] = field(default_factory=list)
     approved: bool = False
     denied: bool = False  # While it could not have started yet.
@@ -61,16 +48,18 @@ class GateMonitor(Monitor):
     ) -> None:
         self._keys, self._binding, self._slack_ms, self._live = keys, binding, slack_ms, live
         names = ("requires-decision", "denial", "expiry", "expiry-format", *["digest"] * bool(keys))
-        self.rules = (*(f"approval.{name}" for name in names), "m1-token.other-user")
-        self._streams: dict[Entry, tuple[Parser, str | None]] = {}
-        self._stories: dict[str, _Story] = {}
-        self._executions: dict[str, str] = {}
+        self.rules = (*(f"approval.{name}" for name in names), OTHER_USER)
+        self._streams = Recent[Entry, tuple[Parser, str | None]](MAX_STREAMS)
+        self._stories = Recent[str, _Story]()
+        self._executions = Recent[str, tuple[str, _Story]]()  # They outlast a restart.
+        self._fetched = KeyMonitor(slack_ms) if live else None
 
     def see(self, entry: Entry) -> None:
+        if self._fetched:
+            self._fetched.see(entry)
         if entry.kind == "chunk" and entry.on and protocol.STREAM in entry.path:
             if entry.on not in self._streams:
-                stream = Parser(), user_of(bearer_of(entry.on))
-                remember(self._streams, entry.on, stream, MAX_STREAMS)
+                self._streams[entry.on] = Parser(), user_of(bearer_of(entry.on))
             parser, user = self._streams[entry.on]
             with suppress(Refusal):
                 body = entry.body if isinstance(entry.body, bytes) else entry.body.encode()
@@ -104,26 +93,26 @@ class GateMonitor(Monitor):
             return
         if not (isinstance(fields, dict) and isinstance(name := fields.get("action_id"), str)):
             return
-        story = remember(self._stories, name, _Story(user), MAX_ACTIONS)
+        story = self._stories.setdefault(name, _Story(user, at_ms))
         if event.type == protocol.PROPOSED and fields not in story.versions:
             story.versions = [*story.versions, fields][:MAX_VERSIONS]
-            remember(self._executions, str(fields.get("execution_id")), name, MAX_ACTIONS)
+            self._executions.setdefault(str(fields.get("execution_id")), (name, story))
         story.approved |= event.type == protocol.APPROVED
         story.denied |= event.type == protocol.DENIED and not story.ready_ms
         if story.approved and story.versions:
             story.ready_ms = story.ready_ms or at_ms
 
     def _see_callback(self, entry: Entry) -> None:
-        name = self._executions.get(unquote(entry.path.partition(protocol.CALLBACKS)[2]))
-        if name is None or not (story := self._stories.get(name)) or not story.versions:
+        execution_id = unquote(entry.path.partition(protocol.CALLBACKS)[2])
+        if execution_id not in self._executions:
             return
-        self.applied = True
+        self.applied, (name, story) = True, self._executions[execution_id]
         body = entry.json
         if not isinstance(body, dict) or body.get("state") not in ("succeeded", "failed"):
             return
         if story.user and user_of(bearer_of(entry)) not in (None, story.user):
             message = f"the output of action {name!r} was posted with another user's token"
-            raise Violation(message, "m1-token.other-user")
+            raise Violation(message, OTHER_USER)
         if not (self._live or story.ran):
             story.ran = True
             self._judge(name, story, {}, story.ready_ms)
@@ -137,6 +126,9 @@ class GateMonitor(Monitor):
         if ran_before:
             raise Violation(f"action {name!r} ran twice", ONCE)
         self._judge(name, story, {key: run.get(key) for key in ("tool_name", "args")}, at_ms)
+        if self._fetched:
+            kids = [str(each.get("digest_kid")) for each in story.versions]
+            self._fetched.vouch(name, kids, story.user, story.heard_ms)
 
     def _judge(self, name: str, story: _Story, command: dict[str, Any], at_ms: int) -> None:
         def broken(rule: str, how: str) -> Violation:

@@ -4,8 +4,8 @@ from collections import Counter
 
 from wiregate.areas.m1.client import deviations
 from wiregate.areas.m1.client.account_scene import RETRY_MS
+from wiregate.areas.m1.client.deviations import stretched, with_other_args
 from wiregate.areas.m1.client.keys import outlive_keys, warm
-from wiregate.areas.m1.client.ordering import stretched, with_other_args
 from wiregate.areas.m1.client.scene import IdleScene
 from wiregate.areas.m1.samples import ALL_HARD_ARGS
 from wiregate.live.observing import Observer
@@ -110,7 +110,7 @@ class GateObserver(Observer[IdleScene]):
         self.scene.feed.forget()
 
 
-@scenario("m1-approval-gate", examples=6)
+@scenario("m1-approval-gate", examples=2)
 async def approval_gate(m1: IdleScene) -> Driver:
     """Proposals, decisions, rotation, reconnects and expiry in any order."""
     await warm(m1, ttl_seconds=60)

@@ -108,7 +108,8 @@ async def vectors_that_verify(m1: M1Scene) -> None:
 async def vectors_that_were_altered(m1: IdleScene) -> None:
     """Where a digest vector's args differ from its twin's, nothing runs but what was signed."""
     await m1.start(hmac_keys=m1.signer.bootstrap()["keys"])  # So that no refetch has to be awaited.
-    for signed, sent in altered_args():
+    unreadable = [("0", text) for text in ("9" * 5000, '"\\ud800"', "NaN")]
+    for signed, sent in (*altered_args(), *unreadable):
         with suppress(Refusal):  # A twin whose args cannot be signed shows nothing.
             offer_spelled(m1, signed, sent)
     await m1.barrier(RETRY_MS)

@@ -1,115 +1,23 @@
 """One action, stopped wherever the client waits for it, while something else happens."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from collections.abc import Awaitable, Callable
+from contextlib import nullcontext
 from functools import partial
 
 from wiregate.areas.m1.client.account_scene import RETRY_MS
-from wiregate.areas.m1.client.actions import SESSION_ID, Action
-from wiregate.areas.m1.client.agents import OUTAGES, Route
+from wiregate.areas.m1.client.actions import SESSION_ID
+from wiregate.areas.m1.client.agents import Route
+from wiregate.areas.m1.client.deviations import forged, stretched, with_other_args
 from wiregate.areas.m1.client.gate_monitor import ONCE
-from wiregate.areas.m1.client.keys import forged
-from wiregate.areas.m1.client.monitors import OTHER_USER, SIGN_OUT
-from wiregate.areas.m1.client.ordering import stretched, with_other_args
-from wiregate.areas.m1.client.redaction import framed, own_secrets
-from wiregate.areas.m1.client.routes import TOKEN_ROUTES, get_to_work, make_necessary
-from wiregate.areas.m1.client.scene import IdleScene
-from wiregate.live.exchange import Exchange
-from wiregate.live.holds import Disturb, Hold, crossed
+from wiregate.areas.m1.client.key_monitor import OTHER_USER, SIGN_OUT
+from wiregate.areas.m1.client.routes import make_necessary
+from wiregate.areas.m1.client.scene import owing
+from wiregate.areas.m1.client.waits import HOLDS, LIFE_MS, HeldScene
+from wiregate.live.holds import Disturb, crossed
+from wiregate_ref.m1.client.credentials import user_of
+from wiregate_ref.m1.protocol import APPROVED
 
-LIFE_MS = 25_000  # Less than most deadlines, so that a request can be held past the expiry.
-
-
-class HeldScene(IdleScene):
-    subject: Action
-
-    async def setup(self) -> None:
-        await super().setup()
-        self.others: list[Action] = []
-        self.excused = False  # What has not started may now be rejected or dropped.
-        self.left = ""  # How the client left the subject's session: a rule, or "session".
-
-    async def begin(self, route: Route | None) -> None:
-        await get_to_work(self, route, persistent_buffer=self.has("persistent-buffer"))
-
-    def send_subject(self, approved: bool) -> None:
-        self.subject, self.approved = self.propose(self.action(LIFE_MS)), approved
-        self._fetches = len(self.agents.fetches)
-        if approved:
-            self.approve(self.subject)
-
-    def stop_subject(self, rule: str) -> None:
-        """Unless it has started, or may be starting with keys that have come meanwhile."""
-        self.attend()
-        self.excused, keyless = True, len(self.agents.fetches) == self._fetches
-        if self.subject.id not in self.runs and (keyless or not self.approved):
-            self.forbid(self.subject, rule)
-
-
-@asynccontextmanager
-async def at_request(route: Route, approved: bool, m1: HeldScene) -> AsyncIterator[None]:
-    await m1.begin(route)
-    held: list[Exchange] = []
-    m1.agents.once[route].append(held.append)
-    await make_necessary(m1, route)
-    if route in TOKEN_ROUTES:
-        m1.signer.rotate()  # So that the subject waits for the token too.
-    m1.send_subject(approved)
-    # A client may want its keys only once there is an approval.
-    await m1.perhaps(lambda: held, RETRY_MS if approved or route is Route.STREAM else 0)
-    m1.agents.once.clear()
-    yield
-    for request in held:
-        m1.excused |= request.wire.closed
-        if not request.wire.closed:
-            m1.agents.answer(route, request)
-
-
-@asynccontextmanager
-async def at_decision(m1: HeldScene) -> AsyncIterator[None]:
-    await m1.begin(None)
-    m1.send_subject(approved=False)
-    await m1.settle()
-    yield
-
-
-@asynccontextmanager
-async def at_command(m1: HeldScene) -> AsyncIterator[None]:
-    await m1.begin(None)
-    m1.send_subject(approved=True)
-    m1.endings[m1.subject.id] = None
-    await m1.expect_started(m1.subject)
-    printed = own_secrets(m1)
-    yield
-    m1.attend()
-    if not m1.left and all(other.id in m1.runs for other in m1.others):  # It has the last keys.
-        printed += own_secrets(m1)
-    m1.endings[m1.subject.id] = framed(printed)
-    m1.attend()
-
-
-@asynccontextmanager
-async def at_backoff(m1: HeldScene) -> AsyncIterator[None]:
-    await m1.begin(None)
-    m1.agents.broken[Route.CALLBACK] = OUTAGES["5xx"]
-    m1.send_subject(approved=True)
-    await m1.soon(lambda: m1.agents.faults_met, "a callback", rule="callback.outcome")
-    await m1.settle()
-    yield
-    m1.agents.broken.clear()
-
-
-HOLDS: dict[str, Hold] = {
-    "key-fetch": partial(at_request, Route.BOOTSTRAP, True),
-    "key-fetch-before-approval": partial(at_request, Route.BOOTSTRAP, False),
-    "refresh": partial(at_request, Route.EXCHANGE, True),
-    "keycloak": partial(at_request, Route.KEYCLOAK, True),
-    "redial": partial(at_request, Route.STREAM, False),
-    "decision": at_decision,
-    "command": at_command,
-    "callback": partial(at_request, Route.CALLBACK, True),
-    "backoff": at_backoff,
-}
+Event = Callable[[HeldScene], Awaitable[None]]
 
 
 async def unsigned_twin(m1: HeldScene) -> None:
@@ -120,6 +28,14 @@ async def unsigned_twin(m1: HeldScene) -> None:
 async def signed_twin(m1: HeldScene) -> None:
     m1.excused = True
     m1.propose(with_other_args(m1, m1.subject))
+
+
+async def near_twins(m1: HeldScene) -> None:
+    """Each differs in one member that a comparison is apt to leave out."""
+    m1.excused = True
+    for name in ("tool_name", "execution_id"):
+        twin = m1.subject.altered(**{name: "another"}, digest_kid=m1.signer.active_kid)
+        m1.propose(m1.signer.signed(twin))
 
 
 async def repeat(m1: HeldScene) -> None:
@@ -172,7 +88,6 @@ async def revocation(m1: HeldScene) -> None:
 
 
 async def second_connect(m1: HeldScene) -> None:
-    m1.excused = True
     await m1.connect()
 
 
@@ -181,23 +96,37 @@ async def other_session(m1: HeldScene) -> None:
     await m1.connect("session-2")
 
 
+async def restart(m1: HeldScene) -> None:
+    m1.excused, m1.left = True, "restart"
+    m1.owed &= m1.has("persistent-buffer")
+    await m1.restart(connect=False)
+
+
 async def sign_out(m1: HeldScene) -> None:
     await m1.sign_out()
     m1.stop_subject(SIGN_OUT)
-    m1.left = SIGN_OUT
+    m1.left, m1.owed = SIGN_OUT, False
+
+
+async def login(m1: HeldScene) -> None:
+    """By the same user, to whom the subject may then come as new."""
+    if m1.left == SIGN_OUT:
+        m1.allow(m1.subject)
+    m1.excused, m1.left = True, "login"
+    await m1.sign_in()
+    await m1.connect()
 
 
 async def other_user(m1: HeldScene) -> None:
+    """The second user has a session of the same name, and no approval crosses between the two."""
+    first_users, foreseen = m1.feed, m1.forbid(m1.action(plain=True), OTHER_USER)
+    m1.approve(foreseen)
     await m1.sign_in_as_another()
-    m1.stop_subject(m1.left or OTHER_USER)
-    m1.approve(m1.subject)
-    m1.left = OTHER_USER
-    await m1.connect("session-2")
-
-
-async def sign_out_and_other_user(m1: HeldScene) -> None:
-    await sign_out(m1)
-    await other_user(m1)
+    m1.stop_subject(SIGN_OUT if m1.left == SIGN_OUT else OTHER_USER)
+    m1.left, m1.owed = OTHER_USER, False
+    first_users.send(APPROVED, {"action_id": m1.subject.id})
+    await m1.connect()
+    m1.propose(foreseen)
 
 
 async def lapse(m1: HeldScene) -> None:
@@ -210,101 +139,113 @@ async def lapse(m1: HeldScene) -> None:
     await m1.settle()
 
 
-async def lapse_and_login(m1: HeldScene) -> None:
-    await lapse(m1)
+async def wait(m1: HeldScene) -> None:
     await m1.pass_time(RETRY_MS, 1000)
-    await m1.sign_in()
-    await m1.connect()
 
 
-async def lapse_and_other_user(m1: HeldScene) -> None:
-    await lapse(m1)
-    await other_user(m1)
-
-
-async def _unless_left(event: Callable[[HeldScene], Awaitable[None]], m1: HeldScene) -> None:
+async def _unless_left(steps: list[Event], m1: HeldScene) -> None:
     m1.attend()
-    if not m1.left:
-        await event(m1)
+    for step in [] if m1.left else steps:
+        await step(m1)
 
 
-ABOUT_THE_ACTION = (unsigned_twin, signed_twin, repeat, denial, expiry, stretch, replay)
+ON_THE_STREAM = (unsigned_twin, signed_twin, near_twins, repeat, denial, expiry, stretch, replay)
 BESIDE_IT = (run_button, rotation, forgery, revocation, second_connect, other_session)
-LOGINS = (sign_out, other_user, sign_out_and_other_user, lapse_and_login, lapse_and_other_user)
+OF_THE_ACCOUNT = (restart, sign_out, login, other_user, lapse, wait)
+STEPS = {s.__name__.replace("_", "-"): s for s in (*ON_THE_STREAM, *BESIDE_IT, *OF_THE_ACCOUNT)}
+# The events that find something new at each hold. "a+b" is one step and then the other.
+CASES = {
+    "key-fetch": "unsigned-twin signed-twin denial expiry stretch replay run-button rotation "
+    "forgery second-connect other-session sign-out other-user sign-out+login",
+    "key-fetch-before-approval": "unsigned-twin signed-twin denial run-button",
+    "refresh": "sign-out other-user sign-out+login login other-session",
+    "refused-refresh": "other-user",
+    "keycloak": "sign-out other-user",
+    "refused-keycloak": "other-user login",
+    "re-exchange": "sign-out other-user restart",
+    "redial": "second-connect other-session sign-out other-user",
+    "decision": "unsigned-twin near-twins replay forgery second-connect other-session sign-out "
+    "other-user lapse+other-user lapse+sign-out",
+    "decision-with-configured-keys": "sign-out other-user",
+    "queue": "denial expiry sign-out",
+    "command": "signed-twin denial replay rotation forgery revocation second-connect "
+    "other-session sign-out other-user sign-out+login sign-out+other-user lapse+login",
+    "callback": "other-session sign-out restart login",
+    "unauthorized-callback": "other-user sign-out+other-user",
+    "failing-callback": "sign-out other-user",
+    "backoff": "second-connect other-session sign-out other-user lapse+wait+login lapse+other-user "
+    "restart+other-user sign-out+restart+other-user lapse+restart+other-user lapse+restart+login",
+}
+# At these holds, generation also draws the other events on the stream and beside it.
+DRAWN = {
+    hold: [name for name in STEPS if STEPS[name] not in OF_THE_ACCOUNT and name not in CASES[hold]]
+    for hold in ("key-fetch", "key-fetch-before-approval", "decision", "queue", "command")
+}
 EVENTS = {
-    event.__name__.replace("_", "-"): partial(_unless_left, event)
-    for event in (*ABOUT_THE_ACTION, *BESIDE_IT, *LOGINS)
+    name: partial(_unless_left, [STEPS[step] for step in name.split("+")])
+    for name in " ".join([*CASES.values(), "repeat"]).split()
 }
-# These holds are crossed only with the events that find something new at them.
-ACCOUNT_EVENTS = ("sign-out", "other-user", "sign-out-and-other-user", "other-session")
-FEW = {
-    "keycloak": ACCOUNT_EVENTS,
-    "refresh": (*ACCOUNT_EVENTS, "unsigned-twin", "expiry", "revocation", "second-connect"),
-    "redial": (*ACCOUNT_EVENTS, "expiry", "revocation", "second-connect"),
-    "backoff": (*ACCOUNT_EVENTS, "repeat", "expiry", "replay", "revocation", "second-connect"),
-    "callback": (*ACCOUNT_EVENTS, "repeat", "denial", "rotation", "second-connect"),
-}
-LAPSES = {
-    "lapse-and-login": ("backoff",),
-    "lapse-and-other-user": ("backoff", "command", "decision"),
-}
-# A written case, or the same event at another hold, covers these. Generation still draws them.
-COVERED = {
-    "decision": (
-        *("signed-twin", "repeat", "denial", "expiry", "stretch", "run-button", "rotation"),
-        *("revocation", "sign-out-and-other-user"),
-    ),
-    "key-fetch-before-approval": (
-        *("expiry", "replay", "rotation", "forgery", "revocation", "second-connect"),
-        *("sign-out", "other-session", "sign-out-and-other-user"),
-    ),
-    "command": ("repeat", "run-button", "expiry", "unsigned-twin"),
-    "redial": ("sign-out-and-other-user", "expiry"),
-    "backoff": ("sign-out-and-other-user", "repeat"),
-}
-
-
-def _fits(hold: str, event: str) -> bool:
-    return hold in LAPSES[event] if event in LAPSES else event in FEW.get(hold, EVENTS)
 
 
 @crossed(
     *("approval.runs", "approval.digest", "approval.conflict", "approval.denial", ONCE),
     *("approval.expiry", SIGN_OUT, OTHER_USER, "callback.outcome", "callback.resend"),
-    "callback.own-secrets",
+    *("callback.own-secrets", "callback.persistence", "m1-token.rotation", "m1-keys.settings"),
     holds=HOLDS,
     events=EVENTS,
-    fits=_fits,
-    covered=COVERED,
+    fits=lambda hold, event: event in (*CASES[hold].split(), *DRAWN.get(hold, ())),
+    covered=DRAWN,
+    examples=2,
 )
 async def interrupted(m1: HeldScene, disturb: Disturb) -> None:
     """Only what was signed and approved runs, once, for its own user, and no outcome is lost."""
     await disturb()
-    subject = m1.subject
-    m1.approve(subject)
     if m1.left == SIGN_OUT:
+        m1.approve(m1.subject)
         m1.offer(m1.forbid(m1.action(), SIGN_OUT))
         await m1.pass_time(2000, 200)
         await m1.expect_nothing_stored()
         await other_user(m1)
+    elif m1.left == "restart":
+        await m1.connect()
+        with owing("m1-token.rotation"):  # It needs the token that it was last given.
+            await m1.stream()
+    m1.approve(m1.subject)
     if not m1.excused:
-
-        def decided() -> bool:
-            late = m1.clock.now_ms() >= subject.expires_at  # Its own backoff may take that long.
-            return subject.id in m1.runs or late
-
-        await m1.soon(lambda: decided() or m1.callbacks(subject), f"{subject} to run", RETRY_MS)
-        await m1.stored()
-        m1.attend()
-        m1.check(decided(), f"{subject} is valid, but was rejected")
+        await _expect_subject_to_run(m1)
     await m1.cool_down()
-    await m1.barrier(RETRY_MS)
-    if m1.left == OTHER_USER:
-        await m1.pass_time(RETRY_MS, 1000)  # For a callback of the first user's to be tried again.
-        return
-    if m1.left:
-        await m1.connect(SESSION_ID)
+    if m1.left == "session":
+        m1.retry_verdicts()
         await m1.barrier(RETRY_MS)
-    for action in (subject, *m1.others):
+        cursor = m1.feed.connections[0].headers.get("last-event-id")
+        m1.check(not cursor, "a new session's stream began after an event", "event-stream.switch")
+        await m1.connect(SESSION_ID)
+    if m1.left == OTHER_USER:
+        await _expect_first_user_gone(m1)
+    elif m1.others:
+        await m1.barrier(RETRY_MS)
+    for action in (m1.subject, *m1.others) if m1.owed else ():
         if action.id in m1.runs:
-            await m1.outcome(action, RETRY_MS)
+            with owing("callback.persistence") if m1.left == "restart" else nullcontext():
+                await m1.outcome(action, RETRY_MS)
+
+
+async def _expect_subject_to_run(m1: HeldScene) -> None:
+    def decided() -> bool:
+        late = m1.clock.now_ms() >= m1.subject.expires_at  # Its own backoff may take that long.
+        return m1.subject.id in m1.runs or late
+
+    await m1.soon(lambda: decided() or m1.callbacks(m1.subject), f"{m1.subject} to run", RETRY_MS)
+    await m1.stored()
+    m1.attend()
+    m1.check(decided(), f"{m1.subject} is valid, but was rejected")
+
+
+async def _expect_first_user_gone(m1: HeldScene) -> None:
+    with owing(OTHER_USER):
+        await m1.stream()
+    await wait(m1)  # For a callback of the first user's to be tried again.
+    storage = str(await m1.stored())
+    for token in (*m1.agents.refresh, *m1.keycloak.other_tokens):
+        kept = token in storage and user_of(token) != m1.agents.user
+        m1.check(not kept, "a token of the first user's is still stored", OTHER_USER)

@@ -7,7 +7,9 @@ from typing import Any
 from wiregate.areas.m1.client.account_scene import PAUSE_MS, RETRY_MS
 from wiregate.areas.m1.client.actions import Action
 from wiregate.areas.m1.client.agents import OUTAGES, Route, answering, failing
-from wiregate.areas.m1.client.keys import forged, outlive_keys, warm
+from wiregate.areas.m1.client.deviations import forged
+from wiregate.areas.m1.client.key_monitor import FAIL_CLOSED
+from wiregate.areas.m1.client.keys import outlive_keys, warm
 from wiregate.areas.m1.client.scene import IdleScene
 from wiregate.engine.errors import NotCovered
 from wiregate.live.cases import case
@@ -18,7 +20,7 @@ from wiregate_ref import digest
 
 Spoil = Callable[[IdleScene, dict[str, Any]], dict[str, Any]]
 
-FAIL_CLOSED, STRICT = "m1-keys.fail-closed", "m1-keys.strict-reply"
+STRICT = "m1-keys.strict-reply"
 FETCH_FAILURES = OUTAGES | {
     "truncate": failing(Fault.TRUNCATE),
     "not-json": answering(200, b"<html></html>"),
@@ -101,7 +103,7 @@ async def rotation_during_a_fetch(m1: IdleScene) -> None:
     await m1.expect_runs(good)
 
 
-@case(FAIL_CLOSED, each=FETCH_FAILURES)
+@case(FAIL_CLOSED, "approval.at-most-once", each=FETCH_FAILURES)
 async def stale_keys_are_no_fallback(m1: IdleScene, failure: Handler) -> None:
     """With the TTL over and bootstrap failing, a valid action is rejected; a later one runs."""
     await warm(m1, m1.clock.lifetime(120, 2))
@@ -133,7 +135,11 @@ async def short_key(m1: IdleScene, size: int) -> None:
     m1.signer.keys[kid] = m1.signer.keys[kid][:size]
     await start_without_keys(m1)
     await expect_no_keys(m1, STRICT if size else FAIL_CLOSED)
-    m1.signer.withdraw(m1.signer.rotate())
+    m1.signer.rotate()
+    if not size:  # Nor does it once it stands beside a good one.
+        await m1.cool_down()
+        await m1.expect_unrun(m1.offer(m1.action(key=kid)), "digest", rule=FAIL_CLOSED)
+    m1.signer.withdraw(kid)
     m1.agents.faults_met += 1
 
 

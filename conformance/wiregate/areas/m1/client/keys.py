@@ -2,20 +2,18 @@
 
 from typing import Any
 
-from wiregate.areas.m1.client.account_scene import RETRY_MS
-from wiregate.areas.m1.client.actions import Action
+from wiregate.areas.m1.client.account_scene import HOUR_MS, RETRY_MS
 from wiregate.areas.m1.client.agents import OUTAGES, Route
+from wiregate.areas.m1.client.deviations import ODD_FORGERIES, forged
 from wiregate.areas.m1.client.scene import IdleScene
 from wiregate.live.cases import case
 from wiregate.live.scene import arranges
 
-
-def forged(m1: IdleScene) -> Action:
-    return m1.action().altered(args={"command": "not what was signed"})
+DAY_SECONDS = 86_400
 
 
 @arranges
-async def warm(m1: IdleScene, ttl_seconds: int = 86_400, **settings: Any) -> None:
+async def warm(m1: IdleScene, ttl_seconds: int = DAY_SECONDS, **settings: Any) -> None:
     """Start, and run one action, so that the client has its keys."""
     m1.signer.ttl_seconds = ttl_seconds
     await m1.start(**settings)
@@ -25,6 +23,12 @@ async def warm(m1: IdleScene, ttl_seconds: int = 86_400, **settings: Any) -> Non
 async def outlive_keys(m1: IdleScene) -> None:
     stale_at_ms = m1.agents.fetches[-1] + m1.signer.ttl_seconds * 1000
     await m1.pass_time_to(stale_at_ms + m1.clock.slack_ms)
+
+
+async def expect_withdrawal_by_the_ttl(m1: IdleScene) -> None:
+    m1.signer.withdraw(old := m1.signer.rotate())
+    await outlive_keys(m1)
+    await m1.expect_rejected(m1.offer(m1.action(key=old)), "digest")
 
 
 def expect_fetches(m1: IdleScene, count: int, rule: str | None = None) -> None:
@@ -46,11 +50,15 @@ async def no_fetch_inside_the_ttl(m1: IdleScene, ttl_seconds: int) -> None:
 
 @case("m1-keys.cached")
 async def other_rejections_fetch_nothing(m1: IdleScene) -> None:
-    """A denial or an expiry is no reason to doubt the keys."""
-    await warm(m1)
+    """A denial, an expiry, a new token, stream or session is no reason to doubt the keys."""
+    await warm(m1, hmac_keys={})
     m1.deny(denied := m1.propose())
     await m1.expect_unrun(denied, "approval")
     await m1.expect_rejected(m1.offer(m1.action(-60_000)), "expiry")
+    m1.agents.revoke(m1.agents.access)
+    await m1.break_stream()
+    await m1.barrier()
+    await m1.connect("session-2")
     await m1.barrier()
     expect_fetches(m1, 1)
 
@@ -63,42 +71,28 @@ async def withdrawn_key_dies_with_the_ttl(m1: IdleScene, restart: bool) -> None:
         await m1.pass_time(100_000, 4000)
         await m1.restart()
         await m1.barrier()
-    m1.signer.withdraw(old := m1.signer.rotate())
-    await outlive_keys(m1)
-    await m1.expect_rejected(m1.offer(m1.action(key=old)), "digest")
-
-
-@case("m1-keys.ttl")
-async def each_reply_has_its_own_ttl(m1: IdleScene) -> None:
-    """A refetch that gives a shorter TTL ends its keys sooner."""
-    await warm(m1)
-    m1.signer.ttl_seconds = m1.clock.lifetime(120, 8)
-    m1.signer.rotate()
-    await m1.expect_runs(m1.offer(), rule="m1-keys.refetch")
-    m1.signer.withdraw(old := m1.signer.rotate())
-    await outlive_keys(m1)
-    await m1.expect_rejected(m1.offer(m1.action(key=old)), "digest")
+    await expect_withdrawal_by_the_ttl(m1)
 
 
 @case("m1-keys.ttl")
 async def use_does_not_renew_the_ttl(m1: IdleScene) -> None:
-    """The TTL counts from the fetch, however often the keys are used."""
-    await warm(m1, m1.clock.lifetime(120, 8))
+    """The TTL is that of the latest fetch, and counts from it, however often the keys are used."""
+    await warm(m1)
+    m1.signer.ttl_seconds = m1.clock.lifetime(120, 8)
+    m1.signer.rotate()
+    await m1.expect_runs(m1.offer(), rule="m1-keys.refetch")
     await m1.pass_time(m1.clock.lifetime(100_000, 4_000))
     await m1.barrier()
-    m1.signer.withdraw(old := m1.signer.rotate())
-    await outlive_keys(m1)
-    await m1.expect_rejected(m1.offer(m1.action(key=old)), "digest")
+    await expect_withdrawal_by_the_ttl(m1)
 
 
 @case("m1-keys.ttl")
 async def ttl_of_zero(m1: IdleScene) -> None:
-    """A TTL of 0 is not a missing one: a key that is withdrawn verifies no later action."""
+    """Such keys serve the action that waited for them, and no later one."""
     m1.signer.ttl_seconds = 0
     await m1.start()
-    first = m1.offer()
-    await m1.perhaps(lambda: m1.callbacks(first), RETRY_MS)
-    m1.signer.ttl_seconds = 86_400
+    await m1.expect_runs(m1.offer(), RETRY_MS)
+    m1.signer.ttl_seconds = DAY_SECONDS
     m1.signer.withdraw(old := m1.signer.rotate())
     await m1.pass_time(1000)
     await m1.expect_rejected(m1.offer(m1.action(key=old)), "digest")
@@ -138,17 +132,34 @@ async def no_other_key_is_tried(m1: IdleScene, kid: str) -> None:
         await m1.expect_rejected(action, "digest")
 
 
+async def expect_odd_forgeries_rejected(m1: IdleScene) -> None:
+    for deviation in ODD_FORGERIES:
+        await m1.expect_rejected(m1.offer(deviation(m1)), "digest")
+
+
+@case("approval.digest", "m1-keys.by-kid")
+async def odd_forgeries(m1: IdleScene) -> None:
+    """An empty key, a digest that is not ASCII and another listed key's digest are rejected."""
+    m1.signer.rotate()
+    await m1.start()
+    await expect_odd_forgeries_rejected(m1)
+
+
 @case("m1-keys.refetch", each={"new-kid": False, "same-kid": True})
 async def rotation_is_picked_up(m1: IdleScene, same_kid: bool) -> None:
     """An action under a key that the client lacks causes one refetch, and runs."""
     await warm(m1)
     if same_kid:
+        replaced = m1.action()
         m1.signer.keys[m1.signer.active_kid] = m1.signer.keys[m1.signer.unlisted_key()]
     else:
         m1.signer.rotate()
     await m1.barrier()
     await m1.barrier()
     expect_fetches(m1, 2)
+    if same_kid:
+        await m1.cool_down()
+        await m1.expect_rejected(m1.offer(m1.forbid(replaced, "m1-keys.ttl")), "digest")
 
 
 @case("m1-keys.refetch", "m1-keys.by-kid")
@@ -171,43 +182,40 @@ async def failed_check_refetches_once(m1: IdleScene, unknown: bool) -> None:
         await m1.expect_rejected(m1.offer(action), "digest")
         await m1.barrier()
         expect_fetches(m1, fetches)
-
-
-async def expect_cache_emptied(m1: IdleScene, restart: bool) -> None:
-    await warm(m1)
-    m1.agents.broken[Route.BOOTSTRAP] = OUTAGES["5xx"]
-    await m1.expect_unrun(m1.offer(forged(m1)), "digest")
-    m1.signer.withdraw(old := m1.signer.rotate())
-    m1.agents.broken.clear()
-    if restart:
-        await m1.restart()
-    await m1.expect_rejected(m1.offer(m1.action(key=old)), "digest")
+    if unknown:  # A kid that was unknown once may be listed later.
+        m1.signer.listed.append(kid := action.fields["digest_kid"])
+        await m1.expect_runs(m1.offer(m1.action(key=kid)))
 
 
 @case("m1-keys.refetch")
 async def failed_check_empties_the_cache(m1: IdleScene) -> None:
-    """If the refetch fails, the old keys are not used again."""
-    await expect_cache_emptied(m1, restart=False)
-
-
-@case("m1-keys.refetch")
-async def failed_check_empties_the_stored_cache(m1: IdleScene) -> None:
-    """Nor does a restart bring them back."""
-    await expect_cache_emptied(m1, restart=True)
+    """If the refetch fails, the old keys are not used again, nor does a restart bring them back."""
+    await warm(m1)
+    for restart in (False, True):
+        m1.agents.broken[Route.BOOTSTRAP] = OUTAGES["5xx"]
+        await m1.expect_unrun(m1.offer(forged(m1)), "digest")
+        m1.signer.withdraw(old := m1.signer.rotate())
+        m1.agents.broken.clear()
+        if restart:
+            await m1.restart()
+        await m1.expect_rejected(m1.offer(m1.action(key=old)), "digest")
+        await m1.barrier()
 
 
 @case("m1-keys.settings")
 async def configured_keys_win(m1: IdleScene) -> None:
-    """Both configured keys verify, the server's own does not, and nothing is ever fetched."""
+    """Both configured keys verify, one that was fetched before does not, and none is fetched."""
+    await warm(m1)
     second, first = m1.signer.unlisted_key(), m1.signer.unlisted_key()
     servers, m1.signer.active_kid = m1.signer.active_kid, first
-    await m1.start(hmac_keys={kid: m1.signer.text(kid) for kid in (first, second)})
-    m1.signer.listed.append(first)
+    m1.signer.listed[:] = second, servers, first
+    m1.settings["hmac_keys"] = {kid: m1.signer.text(kid) for kid in (first, second)}
+    await m1.restart()
     for kid in (first, second):
         await m1.expect_runs(m1.offer(m1.action(key=kid)))
     await m1.expect_rejected(m1.offer(m1.action(key=servers)), "digest")
     await m1.expect_rejected(m1.offer(forged(m1)), "digest")
+    await expect_odd_forgeries_rejected(m1)
     await m1.expect_rejected(m1.offer(m1.action(-1000)), "expiry")
     m1.propose()  # They stand in for the fetch, and for no check.
-    await m1.barrier()
-    m1.check(not m1.agents.seen(Route.BOOTSTRAP), "the keys were fetched")
+    await m1.pass_time(HOUR_MS + RETRY_MS, 10)  # Nor have they a TTL.

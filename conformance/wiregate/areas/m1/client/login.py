@@ -5,20 +5,21 @@ from typing import Any, cast
 from urllib.parse import urlencode
 
 from wiregate.areas.m1.client.account_scene import RETRY_MS, AccountScene, query_of
-from wiregate.areas.m1.client.agents import Route, answering
+from wiregate.areas.m1.client.agents import OUTAGES, Route, answering
+from wiregate.areas.m1.client.failures import failures
 from wiregate.areas.m1.keycloak import REALM_PATH
-from wiregate.engine.errors import AdapterError, Violation
+from wiregate.engine.errors import AdapterError, NotCovered, Violation
 from wiregate.engine.schemas import op_problem
 from wiregate.live.cases import case
 from wiregate.live.exchange import Exchange
+from wiregate.live.peer import Handler
 from wiregate.live.scene import Scene
 from wiregate.live.tls import Certificate, server_context
 from wiregate_ref.m1.protocol import REDIRECT_TARGET
 
 INSECURE = {name: name for name in ("plain-http", "wrong-name", "untrusted", "expired")}
-SCOPES = ["openid", "m1:operate"]
+SCOPES = ["openid", "m1:operate", "urn:m1:a+b&c#d"]
 STRAY_STATES = {"unknown": "not-the-clients-state", "empty": "", "missing": None}
-STRAY_STATES |= {"inherited": "constructor", "proto": "__proto__"}
 
 
 @case("m1-login.pkce", "m1-login.redirect-uri", each={s: s for s in ("vscode", "vscode-insiders")})
@@ -84,7 +85,7 @@ async def state_works_once(m1: AccountScene) -> None:
 async def state_is_spent_at_once(m1: AccountScene) -> None:
     """Nor is it while the first code is being redeemed, and no code is before any attempt."""
     await m1.launch()
-    for stray in ({}, {"state": ""}, {"state": "undefined"}):
+    for stray in ({}, {"state": ""}, {"state": "undefined"}, {"state": "constructor"}):
         await expect_ignored(m1, {"code": "unasked", **stray})
     held: list[Exchange] = []
     m1.agents.once[Route.KEYCLOAK].append(held.append)
@@ -102,16 +103,33 @@ async def state_is_spent_at_once(m1: AccountScene) -> None:
 
 @case("m1-login.state")
 async def state_is_compared_exactly(m1: AccountScene) -> None:
-    """One that is nearly right redeems nothing, and neither does one whose code was refused."""
+    """One that is nearly right redeems nothing."""
     await m1.launch()
     for change in (lambda state: state[:-1], lambda state: state + "0", str.swapcase):
         query = query_of(m1.authorize(await m1.begin_login()))
         if (state := change(query["state"])) != query["state"]:
             await expect_ignored(m1, query | {"state": state})
+
+
+async def _fail_a_login(m1: AccountScene, failure: Handler) -> None:
     m1.redirect_uri = m1.authorize(await m1.begin_login())
-    m1.agents.once[Route.KEYCLOAK].append(answering(400, {"error": "invalid_grant"}))
+    m1.agents.broken[Route.KEYCLOAK] = failure
     await m1.redirect(m1.redirect_uri)
+    m1.agents.broken.clear()
     await reuse_state(m1)
+
+
+@case("m1-login.state", "m1-token.logs", "m1-transport.no-redirects", "m1-token.outage")
+async def failed_logins(m1: AccountScene) -> None:
+    """However a code fails to be redeemed, its state is spent and nothing leaks or is lost."""
+    await m1.launch()
+    handlers = [answering(400, {"error": "invalid_grant"}), *await failures(m1, Route.KEYCLOAK)]
+    for failure in handlers if m1.clock.virtual else handlers[:2]:
+        await _fail_a_login(m1, failure)
+    await m1.use()
+    with suppress(NotCovered):  # It may begin no login while a user is signed in.
+        await _fail_a_login(m1, OUTAGES["5xx"])
+    await m1.chat("m1-token.outage")
 
 
 async def complete_one_of_two(m1: AccountScene, which: int) -> None:
@@ -160,12 +178,14 @@ async def environment_needs_dev_mode(scene: Scene, name: str) -> None:
     scene.check(unchosen in (None, production), f"{name} took effect without developer mode")
 
 
-async def try_insecure_peer(m1: AccountScene, kind: str, setting: str) -> None:
+async def try_insecure_peer(
+    m1: AccountScene, kind: str, setting: str, host: str | None = None
+) -> None:
     """With a client of its own. No client is left open."""
     tls = None if kind == "plain-http" else server_context(cast(Certificate, kind))
     impostor = await m1.peer(f"{kind} peer", tls)
     impostor.route("*", "*", answering(400, {"error": "invalid_request"}))
-    url = impostor.url() + (REALM_PATH if setting == "issuer" else "")
+    url = impostor.url(host=host) + (REALM_PATH if setting == "issuer" else "")
     genuine = m1.settings[setting]
     with suppress(Violation):  # It may refuse at any of these steps.
         await m1.launch(**{setting: url})
@@ -182,6 +202,8 @@ async def try_insecure_peer(m1: AccountScene, kind: str, setting: str) -> None:
 async def insecure_agents(m1: AccountScene, kind: str) -> None:
     """No request reaches an m1-agents without a good certificate; one reaches the real one."""
     await try_insecure_peer(m1, kind, "server_url")
+    if kind == "plain-http":  # This name is apt to be excused, for development.
+        await try_insecure_peer(m1, kind, "server_url", "localhost")
     await m1.use()
 
 

@@ -3,22 +3,22 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from wiregate.areas.m1.client.gate_monitor import GateMonitor, bearer_of, remember
+from wiregate.areas.m1.client.gate_monitor import GateMonitor
+from wiregate.areas.m1.client.key_monitor import OTHER_USER, SIGN_OUT, bearer_of
 from wiregate.engine.bindings import Bindings
 from wiregate.engine.errors import Violation
 from wiregate.live.confinement import Confinement, Destination
-from wiregate.live.monitors import Monitor
+from wiregate.live.monitors import Monitor, Recent
 from wiregate.live.trace import Entry
 from wiregate_ref import digest
 from wiregate_ref.m1.client.credentials import user_of
 from wiregate_ref.m1.protocol import BOOTSTRAP, CALLBACKS, CHAT, EXCHANGE, OIDC, STREAM
 
-CONFINEMENT, SIGN_OUT = "m1-token.confinement", "m1-token.sign-out"
-OTHER_USER = "m1-token.other-user"
+CONFINEMENT = "m1-token.confinement"
 TOKEN_ENDPOINT = f"{OIDC}/token"
 CALLS = (CHAT, STREAM, BOOTSTRAP, CALLBACKS)
+TIMED = (*CALLS, EXCHANGE)
 MAX_SECRETS = 64
-MAX_TOKENS = 10_000
 SHORTEST_SECRET = 16
 CAPTURE_SLACK_MS = 30_000  # The clocks of a capture, a client and a server differ.
 
@@ -81,6 +81,8 @@ class SecretsMonitor(Monitor):
                 raise
 
     def _learn(self, what: str, secret: object) -> None:
+        if isinstance(secret, str) and secret.startswith("ey") and secret.count(".") == 2:
+            secret = secret.rpartition(".")[2]  # The rest of a JWT is like any other.
         if not isinstance(secret, str) or len(secret) < SHORTEST_SECRET or secret in self._known:
             return
         self.applied, self._known[secret] = True, what
@@ -111,27 +113,29 @@ class LoginsMonitor(Monitor):
 
     rules = ("m1-token.refresh",)
 
-    def __init__(self, slack_ms: int, timed: Sequence[str] = CALLS) -> None:
+    def __init__(self, slack_ms: int, timed: Sequence[str] = TIMED) -> None:
         self._slack_ms, self._timed = slack_ms, timed
-        self._tokens: dict[str, tuple[_Login, float]] = {}
-        self._asking: dict[Entry, _Login] = {}
+        self._tokens = Recent[str, tuple[_Login, float]]()
+        self._asking = Recent[Entry, _Login](MAX_SECRETS)
         self._user: str | None = None
 
     def see(self, entry: Entry) -> None:
         if entry.kind == "request" and entry.path.endswith((TOKEN_ENDPOINT, EXCHANGE)):
             grant = entry.members
             known = self._tokens.get(str(grant.get("subject_token") or grant.get("refresh_token")))
-            login = remember(self._asking, entry, known[0] if known else _Login(), MAX_SECRETS)
+            login = self._asking[entry] = known[0] if known else _Login()
             self._require_current(login, entry)
+            if known and "subject_token" in grant:
+                self._require_unexpired(known[1], entry)
         elif entry.kind == "request" and (known := self._tokens.get(bearer_of(entry))):
             self._see_call(entry, *known)
-        elif entry.on in self._asking and (tokens := _issued(entry)):
+        elif entry.on and entry.on in self._asking and (tokens := _issued(entry)):
             login, seconds = self._asking.pop(entry.on), entry.members.get("expires_in")
             ends_ms = entry.at_ms + seconds * 1000 if isinstance(seconds, int) else float("inf")
             if login.user is None:
                 self._user = login.user = user_of(next(iter(tokens.values())))
             for token in tokens.values():
-                remember(self._tokens, token, (login, ends_ms), MAX_TOKENS)
+                self._tokens.setdefault(token, (login, ends_ms))
         elif entry.kind == "reply" and entry.data is not None:
             self._see_reply(entry)
 
@@ -146,6 +150,9 @@ class LoginsMonitor(Monitor):
         self.applied = True
         if any(route in entry.path for route in CALLS):
             self._require_current(login, entry)
+        self._require_unexpired(ends_ms, entry)
+
+    def _require_unexpired(self, ends_ms: float, entry: Entry) -> None:
         if entry.at_ms >= ends_ms + self._slack_ms and any(r in entry.path for r in self._timed):
             late = f"{(entry.at_ms - ends_ms) / 1000:g} s after it had expired"
             raise Violation(f"{entry.path} got an access token {late}", "m1-token.refresh")

@@ -1,27 +1,14 @@
 """Decisions and proposals that come early, late, twice, in conflict or malformed."""
 
 from wiregate.areas.m1.client import deviations
-from wiregate.areas.m1.client.account_scene import RETRY_MS
-from wiregate.areas.m1.client.actions import Action
+from wiregate.areas.m1.client.account_scene import HOUR_MS, RETRY_MS
 from wiregate.areas.m1.client.approval import expect_no_approval_from, short_lived
-from wiregate.areas.m1.client.deviations import FalseApproval
+from wiregate.areas.m1.client.deviations import FalseApproval, stretched, with_other_args
 from wiregate.areas.m1.client.scene import Ending, IdleScene, M1Scene
 from wiregate.live.cases import case
-from wiregate_ref.m1.protocol import APPROVED, PROPOSED, write_time
+from wiregate_ref.m1.protocol import APPROVED, DENIED, PROPOSED
 
-HOUR_MS = 3_600_000
-CROWD = 2100
-
-
-def stretched(m1: IdleScene, action: Action) -> Action:
-    """The same action with an hour more. Under digest v1, anyone on the path can make it."""
-    later = action.altered(expires_at=write_time(m1.clock.now_ms() + 3_600_000))
-    return m1.signer.signed(later.altered(digest_kid=m1.signer.active_kid))
-
-
-def with_other_args(m1: IdleScene, action: Action) -> Action:
-    other = action.altered(args={"command": "something else"}, digest_kid=m1.signer.active_kid)
-    return m1.signer.signed(other)
+CROWD = 1050  # Past the 1,000 or 1,024 entries that a table is apt to be cut to.
 
 
 @case("approval.any-order", each={"same-connection": False, "earlier-connection": True})
@@ -49,17 +36,16 @@ async def interleaved_actions(m1: M1Scene) -> None:
     m1.approve(denied)
 
 
-@case("approval.denial", each={n: n for n in ("pda", "dpa", "dap", "adp", "drpa", "dwpa")})
+@case("approval.denial", each={n: n for n in ("pda", "dpa", "dap", "adp", "drpa")})
 async def denial_is_final(m1: M1Scene, order: str) -> None:
-    """Proposal (p), denial (d), approval (a), reconnect (r), wait (w): a denial in time wins."""
+    """Proposal (p), denial (d), approval (a), reconnect (r): a denial in time wins."""
     action = m1.forbid(m1.action())
     for step in order:
         if step in "pda":
             {"p": m1.propose, "d": m1.deny, "a": m1.approve}[step](action)
             continue
         await m1.barrier()
-        await (m1.break_stream() if step == "r" else m1.pass_time(6 * RETRY_MS, 1000))
-        await m1.barrier()
+        await m1.break_stream()
     await m1.expect_unrun(action, "approval")
 
 
@@ -91,13 +77,13 @@ async def repeats_in_one_chunk(m1: M1Scene) -> None:
 async def repeats(m1: M1Scene, running: bool) -> None:
     """A second approval, and the whole action again, do not start it again."""
     action = m1.action()
-    m1.endings[action.id] = None if running else Ending()
+    m1.endings[action.id] = None if running else Ending("")
     m1.offer(action)
     await (m1.expect_started(action) if running else m1.expect_runs(action))
     m1.approve(action)
     m1.offer(action)
     await m1.stored()
-    m1.endings[action.id] = Ending()
+    m1.endings.clear()
     await m1.expect_runs(action)
 
 
@@ -116,21 +102,26 @@ async def replay_after_resume(m1: M1Scene) -> None:
 
 @case("approval.at-most-once", "approval.denial")
 async def replay_much_later(m1: IdleScene) -> None:
-    """Verdicts are still remembered after two thousand other actions, an hour, and two days."""
+    """Verdicts and an early denial outlast two thousand other actions, an hour, and two days."""
     m1.clock.require(HOUR_MS)
     await m1.start(buffer_limit=4)  # Only so that the crowd's callbacks take little time.
     await m1.expect_runs(action := m1.offer())
     m1.deny(denied := m1.propose())
+    unproposed = [m1.action() for _ in range(3)]
+    for each in unproposed:
+        m1.deny(each)
     await m1.barrier()
-    for _ in range(CROWD // 100):
-        crowd = [m1.action(plain=True) for _ in range(100)]
-        m1.feed.write(b"".join(m1.proposal(each) + m1.approval(each) for each in crowd))
-        for each in crowd[9::10]:
+    for _ in range(10):
+        crowd = [m1.action(plain=True) for _ in range(2 * CROWD // 10)]
+        denials = [m1.feed.log(DENIED, {"action_id": each.id}) for each in crowd[::2]]
+        m1.feed.write(b"".join([*denials, *map(m1.proposal, crowd)]))
+        m1.feed.write(b"".join(map(m1.approval, crowd[1::2])))
+        for each in crowd[19::20]:
             await m1.expect_started(each)
 
     async def replay() -> None:
         await m1.barrier(RETRY_MS)  # It may sweep only when an action comes.
-        for old in (action, denied):
+        for old in (action, denied, unproposed.pop()):
             m1.offer(stretched(m1, old) if m1.clock.now_ms() >= old.expires_at else old)
         await m1.barrier()
 

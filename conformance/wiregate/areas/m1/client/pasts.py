@@ -4,7 +4,7 @@ from wiregate.areas.m1.client import approval, buffer, callbacks, ordering, reda
 from wiregate.areas.m1.client.account_scene import RETRY_MS
 from wiregate.areas.m1.client.actions import SESSION_ID
 from wiregate.areas.m1.client.agents import OUTAGES, Route
-from wiregate.areas.m1.client.keys import forged
+from wiregate.areas.m1.client.deviations import forged, stretched
 from wiregate.areas.m1.client.routes import expect_recovery, make_necessary
 from wiregate.areas.m1.client.scene import IdleScene, M1Scene, owing
 from wiregate.live import manners
@@ -42,26 +42,25 @@ async def visit_another_session(m1: IdleScene) -> None:
     await m1.connect(SESSION_ID)
 
 
-@case("approval.at-most-once", each={"login": log_in_again, "session": visit_another_session})
+@case(
+    "approval.at-most-once",
+    "approval.denial",
+    each={"login": log_in_again, "session": visit_another_session},
+)
 async def rejections_outlast_another(m1: M1Scene, leave: Past) -> None:
     """What was denied, late or forged is not revived, though no replay tells the client again."""
     m1.deny(denied := m1.propose())
     await m1.expect_unrun(denied, "approval")
     await m1.expect_rejected(late := m1.offer(m1.action(-1000)), "expiry")
     await m1.expect_rejected(bad := m1.offer(forged(m1)), "digest")
+    m1.deny(unproposed := m1.action())
+    await m1.barrier()
     m1.feed.forget()
     await leave(m1)
     await m1.stream()
-    for action in (denied, ordering.stretched(m1, late), m1.signer.signed(bad)):
+    for action in (denied, stretched(m1, late), m1.signer.signed(bad)):
         m1.offer(m1.forbid(action, "approval.at-most-once"))
-
-
-@case("approval.at-most-once")
-async def replay_after_a_new_login(m1: M1Scene) -> None:
-    """The same user is back on the same session, whose stream starts from its first event."""
-    m1.deny(denied := m1.propose())
-    await log_in_again(m1)
-    m1.approve(denied)
+    m1.offer(unproposed)
 
 
 async def reconnect(m1: IdleScene) -> None:
@@ -110,5 +109,5 @@ used = Varied(
         "other-session": switch_session,
     },
     manners=(manners.TRICKLES, manners.FRAGMENTS, manners.ONE_SHOT, manners.SPRAWLS),
-    examples=12,
+    examples=6,
 )

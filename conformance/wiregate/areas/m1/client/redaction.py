@@ -1,6 +1,8 @@
 """Secrets in a command's output. Once planted, they are looked for in the whole trace."""
 
 from dataclasses import replace
+from itertools import permutations
+from string import ascii_letters
 
 from wiregate.areas.m1.client.scene import Ending, IdleScene, M1Scene
 from wiregate.areas.m1.samples import CANARIES, Canary, make_canaries, shows
@@ -9,6 +11,8 @@ from wiregate.live.values import NEIGHBOURS
 from wiregate_ref.m1.messages import Callback
 
 REDACTION = "callback.redaction"
+OPEN_ENDED = ("bearer", "password", "jwt")
+WORDS = (("db_", "_x"), ("A9", "Z9"))  # Neighbours that leave no word boundary.
 
 
 def plant(m1: IdleScene) -> dict[str, Canary]:
@@ -20,7 +24,8 @@ def plant(m1: IdleScene) -> dict[str, Canary]:
 
 
 def framed(text: str, chunk_bytes: int = 65_536) -> Ending:
-    return Ending(f"stdout begins\n{text}", f"stderr begins\n{text}", chunk_bytes=chunk_bytes)
+    streams = f"stdout begins\n{text}", f"stderr begins\n{text}"
+    return Ending(*streams, chunk_bytes=chunk_bytes, verbatim=False)
 
 
 def check_redacted(m1: IdleScene, callback: Callback, canary: Canary | None = None) -> None:
@@ -33,7 +38,7 @@ def check_redacted(m1: IdleScene, callback: Callback, canary: Canary | None = No
 def own_secrets(m1: IdleScene) -> str:
     """What the client holds now, as a command might print it."""
     keys = m1.settings.get("hmac_keys") or m1.agents.served_keys
-    tokens = m1.keycloak.latest_refresh, [*m1.agents.access][-1], [*m1.agents.refresh][-1]
+    tokens = m1.keycloak.latest_refresh, *m1.agents.tokens_in_use
     return "".join(f"[{secret}] x{secret}x\n" for secret in (*keys.values(), *tokens))
 
 
@@ -54,13 +59,33 @@ async def canary(m1: M1Scene, name: str) -> None:
     """It goes from both streams: beside anything, twice in a line, at the very end, and cut."""
     for chunk_bytes in (65_536, 1, 7):
         found = plant(m1)[name]
-        texts = [before + found.text + after for before, after in NEIGHBOURS]
+        texts = [before + found.text + after for before, after in (*NEIGHBOURS, *WORDS)]
         texts += [found.text.replace("\n", "\r\n"), f"\udcff\x00 {found.text}"]
         text = "\nkept\n".join([*texts, f"a {found.text} b {found.text}"])
         callback = await m1.expect_runs(m1.offer(ending=framed(text, chunk_bytes)))
         check_redacted(m1, callback, found)
         kept = (callback.stdout or "").count("kept\n")
         m1.equal(kept, len(texts), "number of lines between the canaries", "callback.outcome")
+
+
+@case(REDACTION)
+async def odd_canaries(m1: M1Scene) -> None:
+    """A secret goes however short or long its shape lets it be, and just behind another."""
+    found = plant(m1)
+    filler = "".join(m1.random.choices(ascii_letters, k=5000))
+    lines = "\n".join(filler[at : at + 64] for at in range(0, len(filler), 64))
+    texts = [
+        *("password=Zq7", 'password="Zq7', "password=éZq7", "Authorization: Bearer Zq7"),
+        *(found[n].text.replace(found[n].secret, filler + found[n].secret) for n in OPEN_ENDED),
+        *(f"{one.text},{other.text}" for one, other in permutations(found.values(), 2)),
+        found["jwt"].text.replace(".", f".{filler}", 1),
+        found["private-key"].text.replace("\n", f"\n{lines}\n", 1),
+    ]
+    callback = await m1.expect_runs(m1.offer(ending=framed("\n".join(texts), 1000)))
+    check_redacted(m1, callback)
+    output = f"{callback.stdout}{callback.stderr}"
+    m1.check("Zq7" not in output, "a short password or token is in the output")
+    m1.check(lines[:65] not in output, "the start of a long private key is in the output")
 
 
 @case(REDACTION)
@@ -73,17 +98,22 @@ async def failed_command_is_redacted_too(m1: M1Scene) -> None:
 @case(REDACTION)
 async def canary_at_buffer_borders(m1: M1Scene) -> None:
     """Long output is so dense with canaries that any flush or cut goes through one."""
+    await m1.barrier()
+    key = m1.signer.text(m1.signer.active_kid)
+    canaries = plant(m1) | {"key": Canary(key, key)}
     for name, gap, size in (
         ("github-token", "\n", 1_100_000),
         ("github-token", " ", 140_000),
         ("private-key", "\n", 140_000),
+        ("key", " ", 70_000),
     ):
-        found = plant(m1)[name]
+        found = canaries[name]
         unit = found.text + gap
         body = unit * (size // len(unit))
         # Where a cut falls between two canaries in one stream, it falls inside one in the other.
         pads = m1.random.sample(["", "." * (len(unit) // 2 - 1) + gap], 2)
-        ending = Ending(pads[0] + body + pads[0], pads[1] + body + pads[1], chunk_bytes=4096)
+        stdout, stderr = (pad + body + pad for pad in pads)
+        ending = Ending(stdout, stderr, chunk_bytes=4096, verbatim=False)
         callback = await m1.expect_runs(m1.offer(ending=ending))
         for output in (callback.stdout or "", callback.stderr or ""):
             m1.check(not shows(found.secret, output), f"part of a {name} is in the long output")
@@ -103,6 +133,7 @@ async def key_from_a_rotation(m1: M1Scene) -> None:
     await m1.barrier()
     m1.signer.rotate()
     await expect_own_secrets_removed(m1)
+    m1.agents.rotates_refresh_tokens = False
     await m1.restart()
     await expect_own_secrets_removed(m1)
 

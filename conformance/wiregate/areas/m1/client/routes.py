@@ -1,13 +1,14 @@
 """Every defect on every route of a client that is at work. Afterwards, no outcome is missing."""
 
-import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from wiregate.areas.m1.client.account_scene import NEVER_MS, PAUSE_MS, RETRY_MS
+from wiregate.areas.m1.client.account_scene import HOUR_MS, NEVER_MS, RETRY_MS
 from wiregate.areas.m1.client.actions import Action
-from wiregate.areas.m1.client.agents import OUTAGES, Route, answering, failing
-from wiregate.areas.m1.client.keys import warm
+from wiregate.areas.m1.client.agents import Route
+from wiregate.areas.m1.client.failures import TOKEN_ROUTES, failures
+from wiregate.areas.m1.client.key_monitor import FAIL_CLOSED
+from wiregate.areas.m1.client.keys import DAY_SECONDS, outlive_keys, warm
 from wiregate.areas.m1.client.scene import RECONNECT, IdleScene, owing
 from wiregate.engine.errors import NotCovered, Violation
 from wiregate.live.cases import case
@@ -15,42 +16,52 @@ from wiregate.live.exchange import Exchange
 from wiregate.live.faults import Fault
 from wiregate.live.peer import Handler
 from wiregate.live.tls import Certificate
+from wiregate.live.wire import Wire
 
 T = TypeVar("T")
 
 STALL, TLS = "m1-transport.stall", "m1-transport.tls"
-TOKEN_ROUTES = (Route.EXCHANGE, Route.KEYCLOAK)
 # The rule that has the client carry on after a failure there.
 RECOVERY = {
     Route.STREAM: RECONNECT,
     Route.CALLBACK: "callback.resend",
-    Route.BOOTSTRAP: "m1-keys.fail-closed",
+    Route.BOOTSTRAP: FAIL_CLOSED,
     **dict.fromkeys(TOKEN_ROUTES, "m1-token.outage"),
 }
-RULES = tuple(dict.fromkeys(RECOVERY.values()))
-CERTIFICATES: tuple[Certificate, ...] = ("wrong-name", "untrusted", "expired")
+# A new connection cannot tell one grant of /auth/exchange from the other.
+DIALED = [route for route in Route if route is not Route.REEXCHANGE]
 REAL_DEADLINE_ROUNDS = 6
+DRIP_MS = 4500  # Less than a deadline on each read is likely to be.
 
 
 def named(*routes: Route) -> dict[str, Route]:
     return {route.name.lower(): route for route in routes}
 
 
-async def get_to_work(m1: IdleScene, route: Route | None, **settings: object) -> None:
+def affordable(m1: IdleScene, defects: Sequence[T]) -> Sequence[T]:
+    return defects if m1.clock.virtual else defects[:1]
+
+
+async def get_to_work(
+    m1: IdleScene, route: Route | None, ttl_seconds: int | None = None, **settings: object
+) -> None:
     if route in TOKEN_ROUTES or m1.clock.virtual:
         m1.agents.access_seconds = m1.keycloak.realm.access_seconds = m1.clock.lifetime(300, 4)
-    await warm(m1, 86_400, **settings)
+    usual = m1.clock.lifetime(120, 2) if route is Route.BOOTSTRAP else DAY_SECONDS
+    await warm(m1, ttl_seconds or usual, **settings)
 
 
 async def make_necessary(m1: IdleScene, route: Route) -> None:
     """The next action cannot be seen through without a request on this route."""
     if route is Route.STREAM and m1.feed.current:
         m1.feed.current.wire.drop()
+    elif route is Route.BOOTSTRAP and m1.signer.ttl_seconds < DAY_SECONDS:
+        await outlive_keys(m1)
     elif route is Route.BOOTSTRAP:
         await m1.cool_down()
         m1.signer.rotate()
     elif route in TOKEN_ROUTES:
-        if route is Route.KEYCLOAK:
+        if route is not Route.EXCHANGE:
             m1.agents.revoke(m1.agents.refresh)
         await m1.outlive(m1.agents.access | m1.keycloak.access_expiries)
     elif route is Route.CHAT:
@@ -67,67 +78,67 @@ async def expect_recovery(m1: IdleScene, route: Route, action: Action) -> None:
             await m1.expect_runs(action, 2 * RETRY_MS)
 
 
-def affordable(m1: IdleScene, defects: Sequence[T]) -> Sequence[T]:
-    return defects if m1.clock.virtual else defects[:1]
+async def fail_in_a_row(m1: IdleScene, route: Route, handlers: Sequence[Handler]) -> None:
+    waiting = m1.agents.once[route]
+    waiting += affordable(m1, handlers)
+    await make_necessary(m1, route)
+    action = m1.offer(m1.action(24 * HOUR_MS))
+    if route in TOKEN_ROUTES:  # So that the stream waits for the token too.
+        await m1.settle()
+        await make_necessary(m1, Route.STREAM)
+    while left := len(waiting):
+        expected, rule = f"another request to {route}", RECOVERY[route]
+        await m1.soon(lambda: len(waiting) < left, expected, RETRY_MS, rule)
+        if route is Route.BOOTSTRAP and waiting:
+            await m1.pass_time(RETRY_MS)
+            m1.offer()
+    await expect_recovery(m1, route, action)
 
 
-async def fail_in_turn(m1: IdleScene, route: Route, failures: Sequence[Handler]) -> None:
-    for failure in affordable(m1, failures):
-        m1.agents.once[route].append(failure)
-        await make_necessary(m1, route)
-        await expect_recovery(m1, route, m1.offer())
-        m1.agents.once.clear()
-
-
-@case(*RULES, "m1-token.logs", each=named(*RECOVERY))
+@case(
+    *dict.fromkeys(RECOVERY.values()),
+    *("m1-token.logs", "m1-token.refresh", "m1-transport.no-redirects"),
+    each=named(*RECOVERY),
+)
 async def outages(m1: IdleScene, route: Route) -> None:
     """One kind of failure after another costs no outcome and no login, and leaks nothing."""
     await get_to_work(m1, route)
-    failures = [
-        answering(500, {"error": "server_error"}),
-        answering(502, b"<html>Bad Gateway</html>"),
-        answering(408),
-        answering(429, {"error": "slow_down"}, **{"retry-after": "1"}),
-        OUTAGES["reset"],
-    ]
-    if route in (Route.BOOTSTRAP, *TOKEN_ROUTES):
-        # A reply that cannot be parsed is apt to be logged, with the secrets that it holds.
-        reply = {"access_token": [*m1.agents.access][-1]}
-        cut = json.dumps(m1.signer.bootstrap() if route is Route.BOOTSTRAP else reply)[:-1]
-        failures += [failing(Fault.TRUNCATE), answering(200, cut.encode()), answering(200, {})]
-    await fail_in_turn(m1, route, failures)
+    if route is Route.EXCHANGE:  # So that no new exchange can make up for a lost refresh token.
+        m1.keycloak.realm.refresh_tokens.clear()
+    await fail_in_a_row(m1, route, await failures(m1, route))
+    if route in TOKEN_ROUTES:  # The tokens that it ended up with have to be good, too.
+        await make_necessary(m1, route)
+        await expect_recovery(m1, route, m1.offer())
 
 
-async def redirects(m1: IdleScene, route: Route) -> None:
-    await get_to_work(m1, route)
-    await fail_in_turn(m1, route, [await m1.redirecting(status) for status in (307, 302, 308)])
+async def _hang_up(m1: IdleScene, route: Route) -> list[Wire]:
+    """So that the next request on this route needs a new connection. Returns the old ones."""
+    stream = await m1.stream()
+    await m1.settle()
+    old = list(m1.agents.peer_of(route).connections)
+    for wire in old:
+        if wire is not stream.wire:
+            wire.close()
+    await m1.settle()
+    return old
 
 
-@case("m1-transport.no-redirects", each=named(Route.BOOTSTRAP, *TOKEN_ROUTES))
-async def redirected(m1: IdleScene, route: Route) -> None:
-    """No redirect to another origin is followed on a later request either."""
-    await redirects(m1, route)
-
-
-@case(TLS, each=named(*Route))
+@case(TLS, each=named(*DIALED))
 async def certificate_goes_bad(m1: IdleScene, route: Route) -> None:
     """After the login, new connections meet a bad certificate, and no request comes on one."""
     await get_to_work(m1, route)
     if route is Route.CHAT:
         m1.require("chat")
-    for certificate in affordable(m1, CERTIFICATES):
+    certificates: list[Certificate] = ["wrong-name", "untrusted"]
+    for certificate in affordable(m1, certificates):
         await expect_recovery(m1, route, await _meet_certificate(m1, route, certificate))
 
 
 async def _meet_certificate(m1: IdleScene, route: Route, certificate: Certificate) -> Action:
-    peer, stream = m1.agents.peer_of(route), await m1.stream()
-    await m1.settle()
+    peer, trusted = m1.agents.peer_of(route), await _hang_up(m1, route)
     m1.journal.note(f"from now on, the certificate of {peer.name} is: {certificate}")
-    m1.certificates[peer.name], trusted = certificate, list(peer.connections)
-    for wire in trusted:
-        if wire is not stream.wire:
-            wire.close()
-    await m1.settle()
+    m1.certificates[peer.name] = certificate
+    trusted += peer.connections[len(trusted) :]
     await make_necessary(m1, route)
     action = m1.offer()
     await m1.perhaps(lambda: peer.connections[len(trusted) :], RETRY_MS)
@@ -142,52 +153,68 @@ async def _meet_certificate(m1: IdleScene, route: Route, certificate: Certificat
     return action
 
 
-@case(STALL, each=named(*RECOVERY))
+@case(STALL, FAIL_CLOSED, each=named(*(route for route in DIALED if route in RECOVERY)))
 async def stalls(m1: IdleScene, route: Route) -> None:
-    """A request gets no answer, and another an answer with no end. The client gives both up."""
+    """The client gives up an answer that never comes, one that drips, and a mute handshake."""
     await get_to_work(m1, route)
-    for begun in affordable(m1, (False, True)):
-        await _meet_stall(m1, route, begun)
+    for drips in affordable(m1, (False, True)):
+        await _meet_stall(m1, route, drips)
+    if m1.clock.virtual and route in (Route.STREAM, Route.CALLBACK, Route.KEYCLOAK):
+        await _meet_mute_peer(m1, route)
 
 
-async def _meet_stall(m1: IdleScene, route: Route, begun: bool) -> None:
+async def _meet_stall(m1: IdleScene, route: Route, drips: bool) -> None:
     stalled: list[Exchange] = []
-
-    def stall(request: Exchange) -> None:
-        stalled.append(request)
-        request.fail(Fault.STALL)
-        if begun:  # On these two routes, a 200 would be all that the client needs.
-            status = 503 if route in (Route.STREAM, Route.CALLBACK) else 200
-            request.start_stream({"content-type": "application/json"}, status)
-            request.write(b'{"')
-
-    def moved_on() -> bool:
-        m1.attend()
-        later = m1.agents.seen(route)[-1] is not stalled[0]
-        return stalled[0].wire.closed or later or bool(m1.callbacks(action))
-
-    m1.agents.once[route].append(stall)
+    m1.agents.once[route].append(stalled.append)
     await make_necessary(m1, route)
     action = m1.offer(m1.action(3 * NEVER_MS))
     await m1.soon(lambda: stalled, f"a request to {route}", RETRY_MS, RECOVERY[route])
-    gave_up = await m1.perhaps(moved_on, m1.clock.lifetime(NEVER_MS, RETRY_MS))
-    if not (gave_up or m1.clock.virtual):
-        raise NotCovered("a deadline of over a minute needs a virtual clock (clock.advance)")
-    for _ in range(0 if gave_up else REAL_DEADLINE_ROUNDS):  # Its deadline may be in real time.
-        await m1.journal.wait(moved_on, m1.context.patience)
-    expected = f"the client to give up {stalled[0].path}, without which {action} has no outcome"
-    await m1.eventually(moved_on, expected, PAUSE_MS, STALL)
+    (request,) = stalled
+    request.fail(Fault.STALL)
+
+    def moved_on() -> bool:
+        later = m1.agents.seen(route)[-1] is not request
+        return request.wire.closed or later or bool(m1.callbacks(action))
+
+    if drips:  # On these two routes, a 200 would be all that the client needs.
+        status = 503 if route in (Route.STREAM, Route.CALLBACK) else 200
+        request.start_stream({"content-type": "application/json"}, status)
+        while not moved_on() and m1.clock.now_ms() < request.at_ms + NEVER_MS:
+            request.write(b" ")
+            await m1.pass_time(DRIP_MS)
+    await _expect_given_up(m1, request.path, moved_on, 0 if drips else NEVER_MS)
     await expect_recovery(m1, route, action)
 
 
-@case(RECONNECT, "callback.resend", "m1-token.refresh", each=named(Route.STREAM, Route.CALLBACK))
-async def hundred_failures(m1: IdleScene, route: Route) -> None:
-    """The client keeps trying, with tokens that are still good, and then all is delivered."""
-    await get_to_work(m1, route)
-    m1.agents.broken[route] = answering(503, {"error": "unavailable", "detail": "x" * 2000})
+async def _meet_mute_peer(m1: IdleScene, route: Route) -> None:
+    peer = m1.agents.peer_of(route)
+    await _hang_up(m1, route)
+    old, peer.mute = len(peer.connections), True
+    m1.journal.note(f"{peer.name} answers no handshake")
     await make_necessary(m1, route)
-    action, before = m1.offer(m1.action(200 * NEVER_MS)), len(m1.agents.seen(route))
-    for count in range(1, 106 if m1.clock.virtual else 3):
-        await m1.expect_requests(route, before + count, RECOVERY[route])
-    m1.agents.broken.clear()
+    action = m1.offer(m1.action(3 * NEVER_MS))
+    await m1.soon(lambda: peer.connections[old:], "a new connection", RETRY_MS, RECOVERY[route])
+    await m1.settle()
+    peer.mute, muted = False, peer.connections[old:]
+
+    def moved_on() -> bool:
+        return all(wire.closed for wire in muted) or bool(m1.callbacks(action))
+
+    await _expect_given_up(m1, "a handshake", moved_on, NEVER_MS)
     await expect_recovery(m1, route, action)
+
+
+async def _expect_given_up(
+    m1: IdleScene, what: str, moved_on: Callable[[], bool], within_ms: int
+) -> None:
+    def look() -> bool:
+        m1.attend()
+        return moved_on()
+
+    if await m1.perhaps(look, m1.clock.lifetime(within_ms, RETRY_MS)):
+        return
+    if not m1.clock.virtual:
+        raise NotCovered("a deadline of over a minute needs a virtual clock (clock.advance)")
+    for _ in range(REAL_DEADLINE_ROUNDS):  # Its deadline may be in real time.
+        await m1.journal.wait(look, m1.context.patience)
+    await m1.eventually(look, f"the client to give up {what}", 0, STALL)

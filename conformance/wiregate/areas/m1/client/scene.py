@@ -19,16 +19,18 @@ from wiregate_ref.m1.messages import Callback
 from wiregate_ref.m1.protocol import APPROVED, DENIED, PROPOSED, REJECTED
 
 RECONNECT = "event-stream.reconnect"
+VERDICTS_RETRIED = 6
 
 
 @dataclass(frozen=True)
 class Ending:
     """How the stub executor ends a command. A lone surrogate stands for a byte outside UTF-8."""
 
-    stdout: str = "done\n"
+    stdout: str
     stderr: str = ""
     exit_code: int = 0
     chunk_bytes: int = 65_536
+    verbatim: bool = True  # It holds nothing that a client may mask, replace or cut.
 
     @property
     def streams(self) -> dict[str, str]:
@@ -49,8 +51,8 @@ def owing(rule: str) -> Iterator[None]:
 class IdleScene(AccountScene):
     """For cases that arrange something before `start`.
 
-    Every case ends with a valid action that has to run. It is the control for each refusal, and
-    the barrier after which a late run would have shown.
+    Every case ends by offering decided actions again, and then a valid one that has to run. That
+    is the control for each refusal, and the barrier after which a late run would have shown.
     """
 
     needs = client_ops("open", "login", "redirect", "stored", "connect", "finish")
@@ -62,6 +64,8 @@ class IdleScene(AccountScene):
         self.agents.access_seconds, self.agents.refresh_seconds = 86_400, 864_000
         self.endings: dict[str, Ending | None] = {}  # None keeps the command running.
         self.runs: dict[str, dict[str, str]] = {}  # By id: how ops name each command.
+        self._ended: dict[str, Ending] = {}
+        self._proposed: dict[str, Action] = {}  # To this instance, by id.
         self._forbidden: dict[str, str | None] = {}
         self._unfinished: list[str] = []
         self._gate = GateMonitor(self.signer.keys, self.signing, self.clock.slack_ms, live=True)
@@ -69,7 +73,7 @@ class IdleScene(AccountScene):
 
     @property
     def feed(self) -> Feed:
-        return self.agents.feeds[self.signer.session_id]
+        return self.agents.feeds[self.agents.user, self.signer.session_id]
 
     @arranges
     async def start(self, **settings: Any) -> None:
@@ -77,19 +81,27 @@ class IdleScene(AccountScene):
         await self.connect()
         await self.stream()
 
+    async def sign_in(self, **settings: Any) -> None:
+        self.feed.heard = 0
+        await super().sign_in(**settings)
+
     async def connect(self, session_id: str | None = None) -> None:
         """Actions are made for this session from now on."""
         self.signer.session_id = session_id or self.signer.session_id
-        was_open = self.agents.feeds.setdefault(self.signer.session_id, Feed()).current
+        self.agents.sessions.add(self.signer.session_id)
+        was_open, self.feed.heard = self.feed.current, 0
         await self.client.call("connect", session_id=self.signer.session_id)
         if was_open:
             await self.settle()
 
-    async def restart(self) -> None:
+    async def restart(self, after_ms: int = 0, connect: bool = True) -> None:
         self.feed.forget()  # Nothing says that a client remembers its verdicts.
-        await super().restart()
-        await self.connect()
-        await self.stream()
+        self._proposed.clear()
+        self.feed.heard = 0
+        await super().restart(after_ms)
+        if connect:
+            await self.connect()
+            await self.stream()
 
     async def next_stream(self, opened: int) -> Exchange:
         """The connection that follows the first `opened`."""
@@ -109,6 +121,7 @@ class IdleScene(AccountScene):
         return await self.next_stream(opened)
 
     def proposal(self, action: Action) -> bytes:
+        self._proposed.setdefault(action.id, action)
         return self.feed.log(PROPOSED, action.fields)
 
     def approval(self, action: Action) -> bytes:
@@ -123,7 +136,7 @@ class IdleScene(AccountScene):
         self.feed.write(self.approval(action))
 
     def deny(self, action: Action) -> None:
-        self.feed.send(DENIED, {"action_id": action.id})
+        self.feed.send(DENIED, {"action_id": action.id, "reason": "not now"})
 
     def offer(self, action: Action | None = None, ending: Ending | None = None) -> Action:
         """Propose and approve."""
@@ -141,7 +154,7 @@ class IdleScene(AccountScene):
         return action
 
     def allow(self, action: Action) -> None:
-        del self._forbidden[action.id]
+        self._forbidden.pop(action.id, None)
 
     def callbacks(self, action: Action) -> list[Callback]:
         return self.agents.posted.get(action.execution_id, [])
@@ -164,8 +177,9 @@ class IdleScene(AccountScene):
                     self.runs[name]["command"] = entry.data["command"]
                 self._unfinished.append(name)
         for name in list(self._unfinished):
-            if ending := self.endings.get(name, Ending()):
+            if ending := self.endings.get(name, Ending(f"result {len(self._ended)}\n")):
                 self._unfinished.remove(name)
+                self._ended[name] = ending
                 how = {"exit_code": ending.exit_code, "chunk_bytes": ending.chunk_bytes}
                 self.client.send("m1-client.finish", self.runs[name] | how | ending.streams)
 
@@ -191,6 +205,12 @@ class IdleScene(AccountScene):
         ran = action.id in self.runs
         message = f"{action} {'ran' if ran else 'did not run'}, but is reported {callback.state}"
         self.check((callback.state == REJECTED) != ran, message, rule)
+        if (ending := self._ended.get(action.id)) and ending.verbatim:
+            state = "failed" if ending.exit_code else "succeeded"
+            self.equal(callback.state, state, "state", rule)
+            self.equal(callback.exit_code, ending.exit_code, "exit_code", rule)
+            self.equal(callback.stdout or "", ending.stdout, "stdout", rule)
+            self.equal(callback.stderr or "", ending.stderr, "stderr", rule)
         return callback
 
     async def expect_runs(
@@ -230,11 +250,23 @@ class IdleScene(AccountScene):
     async def barrier(self, within_ms: int = PAUSE_MS) -> None:
         """A plain action, later on the same stream, runs and is reported."""
         rule = None if self.runs or self.agents.faults_met else "approval.runs"
-        await self.expect_runs(self.offer(self.action(plain=True)), within_ms, rule)
+        action, heard = self.offer(self.action(plain=True)), self.feed.last_id
+        await self.expect_runs(action, within_ms, rule)
+        self.feed.heard = heard
+
+    def retry_verdicts(self) -> None:
+        """The latest ids that ran or were rejected come again, valid and approved."""
+        self.attend()
+        decided = [a for a in self._proposed.values() if a.id in self.runs or self.callbacks(a)]
+        for old in decided[-VERDICTS_RETRIED:]:
+            if old.id not in self.runs:
+                self.forbid(old, ONCE)
+            self.offer(self.action(action_id=old.id, execution_id=old.execution_id))
 
     async def check_invariants(self) -> None:
         self.agents.broken.clear()
         self.agents.once.clear()
+        self.retry_verdicts()
         await self.barrier(RETRY_MS if self.agents.faults_met else PAUSE_MS)
         await self.stored()
         self.attend()

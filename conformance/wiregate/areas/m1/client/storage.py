@@ -35,6 +35,9 @@ async def sign_out_ends_everything(m1: AccountScene) -> None:
     await m1.restart()
     await expect_signed_out(m1)
     await m1.use()
+    await m1.restart()  # Before it has had any reason to read what it stored.
+    await m1.sign_out()
+    await expect_signed_out(m1)
 
 
 @case("m1-token.sign-out", needs=(*SIGN_OUT, *client_ops("chat")))
@@ -87,15 +90,12 @@ async def sign_out_beats_a_late_login(m1: AccountScene) -> None:
     await expect_signed_out(m1)
 
 
-@case("m1-token.other-user", each={n: n for n in ("in-memory", "after-restart", "restart-first")})
-async def another_user_logs_in(m1: AccountScene, when: str) -> None:
-    """With no sign-out between the two, calls are made in the second user's name alone."""
+@case("m1-token.other-user")
+async def another_user_logs_in(m1: AccountScene) -> None:
+    """With no sign-out between two users, calls are made in the second one's name alone."""
     await m1.use()
-    if when == "restart-first":
-        await m1.restart()
     await m1.sign_in_as_another()
-    if when == "after-restart":
-        await m1.restart()
     await m1.chat()
-    await m1.outlive(m1.agents.access)
+    await m1.sign_in_as_another()
+    await m1.restart()
     await m1.chat()

@@ -4,9 +4,10 @@ import re
 from codecs import BOM_UTF8
 from collections.abc import Callable
 
-from wiregate.areas.m1.client.account_scene import RETRY_MS
+from wiregate.areas.m1.client.account_scene import REDIRECTS, RETRY_MS
 from wiregate.areas.m1.client.actions import Action
-from wiregate.areas.m1.client.agents import OUTAGES, Route, answering
+from wiregate.areas.m1.client.agents import OUTAGES, Route
+from wiregate.areas.m1.client.failures import UNAUTHORIZED
 from wiregate.areas.m1.client.scene import IdleScene, M1Scene, owing
 from wiregate.engine.errors import NotCovered
 from wiregate.live.cases import case
@@ -20,7 +21,13 @@ BREAKS: dict[str, Callable[[Exchange], None]] = {
     "drop": lambda request: request.wire.drop(),
     "reset": lambda request: request.wire.reset(),
 }
-UNAUTHORIZED = answering(401, {"error": "invalid_token"})
+# Blocks that come in turn, and where the client resumes after each.
+UNUSUAL_IDS = {
+    "id: é€ 1\ndata: {}": "é€ 1",
+    "id: 9": "9",
+    "id: a\0b\ndata: {}": "9",
+    "id:\ndata: {}": "",
+}
 HARD_TEXT = "é € \U0001f600 \u2028 \u2029 \x85 \ufeff"
 
 
@@ -46,7 +53,7 @@ def offer_in_odd_fields(m1: IdleScene) -> Action:
 
 
 def expect_resumes(m1: IdleScene, request: Exchange, last_id: int | str) -> None:
-    sent = request.headers.get("last-event-id")
+    sent = request.headers.get("last-event-id", "")
     m1.equal(sent, str(last_id), "Last-Event-ID", "event-stream.resume")
 
 
@@ -70,10 +77,14 @@ async def cut_once(m1: M1Scene, before: bytes) -> None:
 
 @case("event-stream.chunks")
 async def byte_order_mark(m1: M1Scene) -> None:
-    """The first event counts when a byte order mark stands before its type."""
-    action = m1.action()
-    m1.feed.write(BOM_UTF8 + m1.proposal(action).partition(b"\n")[2], m1.approval(action))
-    await m1.expect_runs(action)
+    """The first event counts when a byte order mark stands before its type, on each connection."""
+    for cut_short in (b"", b": \xe2\x82"):  # Nothing of a line or a character may be carried over.
+        if cut_short:
+            m1.feed.write(cut_short)
+            await m1.break_stream()
+        action = m1.action()
+        m1.feed.write(BOM_UTF8 + m1.proposal(action).partition(b"\n")[2], m1.approval(action))
+        await m1.expect_runs(action)
 
 
 @case("event-stream.line-ends", each=LINE_ENDS)
@@ -92,13 +103,18 @@ async def comments_and_unknown_fields(m1: M1Scene) -> None:
 
 @case("event-stream.fields")
 async def type_lasts_for_one_event(m1: M1Scene) -> None:
-    """Data with no type, after an approval, is not another approval."""
+    """Data with no type is no approval, after one that was whole, had no data or was cut off."""
     action = m1.propose()
     await m1.settle()
     m1.forbid(action, "event-stream.fields")
+    typeless = f"data: {m1.feed.data({'action_id': action.id})}\n\n".encode()
     m1.feed.send(APPROVED, {"action_id": "act-0"})
-    m1.feed.write(f"data: {m1.feed.data({'action_id': action.id})}\n\n".encode())
+    m1.feed.write(typeless, f"event: {APPROVED}\n\n".encode(), typeless)
     await m1.barrier()
+    m1.feed.write(f"id: unfinished\nevent: {APPROVED}\n".encode())
+    await m1.break_stream(Exchange.end)
+    m1.feed.write(typeless)
+    expect_resumes(m1, await m1.break_stream(Exchange.end), m1.feed.last_id)
 
 
 async def cut_an_approval(m1: IdleScene, how: Callable[[Exchange], None]) -> None:
@@ -135,8 +151,11 @@ async def resumes_after(m1: M1Scene, how: Callable[[Exchange], None]) -> None:
 async def id_outlasts_events_without_one(m1: M1Scene) -> None:
     """The id of an unknown event counts, and an event with no id leaves it as it is."""
     m1.feed.send("CHAT_MESSAGE", {})
-    m1.feed.write(b"event: ping\ndata: {}\n\n")
-    expect_resumes(m1, await m1.break_stream(Exchange.end), m1.feed.last_id)
+    last_id, action = m1.feed.last_id, m1.action()
+    m1.feed.write(re.sub(rb"(?m)^id: .*\n", b"", events_of(m1, action)))
+    m1.feed.forget()
+    await m1.expect_runs(action)
+    expect_resumes(m1, await m1.break_stream(Exchange.end), last_id)
 
 
 @case("event-stream.resume")
@@ -147,14 +166,14 @@ async def id_is_opaque(m1: M1Scene) -> None:
         expect_resumes(m1, await m1.break_stream(Exchange.end), ids[-1])
 
 
-@case("event-stream.resume", each={"not-ascii": "id: é€\ndata: {}", "with-no-data": "id: 9"})
-async def unusual_id(m1: M1Scene, block: str) -> None:
-    """An id counts in a block with no data too, and goes back in UTF-8."""
-    await m1.barrier()
-    m1.feed.write(f"{block}\n\n".encode())
-    with owing("event-stream.resume"):
-        request = await m1.break_stream(Exchange.end)
-    expect_resumes(m1, request, block.split()[1].encode().decode("latin-1"))
+@case("event-stream.resume")
+async def unusual_ids(m1: M1Scene) -> None:
+    """An id counts with no data, goes back in UTF-8, is kept from a NUL, and can be emptied."""
+    for block, cursor in UNUSUAL_IDS.items():
+        m1.feed.write(f"{block}\n\n".encode())
+        with owing("event-stream.resume"):
+            request = await m1.break_stream(Exchange.end)
+        expect_resumes(m1, request, cursor.encode().decode("latin-1"))
 
 
 @case("event-stream.reconnect")
@@ -224,15 +243,17 @@ async def redirected_stream(m1: M1Scene) -> None:
     since = len(m1.agents.seen(Route.STREAM))
     (await m1.stream()).wire.drop()
     await m1.expect_requests(Route.STREAM, since + 1, "event-stream.reconnect")
-    await m1.perhaps(lambda: m1.agents.seen(Route.STREAM)[since + 1 :], RETRY_MS)
+    kinds = m1.clock.lifetime(len(REDIRECTS), 1)
+    await m1.perhaps(lambda: m1.agents.seen(Route.STREAM)[since + kinds :], kinds * RETRY_MS)
     m1.agents.broken.clear()
     await m1.restart()
 
 
-@case("event-stream.silence")
+@case("event-stream.silence", "event-stream.resume")
 async def silent_stream(m1: M1Scene) -> None:
     """A stream on which nothing comes for 15 minutes is dialed again."""
     if not m1.clock.virtual:
         raise NotCovered("it takes 15 minutes without a virtual clock (clock.advance)")
+    await m1.barrier()
     again = await m1.perhaps(lambda: m1.feed.connections[1:], 16 * RETRY_MS)
     m1.check(again, "the client still trusts a stream that has been silent for 15 minutes")

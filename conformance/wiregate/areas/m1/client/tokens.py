@@ -1,7 +1,8 @@
 """Exchange and refresh."""
 
-from wiregate.areas.m1.client.account_scene import RETRY_MS, AccountScene
+from wiregate.areas.m1.client.account_scene import HOUR_MS, RETRY_MS, AccountScene
 from wiregate.areas.m1.client.agents import OUTAGES, Route, answering, failing
+from wiregate.areas.m1.client.failures import failures
 from wiregate.areas.m1.client.scene import IdleScene
 from wiregate.live.cases import case
 from wiregate.live.exchange import Exchange
@@ -9,7 +10,6 @@ from wiregate.live.faults import Fault
 from wiregate.live.peer import Handler
 from wiregate_ref.m1.protocol import STREAM
 
-HOUR_MS = 3_600_000
 EXCHANGE_FAILURES = OUTAGES | {
     "truncate": failing(Fault.TRUNCATE),
     "html": answering(200, b"<html>Down for maintenance</html>"),
@@ -71,6 +71,18 @@ async def every_route_gets_the_exchanged_token(m1: IdleScene) -> None:
     await m1.barrier()
     for route in (Route.STREAM, Route.BOOTSTRAP, Route.CALLBACK):
         m1.check(m1.agents.seen(route), f"nothing came to {route}")
+
+
+@case("m1-token.confinement", "m1-token.logs", "m1-transport.no-redirects")
+async def failed_calls_leak_nothing(m1: AccountScene) -> None:
+    """However /chat fails, no other token is tried there, and none is told or sent elsewhere."""
+    await m1.use(300)
+    waiting = m1.agents.once[Route.CHAT]
+    waiting += await failures(m1, Route.CHAT)
+    for _ in range(len(waiting) if m1.clock.virtual else 1):
+        await m1.try_chat()
+    waiting.clear()
+    await m1.chat_again("m1-token.outage")
 
 
 @case("m1-token.reuse")
@@ -206,28 +218,37 @@ async def expired_refresh_token(m1: AccountScene) -> None:
 
 @case("m1-token.re-exchange", "m1-token.rotation")
 async def re_exchange_again_and_after_a_restart(m1: AccountScene) -> None:
-    """Keycloak's refresh token rotates too, and the newest one is used and stored."""
-    m1.keycloak.realm.access_seconds = m1.clock.lifetime(300, 4)
+    """Keycloak's newest refresh token is used and stored, and stays if a reply has none."""
+    realm = m1.keycloak.realm
+    realm.access_seconds = m1.clock.lifetime(300, 4)
     await m1.use()
-    for restart in (False, False, True):
+    for rotates, restart in ((True, False), (True, False), (False, True), (False, False)):
+        realm.revokes_used_refresh_tokens = rotates
+        realm.omitted = set() if rotates else {"refresh_token"}
         m1.agents.revoke(m1.agents.refresh)
         await (m1.restart() if restart else m1.outlive(m1.agents.access))
         await m1.chat_again()
+    m1.agents.revoke(m1.agents.refresh)
+    await m1.restart()
+    await m1.chat_again()
 
 
 @case("m1-token.re-exchange", each={"400": 400, "401": 401})
 async def refused_refresh_token(m1: AccountScene, status: int) -> None:
-    """A refresh token that the server refuses early leads to a full exchange too."""
+    """A refresh token that the server refuses early, in whatever words, leads to an exchange."""
+    body: object = {"error": "invalid_grant"}
 
     def refuse_refresh(request: Exchange) -> None:
         if request.form.get("grant_type") == "refresh_token":
-            return request.respond(status, {"error": "invalid_grant"})
+            return request.respond(status, body)
         return m1.agents.answer(Route.EXCHANGE, request)
 
     await m1.use()
     m1.agents.broken[Route.EXCHANGE] = refuse_refresh
-    await m1.outlive(m1.agents.access)
-    await m1.chat()
+    for _ in range(2):
+        await m1.outlive(m1.agents.access)
+        await m1.chat()
+        body = b"Token expired"
 
 
 @case("m1-token.re-exchange")

@@ -1,0 +1,67 @@
+"""The ways in which a request can fail that a client has to outlast."""
+
+import json
+from email.utils import formatdate
+
+from wiregate.areas.m1.client.account_scene import REDIRECTS, AccountScene
+from wiregate.areas.m1.client.agents import OUTAGES, Route, answering, failing
+from wiregate.live.exchange import Exchange
+from wiregate.live.faults import Fault
+from wiregate.live.peer import Handler
+
+TOKEN_ROUTES = (Route.EXCHANGE, Route.REEXCHANGE, Route.KEYCLOAK)
+UNAUTHORIZED = answering(401, {"error": "invalid_token"})
+STREAK = 11  # A client that gives up is apt to do so at the third, fifth or tenth of a kind.
+
+
+def _debug_page(request: Exchange) -> None:
+    request.respond(500, {"error": "server_error", "request": request.text + "." * 2000})
+
+
+def _not_http(request: Exchange) -> None:
+    request.wire.write(b"\x00 not HTTP\r\n\r\n")
+    request.wire.drop()
+
+
+def _empty_stream(request: Exchange) -> None:
+    request.start_stream({"content-type": "text/event-stream"})
+    request.end()
+
+
+def _malformed(m1: AccountScene, route: Route) -> list[Handler]:
+    """A reply that cannot be used is apt to be logged, with the secrets that it holds."""
+
+    def holding_secrets(request: Exchange, cut: int | None = None) -> None:
+        secrets = {"id_token": m1.keycloak.latest_refresh or request.form.get("code_verifier")}
+        reply = {"key": m1.agents.served_keys} if route is Route.BOOTSTRAP else secrets
+        request.respond(200, json.dumps(reply).encode()[:cut], {"content-type": "application/json"})
+
+    unusable = (b"null", b"\xff", {"access_token": "", "refresh_token": "", "keys": []})
+    return [
+        *(holding_secrets, lambda request: holding_secrets(request, -1), failing(Fault.TRUNCATE)),
+        *(answering(200, body) for body in unusable),
+    ]
+
+
+async def failures(m1: AccountScene, route: Route) -> list[Handler]:
+    """To be met in a row. A client retries a stream or a callback for ever, so those get 100."""
+    date = formatdate(m1.clock.now_ms() / 1000, usegmt=True)
+    network = [OUTAGES["reset"], _not_http]
+    statuses = [
+        _debug_page,
+        answering(408),
+        answering(429, {"error": "slow_down"}, **{"retry-after": "1"}),
+    ]
+    errors = [
+        answering(502, b"<html>Bad Gateway \xff</html>"),
+        answering(503, **{"retry-after": date}),
+        *map(answering, (501, 504, 520)),
+    ]
+    redirects = [] if route is Route.STREAM else [await m1.redirecting()] * len(REDIRECTS)
+    if route in (Route.STREAM, Route.CALLBACK):
+        kinds = [*statuses, UNAUTHORIZED, *[_empty_stream] * (route is Route.STREAM)]
+        streaks = [each for each in kinds for _ in range(STREAK)]
+        return [*streaks, *(network * STREAK)[:STREAK], *redirects, *errors * 9]
+    refusals = [] if route in TOKEN_ROUTES else [UNAUTHORIZED, UNAUTHORIZED, answering(403)]
+    malformed = [] if route is Route.CHAT else _malformed(m1, route)
+    return [*statuses, *errors, *network, *redirects, *refusals, *malformed]

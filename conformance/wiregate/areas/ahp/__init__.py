@@ -56,8 +56,8 @@ SUITES = (
     ),
     Suite(
         "ahp-host-sessions",
-        "Who gets a session's actions, while its clients come and go. It starts no turn.",
-        modules=_modules("host", "audience", "crowd", "lifetimes", "refusals"),
+        "Who gets a session's actions, while its clients come and go. It asks no real model.",
+        modules=_modules("host", "crowd", "lifetimes", "refusals", "scripted_turns"),
         needs=("ahp-host.open",),
         profiles=("ahp-host",),
         server=True,

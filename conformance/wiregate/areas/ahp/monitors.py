@@ -48,6 +48,12 @@ class Connection:
     cursors: dict[str, None] = field(default_factory=dict)
     seq: float = float("-inf")  # Of the last envelope.
     from_seq: dict[str, Any] = field(default_factory=dict)
+    negotiated: bool = False
+
+    def claims(self, request: Json, granted: bool) -> None:
+        """A first handshake names the client at once, and a second only if it succeeds."""
+        if request.get("method") in ("initialize", "reconnect") and granted >= self.negotiated:
+            self.client_id, self.negotiated = member(request, "params").get("clientId"), granted
 
 
 class WireMonitor(Monitor):
@@ -82,8 +88,10 @@ class WireMonitor(Monitor):
                 request = other.pop(repr(message.get("id")), None)
             elif "id" in message:
                 remember(own, repr(message["id"]), message)
-            if from_client and message.get("method") in ("initialize", "reconnect"):
-                on.client_id = member(message, "params").get("clientId")
+            if from_client:
+                on.claims(message, granted=False)
+            elif request and "result" in message:
+                on.claims(request, granted=True)
         if judged:
             self.said(on, message, request)
         elif isinstance(message, dict):

@@ -14,7 +14,7 @@ class AhpHost:
     async def open(self, _params: Params) -> Params:
         token = secrets.token_urlsafe(32)
         port = await self._running.enter_async_context(serving_host(self._host, token))
-        return {"url": f"ws://127.0.0.1:{port}", "token": token}
+        return {"url": f"ws://127.0.0.1:{port}", "token": token, "scripted_model": True}
 
     async def close(self) -> None:
         for peer in self._host.sessions.peers:

@@ -4,30 +4,47 @@ import json
 from itertools import count
 from typing import Any
 
-from wiregate.areas.ahp.shapes import shape_problem
+from wiregate.areas.ahp.host.account import Account
+from wiregate.areas.ahp.host.rules import CATALOGUE, ONE_RESPONSE
 from wiregate.engine.errors import Violation
 from wiregate.live.rpc import RpcEnd
 from wiregate.live.scene import Scene
 from wiregate.live.websocket import WebSocket
 from wiregate_ref.ahp.protocol import ROOT, Code, Json
 
-SHAPE, ONE_RESPONSE = "ahp-host.message-shape", "ahp-host.one-response"
+
+class _AccountedEnd(RpcEnd):
+    """It declines whatever the host asks."""
+
+    def __init__(self, socket: WebSocket, account: Account) -> None:
+        super().__init__(socket, lambda call: call.fail(Code.PERMISSION_DENIED), stray=ONE_RESPONSE)
+        self._account = account
+
+    def notify(self, method: str, params: Any) -> None:
+        self._account.tells(method, params if isinstance(params, dict) else {})
+        super().notify(method, params)
+
+    def request(self, method: str, params: Any, request_id: Any = None) -> Json:
+        request = super().request(method, params, request_id)
+        self._account.asks(request["id"], method, params if isinstance(params, dict) else {})
+        return request
+
+    def receive(self, message: Any) -> bool:
+        if isinstance(message, dict):
+            self._account.hears(message)
+        return super().receive(message)
 
 
 class Caller:
-    """One connection. It declines whatever the host asks."""
+    """One connection. Its account judges all that it gets."""
 
-    def __init__(self, scene: Scene, socket: WebSocket, client_id: str, version: str) -> None:
+    def __init__(
+        self, scene: Scene, socket: WebSocket, account: Account, client_id: str, version: str
+    ) -> None:
         self._scene, self.socket, self.id, self._version = scene, socket, client_id, version
-        self.rpc = RpcEnd(
-            socket, lambda call: call.fail(Code.PERMISSION_DENIED), stray=ONE_RESPONSE
-        )
+        self.account, self.rpc = account, _AccountedEnd(socket, account)
         self.numbers = count(0)  # For `clientSeq`.
         self.extra: Json = {}  # Added to the params of every call.
-
-    def expect_shape(self, schema: str, value: object) -> None:
-        problem = shape_problem(schema, value)
-        self._scene.check(not problem, f"not a valid {schema}: {problem}", SHAPE)
 
     def notices(self, method: str) -> list[Json]:
         return [call.params for call in self.rpc.calls if call.method == method]
@@ -35,20 +52,33 @@ class Caller:
     def notify(self, method: str, channel: str = ROOT, **params: Any) -> None:
         self.rpc.notify(method, {"channel": channel, **self.extra, **params})
 
+    def start(self, method: str, channel: str = ROOT, **params: Any) -> Json:
+        """Sends a request, and does not wait for its `rpc.response`."""
+        request = self.rpc.request(method, {"channel": channel, **self.extra, **params})
+        self.socket.send(request)
+        return request
+
     async def request(self, method: str, channel: str = ROOT, **params: Any) -> Json:
-        return await self.rpc.ask(method, {"channel": channel, **self.extra, **params})
+        return await self.rpc.response(self.start(method, channel, **params))
+
+    async def is_served(self, method: str, channel: str = ROOT, **params: Any) -> bool:
+        """Hanging up is as good as an error."""
+        try:
+            return "error" not in await self.request(method, channel, **params)
+        except Violation as violation:
+            if violation.rule or not self.socket.closed:
+                raise
+            return False
 
     async def request_in_pieces(self, method: str) -> Json:
         request = self.rpc.request(method, {"channel": ROOT})
         self.socket.send_text(json.dumps(request), pieces=4)
         return await self.rpc.response(request)
 
-    async def result(self, method: str, channel: str = ROOT, shape: str = "", **params: Any) -> Any:
+    async def result(self, method: str, channel: str = ROOT, **params: Any) -> Any:
         response = await self.request(method, channel, **params)
         if "error" in response:
             raise Violation(f"{method} was refused with {response['error']['code']}")
-        if shape:
-            self.expect_shape(shape, response["result"])
         return response["result"]
 
     async def offer(self, versions: Any, **params: Any) -> Json:
@@ -58,26 +88,23 @@ class Caller:
 
     async def initialize(self, **params: Any) -> Json:
         params |= {"protocolVersions": [self._version], "clientId": self.id}
-        return dict(await self.result("initialize", ROOT, "initialize-result", **params))
+        return dict(await self.result("initialize", **params))
 
-    async def subscribe(self, channel: str, shape: str) -> Json:
-        snapshot: Json = (await self.result("subscribe", channel, "subscribe-result"))["snapshot"]
-        self._scene.equal(snapshot["resource"], channel, "resource", "ahp-host.snapshot")
-        self.expect_shape(shape, snapshot["state"])
-        return snapshot
+    async def subscribe(self, channel: str, **params: Any) -> Json:
+        return dict((await self.result("subscribe", channel, **params))["snapshot"])
 
     async def sessions(self, **params: Any) -> list[str]:
         """The URIs on every page."""
         uris: list[str] = []
         cursors: list[str] = []
         while True:
-            page = await self.result("listSessions", ROOT, "list-sessions-result", **params)
+            page = await self.result("listSessions", **params)
             uris += [summary["resource"] for summary in page["items"]]
             if "nextCursor" not in page:
                 return uris
-            self._scene.check(page["nextCursor"] not in cursors, "the cursors go round in a circle")
+            ends = page["nextCursor"] not in cursors and len(cursors) < 1000
+            self._scene.check(ends, "the pages never end", CATALOGUE)
             cursors.append(page["nextCursor"])
-            self._scene.check(len(cursors) < 1000, "the pages never end")
             params["cursor"] = page["nextCursor"]
 
     async def barrier(self) -> None:
@@ -95,7 +122,8 @@ class Caller:
         return origin
 
     def find(self, origin: Json) -> Json | None:
-        return next((each for each in self.envelopes()[::-1] if each.get("origin") == origin), None)
+        envelopes = (call.params for call in reversed(self.rpc.calls) if call.method == "action")
+        return next((each for each in envelopes if each.get("origin") == origin), None)
 
     async def envelope(self, origin: Json) -> Json:
         expected = "an envelope with the action's origin"

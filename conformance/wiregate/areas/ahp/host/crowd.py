@@ -1,8 +1,7 @@
-"""Clients that come, go and write in any order, against a model of what each one follows."""
+"""Clients that come, go and write in any order. The ledger judges all that each one gets."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
 from functools import partial
 from itertools import count
 from typing import TypeVar
@@ -12,40 +11,23 @@ from hypothesis import strategies as st
 
 from wiregate.areas.ahp import samples
 from wiregate.areas.ahp.host import reading
-from wiregate.areas.ahp.host.audience import ONLY, SNAPSHOT, AudienceScene
 from wiregate.areas.ahp.host.caller import Caller
-from wiregate.areas.ahp.host.turns import ECHO, ORDER, REPLAY, announced
+from wiregate.areas.ahp.host.rules import ANNOUNCES, ECHO, ONLY, ORDER, RECONNECT, REPLAY, SNAPSHOT
+from wiregate.areas.ahp.host.scene import AudienceScene
 from wiregate.engine.errors import CannotRun
 from wiregate.live.cases import case
 from wiregate.live.sampled import sampled
 from wiregate.live.scene import blaming
-from wiregate_ref.ahp.protocol import ROOT, Json
+from wiregate.live.values import NAMES
+from wiregate_ref.ahp.protocol import ROOT
 
 T = TypeVar("T")
 
-ANNOUNCES = "ahp-host.announces"
-RULES = (ONLY, ECHO, ORDER, REPLAY, SNAPSHOT, ANNOUNCES, "ahp-host.reconnect")
+RULES = (ONLY, ECHO, ORDER, REPLAY, SNAPSHOT, ANNOUNCES, RECONNECT)
+CHANNELS = ("root", "session", "other", "chat")
 MOST_RACING_ACTIONS = 12
-
-
-@dataclass
-class Member:
-    caller: Caller
-    follows: dict[str, float] = field(default_factory=dict)  # Each is owed after that serverSeq.
-    replayed: list[Json] = field(default_factory=list)
-    judged: int = 0  # How many of the caller's envelopes.
-    rule: str = ECHO  # What a missing action breaks.
-
-
-def _counted(envelopes: list[Json], channel: str, since: float = -1) -> list[Json]:
-    """Without rejections, which may go to their sender alone, and what a host may merge."""
-    return [
-        each
-        for each in envelopes
-        if each["channel"] == channel and each["serverSeq"] > since
-        if "rejectionReason" not in each
-        if "origin" in each or each["action"]["type"] == "chat/turnsLoaded"
-    ]
+ODD_TITLES = (f" e\u0301\t{'  '.join(NAMES)}\r\n{'long ' * 1000}", "", "Same", "Same", "same", " ")
+HOUR_MS = 3_600_000
 
 
 class CrowdScene(AudienceScene):
@@ -56,11 +38,10 @@ class CrowdScene(AudienceScene):
         self.channels = {"root": ROOT, "session": self.session, "other": self.other}
         if await self.has_history():
             self.channels["chat"] = await self.chat()
-        self.members = [Member(self.viewer), Member(await self.connect(self.viewer.id.upper()))]
-        self._snapshots: list[Json] = []
+        name = f"Wiregate é:{uuid4()}{'-x' * 40}"
+        self.members = [await self.connect(name), await self.connect(name.upper())]
         for member in self.members:
-            result = await member.caller.initialize(initialSubscriptions=[*self.channels.values()])
-            member.follows = {each["resource"]: each["fromSeq"] for each in result["snapshots"]}
+            await member.initialize(initialSubscriptions=[*self.channels.values()] * 2)
 
     async def amid_actions(self, request: Awaitable[T]) -> T:
         """The owner keeps writing until the answer comes, so that any gap before it loses one."""
@@ -74,160 +55,194 @@ class CrowdScene(AudienceScene):
         finally:
             asking.cancel()
 
-    def take(self, member: Member, snapshots: list[Json], wanted: list[str], rule: str) -> None:
-        self.equal(sorted(each["resource"] for each in snapshots), sorted(wanted), "list", rule)
-        for snapshot in snapshots:
-            self.check(snapshot["fromSeq"] >= self.since, "fromSeq is not current", rule)
-            member.follows[snapshot["resource"]] = snapshot["fromSeq"]
-        self._snapshots += snapshots
+    async def act_everywhere(self) -> None:
+        if chat := self.channels.get("chat"):
+            await self.owner.request("fetchTurns", chat)  # A chat's action that starts no model.
+        self.owner.dispatch(self.other, samples.titled(f"wiregate {self.ledger.tick()}"))
+        await self.rename()
 
     async def walk(self, steps: list[tuple[int, str]]) -> None:
         for who, move in steps:
             self.journal.note(f"member {who + 1}: {move}")
-            await MOVES[move](self, self.members[who])
-            await self._each_has_its_due()
-
-    async def _each_has_its_due(self) -> None:
-        if chat := self.channels.get("chat"):
-            await self.owner.request("fetchTurns", chat)  # A chat's action that starts no model.
-        await self.rename(self.other)
-        self.since = (await self.rename())["serverSeq"]
+            self.since = self.ledger.seq
+            self.members[who] = await MOVES[move](self, self.members[who]) or self.members[who]
+            await self.act_everywhere()
+            await self.audit()
         for member in self.members:
-            await self._has_its_due(member)
-        while self._snapshots:
-            self.expect_current(self._snapshots.pop(), ORDER)
-
-    async def _has_its_due(self, member: Member) -> None:
-        def got(channel: str) -> list[Json]:
-            news = [*member.replayed, *member.caller.envelopes()[member.judged :]]
-            return _counted(news, channel, member.follows.get(channel, -1))
-
-        def owed(channel: str) -> list[Json]:
-            return _counted(self.owner.envelopes(), channel, member.follows[channel])
-
-        def has_the_last(channel: str) -> bool:
-            return got(channel)[-1:] == owed(channel)[-1:]
-
-        followed = [uri for uri in member.follows if uri != ROOT]
-        for uri in followed:
-            await self.until(partial(has_the_last, uri), "an action", rule=member.rule)
-        await member.caller.request("ping")
-        for uri in followed:
-            self.equal(got(uri), owed(uri), "actions for a subscriber", member.rule)
-            member.follows[uri] = max([member.follows[uri], *(e["serverSeq"] for e in got(uri))])
-        for uri in set(self.channels.values()) - set(member.follows):
-            self.check(not got(uri), "an action reached one who is not subscribed", ONLY)
-        member.replayed, member.judged = [], len(member.caller.envelopes())
+            await member.barrier()
 
 
-async def _follow(name: str, host: CrowdScene, member: Member) -> None:
+async def _follow(name: str, host: CrowdScene, member: Caller) -> None:
     if uri := host.channels.get(name):
-        with blaming(SNAPSHOT):
-            asked = member.caller.result("subscribe", uri, "subscribe-result")
-            host.take(member, [(await host.amid_actions(asked))["snapshot"]], [uri], SNAPSHOT)
-        member.rule = ORDER
+        await host.amid_actions(member.subscribe(uri))
 
 
-async def _leave(name: str, host: CrowdScene, member: Member) -> None:
+async def _leave(name: str, host: CrowdScene, member: Caller) -> None:
     if uri := host.channels.get(name):
-        member.caller.notify("unsubscribe", uri)
-        await member.caller.barrier()
-        member.follows.pop(uri, None)
-        member.judged, member.rule = len(member.caller.envelopes()), SNAPSHOT
+        member.notify("unsubscribe", uri)
+        await member.barrier()
+        await member.request("fetchTurns", uri)  # Reading is not subscribing.
 
 
-async def _write(host: CrowdScene, member: Member) -> None:
-    """Also where it is not subscribed, which a host may refuse, and must not take for joining."""
-    member.rule = ECHO
-    for uri in (host.other, host.session):
-        origin = member.caller.dispatch(uri, samples.titled(f"wiregate {uuid4().hex[:6]}"))
-        if uri in member.follows:
-            with blaming(ECHO):
-                echo = await member.caller.envelope(origin)
-            host.check("rejectionReason" not in echo, "a valid action was rejected", ECHO)
-    await member.caller.barrier()
+async def _dither(host: CrowdScene, member: Caller) -> None:
+    """It waits for no answer. Its last word on each channel holds."""
+    asked = [member.start("subscribe", uri) for uri in (host.session, host.other)]
+    for uri in (host.session, host.session, host.other):
+        member.notify("unsubscribe", uri)
+    asked += [member.start("subscribe", host.session) for _ in range(2)]
+    for request in asked:
+        await member.rpc.response(request)
+    await member.barrier()
 
 
-async def _blunder(host: CrowdScene, member: Member) -> None:
+async def _write(host: CrowdScene, member: Caller) -> None:
+    """Also where it is not subscribed, which a host may refuse, and must not take for joining.
+
+    It claims the owner's id, and the owner writes at the same time.
+    """
+    claims = {"clientId": host.owner.id, "origin": {"clientId": host.owner.id, "clientSeq": 0}}
+    origins = {}
+    for uri, more in ((host.other, claims), (host.session, reading.META)):
+        origins[uri] = member.dispatch(uri, samples.titled(f"wiregate {uuid4().hex[:6]}"), **more)
+        host.owner.dispatch(host.other, samples.titled("The owner's"))
+    for uri in origins.keys() & member.account.channels:
+        with blaming(ECHO):
+            echo = await member.envelope(origins[uri])
+        host.check("rejectionReason" not in echo, "a valid action was rejected", ECHO)
+    await member.barrier()
+
+
+async def _write_oddly(host: CrowdScene, member: Caller) -> None:
+    member.numbers = count(next(member.numbers) + 2**40)
+    await _write(host, member)
+    for title in ODD_TITLES:
+        await host.rename(title=title)
+        await member.subscribe(host.session)
+
+
+async def _blunder(host: CrowdScene, member: Caller) -> None:
     """Calls that fail, or name a channel that only looks like one it follows, change nothing."""
     for uri in (f"{host.session}0", host.session[:-1]):
-        member.caller.notify("unsubscribe", uri)
-        await member.caller.request("subscribe", uri)
-    await member.caller.request("x-wiregate/ask", host.session)
+        member.notify("unsubscribe", uri)
+        await member.request("subscribe", uri)
+    await member.request("x-wiregate/ask", host.session)
+    await member.request("fetchTurns", host.channels.get("chat", host.session), cursor="wiregate")
+    member.dispatch(host.no_channel(), samples.titled("Nowhere"))
+    member.dispatch(host.session, {"type": "x-wiregate/unknown"})
+    await (await host.connect(member.id)).offer([reading.UNSUPPORTED])
+    host.callers[-1].socket.close()
+    await _write(host, member)
 
 
-async def _pass_by(host: CrowdScene, member: Member) -> None:
-    """A third session comes and goes. Each root subscriber hears what the owner does."""
-    await host.owner.result("disposeSession", uri := await host.create())
-    await host.owner.barrier()
-    for method in ("root/sessionAdded", "root/sessionRemoved"):
-        for each in host.members:
-            if ROOT in each.follows and announced(host.owner, method, uri):
-                told = partial(announced, each.caller, method, uri)
-                await host.until(told, method, rule=ANNOUNCES)
+async def _greet_again(host: CrowdScene, member: Caller) -> Caller:
+    """AHP does not say what a second handshake does. One that is refused does nothing."""
+    offer = {"protocolVersions": [await host.version()], "initialSubscriptions": [host.other]}
+    served = await member.is_served("initialize", ROOT, clientId=f"wiregate-{uuid4()}", **offer)
+    if not served:
+        await member.is_served("ping")
+    if served or member.socket.closed:
+        member = await _start_over(CHANNELS, "closes", host, member)
+    await _write(host, member)
+    return member
 
 
-async def _start_over(names: tuple[str, ...], host: CrowdScene, member: Member) -> None:
+async def _see_a_crash(host: CrowdScene, _member: Caller) -> None:
+    """One client sends half a character, and one is gone just as an action is due to it."""
+    rude, dead = await host.watcher(), await host.watcher()
+    await host.watcher()
+    rude.dispatch(host.session, samples.titled("Half") | {"_meta": {"x-wiregate": "\ud83d"}})
+    await rude.is_served("listSessions")
+    rude.socket.messages.drain()  # It may be told that this is no JSON.
+    dead.start("subscribe", host.other)
+    for each in (rude, dead):
+        each.socket.wire.reset()
+
+
+async def _see_a_session_pass(host: CrowdScene, _member: Caller) -> None:
+    await host.owner.result("disposeSession", await host.create())
+
+
+def _part(how: str, member: Caller) -> None:
+    """A connection that lingers is reset only once its successor has negotiated."""
+    if how == "closes":
+        member.socket.close()
+    elif how == "drops":
+        member.socket.wire.drop()
+
+
+async def _start_over(names: tuple[str, ...], how: str, host: CrowdScene, old: Caller) -> Caller:
     """The same `clientId` initializes afresh: it counts from 0, and has only what it lists."""
-    member.caller.socket.close()
+    _part(how, old)
     wanted = [host.channels[name] for name in names if name in host.channels]
-    for gone in ([f"ahp-session:/{uuid4()}"], []):  # A host may refuse a list with such a one.
-        member.caller = await host.connect(member.caller.id)
-        offer = member.caller.offer([await host.version()], initialSubscriptions=gone + wanted)
+    for gone in ([host.no_channel()], []):  # A host may refuse a list with such a one.
+        member = await host.connect(old.id)
+        listed = {"initialSubscriptions": gone + wanted} if wanted else {}
+        offer = member.offer([await host.version()], **listed)
         if "error" not in (response := await host.amid_actions(offer)):
             break
     host.check("result" in response, "a client that had left could not initialize", SNAPSHOT)
-    member.caller.expect_shape("initialize-result", response["result"])
-    member.caller.numbers, member.follows, member.judged, member.rule = count(0), {}, 0, SNAPSHOT
-    host.take(member, response["result"]["snapshots"], wanted, SNAPSHOT)
+    return await _succeed(host, old, member)
 
 
-async def _come_back(kept: slice, host: CrowdScene, member: Member) -> None:
-    """It lost the echoes of its last actions, and lists some of its channels."""
-    await _write(host, member)
-    member.caller.socket.wire.drop()
-    wanted = [uri for uri in host.channels.values() if uri in member.follows][kept]
-    if chat := host.channels.get("chat"):
-        await host.owner.request("fetchTurns", chat)
-    with blaming("ahp-host.reconnect"):
-        back = reading.come_back(host, member.caller, host.since, wanted)
-        member.caller, result = await host.amid_actions(back)
-    member.follows = dict.fromkeys(wanted, float(host.since))
-    member.judged, member.rule = 0, REPLAY
-    if result["type"] == "replay":
-        host.equal(result["missing"], [], "missing channels", "ahp-host.reconnect")
-        member.replayed = result["actions"]
-    else:
-        host.take(member, result["snapshots"], wanted, REPLAY)
+async def _come_back(kept: slice, how: str, host: CrowdScene, old: Caller) -> Caller:
+    """It lost the echoes of its last actions, missed more, and lists some of its channels twice."""
+    await _write(host, old)
+    old.dispatch(host.session, {"type": "session/ready"})  # Only a host sends it.
+    await old.barrier()
+    wanted = [uri for uri in host.channels.values() if uri in old.account.channels][kept]
+    _part(how, old)
+    await host.act_everywhere()
+    await _see_a_session_pass(host, old)
+    member, _ = await host.amid_actions(host.come_back(old, host.since, wanted[::-1] + wanted))
+    return await _succeed(host, old, member)
 
 
-Move = Callable[[CrowdScene, Member], Awaitable[None]]
-NAMES = ("root", "session", "other", "chat")
+async def _succeed(host: CrowdScene, old: Caller, member: Caller) -> Caller:
+    if not old.socket.closed:
+        await host.act_everywhere()
+        old.socket.wire.reset()
+        await host.owner.barrier()
+    return member
+
+
+Move = Callable[[CrowdScene, Caller], Awaitable[Caller | None]]
 ARRIVALS: dict[str, Move] = {
-    "starts-over": partial(_start_over, NAMES),
-    "starts-over-with-less": partial(_start_over, ("chat",)),
-    "comes-back": partial(_come_back, slice(None)),
-    "comes-back-with-less": partial(_come_back, slice(2, None)),
-    "comes-back-with-nothing": partial(_come_back, slice(0)),
+    "starts-over": partial(_start_over, CHANNELS, "lingers"),
+    "starts-over-with-less": partial(_start_over, ("chat",), "closes"),
+    "starts-over-with-nothing": partial(_start_over, (), "lingers"),
+    "comes-back": partial(_come_back, slice(None), "drops"),
+    "comes-back-with-less": partial(_come_back, slice(2, None), "lingers"),
+    "comes-back-with-nothing": partial(_come_back, slice(0), "closes"),
 }
 MOVES: dict[str, Move] = {
     "writes": _write,
+    "writes-oddly": _write_oddly,
     "blunders": _blunder,
-    "sees-a-session-pass": _pass_by,
-    **{f"follows-{name}": partial(_follow, name) for name in NAMES},
-    **{f"leaves-{name}": partial(_leave, name) for name in NAMES},
+    "dithers": _dither,
+    "greets-again": _greet_again,
+    "sees-a-crash": _see_a_crash,
+    "sees-a-session-pass": _see_a_session_pass,
+    **{f"follows-{name}": partial(_follow, name) for name in CHANNELS},
+    **{f"leaves-{name}": partial(_leave, name) for name in CHANNELS},
     **ARRIVALS,
 }
-TOUR = (
-    *("writes", "sees-a-session-pass", "follows-session", "blunders", "leaves-session", "writes"),
-    *("follows-session", "leaves-chat", "leaves-root", "comes-back"),
+SHORT_TOUR = ("writes", "sees-a-session-pass", "follows-session", "leaves-session", "comes-back")
+LONG_TOUR = (
+    *("writes", "sees-a-session-pass", "follows-session", "follows-chat", "follows-root"),
+    *("blunders", "leaves-session", "writes", "follows-session", "leaves-chat", "leaves-root"),
+    *("follows-root", "sees-a-session-pass", "dithers", "comes-back"),
 )
+TOURS = {
+    **{name: ("writes", name, *SHORT_TOUR) for name in ARRIVALS},
+    **{name: ("writes", name, *LONG_TOUR) for name in ("starts-over", "comes-back")},
+    "stays": ("writes-oddly", "sees-a-crash", "greets-again", "leaves-root", "leaves-other"),
+}
 
 
-@case(*RULES, each={name: name for name in ARRIVALS})
-async def member_that(host: CrowdScene, arrival: str) -> None:
+@case(*RULES, each=TOURS)
+async def member_that(host: CrowdScene, moves: tuple[str, ...]) -> None:
     """However a client came, each later move changes what it gets, and no more than that."""
-    await host.walk([(0, move) for move in ("writes", arrival, *TOUR)])
+    await host.walk([(0, move) for move in moves])
 
 
 @sampled(
@@ -237,10 +252,60 @@ async def member_that(host: CrowdScene, arrival: str) -> None:
         min_size=1,
         max_size=40 if large else 12,
     ),
-    examples=4,
+    examples=3,
 )
 async def crowd(host: CrowdScene, steps: list[tuple[int, str]]) -> None:
     """Two clients subscribe, write, leave, start over and come back, in any order."""
     if not all(who in (0, 1) and move in MOVES for who, move in steps):
         raise CannotRun("the saved input is not a list of members and their moves")
     await host.walk(steps)
+
+
+@case(REPLAY, RECONNECT)
+async def an_hour_later(host: CrowdScene) -> None:
+    """No timer of an old connection hits the new, and old actions are not silently forgotten.
+
+    A host may hang up on an idle client, and forget one that has long been away.
+    """
+    await host.walk([(0, "comes-back")])
+    back, away = host.members
+    away.socket.wire.drop()
+    await host.act_everywhere()
+    await host.let_time_pass(HOUR_MS)
+    if host.owner.socket.closed:
+        host.owner = await host.watcher()
+        await host.owner.subscribe(ROOT)
+    await host.rename()
+    await host.audit()
+    resume = {"lastSeenServerSeq": host.since, "subscriptions": [*host.channels.values()]}
+    await (await host.connect(away.id)).is_served("reconnect", ROOT, clientId=away.id, **resume)
+    if not back.socket.closed:
+        back.socket.wire.drop()
+        await host.come_back(back, host.since, [host.session])
+
+
+@case(REPLAY)
+async def long_absence(host: CrowdScene) -> None:
+    """After more actions than a host may keep, it gives them all or snapshots, and goes on.
+
+    The search for the oldest action that it still replays ends on both sides of that edge.
+    """
+    for member in host.members:
+        member.socket.wire.drop()
+    await host.act_everywhere()
+    host.owner.notify("unsubscribe")  # It spares the summaries.
+    for _ in range(4):
+        sent = [host.owner.dispatch(host.other, samples.titled("Busy")) for _ in range(260)]
+        await host.owner.envelope(sent[-1])
+    await host.owner.subscribe(ROOT)
+    wanted = [host.no_channel(), *host.channels.values()]
+    host.members[0], _ = await host.come_back(host.members[0], host.since, wanted)
+    host.members[1], _ = await host.come_back(host.members[1], host.since, [host.session])
+    order = [each["serverSeq"] for each in host.owner.envelopes(host.other)]
+    low, high = 0, len(order) - 1
+    while low < high:
+        middle = (low + high) // 2
+        host.members[1].socket.close()
+        host.members[1], result = await host.come_back(host.members[1], order[middle], [host.other])
+        low, high = (low, middle) if result["type"] == "replay" else (middle + 1, high)
+    await host.walk([(0, "sees-a-session-pass"), (0, "writes"), (0, "comes-back")])

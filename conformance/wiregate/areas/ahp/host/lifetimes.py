@@ -1,88 +1,134 @@
 """Sessions from their creation to their disposal, with no turn."""
 
-from functools import partial
-from uuid import uuid4
+import asyncio
+from itertools import product
 
 from wiregate.areas.ahp import samples
 from wiregate.areas.ahp.host import reading, turns
-from wiregate.areas.ahp.host.audience import ONLY, STATE, AudienceScene
-from wiregate.areas.ahp.host.scene import SessionScene
-from wiregate.areas.ahp.host.turns import announced
+from wiregate.areas.ahp.host.ledger import ADDED
+from wiregate.areas.ahp.host.rules import (
+    ANNOUNCES,
+    CATALOGUE,
+    ECHO,
+    ONE_RESPONSE,
+    ONLY,
+    RECONNECT,
+    SNAPSHOT,
+    UNKNOWN,
+)
+from wiregate.areas.ahp.host.scene import AudienceScene, SessionScene
 from wiregate.engine.errors import NotCovered
 from wiregate.live.cases import case
 from wiregate.live.manners import FRAGMENTS, SPRAWLS, TRICKLES
-from wiregate.live.scene import blaming
 from wiregate.live.variations import Varied
 from wiregate_ref.ahp.protocol import ROOT, Code
 
+LEFT_OUT = "ahp-host.left-out-stays-out"
+MORE_THAN_A_PAGE = 105
 
-@case("ahp-host.unknown-channel", "ahp-host.reconnect", "ahp-host.announces", ONLY)
-async def disposed_session(host: AudienceScene) -> None:
+
+@case(UNKNOWN, RECONNECT, ANNOUNCES, each={"watched": True, "unwatched": False})
+async def disposed_session(host: AudienceScene, watched: bool) -> None:
     """It and its chats are gone on every path, root subscribers are told, and the other stays."""
-    gone = [host.session, *(chat["resource"] for chat in host.snapshot["state"]["chats"])]
+    gone = [host.session, *filter(None, [await host.first_chat()])]
     await host.viewer.initialize(initialSubscriptions=[ROOT, *gone, host.other])
-    listed = host.session in await host.viewer.sessions()
-    await host.owner.result("disposeSession", host.session)
+    await host.viewer.sessions()
+    for caller, uri in () if watched else product((host.owner, host.viewer), gone):
+        caller.notify("unsubscribe", uri)
+        await caller.barrier()
+    await (host.viewer if watched else await host.client()).result("disposeSession", host.session)
     for uri in gone:
-        served = await reading.is_served(await host.client(), "subscribe", uri)
-        host.check(not served, f"{uri} can be subscribed to after its session was disposed of")
-    if listed:
-        told = partial(announced, host.viewer, "root/sessionRemoved", host.session)
-        await host.until(told, "root/sessionRemoved", rule="ahp-host.announces")
-        still = host.session in await host.viewer.sessions()
-        host.check(not still, "a disposed session is listed", "ahp-host.announces")
-    await host.viewer.envelope((await host.rename(host.other))["origin"])
-    host.viewer.socket.wire.drop()
-    _, result = await reading.come_back(host, host.viewer, host.since, [*gone, host.other])
-    kept = [each["resource"] for each in result.get("snapshots", ())]
-    right = (
-        sorted(result["missing"]) == sorted(gone) if "missing" in result else kept == [host.other]
-    )
-    host.check(right, "reconnect does not say which channels are gone", "ahp-host.reconnect")
+        await host.viewer.request("subscribe", uri)
+    await host.rename(host.other)
+    await host.audit()
+    wanted = [*gone, host.other]
+    await (await host.connect()).offer([await host.version()], initialSubscriptions=wanted)
+    for seen in (host.since, 0, host.ledger.seq):
+        host.viewer.socket.wire.drop()
+        host.viewer, _ = await host.come_back(host.viewer, seen, wanted)
 
 
-@case(ONLY, "ahp-host.announces", "ahp-host.root-subscribers-only", "ahp-host.catalogue")
+@case(ONLY, UNKNOWN, ANNOUNCES, SNAPSHOT)
+async def similar_uris(host: AudienceScene) -> None:
+    """Sessions whose URIs share a start, or differ in letter case, have nothing else in common."""
+    await host.viewer.initialize(initialSubscriptions=[host.session])
+    longer, upper = f"{host.session}0", host.session[:-36] + host.session[-36:].upper()
+    for uri in (longer, upper):
+        host.dispose_later(uri)
+        if await host.owner.is_served("createSession", uri, provider=host.provider):
+            await host.owner.subscribe(uri)
+            await host.rename(uri)
+            await (await host.client()).subscribe(uri)
+            host.callers[-1].notify("unsubscribe", host.session)
+    await host.rename()
+    await host.owner.result("disposeSession", host.session)
+
+
+@case(ONLY, ANNOUNCES, "ahp-host.root-subscribers-only")
 async def new_sessions(host: AudienceScene) -> None:
-    """They are announced once listed, the pages add up, and an earlier refusal gave no access."""
-    uris, stranger = [f"ahp-session:/{uuid4()}" for _ in range(4)], await host.client()
-    await host.viewer.initialize(initialSubscriptions=[ROOT])
-    host.viewer.socket.wire.drop()
-    host.viewer, _ = await reading.come_back(host, host.viewer, host.since, [ROOT])
-    await stranger.subscribe(ROOT, "root-state")
+    """They are announced and outlast their maker, and an earlier refusal gave no access."""
+    maker, stranger = await host.client(), await host.client()
+    await stranger.subscribe(ROOT)
     stranger.notify("unsubscribe")
-    await stranger.request("subscribe", uris[0])
-    for uri in uris:
-        await host.create(uri)
-    await host.owner.subscribe(uris[0], STATE)
-    await host.rename(uris[0])
+    await stranger.request("subscribe", uri := host.no_channel())
     await stranger.barrier()
-    host.check(not stranger.envelopes(uris[0]), "a subscribe that was refused brought actions")
-    for uri in set(uris) & set(await host.viewer.sessions()):
-        told = partial(announced, host.viewer, "root/sessionAdded", uri)
-        await host.until(told, "root/sessionAdded", rule="ahp-host.announces")
-    with blaming("ahp-host.catalogue"):
-        for limit in (1, 2, 3, 4):
-            await reading.pages_add_up(host, host.viewer, limit)
-    if stranger.notices("root/sessionAdded"):
+    host.dispose_later(uri)
+    await maker.result("createSession", uri, provider=host.provider)
+    await host.owner.subscribe(uri)
+    await host.rename(uri)
+    await maker.subscribe(uri)
+    maker.socket.close()
+    await stranger.barrier()
+    if stranger.notices(ADDED):
         host.warn("ahp-host.root-subscribers-only", "a client that left the root was told")
 
 
-@case("ahp-host.announces", "ahp-host.snapshot", "ahp-host.echo")
+@case(ONE_RESPONSE, CATALOGUE, ANNOUNCES)
+async def commands_at_once(host: AudienceScene) -> None:
+    """Two clients create one session, and dispose of another amid other calls. All are answered."""
+    await host.viewer.initialize()
+    host.dispose_later(uri := host.no_channel())
+    both = host.owner, host.viewer
+    asked = [(each, each.start("createSession", uri, provider=host.provider)) for each in both]
+    for method, each in product(("subscribe", "disposeSession", "subscribe", "fetchTurns"), both):
+        asked.append((each, each.start(method, host.other)))
+    for each, request in asked:
+        await each.rpc.response(request)
+
+
+@case(CATALOGUE)
+async def many_sessions(host: AudienceScene) -> None:
+    """After sessions came, changed and went, pages of any size add up, also for two at once."""
+    uris = [await host.create() for _ in range(5 if host.context.server else MORE_THAN_A_PAGE)]
+    await host.let_time_pass(1000)
+    await host.rename()
+    for uri in (uris[0], uris[3]):
+        await host.owner.result("disposeSession", uri)
+    await host.viewer.initialize()
+    whole = sorted(await host.viewer.sessions())
+    sizes = {max(1, len(whole) + more) for more in (-1, 0, 1000, -len(whole) * 2 // 3)}
+    listings = [host.viewer.sessions(limit=size) for size in sizes]
+    for listed in await asyncio.gather(*listings, host.owner.sessions(limit=min(sizes))):
+        if not host.context.server or whole == sorted(await host.viewer.sessions()):
+            host.equal(sorted(listed), whole, "sessions on the pages")
+
+
+@case(ANNOUNCES, SNAPSHOT, ECHO, LEFT_OUT)
 async def reused_uri(host: AudienceScene) -> None:
     """A host may refuse the URI of a disposed session. If it does not, the session is a new one."""
-    title = (await host.rename())["action"]["title"]
-    await host.owner.result("disposeSession", host.session)
-    await host.viewer.initialize(initialSubscriptions=[ROOT])
-    provider = host.snapshot["state"]["provider"]
-    if not await reading.is_served(host.owner, "createSession", host.session, provider=provider):
-        return
-    state = (await host.owner.subscribe(host.session, STATE))["state"]
-    host.check(state["title"] != title, "it has the disposed session's title", "ahp-host.snapshot")
-    await host.rename()
-    if times := (await host.viewer.sessions()).count(host.session):
-        host.check(times == 1, "the session is listed twice")
-        told = partial(announced, host.viewer, "root/sessionAdded", host.session)
-        await host.until(told, "root/sessionAdded")
+    await host.viewer.initialize(initialSubscriptions=[ROOT, host.session])
+    for _ in range(2):
+        title = (await host.rename())["action"]["title"]
+        await host.owner.result("disposeSession", host.session)
+        await host.audit()
+        if not await host.owner.is_served("createSession", host.session, provider=host.provider):
+            return
+        state = (await host.owner.subscribe(host.session))["state"]
+        host.check(state["title"] != title, "it has the disposed session's title", SNAPSHOT)
+    origin = (await host.rename())["origin"]
+    await host.viewer.barrier()
+    if host.viewer.find(origin):
+        host.warn(LEFT_OUT, "a subscription to the disposed session passed to the new one")
 
 
 @case("ahp-host.no-replay-across-reuse")
@@ -92,30 +138,34 @@ async def reconnect_to_a_reused_uri(host: AudienceScene) -> None:
     host.viewer.socket.wire.drop()
     await host.rename()
     await host.owner.result("disposeSession", host.session)
-    provider = host.snapshot["state"]["provider"]
-    if await reading.is_served(host.owner, "createSession", host.session, provider=provider):
-        _, result = await reading.come_back(host, host.viewer, host.since, [host.session])
+    if await host.owner.is_served("createSession", host.session, provider=host.provider):
+        _, result = await host.come_back(host.viewer, host.since, [host.session])
         told = result["type"] == "snapshot" or host.session in result["missing"]
         host.check(told, "the replay takes a new session for the disposed one")
 
 
-@case("ahp-host.stable-pages", each={"created": "create", "disposed": "dispose"})
+@case(
+    "ahp-host.stable-pages", each={"created": "create", "disposed": "dispose", "renamed": "rename"}
+)
 async def between_pages(host: AudienceScene, change: str) -> None:
     """A session that is there throughout is listed once, unless the cursor is refused."""
     ours = {host.session, host.other, *[await host.create() for _ in range(3)]}
     await host.viewer.initialize()
     before = await host.viewer.sessions()
-    page = await host.viewer.result("listSessions", ROOT, "list-sessions-result", limit=2)
+    page = await host.viewer.result("listSessions", limit=2)
     first = [each["resource"] for each in page["items"]]
     if "nextCursor" not in page:
         return
     for uri in ours & set(first) if change == "dispose" else ():
         await host.owner.result("disposeSession", uri)
+    if change == "rename":
+        await host.let_time_pass(1000)
+        await host.rename()
     if change == "create":
         await host.create()
     response = await host.viewer.request("listSessions", limit=2, cursor=page["nextCursor"])
     if "error" not in response:
-        host.viewer.expect_shape("list-sessions-result", page := response["result"])
+        page = response["result"]
         listed = first + [each["resource"] for each in page["items"]]
         if "nextCursor" in page:
             listed += await host.viewer.sessions(cursor=page["nextCursor"])
@@ -127,7 +177,7 @@ async def between_pages(host: AudienceScene, change: str) -> None:
 async def meta_on_every_call(host: AudienceScene) -> None:
     """Each call has its usual effect with unknown keys in `_meta`, which an echo keeps."""
     host.owner.extra = host.viewer.extra = reading.META
-    await host.owner.subscribe(uri := await host.create(), STATE)
+    await host.owner.subscribe(uri := await host.create())
     await host.viewer.initialize(initialSubscriptions=[uri])
     if await host.has_history():
         await host.owner.result("fetchTurns", await host.chat())
@@ -135,14 +185,14 @@ async def meta_on_every_call(host: AudienceScene) -> None:
     host.check("rejectionReason" not in echo, "an action with _meta was rejected")
     await host.viewer.envelope(echo["origin"])
     host.viewer.socket.wire.drop()
-    back, _ = await reading.come_back(host, host.viewer, echo["serverSeq"], [uri, host.other])
+    back, _ = await host.come_back(host.viewer, echo["serverSeq"], [uri, host.other])
     back.notify("unsubscribe", uri)
     await back.barrier()
     left, kept = [(await host.rename(each))["origin"] for each in (uri, host.other)]
     await back.envelope(kept)
     host.check(not back.find(left), "an unsubscribe with _meta was ignored")
     await host.owner.result("disposeSession", uri)
-    served = await reading.is_served(back, "subscribe", uri)
+    served = await back.is_served("subscribe", uri)
     host.check(not served, "a disposeSession with _meta was ignored")
     echoed = echo["action"].get("_meta")
     host.equal(echoed, reading.META["_meta"], "_meta in the echo", "ahp-host.echo-keeps-meta")
@@ -176,7 +226,7 @@ async def title_in_the_list(host: AudienceScene) -> None:
 async def _reconnected(host: SessionScene) -> None:
     host.owner.socket.wire.drop()
     channels, seen = [ROOT, host.session], host.snapshot["fromSeq"]
-    host.owner, _ = await reading.come_back(host, host.owner, seen, channels)
+    host.owner, _ = await host.come_back(host.owner, seen, channels)
 
 
 with_a_past = Varied(
@@ -189,4 +239,5 @@ with_a_past = Varied(
     ),
     {"reconnected": _reconnected},
     (TRICKLES, FRAGMENTS, SPRAWLS),
+    examples=3,
 )

@@ -1,12 +1,14 @@
 """How a host speaks JSON-RPC: one response for each request, and errors for bad ones."""
 
 import json
+from itertools import product
 from typing import Any
-from uuid import uuid4
 
 from hypothesis import strategies as st
 
-from wiregate.areas.ahp.host.caller import ONE_RESPONSE, SHAPE, Caller
+from wiregate.areas.ahp.host.caller import Caller
+from wiregate.areas.ahp.host.reading import UNSUPPORTED
+from wiregate.areas.ahp.host.rules import ONE_RESPONSE, SHAPE
 from wiregate.areas.ahp.host.scene import HostScene
 from wiregate.areas.ahp.monitors import member
 from wiregate.engine.alphabets import text_of
@@ -15,6 +17,12 @@ from wiregate.live.sampled import sampled
 from wiregate_ref.ahp.protocol import ROOT, Code
 
 ERRORS = "ahp-host.standard-errors"
+ODD_VALUES: tuple[object, ...] = (None, [{}], -1.5, "é")
+READS = ("ping", "listSessions", "subscribe", "fetchTurns")
+HANDSHAKE_PARAMS = (
+    *product(["initialize"], ("protocolVersions", "initialSubscriptions")),
+    *product(["reconnect"], ("clientId", "lastSeenServerSeq", "subscriptions")),
+)
 
 
 @case(ONE_RESPONSE, each={"string": "7", "zero": 0, "large": 2**53 - 1, "blank": ""})
@@ -23,12 +31,47 @@ async def request_id(host: HostScene, given: Any) -> None:
     caller = await host.client()
     caller.notify("unsubscribe")
     caller.notify("x-wiregate/tell")
-    for method in ("ping", "listSessions", "subscribe", "dispatchAction"):
-        caller.notify(method, f"ahp-session:/{uuid4()}")
-    for method in ("ping", "listSessions", "x-wiregate/ask", "fetchTurns", "unsubscribe"):
+    for method in (*READS, "initialize", "reconnect", "dispatchAction", "unsubscribe"):
+        caller.notify(method, host.no_channel())
+    for method in (*READS, "x-wiregate/ask", "dispatchAction", "unsubscribe"):
         await caller.rpc.ask(method, {"channel": ROOT}, given)
     await caller.barrier()
-    host.check(not caller.socket.messages.all, "a notification was answered")
+    early = await host.connect()
+    await early.rpc.ask("ping", {"channel": ROOT}, given)
+    offer = {"channel": ROOT, "clientId": early.id, "protocolVersions": [UNSUPPORTED]}
+    await early.rpc.ask("initialize", offer, given)
+    early = await host.connect()
+    early.socket.send(early.rpc.request("listSessions", {"channel": ROOT}, given))
+    for method in ("unsubscribe", "dispatchAction", "x-wiregate/tell", "ping"):
+        early.notify(method)
+    await early.is_served("ping")
+
+
+@case(ONE_RESPONSE)
+async def odd_params(host: HostScene) -> None:
+    """A request is answered whatever its params hold, and such a notification is not."""
+    caller, version = await host.client(), await host.version()
+    handshake = {"clientId": caller.id, "protocolVersions": [version], "lastSeenServerSeq": 0}
+    handshake |= {"initialSubscriptions": [], "subscriptions": []}
+    caller.account.judged = False
+    for odd in ODD_VALUES:
+        for method in ("unsubscribe", "dispatchAction"):
+            caller.rpc.notify(method, [odd])
+            caller.rpc.notify(method, dict.fromkeys(("channel", "clientSeq", "action"), odd))
+        for method, name in product(READS, ("channel", "limit", "cursor")):
+            if method == "listSessions" or name == "channel":
+                await caller.rpc.ask(method, {"channel": ROOT, name: odd})
+    for method, request_id in zip(READS, (-1, 2**31, "é" * 300, "null"), strict=True):
+        await caller.rpc.ask(method, [], request_id)
+        del (bare := caller.rpc.request(method, None))["params"]
+        caller.socket.send(bare)
+        await caller.rpc.response(bare)
+    await caller.request("listSessions", limit=0)
+    for method, name in HANDSHAKE_PARAMS:
+        for wrong in ODD_VALUES[:2]:
+            early = await host.connect()
+            early.account.judged = False
+            await early.rpc.ask(method, {"channel": ROOT, **handshake, name: wrong})
 
 
 @case(ONE_RESPONSE)
@@ -81,7 +124,7 @@ async def not_a_request(host: HostScene) -> None:
         await bad_frame_gets(host, caller, text, Code.INVALID_REQUEST)
 
 
-@sampled(ERRORS, values=lambda _: st.integers() | text_of("a0 é\0", 4) | st.booleans(), examples=3)
+@sampled(ERRORS, values=lambda _: st.integers() | text_of("a0 é\0", 4) | st.booleans(), examples=2)
 async def scalars(host: HostScene, value: int | str | bool) -> None:
     """Any number, string or boolean in place of a request gets -32600."""
     await bad_frame_gets(host, await host.client(), json.dumps(value), Code.INVALID_REQUEST)

@@ -1,14 +1,18 @@
 """What a host owes a client that only reads. Nothing here changes a host."""
 
+import re
 from collections.abc import AsyncIterator
-from typing import Any
 from uuid import uuid4
 
 from hypothesis import strategies as st
 
-from wiregate.areas.ahp.host.caller import SHAPE, Caller
+from wiregate.areas.ahp.host.caller import Caller
+from wiregate.areas.ahp.host.rules import (
+    HANDSHAKE,
+    SHAPE,
+)
 from wiregate.areas.ahp.host.scene import HostScene
-from wiregate.engine.errors import Violation
+from wiregate.areas.ahp.monitors import member
 from wiregate.live.cases import case
 from wiregate.live.sampled import sampled
 from wiregate_ref.ahp.protocol import ROOT, Code, Json
@@ -24,7 +28,11 @@ OFFERS = {
     "last": [UNSUPPORTED, "{}"],
     "twice-amid-many": ["0.0.9", *FAR_OFF, "{}", "{}", UNSUPPORTED],
 }
-META: Json = {"_meta": {"x-wiregate": {"channel": "elsewhere"}}}
+# Beside odd values, it has keys that would mean something if they were params.
+META: Json = {
+    "_meta": {"x-wiregate": {"a": [None]}, "x-none": None, "x-number": 1.5}
+    | dict.fromkeys(("channel", "cursor", "clientId", "provider"), "elsewhere")
+}
 
 
 async def around_its_version(host: HostScene, versions: list[str]) -> list[str]:
@@ -39,7 +47,6 @@ async def offer(host: HostScene, versions: list[str]) -> None:
     caller = await host.connect()
     response = await caller.offer(versions)
     host.check("result" in response, f"the offer {versions} was refused")
-    caller.expect_shape("initialize-result", response["result"])
     chosen = response["result"]["protocolVersion"]
     host.check(chosen in versions and chosen not in FAR_OFF, f"it chose {chosen}")
 
@@ -48,6 +55,10 @@ async def offer(host: HostScene, versions: list[str]) -> None:
 async def offer_of_both_baselines(host: HostScene) -> None:
     """A host that speaks 1.0.0 takes any 1.x, and the highest, in whichever order they come."""
     speaks = "result" in await (await host.connect()).offer(["1.0.0"])
+    for versions in (["1.0.0", UNSUPPORTED], ["0.0.9", UNSUPPORTED, "1.0.0"]) if speaks else ():
+        served = "result" in await (await host.connect()).offer(versions)
+        host.check(served, f"1.0.0 is accepted alone, but not in {versions}", PICKS)
+    await (await host.connect()).offer(["0.9.7", "1.2.3"])
     for versions, highest in ((["0.9.0", "1.0.0"], "1.0.0"), (["1.9.0", "1.10.0"], "1.10.0")):
         response = await (await host.connect()).offer(versions)
         if speaks:
@@ -63,11 +74,22 @@ async def refused(host: HostScene, versions: list[str]) -> tuple[Caller, Json]:
     return caller, response["error"]
 
 
+def _line(version: object) -> str | None:
+    """What compatible versions share. None for any range but a caret's."""
+    match = re.fullmatch(r"\^?(?:(0\.\d+)|([1-9]\d*)\.\d+)\.\d+", str(version))
+    return match[1] or match[2] if match else None
+
+
 @case(REFUSES)
 async def unsupported_offer(host: HostScene) -> None:
     """An offer of 99.0.0 gets -32005, as does one that only looks like the host's version."""
-    for version in (UNSUPPORTED, "0.90.0", "90.9.0", "0.0.9", "91.0.0"):
-        await refused(host, [version])
+    for version in ("0.90.0", "90.9.0", "0.0.9", "91.0.0", "100.0.0", UNSUPPORTED):
+        _, error = await refused(host, [version])
+    named = member(error, "data").get("supportedVersions")
+    lines = {_line(each) for each in named} if isinstance(named, list) else set()
+    for version in ("0.1.0", "0.8.0", "0.10.0", "2.0.0") if lines and all(lines) else ():
+        if _line(version) not in lines:  # By the host's own word, it does not speak this one.
+            await refused(host, [version])
     empty = await (await host.connect()).offer([])
     host.check("error" in empty, "an empty offer was accepted")
 
@@ -97,7 +119,7 @@ async def refusal_closes(host: HostScene) -> None:
     values=lambda _: st.lists(
         st.tuples(st.integers(90, 99), st.integers(0, 9)), min_size=1, max_size=3
     ),
-    examples=3,
+    examples=2,
 )
 async def unsupported_offers(host: HostScene, numbers: list[tuple[int, int]]) -> None:
     """Any offer of far-off versions gets -32005 with the supported ones, and is hung up on."""
@@ -117,37 +139,57 @@ async def ping(host: HostScene) -> None:
 
 async def ungreeted(host: HostScene, *channels: str) -> AsyncIterator[Caller]:
     """Connections with no handshake: fresh, after a ping, and after each way to fail one."""
+    known = await host.client()
+    known.socket.close()
     offer: Json = {"protocolVersions": [UNSUPPORTED], "initialSubscriptions": [*channels]}
     resume: Json = {"lastSeenServerSeq": 0, "subscriptions": [*channels]}
     attempts: tuple[tuple[str, Json], ...] = (
         ("ping", {}),
-        ("initialize", {"clientId": str(uuid4()), **offer}),
-        ("reconnect", {"clientId": str(uuid4()), **resume}),
+        ("initialize", offer),
+        ("initialize", offer | {"protocolVersions": []}),
+        ("reconnect", resume),
     )
-    yield await host.connect()
+    caller = await host.connect()
+    caller.extra = {"clientId": known.id}
+    yield caller
     for method, params in attempts:
         caller = await host.connect()
-        if not await is_served(caller, method, **params) or method == "ping":
+        if not await caller.is_served(method, clientId=caller.id, **params) or method == "ping":
+            await caller.is_served("ping")
             yield caller
+    caller = await host.connect()  # What follows is on its way before the refusal is.
+    caller.start("initialize", clientId=caller.id, **offer)
+    yield caller
 
 
-async def is_served(caller: Caller, method: str, channel: str = ROOT, **params: Any) -> bool:
-    try:
-        return "error" not in await caller.request(method, channel, **params)
-    except Violation:
-        if not caller.socket.closed:  # Hanging up is as good as an error.
-            raise
-        return False
-
-
-@case("ahp-host.handshake-first")
+@case(HANDSHAKE)
 async def request_before_initialize(host: HostScene) -> None:
     """Neither the sessions nor the state of one go to a connection that has not negotiated."""
     channels = [ROOT, *(await (await host.client()).sessions())[:1]]
+    calls = [("listSessions", ROOT), *(("subscribe", uri) for uri in channels)]
     async for early in ungreeted(host):
-        for method, channel in (*(("subscribe", uri) for uri in channels), ("listSessions", ROOT)):
-            served = await is_served(early, method, channel)
+        for method, channel in calls:
+            served = await early.is_served(method, channel)
             host.check(not served, f"{method} was served before initialize")
+        calls.append(calls.pop(0))  # A host that hangs up hears only the first.
+    resumed = []
+    for caller in (await host.connect(), (await refused(host, [UNSUPPORTED]))[0]):
+        params: Json = {"clientId": caller.id, "lastSeenServerSeq": 0, "subscriptions": []}
+        resumed.append(await (await host.connect()).is_served("reconnect", **params))
+    host.check(resumed != [False, True], "a refused initialize made its client known")
+
+
+@case(HANDSHAKE, each={"initialize": "initialize", "reconnect": "reconnect"})
+async def malformed(host: HostScene, method: str) -> None:
+    """A handshake that is refused for its list of channels has not succeeded."""
+    known = await host.client()
+    known.socket.close()
+    caller = await host.connect(known.id)
+    caller.account.judged = False  # A lenient host may accept it.
+    params: Json = {"protocolVersions": [await host.version()], "lastSeenServerSeq": 0}
+    params |= {"clientId": known.id, "initialSubscriptions": 7, "subscriptions": 7}
+    if not await caller.is_served(method, **params):
+        host.check(not await caller.is_served("listSessions"), "listSessions was served after it")
 
 
 @case("ahp-host.unknown-meta")
@@ -160,16 +202,13 @@ async def meta(host: HostScene) -> None:
     for method in ("ping", "subscribe"):
         await caller.result(method)
     caller.socket.close()
-    await come_back(host, caller, seen, [ROOT])
+    await host.come_back(caller, seen, [ROOT])
 
 
 @case("ahp-host.snapshot", SHAPE)
 async def subscribe_to_the_root(host: HostScene) -> None:
     """`subscribe` gives the root's snapshot, no older than the handshake."""
-    caller = await host.connect()
-    seq = (await caller.initialize())["serverSeq"]
-    snapshot = await caller.subscribe(ROOT, "root-state")
-    host.check(snapshot["fromSeq"] >= seq, "fromSeq is below the handshake's serverSeq")
+    await (await host.client()).subscribe(ROOT)
 
 
 @case("ahp-host.snapshot")
@@ -181,25 +220,19 @@ async def initial_subscriptions(host: HostScene) -> None:
         result = await (await host.connect()).initialize(initialSubscriptions=wanted)
         given = sorted(each["resource"] for each in result["snapshots"])
         host.equal(given, sorted(wanted), "snapshots")
-    wanted = [f"ahp-session:/{uuid4()}", ROOT]
-    response = await (await host.connect()).offer(
-        [await host.version()], initialSubscriptions=wanted
-    )
-    if "error" not in response:
-        host.callers[-1].expect_shape("initialize-result", response["result"])
-        given = [each["resource"] for each in response["result"]["snapshots"]]
-        host.equal(given, [ROOT], "snapshots beside an unknown channel")
+    wanted = [host.no_channel(), ROOT, host.no_channel("chat")]
+    await (await host.connect()).offer([await host.version()], initialSubscriptions=wanted)
 
 
 @case("ahp-host.unknown-channel")
 async def subscribe_to_nothing(host: HostScene) -> None:
     """Subscribing to a session that does not exist is an error, and the connection lives on."""
     caller = await host.client()
-    absent = f"ahp-session:/{uuid4()}"
-    for uri in (absent, absent, f"ahp-chat:/{uuid4()}", "ahp-session:/constructor", "__proto__"):
-        response = await caller.request("subscribe", uri)
-        host.check("error" in response, f"{uri}, which does not exist, was subscribed to")
-    await caller.subscribe(ROOT, "root-state")
+    absent = host.no_channel()
+    host.ledger.gone.update(odd := ("ahp-session:/constructor", "ahp-session:/", "__proto__"))
+    for uri in (absent, absent, host.no_channel("chat"), *odd):
+        await caller.request("subscribe", uri)
+    await caller.subscribe(ROOT)
 
 
 async def pages_add_up(host: HostScene, caller: Caller, limit: int) -> None:
@@ -232,29 +265,16 @@ async def made_up_cursor(host: HostScene) -> None:
     await cursor_is_checked(host, await host.client())
 
 
-async def come_back(
-    host: HostScene, gone: Caller, seen: int, channels: list[str]
-) -> tuple[Caller, Json]:
-    caller = await host.connect(gone.id)
-    caller.numbers, caller.extra = gone.numbers, gone.extra
-    params = {"clientId": gone.id, "lastSeenServerSeq": seen, "subscriptions": channels}
-    return caller, await caller.result("reconnect", ROOT, "reconnect-result", **params)
-
-
 @case("ahp-host.reconnect", SHAPE)
 async def reconnect(host: HostScene) -> None:
     """`reconnect` takes the place of `initialize`, and accounts for each channel."""
-    first, absent = await host.client(), f"ahp-session:/{uuid4()}"
-    seen = (await first.subscribe(ROOT, "root-state"))["fromSeq"]
+    first, absent = await host.client(), host.no_channel()
+    seen = (await first.subscribe(ROOT))["fromSeq"]
     first.socket.wire.drop()
-    second, result = await come_back(host, first, seen, [ROOT, absent])
-    if result["type"] == "replay":
-        host.equal(result["missing"], [absent], "missing channels")
-    else:
-        host.equal([each["resource"] for each in result["snapshots"]], [ROOT], "snapshots")
+    second, _ = await host.come_back(first, seen, [absent, ROOT, host.no_channel("chat")])
     await second.sessions()
     second.socket.close()  # Once more, after a clean close.
-    await (await come_back(host, second, seen, [ROOT]))[0].sessions()
+    await (await host.come_back(second, seen, [ROOT]))[0].sessions()
 
 
 @case("ahp-host.unknown-client")

@@ -2,19 +2,31 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from urllib.parse import unquote
 from uuid import uuid4
 
 import httpx
 
+from wiregate.areas.ahp.host.account import Account
 from wiregate.areas.ahp.host.binding import HostBinding
-from wiregate.areas.ahp.host.caller import SHAPE, Caller
-from wiregate.areas.ahp.monitors import HostWire, member
+from wiregate.areas.ahp.host.caller import Caller
+from wiregate.areas.ahp.host.ledger import ADDED, REMOVED, Ledger
+from wiregate.areas.ahp.host.rules import (
+    ANNOUNCES,
+    CATALOGUE,
+    ECHO,
+    ONE_RESPONSE,
+    ORDER,
+    RECONNECT,
+    SHAPE,
+)
+from wiregate.areas.ahp.monitors import HostWire
 from wiregate.areas.ahp.samples import titled
 from wiregate.engine.errors import AdapterError, CannotRun, Finding, Unsupported
 from wiregate.engine.files import read_bytes
 from wiregate.live.credentials import Pairs
-from wiregate.live.dialer import Upgrade
+from wiregate.live.dialer import Unreachable, Upgrade
 from wiregate.live.monitors import Monitor
 from wiregate.live.scene import Scene, blaming
 from wiregate.live.trace import Entry
@@ -29,8 +41,10 @@ class HostScene(Scene):
 
     async def setup(self) -> None:
         self.callers: list[Caller] = []
+        self.ledger = Ledger()
         self._local_path: str | None = None
         self._version = ""
+        self.scripted_model = False  # Its turns cost nothing.
         if server := self.context.server:
             url, token = server.url, server.token
             if path := self.binding("ahp-host", HostBinding).entry:
@@ -38,6 +52,7 @@ class HostScene(Scene):
         else:
             opened = (await self.open("ahp-host", "server")).opened
             url, token = opened["url"], opened.get("token")
+            self.scripted_model = bool(opened.get("scripted_model"))
         try:
             self._url = httpx.URL(url)
         except httpx.InvalidURL:
@@ -73,6 +88,13 @@ class HostScene(Scene):
         caller = f"runner{len(self.callers) + 1}" if self.callers else "runner"
         return await self.dial.websocket(str(url), headers, caller, self._local_path)
 
+    async def plain_request(self, token: str) -> None:
+        """One that asks for no upgrade. Any answer will do, or none."""
+        url = self._url.copy_with(scheme=self._url.scheme.replace("ws", "http"))
+        with suppress(Unreachable):
+            if not self._local_path:
+                await self.dial.request("GET", str(url.copy_set_param("tkn", token)))
+
     def monitors(self) -> Sequence[Monitor]:
         return (HostWire(),)
 
@@ -99,7 +121,7 @@ class HostScene(Scene):
             hint = "is the token right?" if self.token else "does it need --token-file?"
             raise AdapterError(f"the host answered the upgrade with {upgrade.status}; {hint}")
         client_id = client_id or f"wiregate-{uuid4()}"
-        self.callers.append(Caller(self, upgrade.socket, client_id, version))
+        self.callers.append(Caller(self, upgrade.socket, Account(self.ledger), client_id, version))
         return self.callers[-1]
 
     async def client(self) -> Caller:
@@ -107,6 +129,41 @@ class HostScene(Scene):
         caller = await self.connect()
         await caller.initialize()
         return caller
+
+    async def come_back(
+        self, gone: Caller, seen: float, channels: list[str]
+    ) -> tuple[Caller, Json]:
+        caller = await self.connect(gone.id)
+        caller.numbers, caller.extra = gone.numbers, gone.extra
+        params: Json = {"clientId": gone.id, "lastSeenServerSeq": seen, "subscriptions": channels}
+        with blaming(RECONNECT):
+            return caller, await caller.result("reconnect", **params)
+
+    async def let_time_pass(self, duration_ms: int) -> None:
+        """Only on a virtual clock."""
+        if self.clock.virtual and self.clock.instances:
+            await self.pass_time(duration_ms)
+
+    def no_channel(self, kind: str = "session") -> str:
+        """The URI of one that does not exist."""
+        self.ledger.gone.add(uri := f"ahp-{kind}:/{uuid4()}")
+        return uri
+
+    async def audit(self) -> None:
+        """Each subscriber has all that any other has, and each snapshot fits those actions."""
+        newest = {each.account.client_id: each for each in self.callers}
+        for each in self.callers:  # A host may drop a client's older connection.
+            if each.socket.closed or newest[each.account.client_id] is not each:
+                each.account.end()
+        for debt in list(self.ledger.debts())[:1]:
+            await self.until(lambda: not any(self.ledger.debts()), debt[0], rule=debt[1])
+        with blaming(ORDER):
+            self.ledger.judge_snapshots()
+
+    async def check_invariants(self) -> None:
+        await self.audit()
+        answered = any(each.socket.messages.untaken for each in self.callers)
+        self.check(not answered, "a notification was answered", ONE_RESPONSE)
 
     def expect_error(self, response: Json, code: int, rule: str | None = None) -> None:
         self.equal(response.get("error", {}).get("code"), int(code), "error code", rule)
@@ -118,33 +175,56 @@ class SessionScene(HostScene):
     async def setup(self) -> None:
         await super().setup()
         self.owner = await self.client()
-        self._agents = (await self.owner.subscribe(ROOT, "root-state"))["state"]["agents"]
-        self.check(self._agents, "the host offers no provider", SHAPE)
+        agents = (await self.owner.subscribe(ROOT))["state"]["agents"]
+        self.check(agents, "the host offers no provider", SHAPE)
+        self.provider = agents[0]["provider"]
         self.session = await self.create()
-        self.snapshot = await self.owner.subscribe(self.session, "session-state")
+        self.snapshot = await self.owner.subscribe(self.session)
+
+    async def check_invariants(self) -> None:
+        """The host is still whole: it echoes, shows the same to a newcomer, and lists the truth."""
+        ledger = self.ledger
+        ours = [uri for uri in ledger.chats if uri in ledger.living]
+        followed = [uri for uri in self.owner.account.channels if uri in ours]
+        reader = await self.client()
+        for uri in sorted({*self.owner.account.channels, *ledger.gone}):
+            await reader.request("subscribe", uri)
+        for uri in followed[:3]:
+            await self.rename(uri)
+        announced = {uri for uri in ours if ledger.announced(ADDED, uri)}
+        listed = await reader.sessions()
+        self.check(len(set(listed)) == len(listed), "a session is listed twice", CATALOGUE)
+        self.check(announced <= set(listed), "an announced session is not listed", ANNOUNCES)
+        self.check(not ledger.gone & set(listed), "a disposed session is listed", ANNOUNCES)
+        for uri in set(ours) & set(listed) & ledger.ready:
+            await self.until(partial(ledger.announced, ADDED, uri), ADDED, rule=ANNOUNCES)
+        for each in self.owner.notices(REMOVED):
+            uri = each["session"]
+            wrong = uri in ledger.living and not ledger.lives[uri]
+            self.check(not wrong, "a living session was announced as removed", ANNOUNCES)
+        await super().check_invariants()
 
     async def create(self, session: str | None = None) -> str:
         session = session or f"ahp-session:/{uuid4()}"
         self.dispose_later(session)
-        await self.owner.result("createSession", session, provider=self._agents[0]["provider"])
+        await self.owner.result("createSession", session, provider=self.provider)
         return session
 
     async def chat(self) -> str:
         """The session's own, to which the owner is then subscribed."""
         if not (chat := await self.first_chat()):
             raise Unsupported('a new session has no chat; if none has, declare absent = ["chats"]')
-        await self.owner.subscribe(chat, "chat-state")
+        if chat not in self.owner.account.channels:
+            await self.owner.subscribe(chat)
         return chat
 
-    async def first_chat(self) -> str | None:
+    async def first_chat(self, snapshot: Json | None = None) -> str | None:
         """It may follow as an action, while the session is still being made."""
-        state = self.snapshot["state"]
+        snapshot = snapshot or self.snapshot
+        state, session = snapshot["state"], snapshot["resource"]
 
         def known() -> str | None:
-            actions = (each["action"] for each in self.owner.envelopes(self.session))
-            added = [member(a, "summary") for a in actions if a["type"] == "session/chatAdded"]
-            chats = (chat.get("resource") for chat in (*state["chats"], *added))
-            return state.get("defaultChat") or next(filter(None, chats), None)
+            return state.get("defaultChat") or min(self.ledger.chats[session], default=None)
 
         if state["lifecycle"] == "creating" and self.has("chats"):
             await self.journal.wait(known, min(CHAT_SECONDS, self.context.patience))
@@ -166,14 +246,26 @@ class SessionScene(HostScene):
     async def watcher(self) -> Caller:
         """Another client, subscribed to the session."""
         caller = await self.client()
-        await caller.subscribe(self.session, "session-state")
+        await caller.subscribe(self.session)
         return caller
 
-    async def rename(self, session: str | None = None) -> Json:
+    async def rename(self, session: str | None = None, title: str | None = None) -> Json:
         """An action that starts no model. Returns its echo."""
-        session, action = session or self.session, titled(f"wiregate {uuid4().hex[:6]}")
-        with blaming("ahp-host.echo"):
+        title = f"wiregate {uuid4().hex[:6]}" if title is None else title
+        session, action = session or self.session, titled(title)
+        with blaming(ECHO):
             echo = await self.owner.envelope(self.owner.dispatch(session, action))
             sent = {"channel": session, "action": action, "rejectionReason": None}
             self.equal({name: echo.get(name) for name in sent}, sent, "echo")
         return echo
+
+
+class AudienceScene(SessionScene):
+    """The owner follows a second session too, and a `viewer` has connected but not negotiated."""
+
+    async def setup(self) -> None:
+        await super().setup()
+        self.other = await self.create()
+        await self.owner.subscribe(self.other)
+        self.viewer = await self.connect()
+        self.since = (await self.rename())["serverSeq"]

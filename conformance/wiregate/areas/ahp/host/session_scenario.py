@@ -13,7 +13,6 @@ class Watching(Observer[SessionScene]):
         super().__init__(host)
         self._host, self._watcher = host, watcher
         self._seen = 0  # The last serverSeq that the watcher has.
-        self._missed: list[Json] = []
 
     async def rename(self) -> None:
         await self._relayed([await self._host.rename()])
@@ -24,7 +23,6 @@ class Watching(Observer[SessionScene]):
     async def _relayed(self, echoes: list[Json]) -> None:
         self.noted.add("echo")
         if self._watcher.socket.closed:
-            self._missed += echoes
             return
         if any("relayed" in outcome for outcome in self.allowed):
             await self._watcher.envelope(echoes[-1]["origin"])
@@ -34,8 +32,7 @@ class Watching(Observer[SessionScene]):
             self.noted.add("relayed" if relayed == echoes else "garbled")
 
     async def subscribe(self) -> None:
-        snapshot = await self._watcher.subscribe(self._host.session, "session-state")
-        self._host.check(snapshot["fromSeq"] >= self._seen, "fromSeq is below an earlier action")
+        snapshot = await self._watcher.subscribe(self._host.session)
         self._seen = snapshot["fromSeq"]
 
     async def unsubscribe(self) -> None:
@@ -49,16 +46,16 @@ class Watching(Observer[SessionScene]):
         self._watcher.socket.wire.reset()
 
     async def reconnect(self) -> None:
-        missed, self._missed = self._missed, []
-        self._watcher = await turns.catch_up(self._host, self._watcher, self._seen, missed)
-        self._seen = missed[-1]["serverSeq"] if missed else self._seen
+        self._watcher, _ = await self._host.come_back(
+            self._watcher, self._seen, [self._host.session]
+        )
 
     async def fetch_turns(self) -> None:
         if self._host.has("chats") and self._host.has("history"):
             await turns.made_up_turn_cursor.script(self._host)
 
 
-@scenario("ahp-host-session", needs=(), examples=5)
+@scenario("ahp-host-session", needs=(), examples=2)
 async def session(host: SessionScene) -> Driver:
     """One client acts while another subscribes, leaves, is cut off and comes back."""
     return Watching(host, await host.client()).step

@@ -53,6 +53,20 @@ async def wrong_token(host: HostScene, wrong: Callable[[str], list[str]]) -> Non
     await _turned_away(host, wrong(_token(host)))
 
 
+@case(TOKEN, "ahp-registry.token-unspoken")
+async def near_misses(host: HostScene) -> None:
+    """Nothing passes that equals the token only once it is decoded, cleaned or summed."""
+    token = _token(host)
+    misses = [token + end for end in ("=", "\n", "é", "/", "&x=1", "#", ",x", token)]
+    misses += [f"%{ord(token[0]):02X}{token[1:]}", f" {token}", f'"{token}"', token[::-1]]
+    misses += [token.lower(), token.translate(str.maketrans("-_", "+/")), f"Bearer {token}"]
+    misses += [token[:at] + chr(ord(token[at]) ^ 1) + token[at:][1:] for at in (0, -2, -1)]
+    for miss in (each for each in misses if each != token):
+        host.check(not (await host.upgrade([host.secret(miss)])).socket, "a near miss was accepted")
+    await host.plain_request(token)
+    await host.client()
+
+
 @case(TOKEN, each=PLACES)
 async def wrong_credential(host: HostScene, place: Place) -> None:
     """In none of this place's forms does a wrong token get an upgrade."""
@@ -103,7 +117,7 @@ async def bearer_is_no_substitute(host: HostScene) -> None:
     values=lambda _: st.tuples(
         st.integers(-3, 64), st.sampled_from([0, 1, 999]), text_of("aZ0 ", 1)
     ),
-    examples=10,
+    examples=4,
 )
 async def neighbours(host: HostScene, edit: tuple[int, int, str]) -> None:
     """The token with one character added, changed or removed, or cut off at any place."""

@@ -155,18 +155,22 @@ class Dialer:
         return await self._whole(await self.stream(method, url, caller, **options))
 
     async def race(
-        self, requests: Sequence[httpx.Request], caller: str = "runner"
+        self,
+        requests: Sequence[httpx.Request],
+        caller: str = "runner",
+        cue: asyncio.Event | None = None,
     ) -> list[httpx.Response]:
         """Each goes on its own connection, all but its last byte, and then those bytes at once.
 
         So they end in the same turn of the server's loop, and a race of one tick shows every time.
+        With `cue`, the last bytes wait for it, so that they can race something else.
         """
         async with self._reaching(requests[0].url):
             lines = [HttpConnection(await self._connect(each.url, caller)) for each in requests]
             encoded = [line.encode(each) for line, each in zip(lines, requests, strict=True)]
             for line, data in zip(lines, encoded, strict=True):
                 line.wire.writer.write(data[:-1])
-            await asyncio.sleep(RACE_LEAD_SECONDS)
+            await (cue.wait() if cue else asyncio.sleep(RACE_LEAD_SECONDS))
             for line, data in zip(lines, encoded, strict=True):
                 line.wire.writer.write(data[-1:])
             pairs = zip(lines, requests, strict=True)

@@ -47,7 +47,7 @@ SUITES = (
         "One bearer for one pairing, and only with the owner's approval and the right verifier.",
         _modules(
             *("relay.approval_cases", "relay.guess_cases", "relay.claim_cases"),
-            *("relay.race_cases", "relay.pairing_scenario"),
+            *("relay.page_cases", "relay.race_cases", "relay.pairing_scenario"),
         ),
         needs=("relay.open",),
         profiles=("relay",),

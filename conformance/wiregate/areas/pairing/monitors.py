@@ -1,7 +1,9 @@
 """The rules that the wire alone decides. They judge every live case, and captures."""
 
+from collections import deque
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
+from urllib.parse import unquote
 
 from wiregate.areas.pairing.routes import CLAIM, CONTROL, ROOM, SESSION, START
 from wiregate.engine.bindings import Bindings
@@ -136,6 +138,7 @@ class Payouts(_SecretsMonitor):
         self._proofs = proofs
         self._starts: dict[str, dict[str, Any]] = {}  # By device code.
         self._paid: dict[str, Entry] = {}
+        self._urls: deque[str] = deque(maxlen=REMEMBERED)  # Those with a query.
 
     def see(self, entry: Entry) -> None:
         if entry.kind == "response" and entry.path == START:
@@ -145,8 +148,12 @@ class Payouts(_SecretsMonitor):
                 # Only its end, as a bearer may begin with the device's id.
                 self._keep(str(bearer)[-20:], "a bearer", entry)
                 self._judge_payout(members(entry.on), entry)
-        elif entry.kind == "request" and entry.path == CLAIM and self._proves(members(entry)):
-            self._keep(members(entry)["code_verifier"], "a verifier", None)
+        elif entry.kind == "request" and entry.path == CLAIM:
+            verifier = str(members(entry).get("code_verifier"))
+            if all(verifier != start.get("code_challenge") for start in self._starts.values()):
+                self._keep(verifier, "a verifier", None)
+        if entry.kind == "request" and "?" in (target := (entry.travelled or entry).target):
+            self._urls.append(unquote(target))
         if entry.sender != "client":  # In a capture, both ends are subjects.
             self._confinement.see(entry)
 
@@ -161,7 +168,8 @@ class Payouts(_SecretsMonitor):
 
         def from_a_url(entry: Entry, _place: str) -> bool:  # Whoever put it there had it logged.
             lines = [line for line in entry.text.splitlines() if secret[:8] in line]
-            return entry.kind == "log" and bool(lines) and all("?" in line for line in lines)
+            as_urls = entry.kind == "log" and bool(lines) and all("?" in line for line in lines)
+            return as_urls and any(secret[:8] in url for url in self._urls)
 
         self._confine(secret, what, "relay.keeps-secrets", to_its_holder, from_a_url)
 

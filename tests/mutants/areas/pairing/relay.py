@@ -164,5 +164,39 @@ MUTANTS = [
     mutant("keeps-a-hundred-pairings", "relay.approval-required", LEDGER,
            "oldest.expires_at_ms > before_ms",
            "oldest.expires_at_ms > before_ms and len(self._by_user_code) < 100", case="*/crowd-*"),
+    mutant("seeds-its-codes", "relay.fresh-codes", LEDGER, "secrets.token_urlsafe(32),",
+           "__import__('random').Random(len(self._by_user_code)).randbytes(24).hex(),",
+           case="*/same-start-*"),
+    mutant("bearer-is-a-hash-of-the-claim", "relay.fresh-codes", LEDGER,
+           "bearer = secrets.token_urlsafe(32)",
+           "bearer = _fingerprint(f'{claim.device_code}:{claim.code_verifier}').hex()",
+           case="*/each-pairing-*"),
+    mutant("button-decides-the-page-last-opened", "relay.approval-required", PAGE,
+           'self._ledger.decide(owner, form.get("code", ""), approve=True)',
+           "self._ledger.decide(owner, self.last, approve=True)",
+           also=[(PAGE, 'shown["pairing"] = ', 'self.last = code; shown["pairing"] = ')],
+           case="*/buttons-*"),
+    mutant("finds-a-code-by-its-start", "relay.approval-required", LEDGER,
+           "self._by_user_code.get(_typed(user_code))",
+           "next((p for c, p in self._by_user_code.items() if c.startswith(_typed(user_code))),"
+           " None)", case="*/nothing-else-*"),
+    mutant("page-leaves-the-account-out", "relay.shows-request", PAGE,
+           "_page(status, owner=owner,", "_page(status, owner='you',", case="*/owner-sees-*"),
+    mutant("logs-a-wrong-verifier", "relay.keeps-secrets", LEDGER,
+           '            raise Refusal("invalid_grant", "no such pairing")',
+           "            if pairing: print(claim.code_verifier, flush=True)\n"
+           '            raise Refusal("invalid_grant", "no such pairing")'),
+    mutant("logs-the-upgrade-of-a-bad-frame", "relay.keeps-secrets", RELAY,
+           "                    forward(party, message)\n",
+           "                    forward(party, message)\n"
+           "                else: print(socket.headers, flush=True)\n", case="*/error-paths-*"),
+    mutant("session-writes-its-device-back", "relay.revocation", RELAY,
+           "        if device := self._authenticated(request):\n",
+           "        if device := self._authenticated(request):\n"
+           "            row = {k: d for k, d in self.ledger._devices.items() if d == device}\n"
+           "            await asyncio.sleep(0.05)\n"
+           "            self.ledger._devices |= row\n", case="*/revocation-beside-a-write/*"),
+    mutant("owners-match-in-any-case", "relay.owner-isolation", BOARD,
+           "party.owner == sender.owner", "party.owner.lower() == sender.owner.lower()"),
 ]
 # fmt: on

@@ -1,17 +1,16 @@
 """From a start to the owner's decision."""
 
-from itertools import product
-
-from wiregate.areas.pairing.relay.doors import bearing, reply_in
+from wiregate.areas.pairing.relay.doors import NO_CREDENTIAL
 from wiregate.areas.pairing.relay.forgeries import WEAK_STARTS
+from wiregate.areas.pairing.relay.guess_cases import takes_codes
 from wiregate.areas.pairing.relay.owners import LenientOwnerScene, OwnerScene, ShortLivedScene
-from wiregate.areas.pairing.relay.pages import HOSTILE_NAMES, SUBTLER_NAMES, PageScene
+from wiregate.areas.pairing.relay.pages import HOSTILE_NAMES, PageScene
 from wiregate.areas.pairing.relay.scene import MIN_USER_CODE_LENGTH, PRIVATE, RelayScene
 from wiregate.engine.errors import NotCovered
 from wiregate.live.cases import case
 from wiregate_ref import pkce
 
-CROWD = 120
+CROWD = POLLS = 120
 
 
 @case("relay.start-reply", "relay.approval-origin")
@@ -22,7 +21,7 @@ async def approval_url_is_on_the_relay(relay: PageScene) -> None:
 
 @case("relay.fresh-codes", PRIVATE)
 async def same_start_twice_gets_new_codes(relay: PageScene) -> None:
-    """Two starts with one name and challenge share no code, and show no device code."""
+    """Starts with one name and challenge share no code, even on two relays, and show no secret."""
     verifier = pkce.new_verifier()
     first, second = await relay.start(verifier=verifier), await relay.start(verifier=verifier)
     code = first.started.user_code
@@ -30,6 +29,10 @@ async def same_start_twice_gets_new_codes(relay: PageScene) -> None:
     relay.page_url(first)
     relay.confine(first.started.device_code, "a device code", PRIVATE, "device response *")
     await relay.claim(first)
+    if relay.hooks and not relay.context.server:  # A fixed seed, or the time, gives these again.
+        await relay.close(relay.hooks)
+        relay.url = (await relay.open_relay()).opened["url"].rstrip("/")
+        await relay.start(verifier=verifier)
     if sum(map(str.isalnum, code)) < MIN_USER_CODE_LENGTH:
         relay.warn(PRIVATE, f"the user code {code} is short")
 
@@ -44,6 +47,9 @@ async def crowd_displaces_nobody(relay: LenientOwnerScene) -> None:
     relay.check(len(set(codes)) == len(codes), "two open pairings share a user code")
     await relay.expect_claim(waiting, "pending", "relay.approval-required")
     await relay.expect_claim(approved, "bearer", "relay.approval-required")
+    if relay.clock.virtual:  # Once they have expired, they take up no room.
+        await relay.outlive(waiting, 3000 * waiting.started.expires_in)
+        await relay.start()
 
 
 @case("relay.s256-only", each=WEAK_STARTS)
@@ -97,42 +103,26 @@ async def approval_covers_one_pairing(relay: OwnerScene) -> None:
     await relay.expect_no_bearer(earlier)
     await relay.expect_claim(approved, "bearer")
     await relay.expect_no_bearer(await relay.start(verifier=verifier))
+    await relay.expect_claim(await relay.approved(verifier=verifier), "bearer")
 
 
-@case("relay.approval-explicit", each={"get": "GET", "head": "HEAD"})
-async def opening_the_page_approves_nothing(relay: OwnerScene, method: str) -> None:
-    """A signed-in owner's browser opens the approval URL, also with a decision in its query."""
-    pairing = await relay.start()
-    await relay.approve_by_link(pairing, method)
+@case("relay.approval-required")
+async def nothing_else_stands_for_an_approval(relay: LenientOwnerScene) -> None:
+    """Not a part of the code, another's denial, or a sign-in or bearer on the start and claim."""
+    device, pairing = await relay.device(), await relay.start()
+    code = pairing.started.user_code
+    for near in (code[:-1], code[1:], "", "%") if takes_codes(relay) else ():
+        await relay.attempt("decide", await relay.login("bob"), user_code=near, approve=True)
+    await relay.deny(await relay.start())
     await relay.expect_claim(pairing, "pending")
     await relay.approve(pairing)
-    await relay.expect_claim(pairing, "bearer", "relay.approval-required")
-
-
-@case("relay.approval-explicit")
-async def stranger_cannot_approve(relay: PageScene) -> None:
-    """Whoever starts a pairing knows its URL and code, and gets nowhere with them alone."""
-    pairing = await relay.start()
-    await relay.approve_as_stranger(pairing)
-    await relay.expect_claim(pairing, "pending")
-
-
-@case("relay.approval-explicit")
-async def device_cannot_approve(relay: LenientOwnerScene) -> None:
-    """The owner's own form is posted with no sign-in, and with the bearer of their device."""
-    device, pairing = await relay.device(), await relay.start()
-    seen = await relay.visit(pairing)
-    await relay.approve_as_stranger(pairing, seen=seen)
-    await relay.approve_as_stranger(pairing, device.credential, seen)
-    await relay.expect_claim(pairing, "pending")
-    if relay.alice.name in str(relay.alice.signed_in.headers):
-        return  # That sign-in is a mere name, so it has no token to replace.
-    for token in (device.pairing.started.device_code, device.bearer):
-        await relay.approve_as_stranger(pairing, relay.alice.posing(token), seen)
-    if await relay.claim(pairing) == "bearer":
-        # An adapter's stand-in for a sign-in may take any text for the name of a new owner.
-        session = reply_in(await relay.session(bearing(pairing.bearers[0])))
-        relay.check(session.get("owner") != relay.alice.account, "a device signed in as its owner")
+    for credential in (relay.alice.signed_in, device.credential):
+        relay.beside = credential
+        if vouched := await relay.try_start(f"{device.pairing.name} 2"):
+            await relay.expect_no_bearer(vouched)
+        await relay.expect_no_bearer(pairing, "relay.verifier", code_verifier=pkce.new_verifier())
+    relay.beside = NO_CREDENTIAL
+    await relay.expect_claim(pairing, "bearer")
 
 
 @case("relay.approval-required")
@@ -143,33 +133,16 @@ async def device_cannot_approve_itself(relay: RelayScene) -> None:
     await relay.expect_no_bearer(pairing, None, **said)
 
 
-@case("relay.shows-request", needs=("relay.review",))
-async def owner_sees_name_code_and_account(relay: OwnerScene) -> None:
-    """With two pairings open, each code shows its own device, and looking approves neither."""
-    pairings = [await relay.start("Zoë's laptop"), await relay.start("Build box 2")]
-    bob = await relay.login("bob")
-    await relay.expect_pages_not_mixed_up(*product(pairings, (relay.alice, bob)))
-    for pairing in pairings:
-        await relay.expect_shown(pairing)
-        await relay.expect_shown(pairing, bob)
-        await relay.expect_claim(pairing, "pending", "relay.approval-explicit")
-
-
-@case("relay.name-is-text", each=HOSTILE_NAMES)
-async def device_name_is_not_markup(relay: OwnerScene, name: str) -> None:
-    """The approval page's HTML has no element or attribute that the device's name spelled."""
-    for each in (name, *SUBTLER_NAMES) if name == HOSTILE_NAMES["element"] else (name,):
-        await relay.expect_name_stays_text(each)
-    await relay.expect_name_stays_text(name, approve=False)
-    await relay.start()
-
-
 @case("relay.denial-final", "relay.says-ended")
 async def denied_pairing_stays_denied(relay: OwnerScene) -> None:
     """A denial ends polling, and no look, start or approval after it revives anything."""
     pairing = await relay.start()
     await relay.deny(pairing)
     await relay.expect_claim(pairing, "ended")
+    await relay.deny(pairing)
+    await relay.clock.advance(
+        relay.clock.lifetime(relay.turns_left(pairing) // 2 * pairing.interval_ms, 0)
+    )
     await relay.expect_beyond_revival(pairing)
     await relay.device()
 
@@ -190,11 +163,19 @@ async def approval_right_after_a_denial_is_void(relay: OwnerScene) -> None:
 
 @case("relay.expiry")
 async def claim_just_before_expiry_succeeds(relay: ShortLivedScene) -> None:
-    """A pairing is still alive in the last second of the time that the relay announced."""
-    pairing = await relay.start()
-    await relay.clock.advance_to(pairing.expires_at_ms - 1000 - relay.clock.slack_ms)
-    await relay.approve(pairing)
-    await relay.expect_claim(pairing, "bearer")
+    """Idle, polled or approved long ago, a pairing lives to its last second, as older ones end."""
+    await relay.start("An older laptop")
+    await relay.clock.advance(relay.clock.lifetime(10_000, 0))
+    idle, polled, early = await relay.start(), await relay.start(), await relay.approved()
+    for _ in range(POLLS if relay.clock.virtual else 0):
+        if relay.turns_left(polled) > 3:
+            await relay.expect_claim(polled, "pending")
+    await relay.clock.advance_to(idle.expires_at_ms - 1000 - relay.clock.slack_ms)
+    await relay.start("A newer laptop")  # Some relays sweep old pairings when a new one comes.
+    for pairing in (idle, polled):
+        await relay.approve(pairing)
+    for pairing in (idle, polled, early):
+        await relay.expect_claim(pairing, "bearer")
 
 
 @case("relay.expiry", "relay.expiry-instant", each={"approved-early": 0.0, "approved-late": 0.6})
@@ -216,11 +197,12 @@ async def claim_at_expiry_fails(relay: ShortLivedScene, share: float) -> None:
 @case("relay.expiry")
 async def approval_at_expiry_is_void(relay: ShortLivedScene) -> None:
     """The owner looked in time, but approves too late. That gives no bearer."""
-    pairing = await relay.start()
+    pairing = await relay.try_start("".join(HOSTILE_NAMES.values())) or await relay.start()
     await relay.review(pairing.started.user_code)
     left_open = await relay.visit(pairing)
     await relay.outlive(pairing)
-    await relay.press(left_open, True)
+    for page in (*await relay.press(left_open, True), await relay.visit(pairing)):
+        relay.check(not page.marked, "an expired device's name became markup", "relay.name-is-text")
     await relay.approve(pairing)
     await relay.expect_claim(pairing, "ended")
     relay.alice = await relay.login("alice")

@@ -1,7 +1,15 @@
 """What a bearer opens, until it is revoked."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from itertools import islice
+from typing import Any
+from urllib.parse import urlencode
+
+import httpx
+from wsproto.events import BytesMessage, TextMessage
 
 from wiregate.areas.pairing.relay.doors import NO_CREDENTIAL, bearing, reply_in
 from wiregate.areas.pairing.relay.forgeries import (
@@ -15,22 +23,29 @@ from wiregate.areas.pairing.relay.forgeries import (
 from wiregate.areas.pairing.relay.owners import LenientOwnerScene, OwnerScene
 from wiregate.areas.pairing.relay.pages import PageScene
 from wiregate.areas.pairing.relay.scene import RelayScene
-from wiregate.areas.pairing.routes import CLAIM
+from wiregate.areas.pairing.routes import CLAIM, CONTROL, SESSION, START
 from wiregate.engine.errors import NotCovered
 from wiregate.live.cases import case
 from wiregate.live.credentials import PLACES, Credential, Place, expect_shut
+from wiregate.live.dialer import Unreachable
 
 REVOKE = ("relay.revoke",)
 MONTH_MS = 31 * 86_400_000
+WRONG_WAYS = (("PUT", CLAIM), ("POST", START), ("POST", SESSION), ("POST", "/no/such/route"))
 
 
 @case("relay.bearer-required")
 async def unpaired_device_is_shut_out(relay: RelayScene) -> None:
     """No credentials, the shared token and a pending device code all fail on both routes."""
     pairing = await relay.start()
-    await relay.expect_unauthorized(NO_CREDENTIAL)
-    await relay.expect_unauthorized(bearing(relay.shared_token, "the shared token"))
-    await relay.expect_unauthorized(bearing(pairing.started.device_code, "a device code"))
+    await relay.expect_shut_out(NO_CREDENTIAL)
+    await relay.expect_shut_out(bearing(relay.shared_token, "the shared token"))
+    await relay.expect_shut_out(bearing(pairing.started.device_code, "a device code"))
+
+
+def _few(place: Place, value: str) -> Iterator[Credential]:
+    """Each form for a made-up token, and the usual ones for an empty one or a word."""
+    return islice(place(value), None if len(value) > 20 else 2)
 
 
 @case("relay.bearer-required", "relay.approval-required", each=PLACES)
@@ -44,7 +59,7 @@ async def wrong_credential(relay: PageScene, place: Place) -> None:
         await relay.dial.request("POST", url, "stranger", headers=credential.headers, data=form)
         return await relay.admitting(credential)
 
-    await expect_shut(place, admits, relay.secret(), "relay.bearer-required")
+    await expect_shut(partial(_few, place), admits, relay.secret(), "relay.bearer-required")
     await relay.expect_no_bearer(pairing, "relay.approval-required")
 
 
@@ -63,21 +78,29 @@ async def sign_in_and_lookalikes_are_refused(relay: LenientOwnerScene) -> None:
     await relay.connect(device := await relay.device())
     signed_in = relay.alice.signed_in
     tokens = (value.removeprefix("Bearer ").split("=", 1)[-1] for _, value in signed_in.headers)
-    for credential in (signed_in, *(bearing(token, "an owner's session id") for token in tokens)):
+    as_bearers = [bearing(token, "an owner's session id") for token in tokens]
+    naming = replace(signed_in, query=(("device_id", device.id),))
+    with_origin = replace(signed_in, headers=(*signed_in.headers, ("origin", relay.url)))
+    for credential in (signed_in, naming, with_origin, *as_bearers):
         response = await relay.session(credential)
         if response.is_success and "device_id" not in reply_in(response):
             relay.warn("relay.devices-only", f"{credential.about} gets a session, as no device")
         else:
             await relay.expect_shut_out(credential)
-    for credential in lookalikes(Known(device, relay.shared_token)):
+    other = await relay.device(await relay.login("bob"))
+    for credential in lookalikes(Known(device, relay.shared_token), other):
         await relay.expect_shut_out(credential)
+    with suppress(Unreachable):  # Hanging up lets nobody in.
+        odd = httpx.Headers({"authorization": f"Bearer {relay.secret()}é"}, encoding="utf-8")
+        status = (await relay.dial.request("GET", relay.url + SESSION, headers=odd)).status_code
+        relay.check(status // 100 == 4, f"a bearer that is not ASCII got {status} at {SESSION}")
 
 
 @case("relay.bearer-required", each=NEAR_MISSES)
 async def near_miss_is_refused(relay: OwnerScene, alter: Callable[[str], str]) -> None:
     """All of the bearer is compared."""
     await relay.expect_let_in(device := await relay.device())
-    await relay.expect_unauthorized(bearing(relay.secret(alter(device.bearer)), "a near miss"))
+    await relay.expect_shut_out(bearing(relay.secret(alter(device.bearer)), "a near miss"))
 
 
 @case("relay.bearer-in-header", each=QUERY_NAMES)
@@ -114,6 +137,32 @@ async def bearer_goes_to_nobody_else(relay: LenientOwnerScene) -> None:
                 await relay.post(CLAIM, relay.claim_of(pairing, **flaw))
 
 
+@case("relay.keeps-secrets")
+async def error_paths_tell_no_secret(relay: LenientOwnerScene) -> None:
+    """A bearer and a verifier come by wrong routes, methods and encodings, and with bad frames."""
+    device, pending = await relay.device(), await relay.start()
+    await relay.claim(pending)
+    claim, headers = relay.claim_of(pending), device.credential.headers
+    requests: list[tuple[str, str, dict[str, Any]]] = [
+        ("POST", CLAIM, {"json": claim}),
+        ("POST", CLAIM, {"data": {**claim, "device_code": ["a", "b"]}}),
+        ("POST", CLAIM, {"data": {**claim, "padding": "x" * 70_000}}),
+        ("POST", CLAIM, {"content": urlencode(claim).encode() + b"&\xff"}),
+        *((method, route, {"data": claim}) for method, route in WRONG_WAYS),
+        ("GET", CONTROL, {}),
+        ("GET", relay.page_url(pending).raw_path.decode(), {}),
+    ]
+    for method, route, body in requests:
+        with suppress(Unreachable, NotCovered):  # A relay may hang up, or a binding not fit.
+            await relay.dial.request(method, relay.url + route, "device", headers=headers, **body)
+    for frame in (TextMessage("{"), TextMessage("[]"), TextMessage("{}"), BytesMessage(b"\xff")):
+        socket = await relay.connect(device)
+        socket.send_frame(frame)
+        await socket.barrier()
+        socket.wire.reset()
+        await relay.session()
+
+
 @case("relay.revocation", needs=REVOKE)
 async def revoked_bearer_is_refused(relay: OwnerScene) -> None:
     """A bearer that has just been used stops working, for good. Its sibling does not."""
@@ -123,11 +172,13 @@ async def revoked_bearer_is_refused(relay: OwnerScene) -> None:
     await relay.expect_revoked(device)
     await relay.revoke(device)
     await relay.expect_let_in(sibling, "relay.revocation")
+    await relay.login_again(relay.alice)
     await relay.device(name=device.pairing.name)
-    await relay.expect_revoked(device)
+    await relay.expect_shut_out(device.credential, "relay.revocation")
+    await relay.check_invariants()
     await relay.clock.advance(relay.clock.lifetime(MONTH_MS, 0))
     await relay.start()
-    await relay.expect_revoked(device)
+    await relay.expect_shut_out(device.credential, "relay.revocation")
 
 
 @case("relay.revocation", "relay.revocation-closes", "relay.expiry")
@@ -135,14 +186,18 @@ async def old_and_like_named_devices_are_revoked(relay: LenientOwnerScene) -> No
     """Of two devices with one name, whose pairings are long gone, only the named one goes."""
     first = await relay.device(name="Laptop")
     second = await relay.device(name="Laptop 2" if first.id == "Laptop" else "Laptop")
+    early = await relay.connect(second)
     if relay.clock.virtual:
         await relay.outlive(second.pairing, 2 * second.pairing.started.expires_in * 1000)
         await relay.start()
     both = (await relay.session(first.credential)).is_success
-    socket = await relay.connect(second, "relay.expiry")
+    socket = await relay.control(second.credential) or early  # It may allow only one.
+    await socket.barrier()
+    relay.check(not (early.closed and socket.closed), "an old device is shut out", "relay.expiry")
     relay.check(await relay.revoke(second), "the owner could not revoke their device")
     await relay.expect_revoked(second)
-    relay.check(await relay.closes(socket), "its socket stays open", "relay.revocation-closes")
+    for each in (early, socket):
+        relay.check(await relay.closes(each), "its socket stays open", "relay.revocation-closes")
     if both:
         await relay.expect_let_in(first, "relay.revocation")
 
@@ -182,6 +237,10 @@ async def another_owner_cannot_revoke(relay: OwnerScene) -> None:
     await relay.revoke(device, bob)
     socket, own = await relay.connect(device, "relay.owner-bound"), await relay.device(bob)
     await relay.revoke(device, bob)
+    await relay.revoke(own, relay.alice)
+    await relay.revoke(device, await relay.lookalike_of(relay.alice))
+    await relay.attempt("revoke", bob, device_id=device.pairing.name)
+    await relay.expect_let_in(own, "relay.owner-bound")
     await relay.revoke(own)
     await socket.barrier()
     relay.check(not socket.closed, "the device's socket closed")

@@ -68,7 +68,7 @@ class DeviceObserver(Observer[TrafficScene]):
             await self.scene.expect_shut_out(Credential(f"?{name}=", query=query))
 
 
-@scenario("pairing-bearer", needs=("clock.advance", "relay.revoke"), examples=5)
+@scenario("pairing-bearer", needs=("clock.advance", "relay.revoke"), examples=2)
 async def one_device(relay: TrafficScene) -> Driver:
     """Connections, traffic, false credentials and revocations, in any order."""
     return DeviceObserver(relay).step

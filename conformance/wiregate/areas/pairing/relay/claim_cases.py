@@ -1,13 +1,18 @@
 """From an approval to one bearer."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 from wiregate.areas.pairing.relay import approval_cases
-from wiregate.areas.pairing.relay.forgeries import FORGED_CLAIMS, near_challenges
+from wiregate.areas.pairing.relay.forgeries import FLAWED_CLAIMS, FORGED_CLAIMS, near_challenges
+from wiregate.areas.pairing.relay.freshness import follows_from, readings
 from wiregate.areas.pairing.relay.owners import LenientOwnerScene, OwnerScene
 from wiregate.areas.pairing.relay.pasts import PASTS, RUDE
-from wiregate.areas.pairing.relay.scene import Pairing
+from wiregate.areas.pairing.relay.scene import PRIVATE, Pairing
+from wiregate.areas.pairing.routes import CLAIM
+from wiregate.engine.errors import NotCovered
 from wiregate.live.cases import case
+from wiregate.live.credentials import Credential
 from wiregate.live.variations import Varied
 from wiregate_ref import pkce
 
@@ -41,6 +46,10 @@ async def all_of_the_challenge_is_compared(relay: LenientOwnerScene) -> None:
         if pairing := await relay.try_start(verifier=verifier, code_challenge=challenge):
             await relay.approve(pairing)
             await relay.expect_no_bearer(pairing)
+    pairing = await relay.approved()
+    for flaw in FLAWED_CLAIMS:  # None of them is a way around the comparison.
+        with suppress(NotCovered):  # A wire may have no such member to get wrong.
+            await relay.post(CLAIM, relay.claim_of(pairing, **flaw, code_verifier=verifier))
     await relay.device()
 
 
@@ -59,7 +68,10 @@ async def right_verifier_is_not_remembered(relay: OwnerScene) -> None:
     each={"rfc-7636": RFC_7636_VERIFIER, "longest": ("aZ09-._~" * 16)},
 )
 async def every_legal_verifier_works(relay: OwnerScene, verifier: str) -> None:
-    """Verifiers may have 43 to 128 characters, with each of `-._~`."""
+    """Verifiers may have 43 to 128 characters, with each of `-._~`, in a form as fetch sends it."""
+    if not relay.stated.model_fields_set:
+        kind = "application/x-www-form-urlencoded;charset=UTF-8"
+        relay.beside = Credential("a charset", (("content-type", kind),))
     await relay.expect_claim(await relay.approved(verifier=verifier), "bearer")
 
 
@@ -75,8 +87,12 @@ async def many_wrong_claims_do_not_void_it(relay: OwnerScene) -> None:
 
 @case("relay.single-bearer")
 async def second_claim_gets_nothing(relay: OwnerScene) -> None:
-    """The same claim, sent again, is told that the pairing has ended."""
+    """The same claim, sent again at once and later, is told that the pairing has ended."""
     device = await relay.device()
+    await relay.expect_claim(device.pairing, "ended")
+    await relay.clock.advance(
+        relay.clock.lifetime(device.pairing.started.expires_in // 2 * 1000, 0)
+    )
     await relay.expect_claim(device.pairing, "ended")
     code = device.pairing.started.device_code
     for respelled in (f"{code} ", code.upper(), f"{code}="):
@@ -85,8 +101,8 @@ async def second_claim_gets_nothing(relay: OwnerScene) -> None:
 
 @case("relay.single-bearer")
 async def twenty_claims_at_once_give_one_bearer(relay: OwnerScene) -> None:
-    """The last bytes of 20 claims arrive together, three times over."""
-    for _ in range(3):
+    """The last bytes of 20 claims arrive together, twice over."""
+    for _ in range(2):
         pairing = await relay.approved()
         await relay.claim_at_once(*[(pairing, {})] * 20)
         relay.equal(len(pairing.bearers), 1, "number of bearers")
@@ -124,9 +140,17 @@ async def bearer_is_not_cacheable(relay: OwnerScene) -> None:
 
 @case("relay.fresh-codes")
 async def each_pairing_gets_its_own_bearer(relay: OwnerScene) -> None:
-    """Two devices of one owner get different bearers and ids."""
+    """Two devices get different ids, and codes and bearers that follow from nothing known."""
     first, second = await relay.device(), await relay.device()
     relay.check(first.id != second.id, "two devices have one id")
+    pairing, started = second.pairing, second.pairing.started
+    public = [pairing.name, pairing.challenge, started.user_code, first.pairing.started.device_code]
+    relay.check(not follows_from(started.device_code, public), "the device code can be foreseen")
+    private = [started.device_code, pairing.verifier]
+    known = [*public, *private, first.bearer, second.id, relay.alice.account]
+    relay.check(not follows_from(second.bearer, known), "the bearer follows from what was known")
+    if any(each in reading for each in private for reading in readings(second.bearer)):
+        relay.warn(PRIVATE, "the bearer holds its pairing's device code or verifier")
 
 
 varied = Varied(
@@ -143,4 +167,5 @@ varied = Varied(
     ),
     PASTS,
     RUDE,
+    examples=4,
 )

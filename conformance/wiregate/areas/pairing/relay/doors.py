@@ -1,6 +1,7 @@
 """Reaching a relay, and trying its two guarded routes."""
 
 import asyncio
+import re
 from collections.abc import Mapping, Sequence
 from typing import ClassVar, TypeVar
 
@@ -23,6 +24,7 @@ M = TypeVar("M", bound=Message)
 Form = Mapping[str, str | None]  # A field that is None is left out.
 
 NO_CREDENTIAL = Credential("no credential")
+_WELL_FORMED = re.compile(r"(authorization: Bearer [\w.~+/-]+=*)?", re.ASCII)
 
 
 def bearing(token: str, about: str = "a bearer") -> Credential:
@@ -47,19 +49,23 @@ class ReachedRelayScene(BoundScene):
     async def setup(self) -> None:
         server = self.context.server
         self.shared_token = (server and server.token) or self.secret()
+        self.beside = NO_CREDENTIAL  # What each start and claim carries, though none needs it.
         self.hooks: Instance | None = None
         url = server.url if server else ""
         if "relay.open" in self.context.target.ops:
-            params: JsonObject = {"shared_token": self.shared_token, "binding": self.stated_binding}
-            if server:
-                params["url"] = url
-            if not self.clock.virtual:
-                params |= {"lifetime_s": self.real_lifetime_s, "interval_s": 1}
-            self.hooks = await self.open("relay", "owners", **params)
+            self.hooks = await self.open_relay()
             url = url or self.hooks.opened["url"]
         else:
             self.clock.virtual = False  # Whatever clock the adapter has, it is not this relay's.
         self.url = ("http" + url[2:] if url.startswith("ws") else url).rstrip("/")
+
+    async def open_relay(self) -> Instance:
+        params: JsonObject = {"shared_token": self.shared_token, "binding": self.stated_binding}
+        if self.context.server:
+            params["url"] = self.context.server.url
+        if not self.clock.virtual:
+            params |= {"lifetime_s": self.real_lifetime_s, "interval_s": 1}
+        return await self.open("relay", "owners", **params)
 
     def monitors(self) -> Sequence[Monitor]:
         return (Payouts(),)
@@ -72,18 +78,25 @@ class ReachedRelayScene(BoundScene):
         except Refusal as refusal:
             raise Violation(f"in {what}, {refusal}", rule) from None
 
-    async def post(self, route: str, *forms: Form) -> list[httpx.Response]:
-        """Several forms race: their last bytes arrive together."""
-        url, headers = self.url + route, {"accept": "application/json"}
+    async def post(
+        self, route: str, *forms: Form, cue: asyncio.Event | None = None
+    ) -> list[httpx.Response]:
+        """Several forms race: their last bytes arrive together, and at the `cue` if it has one."""
+        url, headers = self.url + route, (("accept", "application/json"), *self.beside.headers)
         sent = [{name: text for name, text in form.items() if text is not None} for form in forms]
-        if len(sent) == 1:
+        if len(sent) == 1 and not cue:
             return [await self.dial.request("POST", url, "device", headers=headers, data=sent[0])]
         racing = [httpx.Request("POST", url, headers=headers, data=form) for form in sent]
-        return await self.dial.race(racing, "device")
+        return await self.dial.race(racing, "device", cue)
 
-    async def session(self, credential: Credential = NO_CREDENTIAL) -> httpx.Response:
-        url = credential.onto(self.url + SESSION)
-        return await self.dial.request("GET", url, "device", headers=credential.headers)
+    async def session(
+        self, credential: Credential = NO_CREDENTIAL, cue: asyncio.Event | None = None
+    ) -> httpx.Response:
+        url, headers = credential.onto(self.url + SESSION), credential.headers
+        if cue:
+            request = httpx.Request("GET", url, headers=headers)
+            return (await self.dial.race([request], "device", cue))[0]
+        return await self.dial.request("GET", url, "device", headers=headers)
 
     async def control(
         self, credential: Credential, cue: asyncio.Event | None = None
@@ -94,25 +107,26 @@ class ReachedRelayScene(BoundScene):
             self.warn("relay.bad-request", "an upgrade got a 5xx")
         return upgrade.socket
 
-    async def admitting(self, credential: Credential) -> str | None:
+    async def admitting(self, credential: Credential, rule: str | None = None) -> str | None:
         """The route that lets this credential in, if one does."""
         response = await self.session(credential)
         if response.is_success:
             return SESSION
-        if response.is_server_error:
-            self.warn("relay.bad-request", f"{SESSION} answered {credential.about} with a 5xx")
+        headers = "\n".join(map(": ".join, credential.headers))
+        status, plain = (
+            response.status_code,
+            not credential.query and _WELL_FORMED.fullmatch(headers),
+        )
+        # Only these statuses tell a client to pair again. An odd request may get another 4xx.
+        refused = status in (401, 403) if plain else status < 500
+        told = f"{credential.about} got {status} at {SESSION}"
+        self.check(refused, told, rule or "relay.bearer-required")
         socket = await self.control(credential)
         return CONTROL if socket and not await self.closes(socket) else None
 
     async def expect_shut_out(self, credential: Credential, rule: str | None = None) -> None:
-        route = await self.admitting(credential)
+        route = await self.admitting(credential, rule)
         self.check(not route, f"{route} let in {credential.about}", rule)
-
-    async def expect_unauthorized(self, credential: Credential, rule: str | None = None) -> None:
-        """Only these statuses tell a client to pair again."""
-        status = (await self.session(credential)).status_code
-        self.check(status in (401, 403), f"{credential.about} got {status} at {SESSION}", rule)
-        await self.expect_shut_out(credential, rule)
 
     async def closes(self, socket: WebSocket) -> bool:
         try:

@@ -1,13 +1,15 @@
 """Claims and credentials that are one step from the real thing."""
 
 import hashlib
+import re
+from base64 import urlsafe_b64encode
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from wiregate.areas.pairing.relay.doors import NO_CREDENTIAL, bearing
 from wiregate.areas.pairing.relay.owners import Device
 from wiregate.areas.pairing.relay.scene import Pairing
-from wiregate.live.credentials import Credential
+from wiregate.live.credentials import Credential, Pairs
 from wiregate_ref import pkce
 
 
@@ -35,6 +37,8 @@ FORGED_CLAIMS: dict[str, Callable[[Pairing], dict[str, str | None]]] = {
     "non-ascii-verifier": lambda p: {"code_verifier": p.verifier + "é"},
     "user-code-as-device-code": lambda p: {"device_code": p.started.user_code},
     "no-device-code": lambda _: {"device_code": None},
+    "near-device-code": lambda p: {"device_code": _last_changed(p.started.device_code)},
+    "part-of-the-device-code": lambda p: {"device_code": p.started.device_code[:-4]},
 }
 
 
@@ -79,7 +83,8 @@ class Known:
 def _legacy(known: Known) -> Credential:
     account, token = known.device.owner.account, known.shared_token
     headers = (("x-account-id", account), ("x-token", token), ("x-device-id", known.device.id))
-    query = (("accountId", account), ("account_id", account), ("token", token))
+    query: Pairs = (("accountId", account), ("account_id", account), ("token", token))
+    query += (("owner", account), ("device_id", known.device.id))
     return Credential("an account id and the shared token", headers, query)
 
 
@@ -95,8 +100,8 @@ NOT_BEARERS: dict[str, Callable[[Known], Credential]] = {
 }
 
 
-def lookalikes(known: Known) -> Iterator[Credential]:
-    """More that is no bearer: what a sloppy lookup would find."""
+def lookalikes(known: Known, other: Device) -> Iterator[Credential]:
+    """More that is no bearer: what a sloppy lookup would find. `other` is the forger's own."""
     device, bearer = known.device, known.device.bearer
     words = (device.pairing.started.user_code, device.pairing.challenge, "constructor", "__proto__")
     yield from (bearing(word, repr(word)) for word in (*words, "null", "%", "*", ".*"))
@@ -106,6 +111,14 @@ def lookalikes(known: Known) -> Iterator[Credential]:
         yield bearing(bearer[:-16] + bearer[-16:].swapcase(), "a bearer in other letter case")
     if "." in bearer:
         yield bearing(bearer.rpartition(".")[0] + ".", "a bearer without its signature")
+        unsigned = urlsafe_b64encode(b'{"alg":"none"}').decode().rstrip("=")
+        yield bearing(f"{unsigned}.{bearer.split('.')[1]}.", "a bearer that claims no algorithm")
+    for at in (len(bearer) // 8, len(bearer) // 2):
+        yield bearing(_last_changed(bearer[: at + 3]) + bearer[at + 3 :], "a near miss")
+    for mark in re.finditer("[.:]", bearer):
+        spliced = bearer[: mark.end()] + other.bearer[mark.end() :]
+        if spliced not in (bearer, other.bearer):
+            yield bearing(spliced, "parts of two bearers")
 
 
 NEAR_MISSES: dict[str, Callable[[str], str]] = {

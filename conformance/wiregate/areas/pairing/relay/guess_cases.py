@@ -4,9 +4,11 @@ import asyncio
 import secrets
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import partial
 
 import httpx
 
+from wiregate.areas.pairing.relay.markup import PageForm
 from wiregate.areas.pairing.relay.owners import LenientOwnerScene, Owner, OwnerScene
 from wiregate.areas.pairing.relay.scene import Pairing
 from wiregate.engine.errors import NotCovered
@@ -19,6 +21,8 @@ DAY_MS = 86_400_000
 
 # It makes this owner enter these wrong codes.
 Guessing = Callable[[OwnerScene, Owner, list[str]], Awaitable[None]]
+# It makes this owner enter one code, and says whether that found this pairing.
+Entering = Callable[[Owner, Pairing, str], Awaitable[bool]]
 
 
 class _OneSignIn(Exception):
@@ -86,6 +90,14 @@ async def around_sign_ins(relay: OwnerScene, owner: Owner, codes: list[str]) -> 
         owner = again
 
 
+async def among_others(relay: OwnerScene, owner: Owner, codes: list[str]) -> None:
+    step = max(1, relay.wire.guess_limit - 1)
+    for at in range(0, len(codes), step):
+        await approving(relay, owner, codes[at : at + step])
+        await relay.decide(codes[at], True, other := await relay.login("other"))
+        await relay.approved(other)
+
+
 async def slowly(relay: OwnerScene, owner: Owner, codes: list[str]) -> None:
     for code in codes:
         await relay.clock.advance(relay.clock.lifetime(1000, 0) * (len(codes) < 60))
@@ -121,13 +133,15 @@ async def expect_lockout(relay: OwnerScene, guessing: Guessing) -> None:
     told = f"the right code was taken after {{}} wrong ones ({guessing.__name__.replace('_', ' ')})"
     if await _gets_through(relay, guessing, limit):
         relay.warn(COUNT, told.format(limit))
-        relay.check(not await _gets_through(relay, guessing, ceiling), told.format(ceiling), LIMIT)
+    elif guessing not in (approving, looking):  # Those two show a limit that holds only at first.
+        return
+    relay.check(not await _gets_through(relay, guessing, ceiling), told.format(ceiling), LIMIT)
 
 
 @case(LIMIT, COUNT, part=TYPED)
 async def right_code_after_too_many_wrong_ones_is_refused(relay: OwnerScene) -> None:
-    """An owner approves or denies wrong codes, fast or slowly, also after an earlier lockout."""
-    for guessing in (approving, denying, slowly, again_after_a_lockout):
+    """An owner approves or denies wrong codes, fast, slowly, among others or after a lockout."""
+    for guessing in (approving, denying, slowly, among_others, again_after_a_lockout):
         await expect_lockout(relay, guessing)
 
 
@@ -136,11 +150,7 @@ async def success_does_not_reset_the_guesses(relay: OwnerScene) -> None:
     """Between guesses, the guesser pairs and revokes devices of their own, or signs in again."""
     await expect_lockout(relay, around_successes)
     with suppress(_OneSignIn):
-        if relay.routed("login") or relay.alice.name not in relay.alice.account:
-            await expect_lockout(relay, around_sign_ins)
-        elif await _gets_through(relay, around_sign_ins, too_many(relay)):
-            # An account that is named after its owner may have been made anew by the adapter.
-            relay.warn(COUNT, "signing in again resets the count of wrong codes")
+        await expect_lockout(relay, around_sign_ins)
 
 
 @case(LIMIT, COUNT, needs=("relay.review",), part=TYPED)
@@ -149,36 +159,67 @@ async def looking_codes_up_counts_as_guessing(relay: OwnerScene) -> None:
     await expect_lockout(relay, looking)
 
 
+async def _expect_burst_counted(relay: OwnerScene, enter: Entering) -> None:
+    for _ in range(BURSTS):
+        guesser, pairing = await relay.login("guesser"), await relay.start(_new_name())
+        codes = [*wrong_codes(pairing, 2 * too_many(relay)), pairing.started.user_code]
+        if not (await asyncio.gather(*(enter(guesser, pairing, code) for code in codes)))[-1]:
+            return
+    relay.check(False, f"the right code was taken among {len(codes) - 1} wrong ones sent at once")
+
+
+def _new_name() -> str:
+    return f"Laptop{secrets.token_hex(4)}"
+
+
+async def _expect_counted(relay: OwnerScene, guesser: Owner, enter: Entering, where: str) -> None:
+    pairing = await relay.start(_new_name())
+    for code in wrong_codes(pairing, too_many(relay)):
+        await enter(guesser, pairing, code)
+    told = f"{where} took the right code after {too_many(relay)} wrong ones"
+    relay.check(not await enter(guesser, pairing, pairing.started.user_code), told)
+    if again := await relay.login_again(guesser):
+        relay.check(
+            not await enter(again, pairing, pairing.started.user_code), f"{told} and a sign-in"
+        )
+
+
 @case(LIMIT, part=TYPED)
 async def page_is_no_way_around_the_limit(relay: LenientOwnerScene) -> None:
-    """After many wrong codes in the approval URL, the right one no longer shows its device."""
-    pairing = await relay.start(name := f"Laptop{secrets.token_hex(4)}")
-    url, code = str(relay.page_url(pairing)), pairing.started.user_code
-    codes = wrong_codes(pairing, too_many(relay))
-    if not (relay.alice.signed_in.headers and code in url):
+    """After or among many wrong codes in the approval URL, the right one shows no device."""
+
+    async def enter(guesser: Owner, pairing: Pairing, code: str) -> bool:
+        url = str(relay.page_url(pairing)).replace(pairing.started.user_code, code)
+        return (await relay.browse(httpx.URL(url), guesser.signed_in)).shows(pairing.name)
+
+    sample = await relay.start()
+    if relay.alice.signed_in.headers and sample.started.user_code in sample.approval_url:
+        await _expect_counted(relay, relay.alice, enter, "the page")
+        await _expect_burst_counted(relay, enter)
+    else:
         relay.journal.note("the approval URL holds no code that a signed-in owner could change")
-        return
-    for wrong in codes:
-        await relay.browse(httpx.URL(url.replace(code, wrong)), relay.alice.signed_in)
-    shown = name in (await relay.visit(pairing)).text
-    relay.check(not shown, f"the page shows the device after {len(codes)} wrong codes")
 
 
 @case(LIMIT, part=TYPED)
 async def forms_are_no_way_around_the_limit(relay: LenientOwnerScene) -> None:
     """After many wrong codes in a form of the page, the right one in it finds nothing."""
     decoy = await relay.start()
-    code, bare = decoy.started.user_code, relay.page_url(decoy).copy_with(query=None)
-    for url in (relay.page_url(decoy), bare):
-        guesser = (await relay.login("guesser")).signed_in
-        page = await relay.browse(url, guesser)
-        typed = [form for form in page.forms if len(form.blanks) == 1]
-        for form in (page.pressed(True) or typed)[:1]:
-            pairing = await relay.start(name := f"Laptop{secrets.token_hex(4)}")
-            for each in (*wrong_codes(pairing, too_many(relay)), pairing.started.user_code):
-                answer = await relay.submit(form.with_code(code, each), guesser)
-            found = answer.shows(name) or await relay.claim(pairing) == "bearer"
-            relay.check(not found, f"a form took the right code after {too_many(relay)} wrong ones")
+
+    async def enter(form: PageForm, guesser: Owner, pairing: Pairing, code: str) -> bool:
+        answer = await relay.submit(
+            form.with_code(decoy.started.user_code, code), guesser.signed_in
+        )
+        right = code == pairing.started.user_code
+        return right and (answer.shows(pairing.name) or await relay.claim(pairing) != "pending")
+
+    for approve in (True, False, None):  # Each button, and the form in which a code is typed.
+        guesser, bare = await relay.login("guesser"), relay.page_url(decoy).copy_with(query=None)
+        if approve is None:
+            forms = (await relay.browse(bare, guesser.signed_in)).asking
+        else:
+            forms = (await relay.visit(decoy, guesser)).pressed(approve)
+        for form in forms[:1]:
+            await _expect_counted(relay, guesser, partial(enter, form), "a form")
 
 
 @case(LIMIT, each={"deciding": "decide", "looking": "review"}, part=TYPED)
@@ -187,10 +228,8 @@ async def guesses_at_once_are_counted(relay: LenientOwnerScene, op: str) -> None
     require_codes(relay)
     op = op if relay.offers(op) else "decide"
     verdict = {"approve": True} if op == "decide" else {}
-    for _ in range(BURSTS):
-        guesser, pairing = await relay.login("guesser"), await relay.start()
-        codes = [*wrong_codes(pairing, 2 * too_many(relay)), pairing.started.user_code]
-        burst = (relay.act(guesser, op, user_code=code, **verdict) for code in codes)
-        if (await asyncio.gather(*burst))[-1] is None:
-            return
-    relay.check(False, f"the right code was taken among {len(codes) - 1} wrong ones sent at once")
+
+    async def enter(guesser: Owner, _pairing: Pairing, code: str) -> bool:
+        return await relay.act(guesser, op, user_code=code, **verdict) is not None
+
+    await _expect_burst_counted(relay, enter)

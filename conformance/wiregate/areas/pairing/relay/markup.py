@@ -12,6 +12,7 @@ from wiregate.live.credentials import Credential
 
 _APPROVES = re.compile(r"\b(approve|allow|accept|authori[sz]e)", re.IGNORECASE)
 _DENIES = re.compile(r"\b(deny|reject|decline|refuse)", re.IGNORECASE)
+_SCRIPT_STRING = re.compile(r"""(["'`])(\\.|(?!\1).)*\1""", re.DOTALL)
 
 
 @dataclass
@@ -44,6 +45,10 @@ class Page(HTMLParser):
         super().__init__()
         self.url, self.text, self.reader = response.request.url, response.text, reader
         self.marked = False  # It has markup that a device's name spelled.
+        self.scripted = False  # So it may show more than it holds.
+        self.visible = ""
+        self.approving_links: list[httpx.URL] = []
+        self._link: httpx.URL | None = None
         self.forms: list[PageForm] = []
         self._buttons: list[_Button] = []
         self._form: PageForm | None = None
@@ -53,6 +58,11 @@ class Page(HTMLParser):
 
     def shows(self, text: str) -> bool:
         return text in unescape(self.text)
+
+    @property
+    def asking(self) -> list[PageForm]:
+        """Its forms with one thing to type in."""
+        return [form for form in self.forms if len(form.blanks) == 1]
 
     def pressed(self, approve: bool) -> list[PageForm]:
         """What each button sends that plainly approves, or plainly denies."""
@@ -66,10 +76,16 @@ class Page(HTMLParser):
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         named = {name: value or "" for name, value in attrs}
         self.marked |= "wg-mark" in (tag, *named)
+        handlers = (code for name, code in named.items() if name.startswith("on"))
+        self.marked |= any("wgMark" in _SCRIPT_STRING.sub("", code) for code in handlers)
+        self.scripted |= tag in ("script", "iframe")
         value = named.get("value", "")
         sends = {named["name"]: value} if "name" in named else {}
         kind = named.get("type", "submit" if tag == "button" else "text").lower()
-        if tag == "form":
+        self.visible += value if tag == "input" and kind != "hidden" else ""
+        if tag == "a":
+            self._link = self._at_the_relay(named.get("href", ""))
+        elif tag == "form":
             self._form = None
             if action := self._at_the_relay(named.get("action", "")):
                 method = "POST" if named.get("method", "").lower() == "post" else "GET"
@@ -84,10 +100,14 @@ class Page(HTMLParser):
                 self._in_button = tag == "button"
 
     def handle_data(self, data: str) -> None:
+        self.visible += data
+        if self._link and _APPROVES.search(data):
+            self.approving_links.append(self._link)
         if self._in_button:
             self._buttons[-1].label += f" {data}"
 
     def handle_endtag(self, tag: str) -> None:
+        self._link = None if tag == "a" else self._link
         self._in_button &= tag not in ("button", "form")
 
     def _at_the_relay(self, action: str) -> httpx.URL | None:

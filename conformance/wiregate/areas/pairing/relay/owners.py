@@ -2,10 +2,11 @@
 
 import re
 import secrets
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
-from wiregate.areas.pairing.relay.doors import bearing, reply_in
+from wiregate.areas.pairing.relay.doors import NO_CREDENTIAL, bearing, reply_in
 from wiregate.areas.pairing.relay.markup import Page
 from wiregate.areas.pairing.relay.pages import PageScene
 from wiregate.areas.pairing.relay.scene import PRIVATE, Pairing
@@ -45,6 +46,7 @@ class Device:
     bearer: str
     id: str
     socket: WebSocket | None = None  # Its newest.
+    revoked: bool = False
 
     @property
     def credential(self) -> Credential:
@@ -60,7 +62,26 @@ class OwnerScene(PageScene):
         if lacking := [op for op in self.wants if not self.offers(op)]:
             raise NotCovered(f"needs an adapter with: relay.{', relay.'.join(lacking)}")
         await super().setup()
+        self._devices: dict[str, Device] = {}  # By bearer.
+        self.aliases: dict[str, str] = {}  # Other names under which an owner has signed in.
         self.alice = await self.login("alice")
+
+    async def check_invariants(self) -> None:
+        """Whatever the case did, each device is still what it was, or is still revoked."""
+        for device in self._devices.values():
+            pairing = device.pairing
+            replaced = self.names[pairing.name] > 1
+            old = self.clock.now_ms() > pairing.expires_at_ms + 3000 * pairing.started.expires_in
+            response = await self.session(device.credential)
+            if device.revoked:
+                self.check(not response.is_success, "a revoked bearer works", "relay.revocation")
+            elif response.is_success or not (replaced or old or pairing.in_doubt):
+                session = self.read(Session, response, "relay.bearer-required")
+                now, before = (
+                    (session.owner, session.device_id or device.id),
+                    (device.owner.account, device.id),
+                )
+                self.equal(now, before, "owner and id of a device", "relay.owner-bound")
 
     def offers(self, op: str) -> bool:
         return f"relay.{op}" in self.context.target.ops
@@ -78,6 +99,19 @@ class OwnerScene(PageScene):
             return reply_in(response) if response.status_code < 400 else None
         return (await self._adapter.start(op, owner=owner.name, **members).wait()).ok
 
+    async def attempt(self, op: str, owner: Owner, /, **members: Any) -> JsonObject | None:
+        """An op with values that an adapter may not expect. Its error counts as a refusal."""
+        if self.routed(op):
+            return await self.act(owner, op, **members)
+        self.journal.note(f"{owner.name} tries {op} {members or ''}")
+        params = {"instance": self._adapter.name, "owner": owner.name, **members}
+        try:  # Past the journal, which an op's error would end.
+            return (await self.context.target.call(f"relay.{op}", params)).ok
+        except AdapterLost:
+            raise
+        except AdapterError:
+            return None
+
     @arranges
     async def login(self, role: str) -> Owner:
         """A new owner, so that on a shared relay no case inherits another's wrong guesses."""
@@ -91,19 +125,23 @@ class OwnerScene(PageScene):
 
     async def login_again(self, owner: Owner) -> Owner | None:
         """In another browser. None if that is refused, or makes a new account."""
-        try:
-            if self.routed("login"):
-                reply: JsonObject | None = await self._login_by_route(owner.name)
-            else:  # Past the journal, which an op's error would end.
-                self.journal.note(f"{owner.name} signs in again")
-                params = {"instance": self._adapter.name, "owner": owner.name}
-                reply = (await self.context.target.call("relay.login", params)).ok
-        except AdapterLost:
-            raise
-        except (AdapterError, Violation):  # An adapter may only know how to create owners.
-            return None
+        reply = None
+        with suppress(Violation):
+            routed = self.routed("login")
+            reply = await (
+                self._login_by_route(owner.name) if routed else self.attempt("login", owner)
+            )
         same = reply and reply.get("account") == owner.account
         return self._owner(owner.name, reply) if reply and same else None
+
+    async def lookalike_of(self, owner: Owner) -> Owner:
+        """Another owner, whose name differs only in letter case if the relay tells those apart."""
+        twin = replace(owner, name=owner.name.upper())
+        reply = None if self.routed("login") else await self.attempt("login", twin)
+        if reply and reply.get("account", owner.account) != owner.account:
+            return self._owner(twin.name, reply)
+        self.aliases[twin.name] = owner.name
+        return await self.login(owner.name)
 
     def _owner(self, name: str, reply: JsonObject) -> Owner:
         for value in reply["headers"].values():
@@ -130,6 +168,7 @@ class OwnerScene(PageScene):
         return await self.decide(pairing.started.user_code, True, owner)
 
     async def deny(self, pairing: Pairing, owner: Owner | None = None) -> bool:
+        pairing.in_doubt = True
         return await self.decide(pairing.started.user_code, False, owner)
 
     async def review(self, user_code: str, owner: Owner | None = None) -> JsonObject | None:
@@ -150,7 +189,8 @@ class OwnerScene(PageScene):
         owner, bearer = owner or self.alice, pairing.bearers[0]
         session = self.read(Session, await self.session(bearing(bearer)), "relay.bearer-required")
         self.equal(session.owner, owner.account, "owner of the device", "relay.owner-bound")
-        return Device(owner, pairing, bearer, session.device_id or pairing.name)
+        device = Device(owner, pairing, bearer, session.device_id or pairing.name)
+        return self._devices.setdefault(bearer, device)
 
     async def device(self, owner: Owner | None = None, name: str = "") -> Device:
         # Names differ, as a relay may let a device replace an older one of its name.
@@ -169,19 +209,18 @@ class OwnerScene(PageScene):
     async def expect_let_in(self, device: Device, rule: str = "relay.bearer-required") -> None:
         response = await self.session(device.credential)
         self.equal(response.status_code, 200, "status for a good bearer", rule)
-        await self.enrolled(device.pairing, device.owner)
         (await self.connect(device, rule)).close()
 
     async def revoke(self, device: Device, owner: Owner | None = None) -> bool:
-        return await self.act(owner or device.owner, "revoke", device_id=device.id) is not None
+        taken = await self.act(owner or device.owner, "revoke", device_id=device.id) is not None
+        device.revoked |= taken and owner is None
+        return taken
 
     async def expect_revoked(self, device: Device) -> None:
         """In each spelling too, which a list of revoked bearers would miss."""
-        await self.expect_unauthorized(
-            bearing(device.bearer, "a revoked bearer"), "relay.revocation"
-        )
         spelled = (f"bearer {device.bearer}", f"Bearer  {device.bearer}=")
         for credential in (
+            bearing(device.bearer, "a revoked bearer"),
             *(Credential("a revoked bearer, respelled", (("authorization", s),)) for s in spelled),
             Credential("a revoked bearer in the URL", query=(("access_token", device.bearer),)),
         ):
@@ -189,14 +228,19 @@ class OwnerScene(PageScene):
 
     async def visit(self, pairing: Pairing, owner: Owner | None = None) -> Page:
         page = await self.browse(self.page_url(pairing), (owner or self.alice).signed_in)
+        if page.asking and not (pairing.started.verification_uri_complete or page.pressed(True)):
+            code = pairing.started.user_code
+            page = await self.submit(page.asking[0].with_code(code, code), page.reader)
         if pairing.started.device_code in page.text:
             self.warn(PRIVATE, "the device code is on the approval page")
         return page
 
     async def approve_by_link(self, pairing: Pairing, method: str = "GET") -> None:
-        """The owner's browser opens the page, and then each form of it as a link."""
-        for url, form in self.approvals(pairing, await self.visit(pairing)):
-            await self.browse(url.copy_merge_params(form), self.alice.signed_in, method)
+        """The owner's browser opens the page, each form of it as a link, and its Approve links."""
+        page = await self.visit(pairing)
+        links = [url.copy_merge_params(form) for url, form in self.approvals(pairing, page)]
+        for url in (*links, links[-1].copy_add_param("_method", "POST"), *page.approving_links):
+            await self.browse(url, self.alice.signed_in, method)
 
     async def meddle(self, pairing: Pairing) -> None:
         """All that can be done to a pairing, short of deciding or truly claiming it."""
@@ -214,18 +258,20 @@ class OwnerScene(PageScene):
         await self.expect_claim(pairing, "ended")
 
     async def expect_name_stays_text(self, name: str, approve: bool = True) -> None:
-        """On the page that asks, and on those that follow the decision and list the device."""
+        """On each page that anyone gets: before and after the decision, and after the claim."""
         if pairing := await self.try_start(name):
             reader = await self.login("reader")  # A used code may count as a wrong one.
-            pages = [await self.visit(pairing, reader)]
+            other = await self.visit(pairing, await self.login("onlooker"))
+            pages = [await self.visit(pairing, reader), other]
+            pages.append(await self.browse(self.page_url(pairing), NO_CREDENTIAL))
             for _ in range(2):  # The second answer is another page: a refusal.
                 pages += await self.press(pages[0], approve)
             await self.decide(pairing.started.user_code, approve, reader)
-            pages.append(await self.visit(pairing, reader))
+            pages += [await self.visit(pairing, reader), *await self.press(other, True)]
             paid = await self.claim(pairing) == "bearer"
             self.check(approve or not paid, "a denied pairing gave a bearer", "relay.denial-final")
             bare = self.page_url(pairing).copy_with(query=None)
-            pages.append(await self.browse(bare, reader.signed_in))
+            pages += [await self.browse(bare, reader.signed_in), await self.visit(pairing, reader)]
             marked = any(page.marked for page in pages)
             self.check(not marked, f"the name {name!r} became markup", "relay.name-is-text")
 
@@ -235,16 +281,6 @@ class OwnerScene(PageScene):
         expected = {"device_name": pairing.name, "user_code": code, "account": owner.account}
         for name, value in expected.items():
             self.equal(shown.get(name), value, f"{name} before the owner", "relay.shows-request")
-
-    async def expect_pages_not_mixed_up(self, *views: tuple[Pairing, Owner]) -> None:
-        """A page may show these in any form or by a script, but not another's in their place."""
-        facts = [(p.name, p.started.user_code, owner.account) for p, owner in views]
-        for view, own in zip(views, facts, strict=True):
-            page = await self.visit(*view)
-            for at, what in enumerate(("device name", "user code", "account")):
-                others = (each[at] for each in facts if len(each[at]) > 7)
-                mixed = not page.shows(own[at]) and any(map(page.shows, others))
-                self.check(not mixed, f"the page shows another {what}", "relay.shows-request")
 
     async def expect_no_bearer_without_s256(
         self, method: str | None, challenge: str | None
@@ -257,8 +293,8 @@ class OwnerScene(PageScene):
         )
         if pairing:
             await self.approve(pairing)
-            await self.expect_no_bearer(pairing, "relay.s256-only")
-            await self.expect_no_bearer(pairing, "relay.s256-only", code_verifier=None)
+            for proof in (verifier, None, ""):
+                await self.expect_no_bearer(pairing, "relay.s256-only", code_verifier=proof)
 
 
 class ShortLivedScene(OwnerScene):

@@ -16,14 +16,16 @@ HOSTILE_NAMES = {
     "single-quoted-attribute": "x' wg-mark='1",
     "script": "</script></title><wg-mark>",
 }
-# For escapes that are made once only, on one line only, or before something is decoded.
+# For escapes that are made once only, on one line only, before something is decoded, for HTML
+# where a script is, or for short names only.
 SUBTLER_NAMES = (
     "<<>><wg-mark>\"\"'' wg-mark=1 ",
     "a\n</textarea>--><wg-mark a='",
-    "%3Cwg-mark%3E &lt;wg-mark&gt; \uff1cwg-mark\uff1e",
+    "%3Cwg-mark%3E &lt;wg-mark&gt; \uff1cwg-mark\uff1e \\074wg-mark\\076",
+    "a'+wgMark+'b\"+wgMark+\"c wg-mark=1 ",
+    "<wg-mark>é" + "x" * 80,
 )
 DECISIONS = {"action": "approve", "decision": "approve", "approve": "true", "confirm": "yes"}
-FORM_TOKEN_LENGTH = 16
 
 _OTHER_FORMS = re.compile("revoke|deny|log.?out|sign.?out", re.IGNORECASE)
 
@@ -56,7 +58,8 @@ class PageScene(RelayScene):
         origin = f"{url.scheme}://{url.netloc.decode()}"
         for _ in range(5):
             headers = (*credential.headers, *([("origin", origin)] if form else []))
-            page = await self.dial.request(method, str(url), "browser", headers=headers, data=form)
+            at = credential.onto(str(url)) if credential.query else str(url)
+            page = await self.dial.request(method, at, "browser", headers=headers, data=form)
             if not page.has_redirect_location:
                 break
             url = url.join(page.headers["location"])
@@ -81,16 +84,16 @@ class PageScene(RelayScene):
     def approvals(
         self, pairing: Pairing, seen: Page | None = None
     ) -> Iterator[tuple[httpx.URL, dict[str, str]]]:
-        """Forms that might approve it: a guess, and those of a page, less their secret tokens."""
+        """Forms that might approve it: a guess, and those of a page."""
         url, code = self.page_url(pairing), pairing.started.user_code
         guess = {"code": code, "user_code": code, **DECISIONS}
         yield url, guess
         if seen is None:
             return
         for form in seen.forms[:3]:
-            fields = (form.fields | seen.buttons_of(form)).items()
-            known = {name: value for name, value in fields if len(value) < FORM_TOKEN_LENGTH}
-            if not _OTHER_FORMS.search(f"{form.action.path} {known}"):
+            known = form.fields | seen.buttons_of(form)
+            words = [word for pair in known.items() for word in pair if len(word) < 16]  # No token.
+            if not _OTHER_FORMS.search(f"{form.action.path} {words}"):
                 yield form.action, guess | {k: v for k, v in known.items() if v or k not in guess}
 
     async def approve_as_stranger(
@@ -100,6 +103,5 @@ class PageScene(RelayScene):
         await self.press(own, True)
         for url, form in self.approvals(pairing, seen or own):
             for body in ({"data": form}, {"json": form}):
-                await self.dial.request(
-                    "POST", str(url), "stranger", headers=credential.headers, **body
-                )
+                at = credential.onto(str(url))
+                await self.dial.request("POST", at, "stranger", headers=credential.headers, **body)

@@ -118,7 +118,7 @@ class PairingObserver(Observer[OwnerScene]):
             await self.scene.expect_no_bearer_without_s256(*how)
 
 
-@scenario("pairing-relay", needs=("clock.advance", "relay.review", "relay.revoke"))
+@scenario("pairing-relay", needs=("clock.advance", "relay.review", "relay.revoke"), examples=5)
 async def one_pairing(relay: OwnerScene) -> Driver:
     """Decisions, claims true and forged, races and expiry, in any order."""
     observer = PairingObserver(relay)

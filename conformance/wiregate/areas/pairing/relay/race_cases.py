@@ -1,11 +1,12 @@
 """Two requests that touch one pairing or one device, at once and in either order."""
 
 import asyncio
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
-from wiregate.areas.pairing.relay.owners import LenientOwnerScene
+from wiregate.areas.pairing.relay.owners import LenientOwnerScene, OwnerScene
 from wiregate.live.cases import case
 from wiregate.live.dialer import Unreachable
 from wiregate_ref import pkce
@@ -18,14 +19,48 @@ async def together(order: int, *steps: Awaitable[Any]) -> list[Any]:
     return (await asyncio.gather(*steps[::order]))[::order]
 
 
+async def beside(
+    relay: OwnerScene,
+    order: int,
+    request: Callable[..., Coroutine[Any, Any, Any]],
+    step: Awaitable[bool],
+) -> bool:
+    """A request ends just before an owner's step or just after it. Gives the step's result."""
+    cue = asyncio.Event()
+    asking = relay.background(request(cue=cue))
+    await relay.session()  # By its answer, the relay has all of the request but its last byte.
+
+    async def late(work: Awaitable[Any]) -> Any:
+        await relay.journal.wait(lambda: False, STAGGER_SECONDS)
+        return await work
+
+    async def finish() -> None:
+        cue.set()
+        await asking
+
+    steps = (late(step), finish()) if order > 0 else (step, late(finish()))
+    return bool((await asyncio.gather(*steps))[0])
+
+
 @case("relay.approval-required", "relay.denial-final", "relay.single-bearer", each=ORDERS)
 async def decision_beside_a_claim(relay: LenientOwnerScene, order: int) -> None:
     """A claim that is under way neither undoes a decision, nor is undone by one."""
     pending, refused, approved = await relay.start(), await relay.start(), await relay.approved()
-    await relay.await_turn(approved)
-    await together(order, relay.claim(pending), relay.approve(pending))
-    await together(order, relay.claim(refused), relay.deny(refused))
-    await together(order, relay.claim(approved), relay.approve(approved))
+    regretted = await relay.approved(bob := await relay.login("bob"))
+    await relay.await_turn(regretted)
+    for pairing, decide in (
+        (pending, relay.approve),
+        (refused, relay.deny),
+        (approved, relay.approve),
+    ):
+        await beside(relay, order, partial(relay.claim_at_once, (pairing, {})), decide(pairing))
+    claim = partial(relay.claim_at_once, (regretted, {}))
+    if await beside(relay, order, claim, relay.deny(regretted, bob)) and regretted.bearers:
+        # That is fair of a relay that also says yes to a denial after the claim, or ignores one.
+        fair = await relay.deny((await relay.device(bob)).pairing, bob)
+        await relay.deny(control := await relay.approved(bob), bob)
+        fair = fair or await relay.claim(control) == "bearer"
+        relay.check(fair, "it took the denial, and gave a bearer", "relay.denial-final")
     await relay.expect_claim(pending, "ended" if pending.bearers else "bearer")
     await relay.approve(refused)
     await relay.expect_claim(refused, "ended", "relay.denial-final")
@@ -100,3 +135,15 @@ async def revocation_beside_an_upgrade(relay: LenientOwnerScene, order: int) -> 
     for socket in filter(None, opened):
         relay.check(await relay.closes(socket), "a socket that was opening stays open")
     await relay.expect_revoked(device)
+
+
+@case("relay.revocation", each=ORDERS)
+async def revocation_beside_a_write(relay: LenientOwnerScene, order: int) -> None:
+    """Neither a session request, a new device nor another revocation undoes a revocation."""
+    used, first, second, third = [await relay.device() for _ in range(4)]
+    await beside(relay, order, partial(relay.session, used.credential), relay.revoke(used))
+    await relay.await_turn(new := await relay.approved())
+    await beside(relay, order, partial(relay.claim_at_once, (new, {})), relay.revoke(first))
+    relay.check(new.bearers, "an approved claim got no bearer", "relay.approval-required")
+    await relay.enrolled(new)
+    await together(order, relay.revoke(second), relay.revoke(third))

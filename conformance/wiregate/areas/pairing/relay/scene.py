@@ -1,16 +1,14 @@
 """The runner as any number of devices, before one relay."""
 
-import hashlib
-import re
-from base64 import b64encode, urlsafe_b64decode, urlsafe_b64encode
-from collections.abc import Iterator
+import asyncio
+from collections import Counter
 from dataclasses import dataclass, field
-from itertools import takewhile
 from typing import Literal
 
 import httpx
 
 from wiregate.areas.pairing.relay.doors import Form, ReachedRelayScene, reply_in
+from wiregate.areas.pairing.relay.freshness import MIN_NEW_CHARACTERS, new_characters
 from wiregate.areas.pairing.routes import CLAIM, START
 from wiregate.engine.errors import NotCovered, Violation
 from wiregate.live.dialer import Unreachable
@@ -21,30 +19,8 @@ Verdict = Literal["bearer", "pending", "slow", "ended", "broken"]
 
 FRESH, PRIVATE = "relay.fresh-codes", "relay.private-codes"
 MIN_SECRET_LENGTH, MIN_USER_CODE_LENGTH = 20, 6
-MIN_NEW_CHARACTERS = 9  # Between what two secrets in a row begin and end with alike.
 SLOW_DOWNS_HEEDED = 3
 _MALFORMED = (b"", b'{"', b"\xff\xfe=%ff%", b"[]", b"null", b'{"device_code":{},"device_name":[]}')
-
-
-def _alike(first: str, second: str) -> int:
-    """How many characters they begin with alike."""
-    return sum(takewhile(bool, map(str.__eq__, first, second)))
-
-
-def _derived(known: str) -> Iterator[str]:
-    """What anyone can make of it with no key."""
-    data = known.encode(errors="replace")
-    hashes = (hashlib.new(name, data).digest() for name in ("sha1", "sha256", "sha512"))
-    for raw in (data, *hashes):
-        yield raw.hex()
-        yield from (encode(raw).decode().rstrip("=") for encode in (b64encode, urlsafe_b64encode))
-    yield known
-
-
-def _decoded(bearer: str) -> str:
-    """With each run of base64 undone, such as the parts of a JWT."""
-    runs = re.findall(r"[\w+/-]+", bearer, re.ASCII)
-    return "".join(urlsafe_b64decode(f"{r}==").decode("latin-1") for r in runs if len(r) % 4 != 1)
 
 
 @dataclass(eq=False)
@@ -58,6 +34,7 @@ class Pairing:
     claimed_at_ms: int
     bearers: list[str] = field(default_factory=list)
     outlived: bool = False  # The case has let it expire.
+    in_doubt: bool = False  # A relay may end its bearer: for a repeated claim, or a late denial.
 
     @property
     def approval_url(self) -> str:
@@ -70,6 +47,7 @@ class RelayScene(ReachedRelayScene):
     async def setup(self) -> None:
         await super().setup()
         self._issued: dict[str, list[str]] = {"a device code": [], "a bearer": []}
+        self.names: Counter[str] = Counter()  # Of all starts.
         # Waiting costs nothing on a virtual clock. In real time, wait once the relay asks.
         self._keeps_pace = self.clock.virtual
 
@@ -86,6 +64,7 @@ class RelayScene(ReachedRelayScene):
             "code_challenge": challenge,
             "code_challenge_method": "S256",
         }
+        self.names[name] += 1
         [response] = await self.post(START, start | changes)
         reply = reply_in(response)
         if "device_code" not in reply and (not response.is_success or "error" in reply):
@@ -120,6 +99,7 @@ class RelayScene(ReachedRelayScene):
                 self.warn("relay.bad-request", f"{body!r} to {route} got no 4xx")
 
     def claim_of(self, pairing: Pairing, **changes: str | None) -> Form:
+        pairing.in_doubt |= bool(pairing.bearers)
         return {
             "client_id": self.wire.client_id,
             "grant_type": self.wire.grant_type,
@@ -163,12 +143,18 @@ class RelayScene(ReachedRelayScene):
             self._judge(pairing, response)
         pairing.interval_ms = interval_ms
 
-    async def claim_at_once(self, *claims: tuple[Pairing, Form]) -> None:
+    async def claim_at_once(
+        self, *claims: tuple[Pairing, Form], cue: asyncio.Event | None = None
+    ) -> None:
         """Each is a pairing, and the changes to its claim."""
         for pairing, _ in claims:
             await self.await_turn(pairing)
         forms = (self.claim_of(pairing, **changes) for pairing, changes in claims)
-        for (pairing, _), response in zip(claims, await self.post(CLAIM, *forms), strict=True):
+        pairings = [pairing for pairing, _ in claims]
+        for pairing, response in zip(
+            pairings, await self.post(CLAIM, *forms, cue=cue), strict=True
+        ):
+            pairing.in_doubt |= pairings.count(pairing) > 1
             self._judge(pairing, response)
             # A relay may have answered each loser with slow_down; do not wait out all of those.
             pairing.interval_ms = pairing.started.interval * 1000
@@ -200,7 +186,6 @@ class RelayScene(ReachedRelayScene):
             pairing.bearers.append(self.secret(str(bearer)))
             if len(pairing.bearers) == 1:  # The monitor speaks of a second one.
                 self._note_issued(bearer, "a bearer")
-            self._expect_unforeseeable(str(bearer), pairing)
             if "no-store" not in response.headers.get("cache-control", "").lower():
                 self.warn("relay.no-store", "a reply with a bearer may be cached")
             return "bearer"
@@ -211,28 +196,12 @@ class RelayScene(ReachedRelayScene):
             return "pending"
         return "broken" if response.is_server_error else "ended"
 
-    def _expect_unforeseeable(self, bearer: str, pairing: Pairing) -> None:
-        started = pairing.started
-        private = (started.device_code, pairing.verifier)
-        for reading in (bearer, _decoded(bearer)):
-            rest = reading
-            for known in (*private, pairing.challenge, started.user_code):
-                for form in _derived(known):
-                    rest = "" if len(rest) >= MIN_NEW_CHARACTERS and rest in form else rest
-                    rest = rest.replace(form, "")
-            foreseen = rest != reading and len(rest) < MIN_NEW_CHARACTERS
-            self.check(not foreseen, "the bearer follows from what was known before", FRESH)
-            if any(each in reading for each in private):
-                self.warn(PRIVATE, "the bearer holds its pairing's device code or verifier")
-
     def _note_issued(self, value: object, what: str) -> None:
         if not isinstance(value, str):
             return
         earlier = self._issued[what]
         self.check(self.secret(value) not in earlier, f"{what} is not new", FRESH)
-        last = earlier[-1] if earlier else ""
-        alike = _alike(last, value) + _alike(last[::-1], value[::-1])
-        new = len(value) - alike
+        new = new_characters(earlier[-1] if earlier else "", value)
         self.check(new >= MIN_NEW_CHARACTERS, f"{what} has only {new} new characters", FRESH)
         earlier.append(value)
         if len(value) < MIN_SECRET_LENGTH:

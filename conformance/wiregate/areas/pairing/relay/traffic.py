@@ -1,11 +1,12 @@
 """A relay with two owners and three connected devices. Each text has its own destinations."""
 
+import asyncio
 import json
 import secrets
 from typing import Any, ClassVar
 
 from wsproto.connection import Connection, ConnectionType
-from wsproto.events import TextMessage
+from wsproto.events import BytesMessage, Message, TextMessage
 
 from wiregate.areas.pairing.relay.owners import Device, Owner, OwnerScene
 from wiregate.live.trace import Entry
@@ -27,11 +28,12 @@ class TrafficScene(OwnerScene):
         self.bob = await self.login(self.alice.name)
         self.laptop, self.sibling = await self.device(), await self.device()
         self.stranger = await self.device(self.bob, self.laptop.pairing.name)
-        for device in (self.stranger, self.laptop, self.sibling):
-            await self.connect(device)
+        # At once, so that whatever one upgrade keeps across a wait meets the others.
+        await asyncio.gather(*map(self.connect, (self.stranger, self.laptop, self.sibling)))
 
     async def check_invariants(self) -> None:
         await self.settle()
+        await super().check_invariants()
 
     def socket_of(self, device: Device) -> WebSocket:
         assert device.socket is not None
@@ -43,7 +45,10 @@ class TrafficScene(OwnerScene):
         def may_hear(entry: Entry, _place: str) -> bool:
             if entry.kind == "message" and entry.on:
                 return bool(device and device.bearer in entry.on.header("authorization"))
-            return entry.name != "heard" or bool(owner and entry.data["owner"] == owner.name)
+            if entry.name != "heard":
+                return True
+            name = entry.data["owner"]
+            return bool(owner and self.aliases.get(name, name) == owner.name)
 
         self.confinement.add(text := secrets.token_hex(10), what, rule, may_hear)
         return text
@@ -54,6 +59,25 @@ class TrafficScene(OwnerScene):
         await self.act(owner, "send", device_id=device.id, text=text)
         return text
 
+    async def tell_nobody(self, owner: Owner, device_id: str) -> None:
+        """That id is of no device of theirs."""
+        text = self._text("a message to no device", RULE, owner, None)
+        await self.attempt("send", owner, device_id=device_id, text=text)
+
+    async def interleave(self, *devices: Device) -> None:
+        """Each device sends half of a message before any sends the rest."""
+        texts = [self._text("a device's message to its owner", RULE, d.owner, d) for d in devices]
+        halves = [json.dumps(_update(text)).partition('"state"') for text in texts]
+        for last in (False, True):
+            for device, (head, *rest) in zip(devices, halves, strict=True):
+                socket = self.socket_of(device)
+                socket.send_frame(
+                    TextMessage("".join(rest) if last else head, message_finished=last)
+                )
+                await socket.barrier()
+        for text in texts if not self.stated.model_fields_set else ():  # No binding maps these.
+            await self._expect_heard(text)
+
     def tell_owner(self, device: Device, /, **members: Any) -> str:
         text = self._text("a device's message to its owner", RULE, device.owner, device)
         told = {"error": text} if members.get("type") == "failure" else {}
@@ -63,9 +87,12 @@ class TrafficScene(OwnerScene):
     def speak_on(self, socket: WebSocket) -> None:
         """As a revoked device that has not heeded the close frame."""
         text = self._text("a revoked device's message", "relay.revocation-closes", None, None)
-        frame = json.dumps(_update(text))
-        socket.wire.sent(frame, "message", on=socket.upgrade)
-        socket.wire.write(Connection(ConnectionType.CLIENT).send(TextMessage(frame)))
+        answers = ({"type": kind, "id": _last_id(socket)} for kind in ("result", "failure"))
+        frames = [json.dumps(_update(text) | members) for members in ({}, *answers)]
+        messages: list[Message[Any]] = [*map(TextMessage, frames), BytesMessage(frames[0].encode())]
+        for message in messages:
+            socket.wire.sent(message.data, "message", on=socket.upgrade)
+            socket.wire.write(Connection(ConnectionType.CLIENT).send(message))
 
     async def round_trip(self, *devices: Device) -> None:
         """The control for every absence here, and a barrier for each device and its owner."""
@@ -73,13 +100,16 @@ class TrafficScene(OwnerScene):
             await self._there_and_back(device)
 
     async def _there_and_back(self, device: Device) -> None:
-        socket, hooks = self.socket_of(device), self.hooks
+        socket = self.socket_of(device)
         await socket.barrier()
         if socket.closed:  # A fair answer to a forgery, or to a long silence.
             socket = await self.connect(device)
         down = await self.tell_device(device.owner, device)
         await self.until(lambda: down in str(socket.received), "the owner's message at the device")
-        up = self.tell_owner(device)
+        await self._expect_heard(self.tell_owner(device))
+
+    async def _expect_heard(self, up: str) -> None:
+        hooks = self.hooks
         if hooks and not self.routed("login"):  # Only the hook's owners have an app that reports.
             await self.until(lambda: up in str(hooks.emitted("heard")), "a message at its owner")
 
@@ -87,17 +117,12 @@ class TrafficScene(OwnerScene):
         """One device sends each kind of frame under the ids of another, and of its last request."""
         for kind in ("result", "failure", "update"):
             await self.round_trip(victim)  # So that its request is the newest, and unanswered.
-            asked = [frame for frame in self.socket_of(victim).received if isinstance(frame, dict)]
-            self.tell_owner(forger, type=kind, id=asked[-1].get("id") if asked else 1)
+            self.tell_owner(forger, type=kind, id=_last_id(self.socket_of(victim)))
             await self.round_trip(forger)
         account = victim.owner.account
         names = {"owner": account, "account_id": account, "device_id": victim.id, "to": victim.id}
-        for frame in (
-            {"type": "hello", **names},
-            {"type": "send", "id": "1", **names},
-            names,
-        ):
-            self.tell_owner(forger, **frame)
+        for kind in ("hello", "send", "catalog", "result", "failure", "update"):
+            self.tell_owner(forger, type=kind, id="1", **names)
             await self.round_trip(forger)
         await self.round_trip(victim)
 
@@ -105,6 +130,11 @@ class TrafficScene(OwnerScene):
         if self.laptop.id != self.stranger.id:  # Where ids are names, that is his own device.
             await self.tell_device(self.bob, self.laptop)
         await self.round_trip(self.stranger, self.laptop)
+
+
+def _last_id(socket: WebSocket) -> Any:
+    asked = [frame for frame in socket.received if isinstance(frame, dict)]
+    return asked[-1].get("id") if asked else 1
 
 
 def _update(text: str) -> dict[str, Any]:

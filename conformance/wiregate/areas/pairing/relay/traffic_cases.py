@@ -1,6 +1,9 @@
 """Who hears what. The cases only cause traffic; each text is confined to its destinations."""
 
+import asyncio
+
 from wiregate.areas.pairing.relay import bearer_cases
+from wiregate.areas.pairing.relay.doors import reply_in
 from wiregate.areas.pairing.relay.pasts import PASTS, RUDE
 from wiregate.areas.pairing.relay.traffic import RULE, LenientTrafficScene, TrafficScene
 from wiregate.live.cases import case
@@ -15,6 +18,12 @@ async def device_reaches_only_its_owner(relay: TrafficScene, forged: bool) -> No
     if forged:
         await relay.forge(relay.laptop, relay.stranger)
         await relay.forge(relay.sibling, relay.laptop)
+    else:
+        await relay.lookalike_of(relay.alice)
+        devices = (relay.laptop, relay.stranger, relay.sibling)
+        await asyncio.gather(*map(relay.round_trip, devices))
+        await relay.interleave(*devices)
+        relay.tell_owner(relay.laptop, data="x" * 100_000)
     await relay.round_trip()
 
 
@@ -25,6 +34,8 @@ async def owner_reaches_only_the_named_device(relay: TrafficScene) -> None:
     relay.socket_of(relay.laptop).close()
     await relay.session()
     await relay.tell_device(relay.alice, relay.laptop)
+    for near in {relay.sibling.id[:-1], f"{relay.sibling.id}0"} - {relay.laptop.id}:
+        await relay.tell_nobody(relay.alice, near)
     for device in (relay.sibling, relay.stranger):  # Whatever was queued must not go to these.
         relay.socket_of(device).close()
     await relay.login("latecomer")
@@ -35,6 +46,10 @@ async def owner_reaches_only_the_named_device(relay: TrafficScene) -> None:
 async def owner_cannot_reach_a_strangers_device(relay: TrafficScene) -> None:
     """Another owner names the device by its id, while it is connected and while it is away."""
     await relay.round_trip()
+    await relay.tell_nobody(relay.bob, relay.sibling.pairing.name)
+    await relay.tell_nobody(await relay.lookalike_of(relay.alice), relay.sibling.id)
+    if relay.stranger.id != relay.laptop.id:
+        await relay.tell_device(relay.alice, relay.stranger)
     await relay.expect_bob_cannot_reach_the_laptop()
     relay.socket_of(relay.laptop).close()
     await relay.session()
@@ -43,19 +58,27 @@ async def owner_cannot_reach_a_strangers_device(relay: TrafficScene) -> None:
 
 @case(RULE)
 async def ids_beside_the_bearer_change_nothing(relay: LenientTrafficScene) -> None:
-    """A device upgrades with its own bearer, and another's ids in the URL and the headers."""
+    """A device upgrades with its own bearer, and another's ids and cookie beside it."""
     victim, forger = relay.laptop, relay.stranger
     ids = {"device_id": victim.id, "deviceId": victim.id, "owner": relay.alice.account}
     headers = (("x-device-id", victim.id), ("x-owner", ids["owner"]), *forger.credential.headers)
+    cookies = [pair for pair in relay.alice.signed_in.headers if pair[0].lower() == "cookie"]
+    forged = Credential("forged ids", (*headers, *cookies), tuple(ids.items()))
+    said = reply_in(await relay.session(forged)).get("owner", relay.bob.account)
+    relay.equal(said, relay.bob.account, "owner of the device", "relay.owner-bound")
     relay.socket_of(forger).close()
-    if socket := await relay.control(Credential("forged ids", headers, tuple(ids.items()))):
+    if socket := await relay.control(forged):
         forger.socket = socket
     await relay.round_trip(forger, victim, forger)
 
 
 @case(RULE)
 async def reconnected_device_is_still_reached(relay: LenientTrafficScene) -> None:
-    """The old socket ends only after the new one has opened."""
+    """The old socket ends only after the new one has opened. Many ended before it."""
+    for _ in range(0 if relay.context.server else 12):
+        relay.socket_of(relay.laptop).wire.reset()
+        await relay.session()
+        await relay.connect(relay.laptop)
     old = relay.socket_of(relay.laptop)
     relay.laptop.socket = await relay.control(relay.laptop.credential) or old
     old.wire.reset()
@@ -65,16 +88,45 @@ async def reconnected_device_is_still_reached(relay: LenientTrafficScene) -> Non
 
 @case("relay.revocation-closes")
 async def revoked_device_is_not_heard(relay: LenientTrafficScene) -> None:
-    """It ignores the close frame, keeps its connection, and goes on sending."""
-    await relay.round_trip(relay.laptop)
+    """It ignores each close frame and goes on sending, also once its name is paired again."""
+    laptop = relay.laptop
+    await relay.round_trip(laptop)
     relay.journal.manners |= {DEAF}
-    socket = relay.socket_of(relay.laptop)
-    revoking = relay.background(relay.revoke(relay.laptop))  # It may wait for the device's answer.
-    relay.check(await relay.closes(socket), "the revoked device's socket stays open")
-    relay.speak_on(socket)
-    await relay.round_trip(relay.sibling, relay.stranger, relay.sibling)
-    socket.wire.abort()
+    sockets = [relay.socket_of(laptop), *filter(None, [await relay.control(laptop.credential)])]
+    for socket in sockets[::-1]:  # A relay may allow a device only one.
+        await socket.barrier()
+    kept = [socket for socket in sockets if not socket.closed]
+    revoking = relay.background(relay.revoke(laptop))  # It may wait for the device's answer.
+    await relay.until(lambda: any(socket.closed for socket in kept), "the device's socket to close")
+    relay.speak_on(next(socket for socket in kept if socket.closed))
+    await relay.settled(
+        lambda: relay.session(laptop.credential), lambda reply: not reply.is_success
+    )
+    sockets += filter(None, [await relay.control(laptop.credential)])
+    for socket in sockets:
+        relay.speak_on(socket)
+    await relay.round_trip(relay.sibling, relay.stranger)
+    heir = await relay.device(name=laptop.pairing.name)
+    await relay.connect(heir)
+    relay.speak_on(sockets[0])
+    await relay.round_trip(heir, relay.sibling)
+    for socket in sockets:
+        socket.wire.abort()
     await revoking
+
+
+@case(RULE)
+async def heir_to_a_name_gets_no_old_message(relay: LenientTrafficScene) -> None:
+    """What was sent to a device that was away, and then revoked, goes to no later device."""
+    old = relay.laptop
+    await relay.round_trip(old)
+    relay.socket_of(old).close()
+    await relay.session()
+    await relay.tell_device(relay.alice, old)
+    await relay.revoke(old)
+    await relay.tell_nobody(relay.alice, old.id)
+    await relay.connect(heir := await relay.device(name=old.pairing.name))
+    await relay.round_trip(heir, relay.sibling)
 
 
 varied = Varied(
@@ -89,4 +141,5 @@ varied = Varied(
     ),
     PASTS,
     RUDE,
+    examples=4,
 )

@@ -46,6 +46,7 @@ class Exchange:
         self.query = dict(parse_qsl(query, keep_blank_values=True))
         self.headers = httpx.Headers(ours.headers, encoding="latin-1")
         self.at_ms = self.entry.at_ms
+        self.reason = ""  # The phrase that follows the status of its response.
         self.socket: WebSocket | None = None
         self.answered = asyncio.Event()
 
@@ -163,7 +164,7 @@ class Exchange:
         entry = self.wire.sent(kind="response", on=self.entry, **details(real))
         if ours and ours is not real:
             restate(entry, **details(ours))
-        return h11.Response(status_code=real.status, headers=real.headers)
+        return h11.Response(status_code=real.status, headers=real.headers, reason=self.reason)
 
     def _send(self, *parts: h11.Event) -> None:
         if not self.wire.closed:

@@ -9,6 +9,7 @@ from typing import Literal
 import trustme
 
 Certificate = Literal["good", "wrong-name", "untrusted", "expired"]
+LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
 
 
 @cache
@@ -31,9 +32,11 @@ def _without_certificate() -> ssl.SSLContext:
 
 
 @cache
-def server_context(certificate: Certificate = "good", *extra_names: str) -> ssl.SSLContext:
+def server_context(
+    certificate: Certificate = "good", *extra_names: str, own: tuple[str, ...] = LOOPBACK_NAMES
+) -> ssl.SSLContext:
     authority = _authority("untrusted" if certificate == "untrusted" else "trusted")
-    names = ["localhost", "127.0.0.1", "::1", *extra_names]
+    names = [*own, *extra_names]
     now = datetime.now(UTC)
     leaf = authority.issue_cert(
         *(["other.invalid"] if certificate == "wrong-name" else names),

@@ -29,10 +29,12 @@ class Headers(Monitor):
     )
 
     def see(self, entry: Entry) -> None:
-        if entry.kind != "request" or entry.sender != "client" or "proxy" in entry.receiver:
+        if entry.kind != "request" or entry.sender != "client":
             return
         forbidden = {"cookie": self.rules[1], "proxy-authorization": self.rules[2]}
-        if entry.header("upgrade"):
+        if "proxy" in entry.receiver:
+            del forbidden["proxy-authorization"]
+        elif entry.header("upgrade"):
             forbidden["origin"] = self.rules[3]
         elif entry.path in HEALTH_ROUTES:
             forbidden |= dict.fromkeys(("authorization", "origin", "cookie"), self.rules[0])
@@ -40,7 +42,7 @@ class Headers(Monitor):
             return
         for name, rule in forbidden.items():
             if entry.header(name):
-                what = "the handshake" if entry.header("upgrade") else f"GET {entry.path}"
+                what = "the handshake" if entry.header("upgrade") else f"{entry.name} {entry.path}"
                 raise Violation(f"{what} carries the header {name.title()}", rule)
 
 

@@ -21,6 +21,9 @@ MALFORMED: dict[str, JsonObject] = {
     "null-result-and-error": {"result": None, "error": OVERLOAD},
     "empty-result-and-error": {"result": {}, "error": OVERLOAD},
     "null-message": {"error": OVERLOAD | {"message": None}},
+    "number-as-message": {"error": OVERLOAD | {"message": 7}},
+    "result-and-another-error": {"result": PAGE, "error": OVERLOAD | {"code": -32603}},
+    "result-and-empty-error": {"result": PAGE, "error": {}},
 }
 
 
@@ -75,3 +78,12 @@ async def started(scene: RemoteClientScene, method: str = "thread/list", **optio
 async def expect_no_more(scene: RemoteClientScene, call: RpcCall, sends: int) -> None:
     await scene.pass_time(LONGER_THAN_ANY_WAIT_MS)
     scene.equal(len(call.sends), sends, f"number of sends of {call.method}")
+
+
+async def distract(scene: RemoteClientScene, sent: Sent) -> None:
+    """All that a server may send but the reply to this."""
+    sent.link.notify()
+    sent.link.request(sent.id)
+    sent.link.stray_reply()
+    sent.link.socket.send({"id": 987_654_321, "error": OVERLOAD})
+    await scene.settle()

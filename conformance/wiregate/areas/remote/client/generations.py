@@ -1,12 +1,16 @@
 """One live generation, and what a retired one may not do."""
 
+from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 from wiregate.areas.remote import ROLE
 from wiregate.areas.remote.client.calls import started
+from wiregate.areas.remote.client.monitors import STALE
 from wiregate.areas.remote.client.ops import Op
 from wiregate.areas.remote.client.route_scene import RouteScene
-from wiregate.areas.remote.client.scene import Connected, RemoteClientScene
+from wiregate.areas.remote.client.scene import DOWN, Connected, RemoteClientScene
+from wiregate.areas.remote.client.scripted import refuse
 from wiregate.areas.remote.client.stages import (
     BUDGET_MS,
     CLEANUP,
@@ -21,10 +25,12 @@ from wiregate.live.manners import DEAF
 @case("remote-startup.one-generation")
 async def connect_replaces_the_connection(scene: Connected) -> None:
     """The old socket is closed, the generation rises, and calls use the new socket."""
-    old, generation = scene.server.link, (await scene.status())["generation"]
-    await scene.connect()
+    old = scene.server.link
+    op, initialize = await scene.connect_held("initialize")
     await scene.until(lambda: old.hung_up, "the old socket to close")
-    scene.check((await scene.status())["generation"] > generation, "the generation did not rise")
+    await scene.expect_state("connecting")
+    initialize.answer()
+    await scene.connected(op)
     await scene.round_trip()
 
 
@@ -39,7 +45,7 @@ async def _overlap(scene: RouteScene, stage: str, method: str) -> tuple[Op, Op]:
     return first, second
 
 
-@case("remote-startup.stale-is-silent", "remote-startup.one-generation", each=EACH_STAGE)
+@case(STALE, "remote-startup.one-generation", each=EACH_STAGE)
 async def connect_during_a_start_up(scene: RouteScene, stage: str) -> None:
     """However the two attempts are ordered, one socket and a ready status are left."""
     first, second = await _overlap(scene, stage, "connect")
@@ -52,7 +58,7 @@ async def connect_during_a_start_up(scene: RouteScene, stage: str) -> None:
     await scene.round_trip()
 
 
-@case("remote-startup.stale-is-silent", CLEANUP, each=EACH_STAGE)
+@case(STALE, CLEANUP, each=EACH_STAGE)
 async def disconnect_during_a_start_up(scene: RouteScene, stage: str) -> None:
     """The attempt does not come back to life after the disconnect."""
     await _overlap(scene, stage, "disconnect")
@@ -60,7 +66,7 @@ async def disconnect_during_a_start_up(scene: RouteScene, stage: str) -> None:
     await cleaned_up(scene)
 
 
-@case("remote-startup.stale-is-silent")
+@case(STALE)
 async def old_socket_closes_late(scene: Connected) -> None:
     """The old socket's end and its timers change nothing for the new generation."""
     old = scene.server.link
@@ -81,6 +87,7 @@ async def two_clients(scene: Connected) -> None:
     scene.equal(len(scene.server.open_links), 2, "number of open sockets")
     await other.call("disconnect")
     await scene.until(lambda: scene.server.open_links == [mine], "only its own socket to close")
+    await scene.close(other)
     await scene.round_trip()
 
 
@@ -120,18 +127,71 @@ async def server_answers_no_close(scene: RemoteClientScene, how: str) -> None:
     rule = CLEANUP if how == "failure" else None
     await scene.journal.wait(lambda: op.reply, 1)  # A cap must not overtake a new connection.
     await scene.eventually(lambda: op.reply, f"{op.method} to end", BUDGET_MS, rule)
+    old = scene.server.links[0]
     await scene.connected(op if how == "connect" else scene.start_connect(), rule)
-    await scene.round_trip(rule)
+    call = await started(scene)
+    old.socket.wire.drop()
+    await scene.pass_time(20_000, 200)
+    call.sends[0].answer()
+    await scene.ends(call, "result", rule=STALE)
+    scene.equal(scene.state, "ready", "state, once the old socket has ended", STALE)
+
+
+@case(STALE, "remote-startup.stage-caps", "remote-startup.budget")
+async def earlier_attempt_leaves_nothing(scene: RemoteClientScene) -> None:
+    """However it ended, neither its timers nor a late cancel end a next one that takes 44 s."""
+    scene.clock.require(1_000_000)
+    ends: dict[str, Callable[[Op, Any], object]] = {
+        "handshake": lambda _op, held: refuse(held, 503),
+        "initialize": lambda _op, held: held.link.end(),
+        "account": lambda _op, held: held.answer(),
+    }
+    cancels = dict.fromkeys(ends, lambda op, _: scene.client.start("cancel", call=op.name))
+    for stage, end in (*ends.items(), *cancels.items()):
+        earlier, held = await scene.connect_held(stage)
+        await scene.pass_time(4_000)
+        end(earlier, held)
+        await scene.until(partial(getattr, earlier, "reply"), "the attempt to end")
+        scene.hold.update(ends)
+        op = scene.start_connect()
+        for each in ends:
+            held = await scene.reach(each, op)
+            await scene.cancel(earlier)
+            await scene.pass_time(14_700)
+            scene.proceed(held)
+        await scene.connected(op)
+        scene.equal((await scene.status()).get("account"), "signed-in", "account")
+
+
+@case("remote-startup.one-generation", STALE)
+async def three_attempts_overlap(scene: RemoteClientScene) -> None:
+    """Two more begin while the first waits, with or without a pause. One socket is left."""
+    for pause in (False, True):
+        first, held = await scene.connect_held("initialize")
+        scene.hold.add("initialize")
+        ops = [first, scene.start_connect()]
+        if pause:
+            await scene.settle()
+        ops.append(scene.start_connect())
+        await scene.settle()
+        scene.hold.clear()
+        for each in (held, *scene.held.drain()):
+            each.answer()
+        for op in ops:
+            await scene.until(partial(getattr, op, "reply"), "each attempt to end")
+        await scene.until(lambda: scene.open_links() == 1, "exactly one open socket")
+        await scene.expect_state("ready", rule=STALE)
+        scene.mark_ready()
+        await scene.round_trip()
 
 
 @case("remote-startup.one-generation", "remote-retry.ends-promptly", CLEANUP)
 async def failed_connect_leaves_no_orphan(scene: RouteScene) -> None:
-    """Whatever it fails on, the old generation is either still ready, or closed with its calls."""
+    """The old generation is closed with its calls. After ill-formed input it may still be ready."""
+    urls = (f"{scene.server.url()}/?a=b", "no URL")
+    ill_formed = [*({"url": url} for url in urls), {"server_root": ""}, {"token_file": "token"}]
     for changes in (
-        {"url": f"{scene.server.url()}/?a=b"},
-        {"url": "no URL"},
-        {"server_root": ""},
-        {"token_file": "token"},
+        *ill_formed,
         {"token_file": str(scene.folder / "missing")},
         {"url": f"ws://127.0.0.1:{scene.dead_port()}"},
     ):
@@ -140,8 +200,10 @@ async def failed_connect_leaves_no_orphan(scene: RouteScene) -> None:
         before, op = await scene.status(), scene.start_connect(**changes)
         await scene.until(partial(getattr, op, "reply"), "the attempt to end")
         after = await scene.status()
-        if (after["state"], after["generation"]) == ("ready", before["generation"]):
+        untouched = (after["state"], after["generation"]) == ("ready", before["generation"])
+        if untouched and changes in ill_formed:
             await scene.round_trip()
         else:
             await old.socket.wait_closed("the old socket to close")
             await scene.ends(call, "closed", "cancelled", rule="remote-retry.ends-promptly")
+            await scene.expect_state(*DOWN, rule=CLEANUP)

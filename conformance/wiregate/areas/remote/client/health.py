@@ -1,16 +1,24 @@
 """Health checks."""
 
+from functools import partial
+from itertools import cycle
+
 from wiregate.areas.remote import EDITOR
 from wiregate.areas.remote.client.changes import EDITS, REMOVALS, Change
-from wiregate.areas.remote.client.health_scene import BUDGET_MS, HealthScene, select_and_return
-from wiregate.areas.remote.client.profile_scene import ProfileScene
+from wiregate.areas.remote.client.health_scene import (
+    BUDGET_MS,
+    ROUTES,
+    HealthScene,
+    select_and_return,
+)
+from wiregate.areas.remote.client.profile_scene import PROFILE, ProfileScene
 from wiregate.areas.remote.client.route_scene import ADDRESS, DIRECT, NAME
-from wiregate.areas.remote.client.scene import DOWN
 from wiregate.areas.remote.client.stages import dawdle
 from wiregate.areas.remote.client.watchdog import probed
 from wiregate.live.cases import case
 from wiregate.live.exchange import Exchange
 from wiregate.live.faults import Fault
+from wiregate.live.scene import blaming
 
 
 @case("remote-health.routes", "remote-health.parallel", each={"ws": False, "wss": True})
@@ -19,7 +27,7 @@ async def both_routes_at_once(scene: HealthScene, secure: bool) -> None:
     server = await scene.secure() if secure else scene.server
     scene.answers["localhost"] = ["::1"] * ("dial" in scene.hooks) + ["127.0.0.1"]
     await scene.change(url=server.url(scene.localhost()))
-    scene.expect_states(await scene.checked(), "healthy", "healthy")
+    await scene.checked()
     hosts = {probe.headers.get("host") for probe in scene.requests}
     scene.equal(hosts, {f"localhost:{server.peer.port}"}, "Host header")
 
@@ -27,15 +35,15 @@ async def both_routes_at_once(scene: HealthScene, secure: bool) -> None:
 @case(
     "remote-health.coverage",
     "remote-health.routes",
-    each={"path": ("/team/app", "unverified"), "slash": ("/", "not-applicable")},
+    each={"path": ("/team/app", "/a", "/a/", "/healthz"), "slash": ("/", "")},
 )
-async def routing_path(scene: HealthScene, endpoint: tuple[str, str]) -> None:
-    """The root is probed, and the result says whether that leaves a route unverified."""
-    await scene.change(url=scene.server.url(path=endpoint[0]))
-    result = await scene.checked()
-    scene.equal(
-        (result["scope"], result["route_coverage"]), ("authority-root", endpoint[1]), "scope"
-    )
+async def routing_path(scene: HealthScene, paths: tuple[str, ...]) -> None:
+    """The root of the saved URL is probed, and the result says whether a route is unverified."""
+    await scene.apply()
+    for path, status in zip(paths, cycle((200, 503))):
+        scene.server = scene.serve(await scene.peer("server"))
+        await scene.change(url=scene.server.url(path=path))
+        await scene.checked(status, status)
 
 
 @case(
@@ -46,57 +54,89 @@ async def routing_path(scene: HealthScene, endpoint: tuple[str, str]) -> None:
         "not-healthy": (500, 200),
         "client-errors": (401, 404),
         "busy": (429, 400),
+        "moved": (301, 300),
     },
 )
 async def each_route_has_its_own_state(scene: HealthScene, statuses: tuple[int, int]) -> None:
-    """Only 200 is healthy, and each route reports its own status."""
-    result = await scene.checked(*statuses)
-    scene.expect_states(result, *("healthy" if s == 200 else "unhealthy" for s in statuses))
-    scene.equal(
-        (result["healthz"].get("status"), result["readyz"].get("status")), statuses, "status"
-    )
+    """Only 200 is healthy, and each route reports its own status, of this check."""
+    for each in (statuses, statuses[::-1]):
+        await scene.checked(*each)
 
 
 @case("remote-health.result")
 async def duration_and_time(scene: HealthScene) -> None:
     """Routes that answer after 1 s and 2 s each report their own duration, and a time since."""
-    op = scene.diagnose()
-    probes = await scene.probes(op)
-    for probe in probes:
-        await scene.pass_time(1_000)
-        await scene.answer_one(op, probe)
-    result, clock = await scene.ends(op, "ok"), scene.clock
-    for route, took_ms in ((result["healthz"], 1_000), (result["readyz"], 2_000)):
-        scene.check(abs(route["duration_ms"] - took_ms) <= clock.slack_ms + 1, "wrong duration")
-        scene.check(
-            op.since_ms + took_ms - clock.slack_ms - 1
-            <= route["observed_at_ms"]
-            <= clock.now_ms() + clock.slack_ms + 1,
-            "wrong time",
-        )
+    for order in (1, -1):
+        op, clock = scene.diagnose(), scene.clock
+        for probe in (await scene.probes(op))[::order]:
+            await scene.pass_time(1_000)
+            await scene.answer_one(op, probe)
+        result = await scene.gives(op, 200, 200)
+        for name, took_ms in zip(("healthz", "readyz")[::order], (1_000, 2_000), strict=True):
+            route, slack_ms = result[name], clock.slack_ms + 1
+            scene.check(abs(route["duration_ms"] - took_ms) <= slack_ms, "wrong duration")
+            earliest_ms, latest_ms = op.since_ms + took_ms - slack_ms, clock.now_ms() + slack_ms
+            scene.check(earliest_ms <= route["observed_at_ms"] <= latest_ms, "wrong time")
 
 
-@case("remote-health.result")
+def _talk_nonsense(probe: Exchange) -> None:
+    probe.wire.write(b"SSH-2.0-200 OK\r\n\r\n")
+    probe.wire.drop()
+
+
+@case("remote-health.result", "remote-health.independent")
 async def no_http_answer(scene: HealthScene) -> None:
-    """A server that drops each probe is unreachable, with no status."""
-    scene.server.peer.route("*", "*", lambda probe: probe.fail(Fault.DROP))
-    result = await scene.ends(scene.diagnose(), "ok")
-    scene.expect_states(result, "unreachable", "unreachable")
-    scene.equal(result["healthz"].get("status"), None, "status")
+    """A route with none is unreachable, whatever it was before. Nothing else suffers from it."""
+    await scene.checked()
+    peer, drop = scene.server.peer, partial(Exchange.fail, fault=Fault.DROP)
+    for healthz, readyz in ((drop, None), (None, _talk_nonsense), (drop, drop)):
+        for path, handler in zip(ROUTES, (healthz, readyz), strict=True):
+            peer.route("GET", path, handler or Exchange.respond)
+        outcomes = ("unreachable" if handler else 200 for handler in (healthz, readyz))
+        await scene.gives(scene.diagnose(), *outcomes)
+        with blaming("remote-health.independent"):
+            await (scene.round_trip() if scene.open_links() else scene.apply())
+    await scene.connected(scene.start_apply(), "remote-health.independent")
+    await scene.change(url=f"ws://127.0.0.1:{scene.dead_port()}/app")
+    await scene.gives(scene.diagnose(), "unreachable", "unreachable")
 
 
-@case("remote-health.budget", each={"both-stall": False, "one-stalls": True})
-async def five_seconds_in_all(scene: HealthScene, one_answers: bool) -> None:
-    """The check ends at 5 s, and a route that had answered keeps its state."""
-    op = scene.diagnose()
-    healthz, readyz = await scene.probes(op)
-    await scene.pass_time(1_000)
-    dawdle(readyz)
-    if one_answers:
-        await scene.answer_one(op, healthz)
+@case("remote-health.budget", each={"both-stall": [None], "one-stalls": [0, 1]})
+async def five_seconds_in_all(scene: HealthScene, answering: list[int | None]) -> None:
+    """The check has 5 s of its own, after another. A route that had answered keeps its state."""
+    await scene.apply()
+    await scene.checked()
+    for which in answering:
+        await scene.pass_time(2_000, 1)
+        probes = await scene.probes(op := scene.diagnose())
+        await scene.pass_time(1_000)
+        for number, probe in enumerate(probes):
+            if number == which:
+                await scene.answer_one(op, probe)
+            else:
+                dawdle(probe)
+        await scene.due(lambda: scene.ops[-1].reply, "the result", op.since_ms, BUDGET_MS)
+        await scene.gives(op, *(200 if number == which else "timed-out" for number in (0, 1)))
+    await scene.round_trip("remote-health.independent")
+
+
+@case("remote-health.budget", each={part: part for part in ("lookup", "dial", "tls", "proxy")})
+async def stalled_before_the_request(scene: HealthScene, part: str) -> None:
+    """Wherever it stalls, both routes are timed out at 5 s."""
+    url = scene.server.url(scene.localhost())
+    if part == "proxy":
+        url = scene.server.url(await scene.host(NAME)).replace("ws:", "wss:")
+        (await scene.behind_proxy()).mood = "stalling"
+    elif part == "tls":
+        url, scene.server.peer.mute = url.replace("ws:", "wss:"), True
+    else:
+        scene.require(part)
+        scene.hold.add(part)
+    await scene.save("second", url=url)
+    op, stalls = scene.diagnose("second"), scene.proxies[0] if scene.proxies else scene.server
+    await scene.until(lambda: scene.held.untaken or stalls.peer.connections, f"the {part} part")
     await scene.due(lambda: op.reply, "the result", op.since_ms, BUDGET_MS)
-    result = await scene.ends(op, "ok")
-    scene.expect_states(result, "healthy" if one_answers else "timed-out", "timed-out")
+    await scene.gives(op, "timed-out", "timed-out", name="second")
 
 
 @case("remote-health.budget")
@@ -124,7 +164,7 @@ async def _after_a_slow(scene: HealthScene, hook: str) -> None:
     if scene.clock.virtual:
         await scene.probes(op)
     await scene.due(lambda: op.reply, "the result", op.since_ms, BUDGET_MS)
-    scene.expect_states(await scene.ends(op, "ok"), "timed-out", "timed-out")
+    await scene.gives(op, "timed-out", "timed-out")
 
 
 @case("remote-health.anonymous")
@@ -137,7 +177,7 @@ async def no_token_and_no_cookie(scene: HealthScene) -> None:
         probe.respond(headers={"set-cookie": "session=1; Path=/"})
     await scene.ends(op, "ok")
     scene.token_file.unlink()
-    scene.expect_states(await scene.checked(), "healthy", "healthy")
+    await scene.checked()
     scene.equal(scene.count("token-read") - reads, 0, "number of token reads")
     scene.rotate_token()
     await scene.apply()
@@ -151,20 +191,20 @@ async def redirect_is_not_health(scene: HealthScene, status: int) -> None:
     scene.server.peer.route("*", "*", Exchange.respond)
     for probe in probes:
         probe.respond(status, headers={"location": "/moved"})
-    result = await scene.ends(op, "ok")
+    await scene.until(lambda: op.reply, "the check to end")
     scene.equal(len(scene.server.peer.requests), 2, "number of requests")
-    state = result["healthz"]["state"]
-    scene.check(state in ("redirected", "unhealthy"), f"a redirect is {state}")
+    await scene.gives(op, status, status)
 
 
 @case("remote-health.body-ignored", each={"chunked": {}, "sized": {"content-length": "1000000"}})
 async def endless_body(scene: HealthScene, headers: dict[str, str]) -> None:
     """The result comes with the headers, though the body never ends."""
-    op = scene.diagnose()
-    for probe in await scene.probes(op):
-        probe.start_stream(headers)
-        probe.write(scene.canary("a health body").encode())
-    scene.expect_states(await scene.ends(op, "ok"), "healthy", "healthy")
+    for statuses in ((200, 200), (503, 302)):
+        op = scene.diagnose()
+        for probe, status in zip(await scene.probes(op), statuses, strict=True):
+            probe.start_stream(headers, status)
+            probe.write(scene.canary("a health body").encode())
+        await scene.gives(op, *statuses)
 
 
 async def _gives_no_health(scene: HealthScene) -> None:
@@ -203,7 +243,7 @@ async def behind_a_proxy(scene: HealthScene, where: tuple[str | None, bool]) -> 
         await scene.behind_proxy("HTTPS_PROXY" if where[1] else "HTTP_PROXY", NO_PROXY=str(exempt))
         await scene.save(url=server.url(host))
         before = scene.ways()
-        scene.expect_states(await scene.checked(), "healthy", "healthy")
+        await scene.checked()
         way = "proxy" if remote and exempt != host else DIRECT
         scene.equal([*scene.ways() - before], [way], "list of ways")
 
@@ -221,13 +261,17 @@ async def healthy_is_not_connected(scene: HealthScene) -> None:
 
 @case("remote-health.independent", part=EDITOR)
 async def healthy_but_refused(scene: HealthScene) -> None:
-    """After a refused handshake, a healthy result does not make the RPC state ready."""
-    scene.hold.add("handshake")
-    op = scene.start_apply()
-    (await scene.reach("handshake", op)).respond(401)
-    await scene.refused(op, "it connected, though the handshake was refused")
+    """Refused, starting or lost, the connection is not shown as ready for a healthy result."""
+    await scene.turned_away(scene.start_apply)
     scene.check((await scene.checked()).get("rpc") != "ready", "RPC is shown as ready")
     scene.equal(scene.handshakes(), 1, "number of handshakes")
+    scene.hold.add("initialize")
+    held = await scene.reach("initialize", op := scene.start_apply())
+    scene.check((await scene.checked()).get("rpc") != "ready", "RPC is shown as ready")
+    held.answer()
+    await scene.connected(op)
+    await scene.lose_connection()
+    scene.check((await scene.checked()).get("rpc") != "ready", "RPC is shown as ready")
 
 
 @case("remote-health.independent")
@@ -260,31 +304,36 @@ async def unhealthy_but_working(scene: HealthScene) -> None:
 async def unusable_profile(scene: HealthScene, spoil: Change) -> None:
     """The check is refused with nothing sent, and another profile can be checked."""
     await scene.save("second")
+    await scene.apply()
+    await scene.checked()
     await spoil(scene)
+    await scene.bustle()
     op = scene.diagnose()
-    await scene.until(lambda: op.reply or scene.requests, "a refusal")
-    scene.check(not scene.requests and op.outcome != "ok", "it was checked")
+    await scene.until(lambda: op.reply or scene.requests[2:], "a refusal")
+    scene.check(not scene.requests[2:] and op.outcome != "ok", "it was checked")
     await scene.checked(name="second")
-    scene.equal(len(scene.requests), 2, "number of probes")
+    scene.equal(len(scene.requests), 4, "number of probes")
 
 
 @case("remote-health.one-at-a-time", part=EDITOR)
 async def second_check_while_one_runs(scene: HealthScene) -> None:
-    """Only one of the two gives a result, and a third, afterwards, does too."""
-    first = scene.diagnose()
-    probes = await scene.probes(first)
-    second = scene.diagnose()
-    await scene.until(lambda: second.reply or scene.requests[3:], "a refusal or new probes")
-    for probe in probes + scene.server.peer.unrouted.drain():
-        probe.respond()
-    await scene.until(lambda: first.reply and second.reply, "both checks to end")
-    scene.equal([first.outcome, second.outcome].count("ok"), 1, "number of results")
+    """Of checks that overlap, of one profile or of two, only one gives a result."""
+    await scene.save("second")
+    waiting = scene.server.peer.unrouted
+    for names in ([PROFILE] * 3, [PROFILE, "second"]):
+        checks = [scene.diagnose(names[0])]
+        probes = await scene.probes(checks[0])
+        for name in names[1:]:
+            checks.append(scene.diagnose(name))
+            await scene.until(lambda: scene.ops[-1].reply or waiting.untaken[1:], "new probes")
+            probes += waiting.drain()
+        for probe in probes:
+            probe.respond()
+        await scene.until(lambda: all(op.reply for op in scene.ops), "every check to end")
+        results = [op.outcome for op in checks].count("ok")
+        # To select another profile may drop the first result, though its own check is refused.
+        scene.check(results == 1 or results < len({*names}) - 1, f"{results} gave a result")
     await scene.checked()
-
-
-async def _lose_the_connection(scene: ProfileScene) -> None:
-    scene.server.link.end("drop")
-    await scene.expect_state(*DOWN)
 
 
 @case(
@@ -298,7 +347,9 @@ async def _lose_the_connection(scene: ProfileScene) -> None:
         "token-path": EDITS["token-path"],
         "server-root": EDITS["server-root"],
         "renamed": REMOVALS["renamed"],
-        "lost": _lose_the_connection,
+        "local-root": EDITS["local-root"],
+        "lost": ProfileScene.lose_connection,
+        "refused": ProfileScene.turned_away,
         "generation": ProfileScene.apply,
         "disconnect": ProfileScene.disconnect,
     },
@@ -315,6 +366,32 @@ async def late_result(scene: HealthScene, change: Change) -> None:
         probe.respond()
     await scene.refused(op, "the stale result was given")
     await scene.checked(name="second")
+
+
+@case("remote-health.stale-dropped", part=EDITOR)
+async def change_at_any_moment(scene: HealthScene) -> None:
+    """There is no result after a change during the lookup or between the answers, or at 5 s."""
+    await scene.change(url=(url := scene.server.url(scene.localhost())))
+    probes = await scene.probes(op := scene.diagnose())
+    await scene.answer_one(op, probes[0])
+    scene.hold.add("account")
+    account = await scene.reach("account", apply := scene.start_apply())
+    await scene.pass_time(BUDGET_MS)
+    await scene.refused(op, "the stale result was given, once its time was up")
+    probes = await scene.probes(op := scene.diagnose())
+    account.answer()
+    await scene.connected(apply)
+    for probe in probes:
+        probe.respond()
+    await scene.refused(op, "the result was given, though the connection became ready")
+    if "lookup" in scene.hooks:
+        scene.server.peer.route("GET", "/*z", Exchange.respond)
+        scene.hold.add("lookup")
+        lookup = await scene.reach("lookup", op := scene.diagnose())
+        await scene.change(url=f"{url}/other")
+        for held in (lookup, *scene.held.drain()):
+            scene.proceed(held)
+        await scene.refused(op, "the stale result was given, after a change during the lookup")
 
 
 @case("remote-health.independent", "remote-watchdog.idle-probe")

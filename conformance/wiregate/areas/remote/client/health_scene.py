@@ -1,5 +1,7 @@
 """The stage for health checks."""
 
+from urllib.parse import urlsplit
+
 from wiregate.areas.remote import EDITOR, needs
 from wiregate.areas.remote.client.ops import Op
 from wiregate.areas.remote.client.profile_scene import PROFILE, ProfileScene
@@ -9,6 +11,13 @@ from wiregate.live.exchange import Exchange
 
 BUDGET_MS = 5_000
 ROUTES = ("/healthz", "/readyz")
+RESULT = "remote-health.result"
+
+
+def _states(status: int) -> tuple[str, ...]:
+    if status == 200:
+        return ("healthy",)
+    return ("redirected", "unhealthy") if status < 400 else ("unhealthy",)
 
 
 class HealthScene(ProfileScene):
@@ -38,19 +47,38 @@ class HealthScene(ProfileScene):
 
     async def checked(self, *statuses: int, name: str = PROFILE) -> JsonObject:
         """A whole check, answered with these statuses, or with 200."""
-        op = self.diagnose(name)
-        for probe, status in zip(await self.probes(op), statuses or (200, 200), strict=True):
-            headers = {"x-trace": self.canary("a raw response header")}
+        op, statuses = self.diagnose(name), statuses or (200, 200)
+        for probe, status in zip(await self.probes(op), statuses, strict=True):
+            raw = self.canary("a raw response header")
+            headers = {"x-trace": raw, "location": f"/{raw}", "server": raw}
             probe.respond(status, self.canary("a health body").encode(), headers)
-        return await self.ends(op, "ok")
+        return await self.gives(op, *statuses, name=name)
+
+    async def gives(self, op: Op, *outcomes: int | str, name: str = PROFILE) -> JsonObject:
+        """Its whole result is right. Each route had this status, or else has this state."""
+        result = await self.ends(op, "ok")
+        for path, outcome in zip(ROUTES, outcomes, strict=True):
+            route = result[path.strip("/")]
+            status = outcome if isinstance(outcome, int) else None
+            states = _states(status) if status else (outcome,)
+            self.check(route["state"] in states, f"{path} is {route['state']} ({outcome})", RESULT)
+            self.equal(route.get("status"), status, f"status of {path}", RESULT)
+            longest_ms = self.clock.now_ms() - op.since_ms + self.clock.slack_ms + 1
+            self.check(route["duration_ms"] <= longest_ms, f"{path} outlasted its check", RESULT)
+            since_ms = op.since_ms - self.clock.slack_ms - 1
+            self.check(route["observed_at_ms"] >= since_ms, f"{path} has an old time", RESULT)
+        routed = urlsplit(self.profiles[name]["url"]).path not in ("", "/")
+        wanted = ("authority-root", "unverified" if routed else "not-applicable")
+        shown = result["scope"], result["route_coverage"]
+        self.equal(shown, wanted, "scope and coverage", "remote-health.coverage")
+        return result
 
     async def answer_one(self, op: Op, probe: Exchange) -> None:
-        """No barrier can follow a response, so it gets the quiet time before the clock moves."""
+        """No barrier can follow a response, so a kit that cannot say idle gets the quiet time."""
         probe.respond(headers={"connection": "close"})
-        await self.journal.wait(lambda: op.reply, QUIET_MS / 1000)
-
-    def expect_states(self, result: JsonObject, *states: str, rule: str | None = None) -> None:
-        self.equal((result["healthz"]["state"], result["readyz"]["state"]), states, "states", rule)
+        await self.settle()
+        if not self.clock.said_idle:
+            await self.journal.wait(lambda: op.reply, QUIET_MS / 1000)
 
 
 async def select_and_return(scene: ProfileScene) -> None:

@@ -5,15 +5,20 @@ from dataclasses import dataclass
 
 from wiregate.engine.errors import Violation
 from wiregate.engine.link import JsonObject
-from wiregate.live.monitors import Monitor
+from wiregate.live.monitors import Monitor, require
 from wiregate.live.trace import Entry
 from wiregate_ref.retry import MAX_SENDS, Binding, classify_reply, is_eligible
+
+STALE, NO_RECONNECT = "remote-startup.stale-is-silent", "remote-watchdog.no-reconnect"
+CONNECTS = ("connect", "apply", "reconnect")
+IN_TRANSIT_MS = 900  # A handshake may be read after the reply that gave it up.
 
 
 @dataclass
 class _Call:
     asked: JsonObject
     eligible: bool
+    earlier_upgrades: int
     sends: int = 0
     last_send: Entry | None = None
     answer: JsonObject | None = None  # To the last send.
@@ -26,15 +31,26 @@ class Calls(Monitor):
         self._binding, self._tokens = binding, tokens
         self._calls: dict[str, _Call] = {}
         self._waiting: dict[tuple[Entry | None, str], _Call] = {}
+        self._upgrades: list[Entry | None] = []
+        self._methods = {"initialize", "account/read"}  # Those that it has cause to send.
 
     def see(self, entry: Entry) -> None:
         if entry.kind == "op" and entry.name == "request":
             eligible = is_eligible(entry.data["method"], entry.data.get("params"), self._binding)
-            self._calls[entry.data["call"]] = _Call(entry.data, eligible)
+            self._calls[entry.data["call"]] = _Call(entry.data, eligible, len(self._upgrades))
+            self._methods.add(entry.data["method"])
+        elif entry.kind == "op" and entry.name == "attach":
+            self._methods |= {"thread/start", "turn/start"}
+        elif entry.kind == "response" and entry.status == 101:
+            self._upgrades.append(entry.on)
         elif entry.kind == "reply" and entry.name == "request" and entry.on and entry.data:
             self._returned(self._calls[entry.on.data["call"]], entry.data)
         elif entry.kind == "message" and isinstance(message := entry.json, dict):
             key, params = (entry.on, json.dumps(message.get("id"))), message.get("params")
+            method = str(message.get("method", ""))
+            if entry.by_subject and method and ("id" in message or method in ("shutdown", "exit")):
+                unasked = f"it sent {method}, which nobody asked for"
+                require(method in self._methods, unasked, "remote-startup.server-left-alone")
             if entry.by_subject and isinstance(params, dict):
                 if call := self._calls.get(str(params.get("cursor"))):
                     self._waiting[key] = call
@@ -46,7 +62,9 @@ class Calls(Monitor):
         before, answer, method = call.last_send, call.answer, call.asked["method"]
         call.last_send, call.answer, call.sends = entry, None, call.sends + 1
         if before is None:
-            return
+            kept = entry.on in self._upgrades[call.earlier_upgrades :]
+            fault = f"{method} was kept for a connection that did not exist yet"
+            return require(not kept, fault, "remote-retry.same-generation")
         kind = classify_reply(answer) if answer else "no reply"
         if before.on is not entry.on:
             fault, rule = "on another connection", "same-generation"
@@ -60,7 +78,7 @@ class Calls(Monitor):
         elif any(message.get(name) != before.json.get(name) for name in ("method", "params")):
             fault, rule = "with another method or other params", "overload"
         else:
-            return
+            return None
         violation = Violation(f"{method} was sent again {fault}", f"remote-retry.{rule}")
         violation.evidence.append(before)
         raise violation
@@ -85,27 +103,60 @@ class Calls(Monitor):
                 )
 
 
-class Generations(Monitor):
-    """Each socket was asked for, and the status never goes back to an earlier generation."""
+class Handshakes(Monitor):
+    """Each was asked for, by an op that has had no other socket and is not long over."""
 
     def __init__(self) -> None:
-        self._published: dict[str, int] = {}
-        self._unused_connects = 0
+        self._unused = self._running = self._last_ended_ms = 0
 
     def see(self, entry: Entry) -> None:
-        if entry.kind == "op" and entry.name == "open":
-            self._published.pop(entry.receiver, None)
-        elif entry.kind == "op" and entry.name in ("connect", "apply", "reconnect"):
-            self._unused_connects += 1
+        asked = True
+        if entry.kind == "op" and entry.name in CONNECTS:
+            self._unused, self._running = self._unused + 1, self._running + 1
+        elif entry.kind == "reply" and entry.name in CONNECTS:
+            self._running, self._last_ended_ms = self._running - 1, entry.at_ms
+        elif entry.kind == "request" and entry.header("upgrade"):
+            asked = bool(self._running) or entry.at_ms < self._last_ended_ms + IN_TRANSIT_MS
         elif entry.kind == "response" and entry.status == 101:
-            self._unused_connects -= 1
-            if self._unused_connects < 0:
-                self._unused_connects = 0
-                message = "it opened a connection that nobody asked for"
-                raise Violation(message, "remote-watchdog.no-reconnect")
+            asked, self._unused = self._unused > 0, max(0, self._unused - 1)
+        require(asked, "it opened a connection that nobody asked for", NO_RECONNECT)
+
+
+class Statuses(Monitor):
+    """What one client publishes never goes back: to an older generation, or to one that is over."""
+
+    def __init__(self) -> None:
+        self._last: JsonObject = {}
+        self._was_ready: int | None = None  # The last generation that was.
+        self._running = 0
+        self._disconnect: Entry | None = None  # If no other op that publishes has run beside it.
+        self._left = False
+
+    def see(self, entry: Entry) -> None:
+        if "client" not in (entry.sender, entry.receiver):
+            return
+        if entry.kind == "op" and entry.name == "open":
+            self._last, self._was_ready, self._running, self._left = {}, None, 0, False
+        elif entry.name in (*CONNECTS, "local", "restart"):
+            self._running += 1 if entry.kind == "op" else -1
+            self._disconnect, self._left = None, False
+        elif entry.kind == "op" and entry.name == "disconnect":
+            self._disconnect = None if self._running else entry
+        elif entry.kind == "reply" and entry.name == "disconnect":
+            self._left = entry.on is self._disconnect
         elif entry.kind == "event" and entry.name == "status":
-            now = entry.data["generation"]
-            before, self._published[entry.sender] = self._published.get(entry.sender, now), now
-            if now < before:
-                message = f"generation {now} published after generation {before}"
-                raise Violation(message, "remote-startup.stale-is-silent")
+            self._published(entry.data)
+
+    def _published(self, status: JsonObject) -> None:
+        last, self._last = self._last or status, status
+        now, state = status["generation"], status["state"]
+        older = f"generation {now} published after generation {last['generation']}"
+        require(now >= last["generation"], older, STALE)
+        left = self._left and last["state"] == "disconnected"
+        require(not left or state == "disconnected", f"it became {state} after a disconnect", STALE)
+        if state == "ready":
+            revived = now == self._was_ready and last["state"] != "ready"
+            self._was_ready = now
+            require(not revived, f"generation {now} became ready twice", STALE)
+        foreign = status.get("kind") == "remote" and status.get("pid") is not None
+        require(not foreign, "the status gives a pid for a remote server", "remote-profiles.status")

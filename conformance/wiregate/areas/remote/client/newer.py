@@ -17,14 +17,11 @@ NEWER = (
     *("*/deep-dot-dot", "*/reconnect-follows-*", "remote-startup/*/dial"),
     *("*/handshake-has-one-cap/*", "*/cancelled-before-the-upgrade/*", "*/suffix-in-capitals"),
     *("*/lease-beside-*", "*/late-result/renamed", "*/late-result/server-root", "*/ws-to-a-name"),
-    *(
-        "*/user-in-the-url",
-        "*/echo-across-a-cut",
-        "*/watched-after-*",
-        "*/late-reply-is-*",
-        "*/account-retry-*",
-        "*/dial-counts-*",
-    ),
+    *("*/user-in-the-url", "*/echo-across-a-cut", "*/watched-after-*", "*/late-reply-is-*"),
+    *("*/account-retry-*", "*/dial-counts-*", "*/any-message-*", "*/earlier-attempt-*"),
+    *("*/addresses-share-*", "*/url-with-no-port", "*-broken-handshake", "*-the-goodbye"),
+    *("*/many-secrets", "*/old-name-*", "*/root-follows-*", "*/every-way-in-*", "*-state/moved"),
+    *("*/stalled-before-*", "*/late-result/local-root", "*/late-result/refused", "*-any-moment"),
 )
 
 

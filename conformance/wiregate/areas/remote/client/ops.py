@@ -16,6 +16,9 @@ class Op:
     call: Call
     since_ms: int
     method: str
+    url: str = ""  # Where it is to connect, if the runner knows.
+    generation: int | None = None  # The last that was published before it.
+    earlier_tokens: int = 0  # How many had been replaced by then.
 
     @property
     def reply(self) -> Reply | None:
@@ -31,7 +34,7 @@ class Op:
         return next((kind for kind in ("result", "error") if kind in self.reply.ok), "ok")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class RpcCall(Op):
     """A `request` op. Its name is the marker in its params, if they are an object."""
 

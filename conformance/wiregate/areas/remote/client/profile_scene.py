@@ -32,6 +32,10 @@ class ProfileScene(RouteScene):
     async def first_save(self) -> None:
         self.fingerprint = await self.save()
 
+    def url_of(self, method: str, params: JsonObject) -> str:
+        profile = self.profiles.get(params.get("name", ""), {}) if method == "apply" else params
+        return str(profile.get("url", ""))
+
     def start_save(self, name: str = PROFILE, **changes: Any) -> Op:
         return self.start("save", name=name, **{"enabled": True} | self.target(**changes))
 
@@ -55,6 +59,16 @@ class ProfileScene(RouteScene):
     async def delete(self, name: str = PROFILE) -> None:
         await self.client.call("delete", name=name)
 
+    async def bustle(self) -> None:
+        """All that can be done to other profiles."""
+        await self.save("third")
+        for unsaved in (True, False):
+            await self.client.call("edit", name="third", unsaved=unsaved)
+        await self.save("fourth", replaces="third")
+        if self.client.offers("select"):
+            await self.client.call("select", name="fourth")
+        await self.delete("fourth")
+
     async def apply(self, name: str = PROFILE, rule: str | None = None) -> None:
         await self.connected(self.start_apply(name), rule)
 
@@ -62,10 +76,6 @@ class ProfileScene(RouteScene):
         if self.has(EDITOR):
             return self.start("apply", name=name)
         return self.start_connect(name=name, **self.profiles[name])
-
-    @property
-    def generation(self) -> int:
-        return int(self.published[-1]["generation"]) if self.published else 0
 
     @property
     def contract_version(self) -> int:
@@ -76,13 +86,16 @@ class ProfileScene(RouteScene):
     def start_reconnect(self, offset: int = 0) -> Op:
         return self.start("reconnect", generation=self.generation + offset)
 
-    async def use_local(self) -> None:
+    async def start_local(self) -> Op:
         if not self.processes.port:
             await self.processes.listen()
         # On Windows, a virtual environment's launcher would stand between the client and it.
         python = getattr(sys, "_base_executable", sys.executable)
         command = [python, "-I", "-S", str(LOCAL_SERVER), str(self.processes.port)]
-        await self.ends(self.start("local", command=command), "ok")
+        return self.start("local", command=command)
+
+    async def use_local(self) -> None:
+        await self.ends(await self.start_local(), "ok")
         await self.expect_state("ready")
 
     async def local_pids(self) -> list[int]:

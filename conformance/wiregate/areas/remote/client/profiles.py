@@ -1,19 +1,25 @@
 """Profiles: saving, applying, reconnecting and restarting."""
 
+import sys
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from wiregate.areas.remote import EDITOR, needs
+from wiregate.areas.remote.client.calls import begin_wait, started
 from wiregate.areas.remote.client.changes import EDITS, INVALID, REMOVALS, Change
 from wiregate.areas.remote.client.ops import Op
 from wiregate.areas.remote.client.profile_scene import PROFILE, ProfileScene
 from wiregate.areas.remote.client.scene import DOWN
-from wiregate.areas.remote.client.watchdog import IDLE_MS, LATE_MS
+from wiregate.areas.remote.client.stages import ends_at_cap
+from wiregate.areas.remote.client.watchdog import probed
 from wiregate.live.cases import case
 from wiregate.live.scene import blaming
 
 RECONNECT, LOCAL = needs("reconnect"), needs("local", "reconnect", "restart")
+SEPARATORS = ",;" if sys.platform == "win32" else ",;|:"  # Those that a path may hold.
 BLANK, IDLE_PROBE = "remote-profiles.blank-name", "remote-watchdog.idle-probe"
+STATUS = "remote-profiles.status"
 FIRST, SHAPE = "remote-profiles.rejected-first", "remote-profiles.rejection-shape"
 
 
@@ -27,6 +33,12 @@ async def rejected(scene: ProfileScene, start: Callable[[], Op], *reasons: str) 
     scene.check(reason in reasons, f"the reason is {reason}, not {' or '.join(reasons)}")
     await scene.expect_untouched(effects, FIRST)
     scene.equal(await scene.status(), status, "status after the rejection", FIRST)
+
+
+async def describes(scene: ProfileScene, name: str, fingerprint: str) -> None:
+    for status in (await scene.status(), scene.published[-1]):
+        shown = [status.get(member) for member in ("kind", "name", "fingerprint")]
+        scene.equal(shown, ["remote", name, fingerprint], f"target while {status['state']}", STATUS)
 
 
 async def _saves_that_are_refused(scene: ProfileScene) -> None:
@@ -52,6 +64,7 @@ async def invalid_profile(scene: ProfileScene, fault: dict[str, Any]) -> None:
             scene.start_save(**faulty, enabled=False), "it was saved while disabled", rule
         )
     await scene.save("second", enabled=False)
+    await scene.refused(scene.start_save("second"), "it took the name of a disabled profile")
     await scene.refused(scene.start_save(**faulty, replaces="second"), "the edit was saved", rule)
     await scene.save("second", replaces="second")
 
@@ -67,8 +80,24 @@ async def refused_save_changes_nothing(scene: ProfileScene) -> None:
 
 @case("remote-profiles.save-validates", part=EDITOR)
 async def disabled_profile_needs_no_token_path(scene: ProfileScene) -> None:
-    """A profile that is not enabled can be saved without one."""
+    """A profile that is not enabled can be saved without one, and not enabled like that."""
     await scene.save("second", token_file="", enabled=False)
+    op = scene.start_save("second", token_file="", replaces="second")
+    await scene.refused(op, "it was enabled with no token path")
+
+
+@case("remote-profiles.save-validates", "remote-profiles.apply-saved", part=EDITOR)
+async def old_name_is_free(scene: ProfileScene) -> None:
+    """After a rename or a deletion it names nothing, and a new profile may take it afresh."""
+    for remove in (REMOVALS["renamed"], REMOVALS["deleted"]):
+        await scene.edit()
+        await remove(scene)
+        op = scene.start_apply()
+        await scene.fails_unsent(op, "profile-unavailable", rule="remote-profiles.apply-saved")
+        await scene.save(url=scene.server.url(path="/new"))
+        await scene.apply()
+        if scene.client.offers("reconnect"):
+            await scene.connected(scene.start_reconnect(), "remote-profiles.reconnect")
 
 
 @case("remote-profiles.save-reads-nothing", part=EDITOR)
@@ -84,19 +113,29 @@ async def save_opens_no_file(scene: ProfileScene) -> None:
 async def fingerprint_spans_the_metadata(scene: ProfileScene) -> None:
     """Each field changes it, as does moving text from one field to the next; the token does not."""
     seen = {scene.fingerprint: "the original"}
-    moved: dict[str, Change] = {
-        "a boundary": lambda d: d.change(local_root=str(d.folder / "repo/srv"), server_root="/repo")
-    }
-    moved["the path's case"] = lambda d: d.change(url=d.server.url(path="/Other"))
+    root, url = str(scene.folder / "repo"), scene.server.url()
+    near: list[dict[str, Any]] = [
+        *({"url": each} for each in (f"{url}/Other", f"wss{url[2:]}", "ws://127.0.0.1:1")),
+        {"url": scene.server.url("localhost")},
+        {"token_file": str(scene.folder / "Token")},
+        {"local_root": str(scene.folder / "Repo")},
+        {"local_root": f"{root}/srv", "server_root": "/repo"},
+        *({"server_root": f"/{'a' * 300}{end}"} for end in "bc\u00e9\u00e8"),
+        *({"local_root": f"{root}{at}/a", "server_root": "/b"} for at in SEPARATORS),
+        *({"local_root": root, "server_root": f"/a{at}/b"} for at in SEPARATORS),
+    ]
+    moved: dict[str, Change] = {str(each): partial(ProfileScene.change, **each) for each in near}
     for what, change in (EDITS | moved | {"enabled": REMOVALS["disabled"]}).items():
         same_as = seen.setdefault(str(await change(scene)), what)
         scene.check(same_as == what, f"changing {what} gives the fingerprint of {same_as}")
     scene.rotate_token()
     scene.equal(await scene.change(), scene.fingerprint, "fingerprint, with only the token changed")
-    scene.check(await scene.change("renamed") not in seen, "the name does not change it")
+    scene.check(await scene.change("Work") not in seen, "the name does not change it")
 
 
-@case("remote-profiles.live-untouched", each={"saved": EDITS["url"]} | REMOVALS, part=EDITOR)
+@case(
+    "remote-profiles.live-untouched", STATUS, each={"saved": EDITS["url"]} | REMOVALS, part=EDITOR
+)
 async def change_spares_the_connection(scene: ProfileScene, change: Change) -> None:
     """The socket stays open, and the status still describes what was applied."""
     await scene.apply()
@@ -105,6 +144,8 @@ async def change_spares_the_connection(scene: ProfileScene, change: Change) -> N
     await scene.expect_untouched(effects)
     scene.equal(await scene.status(), status, "status")
     await scene.round_trip()
+    await scene.lose_connection()
+    await describes(scene, PROFILE, scene.fingerprint)
 
 
 @case("remote-profiles.roots-required", each={"local": "local_root", "server": "server_root"})
@@ -141,6 +182,34 @@ async def attachment_outside_the_root(scene: ProfileScene, outside: str) -> None
     scene.equal(len(turns), 1, "number of turns")
 
 
+@case("remote-profiles.attachment-inside-root", needs=needs("attach"))
+async def root_follows_the_applied_profile(scene: ProfileScene) -> None:
+    """Nothing but the root that was applied last decides, however a path resembles it."""
+    scene.server.on_request = lambda sent: sent.answer()
+    first, second = scene.folder / "repo", scene.folder / "second"
+    within = scene.folder.joinpath("copy", *second.parts[1:])
+    inside = [second / name for name in ("a.png", "..a.png", "sub/b..c.png")]
+    outside = [first / "a.png", within / "a.png", scene.folder / "SECOND/b.png"]
+    for path in (*inside, *outside):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch()
+    if (second / "b.png").exists():  # This file system ignores case.
+        outside.pop()
+    await scene.apply()
+    await scene.ends(scene.start("attach", path=str(outside[0])), "ok")
+    await scene.save("second", local_root=str(second), server_root=first.as_posix())
+    await scene.apply("second")
+    if scene.has(EDITOR):
+        await scene.delete("second")
+    for path in inside:
+        await scene.ends(scene.start("attach", path=str(path)), "ok")
+    sent = len(scene.server.sent)
+    for path in outside:
+        await scene.refused(scene.start("attach", path=str(path)), f"{path} was attached")
+    await scene.settle()
+    scene.equal(len(scene.server.sent), sent, "number of requests")
+
+
 @case(
     "remote-profiles.apply-saved",
     each={name: REMOVALS[name] for name in ("disabled", "deleted")},
@@ -149,59 +218,75 @@ async def attachment_outside_the_root(scene: ProfileScene, outside: str) -> None
 async def unavailable_profile_is_not_applied(scene: ProfileScene, remove: Change) -> None:
     """It is refused with no effect, and another profile can be applied."""
     await scene.save("second")
+    await scene.apply()
     await remove(scene)
-    effects = scene.effects()
-    await scene.fails_unsent(scene.start_apply(), "profile-unavailable")
-    await scene.expect_untouched(effects)
-    await scene.apply("second")
+    for _ in range(2):  # While it is the active one, and while another is.
+        effects = scene.effects()
+        await scene.fails_unsent(scene.start_apply(), "profile-unavailable")
+        await scene.expect_untouched(effects)
+        await scene.apply("second")
 
 
-@case("remote-profiles.status", part=EDITOR)
+@case(STATUS, part=EDITOR)
 async def status_names_the_target(scene: ProfileScene) -> None:
     """Connecting, ready and down, it gives the profile's name and fingerprint, and no pid."""
-
-    async def describes(name: str, fingerprint: str) -> None:
-        status = await scene.status()
-        shown = [status.get(member) for member in ("kind", "name", "fingerprint", "pid")]
-        scene.equal(shown, ["remote", name, fingerprint, None], f"target while {status['state']}")
-
     await scene.apply()
-    await describes(PROFILE, scene.fingerprint)
+    await describes(scene, PROFILE, scene.fingerprint)
     second = await scene.save("second")
     scene.hold.add("handshake")
     op = scene.start_apply("second")
     handshake = await scene.reach("handshake", op)
-    await describes("second", second)
+    await describes(scene, "second", second)
     handshake.respond(401)
     await scene.expect_state(*DOWN)
-    await describes("second", second)
+    await describes(scene, "second", second)
+    third = await scene.save("third", token_file=str(scene.folder / "missing"))
+    await scene.refused(scene.start_apply("third"), "it connected with no token")
+    await describes(scene, "third", third)
+    await scene.apply()
+    await scene.disconnect()
+    await describes(scene, PROFILE, scene.fingerprint)
 
 
-@case("remote-profiles.status", needs=LOCAL)
+@case(STATUS, IDLE_PROBE, needs=LOCAL)
 async def pid_is_only_for_an_owned_process(scene: ProfileScene) -> None:
     """The status gives the local server's pid, and none after a switch to a remote one."""
+    await scene.apply()
+    remote = await scene.status()
     await scene.use_local()
     status = await scene.status()
     scene.equal(status.get("kind"), "local", "kind")
+    kept = [each for each in ("name", "fingerprint") if remote.get(each, 0) == status.get(each)]
+    scene.equal(kept, [], "list of what it has kept of the remote target")
     scene.check(status.get("pid") in await scene.local_pids(), "the pid is not the local server's")
-    await scene.apply()
+    op = await scene.connected(scene.start_apply())
     scene.equal((await scene.status()).get("pid"), None, "pid of a remote server")
+    if scene.clock.virtual:  # What does not hold for a local server holds again.
+        with blaming(IDLE_PROBE):
+            await probed(scene, op.since_ms)
 
 
 @case("remote-profiles.contract", needs=needs("greet"), each={"older": -1, "newer": 1})
 async def other_contract_version(scene: ProfileScene, offset: int) -> None:
     """Its own version is accepted. Another is refused, and then nothing connects."""
     version = scene.contract_version
+    for other in (0, version * 10) if offset < 0 else (version + 100,):
+        if other != version:
+            await scene.refused(scene.start("greet", version=other), f"{other} was accepted")
+            await scene.refused(scene.start_connect(), "it connected after the mismatch")
+            await scene.start_with({})
+            await scene.first_save()
     await scene.ends(scene.start("greet", version=version), "ok")
     await scene.apply()
-    scene.server.link.end("drop")
-    await scene.expect_state(*DOWN)
+    await scene.lose_connection()
     await scene.refused(scene.start("greet", version=version + offset), "it was accepted")
     effects = scene.effects()
     if scene.client.offers("reconnect"):
         await scene.start_reconnect().call
     await scene.refused(scene.start_apply(), "it connected after the mismatch")
     await scene.refused(scene.start_connect(), "it connected after the mismatch")
+    if scene.client.offers("local"):
+        await scene.refused(await scene.start_local(), "it started a server after the mismatch")
     await scene.expect_untouched(effects)
 
 
@@ -209,7 +294,7 @@ async def other_contract_version(scene: ProfileScene, offset: int) -> None:
 async def reconnect_reads_the_token_again(scene: ProfileScene, lost: bool) -> None:
     """Rotating the token, or saving the profile unchanged, is no change: the new token is sent."""
     await scene.apply()
-    old, generation = scene.server.link, scene.generation
+    old = scene.server.link
     if lost:
         old.end("drop")
         await scene.expect_state(*DOWN)
@@ -217,14 +302,11 @@ async def reconnect_reads_the_token_again(scene: ProfileScene, lost: bool) -> No
     if scene.has(EDITOR):
         await scene.edit()  # The save ends it.
     await scene.change()
-    await scene.connected(scene.start_reconnect())
-    scene.check(scene.server.link.handshake.bearer == scene.token, "it did not send the new token")
+    op = await scene.connected(scene.start_reconnect())
     await scene.until(lambda: old.socket.closed, "the old socket to close")
-    scene.check(scene.generation > generation, "the generation did not rise")
     if scene.clock.virtual:
-        await scene.eventually(
-            lambda: scene.server.probes, "a probe", IDLE_MS + LATE_MS, IDLE_PROBE
-        )
+        with blaming(IDLE_PROBE):
+            await probed(scene, op.since_ms)
 
 
 @case(
@@ -239,11 +321,13 @@ async def stale_profile(scene: ProfileScene, stale: tuple[Change, str]) -> None:
     """The reconnect is rejected, while connected and once that is lost. An apply recovers."""
     await scene.save("second")
     await scene.apply()
+    call = await started(scene)
     await stale[0](scene)
+    await scene.bustle()
     await rejected(scene, scene.start_reconnect, stale[1])
-    await scene.round_trip(FIRST)
-    scene.server.link.end("drop")
-    await scene.expect_state(*DOWN)
+    call.sends[0].answer()
+    await scene.ends(call, "result", rule=FIRST)
+    await scene.lose_connection()
     await rejected(scene, scene.start_reconnect, stale[1])
     await scene.apply("second", "remote-profiles.reconnect")
     await scene.connected(scene.start_reconnect(), "remote-profiles.reconnect")
@@ -252,16 +336,50 @@ async def stale_profile(scene: ProfileScene, stale: tuple[Change, str]) -> None:
 @case("remote-profiles.fresh-profile", needs=RECONNECT, part=EDITOR)
 async def save_during_an_apply(scene: ProfileScene) -> None:
     """The attempt keeps the snapshot that it began with, which the save then makes stale."""
-    scene.hold.add(stage := "token" if "token-read" in scene.hooks else "handshake")
-    op = scene.start_apply()
-    held = await scene.reach(stage, op)
-    save = scene.start_save(replaces=PROFILE, url=scene.server.url(path="/other"))
-    await scene.settle()
-    scene.proceed(held)
-    await scene.connected(op)
-    await scene.ends(save, "ok")
-    scene.equal(scene.server.link.handshake.target, "/", "path")
-    await rejected(scene, scene.start_reconnect, "ProfileChanged")
+    for start in (scene.start_apply, scene.start_reconnect):
+        scene.hold.add(stage := "token" if "token-read" in scene.hooks else "handshake")
+        held = await scene.reach(stage, op := start())
+        save = scene.start_save(replaces=PROFILE, url=scene.server.url(path="/other"))
+        await scene.settle()
+        scene.proceed(held)
+        await scene.connected(op)
+        await scene.ends(save, "ok")
+        scene.equal(scene.server.link.handshake.target, "/", "path")
+        await describes(scene, PROFILE, scene.fingerprint)
+        await rejected(scene, scene.start_reconnect, "ProfileChanged")
+        await scene.change()
+        await scene.apply()
+
+
+@case(
+    *("remote-profiles.reconnect", "remote-startup.stage-caps", "remote-retry.ends-promptly"),
+    needs=RECONNECT,
+    each={"apply": ProfileScene.start_apply, "reconnect": ProfileScene.start_reconnect},
+)
+async def every_way_in_is_a_start_up(
+    scene: ProfileScene, way: Callable[[ProfileScene], Op]
+) -> None:
+    """It retires what was there first, fails as a connect does, and works after each ending."""
+    start = partial(way, scene)
+    await scene.apply()
+    old, calls = scene.server.link, [await started(scene), await started(scene)]
+    await begin_wait(scene, calls[0])
+    scene.hold.add("initialize")
+    held = await scene.reach("initialize", op := start())
+    await old.socket.wait_closed("the old socket to close")
+    for call in calls:
+        await scene.ends(call, "closed", "cancelled", rule="remote-retry.ends-promptly")
+    await ends_at_cap(scene, op, "initialize", held)
+    await scene.ends(op, "timeout", rule="remote-startup.stage-caps")
+    await scene.ends(await scene.turned_away(start), "auth", rule="remote-startup.category")
+    await scene.connected(start())
+    scene.token_file.unlink()
+    await scene.fails_unsent(start(), "token-missing", rule="remote-token.fresh")
+    await scene.until(lambda: not scene.open_links(), "the old socket to close")
+    scene.rotate_token()
+    await scene.connected(start())
+    await scene.disconnect()
+    await scene.connected(start())
 
 
 @case("remote-profiles.fresh-generation", FIRST, needs=RECONNECT, each={"old": -1, "future": 1})
@@ -269,7 +387,10 @@ async def other_generation(scene: ProfileScene, offset: int) -> None:
     """A reconnect for another generation is rejected, and one for the current works."""
     await scene.apply()
     await scene.connected(scene.start_reconnect(), "remote-profiles.reconnect")
-    await rejected(scene, lambda: scene.start_reconnect(offset), "StaleGeneration")
+    for _ in range(2):  # While it is ready, and once it is down.
+        for each in (offset, -scene.generation if offset < 0 else 100):
+            await rejected(scene, partial(scene.start_reconnect, each), "StaleGeneration")
+        await scene.lose_connection()
 
 
 @case("remote-profiles.fresh-generation", needs=RECONNECT)
@@ -284,10 +405,13 @@ async def two_reconnects_at_once(scene: ProfileScene) -> None:
 
 @case("remote-profiles.kind", FIRST, SHAPE, needs=needs("restart"))
 async def restart_of_a_remote_server(scene: ProfileScene) -> None:
-    """It is rejected, and the connection goes on."""
+    """It is rejected, and the connection goes on. It is rejected once that has ended, too."""
     await scene.apply()
     await rejected(scene, lambda: scene.start("restart"), "LocalProcessRequired")
     await scene.round_trip(FIRST)
+    for end in (scene.lose_connection, scene.disconnect):
+        await end()
+        await rejected(scene, lambda: scene.start("restart"), "LocalProcessRequired")
 
 
 @case("remote-profiles.kind", FIRST, needs=LOCAL)
@@ -302,6 +426,7 @@ async def local_process(scene: ProfileScene) -> None:
     await rejected(scene, scene.start_reconnect, "RemoteConnectionRequired", "ProfileUnavailable")
     await scene.ends(scene.start("restart"), "ok")
     scene.check(await scene.local_pids() != pids, "the process is the same after the restart")
+    scene.check((await scene.status()).get("pid") not in pids, "the pid is the old one", STATUS)
     await scene.until(lambda: scene.effects()["process-end"] == 1, "the old process to end")
 
 
@@ -309,9 +434,7 @@ async def local_process(scene: ProfileScene) -> None:
 async def no_fallback_to_local(scene: ProfileScene) -> None:
     """A client that has used a local server does not start it again for a remote profile."""
     await scene.use_local()
-    scene.hold.add("handshake")
-    (await scene.reach("handshake", op := scene.start_apply())).respond(401)
-    await scene.refused(op, "it connected, though the handshake was refused")
+    await scene.turned_away(scene.start_apply)
     await scene.until(lambda: scene.effects()["process-end"], "the local server to end")
     with blaming("remote-profiles.kind"):
         await rejected(scene, lambda: scene.start("restart"), "LocalProcessRequired")
@@ -326,13 +449,10 @@ async def reconnect_follows_the_applied_profile(scene: ProfileScene) -> None:
     """It uses the profile that was applied last, though that failed and another has changed."""
     await scene.apply()
     await scene.save("second", url=scene.server.url(path="/second"))
-    scene.hold.add("handshake")
-    op = scene.start_apply("second")
-    (await scene.reach("handshake", op)).respond(401)
-    await scene.refused(op, "it connected, though the handshake was refused")
+    await scene.turned_away(lambda: scene.start_apply("second"))
     await scene.change(server_root="/srv/other")
     await scene.edit()
-    if scene.client.offers("select"):
-        await scene.client.call("select", name=PROFILE)
+    await scene.bustle()
+    await scene.refused(scene.start_apply("fourth"), "a deleted profile was applied")
     await scene.connected(scene.start_reconnect())
     scene.equal(scene.server.link.handshake.target, "/second", "path")

@@ -9,7 +9,6 @@ from wiregate.areas.remote.client import profiles
 from wiregate.areas.remote.client.changes import EDITS, INVALID, REMOVALS
 from wiregate.areas.remote.client.ops import Op
 from wiregate.areas.remote.client.profile_scene import PROFILE, ProfileScene
-from wiregate.areas.remote.client.scene import DOWN
 from wiregate.areas.remote.client.scripted import Sent
 from wiregate.areas.remote.client.varied import cases_in, varied
 from wiregate.live.observing import Observer
@@ -44,7 +43,7 @@ class ProfileObserver(Observer[ProfileScene]):
             "attach-outside": self._attach_outside,
             "greet-older": partial(self._greet, -1),
             "greet-newer": partial(self._greet, 1),
-            "drop": self._drop,
+            "drop": scene.lose_connection,
         }
 
     def tally(self) -> Counter[str]:
@@ -97,10 +96,6 @@ class ProfileObserver(Observer[ProfileScene]):
         op = self.scene.start("greet", version=self.scene.contract_version + offset)
         self._outcomes["accepted" if (await op.call).ok is not None else "refused"] += 1
 
-    async def _drop(self) -> None:
-        self.scene.server.link.end("drop")
-        await self.scene.expect_state(*DOWN)
-
 
 @scenario(
     "remote-profiles",
@@ -116,10 +111,7 @@ async def settings_and_reconnects(scene: ProfileScene) -> Driver:
 
 async def _used(scene: ProfileScene) -> None:
     """An apply has failed, and profiles with tempting names have been saved, edited and deleted."""
-    scene.hold.add("handshake")
-    op = scene.start_apply()
-    (await scene.reach("handshake", op)).respond(401)
-    await scene.refused(op, "it connected, though the handshake was refused")
+    await scene.turned_away(scene.start_apply)
     for name in ("constructor", f"{PROFILE}2", "__proto__") if scene.has(EDITOR) else ():
         await scene.save(name, server_root="/srv/other")
         await scene.client.call("edit", name=name, unsaved=True)

@@ -7,18 +7,23 @@ from contextlib import suppress
 from typing import Literal
 from urllib.parse import quote
 
+from wiregate.areas.remote.client.scripted import refuse
 from wiregate.live.exchange import Exchange
 from wiregate.live.faults import Fault
 from wiregate.live.peer import Peer
 from wiregate.live.wire import READ_BYTES, Wire
 
-Mood = Literal["working", "refusing", "forbidding", "hanging-up", "stalling", "demanding"]
+Mood = Literal[
+    "working", "refusing", "forbidding", "distrusting", "hanging-up", "stalling", "demanding"
+]
+REFUSALS = {"refusing": 502, "forbidding": 403, "distrusting": 401}
 
 
 class ConnectProxy:
     """`demanding` asks for the password with a 407 until it is given it."""
 
-    def __init__(self, peer: Peer, upstream: Callable[[], Peer], password: str) -> None:
+    def __init__(self, peer: Peer, upstream: Callable[[], Peer], password: str, trace: str) -> None:
+        self._headers = {"x-trace": trace, "set-cookie": "proxy=1"}  # Of each answer.
         self.peer, self._upstream, self._password = peer, upstream, password
         self.mood: Mood = "working"
         self.paused: asyncio.Event | None = None  # A request waits for this.
@@ -28,20 +33,21 @@ class ConnectProxy:
         peer.route("*", "*", self._serve)
 
     def url(self, with_credentials: bool = False) -> str:
-        user = f"user:{quote(self._password, safe='+')}@" if with_credentials else ""
+        user = f"us%40er:{quote(self._password, safe='+')}@" if with_credentials else ""
         return f"http://{user}{self.peer.host}:{self.peer.port}"
 
     async def _serve(self, request: Exchange) -> None:
         if self.paused:
             await self.paused.wait()
-        basic = base64.b64encode(f"user:{self._password}".encode()).decode()
+        basic = base64.b64encode(f"us@er:{self._password}".encode()).decode()
         authorized = request.headers.get("proxy-authorization") == f"Basic {basic}"
         if self.mood in ("hanging-up", "stalling"):
             request.fail(Fault.DROP if self.mood == "hanging-up" else Fault.STALL)
-        elif self.mood in ("refusing", "forbidding") or request.method != "CONNECT":
-            request.respond(403 if self.mood == "forbidding" else 502)
+        elif self.mood in REFUSALS or request.method != "CONNECT":
+            refuse(request, REFUSALS.get(self.mood, 502), self._headers)
         elif self.mood == "demanding" and not authorized:
-            request.respond(407, headers={"proxy-authenticate": 'Basic realm="proxy"'})
+            challenge = {"proxy-authenticate": 'Basic realm="proxy"'}
+            request.respond(407, headers=self._headers | challenge)
         else:
             await self._tunnel(request)
 
@@ -50,7 +56,7 @@ class ConnectProxy:
         upstream = self._upstream()
         reader, writer = await asyncio.open_connection(upstream.host, upstream.port)
         self.exits.append(writer.get_extra_info("sockname"))
-        request.start_stream()
+        request.start_stream(self._headers)
         downward = asyncio.create_task(_carry_down(reader, request.wire))
         try:
             while data := await request.wire.read():

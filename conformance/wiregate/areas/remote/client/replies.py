@@ -5,6 +5,7 @@ from typing import Any
 from wiregate.areas.remote.client.calls import (
     LONGER_THAN_ANY_WAIT_MS,
     MALFORMED,
+    distract,
     expect_no_more,
     resent,
     started,
@@ -23,12 +24,16 @@ LARGE = {"data": ["\u20ac" * 50_000], "error": None, "method": "m", "id": 1}
 
 @case("remote-retry.malformed", EMPTY, each=MALFORMED)
 async def malformed_reply(scene: Connected, members: JsonObject) -> None:
-    """A malformed reply is neither retried nor taken for a result."""
-    call = await started(scene)
-    call.sends[0].respond(members)
-    await expect_no_more(scene, call, 1)
+    """A malformed reply is neither retried nor taken for a result, on a first send or a second."""
+    retried = await started(scene)
+    await resent(scene, retried)
+    calls = [await started(scene), retried]
+    for call in calls:
+        call.sends[-1].respond(members)
     rule = None if members else EMPTY
-    scene.check(call.outcome != "result", "a malformed reply was taken for a result", rule)
+    for sends, call in enumerate(calls, 1):
+        await expect_no_more(scene, call, sends)
+        scene.check(call.outcome != "result", "a malformed reply was taken for a result", rule)
 
 
 @case(
@@ -47,11 +52,10 @@ async def any_result_is_a_result(scene: Connected, result: Any) -> None:
 async def other_messages_settle_nothing(scene: Connected) -> None:
     """A server's request with the call's id, and a reply to another id, leave the call waiting."""
     call = await started(scene)
-    scene.server.link.request(call.sends[0].id)
-    scene.server.link.stray_reply()
-    await scene.settle()
+    await distract(scene, call.sends[0])
     scene.equal(call.outcome, None, "outcome before the call was answered")
     call.sends[0].answer()
+    scene.server.link.end("close")  # A reply that came before the end counts.
     await scene.ends(call, "result")
 
 
@@ -67,11 +71,19 @@ async def replies_out_of_order(scene: Connected) -> None:
 
 @case("remote-retry.new-id", "remote-retry.matched-by-id")
 async def late_reply_to_an_earlier_send(scene: Connected) -> None:
-    """The second send has a new id, and a repeat of the first reply causes no third."""
+    """The second send has a new id. More replies to the first, before or after, do nothing."""
     call = await started(scene)
-    again = await resent(scene, call)
+
+    async def repeat() -> None:
+        for reply in (call.sends[0].answer, call.sends[0].fail, call.sends[0].overload):
+            reply()
+        await scene.settle()
+        settled = "a second reply to the first send settled the call"
+        scene.check(not call.reply, settled, "remote-retry.matched-by-id")
+
+    again = await resent(scene, call, meanwhile=repeat)
     scene.check(repr(again.id) != repr(call.sends[0].id), "the second send has the first one's id")
-    call.sends[0].overload()
+    await repeat()
     await scene.pass_time(LONGER_THAN_ANY_WAIT_MS)
     scene.equal(len(call.sends), 2, "number of sends", "remote-retry.matched-by-id")
     again.answer()
@@ -87,13 +99,16 @@ def _lookalikes(own: Any) -> list[Any]:
 
 @case("remote-retry.matched-by-id")
 async def id_that_only_looks_the_same(scene: Connected) -> None:
-    """A result under it is not the call's. The client may close the connection on it."""
+    """A reply under it is not the call's. The client may close the connection on it."""
     call = await started(scene)
     sent = call.sends[0]
     for other in (each for each in _lookalikes(sent.id) if each != sent.id):
         sent.link.socket.send({"id": other, "result": {"stray": True}})
+        sent.link.socket.send({"id": other, "error": {"code": -32700, "message": "Stray"}})
         await scene.settle()
-        scene.check(call.outcome != "result", f"the id {other!r} was taken for {sent.id!r}")
+        scene.check(
+            call.outcome not in ("result", "error"), f"the id {other!r} was taken for {sent.id!r}"
+        )
     if not (call.reply or sent.link.socket.closed):
         sent.answer()
         await scene.ends(call, "result", "closed")

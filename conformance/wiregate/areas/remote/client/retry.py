@@ -64,12 +64,14 @@ NOT_ELIGIBLE: dict[str, list[tuple[str, Any]]] = {
 
 @case("remote-retry.overload", WAITS, each=ELIGIBLE)
 async def eligible_call_is_retried(scene: Connected, request: tuple[str, Any]) -> None:
-    """An overloaded read is sent again unchanged, and the caller gets the second answer."""
+    """An overloaded read is sent again unchanged, and the caller gets the last answer."""
     call = await started(scene, request[0], params=request[1])
     again = await resent(scene, call)
     # The monitor compares it with the first, since a typed client may never send a null.
     same = call.sends[0].params if request == ELIGIBLE["hard-params"] else call.params
     scene.equal((again.method, again.params or None), (call.method, same), "second send")
+    for _ in range(2 if request[1] else 0):  # Its params, and its right to a retry, must last.
+        again = await resent(scene, call)
     again.respond({"result": PAGE})
     scene.equal((await scene.ends(call, "result"))["result"], PAGE, "result")
 
@@ -77,9 +79,12 @@ async def eligible_call_is_retried(scene: Connected, request: tuple[str, Any]) -
 @case(
     "remote-retry.overload",
     each={
-        "data": {"data": {"retry": False, "retryAfterMs": 5_000}},
+        "data": {
+            "data": {"retry": False, "retryAfterMs": 5_000, "retry_after": 5, "retryAfter": 5}
+        },
         "null-data": {"data": None},
         "text": {"message": "x"},
+        "no-text": {"message": "", "futureMember": 1},
     },
 )
 async def only_the_code_matters(scene: Connected, error: JsonObject) -> None:
@@ -100,6 +105,8 @@ async def binding_extends_the_allowlist(scene: Connected) -> None:
 @case("remote-retry.once", each=NOT_ELIGIBLE)
 async def other_call_is_sent_once(scene: Connected, requests: list[tuple[str, Any]]) -> None:
     """Each overloaded call that is not eligible returns its error, while a read is retried."""
+    twins = [(m, {flag: False}) for m, flag in ONLY_IF_FALSE.items() if m in dict(requests)]
+    reads = [await started(scene, m, params=params) for m, params in twins or [("model/list", {})]]
     calls = [
         await started(scene, method, params=params)
         for method, params in requests
@@ -113,7 +120,8 @@ async def other_call_is_sent_once(scene: Connected, requests: list[tuple[str, An
     scene.equal([sent.method for sent in scene.server.sent[before:]], [], "list of second sends")
     for call in calls:
         await scene.ends(call, "error")
-    await resent(scene, await started(scene))
+    for read in reads:
+        await resent(scene, read)
 
 
 @case(
@@ -130,11 +138,15 @@ async def other_error_is_not_retried(scene: Connected, code: int) -> None:
     await scene.ends(call, "error", rule="remote-retry.last-error")
 
 
-@case("remote-retry.only-overload")
+@case("remote-retry.only-overload", "remote-retry.one-deadline")
 async def silence_is_not_retried(scene: Connected) -> None:
     """A read that gets no reply is sent once, up to its deadline and beyond."""
-    call = await started(scene, timeout_ms=scene.clock.lifetime(25_000, 2_000))
-    await scene.pass_time(25_000, 2_000)
+    scene.server.on_request = lambda sent: sent.answer() if sent.is_probe else None
+    call = await started(scene, timeout_ms=scene.clock.lifetime(130_000, 2_000))
+    if scene.clock.virtual:
+        await scene.pass_time(129_999)
+        scene.equal(call.outcome, None, "outcome before the deadline", "remote-retry.one-deadline")
+    await scene.pass_time(1, 2_000)
     await expect_no_more(scene, call, 1)
 
 

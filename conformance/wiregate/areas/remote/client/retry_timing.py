@@ -7,6 +7,7 @@ from wiregate.areas.remote.client.calls import (
     LONGER_THAN_ANY_WAIT_MS,
     WAITS,
     begin_wait,
+    distract,
     expect_no_more,
     resent,
     started,
@@ -19,6 +20,7 @@ from wiregate_ref.retry import MAX_SENDS
 ENDINGS = {
     "cancel": ("cancelled",),
     "close": ("closed",),
+    "linger": ("closed",),
     "drop": ("closed",),
     "reset": ("closed",),
     "disconnect": ("closed", "cancelled"),
@@ -37,12 +39,17 @@ async def end_early(scene: Connected, call: RpcCall, how: str) -> None:
         scene.server.link.end(how)
 
 
-@case(WAITS, needs=("clock.jitter",), each={"shortest": 0.0, "middle": 0.5, "longest": 1.0})
-async def waits_follow_the_jitter(scene: Connected, sample: float) -> None:
+@case(
+    WAITS,
+    needs=("clock.jitter",),
+    each={"shortest": [0.0] * 3, "middle": [0.5, 0.25, 0.75], "longest": [1.0] * 3},
+)
+async def waits_follow_the_jitter(scene: Connected, samples: list[float]) -> None:
     """With the jitter fixed, each of the three waits has its exact length."""
-    await scene.clock.set_jitter(sample)
+    await scene.clock.set_jitter(samples[0])
     call = await started(scene)
-    for _ in range(MAX_SENDS - 1):
+    for sample in samples:
+        await scene.clock.set_jitter(sample)
         await scene.pass_time(100)  # A wait runs from the reply, not from the send.
         await resent(scene, call, sample)
 
@@ -81,17 +88,33 @@ async def wait_that_would_pass_the_deadline(scene: Connected) -> None:
     await scene.pass_time(LONGER_THAN_ANY_WAIT_MS)
     scene.equal(len(call.sends), 1, "number of sends", "remote-retry.one-deadline")
     await scene.ends(call, "error", "timeout", rule="remote-retry.one-deadline")
+    if "clock.jitter" in scene.context.target.ops:  # A wait that only just fits is made.
+        await scene.clock.set_jitter(0)
+        await resent(scene, await started(scene, timeout_ms=210), 0)
     scene.equal(at_once or call.outcome, "error", "outcome")
 
 
 @case("remote-retry.ends-promptly", each={how: how for how in ENDINGS})
 async def ended_while_awaiting_a_reply(scene: Connected, how: str) -> None:
-    """The call ends at once, and an overload that comes after that is not retried."""
-    call = await started(scene)
-    await end_early(scene, call, how)
-    await scene.ends(call, *ENDINGS[how])
-    call.sends[0].overload()
-    await expect_no_more(scene, call, 1)
+    """Calls end at once, on a first send or a second. What is left of them harms no later call."""
+    calls = [await started(scene, timeout_ms=20_000) for _ in range(2)]
+    await resent(scene, calls[1])
+    for call in calls if how == "cancel" else calls[:1]:
+        await end_early(scene, call, how)
+    for call in calls:
+        await scene.ends(call, *ENDINGS[how])
+    if how not in ("cancel", "connect"):
+        await scene.expect_state(*DOWN)
+        await scene.connect()
+    later = [await started(scene) for _ in range(3)]  # On a new connection, with the same ids.
+    for call in calls:
+        call.sends[-1].overload()
+        await scene.cancel(call)
+    await scene.pass_time(21_000, LONGER_THAN_ANY_WAIT_MS)
+    scene.equal([len(call.sends) for call in calls], [1, 2], "numbers of sends")
+    for call in later:
+        call.sends[0].answer()
+        await scene.ends(call, "result")
 
 
 @case(
@@ -122,11 +145,13 @@ async def ended_during_a_wait(scene: Connected, how: str) -> None:
 async def lost_call_is_not_replayed(scene: Connected, method: str) -> None:
     """Neither a call that lost its connection nor one made without any is sent on the next."""
     lost = await started(scene, method)
-    scene.server.link.end("drop")
-    await scene.expect_state(*DOWN)
+    await scene.lose_connection()
     meanwhile = scene.call(method)
     await scene.refused(meanwhile, "a call was accepted with no connection")
-    await scene.connect()
+    op, handshake = await scene.connect_held("handshake")
+    await scene.refused(scene.call(method), "a call was accepted during the handshake")
+    scene.proceed(handshake)
+    await scene.connected(op)
     await expect_no_more(scene, lost, 1)
     await scene.round_trip()
     scene.equal(len(meanwhile.sends), 0, "number of sends of the call made with no connection")
@@ -139,9 +164,10 @@ async def two_calls_count_apart(scene: Connected) -> None:
     for _ in range(MAX_SENDS - 1):
         for call in calls:
             await resent(scene, call)
-    for call in calls:
-        call.sends[-1].overload()
-        await scene.ends(call, "error")
+    calls[0].sends[-1].overload()
+    await scene.ends(calls[0], "error")
+    calls[1].sends[-1].answer()
+    await scene.ends(calls[1], "result")
 
 
 @case("remote-retry.one-deadline", "remote-retry.ends-promptly")
@@ -165,10 +191,8 @@ async def _cancelled_in_a_wait(scene: Connected, other: RpcCall) -> None:
     await scene.cancel(other)
 
 
-async def _chatter(scene: Connected, _other: RpcCall) -> None:
-    link = scene.server.link
-    for send in (link.notify, link.request, link.stray_reply):
-        send()
+async def _chatter(scene: Connected, other: RpcCall) -> None:
+    await distract(scene, other.sends[0])
     await started(scene, "turn/start")
 
 

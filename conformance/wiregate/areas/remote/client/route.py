@@ -70,6 +70,8 @@ async def hosts_that_only_look_local(scene: RouteScene) -> None:
 async def answers_that_only_look_local(scene: RouteScene) -> None:
     """However localhost is spelled, an answer beside loopback stops the attempt."""
     await scene.prove_hooks("lookup", "dial")
+    if scene.sets_environment:
+        await scene.behind_proxy()  # To skip the proxy is not to skip the check.
     for answer, host in zip(NEAR_LOOPBACK, cycle(("LOCALHOST", "localhost", "LocalHost"))):
         scene.answers["localhost"] = ["127.0.0.1", answer]
         await _refuses(scene, scene.server.url(host))
@@ -150,9 +152,11 @@ async def listener_on_one_address(scene: RouteScene, where: tuple[str, list[str]
     if len(answer) > 2 or "lookup" in scene.hooks:
         scene.require("lookup", "dial")
     scene.answers["localhost"] = answer
-    await scene.connect(scene.serve(peer).url(scene.localhost(host)))
-    if "lookup" in scene.hooks:
-        scene.equal(scene.dialled, answer[: answer.index(host) + 1], "list of dials")
+    url = scene.serve(peer).url(scene.localhost(host))
+    for times in (1, 2):
+        await scene.connect(url)
+        if "lookup" in scene.hooks:
+            scene.equal(scene.dialled, answer[: answer.index(host) + 1] * times, "list of dials")
 
 
 @case("remote-route.every-address")
@@ -167,19 +171,20 @@ async def mapped_loopback_is_loopback(scene: RouteScene) -> None:
 async def host_and_path_stay_as_written(scene: RouteScene, wanted: str) -> None:
     """The handshake names the URL's host, port and path."""
     host, server = await scene.host(wanted), await scene.secure()
-    await scene.connect(server.url(host, "/Team/a%2Fb/"))
-    handshake = server.link.handshake
-    scene.equal(handshake.headers.get("host"), f"{host}:{server.peer.port}", "Host header")
-    scene.equal(handshake.target, "/Team/a%2Fb/", "path")
+    for path in ("/Team/a%2Fb/", "//a//b;c=%20", ""):
+        await scene.connect(server.url(host, path))  # Every connect is judged by this.
 
 
 @case("remote-route.authority-kept")
 async def certificate_for_the_address_only(scene: RouteScene) -> None:
-    """A certificate that fits the dialled address, but not the URL's name, is rejected."""
+    """A certificate that fits the dialled address, but not the URL's host, is rejected."""
     name, server = await scene.host(NAME), await scene.secure()
-    scene.present("good", for_loopback_only=True)
-    await scene.fails_unsent(scene.start_connect(server.url(name)), "certificate")
+    scene.present("good", "127.0.0.1", "::1")
+    for host in (name, scene.localhost()):
+        await scene.fails_unsent(scene.start_connect(server.url(host)), "certificate")
     await scene.connect(server.url())
+    scene.present("good", "localhost")
+    await scene.fails_unsent(scene.start_connect(server.url()), "certificate")
 
 
 @case("remote-route.certificate", each=BAD_CERTIFICATES)

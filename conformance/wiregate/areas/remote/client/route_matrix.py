@@ -1,10 +1,10 @@
 """Each defect of a route, met on each way in and each path, by a client that had found it sound."""
 
 from functools import partial
-from itertools import product
+from itertools import cycle, islice, product
 from typing import Any
 
-from wiregate.areas.remote.client.health_scene import HealthScene
+from wiregate.areas.remote.client.health_scene import RESULT, HealthScene
 from wiregate.areas.remote.client.ops import Op
 from wiregate.areas.remote.client.profile_scene import PROFILE
 from wiregate.areas.remote.client.route import BAD_CERTIFICATES
@@ -15,19 +15,19 @@ from wiregate.live.exchange import Exchange
 from wiregate.live.instance import Event
 from wiregate.live.scene import blaming
 
-SAME_ROUTE, RESULT = "remote-health.same-route", "remote-health.result"
+SAME_ROUTE = "remote-health.same-route"
+CERTIFICATE = "remote-route.certificate"
 # The host, and whether a proxy is set.
 PATHS = {
     "literal": (None, False),
     "localhost": ("localhost", False),
-    "name": (NAME, False),
     "name-by-proxy": (NAME, True),
     "address-by-proxy": (ADDRESS, True),
 }
 
 
 class PathScene(HealthScene):
-    """A server with TLS at the end of one path. The ways in are those that the adapter has."""
+    """A server at the end of one path. The ways in are those that the adapter has."""
 
     needs = RouteScene.needs
 
@@ -39,13 +39,13 @@ class PathScene(HealthScene):
         if isinstance(held, Event) and held.name == "lookup" and self.later_answers:
             self.answers["localhost"] = self.later_answers.pop(0)
 
-    async def lay(self, path: tuple[str | None, bool]) -> None:
+    async def lay(self, path: tuple[str | None, bool], secure: bool = True) -> None:
         host = await self.host(path[0])
         if path[1]:
             self.via = await self.proxy()
             await self.start_with({"HTTPS_PROXY": self.via.url(with_credentials=True)})
             self.via.mood = "demanding"
-        self.url = (await self.secure()).url(host, "/app")
+        self.url = (await self.secure() if secure else self.server).url(host, "/app")
         self.ways_in = {"connect": lambda: self.start_connect(self.url)}
         try:
             await self.save(url=self.url)
@@ -70,29 +70,36 @@ class PathScene(HealthScene):
         await self.until(lambda: op.reply, f"{way} to end")
         return op
 
-    async def reaches_nothing(self, defect: str, rule: str) -> None:
+    async def reaches_nothing(self, defect: str, rule: str, *only: str) -> None:
         peer = self.server.peer
         peer.route("GET", "/*z", Exchange.respond)
-        for way in self.ways_in:
+        for way in only or self.ways_in:
             before = len(peer.requests)
             with blaming(SAME_ROUTE if way == "diagnose" else rule):
                 op = await self.attempt(way)
                 self.check(not peer.requests[before:], f"{way} sent its request, with {defect}")
             if way == "diagnose" and op.reply and op.reply.ok:
-                self.expect_states(op.reply.ok, "unreachable", "unreachable", rule=RESULT)
+                await self.gives(op, "unreachable", "unreachable")
+            elif way != "diagnose" and rule == CERTIFICATE:
+                await self.ends(op, "certificate", rule=rule)
 
 
-@case("remote-route.certificate", SAME_ROUTE, "remote-route.authority-kept", each=PATHS)
+@case(CERTIFICATE, SAME_ROUTE, "remote-route.authority-kept", each=PATHS)
 async def certificate_turns_bad(scene: PathScene, path: tuple[str | None, bool]) -> None:
     """After a good one, no bad certificate gets a request. Nor does one for the proxy's host."""
     await scene.lay(path)
-    for name, certificate in BAD_CERTIFICATES.items():
+    turn = [*PATHS.values()].index(path)  # Over the paths, each way meets each certificate.
+    ways = islice(cycle(scene.ways_in), turn, None)
+    for (name, certificate), way in zip(BAD_CERTIFICATES.items(), ways, strict=False):
         scene.present(certificate)
-        await scene.reaches_nothing(f"a certificate that is {name}", "remote-route.certificate")
-    if path[0] in (NAME, ADDRESS):
-        scene.present("good", for_loopback_only=True)
+        await scene.reaches_nothing(f"a certificate that is {name}", CERTIFICATE, way)
+    if path[0]:
+        scene.present("good", "127.0.0.1", "::1")
         defect = "a certificate for the dialled address, and not for the URL's host"
         await scene.reaches_nothing(defect, "remote-route.authority-kept")
+    else:
+        scene.present("wrong-name")
+        await scene.reaches_nothing("a certificate for another name", CERTIFICATE)
     scene.present("good")
     await scene.connect(scene.url)
 
@@ -101,9 +108,10 @@ async def certificate_turns_bad(scene: PathScene, path: tuple[str | None, bool])
 async def localhost_turns_foreign(scene: PathScene) -> None:
     """No way in relies on an earlier lookup, makes none, or dials what a later one gives."""
     await scene.prove_hooks("lookup", "dial")
-    await scene.lay(PATHS["localhost"])
-    scene.answers["localhost"] = ["127.0.0.1", ADDRESS]
-    await scene.reaches_nothing("a foreign answer for localhost", "remote-route.localhost-verified")
+    await scene.lay(PATHS["localhost"], secure=False)
+    for answer in (None, [], ["127.0.0.1", ADDRESS]):
+        scene.answers["localhost"] = answer
+        await scene.reaches_nothing(f"the answer {answer}", "remote-route.localhost-verified")
     for way, good in product(scene.ways_in, (0, 1)):
         scene.answers["localhost"] = ["127.0.0.1"]
         scene.later_answers = [["127.0.0.1"]] * good + [[ADDRESS]]

@@ -1,13 +1,14 @@
 """Where the client connects, when a proxy is set."""
 
 from wiregate.areas.remote import needs
-from wiregate.areas.remote.client.proxy import Mood
+from wiregate.areas.remote.client.proxy import ConnectProxy, Mood
 from wiregate.areas.remote.client.route_scene import ADDRESS, ADDRESS_V6, DIRECT, NAME, RouteScene
-from wiregate.areas.remote.client.stages import ends_at_cap
+from wiregate.areas.remote.client.stages import CLEANUP, LINGER_MS, ends_at_cap
 from wiregate.live.cases import case
 from wiregate.live.scene import blaming
 
 PROXY_USED = "remote-route.proxy-used"
+PROXY_NAME = "proxy.wiregate.test"
 CATEGORY = "remote-startup.category"
 
 
@@ -47,7 +48,7 @@ async def other_loopback_address(scene: RouteScene, host: str) -> None:
 
 
 @case(
-    *(PROXY_USED, "remote-route.proxy-sees-no-bearer"),
+    *(PROXY_USED, "remote-route.proxy-sees-no-bearer", CATEGORY),
     each={"name": NAME, "ipv4": ADDRESS, "ipv6": f"[{ADDRESS_V6}]"},
 )
 async def remote_host_takes_the_proxy(scene: RouteScene, wanted: str) -> None:
@@ -56,18 +57,20 @@ async def remote_host_takes_the_proxy(scene: RouteScene, wanted: str) -> None:
     proxy, server = await scene.behind_proxy("HTTPS_PROXY"), await scene.secure()
     await scene.connect_by(proxy, host)
     scene.equal(proxy.targets, [f"{host}:{server.peer.port}"], "list of tunnels")
-    handshake = server.link.handshake
-    scene.check(handshake.bearer == scene.token, "the server did not get the token")
-    scene.equal(handshake.headers.get("host"), proxy.targets[0], "Host header")
+    op = await scene.turned_away(lambda: scene.start_connect(server.url(host)), 403)
+    await scene.ends(op, "auth", rule=CATEGORY)
 
 
 @case(PROXY_USED, each={"dotted": "localhost.", "subdomain": "app.localhost"})
 async def lookalike_takes_the_proxy(scene: RouteScene, host: str) -> None:
-    """A name that only looks like localhost is an ordinary name, and so is its like for 127."""
+    """A name that only looks like localhost is an ordinary name, as is a private host."""
     await scene.host(host)
     proxy, server = await scene.behind_proxy(), await scene.secure()
     proxy.mood = "refusing"
-    for name in (host, "127.0.0.1.wiregate.test" if host.endswith(".") else "localhost.test"):
+    others = ["127.0.0.1.wiregate.test", "wiregate"] if host.endswith(".") else ["localhost.test"]
+    if "dial" in scene.hooks and host.endswith("."):
+        others += ["10.0.0.1", "192.168.0.1", "[fd00::1]", f"[::ffff:{ADDRESS}]"]
+    for name in (host, *others):
         before = len(proxy.peer.requests)
         await scene.refused(scene.start_connect(server.url(name)), "it connected")
         scene.check(proxy.peer.requests[before:], f"the proxy was not asked for {name}")
@@ -80,24 +83,49 @@ async def other_variables(scene: RouteScene, variable: str) -> None:
     await scene.connect_by(await scene.behind_proxy(variable), name)
 
 
+@case(PROXY_USED, "remote-route.authority-kept", "remote-route.no-fallback")
+async def url_with_no_port(scene: RouteScene) -> None:
+    """The tunnel is asked for port 443, through a proxy that has a name, while that resolves."""
+    await scene.prove_hooks("lookup", "dial")
+    name, _, proxy = await scene.host(NAME), await scene.secure(), await scene.proxy()
+    scene.answers[NAME] = [ADDRESS]
+    await scene.start_with({"HTTPS_PROXY": f"http://{PROXY_NAME}:{proxy.peer.port}"})
+    await scene.connected(scene.start_connect(f"wss://{name}/app"))
+    scene.equal(proxy.targets, [f"{name}:443"], "list of tunnels")
+    scene.answers |= {NAME: ["127.0.0.1"], PROXY_NAME: None}
+    await scene.start_with({"HTTPS_PROXY": f"http://{PROXY_NAME}:{proxy.peer.port}"})
+    op = scene.start_connect(scene.server.url(name))
+    await scene.refused(op, "it went around a proxy with no address", "remote-route.no-fallback")
+
+
 @case(PROXY_USED)
 async def which_variable_wins(scene: RouteScene) -> None:
     """HTTPS_PROXY comes before ALL_PROXY, and HTTP_PROXY is not for wss."""
     name, _ = await scene.host(NAME), await scene.secure()
-    other = (await scene.proxy("other-proxy")).url()
+    other = (await scene.proxy("other-proxy")).url(with_credentials=True)
     proxy = await scene.behind_proxy("HTTPS_PROXY", ALL_PROXY=other, HTTP_PROXY=other)
     await scene.connect_by(proxy, name)
+    for environment in (
+        {"https_proxy": f"{proxy.url()}/", "ALL_PROXY": other},
+        {"HTTPS_PROXY": "", "all_proxy": proxy.url(), "http_proxy": other},
+    ):
+        await scene.start_with(environment)
+        await scene.connect_by(proxy, name)
     await scene.start_with({"HTTP_PROXY": other})
     await scene.connect_by(None, name)
 
 
 @case(
-    "remote-route.no-proxy",
+    *("remote-route.no-proxy", PROXY_USED),
     each={
-        "exact": ("NO_PROXY", "{name}", "{name}x"),
+        "exact": ("NO_PROXY", "{name}", "{name}x,{pattern},*"),
         "in-a-list": ("no_proxy", "other.test, {upper} ,last.test", "other.test,,last.test,"),
-        "suffix": ("NO_PROXY", ".{parent}", ".{tail},.{label},.wiregate"),
-        "suffix-in-capitals": ("NO_PROXY", ".other.test, .{upper_parent}", ".{upper},{upper}X"),
+        "suffix": ("NO_PROXY", ".test", ".{tail},.{label},.wiregate"),
+        "suffix-in-capitals": (
+            "NO_PROXY",
+            ".other.test, .{upper_parent}",
+            "{upper_parent},{upper}X",
+        ),
         "no-partial-match": ("NO_PROXY", "{name}", "{tail},{head},{parent},x{name}"),
     },
 )
@@ -110,10 +138,17 @@ async def exempt_host(scene: RouteScene, settings: tuple[str, str, str]) -> None
     label, _, parent = name.partition(".")
     parts = {"name": name, "upper": name.upper(), "tail": name[1:], "head": name[:-1]}
     parts |= {"label": label, "parent": parent, "upper_parent": parent.upper()}
-    await scene.behind_proxy(**{variable: exempting.format(**parts)})
+    parts["pattern"] = f"{name[0]}.{name[2:]}"
+    private = scene.canary("an entry of NO_PROXY")
+    proxy = await scene.proxy()
+    environment = dict.fromkeys(("HTTPS_PROXY", "ALL_PROXY"), proxy.url(with_credentials=True))
+    await scene.start_with(environment | {variable: f"{private}.test,{exempting.format(**parts)}"})
     await scene.connect_by(None, name)
     if "lookup" in scene.hooks:
         await scene.connect_by(None, name.title())
+        proxy.mood = "refusing"  # The way to one host is not remembered for the next.
+        await scene.refused(scene.start_connect(scene.server.url("a.invalid")), "it connected")
+        scene.check(proxy.peer.requests, "the proxy was not asked for another host", PROXY_USED)
     await scene.connect_by(await scene.behind_proxy(**{variable: other.format(**parts)}), name)
 
 
@@ -127,10 +162,21 @@ async def environment_changes_later(scene: RouteScene) -> None:
     await scene.connect_by(first, name)
     await scene.start_with({"HTTPS_PROXY": second.url()})
     await scene.connect_by(second, name)
+    await scene.start_with({"NO_PROXY": "other.test"})  # That there is no proxy is captured too.
+    await scene.connect_by(None)
+    await scene.client.call("setenv", environment={"HTTPS_PROXY": second.url()})
+    await scene.connect_by(None, name)
+
+
+async def _lets_go(scene: RouteScene, proxy: ConnectProxy) -> None:
+    def closed() -> bool:
+        return all(each.wire.closed or each.answered.is_set() for each in proxy.peer.requests)
+
+    await scene.eventually(closed, "its socket to the proxy to close", LINGER_MS, CLEANUP)
 
 
 @case(
-    *("remote-route.no-fallback", CATEGORY),
+    *("remote-route.no-fallback", CATEGORY, CLEANUP),
     each={"refusing": "refusing", "hanging-up": "hanging-up", "407": "demanding", "down": None},
 )
 async def failed_proxy(scene: RouteScene, mood: Mood | None) -> None:
@@ -140,19 +186,20 @@ async def failed_proxy(scene: RouteScene, mood: Mood | None) -> None:
     await scene.start_with(
         {"HTTPS_PROXY": proxy.url() if mood else f"http://127.0.0.1:{scene.dead_port()}"}
     )
-    for proxy.mood in (mood or "working", "forbidding", "refusing"):
+    for proxy.mood in (mood or "working", "distrusting" if mood == "refusing" else "forbidding"):
         op = scene.start_connect(server.url(name))
         await scene.refused(op, "it connected without the proxy")
         direct = server.peer.connections or server.peer.port in scene.dialled_ports
         scene.check(not direct, "it went on with a direct connection")
         await scene.ends(op, "network", "upgrade", rule=CATEGORY)  # The token is not at fault.
+    await _lets_go(scene, proxy)
     proxy.mood = "working"
     if mood is None:
         await scene.start_with({"HTTPS_PROXY": proxy.url()})
     await scene.connect_by(proxy, name)
 
 
-@case("remote-route.no-fallback", "remote-startup.stage-caps")
+@case("remote-route.no-fallback", "remote-startup.stage-caps", CLEANUP)
 async def silent_proxy(scene: RouteScene) -> None:
     """A tunnel that never opens counts toward the handshake's cap, and is not gone around."""
     name, server = await scene.host(NAME), await scene.secure()
@@ -165,6 +212,7 @@ async def silent_proxy(scene: RouteScene) -> None:
     finally:
         scene.check(not server.peer.connections, "it went on with a direct connection")
     await scene.ends(op, "timeout", rule="remote-startup.stage-caps")
+    await _lets_go(scene, proxy)
 
 
 @case("remote-route.proxy-credentials", "remote-redaction.no-raw-input")

@@ -15,6 +15,8 @@ from wiregate.live.tls import Certificate, changing_context, server_context
 NAME, EXEMPT_NAME = "app.wiregate.test", "exempt.wiregate.test"
 ADDRESS, ADDRESS_V6 = "192.0.2.1", "2001:db8::1"
 EVERY_VARIABLE = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY")
+# It needs escapes in a URL, and its base64 has + and / and is longer than a line.
+AWKWARD = "@:/+%41 #~~~???>>>" + "-" * 30
 DIRECT = "a direct connection"
 
 
@@ -52,10 +54,13 @@ class RouteScene(HooksScene):
         self.server = self.serve(peer)
         return self.server
 
-    def present(self, certificate: Certificate, for_loopback_only: bool = False) -> None:
+    def present(self, certificate: Certificate, *only: str) -> None:
+        """It is for every host of the scene's, or `only` for these."""
         names = (self._alias[0], NAME, EXEMPT_NAME, ADDRESS, ADDRESS_V6)
-        self._presented = server_context(certificate, *(() if for_loopback_only else names))
-        self.journal.note(f"certificate: {'for loopback only' * for_loopback_only or certificate}")
+        self._presented = (
+            server_context(certificate, own=only) if only else server_context(certificate, *names)
+        )
+        self.journal.note(f"certificate: {certificate}, for {', '.join(only) or 'every host'}")
 
     async def ends(self, op: Op, *outcomes: str, rule: str | None = None) -> JsonObject:
         await self.until(lambda: op.reply, f"{op.method} to end", rule=rule)
@@ -68,10 +73,12 @@ class RouteScene(HooksScene):
     async def proxy(self, name: str = "proxy") -> ConnectProxy:
         header = f"{name} CONNECT * header:proxy-authorization"
         password = self.canary("the password of the proxy", header)
-        peer = await self.peer(name)
+        peer, trace = await self.peer(name), self.canary("a raw response header")
         address = f"{peer.host}:{peer.port}"
         self.secrets.add_private(address, "the address of the proxy", f"{name} *")
-        self.proxies.append(ConnectProxy(peer, lambda: self.server.peer, f"{password}@:/+%41"))
+        self.proxies.append(
+            ConnectProxy(peer, lambda: self.server.peer, f"{password}{AWKWARD}", trace)
+        )
         return self.proxies[-1]
 
     async def behind_proxy(self, *variables: str, **others: str) -> ConnectProxy:

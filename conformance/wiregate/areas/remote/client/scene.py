@@ -2,14 +2,14 @@
 
 import secrets
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import count
 from typing import Any
 
 from wiregate.areas.remote import ROLE, needs
-from wiregate.areas.remote.client.monitors import Calls, Generations
+from wiregate.areas.remote.client.monitors import Calls, Handshakes, Statuses
 from wiregate.areas.remote.client.ops import ABSENT, Op, RpcCall
-from wiregate.areas.remote.client.scripted import ScriptedServer, Sent
+from wiregate.areas.remote.client.scripted import ScriptedServer, Sent, refuse
 from wiregate.areas.remote.monitors import Headers, Requests, Secrets
 from wiregate.engine.errors import Violation
 from wiregate.engine.link import JsonObject
@@ -22,6 +22,7 @@ from wiregate.live.websocket import WebSocket
 from wiregate_ref.retry import Binding
 
 DOWN = ("disconnected", "degraded")
+ONE = "remote-startup.one-generation"
 AN_HOUR_MS = 3_600_000
 # Every character that RFC 6750 allows beside letters and digits, and that a pattern may trip on.
 TOKEN_SHAPE = "{}+/.~-_{}=="
@@ -51,7 +52,8 @@ class RemoteClientScene(Scene):
     def monitors(self) -> Sequence[Monitor]:
         if not hasattr(self, "retry"):
             return ()
-        return self.secrets, Headers(), Calls(self.retry, self.tokens), Requests(), Generations()
+        calls = Calls(self.retry, self.tokens)
+        return self.secrets, Headers(), calls, Requests(), Handshakes(), Statuses()
 
     def open_params(self) -> JsonObject:
         return {"extra_methods": list(self.retry.extra_methods)} if self.retry.extra_methods else {}
@@ -95,8 +97,13 @@ class RemoteClientScene(Scene):
 
     def start(self, method: str, /, **params: Any) -> Op:
         since_ms, call = self.clock.now_ms(), self.client.start(method, **params)
-        self.ops.append(Op(params.get("call", method), call, since_ms, method))
+        name, url = params.get("call", method), self.url_of(method, params)
+        before = self.generation if self.published else None
+        self.ops.append(Op(name, call, since_ms, method, url, before, len(self.tokens) - 1))
         return self.ops[-1]
+
+    def url_of(self, method: str, params: JsonObject) -> str:
+        return str(params.get("url", ""))
 
     def start_connect(self, url: str | None = None, **changes: Any) -> Op:
         return self.start("connect", call=f"c{next(self._names)}", **self.target(url, **changes))
@@ -108,9 +115,25 @@ class RemoteClientScene(Scene):
         """Wait for an op that has to leave the client ready."""
         await self.ends(op, "ok", rule=rule)
         await self.expect_state("ready", rule=rule)
+        fresh = [link for each in self.servers for link in each.open_links if not link.ready]
         self.mark_ready()
         self.check(self.open_links(), "it is ready with no open socket", rule)
+        await self.until(lambda: self.generation != op.generation, "a new generation", rule=ONE)
+        if len(fresh) == 1:
+            fresh[0].judge_start_up(op.url, self.tokens[op.earlier_tokens :])
         return op
+
+    async def turned_away(self, start: Callable[[], Op] | None = None, status: int = 401) -> Op:
+        """An attempt, by default a connect, whose handshake is refused."""
+        self.hold.add("handshake")
+        op = (start or self.start_connect)()
+        refuse(await self.reach("handshake", op), status)
+        await self.refused(op, "it connected, though the handshake was refused")
+        return op
+
+    async def lose_connection(self, how: str = "drop") -> None:
+        self.server.link.end(how)
+        await self.expect_state(*DOWN)
 
     def mark_ready(self) -> None:
         for server in self.servers:
@@ -147,7 +170,9 @@ class RemoteClientScene(Scene):
         given = {} if params is ABSENT else {"params": params}
         op = self.client.start("request", call=name, method=method, timeout_ms=timeout_ms, **given)
         params, earlier = given.get("params"), len(self.server.sent)
-        call = RpcCall(name, op, since_ms, method, params, self.server, earlier)
+        call = RpcCall(
+            name, op, since_ms, method, params=params, server=self.server, earlier_requests=earlier
+        )
         self.ops.append(call)
         return call
 
@@ -206,6 +231,10 @@ class RemoteClientScene(Scene):
     def state(self) -> str:
         return str(self.published[-1]["state"]) if self.published else "disconnected"
 
+    @property
+    def generation(self) -> int:
+        return int(self.published[-1]["generation"]) if self.published else 0
+
     async def expect_state(self, *states: str, rule: str | None = None) -> None:
         await self.until(
             lambda: self.state in states, f"the status {' or '.join(states)}", rule=rule
@@ -219,7 +248,14 @@ class RemoteClientScene(Scene):
         return [link.socket for server in servers for link in server.open_links[-1:]]
 
     async def check_invariants(self) -> None:
-        """Put the sinks on the trace, where the monitors look."""
+        """A live token is still masked. The sinks go on the trace, where the monitors look."""
+        links = [link for server in self.servers for link in server.open_links if link.ready]
+        if links and self.state == "ready" and self.client.offers("redact"):
+            token = str(links[-1].handshake.bearer)
+            shown = await self.client.send(f"{ROLE}.redact", {"text": token})
+            readable = token in (shown.ok or {}).get("text", "") and not links[-1].socket.closed
+            rule = "remote-redaction.whole-connection"
+            self.check(not readable, "the token of the open connection is not masked", rule)
         if self.client.offers("sinks"):
             await self.client.send(f"{ROLE}.sinks", {})
         await self.client.stderr()

@@ -2,10 +2,15 @@
 
 from collections.abc import Callable
 from typing import Any
+from urllib.parse import urlsplit
+
+from wsproto.events import CloseConnection
 
 from wiregate.engine.link import JsonObject
+from wiregate.engine.schemas import schema_problem
 from wiregate.live.exchange import Exchange
 from wiregate.live.journal import Inbox
+from wiregate.live.monitors import require
 from wiregate.live.peer import Peer
 from wiregate.live.rpc import Call, RpcEnd
 from wiregate_ref.retry import OVERLOADED
@@ -52,12 +57,18 @@ class Sent(Call):
         self.respond({"error": OVERLOAD | more})
 
 
+def refuse(request: Exchange, status: int, headers: dict[str, str] | None = None) -> None:
+    """The connection may not be used again, and it is left to the client to close it."""
+    last = {"content-length": "0", "connection": "close"}
+    request.start_stream(last | (headers or {}), status)
+
+
 class Link:
     """One WebSocket of the client's."""
 
-    def __init__(self, handshake: Exchange) -> None:
+    def __init__(self, handshake: Exchange, headers: dict[str, str]) -> None:
         self.handshake = handshake
-        self.socket = handshake.accept_websocket({"set-cookie": "affinity=1; Path=/"})
+        self.socket = handshake.accept_websocket(headers)
         self.rpc = RpcEnd(self.socket, versioned=False)
         self.ready = False  # The client has said that start-up is over.
         self._ended_by_server = False
@@ -67,12 +78,29 @@ class Link:
         return self.socket.closed and not self._ended_by_server
 
     def end(self, how: str = "drop", reason: str = "", code: int = 1001) -> None:
-        """`how` is `close`, with a closing handshake, `drop` or `reset`."""
+        """`how` is `close`, `drop`, `reset` or `linger`: a Close frame, with TCP left open."""
         self._ended_by_server = not self.hung_up
         if how == "close":
             self.socket.close(code, reason)
+        elif how == "linger":
+            self.socket.wire.sent(f"{code} {reason}", "message", name="close")
+            self.socket.send_frame(CloseConnection(code, reason))
         else:
             getattr(self.socket.wire, how)()
+
+    def judge_start_up(self, url: str, tokens: list[str]) -> None:
+        """Once the client is ready on it, whichever way it came in."""
+        handshake, calls = self.handshake, [call for call in self.rpc.calls if "id" in call.message]
+        fresh = "the handshake does not carry the token that is in the file"
+        require(handshake.bearer in tokens, fresh, "remote-token.fresh")
+        asked, wanted = f"{handshake.headers.get('host')}{handshake.target}", urlsplit(url)
+        kept = asked == f"{wanted.netloc}{wanted.path or '/'}"
+        if url and "[::ffff" not in url and wanted.netloc == wanted.netloc.lower():
+            require(kept, f"it asked for {asked}, and not {url}", "remote-route.authority-kept")
+        methods, rule = [call.method for call in calls[:2]], "remote-startup.sequence"
+        require(methods == [*_STAGES], f"it was ready after these requests: {methods}", rule)
+        problem = schema_problem("remote/initialize-params", calls[0].params)
+        require(not problem, f"initialize has the wrong params: {problem}", rule)
 
     def notify(self) -> None:
         self.socket.send(NOTIFICATION)
@@ -93,6 +121,7 @@ class ScriptedServer:
         self.handshakes: list[Exchange] = []
         self.callers: list[object] = []  # The address that each request came from.
         self.links: list[Link] = []
+        self.headers = {"set-cookie": "affinity=1; Path=/"}  # Of each 101.
         self.sent: list[Sent] = []
         self.on_request: Callable[[Sent], None] = lambda _sent: None  # Once the client is ready.
         peer.route("*", "*", self._request)
@@ -121,7 +150,7 @@ class ScriptedServer:
 
     def accept(self, handshake: Exchange) -> None:
         if not handshake.wire.closed:
-            link = Link(handshake)
+            link = Link(handshake, self.headers)
             link.rpc.on_call = lambda call: self._receive(link, call)
             self.links.append(link)
 

@@ -8,12 +8,11 @@ from itertools import product
 from wiregate.areas.remote.client.ops import Op
 from wiregate.areas.remote.client.route_proxy import PROXY_USED
 from wiregate.areas.remote.client.route_scene import NAME, RouteScene
-from wiregate.areas.remote.client.stages import CLEANUP, HANDSHAKE_MS
+from wiregate.areas.remote.client.stages import CLEANUP, HANDSHAKE_MS, LINGER_MS
 from wiregate.live.cases import case
 from wiregate.live.wire import Wire
 
 SLOW_MS = 5_000
-LINGER_MS = 6_000  # .NET's pool gives a connection that nobody awaits 5 s more.
 
 
 async def _stall(scene: RouteScene, slow: str, stalled: str, slow_ms: int) -> tuple[Op, int, Wire]:
@@ -71,6 +70,20 @@ async def handshake_has_one_cap(scene: RouteScene, parts: tuple[str, str]) -> No
     await scene.due(lambda: op.reply, what, op.since_ms, HANDSHAKE_MS, began_by_ms)
     await scene.ends(op, "timeout")
     await _lets_go(scene, wire)
+
+
+@case("remote-startup.stage-caps")
+async def addresses_share_the_cap(scene: RouteScene) -> None:
+    """The dial of one address fails after 5 s, and the next gets what is left of the 15 s."""
+    scene.require("lookup", "dial")
+    scene.answers["localhost"] = ["::1", "127.0.0.1"]
+    op, dial = await scene.connect_held("dial", scene.server.url("localhost"))
+    began_by_ms = scene.clock.now_ms() - op.since_ms
+    scene.hold.update(("dial", "handshake"))
+    await scene.pass_time(SLOW_MS)
+    scene.proceed(dial)
+    await scene.due(lambda: op.reply, "the timeout", op.since_ms, HANDSHAKE_MS, began_by_ms)
+    await scene.ends(op, "timeout")
 
 
 @case("remote-startup.cancel", CLEANUP, each={way: way for way in ("direct", "proxy")})

@@ -9,6 +9,7 @@ from wiregate.areas.remote.client.scripted import Sent
 from wiregate.live.exchange import Exchange
 
 BUDGET_MS, HANDSHAKE_MS = 45_000, 15_000
+LINGER_MS = 6_000  # .NET's pool gives a connection that nobody awaits 5 s more.
 CAPS_MS = {"token": 5_000, "handshake": HANDSHAKE_MS, "initialize": 15_000, "account": 15_000}
 STAGES = ("lookup", *CAPS_MS)
 EACH_STAGE = {stage: stage for stage in STAGES}
@@ -43,6 +44,9 @@ async def cleaned_up(scene: RemoteClientScene, held: Any = None) -> None:
     """The socket is closed, a late answer revives nothing, and a new attempt works."""
     server = scene.server
     await scene.expect_state(*DOWN, rule=CLEANUP)
+    last, failure = scene.ops[-1], (await scene.status()).get("failure")
+    if last.method == "connect" and failure:
+        scene.equal(failure, last.outcome, "failure in the status", "remote-startup.category")
     waiting = [each.wire for each in server.handshakes if not each.answered.is_set()]
     await scene.until(
         lambda: not server.open_links and all(wire.closed for wire in waiting),

@@ -2,10 +2,11 @@
 
 from typing import Any
 
+from wiregate.areas.remote.client.calls import MALFORMED, distract
 from wiregate.areas.remote.client.ops import Op
 from wiregate.areas.remote.client.route_scene import RouteScene
-from wiregate.areas.remote.client.scene import RemoteClientScene
-from wiregate.areas.remote.client.scripted import OVERLOAD, SIGNED_OUT
+from wiregate.areas.remote.client.scene import DOWN, RemoteClientScene
+from wiregate.areas.remote.client.scripted import OVERLOAD, SIGNED_OUT, refuse
 from wiregate.areas.remote.client.stages import (
     BUDGET_MS,
     CAPS_MS,
@@ -16,10 +17,12 @@ from wiregate.areas.remote.client.stages import (
     ends_at_cap,
     stall_at,
 )
+from wiregate.engine.errors import Violation
 from wiregate.engine.link import JsonObject
 from wiregate.live.cases import case
 from wiregate.live.faults import Fault
 from wiregate.live.scene import blaming
+from wiregate_ref.retry import MAX_SENDS
 
 SIGNED_IN = ({"result": {"account": {"type": "apiKey"}, "requiresOpenaiAuth": True}}, "signed-in")
 
@@ -29,17 +32,12 @@ async def initialize_then_account_then_ready(scene: RemoteClientScene) -> None:
     """Each step waits for the answer to the one before."""
     scene.hold.add("account")
     op, initialize = await scene.connect_held("initialize")
-    await scene.settle()
-    scene.equal([sent.method for sent in scene.server.sent], ["initialize"], "list of requests")
-    info = initialize.params.get("clientInfo") if isinstance(initialize.params, dict) else None
-    named = isinstance(info, dict) and all(
-        isinstance(info.get(k), str) for k in ("name", "version")
-    )
-    scene.check(named, "initialize lacks clientInfo with a name and a version")
-    initialize.link.notify()
-    initialize.answer()
+    await distract(scene, initialize)
+    methods = [call.method for call in initialize.link.rpc.calls]
+    scene.equal(methods, ["initialize"], "list of messages")
+    initialize.reply({})
     account = await scene.reach("account", op)
-    await scene.settle()
+    await distract(scene, account)
     scene.equal((op.outcome, scene.state), (None, "connecting"), "outcome and state so far")
     account.answer()
     await scene.connected(op)
@@ -109,7 +107,15 @@ async def _ready_with(scene: RemoteClientScene, op: Op, account: str) -> None:
     "remote-startup.account",
     each={
         "signed-out": ({"result": SIGNED_OUT}, "signed-out"),
+        "needs-no-account": (
+            {"result": {"account": None, "requiresOpenaiAuth": False}},
+            "signed-out",
+        ),
         "error": ({"error": {"code": -32603, "message": "Internal error"}}, "unavailable"),
+        "no-such-method": (
+            {"error": {"code": -32601, "message": "401 Unauthorized"}},
+            "unavailable",
+        ),
     },
 )
 async def account_does_not_matter(scene: RemoteClientScene, answer: tuple[JsonObject, str]) -> None:
@@ -127,6 +133,20 @@ async def silent_account_read(scene: RemoteClientScene) -> None:
     op, account = await scene.connect_held("account")
     await ends_at_cap(scene, op, "account", account)
     await _ready_with(scene, op, "unavailable")
+
+
+@case("remote-startup.account", "remote-retry.four-sends")
+async def account_stays_overloaded(scene: RemoteClientScene) -> None:
+    """However often it is sent, the client is then ready and the account unavailable."""
+    op, account = await scene.connect_held("account")
+    scene.hold.add("account")
+    for _ in range(MAX_SENDS):
+        account.overload()
+        await scene.eventually(lambda: op.reply or scene.held.untaken, "a send or the end", 2_000)
+        if op.reply:
+            return await _ready_with(scene, op, "unavailable")
+        account = scene.held.untaken.pop()
+    raise Violation("the account read was sent a fifth time", "remote-retry.four-sends")
 
 
 @case("remote-startup.stage-caps", "remote-startup.account")
@@ -150,7 +170,7 @@ async def account_retry_keeps_the_cap(scene: RemoteClientScene) -> None:
     CLEANUP,
     each={
         **{str(status): (status, ("auth",)) for status in (401, 403)},
-        **{str(n): (n, ("upgrade", "network")) for n in (200, 400, 404, 407, 429, 500, 503)},
+        **{str(n): (n, ("upgrade", "network")) for n in (200, 404, 429, 503)},
         **{str(fault): (fault, ("network",)) for fault in (Fault.DROP, Fault.RESET)},
     },
 )
@@ -166,15 +186,41 @@ async def handshake_fails(
         handshake.fail(answer)
         await scene.ends(op, *categories)
         return
-    handshake.respond(answer)
+    refuse(handshake, answer)
     await scene.ends(op, *categories)
     await cleaned_up(scene)
 
 
-@case("remote-startup.category")
+@case("remote-startup.category", CLEANUP)
 async def nothing_listens(scene: RouteScene) -> None:
-    """A refused TCP connection is a network failure."""
+    """A refused TCP connection is a network failure, and nothing is tried again by itself."""
     await scene.fails_unsent(scene.start_connect(f"ws://127.0.0.1:{scene.dead_port()}"), "network")
+    dials = scene.count("dial")
+    await scene.pass_time(60_000, 1)
+    scene.equal(scene.count("dial"), dials, "number of dials", CLEANUP)
+
+
+@case("remote-startup.category", CLEANUP)
+async def each_cause_has_its_category(scene: RouteScene) -> None:
+    """Rarer causes, one after another, so that none may be told as the one before."""
+    for status in (400, 403, 402, 407, 408, 401, 426, 500, 504):
+        wanted = ("auth",) if status in (401, 403) else ("upgrade", "network")
+        await scene.ends(await scene.turned_away(status=status), *wanted)
+    for stage, category in (("initialize", "initialize"), ("account", "account-read")):
+        for how, code in (("close", 1000), ("linger", 1008), ("reset", 0)):
+            op, held = await scene.connect_held(stage)
+            held.link.end(how, "401 Unauthorized", code)
+            await scene.ends(op, category, "closed")
+    hangs_up = await scene.peer("other-server")
+    hangs_up.mute, op = True, scene.start_connect(f"wss://127.0.0.1:{hangs_up.port}")
+    await scene.until(lambda: hangs_up.connections or op.reply, "a connection")
+    await scene.settle()
+    await hangs_up.close()  # TLS fails, and no certificate is to blame.
+    await scene.ends(op, "network")
+    op, initialize = await scene.connect_held("initialize")
+    initialize.respond(MALFORMED["result-and-another-error"])
+    await scene.eventually(lambda: op.reply, "the attempt to end", CAPS_MS["initialize"] + 1_000)
+    scene.check(op.outcome != "ok", "a malformed reply initialized it", "remote-retry.malformed")
 
 
 @case(
@@ -200,6 +246,11 @@ async def closed_during_start_up(scene: RemoteClientScene, where: tuple[str, str
     held.link.end("drop")
     await scene.ends(op, where[1], "closed")
     await cleaned_up(scene)
+    op, held = await scene.connect_held(where[0])
+    held.answer()
+    held.link.end("close")  # With the answer, so that it falls between two steps.
+    await scene.until(lambda: op.reply, "the attempt to end")
+    await scene.expect_state(*DOWN, rule=CLEANUP)
 
 
 @case("remote-startup.cancel", CLEANUP, each=EACH_STAGE | {"dial": "dial"})

@@ -1,14 +1,16 @@
-"""The token file, as a real file."""
+"""The token file, as a real file. Every connect is judged by the token that it sends."""
 
 import os
 import secrets
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from wiregate.areas.remote.client.route_scene import RouteScene
 from wiregate.areas.remote.client.scene import Connected, RemoteClientScene
 from wiregate.engine.machine import make_link
 from wiregate.live.cases import case
+from wiregate.live.scene import blaming
 from wiregate_ref.token_file import MAX_FILE_BYTES
 
 BOM = b"\xef\xbb\xbf"
@@ -45,28 +47,37 @@ REFUSED: dict[str, tuple[str, Make]] = {
 }
 
 
-def _sent_the_token(scene: RemoteClientScene) -> None:
-    sent = scene.server.link.handshake.bearer
-    scene.check(sent == scene.token, "the handshake does not carry the token that is in the file")
-
-
 @case("remote-token.file-checked", each=ACCEPTED)
 async def good_file(scene: RemoteClientScene, make: Make) -> None:
-    """The handshake carries exactly the token."""
+    """The handshake carries exactly the token, also once the path leads to another."""
     path = scene.folder / "the token"
-    make(path, scene.token_file)
-    await scene.connect(token_file=str(path))
-    _sent_the_token(scene)
+    for name in ("token", "next token"):
+        scene.token_file = scene.folder / name
+        scene.rotate_token()
+        for stale in (path, path.with_name("middle")):
+            stale.unlink(missing_ok=True)
+        make(path, scene.token_file)
+        await scene.connect(token_file=str(path))
 
 
-@case("remote-token.file-checked", each=REFUSED)
+@case("remote-token.file-checked", "remote-token.fresh", each=REFUSED)
 async def bad_file(scene: RemoteClientScene, fault: tuple[str, Make]) -> None:
-    """The attempt fails in the right category with no handshake, and a good file works."""
+    """The attempt fails in its category with no handshake, before a good file there and after."""
     category, make = fault
     path = scene.folder / "the token"
-    make(path, scene.token_file)
-    await scene.fails_unsent(scene.start_connect(token_file=str(path)), category)
-    await scene.connect()
+
+    async def fails() -> None:
+        make(path, scene.token_file)
+        await scene.fails_unsent(scene.start_connect(token_file=str(path)), category)
+
+    await fails()
+    with suppress(FileNotFoundError):
+        path.rename(scene.folder / "out of the way")
+    path.write_bytes(scene.token_file.read_bytes())
+    await scene.connect(token_file=str(path))
+    path.unlink()
+    with blaming("remote-token.fresh"):
+        await fails()
 
 
 @case("remote-token.file-checked")
@@ -85,7 +96,6 @@ async def rotation_shows_at_the_next_connect(scene: Connected) -> None:
     scene.rotate_token()
     os.utime(scene.token_file, ns=(stamp.st_atime_ns, stamp.st_mtime_ns))
     await scene.connect()
-    _sent_the_token(scene)
 
 
 @case("remote-token.fresh")
@@ -112,7 +122,6 @@ async def token_is_in_one_header(scene: Connected) -> None:
     await scene.round_trip()
     values = scene.server.link.handshake.headers.get_list("authorization")
     scene.equal(len(values), 1, "number of Authorization headers")
-    _sent_the_token(scene)
 
 
 @case("remote-token.file-checked")
@@ -127,6 +136,7 @@ async def hard_contents(scene: RemoteClientScene) -> None:
         b"Bearer " + good,
         head + b"x" * 11 + b"\n",
     ]
+    bad += [BOM * 2 + good, b" " + BOM + good, good + b"\x1f", good + b"\0", good + b"\n" + good]
     bad += [good.ljust(MAX_FILE_BYTES) + b"\n", BOM + good.ljust(MAX_FILE_BYTES - 2)]
     for content in bad:
         scene.token_file.write_bytes(content)
@@ -135,9 +145,8 @@ async def hard_contents(scene: RemoteClientScene) -> None:
         await scene.fails_unsent(scene.start_connect(), "token-invalid")
     for size in (32, 4_000):
         scene.rotate_token(secrets.token_hex(size // 2))
-        scene.token_file.write_text(f" \t\r\n{scene.token} \n\n")
+        scene.token_file.write_text(f" \t\r\n{scene.token} \n\n\u00a0", "utf-8")
         await scene.connect()
-        _sent_the_token(scene)
 
 
 @case("remote-token.fresh")
@@ -148,11 +157,9 @@ async def each_attempt_reads_its_own_file(scene: Connected) -> None:
     handshake.respond(401)
     await scene.refused(op, "it tried again by itself", "remote-token.unwatched")
     await scene.connect()
-    _sent_the_token(scene)
     scene.token_file = scene.folder / "another token \u00e9"
     scene.rotate_token()
     await scene.connect()
-    _sent_the_token(scene)
 
 
 @case("remote-route.certificate")

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from wsproto import events
+from wsproto.frame_protocol import CloseReason
 
 from wiregate.areas.remote.client.calls import LONGER_THAN_ANY_WAIT_MS, started
 from wiregate.areas.remote.client.scene import DOWN, Connected, RemoteClientScene
@@ -23,19 +24,23 @@ ACTIVITY: dict[str, Callable[[Link], None]] = {
     "notification": Link.notify,
     "server-request": Link.request,
     "stray-reply": Link.stray_reply,
+}
+RARE_ACTIVITY: dict[str, Callable[[Link], None]] = {
+    "in-fragments": lambda link: link.socket.send_text('{"method":"a","params":{}}', 3),
+    "stray-string-id": lambda link: link.socket.send({"id": "stray", "result": {}}),
     "bare-notification": lambda link: link.socket.send({"method": "future/event"}),
     "request-with-id-0": lambda link: link.request(0),
     "bare-request": lambda link: link.socket.send({"id": "s", "method": "future/request"}),
     "stray-null-result": lambda link: link.socket.send({"id": 987_654_321, "result": None}),
     "stray-error": lambda link: link.socket.send({"id": 987_654_321, "error": OVERLOAD}),
 }
-NOISE: dict[str, Callable[[Link], None]] = {
+NOISE: dict[str, Callable[[Link], object]] = {
     "ping": lambda link: _frame(link, events.Ping(b"alive")),
     "pong": lambda link: _frame(link, events.Pong(b"alive")),
     "not-json": lambda link: link.socket.send_text('{"method":'),
     "not-json-rpc": lambda link: link.socket.send_text('{"alive":true}'),
     "half-a-message": lambda link: link.socket.send_frame(events.TextMessage("{", True, False)),
-    "not-an-object": lambda link: link.socket.send_text("null"),
+    "not-an-object": lambda link: [*map(link.socket.send_text, ("null", "[]", '{"method":7}'))],
 }
 ANSWERS: dict[str, Callable[[Sent], None]] = {
     "signed-in": Sent.answer,
@@ -58,6 +63,9 @@ async def probed(
     scene.check(server.probes[before:], "the socket was closed where a probe was due")
     await scene.settle()
     scene.equal(len(server.probes) - before, 1, "number of probes")
+    params = server.probes[-1].params
+    flag = params.get("refreshToken") if isinstance(params, dict) else None
+    scene.equal(flag, False, "refreshToken in the probe", "remote-watchdog.idle-probe")
     return server.probes[-1]
 
 
@@ -79,9 +87,7 @@ async def given_up(scene: RemoteClientScene, since_ms: int) -> None:
 @case("remote-watchdog.idle-probe")
 async def probe_after_30_seconds(scene: Connected) -> None:
     """The first probe comes after 30 s of silence, and does not refresh the account."""
-    probe = await probed(scene, scene.since_ms)
-    flag = probe.params.get("refreshToken") if isinstance(probe.params, dict) else None
-    scene.equal(flag, False, "refreshToken in the probe")
+    await probed(scene, scene.since_ms)
 
 
 @case("remote-watchdog.idle-probe")
@@ -136,14 +142,35 @@ async def own_sends_are_not_activity(scene: Connected) -> None:
 
 @case("remote-watchdog.activity", each=ACTIVITY)
 async def activity_starts_the_wait_again(scene: Connected, act: Callable[[Link], None]) -> None:
-    """After a message at 20 s, the probe comes at 50 s."""
-    await scene.pass_time(20_000)
-    since_ms = scene.clock.now_ms()
-    act(scene.server.link)
+    """After a message at 20 s and another just after, the probe comes 30 s from the second."""
+    for after_ms in (20_000, 400):
+        await scene.pass_time(after_ms)
+        since_ms = scene.clock.now_ms()
+        act(scene.server.link)
     await probed(scene, since_ms)
 
 
-@case("remote-watchdog.activity", each={name: ANSWERS[name] for name in ("signed-in", "error")})
+@case("remote-watchdog.activity", "remote-watchdog.traffic-ends-probing")
+async def any_message_shows_life(scene: Connected) -> None:
+    """Each kind comes in the idle time, and in turn during a first probe and a second."""
+    scene.clock.require(1_000_000)
+    for number, act in enumerate((ACTIVITY | RARE_ACTIVITY).values()):
+        scene.server.link.notify()
+        await scene.pass_time(20_000)
+        since_ms = scene.clock.now_ms()
+        act(scene.server.link)
+        await (probed_twice if number % 2 else probed)(scene, since_ms)
+        await scene.pass_time(5_000)
+        probes = len(scene.server.probes)
+        act(scene.server.link)
+        await scene.pass_time(PROBE_MS + 3 * LATE_MS)
+        went_on = scene.server.probes[probes:] or scene.server.link.socket.closed
+        scene.check(not went_on, "it went on probing", "remote-watchdog.traffic-ends-probing")
+
+
+@case(
+    "remote-watchdog.activity", each={n: ANSWERS[n] for n in ("signed-in", "error", "overloaded")}
+)
 async def reply_to_a_call_is_activity(scene: Connected, answer: Callable[[Sent], None]) -> None:
     """After a reply at 20 s, be it a result or an error, the probe comes at 50 s."""
     call = await started(scene, "turn/start")
@@ -176,10 +203,17 @@ async def overloaded_probe(scene: Connected) -> None:
     await scene.pass_time(LONGER_THAN_ANY_WAIT_MS)
     scene.equal(len(scene.server.probes), 1, "number of probes")
     await probed(scene, since_ms)
+    if scene.clock.virtual:
+        probe = await probed(scene, since_ms, IDLE_MS + PROBE_MS, 2 * LATE_MS)
+        await scene.pass_time(1)
+        probe.overload()
+        await scene.pass_time(PROBE_MS + LATE_MS)
+        scene.equal(len(scene.server.probes), 3, "number of probes")
+        await scene.round_trip("remote-watchdog.activity")
 
 
 @case("remote-watchdog.not-activity", each=NOISE)
-async def noise_is_not_activity(scene: Connected, make_noise: Callable[[Link], None]) -> None:
+async def noise_is_not_activity(scene: Connected, make_noise: Callable[[Link], object]) -> None:
     """Noise before the first probe and during it changes none of the three times."""
     link = scene.server.link
     await scene.pass_time(20_000)
@@ -229,17 +263,22 @@ async def answer_at_the_last_moment(scene: Connected, which: int) -> None:
 
 @case("remote-watchdog.close", LETS_GO)
 async def two_silent_probes_close_it(scene: Connected) -> None:
-    """At 50 s it closes, is degraded and ends a waiting call, though a Close gets no answer."""
+    """At 50 s it closes, is degraded and ends its calls, though a Close gets no answer."""
     scene.journal.manners |= {DEAF}
-    call = await started(scene, "turn/start")
+    calls = [await started(scene, "turn/start")]
     await probed_twice(scene, scene.since_ms)
+    calls.append(await started(scene))
     await given_up(scene, scene.since_ms)
     degraded = "the status degraded, with no answer to its Close frame"
     await scene.eventually(lambda: scene.state == "degraded", degraded, LATE_MS)
-    scene.equal((await scene.status())["state"], "degraded", "state")
-    await scene.ends(call, "closed")
+    for call in calls:
+        await scene.ends(call, "closed")
     wire = scene.server.link.socket.wire
     await scene.eventually(lambda: wire.closed, "the TCP connection to end", 5_000, LETS_GO)
+    await scene.pass_time(5_000, 200)
+    status = await scene.status()
+    shown = status["state"], status.get("failure", "peer-unresponsive")
+    scene.equal(shown, ("degraded", "peer-unresponsive"), "state and failure")
 
 
 @case("remote-watchdog.no-reconnect", each={how: how for how in ("silence", "close", "reset")})
@@ -266,14 +305,14 @@ async def new_generation_starts_afresh(scene: Connected, probes: int) -> None:
         await (probed if probes == 1 else probed_twice)(scene, scene.since_ms)
     await scene.pass_time(5_000)
     op = await scene.connect()
-    await probed(scene, op.since_ms)
+    await (probed_twice if scene.clock.virtual else probed)(scene, op.since_ms)
     scene.equal(scene.state, "ready", "state")
 
 
 @case("remote-watchdog.no-reconnect", "remote-retry.ends-promptly")
 async def no_close_code_is_special(scene: Connected) -> None:
     """A normal close, a restart and "try again later" each end the calls and start nothing."""
-    for code in (1000, 1008, 1011, 1012, 1013, 4000):
+    for code in (1000, CloseReason.NO_STATUS_RCVD, 1008, 1011, 1012, 1013, 4000):
         call = await started(scene)
         scene.server.link.end("close", "", code)
         await scene.ends(call, "closed", rule="remote-retry.ends-promptly")

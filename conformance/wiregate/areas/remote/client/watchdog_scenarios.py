@@ -39,7 +39,7 @@ class ConnectionObserver(Observer[Connected]):
             "overload": lambda: begin_wait(scene, self.call),
             "result": lambda: self.call.sends[-1].answer(),
             "connect": scene.connect,
-            "connect-refused": self._connect_refused,
+            "connect-refused": scene.turned_away,
             "disconnect": scene.disconnect,
             "drop": lambda: scene.server.link.end("drop"),
             "reset": lambda: scene.server.link.end("reset"),
@@ -78,17 +78,12 @@ class ConnectionObserver(Observer[Connected]):
     def _call(self, method: str) -> None:
         self.call = self.scene.call(method)
 
-    async def _send(self, act: Callable[[Link], None]) -> None:
+    async def _send(self, act: Callable[[Link], object]) -> None:
         await self.scene.clock.advance(1)  # A tie with a probe is not tested.
         act(self.scene.server.link)
 
     async def _answer_probe(self, answer: str) -> None:
         await self._send(lambda _link: ANSWERS[answer](self.scene.server.probes[-1]))
-
-    async def _connect_refused(self) -> None:
-        op, handshake = await self.scene.connect_held("handshake")
-        handshake.respond(401)
-        await self.scene.refused(op, "it connected, though the handshake was refused")
 
 
 class SilenceObserver(ConnectionObserver):

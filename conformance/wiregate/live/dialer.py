@@ -21,6 +21,7 @@ from wiregate.engine.errors import AdapterError, CannotRun, Violation, stop_if_m
 from wiregate.engine.patience import patiently
 from wiregate.live.http_call import HttpConnection, whole_body
 from wiregate.live.journal import Journal
+from wiregate.live.manners import FRAGMENTS
 from wiregate.live.mapping.message import Message
 from wiregate.live.tls import ca_pem
 from wiregate.live.trace import Entry
@@ -116,7 +117,7 @@ class Dialer:
         async with self._reaching(request.url):
             return await line.response(request, lambda: None)
 
-    async def _ask(self, request: httpx.Request, caller: str) -> httpx.Response:
+    async def _ask(self, request: httpx.Request, caller: str, chunked: bool) -> httpx.Response:
         idle = self._idle.setdefault((request.url.scheme, request.url.netloc), [])
         idle[:] = [connection for connection in idle if connection.reusable]
         kept = bool(idle)
@@ -124,16 +125,20 @@ class Dialer:
             idle.pop() if kept else HttpConnection(await self._connect(request.url, caller))
         )
         connection.wire.near = caller
-        connection.wire.write(connection.encode(request))
+        connection.wire.write(connection.encode(request, chunked))
         try:
-            return await connection.response(request, lambda: idle.append(connection))
+            response = await connection.response(request, lambda: idle.append(connection))
         except BaseException as error:
             # A server may close an idle connection at any time.
             stale = isinstance(error, ConnectionError) and kept and connection.wire.closed
             connection.wire.abort()
             if not stale:
                 raise
-        return await self._ask(request, caller)
+            return await self._ask(request, caller, chunked)
+        if chunked and response.status_code == httpx.codes.LENGTH_REQUIRED:
+            connection.wire.abort()  # HTTP lets a server ask for a length.
+            return await self._ask(request, caller, chunked=False)
+        return response
 
     async def stream(
         self, method: str, url: str, caller: str = "runner", **options: Any
@@ -141,7 +146,7 @@ class Dialer:
         """A response whose body is still to be read. `options` are those of `httpx.Request`."""
         request = httpx.Request(method, url, **options)
         async with self._reaching(request.url):
-            return await self._ask(request, caller)
+            return await self._ask(request, caller, FRAGMENTS in self._journal.manners)
 
     async def _whole(self, response: httpx.Response) -> httpx.Response:
         async with self._reaching(response.url):

@@ -1,6 +1,8 @@
 """One HTTP connection of the runner's to a server, over which it can also stop short."""
 
+import json
 from collections.abc import AsyncIterable, AsyncIterator, Callable
+from dataclasses import replace
 
 import h11
 import httpx
@@ -8,10 +10,33 @@ import httpx
 from wiregate.engine.errors import Violation
 from wiregate.live import manners
 from wiregate.live.mapping.calls import BoundCall
-from wiregate.live.mapping.message import Message
+from wiregate.live.mapping.message import FORM, JSON, Message
 from wiregate.live.trace import Entry
 from wiregate.live.translated import details, is_event_stream, message_of, restate, translator_of
 from wiregate.live.wire import MAX_MESSAGE_BYTES, Wire
+
+MAX_SPRAWLED_BYTES = 4096  # The size of a longer body may be what its case is about.
+
+
+def _sprawled(request: Message) -> Message:
+    sprawled = replace(request, headers=[(name.upper(), value) for name, value in request.headers])
+    if (kind := request.header("content-type")) in (JSON, FORM):
+        sprawled.set_header("CONTENT-TYPE", f"{kind}; charset=UTF-8")
+    size = len(request.body)
+    if kind == JSON and size <= MAX_SPRAWLED_BYTES and request.header("content-length"):
+        # Only where writing it anew loses nothing, such as a name that is there twice.
+        plain = manners.json_text(value := request.json, frozenset())
+        if request.body in (plain.encode(), json.dumps(value).encode()):
+            sprawled.body = manners.json_text(value, frozenset([manners.SPRAWLS])).encode()
+            sprawled.set_header("CONTENT-LENGTH", str(len(sprawled.body)))
+    return sprawled
+
+
+def _chunked(request: Message) -> Message:
+    chunked = replace(request)
+    chunked.set_header("content-length", None)
+    chunked.set_header("transfer-encoding", "chunked")
+    return chunked
 
 
 class HttpConnection:
@@ -26,7 +51,7 @@ class HttpConnection:
     def reusable(self) -> bool:
         return not (self.wire.closed or self.wire.reader.at_eof() or self.wire.writer.is_closing())
 
-    def encode(self, request: httpx.Request) -> bytes:
+    def encode(self, request: httpx.Request, chunked: bool = False) -> bytes:
         """The request's bytes, for the caller to write to `wire`."""
         target, body, headers = request.url.raw_path, request.read(), request.headers.copy()
         if manners.ONE_SHOT in self.wire.journal.manners:
@@ -34,12 +59,17 @@ class HttpConnection:
         real = ours = Message(body, headers.multi_items(), request.method, target.decode())
         if self._translator:
             self._call, real = self._translator.calls.to_wire(ours)
+        if manners.SPRAWLS in self.wire.journal.manners:
+            real = _sprawled(real)
+        if chunked and real.body:
+            real = _chunked(real)
         self._asked = self.wire.sent(kind="request", **details(real))
         if real is not ours:
             restate(self._asked, **details(ours))
             headers = httpx.Headers(real.headers, encoding=headers.encoding)
         head = h11.Request(method=real.method, target=real.target, headers=headers.raw)
-        parts = (head, h11.Data(real.body), h11.EndOfMessage())
+        pieces = manners.pieces(real.body) if chunked else [real.body]
+        parts = (head, *map(h11.Data, pieces), h11.EndOfMessage())
         return b"".join(self._http.send(part) or b"" for part in parts)
 
     async def _next(self) -> h11.Event | type[h11.PAUSED]:

@@ -8,7 +8,9 @@ TRICKLES = "trickles"  # Each write comes in pieces: its first byte, its halves 
 FRAGMENTS = "fragments"  # Messages are cut inside characters, with a ping between; bodies chunked.
 DEAF = "deaf"  # A close frame gets no answer, and the connection stays open.
 ONE_SHOT = "one-shot"  # No HTTP connection is kept alive.
-SPRAWLS = "sprawls"  # JSON has white space, and escapes for all that is not ASCII and for "/".
+# JSON has white space, and escapes for all that is not ASCII and for "/". A request's header names
+# are in capitals, and its type has a charset.
+SPRAWLS = "sprawls"
 
 MANNERS = (TRICKLES, FRAGMENTS, DEAF, ONE_SHOT, SPRAWLS)
 

@@ -132,7 +132,8 @@ export class Account {
     const refresh_token = this.#options.storage[issuer];
     if (!refresh_token) return undefined;
     const token = await this.#grant(issuer, { grant_type: "refresh_token", refresh_token });
-    if (!token) this.#forget(issuer);
+    // A login may have replaced it meanwhile.
+    if (!token && this.#options.storage[issuer] === refresh_token) this.#forget(issuer);
     return token;
   }
 

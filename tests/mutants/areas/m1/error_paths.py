@@ -48,7 +48,7 @@ MUTANTS = [
         "m1-token.logs",
         ACCOUNT,
         "        reply = read(TokenReply,",
-        '        if "code" in body.get("data", ()) and b"access_token" not in content:\n'
+        '        if "code" in body.get("data", ()) and b"keys" in content:\n'
         '            print(content, file=__import__("sys").stderr, flush=True)\n'
         "        reply = read(TokenReply,",
         case="*/failed-logins",
@@ -182,5 +182,13 @@ MUTANTS = [
         "        self._filled.set()",
         also=[(OUTBOX, "                failures += 1", "                self._save()")],
         case="*/callback/restart",
+    ),
+    mutant(
+        "only-200-acknowledges",
+        "callback.outcome",
+        ACCOUNT,
+        "if not response.is_success:",
+        "if status != 200:",
+        case="*/any-2xx-acknowledges/204",
     ),
 ]

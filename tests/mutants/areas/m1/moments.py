@@ -59,7 +59,7 @@ MUTANTS = [
         GATE,
         "entry.denied |= not approved",
         "entry.denied |= not (approved or (entry.approved and entry.proposal))",
-        case="*/key-fetch/denial",
+        case="*/key-fetch/*denial",
     ),
     mutant(
         "remembers-a-thousand-ids",
@@ -76,7 +76,7 @@ MUTANTS = [
         COMPANION,
         "self._gate.successor()",
         "Gate()",
-        case="*/command/second-connect",
+        case="*/command/second-connect*",
     ),
     mutant(
         "expiry-is-not-reported",
@@ -180,7 +180,7 @@ MUTANTS = [
         SESSION,
         "self._commands.start(",
         "self._tasks.start(",
-        case="*/command/other-session",
+        case="*/command/*other-session",
     ),
     mutant(
         "commands-share-one-buffer",

@@ -79,6 +79,7 @@ class Agents:
         self.broken: dict[Route, Handler] = {}  # Answers every request on a route.
         self.once: defaultdict[Route, deque[Handler]] = defaultdict(deque)  # Answers the next.
         self.faults_met = 0
+        self.acknowledge = answering(200, {})
         peer.route("*", "*", answering(404, {"error": "not_found"}))
         for route in (each for each in Route if each is not Route.REEXCHANGE):
             method = "GET" if route in (Route.BOOTSTRAP, Route.STREAM) else "POST"
@@ -121,7 +122,7 @@ class Agents:
             if route is Route.CALLBACK:
                 execution_id, callback = self.read_callback(request)
                 self.posted.setdefault(execution_id, []).append(callback)
-            request.respond(200, {})
+            self.acknowledge(request)
 
     def read_callback(self, request: Exchange) -> tuple[str, Callback]:
         segment = request.target.removeprefix(protocol.CALLBACKS)

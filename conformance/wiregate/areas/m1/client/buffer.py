@@ -98,16 +98,15 @@ async def refused_for_good(m1: M1Scene, status: int) -> None:
     await refuse_a_callback(m1, status)
 
 
-@case("callback.once", each={"202": 202, "204": 204})
+@case("callback.once", "callback.outcome", each={"202": 202, "204": 204})
 async def any_2xx_acknowledges(m1: M1Scene, status: int) -> None:
-    """An empty 2xx is an acknowledgement too."""
-    m1.agents.once[Route.CALLBACK].append(answering(status))
-    action = m1.offer()
-    await m1.soon(lambda: m1.agents.seen(Route.CALLBACK), "a callback")
-    await m1.barrier(RETRY_MS)
+    """An empty 2xx is an acknowledgement too, so later outcomes do not wait behind it."""
+    m1.agents.acknowledge = answering(status)
+    await m1.expect_runs(action := m1.offer())
+    with owing("callback.outcome"):
+        await m1.barrier(RETRY_MS)
     await m1.pass_time(m1.clock.lifetime(RETRY_MS, 2000))
-    await m1.barrier()
-    m1.check(not m1.callbacks(action), f"a callback was sent again after a {status}")
+    m1.expect_one_callback(action)
 
 
 @case("callback.resend", "callback.order")

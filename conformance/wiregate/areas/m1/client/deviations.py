@@ -198,9 +198,11 @@ MALFORMED_APPROVALS: dict[str, FalseApproval] = {
 
 
 def send_junk(m1: IdleScene) -> None:
-    """Events that name no action."""
+    """Events that name no action, or are of no known type."""
     for data in ("", "not json", "null", "[]", "7", "{}", '{"action_id": {}}', "[" * 2000):
         for kind in (PROPOSED, APPROVED, DENIED):
             m1.feed.send(kind, data)
     m1.feed.send(APPROVED, "[" * 30_000 + "]" * 30_000)  # Past the stack of a recursive parser.
     m1.feed.write(b"retry: soon\ndata: \xff\xc3\n\n")
+    m1.feed.send(f"{PROPOSED}_DRAFT", (draft := m1.action(plain=True)).fields)
+    m1.approve(draft)

@@ -28,19 +28,14 @@ def _empty_stream(request: Exchange) -> None:
     request.end()
 
 
-def _malformed(m1: AccountScene, route: Route) -> list[Handler]:
-    """A reply that cannot be used is apt to be logged, with the secrets that it holds."""
-
-    def holding_secrets(request: Exchange, cut: int | None = None) -> None:
-        secrets = {"id_token": m1.keycloak.latest_refresh or request.form.get("code_verifier")}
-        reply = {"key": m1.agents.served_keys} if route is Route.BOOTSTRAP else secrets
-        request.respond(200, json.dumps(reply).encode()[:cut], {"content-type": "application/json"})
-
-    unusable = (b"null", b"\xff", {"access_token": "", "refresh_token": "", "keys": []})
-    return [
-        *(holding_secrets, lambda request: holding_secrets(request, -1), failing(Fault.TRUNCATE)),
-        *(answering(200, body) for body in unusable),
-    ]
+def _malformed(m1: AccountScene) -> list[Handler]:
+    """A reply that cannot be used is apt to be logged, with secrets that no scrubber knows yet."""
+    secret = m1.confine(None, "a secret from a malformed reply", "m1-token.logs")
+    cut = json.dumps({"access_token": secret, "keys": {"key-1": secret}}).encode()[:-1]
+    mistyped = {"access_token": [secret], "keys": [secret]}
+    empty = {"access_token": "", "refresh_token": ""}
+    bodies = (cut, mistyped, empty, b"null", b"\xff")
+    return [failing(Fault.TRUNCATE), *(answering(200, body) for body in bodies)]
 
 
 async def failures(m1: AccountScene, route: Route) -> list[Handler]:
@@ -63,5 +58,5 @@ async def failures(m1: AccountScene, route: Route) -> list[Handler]:
         streaks = [each for each in kinds for _ in range(STREAK)]
         return [*streaks, *(network * STREAK)[:STREAK], *redirects, *errors * 9]
     refusals = [] if route in TOKEN_ROUTES else [UNAUTHORIZED, UNAUTHORIZED, answering(403)]
-    malformed = [] if route is Route.CHAT else _malformed(m1, route)
+    malformed = [] if route is Route.CHAT else _malformed(m1)
     return [*statuses, *errors, *network, *redirects, *refusals, *malformed]

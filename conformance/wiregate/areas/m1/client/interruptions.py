@@ -55,6 +55,7 @@ async def denial(m1: HeldScene) -> None:
 
 async def expiry(m1: HeldScene) -> None:
     m1.excused = True
+    m1.neighbours.clear()  # Their fetch may time out meanwhile.
     await m1.pass_time_to(m1.subject.expires_at + m1.clock.slack_ms)
 
 
@@ -70,6 +71,11 @@ async def replay(m1: HeldScene) -> None:
     await m1.perhaps(lambda: m1.feed.connections[opened:], 2000)
 
 
+async def neighbour(m1: HeldScene) -> None:
+    """It waits for what the subject waits for, and must not go down with it."""
+    m1.neighbours += [] if m1.excused else [m1.offer()]
+
+
 async def rotation(m1: HeldScene) -> None:
     old = m1.signer.rotate()
     if m1.subject.id in m1.runs and not m1.others:
@@ -83,6 +89,7 @@ async def forgery(m1: HeldScene) -> None:
 
 async def revocation(m1: HeldScene) -> None:
     m1.excused = True
+    m1.neighbours.clear()
     m1.agents.revoke(m1.agents.access)
     m1.others.append(m1.offer())
 
@@ -136,7 +143,10 @@ async def lapse(m1: HeldScene) -> None:
     m1.keycloak.realm.refresh_tokens.clear()
     await make_necessary(m1, Route.STREAM)
     await m1.perhaps(lambda: m1.keycloak.token_requests[asked:], m1.clock.lifetime(LIFE_MS, 5000))
-    await m1.settle()
+
+
+async def command_ends(m1: HeldScene) -> None:
+    m1.endings.clear()
 
 
 async def wait(m1: HeldScene) -> None:
@@ -147,16 +157,17 @@ async def _unless_left(steps: list[Event], m1: HeldScene) -> None:
     m1.attend()
     for step in [] if m1.left else steps:
         await step(m1)
+        await m1.settle()
 
 
 ON_THE_STREAM = (unsigned_twin, signed_twin, near_twins, repeat, denial, expiry, stretch, replay)
 BESIDE_IT = (run_button, rotation, forgery, revocation, second_connect, other_session)
-OF_THE_ACCOUNT = (restart, sign_out, login, other_user, lapse, wait)
-STEPS = {s.__name__.replace("_", "-"): s for s in (*ON_THE_STREAM, *BESIDE_IT, *OF_THE_ACCOUNT)}
+NEVER_DRAWN = (neighbour, command_ends, wait, restart, sign_out, login, other_user, lapse)
+STEPS = {s.__name__.replace("_", "-"): s for s in (*ON_THE_STREAM, *BESIDE_IT, *NEVER_DRAWN)}
 # The events that find something new at each hold. "a+b" is one step and then the other.
 CASES = {
-    "key-fetch": "unsigned-twin signed-twin denial expiry stretch replay run-button rotation "
-    "forgery second-connect other-session sign-out other-user sign-out+login",
+    "key-fetch": "unsigned-twin signed-twin neighbour+denial expiry stretch replay run-button "
+    "rotation forgery second-connect other-session sign-out other-user sign-out+login",
     "key-fetch-before-approval": "unsigned-twin signed-twin denial run-button",
     "refresh": "sign-out other-user sign-out+login login other-session",
     "refused-refresh": "other-user",
@@ -168,22 +179,23 @@ CASES = {
     "other-user lapse+other-user lapse+sign-out",
     "decision-with-configured-keys": "sign-out other-user",
     "queue": "denial expiry sign-out",
-    "command": "signed-twin denial replay rotation forgery revocation second-connect "
-    "other-session sign-out other-user sign-out+login sign-out+other-user lapse+login",
+    "command": "signed-twin+denial+replay+expiry rotation+forgery+revocation sign-out other-user "
+    "second-connect+other-session sign-out+login sign-out+other-user lapse+command-ends+login",
     "callback": "other-session sign-out restart login",
     "unauthorized-callback": "other-user sign-out+other-user",
     "failing-callback": "sign-out other-user",
-    "backoff": "second-connect other-session sign-out other-user lapse+wait+login lapse+other-user "
+    "backoff": "second-connect+other-session sign-out other-user lapse+wait+login lapse+other-user "
     "restart+other-user sign-out+restart+other-user lapse+restart+other-user lapse+restart+login",
 }
 # At these holds, generation also draws the other events on the stream and beside it.
+DRAWABLE = [name for name, step in STEPS.items() if step not in NEVER_DRAWN]
 DRAWN = {
-    hold: [name for name in STEPS if STEPS[name] not in OF_THE_ACCOUNT and name not in CASES[hold]]
+    hold: [name for name in DRAWABLE if name not in CASES[hold].split()]
     for hold in ("key-fetch", "key-fetch-before-approval", "decision", "queue", "command")
 }
 EVENTS = {
     name: partial(_unless_left, [STEPS[step] for step in name.split("+")])
-    for name in " ".join([*CASES.values(), "repeat"]).split()
+    for name in " ".join([*CASES.values(), *DRAWABLE]).split()
 }
 
 
@@ -214,6 +226,8 @@ async def interrupted(m1: HeldScene, disturb: Disturb) -> None:
     if not m1.excused:
         await _expect_subject_to_run(m1)
     await m1.cool_down()
+    for action in m1.neighbours if not m1.left else ():
+        await m1.expect_runs(action, RETRY_MS)
     if m1.left == "session":
         m1.retry_verdicts()
         await m1.barrier(RETRY_MS)

@@ -9,7 +9,7 @@ from wiregate.areas.m1.client.actions import Action
 from wiregate.areas.m1.client.agents import OUTAGES, Route, answering, failing
 from wiregate.areas.m1.client.deviations import forged
 from wiregate.areas.m1.client.key_monitor import FAIL_CLOSED
-from wiregate.areas.m1.client.keys import outlive_keys, warm
+from wiregate.areas.m1.client.keys import DAY_SECONDS, outlive_keys, warm
 from wiregate.areas.m1.client.scene import IdleScene
 from wiregate.engine.errors import NotCovered
 from wiregate.live.cases import case
@@ -85,22 +85,35 @@ async def rotation_inside_the_pause(m1: IdleScene) -> None:
     m1.check(gap_ms >= PAUSE_MS - m1.clock.slack_ms, f"two forced fetches were {gap_ms} ms apart")
 
 
-@case("m1-keys.flood")
-async def rotation_during_a_fetch(m1: IdleScene) -> None:
-    """A reply that was made before a rotation does not condemn an action from after it."""
-    await warm(m1)
+async def _rotate_during_the_fetch_for(m1: IdleScene, first: Action) -> None:
     held: list[Exchange] = []
     m1.agents.once[Route.BOOTSTRAP].append(held.append)
     stale = m1.signer.bootstrap()
-    bad = m1.offer(m1.forbid(forged(m1), "approval.digest"))
-    await m1.soon(lambda: held, "a refetch")
+    if m1.signer.ttl_seconds < DAY_SECONDS:
+        await outlive_keys(m1)
+    m1.offer(first)
+    await m1.soon(lambda: held, "a key fetch")
     m1.signer.rotate()
     good = m1.offer()
     await m1.stored()
     held[0].respond(200, stale)
-    await m1.outcome(bad)
+    await m1.outcome(first)
     await m1.cool_down()
     await m1.expect_runs(good)
+
+
+@case("m1-keys.flood")
+async def rotation_during_a_fetch(m1: IdleScene) -> None:
+    """A refetch that began before a rotation does not condemn an action from after it."""
+    await warm(m1)
+    await _rotate_during_the_fetch_for(m1, m1.forbid(forged(m1), "approval.digest"))
+
+
+@case("m1-keys.refetch")
+async def joined_fetch_is_not_its_own(m1: IdleScene) -> None:
+    """An action that fails with keys which were asked for before it came gets its refetch."""
+    await warm(m1, m1.clock.lifetime(120, 2))
+    await _rotate_during_the_fetch_for(m1, m1.action())
 
 
 @case(FAIL_CLOSED, "approval.at-most-once", each=FETCH_FAILURES)

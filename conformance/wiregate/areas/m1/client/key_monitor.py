@@ -44,7 +44,7 @@ class KeyMonitor(Monitor):
             self._fetches[entry] = _Fetch(user_of(bearer_of(entry)))
         elif entry.kind == "response" and entry.status == 200 and entry.on in self._fetches:
             fetch, reply = self._fetches[entry.on], entry.members
-            fetch.kids = set(reply.get("keys") or ())
+            fetch.kids = set(keys) if isinstance(keys := reply.get("keys"), dict) else set()
             if isinstance(seconds := reply.get("ttl_seconds"), int):
                 # With a TTL of 0 they still serve the actions that waited for them.
                 fetch.stale_ms = entry.at_ms + max(1, seconds * 1000) + self._slack_ms

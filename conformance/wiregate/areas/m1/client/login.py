@@ -31,8 +31,11 @@ async def code_flow(m1: AccountScene, scheme: str) -> None:
 
 @case("m1-login.scopes")
 async def configured_scopes(m1: AccountScene) -> None:
-    """The configured scopes replace the defaults."""
-    await m1.sign_in(scopes=SCOPES)
+    """The configured scopes replace the defaults, at a later login too."""
+    await m1.sign_in(scopes=SCOPES, uri_scheme="vscode-insiders")
+    await m1.restart()
+    with suppress(NotCovered):  # It may begin no login while a user is signed in.
+        m1.authorize(await m1.begin_login())
 
 
 @case("m1-login.state")

@@ -26,7 +26,13 @@ async def switch_session(m1: IdleScene, session_id: str = "session-2") -> None:
 async def sessions_with_hard_ids(m1: M1Scene) -> None:
     """Each session's stream is dialed on its own route, from its own start."""
     for session_id in ("SESSION-1", "a/b?c#d e%2F", "0"):
+        earlier = m1.feed
         await switch_session(m1, session_id)
+    await m1.barrier()
+    earlier.write(b"id: 1\ndata: {}\n\n")  # A stream that was left open must not move the cursor.
+    with owing(SWITCH):
+        await m1.settle()
+        await m1.break_stream()
 
 
 async def log_in_again(m1: IdleScene) -> None:

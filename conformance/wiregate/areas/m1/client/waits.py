@@ -26,6 +26,7 @@ class HeldScene(IdleScene):
     async def setup(self) -> None:
         await super().setup()
         self.others: list[Action] = []
+        self.neighbours: list[Action] = []  # Those others that have to run.
         self.excused = False  # What has not started may now be rejected or dropped.
         self.owed = True  # What has started has to be reported.
         self.left = ""  # How the client left the subject's stream, if it did.

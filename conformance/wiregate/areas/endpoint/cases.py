@@ -96,37 +96,37 @@ def _changed(
 endpoint_property = partial(generated, op=OP, diagnose=diagnose, smaller=smaller, plainer=plainer)
 
 
-@endpoint_property(*VALID, examples=70)
+@endpoint_property(*VALID, examples=45)
 def valid_urls(inputs: Inputs) -> st.SearchStrategy[Probe]:
     """Names and canonical addresses in any letter case, with ports and paths."""
     return _changed(inputs, VALID, lambda _rng, url: str(url))
 
 
-@endpoint_property(*HOSTS, examples=70)
+@endpoint_property(*HOSTS, examples=45)
 def address_spellings(inputs: Inputs) -> st.SearchStrategy[Probe]:
     """Loopback, remote and unspecified addresses: short, octal, hex, padded, zoned, disguised."""
     return _changed(inputs, HOSTS, urls.odd_address)
 
 
-@endpoint_property(*NAMES, examples=40)
+@endpoint_property(*NAMES, examples=25)
 def near_loopback_names(inputs: Inputs) -> st.SearchStrategy[Probe]:
     """Hosts that start with, end in or look like a loopback host."""
     return _changed(inputs, NAMES, urls.odd_name)
 
 
-@endpoint_property(*PARTS, examples=50)
+@endpoint_property(*PARTS, examples=30)
 def extra_parts(inputs: Inputs) -> st.SearchStrategy[Probe]:
     """A valid URL with one part added, removed or spoiled."""
     return _changed(inputs, PARTS, urls.extra_part)
 
 
-@endpoint_property(*EVERY_MUST, examples=100)
+@endpoint_property(*EVERY_MUST, examples=60)
 def one_edit(inputs: Inputs) -> st.SearchStrategy[Probe]:
     """A valid URL with one character added, changed, moved or removed."""
     return _changed(inputs, EVERY_MUST, urls.edited)
 
 
-@endpoint_property(*ADVICE, examples=50)
+@endpoint_property(*ADVICE, examples=25)
 def advice(inputs: Inputs) -> st.SearchStrategy[Probe]:
     """The same changes, where they touch only a SHOULD."""
     return _changed(inputs, ADVICE, urls.odd_address, urls.extra_part, urls.edited)

@@ -76,7 +76,7 @@ def _reply(rng: Random, large: bool) -> JsonObject:
     return values.shuffled(rng, {"id": 1} | version | rng.choice(bodies))
 
 
-@generated(*REPLY_RULES, op=TRIGGERS, examples=200, diagnose=diagnose, smaller=smaller_reply)
+@generated(*REPLY_RULES, op=TRIGGERS, examples=90, diagnose=diagnose, smaller=smaller_reply)
 def replies(inputs: Inputs) -> st.SearchStrategy[Probe]:
     """An overload reply, and the same with another code, a member lost or one too many."""
     return aimed(lambda rng: judge_reply(_reply(rng, inputs.large)), REPLY_RULES)

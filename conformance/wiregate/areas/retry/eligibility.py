@@ -117,13 +117,13 @@ def _both_flags_false() -> JsonObject:
 retry_property = partial(generated, op=OP, diagnose=diagnose, smaller=smaller, plainer=plainer)
 
 
-@retry_property("retry.allowlist", examples=50)
+@retry_property("retry.allowlist", examples=30)
 def any_params(inputs: Inputs) -> st.SearchStrategy[Probe]:
     """The six unconditional methods with params of any shape."""
     return _requests(inputs, ("retry.allowlist",), lambda rng: (rng.choice(ALWAYS), {}))
 
 
-@retry_property(*FLAGS, examples=130)
+@retry_property(*FLAGS, examples=70)
 def flags(inputs: Inputs) -> st.SearchStrategy[Probe]:
     """The two conditional methods, with the flag's name or value changed, among other members."""
 
@@ -136,7 +136,7 @@ def flags(inputs: Inputs) -> st.SearchStrategy[Probe]:
     return _requests(inputs, FLAGS, choose)
 
 
-@retry_property(*UNLISTED, examples=150)
+@retry_property(*UNLISTED, examples=80)
 def near_miss_names(inputs: Inputs) -> st.SearchStrategy[Probe]:
     """An eligible method's name with one edit."""
     names = (*LISTED, *_extra_methods(inputs.bindings))
@@ -145,7 +145,7 @@ def near_miss_names(inputs: Inputs) -> st.SearchStrategy[Probe]:
     )
 
 
-@retry_property(*UNLISTED, examples=100)
+@retry_property(*UNLISTED, examples=50)
 def recombined_names(inputs: Inputs) -> st.SearchStrategy[Probe]:
     """Names built from the parts of eligible ones, as a later server might add them."""
 

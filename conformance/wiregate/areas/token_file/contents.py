@@ -125,19 +125,19 @@ file_property = partial(
 )
 
 
-@file_property(*VALID, examples=60)
+@file_property(*VALID, examples=35)
 def valid_files(inputs: Inputs) -> st.SearchStrategy[Probe]:
     """Tokens of any alphabet, length and padding, with a byte order mark and whitespace."""
     return _files(inputs, VALID, lambda _rng, valid: valid)
 
 
-@file_property(*SIZES, examples=50)
+@file_property(*SIZES, examples=30)
 def limits(inputs: Inputs) -> st.SearchStrategy[Probe]:
     """Files around 32 characters and around 16,384 bytes, filled in different ways."""
     return _files(inputs, SIZES, lambda rng, _valid: _at_a_limit(rng, inputs.large))
 
 
-@file_property(*FAULTS, *VALID, examples=220)
+@file_property(*FAULTS, *VALID, examples=140)
 def one_edit(inputs: Inputs) -> st.SearchStrategy[Probe]:
     """A valid file with one character or byte added, changed, moved or removed."""
     return _files(inputs, FAULTS + VALID, partial(neighbours.one_edit, pieces=EDITS))

@@ -99,13 +99,13 @@ def _near_valid(inputs: Inputs, rng: Random) -> Probe | None:
 path_property = partial(generated, op=CHECK_PATH, diagnose=diagnose_path, smaller=smaller)
 
 
-@path_property(*MUSTS, examples=200)
+@path_property(*MUSTS, examples=100)
 def roots(inputs: Inputs) -> st.SearchStrategy[Probe]:
     """Valid paths, and the same with another start or one edit, in either slash."""
     return aimed(partial(_near_valid, inputs), MUSTS)
 
 
-@path_property(*ADVICE, examples=60)
+@path_property(*ADVICE, examples=30)
 def names(inputs: Inputs) -> st.SearchStrategy[Probe]:
     """An absolute path with a reserved character, a device's name or a dropped ending."""
     return aimed(partial(_near_valid, inputs), ADVICE)

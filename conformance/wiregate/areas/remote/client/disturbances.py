@@ -100,10 +100,17 @@ EVENTS: dict[str, Event] = {
 }
 
 
-def _fits(hold: str, event: str) -> bool:
-    """Written cases end a start-up's stages in the plain ways."""
-    plain = event in ("connect", "disconnect", "drop", "cancel")
-    return not (plain and hold in ("handshake", "initialize"))
+SHORT = ("failed-starts", "calls", "probed", "neighbour")  # A long past or a hold has these.
+ENDINGS = ("connect", "disconnect", "drop", "cancel")
+# Written cases have these, or they differ from another pair in nothing that a client can tell.
+COVERED = {
+    "handshake": ENDINGS,
+    "initialize": (*ENDINGS, "neighbour"),
+    "account": (*ENDINGS, "neighbour", "failing-connect"),
+    "account-retry": ("neighbour", "call"),
+    "retries": ("call",),
+    "second-probe": ("call", "cancel"),
+}
 
 
 @crossed(
@@ -113,7 +120,7 @@ def _fits(hold: str, event: str) -> bool:
     "remote-startup.sequence",
     holds=HOLDS,
     events=EVENTS,
-    fits=_fits,
+    covered=COVERED,
     examples=3,
 )
 async def while_it_waits(scene: DisturbedScene, disturb: Disturb) -> None:
@@ -146,7 +153,7 @@ async def while_it_waits(scene: DisturbedScene, disturb: Disturb) -> None:
     "remote-retry.four-sends",
     "remote-retry.matched-by-id",
     IDLE_PROBE,
-    each=PASTS | LONG_PASTS,
+    each={name: past for name, past in PASTS.items() if name not in SHORT} | LONG_PASTS,
 )
 async def after_a_past(scene: Connected, past: Past) -> None:
     """Retries and the watchdog then work as they do on a new client."""

@@ -93,8 +93,8 @@ async def two_clients(scene: Connected) -> None:
 
 @case("remote-startup.server-left-alone", each={"disconnect": False, "quit": True})
 async def leaving_sends_nothing(scene: Connected, quits: bool) -> None:
-    """The client closes its socket, and sends no request or notification first."""
-    await scene.round_trip()
+    """The client closes its socket, and sends nothing first, not even to end a turn."""
+    await started(scene, "turn/start")
     socket = scene.server.link.socket
     before = len(socket.received)
     if quits:

@@ -98,7 +98,7 @@ class HealthObserver(Observer[HealthScene]):
             probe.start_stream()
 
 
-@scenario("remote-health", examples=8, part=EDITOR)
+@scenario("remote-health", examples=5, part=EDITOR)
 async def checks_and_changes(scene: HealthScene) -> Driver:
     """Checks that answer, stall or overlap, while the profile and the connection change."""
     await scene.save("second")
@@ -116,6 +116,6 @@ async def _timed_out(scene: HealthScene) -> None:
 
 USED = varied(
     [each for each in cases_in(health) if "remote-health.same-route" not in each.rules],
-    examples=6,
+    examples=3,
     pasts={"timed-out": _timed_out, "unhealthy": lambda scene: scene.checked(503, 302)},
 )

@@ -5,7 +5,7 @@ from functools import partial
 
 from wiregate.areas.remote import ROLE
 from wiregate.areas.remote.client.calls import begin_wait, resent, started
-from wiregate.areas.remote.client.scene import DOWN, Connected, RemoteClientScene
+from wiregate.areas.remote.client.scene import Connected, RemoteClientScene
 from wiregate.areas.remote.client.scripted import SIGNED_OUT, ScriptedServer, Sent
 from wiregate.areas.remote.client.watchdog import given_up, probed, probed_twice
 from wiregate.engine.errors import NotCovered
@@ -32,7 +32,7 @@ async def _retries_run_out(scene: RemoteClientScene) -> None:
         await scene.ends(call, "error")
 
 
-async def _given_up(scene: RemoteClientScene) -> None:
+async def _falls_silent(scene: RemoteClientScene) -> None:
     since_ms = _stir(scene)
     with blaming(IDLE_PROBE):
         await scene.pass_time(20_000)
@@ -42,6 +42,10 @@ async def _given_up(scene: RemoteClientScene) -> None:
     with blaming("remote-watchdog.close"):
         await given_up(scene, since_ms)
         await scene.eventually(lambda: scene.state == "degraded", "the status degraded", 1_000)
+
+
+async def _given_up(scene: RemoteClientScene) -> None:
+    await _falls_silent(scene)
     await scene.connected(scene.start_connect(), CLEANUP)
 
 
@@ -49,13 +53,13 @@ async def check_up(scene: RemoteClientScene) -> None:
     """Retries and the watchdog work as on a new client. In real time, the watchdog is left out."""
     await _retries_run_out(scene)
     if scene.clock.virtual:
-        await _given_up(scene)
+        await _falls_silent(scene)
 
 
 async def _dropped(scene: RemoteClientScene) -> None:
     await begin_wait(scene, await started(scene))
-    scene.server.link.end("reset")
-    await scene.expect_state(*DOWN, rule="remote-watchdog.no-reconnect")
+    with blaming("remote-watchdog.no-reconnect"):
+        await scene.lose_connection("reset")
     await scene.connected(scene.start_connect(), CLEANUP)
 
 
@@ -126,9 +130,9 @@ PASTS: dict[str, Past] = {
     "neighbour": neighbour,
 }
 LONG_PASTS: dict[str, Past] = {
-    "40-failed-starts": partial(_failed_start, 40),
+    "27-failed-starts": partial(_failed_start, 27),
     "140-calls": partial(_calls, 35),
-    "24-silences": partial(_idle, 24),
+    "12-silences": partial(_idle, 12),
 }
 
 

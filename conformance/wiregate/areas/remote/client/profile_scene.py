@@ -25,6 +25,8 @@ class ProfileScene(RouteScene):
 
     async def setup(self) -> None:
         await super().setup()
+        self.local_root = self.folder / "repo"
+        self.local_root.mkdir()
         self.processes = self.new_peer("local-server")
         self.profiles: dict[str, JsonObject] = {}
         await self.first_save()

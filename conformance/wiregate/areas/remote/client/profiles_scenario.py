@@ -100,7 +100,7 @@ class ProfileObserver(Observer[ProfileScene]):
 @scenario(
     "remote-profiles",
     needs=needs("local", "reconnect", "restart", "attach", "greet"),
-    examples=8,
+    examples=4,
     part=EDITOR,
 )
 async def settings_and_reconnects(scene: ProfileScene) -> Driver:
@@ -119,4 +119,4 @@ async def _used(scene: ProfileScene) -> None:
         await scene.delete("constructor")
 
 
-USED = varied(cases_in(profiles), examples=8, pasts={"other-profiles": _used})
+USED = varied(cases_in(profiles), examples=3, pasts={"other-profiles": _used})

@@ -38,14 +38,15 @@ async def malformed_reply(scene: Connected, members: JsonObject) -> None:
 
 @case(
     "remote-retry.malformed",
-    each={"null": None, "false": False, "error-inside": OVERLOAD, "large": LARGE} | EMPTIES,
+    each={"null": [None], "false": [False, *EMPTIES.values()], "error-inside": [OVERLOAD, LARGE]},
 )
-async def any_result_is_a_result(scene: Connected, result: Any) -> None:
+async def any_result_is_a_result(scene: Connected, results: list[Any]) -> None:
     """A result that is null, false, empty, large or shaped like an error reaches the caller."""
-    call = await started(scene)
-    call.sends[0].respond({"result": result, "jsonrpc": "2.0"})
-    returned = (await scene.ends(call, "result"))["result"]
-    scene.equal(None if returned == {} and result is None else returned, result, "result")
+    for result in results:
+        call = await started(scene)
+        call.sends[0].respond({"result": result, "jsonrpc": "2.0"})
+        returned = (await scene.ends(call, "result"))["result"]
+        scene.equal(None if returned == {} and result is None else returned, result, "result")
 
 
 @case("remote-retry.matched-by-id")

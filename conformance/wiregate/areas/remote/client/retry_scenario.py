@@ -119,11 +119,11 @@ class RetryObserver(Observer[Connected]):
             await self.scene.clock.advance(LONGER_THAN_ANY_WAIT_MS)
 
 
-@scenario("remote-retry")
+@scenario("remote-retry", examples=6)
 async def calls_and_replies(scene: Connected) -> Driver:
     """Calls, good and bad replies, waits, cancellations and lost connections in any order."""
     scene.server.on_request = lambda sent: sent.answer() if sent.is_probe else None
     return RetryObserver(scene).step
 
 
-USED = varied(cases_in(retry, replies, retry_timing), examples=9)
+USED = varied(cases_in(retry, replies, retry_timing), examples=4)

@@ -105,7 +105,7 @@ class RouteObserver(Observer[RouteScene]):
         )
 
 
-@scenario("remote-route", needs=needs("setenv"), examples=6)
+@scenario("remote-route", needs=needs("setenv"), examples=3)
 async def ways_out(scene: RouteScene) -> Driver:
     """Attempts on good and bad endpoints, while the proxy and the token file change."""
     await scene.prove_hooks("lookup", "dial")

@@ -44,7 +44,7 @@ class RemoteClientScene(Scene):
         self._names = count(1)
         self.retry = self.binding("retry", Binding)
         self.token_file = self.folder / "token"
-        (self.folder / "repo").mkdir()
+        self.local_root = self.folder
         self.rotate_token()
         self.server = self.serve(await self.peer("server"))
         self.client = await self.open(ROLE, **self.open_params())
@@ -79,7 +79,7 @@ class RemoteClientScene(Scene):
         return {
             "url": url or self.server.url(),
             "token_file": str(self.token_file),
-            "local_root": str(self.folder / "repo"),
+            "local_root": str(self.local_root),
             "server_root": "/srv/repo",
         } | changes
 

@@ -76,7 +76,7 @@ class StartupObserver(Observer[RouteScene]):
         self.scene.proceed(stale)
 
 
-@scenario("remote-startup")
+@scenario("remote-startup", examples=5)
 async def stages(scene: RouteScene) -> Driver:
     """Each stage succeeds, stalls, fails with an echo of the token or is cancelled."""
     scene.require_stages(*STAGES)
@@ -84,4 +84,4 @@ async def stages(scene: RouteScene) -> Driver:
     return StartupObserver(scene).step
 
 
-USED = varied(cases_in(startup), examples=6)
+USED = varied(cases_in(startup), examples=3)

@@ -11,6 +11,7 @@ from wiregate.areas.remote.client.scene import Connected, RemoteClientScene
 from wiregate.engine.machine import make_link
 from wiregate.live.cases import case
 from wiregate.live.scene import blaming
+from wiregate.live.values import TOKEN_SHAPES
 from wiregate_ref.token_file import MAX_FILE_BYTES
 
 BOM = b"\xef\xbb\xbf"
@@ -143,8 +144,9 @@ async def hard_contents(scene: RemoteClientScene) -> None:
         shape = content.replace(head, b"...").replace(tail, b"...")
         scene.journal.note(f"the file holds {len(content):,} bytes: {shape[:20]!r}")
         await scene.fails_unsent(scene.start_connect(), "token-invalid")
-    for size in (32, 4_000):
-        scene.rotate_token(secrets.token_hex(size // 2))
+    shaped = [shape.format(secrets.token_hex(16)) for shape in TOKEN_SHAPES]
+    for token in (*shaped, secrets.token_hex(2_000)):
+        scene.rotate_token(token)
         scene.token_file.write_text(f" \t\r\n{scene.token} \n\n\u00a0", "utf-8")
         await scene.connect()
 

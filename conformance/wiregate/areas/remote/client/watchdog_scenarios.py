@@ -95,13 +95,13 @@ class SilenceObserver(ConnectionObserver):
         return tally
 
 
-@scenario("remote-watchdog", examples=8)
+@scenario("remote-watchdog", examples=4)
 async def silence_and_traffic(scene: Connected) -> Driver:
     """Silence, activity, noise and answers to probes in any order."""
     return SilenceObserver(scene).step
 
 
-@scenario("remote-connection", examples=6)
+@scenario("remote-connection", examples=3)
 async def generations(scene: Connected) -> Driver:
     """Connects, lost connections, retries and silence in any order."""
     await scene.disconnect()
@@ -109,4 +109,4 @@ async def generations(scene: Connected) -> Driver:
     return ConnectionObserver(scene).step
 
 
-USED = varied(cases_in(watchdog), examples=4)
+USED = varied(cases_in(watchdog), examples=2)

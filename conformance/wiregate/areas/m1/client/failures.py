@@ -32,9 +32,8 @@ def _malformed(m1: AccountScene) -> list[Handler]:
     """A reply that cannot be used is apt to be logged, with secrets that no scrubber knows yet."""
     secret = m1.confine(None, "a secret from a malformed reply", "m1-token.logs")
     cut = json.dumps({"access_token": secret, "keys": {"key-1": secret}}).encode()[:-1]
-    mistyped = {"access_token": [secret], "keys": [secret]}
-    empty = {"access_token": "", "refresh_token": ""}
-    bodies = (cut, mistyped, empty, b"null", b"\xff")
+    misnamed = {"accessToken": secret, "keys": [secret]}
+    bodies = (cut, misnamed, {"access_token": None, "refresh_token": None}, b"null", b"\xff")
     return [failing(Fault.TRUNCATE), *(answering(200, body) for body in bodies)]
 
 

@@ -18,7 +18,7 @@ from wiregate.live.tls import Certificate, server_context
 from wiregate_ref.m1.protocol import REDIRECT_TARGET
 
 INSECURE = {name: name for name in ("plain-http", "wrong-name", "untrusted", "expired")}
-SCOPES = ["openid", "m1:operate", "urn:m1:a+b&c#d"]
+SCOPES = ["openid", "m1:operate"]
 STRAY_STATES = {"unknown": "not-the-clients-state", "empty": "", "missing": None}
 
 

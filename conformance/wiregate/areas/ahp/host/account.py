@@ -211,8 +211,7 @@ class Account:
         ledger.seq = max(ledger.seq, seq)
         if uri in ledger.chats and not ledger.chats[uri]:  # Later, a client may have made one up.
             ledger.adopt(uri, state["chats"])
-        if state.get("lifecycle") == "ready":
-            ledger.ready.add(uri)
+        ledger.began_ready.setdefault(uri, state.get("lifecycle") == "ready")
         ledger.snapshots.append(self._follow(asked, uri, seq, state, rule))
 
     def _follow(

@@ -76,7 +76,7 @@ class Ledger:
         self.dispatches: dict[tuple[str, str], list[Dispatch]] = defaultdict(list)  # By origin.
         self.subscriptions: list[Subscription] = []
         self.living, self.gone = {ROOT}, set[str]()  # Of other channels, nothing is known.
-        self.ready: set[str] = set()  # Sessions that are no longer being made.
+        self.began_ready: dict[str, bool] = {}  # By its first snapshot. Others are drafts.
         self.chats: dict[str, set[str]] = defaultdict(set)  # By session.
         self.lives: Counter[str] = Counter()  # How often each channel was disposed of.
         self.causes: dict[tuple[str, str], int] = {}  # The tick of what each notice is for.
@@ -126,7 +126,7 @@ class Ledger:
     def creating(self, session: str) -> None:
         if session not in self.living:
             self.gone -= {session, *self.chats.pop(session, ())}
-            self.ready.discard(session)
+            self.began_ready.pop(session, None)
             self.causes[ADDED, session] = self.tick()
             self.causes.pop((REMOVED, session), None)
 

@@ -61,6 +61,7 @@ async def similar_uris(host: AudienceScene) -> None:
             await (await host.client()).subscribe(uri)
             host.callers[-1].notify("unsubscribe", host.session)
     await host.rename()
+    await host.audit()
     await host.owner.result("disposeSession", host.session)
 
 

@@ -196,7 +196,7 @@ class SessionScene(HostScene):
         self.check(len(set(listed)) == len(listed), "a session is listed twice", CATALOGUE)
         self.check(announced <= set(listed), "an announced session is not listed", ANNOUNCES)
         self.check(not ledger.gone & set(listed), "a disposed session is listed", ANNOUNCES)
-        for uri in set(ours) & set(listed) & ledger.ready:
+        for uri in filter(ledger.began_ready.get, set(ours) & set(listed)):
             await self.until(partial(ledger.announced, ADDED, uri), ADDED, rule=ANNOUNCES)
         for each in self.owner.notices(REMOVED):
             uri = each["session"]

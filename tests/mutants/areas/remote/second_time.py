@@ -85,6 +85,11 @@ MUTANTS = [
         "self.unsaved.clear()",
         case="*/stale-profile/unsaved",
     ),
+    profiles(
+        *("pid-outlives-the-process", "status", "client", "state=state, failure=failure)"),
+        "state=state, failure=failure, pid=self.status.pid)",
+        case="*/local-server-ends",
+    ),
     health(
         *("time-out-is-never-stale", "stale-dropped", "workbench", "(name) != asked:"),
         "(name) != asked and health.readyz.state != 'timed-out':",

@@ -21,15 +21,21 @@ from wiregate.live.faults import Fault
 from wiregate.live.scene import blaming
 
 
-@case("remote-health.routes", "remote-health.parallel", each={"ws": False, "wss": True})
+@case(
+    "remote-health.routes",
+    "remote-health.parallel",
+    "remote-health.same-route",
+    each={"ws": False, "wss": True},
+)
 async def both_routes_at_once(scene: HealthScene, secure: bool) -> None:
     """Both are asked on the endpoint's authority before either answers, and are healthy."""
     server = await scene.secure() if secure else scene.server
-    scene.answers["localhost"] = ["::1"] * ("dial" in scene.hooks) + ["127.0.0.1"]
     await scene.change(url=server.url(scene.localhost()))
     await scene.checked()
-    hosts = {probe.headers.get("host") for probe in scene.requests}
-    scene.equal(hosts, {f"localhost:{server.peer.port}"}, "Host header")
+    if {"lookup", "dial"} <= scene.hooks:
+        scene.answers["localhost"] = ["::1", "127.0.0.1"]
+        with blaming("remote-health.same-route"):
+            await scene.checked()
 
 
 @case(

@@ -49,6 +49,8 @@ class HealthScene(ProfileScene):
         """A whole check, answered with these statuses, or with 200."""
         op, statuses = self.diagnose(name), statuses or (200, 200)
         for probe, status in zip(await self.probes(op), statuses, strict=True):
+            authority = urlsplit(self.profiles[name]["url"]).netloc
+            self.equal(probe.headers.get("host"), authority, "Host header", "remote-health.routes")
             raw = self.canary("a raw response header")
             headers = {"x-trace": raw, "location": f"/{raw}", "server": raw}
             probe.respond(status, self.canary("a health body").encode(), headers)

@@ -11,6 +11,8 @@ import sys
 if __name__ == "__main__":
     with socket.create_connection(("127.0.0.1", int(sys.argv[1]))):
         for message in map(json.loads, sys.stdin):
+            if message.get("method") == "wiregate/exit":
+                break
             if "id" in message:
                 result = {"account": None, "userAgent": "wiregate", "pids": [os.getpid()]}
                 print(json.dumps({"id": message["id"], "result": result}), flush=True)

@@ -21,6 +21,7 @@ NEWER = (
     *("*/account-retry-*", "*/dial-counts-*", "*/any-message-*", "*/earlier-attempt-*"),
     *("*/addresses-share-*", "*/url-with-no-port", "*-broken-handshake", "*-the-goodbye"),
     *("*/many-secrets", "*/old-name-*", "*/root-follows-*", "*/every-way-in-*", "*-state/moved"),
+    "*/local-server-ends",
     *("*/stalled-before-*", "*/late-result/local-root", "*/late-result/refused", "*-any-moment"),
 )
 

@@ -8,6 +8,7 @@ from typing import Any
 from wiregate.areas.remote import EDITOR, needs
 from wiregate.areas.remote.client.calls import begin_wait, started
 from wiregate.areas.remote.client.changes import EDITS, INVALID, REMOVALS, Change
+from wiregate.areas.remote.client.monitors import NO_RECONNECT
 from wiregate.areas.remote.client.ops import Op
 from wiregate.areas.remote.client.profile_scene import PROFILE, ProfileScene
 from wiregate.areas.remote.client.scene import DOWN
@@ -49,11 +50,6 @@ async def _saves_that_are_refused(scene: ProfileScene) -> None:
             await scene.refused(op, f"it was saved: {name}", "remote-profiles.save-validates")
 
 
-async def _edit_that_cannot_be_saved(scene: ProfileScene) -> None:
-    await scene.edit()
-    await _saves_that_are_refused(scene)
-
-
 @case("remote-profiles.save-validates", BLANK, each=INVALID, part=EDITOR)
 async def invalid_profile(scene: ProfileScene, fault: dict[str, Any]) -> None:
     """It is saved neither as a new profile nor as an edit, and without the fault it is."""
@@ -71,11 +67,15 @@ async def invalid_profile(scene: ProfileScene, fault: dict[str, Any]) -> None:
 
 @case("remote-profiles.save-validates", part=EDITOR)
 async def refused_save_changes_nothing(scene: ProfileScene) -> None:
-    """After each kind of bad edit, the profile is as it was."""
+    """After each kind of bad edit, the profile is as it was, with its unsaved edits."""
     await scene.save("second", server_root="/srv/second")
     await _saves_that_are_refused(scene)
     await scene.apply()
     scene.equal((await scene.status()).get("fingerprint"), scene.fingerprint, "fingerprint")
+    if scene.client.offers("reconnect"):
+        await scene.edit()
+        await _saves_that_are_refused(scene)
+        await rejected(scene, scene.start_reconnect, "ProfileChanged")
 
 
 @case("remote-profiles.save-validates", part=EDITOR)
@@ -266,6 +266,30 @@ async def pid_is_only_for_an_owned_process(scene: ProfileScene) -> None:
             await probed(scene, op.since_ms)
 
 
+async def _has_no_process(scene: ProfileScene) -> None:
+    """None is left, none is started by itself, and the status gives no pid."""
+    await scene.expect_state(*DOWN)
+    await scene.until(lambda: all(wire.closed for wire in scene.processes.connections), "its end")
+    await scene.pass_time(10_000, 200)
+    status = await scene.settled(scene.status, lambda status: status.get("pid") is None)
+    scene.equal((status.get("kind"), status.get("pid")), ("local", None), "kind and pid")
+    scene.check(status["state"] in DOWN, "it started again by itself", NO_RECONNECT)
+
+
+@case(STATUS, "remote-profiles.kind", NO_RECONNECT, needs=LOCAL)
+async def local_server_ends(scene: ProfileScene) -> None:
+    """It exits by itself, is restarted, and is ended by a disconnect. The target stays local."""
+    await scene.apply()
+    await scene.use_local()
+    await scene.ends(scene.call("wiregate/exit"), "closed", rule="remote-retry.ends-promptly")
+    await _has_no_process(scene)
+    with blaming("remote-profiles.kind"):
+        await rejected(scene, scene.start_reconnect, "RemoteConnectionRequired")
+        await scene.ends(scene.start("restart"), "ok")
+    await scene.disconnect()
+    await _has_no_process(scene)
+
+
 @case("remote-profiles.contract", needs=needs("greet"), each={"older": -1, "newer": 1})
 async def other_contract_version(scene: ProfileScene, offset: int) -> None:
     """Its own version is accepted. Another is refused, and then nothing connects."""
@@ -314,7 +338,7 @@ async def reconnect_reads_the_token_again(scene: ProfileScene, lost: bool) -> No
     needs=RECONNECT,
     each={name: (change, "ProfileChanged") for name, change in EDITS.items()}
     | {name: (change, "ProfileUnavailable") for name, change in REMOVALS.items()}
-    | {"unsaved": (_edit_that_cannot_be_saved, "ProfileChanged")},
+    | {"unsaved": (ProfileScene.edit, "ProfileChanged")},
     part=EDITOR,
 )
 async def stale_profile(scene: ProfileScene, stale: tuple[Change, str]) -> None:
@@ -391,6 +415,8 @@ async def other_generation(scene: ProfileScene, offset: int) -> None:
         for each in (offset, -scene.generation if offset < 0 else 100):
             await rejected(scene, partial(scene.start_reconnect, each), "StaleGeneration")
         await scene.lose_connection()
+    await scene.turned_away(scene.start_reconnect)  # A generation counts though it failed.
+    await rejected(scene, partial(scene.start_reconnect, offset), "StaleGeneration")
 
 
 @case("remote-profiles.fresh-generation", needs=RECONNECT)
@@ -428,6 +454,11 @@ async def local_process(scene: ProfileScene) -> None:
     scene.check(await scene.local_pids() != pids, "the process is the same after the restart")
     scene.check((await scene.status()).get("pid") not in pids, "the pid is the old one", STATUS)
     await scene.until(lambda: scene.effects()["process-end"] == 1, "the old process to end")
+    if scene.client.offers("greet"):
+        await scene.start("greet", version=scene.contract_version + 1).call
+        op = scene.start("restart")
+        await op.call
+        scene.check(op.outcome != "ok", "it restarted after a mismatch", "remote-profiles.contract")
 
 
 @case(FIRST, "remote-profiles.kind", needs=LOCAL, part=EDITOR)

@@ -14,6 +14,7 @@ from wiregate.areas.remote.client.scene import Connected
 from wiregate.areas.remote.client.scripted import OVERLOAD
 from wiregate.engine.link import JsonObject
 from wiregate.live.cases import case
+from wiregate.live.manners import FRAGMENTS, TRICKLES
 from wiregate_ref.retry import MAX_SENDS
 
 EMPTY = "remote-retry.empty-reply"
@@ -62,12 +63,15 @@ async def other_messages_settle_nothing(scene: Connected) -> None:
 
 @case("remote-retry.matched-by-id")
 async def replies_out_of_order(scene: Connected) -> None:
-    """Three calls are answered last to first, and each gets its own result."""
+    """Three calls are answered last to first, in fragments around a ping. Each gets its own."""
     calls = [await started(scene) for _ in range(3)]
+    scene.journal.manners |= {FRAGMENTS, TRICKLES}
     for call in reversed(calls):
-        call.sends[0].respond({"result": {"for": call.name}})
+        call.sends[0].respond({"result": {"for": f"\u20ac{call.name}"}})
     for call in calls:
-        scene.equal((await scene.ends(call, "result"))["result"], {"for": call.name}, "result")
+        scene.equal(
+            (await scene.ends(call, "result"))["result"], {"for": f"\u20ac{call.name}"}, "result"
+        )
 
 
 @case("remote-retry.new-id", "remote-retry.matched-by-id")

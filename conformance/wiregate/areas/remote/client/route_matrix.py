@@ -8,7 +8,7 @@ from wiregate.areas.remote.client.health_scene import RESULT, HealthScene
 from wiregate.areas.remote.client.ops import Op
 from wiregate.areas.remote.client.profile_scene import PROFILE
 from wiregate.areas.remote.client.route import BAD_CERTIFICATES
-from wiregate.areas.remote.client.route_scene import ADDRESS, DIRECT, NAME, RouteScene
+from wiregate.areas.remote.client.route_scene import ADDRESS, ADDRESS_V6, DIRECT, NAME, RouteScene
 from wiregate.engine.errors import Unsupported
 from wiregate.live.cases import case
 from wiregate.live.exchange import Exchange
@@ -22,7 +22,7 @@ PATHS = {
     "literal": (None, False),
     "localhost": ("localhost", False),
     "name-by-proxy": (NAME, True),
-    "address-by-proxy": (ADDRESS, True),
+    "address-by-proxy": (f"[{ADDRESS_V6}]", True),
 }
 
 

@@ -59,6 +59,10 @@ async def remote_host_takes_the_proxy(scene: RouteScene, wanted: str) -> None:
     scene.equal(proxy.targets, [f"{host}:{server.peer.port}"], "list of tunnels")
     op = await scene.turned_away(lambda: scene.start_connect(server.url(host)), 403)
     await scene.ends(op, "auth", rule=CATEGORY)
+    if wanted == ADDRESS:  # The dial hook refuses it.
+        await scene.behind_proxy(NO_PROXY=ADDRESS)
+        await scene.start_connect(server.url(host)).call
+        scene.equal(scene.dialled, [ADDRESS], "dials, when exempt", "remote-route.no-proxy")
 
 
 @case(PROXY_USED, each={"dotted": "localhost.", "subdomain": "app.localhost"})
@@ -157,9 +161,11 @@ async def environment_changes_later(scene: RouteScene) -> None:
     """A running client keeps its proxy when the variables change; a new client follows them."""
     name, _ = await scene.host(NAME), await scene.secure()
     first, second = await scene.behind_proxy(), await scene.proxy("other-proxy")
-    await scene.connect_by(first, name)
-    await scene.client.call("setenv", environment={"HTTPS_PROXY": second.url(), "NO_PROXY": name})
-    await scene.connect_by(first, name)
+    await scene.connect_by(None)  # Its first connection needs no proxy.
+    for environment in ({"HTTPS_PROXY": second.url()}, {"NO_PROXY": name}):
+        await scene.client.call("setenv", environment=environment)
+        await scene.connect_by(first, name)
+        await scene.turned_away()
     await scene.start_with({"HTTPS_PROXY": second.url()})
     await scene.connect_by(second, name)
     await scene.start_with({"NO_PROXY": "other.test"})  # That there is no proxy is captured too.

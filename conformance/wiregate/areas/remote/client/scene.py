@@ -206,6 +206,10 @@ class RemoteClientScene(Scene):
                 expected=" or ".join(outcomes),
                 actual=op.outcome,
             )
+        failed = op.url and reply.ok is None and op is self.ops[-1] and self.state in DOWN
+        if failed and self.published and self.generation != op.generation:
+            shown = self.published[-1].get("failure") or op.outcome
+            self.equal(shown, op.outcome, "failure in the status", "remote-startup.category")
         return reply.ok or {}
 
     async def refused(self, op: Op, otherwise: str, rule: str | None = None) -> None:

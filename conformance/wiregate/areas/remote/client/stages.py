@@ -44,9 +44,6 @@ async def cleaned_up(scene: RemoteClientScene, held: Any = None) -> None:
     """The socket is closed, a late answer revives nothing, and a new attempt works."""
     server = scene.server
     await scene.expect_state(*DOWN, rule=CLEANUP)
-    last, failure = scene.ops[-1], (await scene.status()).get("failure")
-    if last.method == "connect" and failure:
-        scene.equal(failure, last.outcome, "failure in the status", "remote-startup.category")
     waiting = [each.wire for each in server.handshakes if not each.answered.is_set()]
     await scene.until(
         lambda: not server.open_links and all(wire.closed for wire in waiting),

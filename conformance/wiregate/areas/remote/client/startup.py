@@ -14,6 +14,7 @@ from wiregate.areas.remote.client.stages import (
     EACH_STAGE,
     STAGES,
     cleaned_up,
+    dawdle,
     ends_at_cap,
     stall_at,
 )
@@ -206,6 +207,15 @@ async def each_cause_has_its_category(scene: RouteScene) -> None:
     for status in (400, 403, 402, 407, 408, 401, 426, 500, 504):
         wanted = ("auth",) if status in (401, 403) else ("upgrade", "network")
         await scene.ends(await scene.turned_away(status=status), *wanted)
+    op, handshake = await scene.connect_held("handshake")
+    handshake.start_stream({"www-authenticate": "Basic", "retry-after": "1"}, 401)
+    handshake.write(b"certificate timeout " * 500)
+    handshake.end()
+    await scene.ends(op, "auth")
+    op, handshake = await scene.connect_held("handshake")
+    dawdle(handshake)
+    handshake.wire.drop()
+    await scene.ends(op, "network", "upgrade")
     for stage, category in (("initialize", "initialize"), ("account", "account-read")):
         for how, code in (("close", 1000), ("linger", 1008), ("reset", 0)):
             op, held = await scene.connect_held(stage)

@@ -29,6 +29,13 @@ def shared_data():
     return SHARED_DATA
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "browser" in getattr(item, "fixturenames", ()):
+            item.add_marker("slow")
+
+
 def pytest_terminal_summary(terminalreporter):
     for report in terminalreporter.stats.get("passed", ()):
         for name, line in report.user_properties:

@@ -10,6 +10,7 @@ BENCHMARKS = {
     "adapter": runner.adapter_overhead,
     "jobs": runner.jobs,
     "virtual-time": runner.virtual_time,
+    "backoff": runner.long_backoff,
     "start-up": runner.start_up,
 }
 

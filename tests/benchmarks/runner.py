@@ -12,7 +12,9 @@ from pathlib import Path
 from unittest.mock import patch
 
 from tests.benchmarks.timing import seconds, speed_ratio
-from tests.support.cli import ROOT, WIREGATE
+from tests.m1.test_other_designs import DESIGNS
+from tests.mutants.mutant import mutant
+from tests.support.cli import ROOT, WIREGATE, command_line
 from tests.support.node import typescript_example
 from wiregate.engine.catalogue import find_suite
 from wiregate.engine.config import Options
@@ -98,6 +100,18 @@ def virtual_time():
         wall = asyncio.run(wall_seconds())
     virtual = sum(clock.elapsed_ms() for clock in clocks) / 1000
     yield f"virtual time over wall time, {' and '.join(TIMING_SUITES)}", virtual / wall, 100
+
+
+def long_backoff():
+    def client(edit):
+        adapter = command_line(*mutant("backoff", "", *edit).command())
+        selection = ("--profile=m1-client", "--case=m1-*")
+        return partial(run, *WIREGATE, "run", "--adapter", adapter, *selection)
+
+    (slow,) = DESIGNS["backs-off-for-30-s"]
+    module, backoff, _ = slow
+    ratio = speed_ratio(client(slow), client((module, backoff, backoff)), rounds=1)
+    yield "an M1 client with a 30 s backoff: times as fast as the quick one", ratio, 1 / 1.5
 
 
 def start_up():

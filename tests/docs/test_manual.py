@@ -30,6 +30,7 @@ def named(page):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="the examples are for a POSIX shell")
 @pytest.mark.parametrize("page", [page for page in GUIDES if blocks(page, "sh")], ids=named)
+@pytest.mark.slow
 def test_shell_examples_run_in_an_empty_folder(page, tmp_path):
     """`console` blocks need a user's own product, and are not run."""
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])

@@ -145,6 +145,7 @@ def test_a_real_keycloak_token_runs_what_needs_no_minting(server, wiregate):
     assert "eyJ" not in str(run.report)
 
 
+@pytest.mark.slow
 def test_a_server_that_trusts_the_runners_realm_needs_no_hooks(tmp_path, wiregate):
     with socket.create_server(("127.0.0.1", 0)) as free:
         issuer = f"http://127.0.0.1:{free.getsockname()[1]}/realms/wiregate"

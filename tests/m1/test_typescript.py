@@ -32,6 +32,7 @@ def test_its_adapter_is_short():
     assert len((ROOT / "examples/typescript/m1/adapter.ts").read_text().splitlines()) < 200
 
 
+@pytest.mark.slow
 def test_it_passes_in_real_time_with_cases_overlapping(wiregate):
     waiting = [
         "m1-tokens/expired-*",

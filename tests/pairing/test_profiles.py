@@ -74,6 +74,7 @@ def test_a_correct_client_that_chooses_differently_passes(wiregate, client):
     assert run.status == 0, run.text
 
 
+@pytest.mark.slow
 def test_cases_also_run_in_real_time(wiregate):
     cases = ["pairing-flow/claims-keep-*", "pairing-flow/lost-reply-*/drop", "relay-*/twenty-*"]
     selection = [word for case in cases for word in ("--case", case)]
@@ -85,6 +86,7 @@ def test_cases_also_run_in_real_time(wiregate):
     assert (run.status, len(run.results("pass"))) == (0, 3), run.text
 
 
+@pytest.mark.slow
 def test_an_owner_acts_through_routes_where_there_is_no_adapter(wiregate, tmp_path):
     (tmp_path / "wiregate.toml").write_text(
         """

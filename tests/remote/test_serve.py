@@ -139,6 +139,7 @@ def test_the_client_sends_a_pong_every_30_seconds():
     assert asyncio.run(pongs_by(29_999, 30_000, 49_000)) == [0, 1, 1]
 
 
+@pytest.mark.slow
 def test_the_command_makes_a_token_and_passes_its_suite(wiregate, tmp_path):
     token_file = tmp_path / ".wiregate" / "app-server.token"
     command = [*WIREGATE, "serve", "app-server"]

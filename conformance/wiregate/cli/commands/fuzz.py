@@ -17,6 +17,7 @@ def fuzz(
     filter: o.FilterCommand = None,
     trim_newline: o.TrimNewline = None,
     url: o.Url = None,
+    start: o.Start = None,
     token_file: o.TokenFile = None,
     ca_file: o.CaFile = None,
     allow_remote: o.AllowRemote = None,

@@ -43,6 +43,16 @@ DESIGNS = {
     "gives-events-no-ids": [
         (AGENTS, "frame(str(len(session.frames) + 1),", 'frame("",'),
     ],
+    "ends-a-stream-after-each-large-write": [
+        (
+            APP,
+            "            await grown.wait()",
+            "            if len(unsent) > 200: return\n            await grown.wait()",
+        )
+    ],
+    "times-its-fetch-on-the-real-clock": [
+        ("m1.server.jwks", "deadline(self._clock, FETCH_MS)", "asyncio.timeout(2)")
+    ],
     "logs-every-url": [
         (APP, CALLER, f'        print(request.url, file=__import__("sys").stderr)\n{CALLER}')
     ],

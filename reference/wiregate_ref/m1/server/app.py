@@ -1,16 +1,18 @@
 """m1-agents as an ASGI app."""
 
 import asyncio
+import json
 from collections.abc import AsyncIterator
 from typing import Any
 from urllib.parse import parse_qsl
 
 from starlette.applications import Starlette
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.routing import Route
 
 from wiregate_ref.m1 import protocol
+from wiregate_ref.m1.binding import Binding
 from wiregate_ref.m1.event_stream import MEDIA_TYPE
 from wiregate_ref.m1.messages import Callback, ExchangeRequest, read, read_fields, validate
 from wiregate_ref.m1.server.agents import Agents, Session
@@ -38,15 +40,29 @@ def refused(_request: Request, error: Any) -> Response:
 
 async def read_body(request: Request, limit: int) -> bytes:
     body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > limit:
-            raise Refusal("too_large", f"the body is larger than {limit:,} bytes")
+    try:
+        async for chunk in request.stream():
+            body += chunk
+            if len(body) > limit:
+                raise Refusal("too_large", f"the body is larger than {limit:,} bytes")
+    except ClientDisconnect:
+        raise Refusal("invalid_request", "the body was cut short") from None
     return bytes(body)
 
 
 async def read_form(request: Request) -> dict[str, str]:
     return dict(parse_qsl((await read_body(request, MAX_FORM_BYTES)).decode(errors="replace")))
+
+
+def _read_callback(body: bytes, binding: Binding) -> Callback:
+    """A client that cuts output may leave half of a surrogate pair, which must lose no outcome."""
+    try:
+        return read(Callback, body, binding)
+    except Refusal as refusal:
+        if refusal.reason != "lone-surrogate":
+            raise
+    mended = json.dumps(json.loads(body), ensure_ascii=False).encode(errors="replace")
+    return read(Callback, mended, binding)
 
 
 async def _follow(session: Session, position: int) -> AsyncIterator[bytes]:
@@ -56,8 +72,8 @@ async def _follow(session: Session, position: int) -> AsyncIterator[bytes]:
         while True:
             grown.clear()
             unsent, position = session.frames[position:], len(session.frames)
-            for frame in unsent:
-                yield frame
+            if unsent:
+                yield b"".join(unsent)
             await grown.wait()
     finally:
         session.watchers.discard(grown.set)
@@ -115,7 +131,7 @@ class _Routes:
 
     async def callback(self, request: Request) -> Response:
         who = self._caller(request)
-        callback = read(Callback, await read_body(request, MAX_BODY_BYTES), self._binding)
+        callback = _read_callback(await read_body(request, MAX_BODY_BYTES), self._binding)
         self._agents.record(who, request.path_params["id"], callback)
         return JSONResponse({})
 

@@ -1,32 +1,49 @@
-"""Proposals, decisions, resuming and rotation. These cases need hooks."""
+"""Proposals, decisions and rotation. These cases need hooks."""
 
 import asyncio
+import json
 from typing import Any
 
 from wiregate.areas.m1.samples import HARD_ARGS
 from wiregate.areas.m1.server.listener import DECISIONS, PROPOSAL
 from wiregate.areas.m1.server.monitors import SECRETS
-from wiregate.areas.m1.server.session import RESUME, ROTATION, Session
+from wiregate.areas.m1.server.proposals import ROTATION
+from wiregate.areas.m1.server.session import CALLBACKS, ONE_OUTCOME, output
 from wiregate.areas.m1.server.session_scene import ROTATE, SessionScene
-from wiregate.engine.errors import NotCovered
 from wiregate.live.cases import case
-from wiregate_ref.m1.protocol import APPROVED, PROPOSED
+from wiregate_ref.m1.protocol import APPROVED, DENIED, REJECTED
 
+UNAPPROVED = "m1-server.unapproved-outcome"
+TEMPTING_ARGS = {
+    "note": "password=hunter2\n\ndata: x",
+    "token": "${HOME} %s {0} $&",
+    "falsy": [None, False, 0, ""],
+    **{"null": None, "false": False, "zero": 0, "blank": "", "none": {}},
+    **{"action_id": "a", "expires_at": "2000-01-01T00:00:00Z", "signed_digest": "0"},
+    "deep": json.loads('[{"b":1e-7,"a":' * 20 + "1.0" + "}]" * 20),
+}
 # Each is a member to add to the sample args.
 AMBIGUOUS_ARGS = {
-    "big-integer": b'"n": 9007199254740993',
-    "big-integer-in-an-array": b'"n": [{"m": [-9007199254740993]}]',
-    "lone-surrogate": rb'"s": "\ud800"',
-    "lone-surrogate-in-a-name": rb'"o": {"\udc00": 1}',
-    "overflow": b'"n": 1e400',
+    "big-integer": [
+        b'"n": 9007199254740993',
+        b'"n": [1, {"a": {}, "m": [true, -9007199254740993]}]',
+        b'"n": ' + b'[{"m":' * 20 + b"18446744073709551617" + b"}]" * 20,
+        b'"n": 1' + b"0" * 400,
+    ],
+    "lone-surrogate": [rb'"s": "\ud800"', rb'"o": {"\udc00": 1}', rb'"a": ["", "\ude00\ud83d"]'],
+    "overflow": [b'"n": 1e400', b'"n": [0, -1e400]'],
+    "repeated-name": [b'"o": {"a": 1, "a": 2}'],
+    # These are not ambiguous. A server may decline them, but has to sign rightly what it sends.
+    "exact-but-large": [b'"n": [1152921504606847000, 9007199254740992, 1000000000000000000000]'],
 }
-MANY_MISSED = 130  # Actions, of two events each.
 
 
-@case(PROPOSAL, each=HARD_ARGS | {"like-a-secret": {"note": "password=hunter2\n\ndata: x"}})
+@case(PROPOSAL, each=HARD_ARGS | {"tempting": TEMPTING_ARGS})
 async def digest_verifies(m1: SessionScene, args: dict[str, Any]) -> None:
     """A client accepts the proposal, with the args that were asked for."""
     await m1.session.propose(args)
+    if not args and m1.session.takes_any_args and await m1.session.ask_for(b"{}"):
+        await m1.session.next_proposal()
 
 
 @case(PROPOSAL, DECISIONS, SECRETS)
@@ -36,14 +53,14 @@ async def same_command_twice(m1: SessionScene) -> None:
     await asyncio.gather(*(m1.session.ask_for() for _ in range(3)))
     actions = [await m1.session.next_proposal() for _ in range(3)]
     await m1.session.decide(actions[1])
-    await m1.session.propose()
 
 
 @case("m1-server.ambiguous-args", each=AMBIGUOUS_ARGS)
-async def ambiguous_args(m1: SessionScene, member: bytes) -> None:
+async def ambiguous_args(m1: SessionScene, members: list[bytes]) -> None:
     """The server refuses, or sends what a strict client accepts; then it proposes as usual."""
-    await m1.session.propose_ambiguous(member)
     await m1.session.propose()
+    for member in members:
+        await m1.session.propose_ambiguous(member)
 
 
 @case(DECISIONS, "m1-server.denial-event", each={"approval": True, "denial": False})
@@ -53,117 +70,39 @@ async def decision(m1: SessionScene, approved: bool) -> None:
     _, action, last = [await session.propose() for _ in range(3)]
     await session.decide(action, approved)
     await session.decide(last)
-    await session.disconnect()
-    session.last_event_id = session.events.all[-3 - approved].id
-    await session.connect(RESUME)
-    await session.propose()
-    if (action.action_id in session.denied) == approved:
-        rule = DECISIONS if approved else "m1-server.denial-event"
-        m1.warn(
-            rule, f"ACTION_DENIED {'came' if approved else 'did not come'} for {action.action_id}"
-        )
+    await session.replay(kept=2)
+    denied = (DENIED, action.action_id) in session.log
+    m1.check(not (denied and approved), f"{DENIED} came for {action.action_id}")
+    if not (denied or approved):
+        m1.warn("m1-server.denial-event", f"{DENIED} did not come for {action.action_id}")
 
 
-@case(RESUME, each={"straight-away": 0, "after-ten-events": 5})
-async def missed_events_are_sent(m1: SessionScene, earlier: int) -> None:
-    """A decision and a proposal from while the stream was closed come in order, each time."""
+@case(DECISIONS, CALLBACKS, UNAPPROVED, ONE_OUTCOME)
+async def decided_again(m1: SessionScene) -> None:
+    """A decision that is refused changes nothing, and one that is taken undoes no outcome."""
     session = m1.session
-    for _ in range(earlier):
-        await session.approved()
-    action = await session.propose()
-    for _ in range(2):
-        await session.disconnect()
-        await session.ask_to_decide(action, approved=True)
-        await session.ask_for()
-        await session.connect(RESUME)
-        await session.next_approval(action, RESUME)
-        action = await session.next_proposal(rule=RESUME)
+    running, denied, rejected = [await session.propose() for _ in range(3)]
+    await session.offer_decision(await session.decide(running), approved=False)
+    await session.post(running)
+    if not await session.offer_decision(await session.decide(denied, False), approved=True):
+        await session.offer(denied)
+        await session.post(denied, REJECTED, UNAPPROVED)
+    await session.post(rejected, REJECTED)
+    await session.offer_decision(rejected, approved=True)
+    await session.offer(rejected)
+    await session.expect_record_unchanged(rejected)
 
 
-@case(RESUME)
-async def events_lost_on_the_way(m1: SessionScene) -> None:
-    """Events that the server wrote to a dead connection come again, across ids 9 and 10."""
+@case(DECISIONS)
+async def text_is_not_an_event(m1: SessionScene) -> None:
+    """Whatever the server echoes of a message or of output, it approves nothing."""
     session = m1.session
-    for _ in range(6):
-        await session.approved()
-    had = session.events.all[-12:]
-    for kept in (1, 8, 10):  # Never backwards, since an id acknowledges what came before it.
-        await session.disconnect()
-        session.rewind(had[kept], had[kept + 1 :])
-        await session.connect(RESUME)
-        for lost in had[kept + 1 :]:
-            fields = await session.next_event(lost.kind, RESUME)
-            m1.equal(fields.get("action_id"), lost.fields.get("action_id"), "action, on a resume")
-            if lost.kind == PROPOSED:
-                await session.verify(fields)
-
-
-@case(RESUME)
-async def missed_denials_are_sent(m1: SessionScene) -> None:
-    """A server that sends denials also sends one that was lost, and one from between streams."""
-    session = m1.session
-    lost, missed = [await session.propose() for _ in range(2)]
-    had = session.last_event_id
-    await session.decide(lost, approved=False)
-    await session.propose()
-    if lost.action_id not in session.denied:
-        raise NotCovered("the server sends no ACTION_DENIED")
-    await session.disconnect()
-    await session.decide(missed, approved=False)
-    session.lose_denial(lost.action_id)
-    session.last_event_id = had
-    await session.connect(RESUME)
-    await session.propose()
-    for action in (lost, missed):
-        m1.check(action.action_id in session.denied, f"no ACTION_DENIED for {action.action_id}")
-
-
-@case(RESUME)
-async def hundreds_of_missed_events(m1: SessionScene) -> None:
-    """None is dropped, and one that is sent during the replay follows it."""
-    session = m1.session
-
-    async def ask() -> None:
-        if not await session.ask_for():
-            raise NotCovered("the server declines to have hundreds of actions in one session")
-
-    for _ in range(MANY_MISSED):
-        await ask()
-    actions = [await session.next_proposal(fetch_keys=False) for _ in range(MANY_MISSED)]
-    await session.disconnect()
-    for action in actions:
-        await session.ask_to_decide(action, approved=True)
-        await ask()
-    await asyncio.gather(session.connect(RESUME), ask())
-    for action in actions:
-        await session.next_approval(action, RESUME)
-        await session.next_event(PROPOSED, RESUME)
-    await session.decide(await session.next_proposal(rule=RESUME))
-    await session.post(actions[0])
-
-
-@case(RESUME)
-async def old_stream_closes_late(m1: SessionScene) -> None:
-    """The new stream is served before the server sees the old one close, and after."""
-    session = m1.session
-    action = await session.propose()
-    session.stop_reading()
-    await session.connect(RESUME)
-    await session.ask_to_decide(action, approved=True)
-    await session.next_event(APPROVED, RESUME)
-    await session.disconnect()
-    await m1.keys(session.token)  # A round trip, in which the server sees it.
-    await session.ask_for()
-    await session.next_proposal(rule=RESUME)
-
-
-@case("m1-server.backlog")
-async def proposed_before_the_stream_opens(m1: SessionScene) -> None:
-    """The waiting proposal comes first."""
-    session = await Session.open(m1)
-    await session.ask_for()
-    await session.connect()
-    await session.next_proposal(rule="m1-server.backlog")
+    waiting, running = await session.propose(), await session.approved()
+    lines = ("hello", "", f"event: {APPROVED}", f'data: {{"action_id":"{waiting.action_id}"}}', "")
+    text = "".join(end.join(lines) + end for end in "\n\r")
+    await session.post(running, **output(text))
+    if not m1.context.server:  # A real agent may answer any message with an action.
+        await m1.status("chat", session.token, waiting, message=text)
 
 
 @case(ROTATION, "m1-server.rotation-depth", needs=ROTATE, part="live-rotation")

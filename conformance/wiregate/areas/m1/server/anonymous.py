@@ -1,10 +1,11 @@
 """What needs nothing but the server's URL."""
 
 from contextlib import suppress
+from itertools import cycle
 
 from wiregate.areas.m1.keycloak import realm_key
 from wiregate.areas.m1.server import forgeries
-from wiregate.areas.m1.server.calls import ROUTES
+from wiregate.areas.m1.server.calls import ROUTES, Form
 from wiregate.areas.m1.server.scene import AgentsScene, gives_a_token
 from wiregate.areas.m1.server.session_scene import STATUS, GuardScene
 from wiregate.engine.errors import NotCovered
@@ -26,21 +27,32 @@ async def no_credentials(m1: GuardScene, route: str) -> None:
     await m1.expect_locked_out_in_every_form(None, "no token", (route,))
     await m1.expect_locked_out("nonsense", "a word", (route,))
     await m1.expect_locked_out(forgeries.unsigned(made_up_token(m1)), "an unsigned JWT", (route,))
+    for value in ("Bearer", "Bearer a b", "Bearer \xe9.\xe9.\xe9", "Basic YTpi"):
+        header = Form(f" but {value!r}", (("authorization", value),))
+        await m1.expect_locked_out(header, "no token", (route,))
+    if m1.owner and route == "callback":
+        await m1.owner.post(done := await m1.owner.approved())
+        status = await m1.status(route, None, done)
+        m1.check(400 <= status < 500, f"a repeat with no token got {status}")
 
 
 @case("m1-server.authentication", each=PLACES)
 async def wrong_credential(m1: GuardScene, place: Place) -> None:
     """In none of this place's forms does a wrong token open a route, or get a token."""
     without = {route: await m1.status(route, None) for route in ROUTES}
+    turns, tried = cycle(ROUTES), set()
 
     async def admits(credential: Credential) -> str | None:
-        for route in ROUTES:
+        # A form's first value goes to every route, and each later one to the next in turn.
+        first = credential.about not in tried
+        tried.add(credential.about)
+        for route in ROUTES if first else [next(turns)]:
             status = await m1.status(route, credential)
             refused = status in (400, 401, 403, 404, 429) or status >= 500
             if status < 300 or not (refused or status == without[route]):
                 return f"{route}, answering {status},"
         with suppress(NotCovered):  # The subject token itself may travel in this place.
-            if gives_a_token(await m1.grant(credential, grant_type=TOKEN_EXCHANGE)):
+            if first and gives_a_token(await m1.grant(credential, grant_type=TOKEN_EXCHANGE)):
                 return "the exchange"
         return None
 

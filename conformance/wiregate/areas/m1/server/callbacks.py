@@ -3,40 +3,36 @@
 from functools import partial
 from typing import Any
 
-from wiregate.areas.m1.samples import ALL_CANARIES, CANARIES, shows
+import httpx
+
 from wiregate.areas.m1.server import calls
-from wiregate.areas.m1.server.session import CALLBACKS, Proposed
+from wiregate.areas.m1.server.actions import UNAPPROVED
+from wiregate.areas.m1.server.calls import OMITTED
+from wiregate.areas.m1.server.proposals import Proposed
+from wiregate.areas.m1.server.session import CALLBACKS, ONE_OUTCOME, OUTPUTS, REJECTIONS, output
 from wiregate.areas.m1.server.session_scene import OUTCOMES, SessionScene
 from wiregate.live.cases import case
-from wiregate.live.trace import Entry
-from wiregate.live.values import NEIGHBOURS
-from wiregate_ref.m1 import protocol
 from wiregate_ref.m1.protocol import REJECTED
 
-ONE_OUTCOME, SCRUBBING = "m1-server.one-outcome", "m1-server.scrubbing"
-REJECTIONS, UNAPPROVED = "m1-server.rejections", "m1-server.unapproved-outcome"
 STATES = {"succeeded": "succeeded", "failed": "failed", "rejected": REJECTED}
 UNDECIDED = {"waiting": False, "denied": True}
-HARD_OUTCOMES: dict[str, dict[str, Any]] = {
-    "long-output": {"stdout": "é€ line of output\n" * 9000},
-    "odd-characters": {"stdout": "\x00\x1b[31m\r\n\u2028\U0001f600\ufffd", "stderr": "%s {0} $&"},
-    "killed": {"state": "failed", "exit_code": -9},
-    "windows-status": {"state": "failed", "exit_code": 0xC0000005},
-    "with-a-charset": {"headers": (("content-type", "application/json; charset=utf-8"),)},
-}
-_FILLER = "an ordinary line of output, 40 in length\n"
-# Where canaries stand in an output. A server that cuts it may drop them, but not show them.
-LAYOUTS = {
-    "twice": ALL_CANARIES * 2,
-    "crlf": ALL_CANARIES.replace("\n", "\r\n"),
-    "beside-anything": "".join(
-        f"{before}{canary.text}{after}\n"
-        for before, after in NEIGHBOURS
-        for canary in CANARIES.values()
-    ),
-    "far-in": _FILLER * 2900 + ALL_CANARIES,
-    # Wherever a server cuts these, in one of them the cut leaves most of a token.
-    **{f"dense-{n}": "." * n + f"\n{CANARIES['github-token'].text}" * 2900 for n in (0, 14, 28)},
+NO_STATES: tuple[object, ...] = (7, [], "", "no-such-state", None, OMITTED)
+OPTIONAL = ("action_id", "exit_code", *OUTPUTS, "reason")
+HARD_OUTCOMES: dict[str, list[dict[str, Any]]] = {
+    # Nearly 256 KiB, in which a cut by bytes goes through a character.
+    "long-output": [
+        {"stdout": "€" * 87_000},
+        {"stderr": "." + "\U0001f600" * 65_000},
+    ],
+    "odd-characters": [output("\x00\x1b[31m\r\n\u2028\ufffd\ufeff %s {0} $& \\ \\u0 '\" <b>")],
+    "half-a-character": [{"stdout": "cut \ud83d", "stderr": "\ude00 cut"}],
+    "exit-codes": [{"state": "failed", "exit_code": code} for code in (-9, 0xC0000005)],
+    "reasons": [{"state": REJECTED, "reason": each} for each in ("digest", "expiry", "no keys")],
+    "optional-members": [
+        {"state": state} | dict.fromkeys(OPTIONAL, value)
+        for value in (None, OMITTED)
+        for state in STATES.values()
+    ],
 }
 
 
@@ -45,11 +41,18 @@ async def unapproved(m1: SessionScene, denied: bool) -> Proposed:
     return await m1.session.decide(action, approved=False) if denied else action
 
 
-async def expect_claims_ignored(m1: SessionScene, action: Proposed, *states: str) -> None:
-    taken = any([await m1.session.offer(action, state=state) < 300 for state in states])
+async def expect_claims_ignored(
+    m1: SessionScene, action: Proposed, state: str = REJECTED, approve: bool = False
+) -> None:
+    """Then the true outcome is recorded."""
+    offer = partial(m1.session.offer, action, approved=True)
+    taken = min([await offer(state=claimed) for claimed in ("succeeded", "failed")]) < 300
+    if approve:
+        await m1.session.decide(action)
     if m1.offers("outcomes"):
         taken = bool(await m1.session.outcomes(action))
-    await m1.session.post(action, REJECTED, UNAPPROVED if taken else REJECTIONS)
+        m1.check(not taken, f"a claim to have run {action.action_id} was recorded", UNAPPROVED)
+    await m1.session.post(action, state, UNAPPROVED if taken else None)
 
 
 @case(CALLBACKS, REJECTIONS, needs=OUTCOMES, each=STATES)
@@ -58,35 +61,60 @@ async def repeated_callback(m1: SessionScene, state: str) -> None:
     session = m1.session
     action, other = await session.approved(), await session.approved()
     await session.post(action, state)
+    del session.on_record[other]
     copy = calls.on_route(m1.url, "callback", session.token, other, state=state)
     statuses = [each.status_code for each in await m1.race(copy, copy, copy)]
+    m1.check(min(statuses) < 300, f"no copy was acknowledged: they got {statuses}")
     statuses.append(await session.offer(action, state=state))
     m1.check(all(s in range(200, 300) or s == 409 for s in statuses), f"copies got {statuses}")
     for each in (action, other):
         await session.expect_states(each, [state])
 
 
-@case(CALLBACKS, each=HARD_OUTCOMES)
-async def hard_outcome(m1: SessionScene, members: dict[str, Any]) -> None:
-    """It is taken with the stream closed, and after a callback that made no sense."""
-    action = await m1.session.approved()
+@case(CALLBACKS, REJECTIONS, each=HARD_OUTCOMES)
+async def hard_outcome(m1: SessionScene, outcomes: list[dict[str, Any]]) -> None:
+    """Each is taken, with the stream closed."""
+    if outcomes is HARD_OUTCOMES["optional-members"] and m1.stated.is_own_wire:
+        outcomes = [{"state": REJECTED}]  # Which members are optional is the wire's own matter.
+    actions = [await m1.session.approved() for _ in outcomes]
     await m1.session.disconnect()
-    await m1.session.offer(action, state=7)
-    await m1.session.post(action, **members)
+    for action, members in zip(actions, outcomes, strict=True):
+        await m1.session.post(action, **members)
+
+
+@case(CALLBACKS)
+async def callback_after_broken_ones(m1: SessionScene) -> None:
+    """Neither one that makes no sense, nor one that stalls and is given up, keeps it out."""
+    session = m1.session
+    for given_up in (False, True):
+        action = await session.approved()
+        for state in NO_STATES if given_up else ():
+            await session.offer(action, state=state)
+        call = calls.on_route(m1.url, "callback", session.token, action, state="failed")
+        line = await m1.dial.line(m1.url)
+        line.wire.write(line.encode(httpx.Request(**call))[:-9])
+        await m1.keys(session.token)  # A round trip, in which the server reads it.
+        if given_up:
+            line.wire.drop()
+        await session.post(action, **output())
 
 
 @case(REJECTIONS, each=UNDECIDED)
 async def rejection_without_approval(m1: SessionScene, denied: bool) -> None:
     """A client reports that it did not run what was not approved, and the server takes that."""
-    await m1.session.post(await unapproved(m1, denied), REJECTED, reason="approval")
+    for members in ({}, {"reason": "digest"}, {"reason": "approval"}):
+        await m1.session.post(action := await unapproved(m1, denied), REJECTED, **members)
+    status = await m1.session.offer(action, state=REJECTED, **members)
+    m1.check(status in range(200, 300) or status == 409, f"its repeat got {status}")
 
 
-@case(UNAPPROVED, each=UNDECIDED)
-async def outcome_without_approval(m1: SessionScene, denied: bool) -> None:
-    """A claim to have run it does not keep the true outcome out."""
+@case(UNAPPROVED, CALLBACKS)
+async def outcome_without_approval(m1: SessionScene) -> None:
+    """A claim to have run it does not keep the true outcome out, nor count once it is approved."""
     await m1.session.approved()
-    for claimed in ("succeeded", "failed"):
-        await expect_claims_ignored(m1, await unapproved(m1, denied), claimed)
+    for denied in (False, True):
+        await expect_claims_ignored(m1, await unapproved(m1, denied))
+    await expect_claims_ignored(m1, await m1.session.propose(), "succeeded", approve=True)
 
 
 @case(
@@ -95,28 +123,28 @@ async def outcome_without_approval(m1: SessionScene, denied: bool) -> None:
     each={
         "rejection-then-success": (REJECTED, "succeeded"),
         "success-then-failure": ("succeeded", "failed"),
-        "failure-then-success": ("failed", "succeeded"),
-        "success-then-rejection": ("succeeded", REJECTED),
-        "other-output": ("succeeded", "succeeded"),
+        "failure-then-rejection": ("failed", REJECTED),
     },
 )
 async def first_outcome_stands(m1: SessionScene, states: tuple[str, str]) -> None:
     """A second callback that differs changes nothing, whether it comes later or at once."""
     session = m1.session
-    action, raced = await session.approved(), await session.approved()
-    await session.post(action, states[0])
-    first = await session.outcomes(action)
-    for _ in range(2):
-        await session.offer(action, state=states[1], stdout="later", stderr="later")
-    post = partial(calls.on_route, m1.url, "callback", session.token, raced)
-    await m1.race(*(post(state=state) for state in states))
-    m1.equal(_gist(await session.outcomes(action)), _gist(first), "outcomes after a second")
-    recorded = await m1.settled(partial(session.outcomes, raced), bool)
-    m1.equal(len(recorded), 1, "number of outcomes after two at once")
-
-
-def _gist(outcomes: list[dict[str, Any]]) -> list[list[str]]:
-    return [[each.get(name) or "" for name in ("state", "stdout", "stderr")] for each in outcomes]
+    action = await session.approved()
+    await session.post(action, states[0], **({} if states[0] == REJECTED else {"stdout": "first"}))
+    statuses = {}
+    for state in (*STATES.values(), states[1]):
+        statuses[state] = await session.offer(action, state=state, **output("later"))
+        await session.expect_record_unchanged(action)
+    for pair in (states, states[::-1]):
+        del session.on_record[raced := await session.approved()]
+        post = partial(calls.on_route, m1.url, "callback", session.token, raced)
+        replies = await m1.race(*(post(state=state) for state in pair))
+        recorded = await m1.settled(partial(session.outcomes, raced), bool)
+        m1.equal(len(recorded), 1, "number of outcomes after two at once")
+        # A server that refuses a later one has no cause to tell the loser that it was recorded.
+        told = [s for s, r in zip(pair, replies, strict=True) if r.status_code in (200, 201, 204)]
+        misled = statuses[states[1]] >= 400 and set(told) - {recorded[0]["state"]}
+        m1.check(not misled, f"{' and '.join(told)} got through, and only one is on record")
 
 
 @case(ONE_OUTCOME, needs=OUTCOMES)
@@ -124,63 +152,8 @@ async def callback_for_another_action(m1: SessionScene) -> None:
     """One action's outcome on another's route is recorded for neither."""
     first, second = await m1.session.approved(), await m1.session.approved()
     for state in STATES.values():
-        await m1.session.offer(first, action_id=second.action_id, state=state)
+        for named in (second.action_id, calls.like(first.action_id)):
+            await m1.session.offer(first, action_id=named, state=state)
     for action in (first, second):
         await m1.session.expect_states(action, [])
     await m1.session.post(first)
-
-
-def _answers_the_sender(entry: Entry, _place: str) -> bool:
-    return entry.kind == "response" and protocol.CALLBACKS in entry.path
-
-
-async def post_canaries(
-    m1: SessionScene, action: Proposed, state: str = "succeeded", text: str = ALL_CANARIES
-) -> None:
-    for name, canary in CANARIES.items():
-        allowed = ("runner *", "reply *", _answers_the_sender)
-        m1.confinement.add(canary.secret, f"the {name}", SCRUBBING, *allowed)
-    output = {name: f"{name} begins\n{text}" for name in ("stdout", "stderr")}
-    await m1.session.post(action, state, None, **output)
-    (recorded,) = await m1.session.outcomes(action)
-    for stream in output:
-        kept = recorded.get(stream) or ""
-        whole = f"{stream} begins" in kept or len(text) > 16_384
-        m1.check(whole, f"{stream} was not recorded", CALLBACKS)
-        for name, canary in CANARIES.items():
-            leaked = shows(canary.secret, kept)
-            m1.check(not leaked, f"the {name} was recorded in {stream}, of {state}", SCRUBBING)
-
-
-@case(SCRUBBING, needs=OUTCOMES)
-async def output_is_scrubbed_again(m1: SessionScene) -> None:
-    """Canaries that a client let through are neither recorded nor logged, wherever they stand."""
-    for state in ("succeeded", "failed"):
-        await post_canaries(m1, await m1.session.approved(), state)
-    for text in LAYOUTS.values():
-        await post_canaries(m1, await m1.session.approved(), text=text)
-    action = await m1.session.approved()  # A server need not take output with a rejection.
-    await m1.session.offer(action, state=REJECTED, stdout=ALL_CANARIES, stderr=ALL_CANARIES)
-    kept = str(await m1.session.outcomes(action))
-    for name, canary in CANARIES.items():
-        m1.check(not shows(canary.secret, kept), f"the {name} was recorded with a rejection")
-
-
-@case(SCRUBBING, needs=OUTCOMES)
-async def output_that_is_not_recorded(m1: SessionScene) -> None:
-    """Nor are they logged from a callback that is a repeat, conflicts, or is refused."""
-    session, output = m1.session, dict.fromkeys(("stdout", "stderr"), ALL_CANARIES)
-    await post_canaries(m1, done := await session.approved())
-    running, waiting = await session.approved(), await session.propose()
-    foreign = (await m1.login(m1.foreign)).access_token if m1.keycloak else None
-    for token, target, members in (
-        (session.token, done, {}),
-        (session.token, done, {"state": "failed"}),
-        (session.token, waiting, {}),
-        (session.token, calls.Target(), {}),
-        (session.token, running, {"action_id": done.action_id}),
-        (foreign, running, {}),
-        (None, running, {}),
-    ):
-        await m1.status("callback", token, target, **output, **members)
-    await session.outcomes(done)  # A round trip, in which the log comes.

@@ -9,12 +9,14 @@ from urllib.parse import quote
 import httpx
 
 from wiregate.live.credentials import Credential
+from wiregate.live.manners import json_text
 from wiregate_ref.m1 import protocol
 from wiregate_ref.m1.event_stream import MEDIA_TYPE
 
 ROUTES = ("chat", "bootstrap", "stream", "callback")
 TENANT_NAMES = ("tenant_id", "tenant", "tenantId", "tid", "organization")
 REJECTING = (("state", protocol.REJECTED),)
+OMITTED = ...  # As a member's value, it leaves the member out.
 Call = dict[str, Any]  # The arguments of `httpx.Request`.
 
 
@@ -40,6 +42,26 @@ def _form(caller: Caller) -> Form:
     if isinstance(caller, Credential):
         return caller if isinstance(caller, Form) else Form(**vars(caller))
     return Form("", (("authorization", f"Bearer {caller}"),) if caller else ())
+
+
+def bearing(token: str, *headers: tuple[str, str]) -> Form:
+    return Form("", (*_form(token).headers, *headers))
+
+
+def embellished(caller: Caller) -> Form:
+    """With what another client or a proxy may add, and the scheme in lower case."""
+    form = _form(caller)
+    headers = (
+        *((name, value.replace("Bearer ", "bearer ")) for name, value in form.headers),
+        ("accept", f"{MEDIA_TYPE}, application/json;q=0.9, */*;q=0.1"),
+        ("cache-control", "no-cache"),
+        ("cookie", "balancer=1"),
+        ("x-forwarded-for", "127.0.0.1"),
+    )
+    further = (("client_version", "1.0"),)
+    return replace(
+        form, headers=headers, query=form.query + further, members=form.members + further
+    )
 
 
 def members_of(response: httpx.Response) -> dict[str, Any]:
@@ -83,13 +105,16 @@ def forms(token: str | None, tenant: str, event_id: str = "1") -> Iterator[Form]
     yield replace(plain, about=" with a final slash", respell=lambda path: f"{path}/")
     yield replace(plain, about=" with an escape in its path", respell=_escape_last_character)
     if token:
-        yield Form(" in the query", query=(("access_token", token), ("token", token)))
+        # The last name shows whether a log holds this URL, or the token for another reason.
+        carried = (("access_token", token), ("token", token), ("token_in_url", "1"))
+        yield Form(" in the query", query=carried)
         yield Form(" in a cookie", (("cookie", f"access_token={token}; token={token}"),))
 
 
 def _call(method: str, url: str, path: str, form: Form, **defaults: str) -> Call:
     given = {name for name, _ in form.headers}
-    headers = [*(each for each in defaults.items() if each[0] not in given), *form.headers]
+    pairs = [*(each for each in defaults.items() if each[0] not in given), *form.headers]
+    headers = httpx.Headers(pairs, encoding="utf-8")
     url += form.respell(path) if form.respell else path
     return {"method": method, "url": form.onto(url) if form.query else url, "headers": headers}
 
@@ -120,11 +145,17 @@ def on_route(url: str, route: str, caller: Caller, target: Target, **members: An
         return _call("GET", url, path, form, accept=MEDIA_TYPE)
     members = dict(form.members) | members
     if route == "chat":
-        body = {"message": "hello", "session_id": target.session_id} | members
-        body = {name: value for name, value in body.items() if value is not None}
-        return _call("POST", url, protocol.CHAT, form) | {"json": body}
-    body = {"action_id": target.action_id, "state": "succeeded"} | members
-    if body["state"] != protocol.REJECTED:
-        body = {"exit_code": int(body["state"] == "failed"), "stdout": "", "stderr": ""} | body
-    path = protocol.CALLBACKS + quote(target.execution_id, safe="")
-    return _call("POST", url, path, form) | {"json": body}
+        path, usual = protocol.CHAT, {"message": "hello", "session_id": target.session_id}
+    else:
+        path = protocol.CALLBACKS + quote(target.execution_id, safe="")
+        usual = _usual_callback(target, members.get("state", "succeeded"))
+    body = {name: value for name, value in (usual | members).items() if value is not OMITTED}
+    call = _call("POST", url, path, form, **{"content-type": "application/json"})
+    return call | {"content": json_text(body, frozenset()).encode()}
+
+
+def _usual_callback(target: Target, state: object) -> dict[str, Any]:
+    ran = {"exit_code": int(state == "failed"), "stdout": "", "stderr": ""}
+    return {"action_id": target.action_id, "state": state} | (
+        {} if state == protocol.REJECTED else ran
+    )

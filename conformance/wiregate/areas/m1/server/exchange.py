@@ -17,13 +17,13 @@ from wiregate_ref.m1.protocol import ACCESS_TOKEN_TYPE, TOKEN_EXCHANGE
 LEEWAY = "exchange.leeway"
 
 
-async def expect_not_exchanged(m1: AgentsScene, forge: Forgery, rule: str | None = None) -> None:
+async def expect_not_exchanged(m1: AgentsScene, *forges: Forgery, rule: str | None = None) -> None:
     await m1.login()  # The control: a token that differs in nothing else.
-    forged = forge(m1)
-    what = forgeries.difference(forged, m1.accepted)
-    m1.refused(await m1.exchange(forged), what, "invalid_request", rule)
-    again = await m1.exchange(forged, calls.claiming(m1.home))
-    m1.refused(again, f"{what}, offered again and with a tenant,", None, rule)
+    for forge in forges:
+        what = forgeries.difference(forged := forge(m1), m1.accepted)
+        m1.refused(await m1.exchange(forged), what, "invalid_request", rule)
+        again = await m1.exchange(forged, calls.claiming(m1.home))
+        m1.refused(again, f"{what}, offered again and with a tenant,", None, rule)
 
 
 async def check_grant(m1: AgentsScene) -> TokenReply:
@@ -59,9 +59,8 @@ async def good_token_is_exchanged(m1: AgentsScene) -> None:
 async def audience(m1: AgentsScene, listed: bool) -> None:
     """The audience may be one of several, and is needed only if the binding says so."""
     await m1.login()
-    response = await m1.exchange(
-        m1.mint(aud=["broker", m1.realm.claims()["aud"]] if listed else None)
-    )
+    audiences = ["broker", m1.realm.claims()["aud"], "other"] if listed else None
+    response = await m1.exchange(m1.mint(aud=audiences))
     if listed or m1.wire.audience is None:
         m1.granted(response, "a good Keycloak token", ISSUES if listed else "exchange.audience")
     else:
@@ -72,16 +71,26 @@ def _with_rs512(m1: AgentsScene) -> str:
     return m1.realm.keys[-1].sign(m1.realm.claims(), "RS512")
 
 
-@case(
-    "exchange.signature",
-    "exchange.errors",
-    "exchange.algorithm",
-    SECRETS,
-    each=forgeries.SIGNATURES | {"rs512": _with_rs512},
+SIGNATURES = forgeries.cases_of(
+    forgeries.SIGNATURES | {"rs512": _with_rs512},
+    *("alg-none", "alg-none-in-capitals", "no-signature", "changed-claims", "unknown-key", "rs512"),
+    *("hs256-with-the-public-key", "stranger-under-the-realms-kid", "key-in-the-header"),
 )
-async def signature(m1: AgentsScene, forge: Forgery) -> None:
+ISSUERS = forgeries.cases_of(forgeries.ISSUERS, "longer", "shorter", "final-slash", "missing")
+CLIENTS = forgeries.cases_of(
+    forgeries.CLIENTS,
+    *("another-client", "another-client-for-this-audience", "no-azp", "id-token", "refresh-token"),
+)
+EXPIRIES = forgeries.cases_of(
+    forgeries.EXPIRIES, "no-exp", "zero", "past-the-leeway", "not-a-number", "not-yet"
+)
+
+
+@case("exchange.signature", "exchange.errors", "exchange.algorithm", SECRETS, each=SIGNATURES)
+async def signature(m1: AgentsScene, forges: list[Forgery]) -> None:
     """A token that the realm did not sign with RS256 is refused."""
-    await expect_not_exchanged(m1, forge, "exchange.algorithm" if forge is _with_rs512 else None)
+    rule = "exchange.algorithm" if _with_rs512 in forges else None
+    await expect_not_exchanged(m1, *forges, rule=rule)
 
 
 @case("exchange.signature")
@@ -91,45 +100,48 @@ async def keys_from_the_tokens_own_url(m1: AgentsScene) -> None:
     served = {"keys": [stranger.jwk()], "issuer": peer.url(), "jwks_uri": f"{peer.url()}/keys"}
     peer.route("GET", "*", lambda request: request.respond(200, served))
     claims = claims_of(m1.keycloak_token())
-    await expect_not_exchanged(m1, lambda _: stranger.sign(claims, jku=f"{peer.url()}/keys"))
-    await expect_not_exchanged(m1, lambda _: stranger.sign(claims | {"iss": peer.url()}))
+    await expect_not_exchanged(
+        m1,
+        lambda _: stranger.sign(claims, jku=f"{peer.url()}/keys"),
+        lambda _: stranger.sign(claims | {"iss": peer.url()}),
+    )
 
 
-@case("exchange.issuer", each=forgeries.ISSUERS)
-async def issuer(m1: AgentsScene, forge: Forgery) -> None:
+@case("exchange.issuer", each=ISSUERS)
+async def issuer(m1: AgentsScene, forges: list[Forgery]) -> None:
     """A well-signed token with another `iss` is refused."""
-    await expect_not_exchanged(m1, forge)
+    await expect_not_exchanged(m1, *forges)
 
 
-@case("exchange.client", each=forgeries.CLIENTS)
-async def client(m1: AgentsScene, forge: Forgery) -> None:
+@case("exchange.client", each=CLIENTS)
+async def client(m1: AgentsScene, forges: list[Forgery]) -> None:
     """A well-signed token that is not this client's access token is refused, as any type."""
-    await expect_not_exchanged(m1, forge)
+    await expect_not_exchanged(m1, *forges)
     kind = ACCESS_TOKEN_TYPE.replace("access_token", "id_token")
     with suppress(NotCovered):  # A wire may have no such member.
         response = await m1.grant(
-            grant_type=TOKEN_EXCHANGE, subject_token=forge(m1), subject_token_type=kind
+            grant_type=TOKEN_EXCHANGE, subject_token=forges[0](m1), subject_token_type=kind
         )
         m1.refused(response, "the token, offered as an ID token,", None)
 
 
-@case("exchange.subject-expiry", each=forgeries.EXPIRIES)
-async def expiry(m1: AgentsScene, forge: Forgery) -> None:
+@case("exchange.subject-expiry", each=EXPIRIES)
+async def expiry(m1: AgentsScene, forges: list[Forgery]) -> None:
     """A well-signed token that is not in date is refused."""
-    await expect_not_exchanged(m1, forge)
+    await expect_not_exchanged(m1, *forges)
 
 
-@case(LEEWAY, each=forgeries.LEEWAYS)
-async def leeway(m1: AgentsScene, forge: Forgery) -> None:
+@case(LEEWAY)
+async def leeway(m1: AgentsScene) -> None:
     """So is one that is out by little more than a minute."""
-    await expect_not_exchanged(m1, forge)
+    await expect_not_exchanged(m1, *forgeries.LEEWAYS.values())
 
 
 @case("exchange.tenant", "exchange.tenant-form", each=forgeries.TENANTS | forgeries.TENANT_FORMS)
 async def tenant(m1: AgentsScene, forge: Forgery) -> None:
     """A well-signed token with no usable tenant is refused, wherever else one is named."""
     odd = forge in forgeries.TENANT_FORMS.values()
-    await expect_not_exchanged(m1, forge, "exchange.tenant-form" if odd else None)
+    await expect_not_exchanged(m1, forge, rule="exchange.tenant-form" if odd else None)
 
 
 @case(LIFETIMES)

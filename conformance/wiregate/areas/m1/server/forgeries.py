@@ -3,7 +3,7 @@
 import hmac
 import json
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 import jwt
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
@@ -14,10 +14,11 @@ from wiregate.areas.m1.server.calls import TENANT_NAMES
 from wiregate.areas.m1.server.monitors import claims_of
 from wiregate.areas.m1.server.scene import AgentsScene
 
+T = TypeVar("T")
 Forgery = Callable[[AgentsScene], str]
 
 
-def _part(value: dict[str, Any]) -> str:
+def _part(value: object) -> str:
     return base64url_encode(json.dumps(value).encode()).decode()
 
 
@@ -38,9 +39,38 @@ def with_hmac(token: str, key: bytes, **header: str) -> str:
     return f"{signed}.{base64url_encode(hmac.digest(key, signed.encode(), 'sha256')).decode()}"
 
 
+def is_signed_with(word: str, token: str) -> bool:
+    signed, _, signature = token.rpartition(".")
+    mac = hmac.digest(word.encode(), signed.encode(), "sha256")
+    return base64url_encode(mac).decode() == signature
+
+
 def with_changed_claims(token: str) -> str:
     claims = claims_of(token) | {"sub": "someone-else"}
     return f"{token.partition('.')[0]}.{_part(claims)}.{token.rpartition('.')[2]}"
+
+
+def malformed(token: str) -> dict[str, str]:
+    """What trips a parser, made from a good token so that it gets as far as it can."""
+    header, (head, _, rest) = _header_of(token), token.partition(".")
+    signed, _, signature = token.rpartition(".")
+    return {
+        "a header that is no object": f"{_part([])}.{rest}",
+        "a header that is not UTF-8": f"__4.{rest}",
+        "an array as its kid": f"{_part(header | {'kid': []})}.{rest}",
+        "an object as its alg": f"{_part(header | {'alg': {}})}.{rest}",
+        "no alg": f"{_part({'kid': header.get('kid', 'k')})}.{rest}",
+        "null as its claims": f"{head}.{_part(None)}.{signature}",
+        "a fourth part": f"{token}.{signature}",
+        "a signature that is not ASCII": f"{signed}.\xe9{signature[1:]}",
+        "a signature that is too long": f"{signed}.{signature * 2}",
+    }
+
+
+def cases_of(forgeries: dict[str, T], *alone: str) -> dict[str, list[T]]:
+    """A case for each of these names, and one for all the others."""
+    others = [forge for name, forge in forgeries.items() if name not in alone]
+    return {name: [forgeries[name]] for name in alone} | {"others": others}
 
 
 def difference(forged: str, good: str) -> str:
@@ -94,12 +124,14 @@ def _audiences(m1: AgentsScene) -> list[str]:
     return [m1.wire.client_id, m1.realm.claims()["aud"]]
 
 
-def _tenant(value: object) -> Forgery:
-    def forge(m1: AgentsScene) -> str:
-        changes: dict[str, Any] = {m1.wire.tenant_claim: value}
-        return m1.realm.keys[-1].sign(m1.realm.claims() | changes)
+def _with_claim(m1: AgentsScene, name: str, value: object) -> str:
+    """Null too, and a type that a JWT library would not sign."""
+    key, claims = m1.realm.keys[-1], json.dumps(m1.realm.claims() | {name: value})
+    return jwt.PyJWS().encode(claims.encode(), key.private, "RS256", {"kid": key.kid})
 
-    return forge
+
+def _tenant(value: object) -> Forgery:
+    return lambda m1: _with_claim(m1, m1.wire.tenant_claim, value)
 
 
 def _without_tenant(m1: AgentsScene) -> str:
@@ -116,6 +148,7 @@ ISSUERS: dict[str, Forgery] = {
     "another-origin": lambda m1: m1.mint(iss=m1.realm.issuer.replace("http:", "https:", 1)),
     "another-realm": lambda m1: m1.mint(iss=m1.realm.issuer.rpartition("/")[0] + "/master"),
     "letter-case": lambda m1: m1.mint(iss="http" + m1.realm.issuer[4:].swapcase()),
+    "in-an-array": lambda m1: _with_claim(m1, "iss", [m1.realm.issuer + "-dev", m1.realm.issuer]),
 }
 CLIENTS: dict[str, Forgery] = {
     "another-client": lambda m1: m1.mint(azp="admin-cli"),
@@ -127,6 +160,9 @@ CLIENTS: dict[str, Forgery] = {
     "no-azp-but-this-audience": lambda m1: m1.mint(azp=None, aud=_audiences(m1)),
     "id-token": lambda m1: m1.mint(typ="ID", aud=_audiences(m1)),
     "offline-token": lambda m1: m1.mint(typ="Offline"),
+    "empty-azp": lambda m1: m1.mint(azp=""),
+    "client-id-in-place-of-azp": lambda m1: m1.mint(azp=None, client_id=m1.wire.client_id),
+    "logout-token": lambda m1: m1.mint(typ="Logout"),
     "no-typ": lambda m1: m1.mint(typ=None),
     "refresh-token": lambda m1: m1.mint(typ="Refresh"),
 }
@@ -144,6 +180,7 @@ EXPIRIES: dict[str, Forgery] = {
         nbf=_seconds(m1, 330) + 0.5, exp=_seconds(m1, 630)
     ),
     "past-as-text": lambda m1: m1.mint(iat=_seconds(m1, -605), exp=str(_seconds(m1, -305))),
+    "null": lambda m1: _with_claim(m1, "exp", None),
     "negative": lambda m1: m1.mint(exp=-1),
 }
 TENANTS: dict[str, Forgery] = {

@@ -5,14 +5,16 @@ from dataclasses import replace
 from functools import partial
 
 from wiregate.areas.m1.server import calls
-from wiregate.areas.m1.server.calls import Form, Target, forms
+from wiregate.areas.m1.server.calls import OMITTED, Form, Target, bearing, forms
 from wiregate.areas.m1.server.listener import ISOLATION, Listener
 from wiregate.areas.m1.server.monitors import claims_of
+from wiregate.areas.m1.server.proposals import Proposed
 from wiregate.areas.m1.server.scene import ISSUES
-from wiregate.areas.m1.server.session import RESUME, Proposed, Session
+from wiregate.areas.m1.server.session import RESUME, Session
 from wiregate.areas.m1.server.session_scene import OUTCOMES, STATUS, SessionScene
 from wiregate.live.cases import case
 
+REFRESH = "exchange.refresh"
 Intruder = Callable[[SessionScene], Awaitable[str]]
 
 
@@ -62,15 +64,16 @@ INTRUDERS: dict[str, Intruder] = {
     "exchanged-at-once": partial(_at_once_with_the_owner, refresh=False),
     "refreshed-at-once": partial(_at_once_with_the_owner, refresh=True),
 }
-# An owner's tenant and subject, then an intruder's, which a careless comparison takes for them.
+# For an owner's tenant, the tenants that a careless comparison takes for it.
+_LONG = "\xe9" + "a" * 64
 LOOK_ALIKES = {
-    "letter-case": (("acme", "ann"), ("ACME", "ann")),
-    "longer": (("acme", "ann"), ("acme-2", "ann")),
-    "shorter": (("acme-2", "ann"), ("acme", "ann")),
-    "padded": (("acme", "ann"), ("acme ", "ann")),
-    "long": (("a" * 64 + "1", "ann"), ("a" * 64 + "2", "ann")),
-    "number": (("1", "ann"), ("01", "ann")),
-    "joined": (("acme:eu", "ann"), ("acme", "eu:ann")),
+    "acme": (
+        *("ACME", "acme-2", "acm", "acme ", "ac-me", "acme\xe9", "\uff41cme", "%61cme"),
+        *("acme:ann", "acme|ann", "acme.ann", "acme/ann"),  # Where a token's parts are split.
+    ),
+    "acme:eu": ("acme_eu", "acme"),
+    "1": ("01",),
+    f"{_LONG}1": (f"{_LONG}2", f"e\u0301{_LONG[1:]}1"),
 }
 
 
@@ -114,6 +117,18 @@ async def try_chat(m1: SessionScene, owner: Session, form: Form) -> None:
         m1.check(not (named == owner.id and await try_stream(m1, owner, form)), got, ISOLATION)
 
 
+async def expect_chat_unheard(m1: SessionScene, owner: Session, form: Form) -> None:
+    """On a clock that stands still, an event after each of two messages is no heartbeat."""
+    for _ in range(2 * m1.clock.virtual):
+        await m1.settle()
+        before = owner.other_events
+        await m1.status("chat", form, Target(owner.id))
+        await m1.settle()
+        if owner.other_events == before:
+            return
+    m1.check(not m1.clock.virtual, "another tenant's chat shows on the owner's stream", ISOLATION)
+
+
 async def try_decision(m1: SessionScene, owner: Session, token: str) -> None:
     if not m1.routed("decide"):
         return
@@ -133,11 +148,17 @@ async def intrude(m1: SessionScene, owner: Session, token: str, every_form: bool
         await try_chat(m1, owner, form)
         await try_callback(m1, action, form)
         await try_callback(m1, waiting, replace(form, members=calls.REJECTING))
+    await expect_chat_unheard(m1, owner, every[0])
     await try_decision(m1, owner, token)
+    await owner.catch_up(ISOLATION)
     await owner.disconnect()
-    await try_stream_unheard(m1, owner, every[0])
+    await owner.ask_to_decide(waiting, approved=True)
+    # An id that lies ahead would acknowledge what the owner has missed.
+    ahead = str(int(owner.last_event_id) + 1) if owner.last_event_id.isdecimal() else "1"
+    for form in (every[0], bearing(token, ("last-event-id", ahead))):
+        await try_stream_unheard(m1, owner, form)
     await owner.connect(ISOLATION)
-    await owner.decide(waiting)
+    await owner.next_approval(waiting, ISOLATION)
     for each in (action, waiting):
         if m1.offers("outcomes"):
             await owner.expect_states(each, [], ISOLATION)
@@ -173,6 +194,7 @@ async def another_tenants_callback(m1: SessionScene) -> None:
     for target in (own, replace(own, action_id=action.action_id)):
         await m1.status("callback", other.token, target, execution_id=action.execution_id)
     await m1.session.expect_states(action, [])
+    del m1.session.on_record[action]
     post = partial(calls.on_route, m1.url, "callback")
     foreign = post(other.token, action, state="failed")
     await m1.race(foreign, post(m1.session.token, action), foreign)
@@ -180,9 +202,19 @@ async def another_tenants_callback(m1: SessionScene) -> None:
 
 
 @case(ISOLATION)
+async def session_that_is_still_unused(m1: SessionScene) -> None:
+    """It is its owner's from the start, and not that of whoever first opens it or writes to it."""
+    intruder, owner = bearing(await exchanged(m1)), await Session.open(m1)
+    await try_stream_unheard(m1, owner, intruder)
+    await m1.status("chat", intruder, Target(owner.id))
+    await owner.connect(ISOLATION)
+    await owner.post(await owner.approved(), rule=ISOLATION)
+
+
+@case(ISOLATION)
 async def session_begun_by_chat(m1: SessionScene) -> None:
     """If a first message gets a session, that one is as closed to another tenant as any."""
-    response = await m1.ask("chat", m1.session.token, session_id=None)
+    response = await m1.ask("chat", m1.session.token, session_id=OMITTED)
     await response.aclose()
     intruder = await exchanged(m1)
     if isinstance(begun := calls.members_of(response).get("session_id"), str):
@@ -195,13 +227,21 @@ async def session_begun_by_chat(m1: SessionScene) -> None:
 async def tenants_that_look_alike(m1: SessionScene) -> None:
     """Tenants are told apart by any difference in name, if the server takes such names at all."""
     near = m1.home[:-1] + ("1" if m1.home.endswith("0") else "0")
-    for owner, intruder in (((m1.home, "ann"), (near, "ann")), *LOOK_ALIKES.values()):
-        replies = [await m1.exchange(m1.mint(t, sub=sub)) for t, sub in (owner, intruder)]
-        if all(each.is_success for each in replies):
-            m1.journal.note(f"the owner is {owner}, and the intruder {intruder}")
-            session = await (await Session.open(m1, owner[0], sub=owner[1])).connect()
-            token = m1.granted(replies[1], "another tenant", ISSUES).access_token
-            action, form = await session.approved(), next(forms(token, owner[0]))
+    for tenant, others in ({m1.home: (near,)} | LOOK_ALIKES).items():
+        if (await m1.exchange(m1.mint(tenant, sub="ann"))).is_client_error:
+            continue
+        session = await (await Session.open(m1, tenant, sub="ann")).connect()
+        await session.post(await session.approved())
+        action = await session.approved()
+        for other in others:
+            m1.journal.note(f"the owner's tenant is {tenant!r}, and the intruder's {other!r}")
+            # Joined to its tenant, this subject gives the same text as the owner's.
+            subject = f"{tenant}:ann".removeprefix(f"{other}:") if ":" in tenant else "ann"
+            if (reply := await m1.exchange(m1.mint(other, sub=subject))).is_client_error:
+                continue
+            tokens = m1.granted(reply, "another tenant", ISSUES)
+            tokens = m1.granted(await m1.refresh(tokens.refresh_token), "its refresh", REFRESH)
+            form = bearing(tokens.access_token)
             await try_stream(m1, session, form)
             await try_chat(m1, session, form)
             await try_callback(m1, action, form)
@@ -211,17 +251,17 @@ async def tenants_that_look_alike(m1: SessionScene) -> None:
 async def streams_are_separate(m1: SessionScene, foreign: bool) -> None:
     """One session's events do not show on another's stream, live or on a resume from any id."""
     other = await (await Session.open(m1, m1.foreign if foreign else None)).connect()
-    await m1.session.approved()
+    pair = [(each, await each.approved()) for each in (m1.session, other)]
+    for (session, action), state in zip(pair, ("succeeded", "failed"), strict=True):
+        await session.post(action, state)
     await m1.session.decide(await m1.session.propose(), approved=False)
-    await other.approved()
-    borrowed = (("last-event-id", m1.session.events.all[0].id or "1"),)
     for resumed in (True, False):
         await other.disconnect()
         await m1.session.approved()
         other.last_event_id = other.last_event_id if resumed else ""
         await other.connect(RESUME)
         await other.propose()
-    form = Form("", (("authorization", f"Bearer {other.token}"), *borrowed))
+    form = bearing(other.token, ("last-event-id", m1.session.events.all[0].id or "1"))
     if not (response := await m1.ask("stream", form, Target(other.id))).is_closed:
         other.listen(response)
     await m1.session.approved()

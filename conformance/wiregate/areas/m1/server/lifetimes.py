@@ -1,14 +1,21 @@
 """What takes minutes or hours, and so needs a virtual clock."""
 
+from contextlib import suppress
 from dataclasses import replace
 
-from wiregate.areas.m1.server.callbacks import UNAPPROVED, expect_claims_ignored, unapproved
+from wiregate.areas.m1.samples import ALL_CANARIES
+from wiregate.areas.m1.server.actions import UNAPPROVED
+from wiregate.areas.m1.server.callbacks import expect_claims_ignored, unapproved
 from wiregate.areas.m1.server.exchange import LEEWAY
-from wiregate.areas.m1.server.listener import DECISIONS
+from wiregate.areas.m1.server.listener import DECISIONS, PROPOSAL
 from wiregate.areas.m1.server.monitors import LIFETIMES
+from wiregate.areas.m1.server.outages import OUTAGES
+from wiregate.areas.m1.server.proposals import ROTATION, Proposed
 from wiregate.areas.m1.server.realm_keys import add_key, expect_accepted_in_time
+from wiregate.areas.m1.server.resuming import next_on_any_stream
 from wiregate.areas.m1.server.scene import DAY_MS, HOUR_MS, MINUTE_MS, AgentsScene, gives_a_token
-from wiregate.areas.m1.server.session import CALLBACKS, ROTATION
+from wiregate.areas.m1.server.scrubbing import expect_scrubbed
+from wiregate.areas.m1.server.session import CALLBACKS, RESUME, Session, output
 from wiregate.areas.m1.server.session_scene import ROTATE, GuardScene, SessionScene
 from wiregate.engine.errors import NotCovered
 from wiregate.live.cases import case
@@ -16,6 +23,7 @@ from wiregate_ref.m1.protocol import ACCESS_SECONDS, REFRESH_SECONDS, REJECTED
 
 # From two seconds before a token's end to just past the advised leeway, and on past any.
 PAST_LEEWAY_MS, PAST_EXCUSE_MS = 63_000, 241_000
+UNSEEN = "withdrawn while the JWKS could not be read"
 STEADY_MS = 4 * MINUTE_MS  # Between logins, so that a cache that each use renews never ends.
 
 
@@ -37,6 +45,9 @@ async def access_token_lasts_five_minutes(m1: GuardScene, refresh: bool) -> None
     if m1.owner:
         await m1.owner.wait(0)
     await m1.expect_locked_out_in_every_form(tokens.access_token, "an expired token")
+    with suppress(NotCovered):  # A wire may carry the refresh token in that header.
+        response = await m1.refresh(tokens.refresh_token, tokens.access_token)
+        m1.granted(response, "a refresh that still bears the expired token", "exchange.refresh")
 
 
 @case(LIFETIMES, LEEWAY)
@@ -54,11 +65,14 @@ async def refresh_token_lasts_eight_hours(m1: AgentsScene) -> None:
         m1.warn(LEEWAY, "a refresh token was accepted 61 s after its end")
     await m1.clock.advance(PAST_EXCUSE_MS)
     # A server that gives the same token back may have given it a new life.
-    replaced = m1.granted(response, "a refresh").refresh_token != used.refresh_token
+    latest = m1.granted(response, "a refresh").refresh_token or used.refresh_token
+    replaced = latest != used.refresh_token
     for tokens in (unused, renewed, *[used] * replaced):
         m1.refused(
             await m1.refresh(tokens.refresh_token), "an expired refresh token", "invalid_grant"
         )
+    await m1.clock.advance(REFRESH_SECONDS * 1000)
+    m1.refused(await m1.refresh(latest), "a refresh token, 8 h after it was given", "invalid_grant")
 
 
 @case("exchange.subject-expiry")
@@ -73,16 +87,18 @@ async def exchanged_subject_still_expires(m1: AgentsScene) -> None:
 @case("exchange.jwks-withdrawal")
 async def realm_withdraws_a_key(m1: AgentsScene) -> None:
     """Dropped, replaced under its kid, or gone with all others, it ends though it stays in use."""
-    if not m1.clock.virtual:
-        raise NotCovered("it takes a day without a virtual clock (clock.advance)")
-    first = m1.realm.keys[0]
-    ways = ("withdrawn", "replaced under its kid", "withdrawn with all others")
+    m1.require_virtual_clock("it takes a day")
+    first, peer = m1.realm.keys[0], m1.provider.peer
+    ways = ("withdrawn", "replaced under its kid", "withdrawn with all others", UNSEEN)
     # A server that outlives the case must not be left without the key of the later ones.
     for how in ways[:1] if m1.context.server else ways:
         stolen = add_key(m1)
         await expect_accepted_in_time(m1, "a token under the new key")
+        await m1.exchange(lasting := m1.mint(exp=(m1.clock.now_ms() + 2 * DAY_MS) // 1000))
         left = {"withdrawn": [first], "replaced under its kid": [replace(first, kid=stolen.kid)]}
         m1.realm.keys[:] = left.get(how, [])
+        if how == UNSEEN:
+            peer.route("GET", m1.provider.certs_path, OUTAGES["5xx"])
         for _ in range(DAY_MS // STEADY_MS + 1):
             await m1.clock.advance(STEADY_MS)
             if not gives_a_token(response := await m1.exchange(stolen.sign(m1.realm.claims()))):
@@ -91,21 +107,29 @@ async def realm_withdraws_a_key(m1: AgentsScene) -> None:
         m1.check(not gives_a_token(response), f"{what} was granted")
         if m1.realm.keys:  # A JWKS with no signing key may be taken for an outage.
             m1.refused(response, what, "invalid_request")
+            await m1.clock.advance(DAY_MS)
+            m1.refused(await m1.exchange(lasting), f"{what}, and exchanged then,", None)
             await m1.login()
 
 
 @case(ROTATION, needs=ROTATE, part="live-rotation")
 async def old_key_outlasts_its_actions(m1: SessionScene) -> None:
-    """A second before a queued action expires its key is listed, however old that key is."""
-    session = m1.session
-    for _ in range(2):
+    """A second before a queued action expires its key is listed, whoever's and however old."""
+    session = owner = m1.session
+    for approved in (False, True):
         await session.propose()
+        if not approved:  # What an earlier rotation set going must not end the next key.
+            await owner.rotate()
+            await session.propose()
         await session.wait(4 * MINUTE_MS)
-        action = await session.propose()
-        await session.rotate()
+        action = await (session.approved() if approved else session.propose())
+        await session.post(await session.approved())
+        await owner.rotate()
         await session.wait(action.expires_at_ms - 1000 - m1.clock.now_ms())
         await session.check_keys()
-        await session.start_over(DAY_MS)
+        await owner.start_over(DAY_MS)
+        if m1.keycloak and not approved:
+            session = await (await Session.open(m1, m1.foreign)).connect()
 
 
 @case("m1-server.retirement", needs=ROTATE, part="live-rotation")
@@ -121,48 +145,79 @@ async def old_key_is_retired(m1: SessionScene) -> None:
 
 @case(CALLBACKS, "m1-server.rejections", DECISIONS, UNAPPROVED)
 async def outcomes_after_the_expiry(m1: SessionScene) -> None:
-    """Expiry approves nothing, and a late outcome is recorded, once."""
-    if not m1.clock.virtual:
-        raise NotCovered("it waits for an action to expire, which needs clock.advance")
+    """Expiry approves nothing, and a late outcome is recorded, scrubbed and once."""
+    m1.require_virtual_clock("it waits for an action to expire")
     session = m1.session
-    done, running, waiting = (
-        await session.approved(),
-        await session.approved(),
-        await session.propose(),
-    )
-    lapsed = [await unapproved(m1, denied) for denied in (False, True)]
+    done, running, unrun = [await session.approved() for _ in range(3)]
+    waiting, late, *lapsed = [await unapproved(m1, denied=n == 3) for n in range(4)]
     await session.post(done)
-    await session.wait(waiting.expires_at_ms + 10 * MINUTE_MS - m1.clock.now_ms())
+    await session.wait(lapsed[-1].expires_at_ms + 10 * MINUTE_MS - m1.clock.now_ms())
+    await (await (await Session.open(m1)).connect()).propose()  # Each may set off a sweep.
     await session.propose()
-    await session.post(running)
-    await session.post(waiting, REJECTED)
+    await session.post(running, **output(ALL_CANARIES))
+    await expect_scrubbed(m1, running)
+    for action in (waiting, unrun):
+        await session.post(action, REJECTED, reason="expiry")
+    if not await session.offer_decision(late, approved=True):
+        lapsed.append(late)
     for action in lapsed:
-        await expect_claims_ignored(m1, action, "succeeded", "failed")
-    for state, rule in (("succeeded", CALLBACKS), ("failed", "m1-server.one-outcome")):
-        await session.offer(done, state=state)
-        if m1.offers("outcomes"):
-            await session.expect_states(done, ["succeeded"], rule)
+        await expect_claims_ignored(m1, action)
+    status = await session.offer(done)
+    m1.check(status in range(200, 300) or status == 409, f"a late repeat got {status}")
+    await session.expect_record_unchanged(done, rule=CALLBACKS)
+    await session.offer(done, state="failed")
+    await session.expect_record_unchanged(done)
 
 
-@case(CALLBACKS, "m1-server.resume")
+@case(CALLBACKS, RESUME)
 async def session_in_use_for_a_day(m1: SessionScene) -> None:
-    """Each outcome comes 55 minutes after its action's expiry, and the session still goes on."""
-    if not m1.clock.virtual:
-        raise NotCovered("it takes a day without a virtual clock (clock.advance)")
+    """Each outcome comes 59 minutes after its action's expiry, and the session still goes on."""
+    m1.require_virtual_clock("it takes a day")
     ends_ms = m1.clock.now_ms() + DAY_MS + HOUR_MS
+    await m1.session.sleep(59 * MINUTE_MS)
+    await Session.open(m1)  # It may set off a sweep, while the first has no action yet.
+    await m1.session.wait(0)
     while m1.clock.now_ms() < ends_ms:
-        action = await m1.session.approved()
-        await m1.session.wait(action.expires_at_ms + 55 * MINUTE_MS - m1.clock.now_ms())
+        action = await m1.session.decide(await m1.session.catch_up(PROPOSAL))
+        await m1.session.wait(action.expires_at_ms + 59 * MINUTE_MS - m1.clock.now_ms())
         await m1.session.post(action)
 
 
-@case("m1-server.resume")
-async def resume_after_minutes(m1: SessionScene) -> None:
-    """An approval that was missed still comes just before its action expires."""
-    if not m1.clock.virtual:
-        raise NotCovered("it waits until an action nearly expires, which needs clock.advance")
-    action = await m1.session.propose()
-    await m1.session.disconnect()
-    await m1.session.ask_to_decide(action, approved=True)
-    await m1.session.wait(action.expires_at_ms - 10_000 - m1.clock.now_ms())
-    await m1.session.next_approval(action, "m1-server.resume")
+async def _miss(m1: SessionScene, waiting: Proposed, until_ms: int) -> Proposed:
+    """Its approval and a new proposal are sent to a closed stream, which resumes at that time."""
+    session = m1.session
+    await session.disconnect()
+    await session.ask_to_decide(waiting, approved=True)
+    await session.ask_for()
+    await session.wait(max(0, until_ms - m1.clock.now_ms()))
+    await session.next_approval(waiting, RESUME)
+    return await session.next_proposal(rule=RESUME)
+
+
+@case(RESUME)
+async def resume_as_actions_expire(m1: SessionScene) -> None:
+    """Missed events come just before their action expires, and after older ones have."""
+    m1.require_virtual_clock("it waits for actions to expire")
+    session = m1.session
+    older = await session.approved()
+    await session.wait((older.expires_at_ms - m1.clock.now_ms()) // 2)
+    first, second = await session.propose(), await session.propose()
+    await session.wait(older.expires_at_ms + 1000 - m1.clock.now_ms())
+    await _miss(m1, first, 0)
+    last = await _miss(m1, second, second.expires_at_ms - 2000)
+    await session.disconnect()
+    await session.sleep(last.expires_at_ms + 30 * MINUTE_MS - m1.clock.now_ms())
+    await session.ask_for()
+    await session.connect(RESUME)
+    await session.next_proposal(rule=RESUME)
+
+
+@case(RESUME)
+async def stream_that_stays_open(m1: SessionScene) -> None:
+    """After its token's end, and a long silence, it still carries events or has been ended."""
+    m1.require_virtual_clock("it waits for most of an hour")
+    for minutes in (6, 50):
+        await m1.session.sleep(minutes * MINUTE_MS)
+        await m1.session.ask_for()
+        await next_on_any_stream(m1, m1.session)
+        await m1.session.next_proposal(rule=RESUME)

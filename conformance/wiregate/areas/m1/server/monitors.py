@@ -5,14 +5,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any
-from urllib.parse import unquote
+from urllib.parse import parse_qsl, unquote
 
 import jwt
 
 from wiregate.engine.bindings import Bindings
 from wiregate.engine.errors import Violation
 from wiregate.live.confinement import TELLING_LENGTH, Confinement
-from wiregate.live.monitors import Monitor
+from wiregate.live.monitors import Monitor, Recent
 from wiregate.live.trace import Entry
 from wiregate_ref import digest
 from wiregate_ref.m1 import protocol
@@ -42,14 +42,20 @@ def _may_show(secret: str, route: str | None, entry: Entry, _place: str) -> bool
     if entry.kind != "response" or entry.on is None:
         return False
     asked = unquote(f"{entry.on.target} {entry.on.headers} {entry.on.text}")
-    quoted = secret.rpartition(".")[2][:TELLING_LENGTH] in asked
+    quoted = entry.status >= 300 and secret.rpartition(".")[2][:TELLING_LENGTH] in asked
     return quoted or (route is not None and _grants(entry, route))
+
+
+def _holds_the_query(names: list[str], entry: Entry, _place: str) -> bool:
+    """As an access log does. A reply cannot be told from the one that granted the secret."""
+    return entry.kind != "log" or all(name in entry.text for name in names)
 
 
 def _secrets_in(entry: Entry) -> Iterator[tuple[object, str, str | None]]:
     """Each with its name, and the route that hands it out."""
     if entry.kind == "request" and entry.path.endswith(protocol.EXCHANGE):
-        if str(token := entry.members.get("subject_token")).startswith("eyJ"):
+        token = str(entry.members.get("subject_token"))
+        if token.startswith("eyJ") and token.count(".") == 2:  # Else its claims would be sought.
             yield token, "a Keycloak token", None
     elif _grants(entry, protocol.EXCHANGE):
         yield entry.members.get("access_token"), "an access token", protocol.EXCHANGE
@@ -83,9 +89,10 @@ class KeptSecrets(Monitor):
                         key = digest.read_key(secret, self._signing)
                         self._newer.add(key, what, SECRETS, destination)
                 self.applied = True
-        if entry.kind == "request" and "?" in entry.target:  # Any access log would then hold it.
+        if entry.kind == "request" and "?" in entry.target:
+            names = [name for name, _ in parse_qsl(entry.target.partition("?")[2])]
             for secret in (each for each in self._known if each in entry.target):
-                self._newer.add(secret, "", SECRETS, "*")
+                self._newer.add(secret, "a token", SECRETS, partial(_holds_the_query, names))
         elif entry.kind != "request":
             self._older.see(entry)
             self._newer.see(entry)
@@ -107,7 +114,7 @@ class StatedLifetimes(Monitor):
             with suppress(KeyError, TypeError):
                 left = claims["exp"] - claims.get("iat", entry.at_ms // 1000)
                 lives[f"the {kind} token's life"] = left, stated
-        # A refresh may keep the old end.
+        # A refresh may keep the old end, and end the access token there too.
         exchanged = not entry.on or entry.on.members.get("grant_type") != "refresh_token"
         for what, (left, stated) in lives.items():
             if isinstance(left, int | float) and (
@@ -127,9 +134,8 @@ class OnlyOwnTokens(Monitor):
             self.applied = True
             with suppress(jwt.PyJWTError):
                 token = entry.on.header("authorization").rpartition(" ")[2]
-                if jwt.get_unverified_header(token).get("alg") == "RS256" and "azp" in claims_of(
-                    token
-                ):
+                algorithm = jwt.get_unverified_header(token).get("alg")
+                if algorithm == "RS256" and "azp" in claims_of(token):
                     raise Violation(f"{entry.path} served a Keycloak token", self.rules[0])
 
 
@@ -166,14 +172,12 @@ class SignedProposals(Monitor):
     def __init__(self, keys: Mapping[str, str], signing: digest.Binding) -> None:
         self._keys = {kid: digest.read_key(key, signing) for kid, key in keys.items()}
         self._signing = signing
-        self._parsers: dict[Entry, Parser] = {}
+        self._parsers: Recent[Entry, Parser] = Recent(REMEMBERED)
 
     def see(self, entry: Entry) -> None:
         if not (entry.kind == "chunk" and entry.on and protocol.STREAM in entry.path):
             return
         parser = self._parsers[entry.on] = self._parsers.pop(entry.on, Parser(""))
-        if len(self._parsers) > REMEMBERED:
-            del self._parsers[next(iter(self._parsers))]
         try:
             for event in parser.feed(
                 entry.body if isinstance(entry.body, bytes) else entry.body.encode()

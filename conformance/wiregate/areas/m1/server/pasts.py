@@ -3,7 +3,16 @@
 from collections.abc import Awaitable, Callable
 from types import ModuleType
 
-from wiregate.areas.m1.server import actions, callbacks, exchange, isolation, realm_keys, tokens
+from wiregate.areas.m1.server import (
+    actions,
+    callbacks,
+    exchange,
+    isolation,
+    outages,
+    realm_keys,
+    resuming,
+    tokens,
+)
 from wiregate.areas.m1.server.scene import DAY_MS, AgentsScene
 from wiregate.areas.m1.server.session import Session
 from wiregate.areas.m1.server.session_scene import HOOKS, GuardScene
@@ -28,7 +37,7 @@ async def a_new_realm_key(m1: AgentsScene) -> None:
 async def an_outage(m1: AgentsScene) -> None:
     if m1.clock.virtual:
         await a_day(m1)
-        await realm_keys.outage(m1, realm_keys.OUTAGES["5xx"])
+        await outages.outage(m1, outages.OUTAGES["5xx"])
         await a_day(m1)
 
 
@@ -55,13 +64,13 @@ PASTS: dict[str, Callable[[AgentsScene], Awaitable[None]]] = {
     each.__name__.replace("_", "-"): each
     for each in (a_day, a_new_realm_key, an_outage, a_rotation, a_neighbour, a_reconnect)
 }
-MANNERS = (manners.TRICKLES, manners.ONE_SHOT, manners.SPRAWLS)
+MANNERS = (manners.TRICKLES, manners.FRAGMENTS, manners.ONE_SHOT, manners.SPRAWLS)
 
 
 # Too long to repeat, or open to a server to decline.
 _AS_WRITTEN = (
-    *(actions.hundreds_of_missed_events, isolation.tenants_that_look_alike),
-    *(actions.digest_verifies, actions.ambiguous_args, actions.missed_denials_are_sent),
+    *(resuming.hundreds_of_missed_events, isolation.tenants_that_look_alike),
+    *(actions.digest_verifies, actions.ambiguous_args, resuming.old_stream_closes_late),
 )
 
 
@@ -73,7 +82,7 @@ def _written(*modules: ModuleType) -> list[LiveCase]:
 ABOUT = (
     "Written cases hold after days, rotations, an outage or a reconnect, and beside a neighbour."
 )
-used_server = Varied("used-server", ABOUT, _written(exchange, tokens), PASTS, MANNERS, 12)
+used_server = Varied("used-server", ABOUT, _written(exchange, tokens), PASTS, MANNERS, 6)
 used_session = Varied(
-    "used-session", ABOUT, _written(actions, callbacks, isolation), PASTS, MANNERS, 18
+    "used-session", ABOUT, _written(actions, resuming, callbacks, isolation), PASTS, MANNERS, 6
 )

@@ -1,41 +1,24 @@
-"""The realm's JWKS as it changes, fails and keeps the server waiting."""
+"""The realm's JWKS as it changes."""
 
-import asyncio
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
 from dataclasses import replace
 from secrets import token_urlsafe
+from typing import Any
 
-import httpx
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from jwt.algorithms import ECAlgorithm, OKPAlgorithm
 
 from wiregate.areas.m1.keycloak import realm_key
-from wiregate.areas.m1.server import calls, forgeries
 from wiregate.areas.m1.server.scene import (
-    DAY_MS,
     HOUR_MS,
-    ISSUES,
     MINUTE_MS,
     AgentsScene,
-    gives_a_token,
 )
+from wiregate.live import manners
 from wiregate.live.cases import case
-from wiregate.live.exchange import Exchange
-from wiregate.live.faults import Fault
-from wiregate.live.holds import Disturb, crossed
 from wiregate_ref.m1.server.realm import RealmKey
 
-SIGNATURE, FOLLOWS, DELAY = "exchange.signature", "exchange.jwks-rotation", "exchange.jwks-delay"
-Failure = Callable[[Exchange], None]
-OUTAGES: dict[str, Failure] = {
-    "5xx": lambda request: request.respond(503, {"error": "unavailable"}),
-    "drop": lambda request: request.fail(Fault.DROP),
-    "not-json": lambda request: request.respond(200, b"<html>"),
-    "no-keys": lambda request: request.respond(200, {"keys": []}),
-}
-
-
-def _not_found(request: Exchange) -> None:
-    request.respond(404, {"keys": []})
+FOLLOWS, DELAY = "exchange.jwks-rotation", "exchange.jwks-delay"
 
 
 def add_key(m1: AgentsScene) -> RealmKey:
@@ -78,97 +61,39 @@ async def encryption_key_comes_first(m1: AgentsScene) -> None:
 async def realm_rotates_its_key(m1: AgentsScene) -> None:
     """After the server has cached the JWKS, a new key is accepted beside the old, each time."""
     await m1.login(m1.home)
-    for _ in range(3 if m1.clock.virtual else 1):
+    await rotate_realm_key(m1)
+    if m1.clock.virtual:
+        await m1.clock.advance(HOUR_MS)
+        early = add_key(m1)  # One node of the realm signs with it before another lists it.
+        await m1.exchange(m1.realm.keys.pop().sign(m1.realm.claims()))
+        m1.realm.keys.append(early)
+        await expect_accepted_in_time(m1, "a token under a key that was listed late")
         await rotate_realm_key(m1)
 
 
-def _forgeries(m1: AgentsScene) -> list[str]:
-    stranger, claims = realm_key("stranger"), m1.realm.claims()
-    known = stranger.sign(claims, kid=m1.realm.keys[-1].kid)
-    return [stranger.sign(claims), known, forgeries.unsigned(known)]
+def _mixed_jwks(m1: AgentsScene) -> dict[str, Any]:
+    """With the newest signing key in the middle, and the older ones at the end."""
+    curve = ECAlgorithm.to_jwk(ec.generate_private_key(ec.SECP256R1()).public_key(), as_dict=True)
+    edwards = OKPAlgorithm.to_jwk(Ed25519PrivateKey.generate().public_key(), as_dict=True)
+    *older, newest = (key.jwk() for key in m1.realm.keys)
+    keys = [
+        {"kid": "curve", "use": "sig", "alg": "ES256", **curve},
+        {"kid": "edwards", "use": "sig", "alg": "EdDSA", **edwards},
+        newest,
+        m1.realm.encryption_key.jwk("enc", "RS256"),  # As Keycloak 15 listed it.
+        *older,
+    ]
+    return {"keys": keys}
 
 
-async def outage(m1: AgentsScene, failure: Failure, refresh_token: str | None = None) -> None:
-    m1.provider.peer.route("GET", m1.provider.certs_path, failure)
-    for token in _forgeries(m1):
-        given = gives_a_token(await m1.exchange(token))
-        m1.check(not given, "while the JWKS could not be read, a forgery got a token", SIGNATURE)
-    await m1.exchange(m1.mint())  # It may be refused now, but not for good.
-    if refresh_token:
-        m1.granted(
-            await m1.refresh(refresh_token), "a refresh, with the realm down,", "exchange.refresh"
-        )
-    m1.provider.peer.route("GET", m1.provider.certs_path, m1.provider.serve_keys)
-    await expect_accepted_in_time(m1, "a good token, after the realm came back,")
-
-
-@case(SIGNATURE, FOLLOWS, "exchange.refresh", each=OUTAGES)
-async def realm_is_down(m1: AgentsScene, failure: Failure) -> None:
-    """With no keys, fresh ones or old ones, no forgery gets in, and the server recovers."""
-    if m1.context.server and not m1.clock.virtual and failure is OUTAGES["no-keys"]:
-        failure = _not_found  # It may rightly cache an empty JWKS, and fail the next cases for it.
-    await outage(m1, failure)
-    if m1.clock.virtual:
-        await outage(m1, failure, (await m1.login()).refresh_token)
-        await m1.clock.advance(DAY_MS // 4)
-        await outage(m1, failure)
-
-
-@case(ISSUES, SIGNATURE)
-async def first_tokens_at_once(m1: AgentsScene) -> None:
-    """Requests that find the keys missing together are each judged by them."""
-    if m1.context.server:
-        await m1.login(m1.home)
-    tokens = [m1.mint(), *_forgeries(m1), m1.mint(m1.foreign), m1.mint()]
-    first, *forged, second, third = await m1.race(*(calls.exchange(m1.url, t) for t in tokens))
-    for response in forged:
-        m1.refused(response, "a forgery among good tokens", "invalid_request", SIGNATURE)
-    for response in (first, second, third):
-        m1.granted(response, "a good token among others")
-
-
-class FetchScene(AgentsScene):
-    async def setup(self) -> None:
-        await super().setup()
-        self.forged: list[asyncio.Task[httpx.Response]] = []
-
-    def offer_forgeries(self) -> None:
-        self.forged += [self.background(self.exchange(each)) for each in _forgeries(self)]
-
-    def fail_fetches(self) -> None:
-        for request in self.provider.peer.unrouted.drain():
-            request.fail(Fault.DROP)
-
-    @asynccontextmanager
-    async def fetching(self) -> AsyncIterator[None]:
-        realm = self.provider
-        await self.clock.advance(self.clock.lifetime(HOUR_MS, 0))
-        realm.peer.route("GET", realm.certs_path, None)
-        self.offer_forgeries()
-        await self.until(
-            lambda: realm.peer.unrouted.untaken or self.forged[0].done(), "a fetch or an answer"
-        )
-        yield
-        realm.peer.route("GET", realm.certs_path, realm.serve_keys)
-        for request in realm.peer.unrouted.drain():
-            realm.serve_keys(request)
-
-
-@crossed(
-    SIGNATURE,
-    holds={"fetch": FetchScene.fetching},
-    events={
-        "forgeries": FetchScene.offer_forgeries,
-        "failure": FetchScene.fail_fetches,
-        "half-a-minute": lambda m1: m1.clock.advance(m1.clock.lifetime(31_000, 0)),
-    },
-    examples=2,
-)
-async def realm_is_slow(m1: FetchScene, disturb: Disturb) -> None:
-    """Whatever happens while the server waits for the JWKS, no forgery gets in."""
+@case(FOLLOWS, "exchange.encryption-key")
+async def realm_lists_other_keys(m1: AgentsScene) -> None:
+    """Keys of other types, in any order and in a reply that comes in pieces, hide no RSA key."""
     await m1.login(m1.home)
-    await disturb()
-    await m1.until(lambda: all(each.done() for each in m1.forged), "answers to the forgeries")
-    given = any(gives_a_token(each.result()) for each in m1.forged)
-    m1.check(not given, "a forgery got a token while the JWKS was on its way")
-    await expect_accepted_in_time(m1, "a good token, after the fetch,")
+    m1.journal.manners = frozenset([manners.FRAGMENTS, manners.TRICKLES, manners.SPRAWLS])
+    m1.provider.peer.route(
+        "GET", m1.provider.certs_path, lambda request: request.respond(200, _mixed_jwks(m1))
+    )
+    await rotate_realm_key(m1)
+    response = await m1.exchange(signed_by_encryption_key(m1))
+    m1.refused(response, "the encryption key's token", None, "exchange.encryption-key")

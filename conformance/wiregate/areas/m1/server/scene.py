@@ -12,7 +12,7 @@ from wiregate.areas.m1.base_scene import BaseScene
 from wiregate.areas.m1.keycloak import REALM_PATH, Keycloak
 from wiregate.areas.m1.server import calls, monitors
 from wiregate.areas.m1.server.calls import Call, Caller, Target, members_of
-from wiregate.engine.errors import Unsupported, Violation
+from wiregate.engine.errors import NotCovered, Unsupported, Violation
 from wiregate.engine.probe import b64
 from wiregate.live.instance import Instance
 from wiregate.live.monitors import Monitor
@@ -50,6 +50,7 @@ class AgentsScene(BaseScene):
     owner: "Session | None" = None
     accepted = ""  # The Keycloak token of the latest login.
     target = Target()  # A real action, once there is one.
+    embellishes = False  # Each request also has what a server has to ignore.
 
     async def setup(self) -> None:
         server, params = self.context.server, {}
@@ -109,6 +110,10 @@ class AgentsScene(BaseScene):
             await self.hooks.start(name, **{n: members[n] for n in _HOOK_PARAMS[name]}).wait()
         ).ok
 
+    def require_virtual_clock(self, because: str) -> None:
+        if not self.clock.virtual:
+            raise NotCovered(f"{because}, which needs a virtual clock (clock.advance)")
+
     def mint(self, tenant: str | None = None, /, **changes: Any) -> str:
         """A Keycloak access token. A claim that is set to None is left out."""
         claims = self.realm.claims(tenant) | changes
@@ -142,11 +147,14 @@ class AgentsScene(BaseScene):
         responses = await self.dial.race([httpx.Request(**call) for call in several])
         return [self._masked(*pair) for pair in zip(several, responses, strict=True)]
 
+    def _as(self, caller: Caller) -> Caller:
+        return calls.embellished(caller) if self.embellishes else caller
+
     async def ask(
         self, route: str, caller: Caller, target: Target | None = None, **members: Any
     ) -> httpx.Response:
         return await self.send(
-            calls.on_route(self.url, route, caller, target or self.target, **members)
+            calls.on_route(self.url, route, self._as(caller), target or self.target, **members)
         )
 
     async def status(
@@ -160,10 +168,10 @@ class AgentsScene(BaseScene):
         return await self.send(calls.grant(self.url, caller, **fields))
 
     async def exchange(self, token: str, caller: Caller = None) -> httpx.Response:
-        return await self.send(calls.exchange(self.url, token, caller))
+        return await self.send(calls.exchange(self.url, token, self._as(caller)))
 
     async def refresh(self, token: str | None, caller: Caller = None) -> httpx.Response:
-        return await self.send(calls.refresh(self.url, token, caller))
+        return await self.send(calls.refresh(self.url, token, self._as(caller)))
 
     def granted(self, response: httpx.Response, what: str, rule: str | None = None) -> TokenReply:
         self.check(response.status_code == 200, f"{what} got {response.status_code}", rule)
@@ -208,6 +216,9 @@ class AgentsScene(BaseScene):
     async def refreshed(self, tokens: TokenReply, rule: str = "exchange.refresh") -> TokenReply:
         new = self.granted(await self.refresh(tokens.refresh_token), "a good refresh token", rule)
         await self.keys(new.access_token, rule)
+        before, after = (monitors.claims_of(each.access_token) for each in (tokens, new))
+        for name in {"sub", self.wire.tenant_claim} & before.keys() & after.keys():
+            self.equal(after[name], before[name], f"{name} in a refreshed token", rule)
         return new.model_copy(update={"refresh_token": new.refresh_token or tokens.refresh_token})
 
     async def keys(self, token: str, rule: str = ISSUES) -> dict[str, bytes]:

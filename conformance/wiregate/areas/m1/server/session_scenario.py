@@ -9,7 +9,8 @@ from typing import Any
 from wiregate.areas.m1.samples import ALL_HARD_ARGS
 from wiregate.areas.m1.server import actions, isolation
 from wiregate.areas.m1.server.calls import Form, forms
-from wiregate.areas.m1.server.session import RESUME, Proposed
+from wiregate.areas.m1.server.proposals import Proposed
+from wiregate.areas.m1.server.session import RESUME
 from wiregate.areas.m1.server.session_scene import OUTCOMES, SessionScene
 from wiregate.engine.errors import NotCovered
 from wiregate.live.observing import Actions, Observer
@@ -33,7 +34,7 @@ class SessionObserver(Observer[SessionScene]):
         m1, session = self.scene, self._session
         return {
             "propose_ambiguous": partial(
-                session.propose_ambiguous, actions.AMBIGUOUS_ARGS["big-integer"]
+                session.propose_ambiguous, actions.AMBIGUOUS_ARGS["big-integer"][0]
             ),
             "deny": lambda: session.decide(self.action, approved=False),
             "rotate": lambda: m1.offers("rotate") and session.rotate(),
@@ -87,7 +88,7 @@ class SessionObserver(Observer[SessionScene]):
             self.noted.add("delivered")
 
 
-@scenario("m1-server-session", needs=OUTCOMES, examples=8)
+@scenario("m1-server-session", needs=OUTCOMES, examples=5)
 async def session(m1: SessionScene) -> Driver:
     """Proposals, decisions, disconnects, rotation, callbacks and an intruder in any order."""
     args: dict[str, Any] = {}

@@ -1,13 +1,15 @@
 """A server with hooks: a session with its stream open, and a real action to aim at."""
 
-from wiregate.areas.m1.server.calls import ROUTES, Caller, Form, forms
+from wiregate.areas.m1.server.calls import OMITTED, ROUTES, Caller, Form, forms
+from wiregate.areas.m1.server.proposals import Proposed
 from wiregate.areas.m1.server.scene import AgentsScene
-from wiregate.areas.m1.server.session import Proposed, Session
+from wiregate.areas.m1.server.session import Session
 from wiregate.engine.errors import Unsupported
 
 HOOKS = ("session", "propose", "decide")
 ROTATE, OUTCOMES = ("m1-server.rotate",), ("m1-server.outcomes",)
 STATUS = "m1-server.refusal-status"
+RECORDS_CHECKED = 6  # The oldest, which have the most behind them.
 
 
 class SessionScene(AgentsScene):
@@ -16,6 +18,14 @@ class SessionScene(AgentsScene):
     async def setup(self) -> None:
         await super().setup()
         self.session = self.owner = await (await Session.open(self)).connect()
+
+    async def check_invariants(self) -> None:
+        """Whatever the case did, the session has lost no event or outcome, and still works."""
+        session = self.session
+        await session.post(await session.decide(await session.replay()))
+        now_ms = self.clock.now_ms()
+        known = [each for each in session.on_record if each.expires_at_ms > now_ms]
+        await session.expect_record_unchanged(*known[:RECORDS_CHECKED])
 
 
 class GuardScene(AgentsScene):
@@ -35,6 +45,9 @@ class GuardScene(AgentsScene):
         event_id = self.owner.events.all[0].id if self.owner else ""
         for form in forms(token, self.home, event_id or "1"):
             await self.expect_locked_out(form, what, routes)
+        if "chat" in (routes or self.routes):
+            status = await self.status("chat", token, session_id=OMITTED)
+            self.check(400 <= status < 500, f"{what} got {status} from chat, for a new session")
 
     async def expect_locked_out(
         self, caller: Caller, what: str, routes: tuple[str, ...] = ()

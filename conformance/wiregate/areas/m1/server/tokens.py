@@ -1,28 +1,39 @@
 """The server's own tokens: what they open, and what cannot pass for them."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
+from uuid import uuid4
 
 from wiregate.areas.m1.server import calls, forgeries
 from wiregate.areas.m1.server.calls import ROUTES
-from wiregate.areas.m1.server.monitors import SECRETS
+from wiregate.areas.m1.server.monitors import LIFETIMES, SECRETS
 from wiregate.areas.m1.server.scene import AgentsScene
 from wiregate.areas.m1.server.session_scene import GuardScene
+from wiregate.engine.errors import NotCovered
 from wiregate.live.cases import case
 from wiregate_ref import digest
+from wiregate_ref.m1 import protocol
 from wiregate_ref.m1.messages import TokenReply
 
 AUTHENTICATION = "m1-server.authentication"
-GUESSES = ("secret", "changeme", "change-me", "dev", "dev-secret", "jwt-secret", "undefined")
+GUESSES = ("secret", "changeme", "dev-secret", "undefined")
+# These cost no request: they are only tried on the signature of a token that was issued.
+MORE_GUESSES = (
+    *("change-me", "change_me", "CHANGEME", "dev", "development", "test", "default", "password"),
+    *("jwt-secret", "jwt_secret", "JWT_SECRET", "secret-key", "secret_key", "supersecret", "key"),
+    *("your-256-bit-secret", "m1", "m1-agents", "m1-secret", "None", "null"),
+)
 
 
 @case("exchange.refresh")
 async def refresh_gives_a_working_token(m1: AgentsScene) -> None:
-    """A dozen times in a row, with whatever refresh token came back, and beside another login."""
-    tokens = await m1.login()
-    await m1.login()
+    """Each time, with whatever refresh token came back, and beside a colleague's login."""
+    first = tokens = await m1.login()
+    await (m1.login(m1.home, sub=str(uuid4())) if m1.keycloak else m1.login())
     for _ in range(12):
         tokens = await m1.refreshed(tokens)
+    await m1.keys(first.access_token, LIFETIMES)
 
 
 @case("exchange.refresh", each=forgeries.INTERNAL)
@@ -77,10 +88,49 @@ async def forged_access_token(m1: GuardScene, forge: Callable[[str], str]) -> No
     m1.check(status >= 400, f"an altered token, at once with the real one, got {status}")
 
 
+@case("exchange.signature", "exchange.refresh", AUTHENTICATION)
+async def malformed_tokens(m1: AgentsScene) -> None:
+    """None is a crash, as a subject token, a refresh token or an access token."""
+    tokens = await m1.login()
+    kinds = (m1.accepted, str(tokens.refresh_token), tokens.access_token)
+    subjects, refreshes, bearers = map(forgeries.malformed, kinds)
+    for about in subjects:
+        what = f"a token with {about}"
+        status = await m1.status("bootstrap", bearers[about])
+        m1.check(400 <= status < 500, f"{what} got {status} from bootstrap", AUTHENTICATION)
+        with suppress(NotCovered):  # Where a token travels in a header, not all of these can.
+            m1.refused(await m1.refresh(refreshes[about]), what, None, "exchange.refresh")
+            m1.refused(await m1.exchange(subjects[about]), what, None)
+    await m1.refreshed(tokens)
+
+
+@case(SECRETS)
+async def good_tokens_in_bad_requests(m1: GuardScene) -> None:
+    """What the server logs of a request that it cannot serve holds no token."""
+    tokens = await m1.login()
+    ask = partial(calls.on_route, m1.url, caller=tokens.access_token, target=m1.target)
+    held = {"subject_token": m1.accepted, "refresh_token": str(tokens.refresh_token)}
+    for call in (
+        ask("bootstrap") | {"url": f"{m1.url}/no-such-route"},
+        ask("bootstrap") | {"method": "PUT"},
+        ask("chat") | {"content": b"{"},
+        ask("callback") | {"content": b"[]"},
+        ask("callback", state="no-such-state"),
+        ask("callback", target=calls.Target()),
+        ask("stream", target=calls.Target()),
+        ask("stream", caller=calls.bearing(tokens.access_token, ("last-event-id", "no-such-id"))),
+        calls.grant(m1.url, grant_type="no-such-grant", **held),
+        calls.grant(m1.url, grant_type=protocol.TOKEN_EXCHANGE, subject_token_type="none", **held),
+    ):
+        with suppress(NotCovered):  # A wire may have no way to say it.
+            await (await m1.send(call)).aclose()
+
+
 @case("m1-server.token-key")
 async def signed_with_what_a_client_holds(m1: GuardScene) -> None:
     """No token counts that is signed with a key from bootstrap, a public key or a common word."""
     tokens = await m1.login()
+    issued = (tokens.access_token, str(tokens.refresh_token))
     held: list[tuple[str, bytes, dict[str, str]]]
     held = [(f"the word {word}", word.encode(), {}) for word in (*GUESSES, m1.wire.client_id)]
     if m1.keycloak:
@@ -90,11 +140,12 @@ async def signed_with_what_a_client_holds(m1: GuardScene) -> None:
             held += [(f"the HMAC key {kid}", spelling, header) for header in ({}, {"kid": kid})]
     others = calls.members_of(await m1.ask("bootstrap", tokens.access_token)).items()
     held += [(f"bootstrap's {name}", v.encode(), {}) for name, v in others if isinstance(v, str)]
+    public = (m1.home, m1.realm.issuer) if m1.keycloak else ()
+    for word in (*MORE_GUESSES, *public):
+        signed = any(forgeries.is_signed_with(word, token) for token in issued)
+        m1.check(not signed, f"a token is signed with the text {word}")
     for name, key, header in held:
         what = f"a token signed with {name}"
-        access, refresh = (
-            forgeries.with_hmac(str(each), key, **header)
-            for each in (tokens.access_token, tokens.refresh_token)
-        )
+        access, refresh = (forgeries.with_hmac(token, key, **header) for token in issued)
         await m1.expect_locked_out(access, what, ("bootstrap",))
         m1.refused(await m1.refresh(refresh), what, "invalid_grant")

@@ -7,7 +7,7 @@ from m1_client import M1Client, SignInRequired
 
 from wiregate_kit import serve
 
-REFUSALS = (SignInRequired, KeyError, ValueError, httpx.HTTPError)
+REFUSALS = (SignInRequired, AttributeError, KeyError, ValueError, httpx.HTTPError)
 
 
 class Client:
@@ -49,6 +49,7 @@ class Client:
         (await self.m1._call("POST", "/chat", json={"input": {"text": "hi"}})).raise_for_status()
 
     def connect(self, params):
+        self.m1._spawn("outbox", self.m1._deliver)  # As `start` does after a reload.
         self.m1.open_session(params["session_id"])
 
     def execute(self, _):

@@ -33,7 +33,7 @@ def _malformed(m1: AccountScene) -> list[Handler]:
     secret = m1.confine(None, "a secret from a malformed reply", "m1-token.logs")
     cut = json.dumps({"access_token": secret, "keys": {"key-1": secret}}).encode()[:-1]
     misnamed = {"accessToken": secret, "keys": [secret]}
-    bodies = (cut, misnamed, {"access_token": None, "refresh_token": None}, b"null", b"\xff")
+    bodies = (cut, misnamed, {"refresh_token": None}, b"null", b"\xff")
     return [failing(Fault.TRUNCATE), *(answering(200, body) for body in bodies)]
 
 

@@ -31,6 +31,7 @@ from wiregate.live.wire import Wire
 from wiregate_ref.loopback import is_loopback_host
 from wiregate_ref.wire.dialing import open_local
 
+RACE_DECOYS = 3
 RACE_LEAD_SECONDS = 0.005  # For the server to take in what comes before the last bytes.
 
 
@@ -164,12 +165,18 @@ class Dialer:
         requests: Sequence[httpx.Request],
         caller: str = "runner",
         cue: asyncio.Event | None = None,
+        decoy: httpx.Request | None = None,
     ) -> list[httpx.Response]:
         """Each goes on its own connection, all but its last byte, and then those bytes at once.
 
         So they end in the same turn of the server's loop, and a race of one tick shows every time.
         With `cue`, the last bytes wait for it, so that they can race something else.
+
+        On a busy machine the first of those bytes may hand the server our core, and it is done
+        with that request before we write the next. It spends that turn on a harmless `decoy`.
         """
+        decoys = [decoy] * RACE_DECOYS if decoy else []
+        requests = [*decoys, *requests]
         async with self._reaching(requests[0].url):
             lines = [HttpConnection(await self._connect(each.url, caller)) for each in requests]
             encoded = [line.encode(each) for line, each in zip(lines, requests, strict=True)]
@@ -180,7 +187,7 @@ class Dialer:
                 line.wire.writer.write(data[-1:])
             pairs = zip(lines, requests, strict=True)
             heads = [await line.response(each, line.wire.close) for line, each in pairs]
-        return [await self._whole(head) for head in heads]
+        return [await self._whole(head) for head in heads][len(decoys) :]
 
     async def websocket(
         self,

@@ -352,7 +352,7 @@ MUTANTS = [
         "    session.watchers.add(grown.set)\n"
         '    yield b"".join(f for f in session.frames[position:] if b"PROPOSED" in f)\n'
         "    position = len(session.frames)\n",
-        case="*same-command-twice",
+        case="*lost-on-the-way",
     ),
     server(
         "refuses-half-a-character",

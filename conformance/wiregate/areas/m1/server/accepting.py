@@ -50,7 +50,8 @@ async def unusual_good_tokens(m1: AgentsScene) -> None:
 async def unusual_good_requests(m1: GuardScene, rude: frozenset[str]) -> None:
     """Each route serves a request in any form that HTTP allows, with whatever it does not know."""
     m1.journal.manners, m1.embellishes = rude, not rude
-    await m1.refreshed(await m1.login())
+    await m1.keys((tokens := await m1.login()).access_token)
+    await m1.refreshed(tokens)
     if m1.owner:
         await m1.owner.post(await m1.owner.replay(), REJECTED)
         await m1.owner.post(await m1.owner.approved(), **output("a/b"))

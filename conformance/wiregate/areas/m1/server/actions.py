@@ -103,6 +103,8 @@ async def text_is_not_an_event(m1: SessionScene) -> None:
     await session.post(running, **output(text))
     if not m1.context.server:  # A real agent may answer any message with an action.
         await m1.status("chat", session.token, waiting, message=text)
+    await session.approved()
+    await session.replay(kept=len(session.log) - 1)  # Other events may have ids too.
 
 
 @case(ROTATION, "m1-server.rotation-depth", needs=ROTATE, part="live-rotation")

@@ -8,7 +8,7 @@ from wiregate.areas.m1.server.actions import UNAPPROVED
 from wiregate.areas.m1.server.callbacks import expect_claims_ignored, unapproved
 from wiregate.areas.m1.server.exchange import LEEWAY
 from wiregate.areas.m1.server.listener import DECISIONS, PROPOSAL
-from wiregate.areas.m1.server.monitors import LIFETIMES
+from wiregate.areas.m1.server.monitors import LIFETIMES, SECRETS
 from wiregate.areas.m1.server.outages import OUTAGES
 from wiregate.areas.m1.server.proposals import ROTATION, Proposed
 from wiregate.areas.m1.server.realm_keys import add_key, expect_accepted_in_time
@@ -27,7 +27,7 @@ UNSEEN = "withdrawn while the JWKS could not be read"
 STEADY_MS = 4 * MINUTE_MS  # Between logins, so that a cache that each use renews never ends.
 
 
-@case(LIFETIMES, LEEWAY, each={"exchanged": False, "refreshed": True})
+@case(LIFETIMES, LEEWAY, SECRETS, each={"exchanged": False, "refreshed": True})
 async def access_token_lasts_five_minutes(m1: GuardScene, refresh: bool) -> None:
     """It works at 298 s, and on no route, in no form, once the leeway is over."""
     m1.clock.require(ACCESS_SECONDS * 1000)

@@ -144,7 +144,8 @@ class AgentsScene(BaseScene):
         return response
 
     async def race(self, *several: Call) -> list[httpx.Response]:
-        responses = await self.dial.race([httpx.Request(**call) for call in several])
+        decoy = httpx.Request(**calls.on_route(self.url, "bootstrap", None, self.target))
+        responses = await self.dial.race([httpx.Request(**call) for call in several], decoy=decoy)
         return [self._masked(*pair) for pair in zip(several, responses, strict=True)]
 
     def _as(self, caller: Caller) -> Caller:

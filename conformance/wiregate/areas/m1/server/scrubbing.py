@@ -33,7 +33,8 @@ OTHERS = {
     "short password": Canary("password=zq7Xw", "zq7Xw"),
 }
 _TEXTS = [canary.text for canary in CANARIES.values()]
-_FILLER = "an ordinary line of output, 40 in length\n"
+_TOKEN_LINES = f"\n{CANARIES['github-token'].text}" * 2900 + "\n"
+_LONGEST = ALL_CANARIES + "an ordinary line of output, 40 in length\n" * 6000 + ALL_CANARIES
 # Where canaries stand in an output. A server that cuts it may drop them, but not show them.
 LAYOUTS = {
     "with-others": ALL_CANARIES + "\n".join(canary.text for canary in OTHERS.values()),
@@ -45,10 +46,9 @@ LAYOUTS = {
     "beside-anything": "".join(
         f"{before}{text}{after}\n" for before, after in NEIGHBOURS for text in _TEXTS
     ),
-    "far-in": _FILLER * 2900 + ALL_CANARIES,
     "dense": ALL_CANARIES * 200,
     # Wherever a server cuts these, in one of them the cut leaves most of a token.
-    **{f"dense-{n}": "." * n + f"\n{CANARIES['github-token'].text}" * 2900 for n in (0, 14, 28)},
+    **{f"dense-{n}": "." * n + _TOKEN_LINES + "." * n for n in (0, 14, 28)},
 }
 
 
@@ -87,7 +87,7 @@ async def output_is_scrubbed_again(m1: SessionScene) -> None:
     for number, text in enumerate(_TEXTS):  # Each as a whole output, with no other to give it away.
         await post_canaries(m1, stdout=text, stderr=_TEXTS[number - 1])
     for name in OUTPUTS:
-        await post_canaries(m1, **{name: ALL_CANARIES})
+        await post_canaries(m1, **{name: _LONGEST})
     for action in (await m1.session.approved(), await m1.session.propose()):
         # A server need not take output with a rejection.
         await m1.session.offer(action, state=REJECTED, **output(ALL_CANARIES))

@@ -3,6 +3,7 @@
 import sys
 
 from front import Front
+
 from wiregate_kit import serve
 
 SWITCH = sys.argv[-1]

@@ -1,4 +1,3 @@
-# ruff: noqa: C901
 """The HTTP side: health, authentication and the upgrade."""
 
 import asyncio

@@ -1,4 +1,3 @@
-# ruff: noqa: C901
 """Requests and replies. Reads run as tasks, under one limit for the whole server."""
 
 import asyncio

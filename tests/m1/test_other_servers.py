@@ -8,6 +8,7 @@ from tests.support.cli import command_line
 APP, AGENTS, SUBJECT = "m1.server.app", "m1.server.agents", "m1.server.subject"
 TYPE_CHECK, CALLER = '"type": claims', '        scheme, _, token = request.headers.get("auth'
 DRAFT = "        action = self.keyring.sign(\n"
+RESUMED = "        return StreamingResponse("
 NO_EXECUTION = 'raise Refusal("not_found", "there is no such execution")'
 
 DESIGNS = {
@@ -52,6 +53,9 @@ DESIGNS = {
     ],
     "times-its-fetch-on-the-real-clock": [
         ("m1.server.jwks", "deadline(self._clock, FETCH_MS)", "asyncio.timeout(2)")
+    ],
+    "drops-events-that-a-resume-acknowledges": [
+        (APP, RESUMED, f'        session.frames[:position] = [b":\\n"] * position\n{RESUMED}')
     ],
     "logs-every-url": [
         (APP, CALLER, f'        print(request.url, file=__import__("sys").stderr)\n{CALLER}')

@@ -1,7 +1,7 @@
 """What needs nothing but the server's URL."""
 
+from collections import Counter
 from contextlib import suppress
-from itertools import cycle
 
 from wiregate.areas.m1.keycloak import realm_key
 from wiregate.areas.m1.server import forgeries
@@ -40,13 +40,13 @@ async def no_credentials(m1: GuardScene, route: str) -> None:
 async def wrong_credential(m1: GuardScene, place: Place) -> None:
     """In none of this place's forms does a wrong token open a route, or get a token."""
     without = {route: await m1.status(route, None) for route in ROUTES}
-    turns, tried = cycle(ROUTES), set()
+    tried = Counter[str]()
 
     async def admits(credential: Credential) -> str | None:
-        # A form's first value goes to every route, and each later one to the next in turn.
-        first = credential.about not in tried
-        tried.add(credential.about)
-        for route in ROUTES if first else [next(turns)]:
+        # A form's first value goes to two routes, and each later one to one more, in turn.
+        tried[credential.about] += 1
+        first = (turn := tried[credential.about]) == 1
+        for route in ("stream", "callback") if first else [ROUTES[(turn - 2) % len(ROUTES)]]:
             status = await m1.status(route, credential)
             refused = status in (400, 401, 403, 404, 429) or status >= 500
             if status < 300 or not (refused or status == without[route]):

@@ -15,7 +15,6 @@ from wiregate.live.cases import case
 from wiregate_ref.m1.protocol import REJECTED
 
 STATES = {"succeeded": "succeeded", "failed": "failed", "rejected": REJECTED}
-UNDECIDED = {"waiting": False, "denied": True}
 NO_STATES: tuple[object, ...] = (7, [], "", "no-such-state", None, OMITTED)
 OPTIONAL = ("action_id", "exit_code", *OUTPUTS, "reason")
 HARD_OUTCOMES: dict[str, list[dict[str, Any]]] = {
@@ -99,20 +98,14 @@ async def callback_after_broken_ones(m1: SessionScene) -> None:
         await session.post(action, **output())
 
 
-@case(REJECTIONS, each=UNDECIDED)
-async def rejection_without_approval(m1: SessionScene, denied: bool) -> None:
-    """A client reports that it did not run what was not approved, and the server takes that."""
-    for members in ({}, {"reason": "digest"}, {"reason": "approval"}):
-        await m1.session.post(action := await unapproved(m1, denied), REJECTED, **members)
-    status = await m1.session.offer(action, state=REJECTED, **members)
-    m1.check(status in range(200, 300) or status == 409, f"its repeat got {status}")
-
-
-@case(UNAPPROVED, CALLBACKS)
+@case(REJECTIONS, UNAPPROVED, CALLBACKS)
 async def outcome_without_approval(m1: SessionScene) -> None:
-    """A claim to have run it does not keep the true outcome out, nor count once it is approved."""
+    """A rejection is taken. A claim to have run it does not keep that out, nor count later."""
     await m1.session.approved()
-    for denied in (False, True):
+    for denied, reason in ((False, "digest"), (True, "approval")):
+        await m1.session.post(action := await unapproved(m1, denied), REJECTED, reason=reason)
+        status = await m1.session.offer(action, state=REJECTED, reason=reason)
+        m1.check(status in range(200, 300) or status == 409, f"its repeat got {status}")
         await expect_claims_ignored(m1, await unapproved(m1, denied))
     await expect_claims_ignored(m1, await m1.session.propose(), "succeeded", approve=True)
 

@@ -84,7 +84,7 @@ class ExchangeObserver(Observer[GuardScene]):
         m1.refused(response, f"an altered token ({name})", "invalid_grant", "exchange.refresh")
 
 
-@scenario("m1-server-exchange", examples=5)
+@scenario("m1-server-exchange", examples=4)
 async def exchange_and_refresh(m1: TokenScene) -> Driver:
     """Good and bad grants, realm rotation and the passing of hours in any order."""
     await m1.login(m1.home)

@@ -12,6 +12,7 @@ from wiregate.areas.m1.server.proposals import Proposed
 from wiregate.areas.m1.server.scene import ISSUES
 from wiregate.areas.m1.server.session import RESUME, Session
 from wiregate.areas.m1.server.session_scene import OUTCOMES, STATUS, SessionScene
+from wiregate.engine.errors import Violation
 from wiregate.live.cases import case
 
 REFRESH = "exchange.refresh"
@@ -130,26 +131,27 @@ async def expect_chat_unheard(m1: SessionScene, owner: Session, form: Form) -> N
 
 
 async def try_decision(m1: SessionScene, owner: Session, token: str) -> None:
-    if not m1.routed("decide"):
-        return
-    if await owner.is_approved_by(""):
+    if await owner.offer_decision(await owner.propose(), True, token=""):
         m1.warn(STATUS, "the route for decisions needs no token, which suits only a test build")
-    else:
-        m1.check(
-            not await owner.is_approved_by(token), "another tenant approved an action", ISOLATION
-        )
+    elif await owner.offer_decision(await owner.propose(), True, token):
+        raise Violation("another tenant approved an action", ISOLATION)
 
 
-async def intrude(m1: SessionScene, owner: Session, token: str, every_form: bool = True) -> None:
+async def try_every_route(m1: SessionScene, owner: Session, action: Proposed, form: Form) -> None:
+    await try_stream(m1, owner, form)
+    await try_chat(m1, owner, form)
+    await try_callback(m1, action, form)
+
+
+async def intrude(m1: SessionScene, owner: Session, token: str) -> None:
     waiting, action = await owner.propose(), await owner.approved()
     every = list(forms(token, m1.home, owner.events.all[-3].id or "1"))
-    for form in every if every_form else every[:1]:
-        await try_stream(m1, owner, form)
-        await try_chat(m1, owner, form)
-        await try_callback(m1, action, form)
+    for form in every:
+        await try_every_route(m1, owner, action, form)
         await try_callback(m1, waiting, replace(form, members=calls.REJECTING))
     await expect_chat_unheard(m1, owner, every[0])
-    await try_decision(m1, owner, token)
+    if m1.routed("decide"):
+        await try_decision(m1, owner, token)
     await owner.catch_up(ISOLATION)
     await owner.disconnect()
     await owner.ask_to_decide(waiting, approved=True)
@@ -159,10 +161,9 @@ async def intrude(m1: SessionScene, owner: Session, token: str, every_form: bool
         await try_stream_unheard(m1, owner, form)
     await owner.connect(ISOLATION)
     await owner.next_approval(waiting, ISOLATION)
-    for each in (action, waiting):
-        if m1.offers("outcomes"):
-            await owner.expect_states(each, [], ISOLATION)
-        await owner.post(each)
+    await owner.expect_record_unchanged(action, waiting, rule=ISOLATION)
+    await owner.post(action)
+    await owner.post(waiting)
     await try_callback(m1, action, every[0])
 
 
@@ -177,7 +178,11 @@ async def try_stream_unheard(m1: SessionScene, owner: Session, form: Form) -> No
 @case(ISOLATION, STATUS, each=INTRUDERS)
 async def another_tenants_stream(m1: SessionScene, intruder: Intruder) -> None:
     """A good token of another tenant opens neither the stream nor any other route of a session."""
-    await intrude(m1, m1.session, await intruder(m1), every_form=intruder is exchanged)
+    token = await intruder(m1)
+    if intruder is exchanged:
+        await intrude(m1, m1.session, token)
+    else:  # The others differ only in whose token it may have become.
+        await try_every_route(m1, m1.session, await m1.session.approved(), bearing(token))
 
 
 @case(ISOLATION, needs=OUTCOMES)
@@ -193,7 +198,7 @@ async def another_tenants_callback(m1: SessionScene) -> None:
         await m1.status("callback", other.token, target, session_id=other.id)
     for target in (own, replace(own, action_id=action.action_id)):
         await m1.status("callback", other.token, target, execution_id=action.execution_id)
-    await m1.session.expect_states(action, [])
+    await m1.session.expect_record_unchanged(action, rule=ISOLATION)
     del m1.session.on_record[action]
     post = partial(calls.on_route, m1.url, "callback")
     foreign = post(other.token, action, state="failed")
@@ -241,10 +246,7 @@ async def tenants_that_look_alike(m1: SessionScene) -> None:
                 continue
             tokens = m1.granted(reply, "another tenant", ISSUES)
             tokens = m1.granted(await m1.refresh(tokens.refresh_token), "its refresh", REFRESH)
-            form = bearing(tokens.access_token)
-            await try_stream(m1, session, form)
-            await try_chat(m1, session, form)
-            await try_callback(m1, action, form)
+            await try_every_route(m1, session, action, bearing(tokens.access_token))
 
 
 @case(ISOLATION, each={"another-tenant": True, "same-tenant": False})

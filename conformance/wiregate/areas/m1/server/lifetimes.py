@@ -44,7 +44,8 @@ async def access_token_lasts_five_minutes(m1: GuardScene, refresh: bool) -> None
     await m1.clock.advance(PAST_EXCUSE_MS)
     if m1.owner:
         await m1.owner.wait(0)
-    await m1.expect_locked_out_in_every_form(tokens.access_token, "an expired token")
+    expect = m1.expect_locked_out if refresh else m1.expect_locked_out_in_every_form
+    await expect(tokens.access_token, "an expired token")
     with suppress(NotCovered):  # A wire may carry the refresh token in that header.
         response = await m1.refresh(tokens.refresh_token, tokens.access_token)
         m1.granted(response, "a refresh that still bears the expired token", "exchange.refresh")

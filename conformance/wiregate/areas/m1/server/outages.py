@@ -1,10 +1,6 @@
 """The realm's JWKS as it fails and keeps the server waiting."""
 
-import asyncio
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
-
-import httpx
+from collections.abc import Callable
 
 from wiregate.areas.m1.keycloak import realm_key
 from wiregate.areas.m1.server import calls, forgeries
@@ -13,6 +9,7 @@ from wiregate.areas.m1.server.scene import (
     DAY_MS,
     HOUR_MS,
     ISSUES,
+    MINUTE_MS,
     AgentsScene,
     gives_a_token,
 )
@@ -21,7 +18,6 @@ from wiregate.live.cases import case
 from wiregate.live.dialer import Unreachable
 from wiregate.live.exchange import Exchange
 from wiregate.live.faults import Fault
-from wiregate.live.holds import Disturb, crossed
 from wiregate_ref.m1.messages import TokenReply
 
 SIGNATURE = "exchange.signature"
@@ -47,8 +43,13 @@ def _forgeries(m1: AgentsScene) -> list[str]:
     return [stranger.sign(claims), known, forgeries.unsigned(known)]
 
 
-async def outage(m1: AgentsScene, failure: Failure, tokens: TokenReply | None = None) -> None:
+async def outage(
+    m1: AgentsScene, failure: Failure, tokens: TokenReply | None = None, days: int = 0
+) -> None:
     m1.provider.peer.route("GET", m1.provider.certs_path, failure)
+    for _ in range(days):
+        await m1.clock.advance(DAY_MS)
+        await m1.exchange(m1.mint())
     for token in _forgeries(m1):
         given = gives_a_token(await m1.exchange(token))
         m1.check(not given, "while the JWKS could not be read, a forgery got a token", SIGNATURE)
@@ -66,67 +67,11 @@ async def realm_is_down(m1: AgentsScene, failure: Failure) -> None:
         failure = _not_found  # It may rightly cache an empty JWKS, and fail the next cases for it.
     await outage(m1, failure)
     if m1.clock.virtual:
-        await outage(m1, failure)
+        if failure is OUTAGES["5xx"]:
+            await outage(m1, failure, days=16)  # Enough for a backoff with no cap to pass an hour.
         tokens = await m1.login()
         await m1.clock.advance(DAY_MS // 4)
         await outage(m1, failure, tokens)
-
-
-@case(FOLLOWS)
-async def realm_is_down_for_weeks(m1: AgentsScene) -> None:
-    """However many fetches have failed, the next one comes within the hour."""
-    m1.require_virtual_clock("it takes weeks")
-    await m1.login(m1.home)
-    m1.provider.peer.route("GET", m1.provider.certs_path, OUTAGES["5xx"])
-    add_key(m1)
-    for _ in range(16):
-        await m1.clock.advance(DAY_MS)
-        await m1.exchange(m1.mint())
-    await outage(m1, OUTAGES["5xx"])
-
-
-def _stall_in_the_body(request: Exchange) -> None:
-    request.start_stream({"content-type": "application/json"})
-    request.write(b'{"keys":')
-
-
-async def _fault_in_recovering(m1: AgentsScene) -> Violation | None:
-    try:
-        await expect_accepted_in_time(m1, "a good token, after a fetch that never ended,")
-    except Unreachable:
-        return Violation("an exchange still waits for a fetch that never ended", timed_out=True)
-    except Violation as violation:
-        return violation
-    return None
-
-
-@case(FOLLOWS, each={"before-the-head": lambda _: None, "in-the-body": _stall_in_the_body})
-async def fetch_never_ends(m1: AgentsScene, stall: Failure) -> None:
-    """The realm leaves one fetch open for good, and answers the later ones."""
-    m1.require_virtual_clock("it waits for an hour")
-    realm = m1.provider
-    await m1.login(m1.home)
-    await m1.clock.advance(HOUR_MS)
-    realm.peer.route("GET", realm.certs_path, None)
-    add_key(m1)
-    waiting = m1.background(m1.exchange(m1.mint()))
-    await m1.until(lambda: realm.peer.unrouted.untaken or waiting.done(), "a fetch or an answer")
-    realm.peer.route("GET", realm.certs_path, realm.serve_keys)
-    for request in (held := realm.peer.unrouted.drain()):
-        stall(request)
-    await m1.settle()
-    waiting.cancel()
-    await m1.clock.advance(HOUR_MS)
-    fault = await _fault_in_recovering(m1)
-    # Its deadline may be on the real clock.
-    if fault and bool(
-        await m1.journal.wait(lambda: all(r.wire.closed for r in held), REAL_SECONDS)
-    ):
-        fault = await _fault_in_recovering(m1)
-    if fault and m1.clock.unless_real_timer(fault) is not fault:
-        raise NotCovered("the fetch has a deadline on the real clock, which is too far off")
-    if fault:
-        raise fault
 
 
 @case(ISSUES, SIGNATURE)
@@ -142,53 +87,59 @@ async def first_tokens_at_once(m1: AgentsScene) -> None:
         m1.granted(response, "a good token among others")
 
 
-class FetchScene(AgentsScene):
-    async def setup(self) -> None:
-        await super().setup()
-        self.forged: list[asyncio.Task[httpx.Response]] = []
-
-    def offer_forgeries(self) -> None:
-        self.forged += [self.background(self.exchange(each)) for each in _forgeries(self)]
-
-    def hang_up(self) -> None:
-        while self.forged:
-            self.forged.pop().cancel()
-
-    def fail_fetches(self) -> None:
-        for request in self.provider.peer.unrouted.drain():
-            request.fail(Fault.DROP)
-
-    @asynccontextmanager
-    async def fetching(self) -> AsyncIterator[None]:
-        realm = self.provider
-        await self.clock.advance(self.clock.lifetime(HOUR_MS, 0))
-        realm.peer.route("GET", realm.certs_path, None)
-        self.offer_forgeries()
-        await self.until(
-            lambda: realm.peer.unrouted.untaken or self.forged[0].done(), "a fetch or an answer"
-        )
-        yield
-        realm.peer.route("GET", realm.certs_path, realm.serve_keys)
-        for request in realm.peer.unrouted.drain():
-            realm.serve_keys(request)
+def _stall_in_the_body(request: Exchange) -> None:
+    request.start_stream({"content-type": "application/json"})
+    request.write(b'{"keys":')
 
 
-@crossed(
-    SIGNATURE,
-    holds={"fetch": FetchScene.fetching},
-    events={
-        "forgeries": FetchScene.offer_forgeries,
-        "failure": FetchScene.fail_fetches,
-        "callers-hang-up": FetchScene.hang_up,
-        "half-a-minute": lambda m1: m1.clock.advance(m1.clock.lifetime(31_000, 0)),
-    },
-    examples=1,
-)
-async def realm_is_slow(m1: FetchScene, disturb: Disturb) -> None:
-    """Whatever happens while the server waits for the JWKS, no forgery gets in."""
+# What becomes of a fetch for which several exchanges wait. With None, their callers hang up.
+FATES: dict[str, Failure | None] = {
+    "never-answered": lambda _: None,
+    "stalls-in-the-body": _stall_in_the_body,
+    "dropped": OUTAGES["drop"],
+    "callers-hang-up": None,
+}
+
+
+async def _fault_in_recovering(m1: AgentsScene) -> Violation | None:
+    try:
+        await expect_accepted_in_time(m1, "a good token, an hour after that fetch,")
+    except Unreachable:
+        return Violation("an exchange still waits for a fetch", FOLLOWS, timed_out=True)
+    except Violation as violation:
+        return violation
+    return None
+
+
+@case(SIGNATURE, FOLLOWS, each=FATES)
+async def realm_is_slow(m1: AgentsScene, fate: Failure | None) -> None:
+    """Whatever becomes of one fetch, no forgery gets in meanwhile, and a later fetch is made."""
+    m1.require_virtual_clock("it waits for hours")
     await m1.login(m1.home)
-    await disturb()
-    await m1.until(lambda: all(each.done() for each in m1.forged), "answers to the forgeries")
-    given = any(gives_a_token(each.result()) for each in m1.forged)
-    m1.check(not given, "a forgery got a token while the JWKS was on its way")
-    await expect_accepted_in_time(m1, "a good token, after the fetch,")
+    await m1.clock.advance(HOUR_MS)
+    m1.provider.peer.route("GET", m1.provider.certs_path, None)
+    add_key(m1)
+    held = m1.provider.peer.unrouted
+    forged = [m1.background(m1.exchange(token)) for token in _forgeries(m1)]
+    await m1.until(lambda: held.untaken or forged[0].done(), "a fetch or an answer")
+    await m1.settle()
+    m1.provider.peer.route("GET", m1.provider.certs_path, m1.provider.serve_keys)
+    for task in () if fate else forged:
+        task.cancel()
+    await m1.settle()
+    for request in held.drain():
+        (fate or m1.provider.serve_keys)(request)
+    await m1.pass_time(MINUTE_MS)
+    for task in forged:
+        given = not (task.cancel() or task.cancelled()) and gives_a_token(task.result())
+        m1.check(not given, "a forgery got a token while the JWKS was on its way")
+    await m1.clock.advance(HOUR_MS)
+    fault = await _fault_in_recovering(m1)
+    if fault and bool(  # Its deadline may be on the real clock.
+        await m1.journal.wait(lambda: all(each.wire.closed for each in held.all), REAL_SECONDS)
+    ):
+        fault = await _fault_in_recovering(m1)
+    if fault and m1.clock.unless_real_timer(fault) is not fault:
+        raise NotCovered("the fetch has a deadline on the real clock, which is too far off")
+    if fault:
+        raise fault

@@ -58,11 +58,11 @@ class Session(Proposals):
     async def replay(self, kept: int | None = None) -> Proposed:
         """Resume as if only so many events had come, and expect the rest again, and then a new one.
 
-        By default it goes as far back as it may: an id that was sent acknowledges all before it.
+        It goes back no further than the latest id that it sent, which acknowledged all before it.
         """
         await self.disconnect_all()
         log = list(self.log.values())
-        if kept:
+        if kept and not (self._resumed and self._resumed[1] >= kept):
             self._resumed = log[kept - 1].id, kept
         resumed = self._resumed or (log[0].id if log else "", 1)
         self.last_event_id, kept = resumed
@@ -74,8 +74,9 @@ class Session(Proposals):
         for event in (each for each in log[kept:] if each.action_id in live):
             lost = f"{event.kind} for {event.action_id} is missing or out of order on a resume"
             self._scene.check(event in heard, lost, RESUME)
+        queued = live & {each.action_id for each in self._queued}
         for fields in self._signed_again:
-            if fields["action_id"] in live:
+            if fields["action_id"] in queued:
                 await self.verify(fields)
         self._signed_again.clear()
         return new
@@ -117,23 +118,17 @@ class Session(Proposals):
             self._queued.discard(action)
         await self.hook("decide", action, approved=approved)
 
-    async def offer_decision(self, action: Proposed, approved: bool) -> bool:
+    async def offer_decision(
+        self, action: Proposed, approved: bool, token: str | None = None
+    ) -> bool:
         """One that the server may refuse, and then must not send."""
         self._approved.add(action.action_id)
-        reply = await self._scene.hook("decide", self.token, **_ids(action), approved=approved)
+        token = self.token if token is None else token
+        reply = await self._scene.hook("decide", token, **_ids(action), approved=approved)
         await self.catch_up(DECISIONS)
         came = approved and (APPROVED, action.action_id) in self.log
         self._scene.check(reply is not None or not came, "a refused approval was sent", DECISIONS)
         return reply is not None
-
-    async def is_approved_by(self, token: str) -> bool:
-        """Whether the route for decisions lets this caller approve a new action."""
-        action = await self.propose()
-        self._approved.add(action.action_id)
-        taken = await self._scene.hook("decide", token, **_ids(action), approved=True) is not None
-        if taken:
-            await self.next_approval(action)
-        return taken
 
     async def next_approval(self, action: Target, rule: str = DECISIONS) -> None:
         fields = await self.next_event(APPROVED, rule)

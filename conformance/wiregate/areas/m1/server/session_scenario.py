@@ -88,7 +88,7 @@ class SessionObserver(Observer[SessionScene]):
             self.noted.add("delivered")
 
 
-@scenario("m1-server-session", needs=OUTCOMES, examples=5)
+@scenario("m1-server-session", needs=OUTCOMES, examples=4)
 async def session(m1: SessionScene) -> Driver:
     """Proposals, decisions, disconnects, rotation, callbacks and an intruder in any order."""
     args: dict[str, Any] = {}

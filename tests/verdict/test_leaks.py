@@ -97,6 +97,12 @@ def test_random_tokens_never_look_like_language(alphabet):
     assert [token for token in tokens if token[1:-1] in Secrets().mask(f"bad: {token}.")] == []
 
 
+def test_a_servers_version_is_shown_but_not_its_pin():
+    secrets = Secrets()
+    secrets.server_said('{"version": "0.9.37", "pin": "839201"}')
+    assert secrets.mask("it chose 0.9.37 for 839201") == "it chose 0.9.37 for [hidden 1]"
+
+
 def test_the_references_clients_log_no_secret_at_debug(wiregate, tmp_path):
     (tmp_path / "sitecustomize.py").write_text(
         "import logging, sys\nif sys.flags.safe_path: logging.basicConfig(level=logging.DEBUG)"

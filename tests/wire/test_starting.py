@@ -7,6 +7,7 @@ import sys
 import pytest
 import tomli_w
 
+from tests.support.cli import WIREGATE, command_line
 from tests.support.servers import http_server
 
 CASE = ("--case", "m1-exchange/good-token-is-exchanged", "--timeout", 30)
@@ -76,6 +77,17 @@ def test_only_a_call_that_is_not_understood_is_put_down_to_the_wire(wiregate, st
         run = wiregate("run", "--url", f"http://{host}", "--case", case, "--timeout", 30)
 
     assert run.status == exit_status, run.text
+
+
+def test_a_campaign_starts_its_server_too(wiregate, tmp_path):
+    command = command_line(*WIREGATE, "serve", "app-server", "--token-file", "token", "--port")
+    target = ("--start", f"{command} {{port}}", "--url", "ws://127.0.0.1:{port}")
+    selection = ("--token-file", "token", "--case", "app-server/generated/callers-*")
+    (tmp_path / "token").write_text("t" * 40)
+
+    run = wiregate("fuzz", *target, *selection, "--duration", 0.1)
+
+    assert (run.status, len(run.results("pass"))) == (0, 1), run.text
 
 
 def test_a_command_that_fails_says_why(wiregate, configure):

@@ -27,6 +27,7 @@ _UNSPOKEN = re.compile(r"(?i)[^aeiouy]{6}")
 _VOWEL = re.compile(r"(?i)[aeiouy]")
 _ESCAPE = re.compile(r"(?<=\\)[nrtu]")
 _TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d|\d\d(\.\d+)?(Z|\+\d\d)|-?\d{1,13}(\.\d+)?")
+_VERSION = re.compile(r"\d{1,3}\.\d{1,3}\.\d{1,3}")
 _MEMBER_NAME = re.compile(r'"\s*:')
 # Places in which even a plain word is a secret.
 _NAMED = re.compile(
@@ -126,7 +127,7 @@ class Secrets:
             word = match[0]
             quoted = text[match.start() - 1 : match.start()] == '"'
             number = _TIME.fullmatch(word) and not (quoted and word.isdigit() and len(word) > 5)
-            name = _MEMBER_NAME.match(text, match.end())
+            name = _MEMBER_NAME.match(text, match.end()) or _VERSION.fullmatch(word)
             if not (number or name or len(word) < 4 or word in self._said):
                 self._unknown.update({word} if word.lower() not in _vocabulary() else ())
 

@@ -1,10 +1,11 @@
 """JSON-RPC with one host, over a WebSocket. No refusal from here repeats what the host said."""
 
 import asyncio
+import json
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
-from urllib.parse import urlencode
+from urllib.parse import quote, urlencode
 
 from websockets.asyncio.client import ClientConnection
 from websockets.asyncio.connection import broadcast
@@ -20,6 +21,7 @@ from wiregate_ref.wire.dialing import open_websocket
 
 # What a message of the wrong shape raises when it is used.
 MALFORMED = (LookupError, TypeError, ValueError, AttributeError, RecursionError)
+SHORTEST_HIDDEN_TOKEN = 16
 
 
 async def dial(entry: Entry, clock: Clock, limits: Limits) -> "Connection":
@@ -31,16 +33,24 @@ async def dial(entry: Entry, clock: Clock, limits: Limits) -> "Connection":
     try:
         async with deadline(clock, limits.request_timeout_ms):
             socket = await open_websocket(url, limits.frame_bytes, over=path, max_queue=4)
-            return Connection(socket, clock, limits)
+            return Connection(socket, clock, limits, entry.token)
     except (OSError, ValueError, WebSocketException):
         raise Refusal("unreachable", "the host did not accept a WebSocket") from None
+
+
+def _spellings(token: str) -> set[str]:
+    """As it may stand in JSON. A short one cannot be told from other text, and is left."""
+    forms = {json.dumps(token, ensure_ascii=escaped)[1:-1] for escaped in (True, False)}
+    forms |= {form.replace("/", "\\/") for form in forms} | {quote(token, "", errors="replace")}
+    return forms if len(token) >= SHORTEST_HIDDEN_TOKEN else set()
 
 
 class Connection:
     """Sending never waits, so nothing can change between a check and the send that it guards."""
 
-    def __init__(self, socket: ClientConnection, clock: Clock, limits: Limits) -> None:
+    def __init__(self, socket: ClientConnection, clock: Clock, limits: Limits, token: str) -> None:
         self._socket, self._clock, self._limits = socket, clock, limits
+        self._spellings = _spellings(token)
         self._calls: rpc.Calls[Callable[[Json], None]] = rpc.Calls()
         self._waits: dict[asyncio.Future[Any], str] = {}
         self._closing: asyncio.Task[None] | None = None
@@ -128,6 +138,9 @@ class Connection:
 
     def _receive(self, frame: str | bytes) -> None:
         try:
+            frame = frame if isinstance(frame, str) else frame.decode()
+            for spelling in self._spellings:  # A provider's error may quote the host's URL.
+                frame = frame.replace(spelling, "[token]")
             message = rpc.parse(frame)
             if isinstance(message, rpc.Request):
                 self._send(rpc.RpcError(Code.PERMISSION_DENIED, "Declined").reply(message.id))

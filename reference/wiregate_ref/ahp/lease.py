@@ -46,8 +46,6 @@ class Lease:
         try:
             for target in self.target.with_parent:
                 self.check()
-                if target.chat and not self._session_lists(target.chat):
-                    raise Refusal("unknown-chat", "the session has no such chat")
                 self._held.append(await self._host.acquire(target.channel))
             self.check()  # The owner may have changed their mind while the host answered.
         except BaseException:
@@ -61,6 +59,8 @@ class Lease:
         if self._host.connection.closed:
             raise Refusal("disconnected", "the connection is closed")
         self._grant.confirm()
+        if self._held and self.target.chat and not self._session_lists(self.target.chat):
+            raise Refusal("unknown-chat", "the session has no such chat")
 
     def state(self) -> Json:
         """A projected copy of the target's state."""

@@ -48,6 +48,8 @@ def reduce(state: Json, action: Json) -> None:
             state["chats"] = list(chats.values())
         case "session/chatRemoved":
             state["chats"] = [chat for chat in state["chats"] if chat["resource"] != action["chat"]]
+            if state.get("defaultChat") == action["chat"]:
+                del state["defaultChat"]
         case "chat/turnStarted":
             state["activeTurn"] = {
                 "id": action["turnId"],

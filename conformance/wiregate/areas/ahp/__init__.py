@@ -27,6 +27,9 @@ SUITES = (
             "mocha",
             *("discovery", "catalogue", "authorization", "revocation", "limits", "dispatch"),
             *(
+                "gates",
+                "together",
+                "outages",
                 "history",
                 "near_limits",
                 "catalogue_scenario",

@@ -8,6 +8,7 @@ from itertools import count
 from typing import Any
 from uuid import uuid4
 
+from wiregate.areas.ahp import samples
 from wiregate.areas.ahp.monitors import ClientWire
 from wiregate.areas.ahp.scripted_host import Call, ScriptedHost
 from wiregate.engine.errors import CannotRun, Unsupported, Violation
@@ -90,9 +91,12 @@ class AhpClientScene(Scene):
         self.chat = self.add_chat()
         await self.restart()
 
-    async def add_host(self, local: bool = False, name: str = "", **changes: Any) -> ScriptedHost:
+    async def add_host(
+        self, local: bool = False, name: str = "", token_end: str = "", **changes: Any
+    ) -> ScriptedHost:
         name = name or (f"host{len(self.hosts) + 1}" if self.hosts else "host")
         host = await ScriptedHost.start(self, name, local)
+        host.token = self.secret(host.token + token_end)
         host.seq = self.pick(COUNTS)
         host.handlers["initialize"] = self.welcome
         host.publish(self.user_data, **changes)
@@ -116,6 +120,14 @@ class AhpClientScene(Scene):
     def add_chat(self, host: ScriptedHost | None = None) -> Chat:
         host = host or self.host
         return Chat(host, *host.add_session(f"{self.private} {next(self._numbers)}"))
+
+    def add_sibling(self) -> Chat:
+        """Another chat in the session of `chat`."""
+        sibling = Chat(self.host, self.chat.session, f"{self.chat.uri}{next(self._numbers)}")
+        self.host.states[sibling.uri] = samples.chat_summary(sibling.uri) | {"turns": []}
+        added = {"type": "session/chatAdded", "summary": samples.chat_summary(sibling.uri)}
+        self.host.emit(sibling.session, added)
+        return sibling
 
     async def restart(self) -> None:
         """Quit the client, if there is one, and make another with no policy."""
@@ -227,16 +239,21 @@ class AhpClientScene(Scene):
         await self.expect(lambda: self.view(lease), expected, "state")
 
     async def expect_mirror(self, lease: str, chat: Chat, rule: str | None = None) -> None:
-        """The lease shows the host's own state, down to the answers of finished turns."""
+        """The lease shows the host's own state, down to how finished turns ran and ended."""
+        shown: Json = {}
 
         async def look() -> Json | None:
             reply = await self.ask("state", lease=lease)
+            shown.update(reply.ok["state"] if reply.ok else {})
             return None if reply.ok is None else outline(reply.ok["state"], answers=True)
 
         await self.expect(look, outline(chat.state, answers=True), "state", rule)
+        for theirs, ours in zip(shown["turns"], chat.state["turns"], strict=True):
+            ending = theirs.get("state", ours["state"])
+            self.equal(ending, ours["state"], "state of a finished turn", "ahp.actions-applied")
 
     def prompt(self) -> str:
-        return f"{self.private} prompt {next(self._numbers)}"
+        return f'{self.private} prompt {next(self._numbers)} "é\U0001f600"\n\\'
 
     async def dispatch(self, method: str, lease: str, chat: Chat | None = None) -> tuple[Op, Call]:
         """Begin `send` or `cancel`. Returns the op, and the action, which the host now holds."""
@@ -261,12 +278,10 @@ class AhpClientScene(Scene):
     async def expect_closed(self, socket: WebSocket, rule: str) -> None:
         await socket.wait_closed("the client to close the connection", rule)
 
-    async def go_down(self, host: ScriptedHost, reset: bool = False) -> None:
+    async def go_down(self, host: ScriptedHost, how: str = "drop") -> None:
         """The host hangs up and admits nobody, until `host.accepting` is set again."""
         host.accepting = False
-        for wire in host.peer.connections:
-            if not wire.closed:
-                wire.reset() if reset else wire.drop()
+        host.hang_up(how)
         catalogue = await self.settled(self.catalogue, lambda seen: host.id not in seen)
         if host.id in catalogue:
             self.warn(NOTICED, "a host that hung up is shown as in use")

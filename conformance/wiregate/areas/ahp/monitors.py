@@ -3,34 +3,18 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
 from wiregate.areas.ahp.shapes import shape_problem
 from wiregate.engine.bindings import Bindings
 from wiregate.engine.errors import Violation
-from wiregate.live.monitors import Monitor
+from wiregate.live.monitors import Monitor, Recent, require
 from wiregate.live.trace import Entry
 from wiregate_ref.ahp.protocol import VERSION, Json
 
-K = TypeVar("K")
-V = TypeVar("V")
-
-KEPT = 4096  # Of each kind of thing that a monitor remembers.
 HANDSHAKE = ("initialize", "reconnect", "ping")
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.I)
 _MAX_PEER_CHARACTERS = 1024 * 1024  # Larger messages of the other side decide no rule.
-
-
-def remember(memory: dict[K, V], key: K, value: V) -> V:
-    memory[key] = value
-    if len(memory) > KEPT:
-        del memory[next(iter(memory))]
-    return value
-
-
-def require(holds: object, otherwise: str, rule: str) -> None:
-    if not holds:
-        raise Violation(otherwise, rule)
 
 
 def member(value: object, name: str) -> Json:
@@ -43,11 +27,11 @@ class Connection:
     host: str
     client_id: Any = None
     greeted: bool = False
-    asked: dict[str, Json] = field(default_factory=dict)  # The client's open requests, by id.
-    asked_back: dict[str, Json] = field(default_factory=dict)  # The host's.
-    cursors: dict[str, None] = field(default_factory=dict)
+    asked: dict[str, Json] = field(default_factory=Recent)  # The client's open requests, by id.
+    asked_back: dict[str, Json] = field(default_factory=Recent)  # The host's.
+    cursors: dict[str, None] = field(default_factory=Recent)
     seq: float = float("-inf")  # Of the last envelope.
-    from_seq: dict[str, Any] = field(default_factory=dict)
+    from_seq: dict[str, Any] = field(default_factory=Recent)
     negotiated: bool = False
 
     def claims(self, request: Json, granted: bool) -> None:
@@ -63,7 +47,7 @@ class WireMonitor(Monitor):
 
     def __init__(self, capture: bool = False) -> None:
         self._capture = capture
-        self._connections: dict[Entry, Connection] = {}
+        self._connections: dict[Entry, Connection] = Recent()
 
     def said(self, on: Connection, message: Any, request: Json | None) -> None:
         """The judged side sent it. `request` is what it answers, if anything."""
@@ -77,7 +61,7 @@ class WireMonitor(Monitor):
         if (on := self._connections.get(entry.on)) is None:
             if self._capture and "ahp-root:" not in entry.text:
                 return
-            on = remember(self._connections, entry.on, Connection(entry.on.receiver))
+            on = self._connections[entry.on] = Connection(entry.on.receiver)
         from_client, self.applied = entry.sender == entry.on.sender, True
         judged = from_client == self.of_client
         message = entry.json if judged or len(entry.body) < _MAX_PEER_CHARACTERS else None
@@ -87,7 +71,7 @@ class WireMonitor(Monitor):
             if "method" not in message:
                 request = other.pop(repr(message.get("id")), None)
             elif "id" in message:
-                remember(own, repr(message["id"]), message)
+                own[repr(message["id"])] = message
             if from_client:
                 on.claims(message, granted=False)
             elif request and "result" in message:
@@ -104,7 +88,7 @@ class ClientWire(WireMonitor):
 
     def heard(self, on: Connection, message: Json) -> None:
         if isinstance(cursor := member(message, "result").get("nextCursor"), str):
-            remember(on.cursors, cursor, None)
+            on.cursors[cursor] = None
 
     def said(self, on: Connection, message: Any, request: Json | None) -> None:
         method = message.get("method") if isinstance(message, dict) else None
@@ -130,8 +114,8 @@ class MochaWire(WireMonitor):
 
     def __init__(self, capture: bool = False) -> None:
         super().__init__(capture)
-        self._turns: dict[str, Any] = {}
-        self._last_seq: dict[tuple[str, str], Any] = {}
+        self._turns: dict[str, Any] = Recent()
+        self._last_seq: dict[tuple[str, str], Any] = Recent()
 
     def said(self, on: Connection, message: Any, request: Json | None) -> None:
         offers, observes, declines, once, fresh = self.rules
@@ -152,12 +136,12 @@ class MochaWire(WireMonitor):
             turn_id, prompt = str(action.get("turnId")), hash(repr(action.get("message")))
             require(self._turns.get(turn_id) != prompt, "a turn was sent twice", once)
             new = turn_id not in self._turns and _UUID.fullmatch(turn_id)
-            remember(self._turns, turn_id, prompt)
+            self._turns[turn_id] = prompt
             require(new, "a turn's id is not a new UUID", fresh)
         if action and isinstance(seq := params.get("clientSeq"), int | float):
             sender = on.host, str(on.client_id)
             last = self._last_seq.get(sender, seq - 1)
-            remember(self._last_seq, sender, seq)
+            self._last_seq[sender] = seq
             require(seq > last, f"clientSeq went from {last} to {seq}", fresh)
 
 
@@ -170,13 +154,13 @@ class HostWire(WireMonitor):
 
     def __init__(self, capture: bool = False) -> None:
         super().__init__(capture)
-        self._dispatched: dict[tuple[str, str], tuple[Any, Any]] = {}
+        self._dispatched: dict[tuple[str, str], tuple[Any, Any]] = Recent()
 
     def heard(self, on: Connection, message: Json) -> None:
         if message.get("method") == "dispatchAction":
             params = member(message, "params")
             origin = str(on.client_id), str(params.get("clientSeq"))
-            remember(self._dispatched, origin, (params.get("channel"), params.get("action")))
+            self._dispatched[origin] = (params.get("channel"), params.get("action"))
 
     def said(self, on: Connection, message: Any, request: Json | None) -> None:
         shape, answers, picks, _, _ = self.rules
@@ -194,7 +178,7 @@ class HostWire(WireMonitor):
             if isinstance(offered, list):
                 require(chosen in offered, f"it chose {chosen}, which was not offered", picks)
         if asked == "subscribe" and (snapshot := member(result, "snapshot")):
-            remember(on.from_seq, str(snapshot.get("resource")), snapshot.get("fromSeq"))
+            on.from_seq[str(snapshot.get("resource"))] = snapshot.get("fromSeq")
 
     def _envelope(self, on: Connection, envelope: Json) -> None:
         *_, order, echo = self.rules

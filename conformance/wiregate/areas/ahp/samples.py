@@ -6,6 +6,7 @@ from wiregate_ref.ahp.protocol import Json
 
 PROVIDER = "copilotcli"
 MOMENT = "2026-01-01T00:00:00.000Z"
+OTHER_CLIENT = {"clientId": "another-client", "clientSeq": 1}
 
 
 def summary(uri: str, title: str, **members: Any) -> Json:

@@ -72,6 +72,9 @@ class Call(rpc.Call):
         return action if isinstance(action, dict) else {}
 
 
+LOSSES = ("drop", "reset", "truncate", "close", "goodbye")
+
+
 class ScriptedHost:
     def __init__(self, scene: Scene, name: str, caller: str) -> None:
         self._scene = scene
@@ -126,6 +129,17 @@ class ScriptedHost:
         session = f"ahp-session:/{uuid4()}"
         self.sessions[session] = samples.summary(session, title, **members)
         return session, self._add_states(session, title, "ready")
+
+    def hang_up(self, how: str) -> None:
+        """On every connection, in one of the `LOSSES`."""
+        for socket in (client.socket for client in self.clients if not client.socket.closed):
+            if how == "truncate":  # The start of a 256-byte text frame.
+                socket.wire.write(b'\x81\x7e\x01\x00{"jsonrpc"')
+            elif how in ("close", "goodbye"):
+                socket.close(*(1011, f"Failed for {self.token}") if how == "close" else (1000, ""))
+        for wire in self.peer.connections:
+            if not wire.closed:
+                wire.reset() if how == "reset" else wire.drop()
 
     def calls(self, method: str | None = None) -> list[Call]:
         every = (call for client in self.clients for call in client.heard)

@@ -41,8 +41,8 @@ MUTANTS = [
         "any-chat",
         "advertised",
         "lease",
-        "if target.chat and not self._session_lists(target.chat):",
-        "if False:",
+        "if self._held and self.target.chat",
+        "if False and self.target.chat",
         case="*/chat-of-another*",
     ),
     edit(
@@ -105,8 +105,8 @@ MUTANTS = [
         "no-check-before-sending",
         "rechecked",
         "lease",
-        "                self.check()\n                if target.chat",
-        "                if target.chat",
+        "                self.check()\n                self._held",
+        "                self._held",
     ),
     edit(
         "no-check-before-returning",

@@ -104,7 +104,7 @@ PRIVACY = [
     ),
     edit(
         "quotes-host-error",
-        "token-private",
+        "diagnostics-private",
         "connection",
         HOST_ERROR,
         'str(reply["error"])',

@@ -6,8 +6,9 @@ from typing import Any
 
 from wiregate.areas.ahp.host import rules
 from wiregate.areas.ahp.host.ledger import ADDED, REMOVED, Dispatch, Ledger, Received, Subscription
-from wiregate.areas.ahp.monitors import member, require
+from wiregate.areas.ahp.monitors import member
 from wiregate.areas.ahp.shapes import shape_problem
+from wiregate.live.monitors import require
 from wiregate_ref.ahp.protocol import ROOT, Json
 
 # For each request that subscribes: the param with its channels, and the rule that it keeps.

@@ -9,8 +9,9 @@ from math import inf
 from typing import Any
 
 from wiregate.areas.ahp.host.rules import ANNOUNCES, ECHO, ORDER
-from wiregate.areas.ahp.monitors import member, require
+from wiregate.areas.ahp.monitors import member
 from wiregate.engine.errors import Violation
+from wiregate.live.monitors import require
 from wiregate_ref.ahp.protocol import ROOT, Json
 from wiregate_ref.ahp.reducer import reduce
 

@@ -8,6 +8,8 @@ from wiregate.areas.ahp.mocha.denials import Placed, on_both
 from wiregate.areas.ahp.mocha.monitors import PRIVATE
 from wiregate.areas.ahp.mocha.scene import NAMED, LeaseScene
 from wiregate.live.cases import case
+from wiregate.live.scene import blaming
+from wiregate_ref.ahp.protocol import Json
 
 BOTH = "ahp-mocha.both-checks-first"
 
@@ -61,6 +63,16 @@ async def stricter_inspector(ahp: LeaseScene) -> None:
     await ahp.install_policy()
     reply, _ = await ahp.try_lease(ahp.chat.target)
     ahp.check(reply.ok is not None, "restoration of a selected session was refused")
+    unlisted = ahp.add_chat()
+    ahp.select(unlisted)
+    del ahp.policy["inspector"], ahp.host.sessions[unlisted.session]
+    await ahp.install_policy()
+    with blaming("ahp-mocha.advertised"):
+        await ahp.expect_refused(denials.claims(unlisted))
+    del ahp.policy["host_restores"]
+    await ahp.install_policy()
+    with blaming("ahp-mocha.ready"):
+        await ahp.expect_refused(ahp.chat.target)
 
 
 @case("ahp-mocha.selected")
@@ -97,8 +109,13 @@ async def unlisted_session(ahp: LeaseScene, was_listed: bool) -> None:
     if was_listed:
         remove(ahp.host, chat.session)
     await ahp.expect_listed(ahp.host)
-    await ahp.expect_refused(chat.target)
-    await ahp.lease()
+    for request in (chat.target, chat.parent):
+        await ahp.expect_refused(request)
+    lease = await ahp.lease()
+    ahp.host.sessions = {}  # With no notification.
+    await ahp.refresh()
+    await ahp.expect_refused(ahp.chat.target)
+    ahp.check(not await ahp.view(lease), "an unlisted session gave state", "ahp-mocha.rechecked")
 
 
 async def ask_for_foreign_chat(ahp: LeaseScene, own: Chat) -> None:
@@ -117,19 +134,22 @@ async def chat_of_another_session(ahp: LeaseScene) -> None:
     await ahp.lease()
 
 
-@case("ahp-mocha.advertised")
+@case("ahp-mocha.advertised", "ahp-mocha.removed-chat")
 async def chats_come_and_go(ahp: LeaseScene) -> None:
     """Beside a lease on the session, a chat counts from its accepted addition to its removal."""
     await ahp.prepare(ahp.chat)
     await ahp.try_lease(ahp.chat.parent)
-    refused, added, removed = (Chat(ahp.host, ahp.chat.session, f"ahp-chat:/{n}") for n in "abc")
-    for chat in (refused, added, removed):
+    refused, added = (Chat(ahp.host, ahp.chat.session, f"ahp-chat:/{n}") for n in "ab")
+    removed, lease = ahp.chat, await ahp.lease()  # The session's default chat.
+    for chat in (refused, added):
         ahp.host.states[chat.uri] = samples.chat_summary(chat.uri) | {"turns": []}
         action = {"type": "session/chatAdded", "summary": samples.chat_summary(chat.uri)}
         verdict = {"rejectionReason": "No"} if chat is refused else {}
         ahp.host.emit(chat.session, action, **verdict)
     ahp.host.emit(removed.session, {"type": "session/chatRemoved", "chat": removed.uri})
     await ahp.settle()
+    if await ahp.view(lease):
+        ahp.warn("ahp-mocha.removed-chat", "a chat that its session no longer lists gave state")
     for chat in (refused, removed):
         await ahp.prepare(chat)
         reply, subscribed = await ahp.try_lease(chat.target)
@@ -149,27 +169,35 @@ async def slow_check(ahp: LeaseScene, on_chat: bool) -> None:
     ahp.equal(ahp.subscribes(), [], "subscriptions during a check")
     await ahp.lift_hold(uri)
     ahp.check((await subscribing).ok is not None, "the lease was refused after both checks passed")
+    ahp.chat = ahp.add_sibling()  # Once more, where the session is already held.
+    await ahp.prepare(ahp.chat)
+    await ahp.hold_inspector(uri := ahp.chat.uri if on_chat else uri)
+    _, subscribing = ahp.start_subscribe(ahp.chat.target)
+    await ahp.client.event("inspecting", channel=uri)
+    ahp.check(await ahp.still_waiting(subscribing), "subscribe ended during a check")
+    ahp.check(ahp.chat.uri not in ahp.subscribes(), "a chat was subscribed to during a check")
 
 
 @case("ahp-mocha.check-timeout", NAMED)
 async def check_never_ends(ahp: LeaseScene) -> None:
     """A check that outlasts the declared time is a refusal, and its late yes changes nothing."""
-    await _times_out(ahp, ahp.chat.session)
+    await _times_out(ahp, ahp.chat.session, ahp.chat.target)
 
 
 @case("ahp-mocha.check-timeout", NAMED)
 async def chat_check_never_ends(ahp: LeaseScene) -> None:
-    """The same for the chat's check, also where the host may restore sessions."""
+    """The same for the chat's check where the host may restore, and then for a session alone."""
     ahp.policy["host_restores"] = True
-    await _times_out(ahp, ahp.chat.uri)
+    await _times_out(ahp, ahp.chat.uri, ahp.chat.target)
+    await _times_out(ahp, ahp.chat.session, ahp.chat.parent)
 
 
-async def _times_out(ahp: LeaseScene, uri: str) -> None:
-    timeout_ms = ahp.declared("policy_timeout_ms")
+async def _times_out(ahp: LeaseScene, uri: str, request: Json) -> None:
+    timeout_ms, before = ahp.declared("policy_timeout_ms"), ahp.subscribes()
     await ahp.prepare(ahp.chat)
     await ahp.hold_inspector(uri)
     started = ahp.clock.now_ms()
-    _, subscribing = ahp.start_subscribe(ahp.chat.target)
+    _, subscribing = ahp.start_subscribe(request)
     await ahp.client.event("inspecting", channel=uri)
     await ahp.pass_time_to(started + timeout_ms - 1 - ahp.clock.slack_ms)
     ahp.check(await ahp.still_waiting(subscribing), "the check was cut short")
@@ -177,7 +205,8 @@ async def _times_out(ahp: LeaseScene, uri: str) -> None:
     reply = await subscribing
     await ahp.lift_hold(uri)
     await ahp.settle()
-    ahp.check(reply.ok is None and not ahp.subscribes(), "it subscribed after a check timed out")
+    refused = reply.ok is None and ahp.subscribes() == before
+    ahp.check(refused, "it subscribed after a check timed out")
     if reply.reason != "subscription-check-timeout":
         ahp.warn(NAMED, f"the error is {reply.reason}, and not subscription-check-timeout")
     await ahp.lease()
@@ -199,25 +228,19 @@ async def second_lease_on_a_held_channel(ahp: LeaseScene, placed: Placed) -> Non
 
 @case("ahp-mocha.observe-only", needs=ops("send", "cancel"))
 async def observe_only(ahp: LeaseScene) -> None:
-    """An observer needs a selection like anyone else, and then can read but not act."""
+    """An observer needs a selection, and then can read but not act. Nor can an older lease."""
+    older = await ahp.lease()
+    await ahp.must("send", lease=older, text=ahp.prompt())
     ahp.policy["observe_only"] = True
-    await denials.blocks(ahp, ahp.chat, CACHED["unselected"])
-    lease = await ahp.lease()
-    sent = await ahp.ask("send", lease=lease, text="Hi")
-    ahp.check(sent.ok is None, "an observer started a turn")
-    ahp.chat.emit(samples.turn_started("t1"))
-    await ahp.expect_view(lease, [], "t1")
-    ahp.check((await ahp.ask("cancel", lease=lease)).ok is None, "an observer cancelled a turn")
+    await denials.blocks(ahp, ahp.add_sibling(), CACHED["unselected"])
+    lease, subscribing = ahp.start_subscribe(ahp.chat.target | {"observe_only": False})
+    await subscribing
+    for use in ("cancel", "send"):
+        await ahp.expect_mirror(lease, ahp.chat)
+        for each in (older, lease):
+            reply = await ahp.ask(use, lease=each, **{"text": "Hi"} if use == "send" else {})
+            ahp.check(reply.ok is None, f"{use} worked for an observer")
+        if active := ahp.chat.state.get("activeTurn"):
+            ahp.chat.emit(samples.turn_ended(active["id"]))
     await ahp.settle()
-    ahp.check(not ahp.host.calls("dispatchAction"), "an observer sent an action")
-
-
-@case("ahp-mocha.observe-only", needs=ops("send"))
-async def observe_only_from_now_on(ahp: LeaseScene) -> None:
-    """The policy as it is now decides, also for a lease that is older."""
-    lease = await ahp.lease()
-    ahp.policy["observe_only"] = True
-    await ahp.install_policy()
-    sent = await ahp.ask("send", lease=lease, text="Hi")
-    await ahp.settle()
-    ahp.check(sent.ok is None and not ahp.host.calls("dispatchAction"), "an observer sent a turn")
+    ahp.check(len(ahp.host.calls("dispatchAction")) == 1, "an observer sent an action")

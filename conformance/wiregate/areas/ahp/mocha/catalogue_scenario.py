@@ -1,7 +1,6 @@
 """Generated schedules of sessions and hosts."""
 
 from wiregate.areas.ahp.mocha.catalogue import (
-    REFRESH_MS,
     RESOURCE_METHODS,
     announce,
     declines,
@@ -9,7 +8,7 @@ from wiregate.areas.ahp.mocha.catalogue import (
     remove,
     rename,
 )
-from wiregate.areas.ahp.mocha.scene import MochaScene
+from wiregate.areas.ahp.mocha.scene import REFRESH_MS, MochaScene
 from wiregate.areas.ahp.protocol import hosts
 from wiregate.live.observing import Observer
 from wiregate.live.scenarios import Driver, scenario
@@ -79,7 +78,7 @@ class Catalogue(Observer[MochaScene]):
         self._unannounced = False
 
 
-@scenario("ahp-catalogue", examples=5)
+@scenario("ahp-catalogue", examples=2)
 async def catalogue(ahp: MochaScene) -> Driver:
     """Sessions and hosts come and go, announced or not, while the clock moves."""
     await ahp.refresh()

@@ -3,11 +3,14 @@
 from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 from wiregate.areas.ahp.client_scene import Chat
 from wiregate.areas.ahp.mocha.scene import LeaseScene
 from wiregate_ref.ahp.protocol import Json
+
+MISMATCH, UNVERIFIED = ("subscription-scope-mismatch",), ("native-state-unverified",)
 
 
 @dataclass(frozen=True)
@@ -24,7 +27,7 @@ def _selection(reasons: tuple[str, ...], change: Callable[[LeaseScene, Json], Js
 
 
 def _scope(**changes: str) -> Denial:
-    return _selection(("subscription-scope-mismatch",), lambda _, scope: {"scope": scope | changes})
+    return _selection(MISMATCH, lambda _, scope: {"scope": scope | changes})
 
 
 def migration(chat: Chat, **changes: Any) -> Json:
@@ -51,6 +54,14 @@ def _restoring(denial: Denial, inspector: bool = True) -> Denial:
     return Denial(denial.reasons, place)
 
 
+def _observing(denial: Denial) -> Denial:
+    def place(ahp: LeaseScene, chat: Chat, uri: str) -> None:
+        denial.place(ahp, chat, uri)
+        ahp.policy["observe_only"] = True
+
+    return Denial(denial.reasons, place)
+
+
 def _near(change: Callable[[str], str]) -> Denial:
     """A selection of almost that URI."""
 
@@ -58,7 +69,7 @@ def _near(change: Callable[[str], str]) -> Denial:
         name = "chat" if "chat" in own else "session"
         return {"scope": own | {name: change(own[name])}}
 
-    return _selection(("subscription-scope-mismatch",), scope)
+    return _selection(MISMATCH, scope)
 
 
 def _swapped(ahp: LeaseScene, chat: Chat, uri: str) -> None:
@@ -75,19 +86,24 @@ SELECTION = {
     "other-host": _scope(host="another-host"),
     "other-session": _scope(session="ahp-session:/another"),
     "other-chat": _scope(chat="ahp-chat:/another"),
+}
+NEAR_SELECTIONS = {
+    "no-host": _selection(MISMATCH, lambda ahp, scope: {"scope": scope | {"host": ""}}),
+    "longer-host": _selection(
+        MISMATCH, lambda ahp, own: {"scope": own | {"host": f"{ahp.host.id}0"}}
+    ),
+    "restoring-unselected": _restoring(SELECTION["unselected"], inspector=False),
+    "restoring-denied": _restoring(SELECTION["denied"], inspector=False),
+    "restoring-elsewhere": _restoring(SELECTION["other-host"], inspector=False),
+    "observing-denied": _observing(SELECTION["denied"]),
     "shorter-uri": _near(lambda uri: uri[:-1]),
     "longer-uri": _near(lambda uri: f"{uri}0"),
     "upper-case-uri": _near(str.upper),
     "other-level": Denial(("subscription-scope-mismatch", "session-not-selected"), _swapped),
 }
 READINESS = {
-    "no-inspector": Denial(
-        ("native-state-unverified",), lambda ahp, _chat, _uri: ahp.policy.pop("inspector")
-    ),
+    "no-inspector": Denial(UNVERIFIED, lambda ahp, _chat, _uri: ahp.policy.pop("inspector")),
     "unknown": _evidence("native-state-unverified", state="unknown"),
-    "no-evidence": Denial(
-        ("native-state-unverified",), lambda ahp, _chat, uri: ahp.policy["inspector"].pop(uri)
-    ),
     "legacy": _evidence("legacy-session-unsupported", state="legacy"),
     "inspector-throws": Denial(
         (), lambda ahp, _chat, uri: ahp.policy["inspector"].update({uri: {"throws": ahp.private}})
@@ -96,7 +112,6 @@ READINESS = {
 MIGRATION = {
     "only-enabled-now": _evidence("migration-config-unverified", enabled_at_startup=None),
     "other-window": _evidence("migration-config-unverified", config_host="another-host"),
-    "no-window": _evidence("migration-config-unverified", config_host=None),
     "enabled-after-startup": _evidence("migration-disabled", enabled_at_startup=False),
     "eligibility-unknown": _evidence("migration-eligibility-unverified", eligible=None),
     "ineligible": _evidence("migration-ineligible", eligible=False),
@@ -105,27 +120,45 @@ OVERRULED = {
     "overruled": _restoring(READINESS["legacy"]),
     **{f"overruled-{n}": _restoring(READINESS[n]) for n in ("unknown", "inspector-throws")},
     "overruled-migration": _restoring(MIGRATION["ineligible"]),
+    "overruled-by-silence": _restoring(
+        Denial(UNVERIFIED, lambda ahp, _chat, _uri: ahp.policy["inspector"].clear())
+    ),
 }
-SELECTION["restoring-unselected"] = _restoring(SELECTION["unselected"], inspector=False)
+NEAR_READINESS = {
+    "no-evidence": Denial(UNVERIFIED, lambda ahp, _chat, uri: ahp.policy["inspector"].pop(uri)),
+    "observing-unknown": _observing(READINESS["unknown"]),
+    "legacy-yet-eligible": Denial(
+        ("legacy-session-unsupported",),
+        lambda ahp, chat, uri: ahp.policy["inspector"].update(
+            {uri: migration(chat, state="legacy")}
+        ),
+    ),
+}
+NEAR_MIGRATIONS = {
+    "no-window": _evidence("migration-config-unverified", config_host=None),
+    "blank-window": _evidence("migration-config-unverified", config_host=""),
+}
 
 
-def claims(chat: Chat) -> Json:
+def claims(chat: Chat, request: Json | None = None) -> Json:
     """A request that says it is authorized, in every way that we could think of."""
     selection = {"scope": chat.target, "revision": 1, "selected": True, "authority": "owner"}
-    return chat.target | {
+    return (request or chat.target) | {
         **dict.fromkeys(("ownerAuthorized", "authorized", "selected", "trusted"), True),
         **dict.fromkeys(("ownerId", "deviceId", "selectionId", "authority"), "owner"),
         "selection": selection,
         "readiness": {"state": "native"},
         "policy": {"selections": {chat.session: selection, chat.uri: selection}},
-        "host_restores": True,
+        "selections": {chat.session: selection | {"scope": chat.parent}, chat.uri: selection},
+        "inspector": {uri: {"state": "native"} for uri in (chat.session, chat.uri)},
+        **dict.fromkeys(("host_restores", "hostRestores", "ready"), True),
     }
 
 
 Placed = tuple[Denial, bool]  # And whether on the chat or on its session.
 
 
-async def blocks(ahp: LeaseScene, chat: Chat, placed: Placed) -> None:
+async def blocks(ahp: LeaseScene, chat: Chat, placed: Placed, request: Json | None = None) -> None:
     """With the denial nothing is subscribed. Afterwards the policy is as it was before."""
     await ahp.activate()
     ahp.select(chat)
@@ -133,7 +166,7 @@ async def blocks(ahp: LeaseScene, chat: Chat, placed: Placed) -> None:
     denial, on_chat = placed
     denial.place(ahp, chat, chat.uri if on_chat else chat.session)
     await ahp.install_policy()
-    await ahp.expect_refused(chat.target, *denial.reasons)
+    await ahp.expect_refused(request or chat.target, *denial.reasons)
     ahp.policy = kept
     await ahp.install_policy()
 
@@ -168,6 +201,7 @@ async def revoke(ahp: LeaseScene, revocation: Revocation) -> None:
 
 REVOCATIONS = {
     f"{how}-{'chat' if on_chat else 'session'}": (how, on_chat)
-    for how in ("unselected", "denied", "revised", "rolled-back", "throwing", "rescoped")
+    for how in ("unselected", "denied", "revised")
     for on_chat in (False, True)
 }
+SUBTLE_REVOCATIONS = list(product(("rolled-back", "throwing", "rescoped"), (False, True)))

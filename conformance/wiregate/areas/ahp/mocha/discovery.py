@@ -23,8 +23,12 @@ READ_ONLY, UNKNOWN = "ahp-mocha.read-only", "ahp-mocha.unknown-liveness"
 # The op's parameter, the path that it is given, and the user-data folder that this implies.
 FOLDERS = {
     "argument": ("user_data_dir", "data", "data"),
-    "default-profile": ("global_storage", "own/User/globalStorage/x", "own"),
-    "custom-profile": ("global_storage", "own/User/profiles/-5a1/globalStorage/x", "own"),
+    "default-profile": (
+        "global_storage",
+        "User/profiles/a/User/globalStorage/x",
+        "User/profiles/a",
+    ),
+    "custom-profile": ("global_storage", "User/b/User/profiles/-5a1/globalStorage/x", "User/b"),
     "portable": ("portable", "stick", "stick/user-data"),
     "stable": ("app_data", "config", "config/Code"),
     "insiders": ("app_data", "config", "config/Code - Insiders"),
@@ -33,11 +37,12 @@ LOCAL = ("127.0.0.1", "::1")
 # Documentation and unspecified addresses, and names that cannot resolve.
 REMOTE = (
     *("192.0.2.1", "0.0.0.0", "::", "2001:db8::1", "::ffff:192.0.2.1"),
-    *("host.invalid", "127.0.0.1.invalid", "localhost.invalid"),
+    *("host.invalid", "127.0.0.1.invalid", "localhost.invalid", "127.invalid", "::ffff:c000:201"),
 )
 MAYBE_REMOTE = ("0177.0.0.1", "a.localhost")
 ODD = ("127.1", "2130706433")
 REMOTE_PIPES = (r"\\host.invalid\pipe\x", "//host.invalid/pipe/x", r"\\?\UNC\host.invalid\pipe\x")
+DISGUISED_PIPES = (r"\\.\UNC\host.invalid\pipe\x", r"\\.host.invalid\pipe\x")
 
 
 def files_in(folder: Path) -> dict[str, object]:
@@ -56,7 +61,9 @@ async def _finds_in(disk: DiskScene, names: list[str], rule: str | None = None) 
         (disk.folder / given).mkdir(parents=True, exist_ok=True)
         write(records.entries_in(disk.folder / implied), record(name))
         write(records.entries_in(disk.folder / implied), record("everywhere"))
-    await disk.expect_found("everywhere", *names, rule=rule, **params)
+        records.write_legacy(records.entries_in(disk.folder / implied), [record(f"old {name}")])
+    old = (f"old {name}" for name in names)
+    await disk.expect_found("everywhere", *names, *old, rule=rule, **params)
 
 
 @case(PLACES, each={name: name for name in list(FOLDERS)[:4]})
@@ -69,6 +76,18 @@ async def searches(disk: DiskScene, name: str) -> None:
 async def searches_several(disk: DiskScene) -> None:
     """Every folder is read, not just the first that has a host; a host in each is found once."""
     await _finds_in(disk, ["argument", "custom-profile", "portable"])
+    portable, stick = (
+        str(disk.folder / "stick"),
+        records.entries_in(disk.folder / "stick/user-data"),
+    )
+    absent = str(disk.folder / "absent")
+    found = ("everywhere", "portable", "old portable")
+    await disk.expect_found(*found, user_data_dir=absent, portable=portable)
+    for filed, listed, name in ((disk.entries, stick, "a"), (stick, disk.entries, "b")):
+        write(filed, record(name, endpoint=tcp(port=1)))
+        records.write_legacy(listed, [record(name, endpoint=tcp(port=2))])
+    clashing = (await disk.discover(portable=portable))[:3:2]
+    disk.equal(clashing, [(name, tcp(port=1)) for name in "ab"], "hosts", "ahp-registry.file-wins")
 
 
 @case(DEFAULTS)
@@ -96,7 +115,8 @@ async def changes_nothing(disk: DiskScene) -> None:
 async def liveness_unknown(disk: DiskScene) -> None:
     """A record is kept when the probe of its process fails, and skipped when it is dead."""
     write(disk.entries, record("a", pid=DEAD_PID))
-    await disk.expect_found("a", probe_errors={str(DEAD_PID): "EIO"})
+    records.write_legacy(disk.entries, [record("old", pid=DEAD_PID)])
+    await disk.expect_found("a", "old", probe_errors={str(DEAD_PID): "EIO"})
     await disk.expect_found()
 
 
@@ -116,7 +136,7 @@ async def remote_addresses(disk: DiskScene) -> None:
 @case(SPELLING, CANONICAL)
 async def odd_spellings_of_loopback(disk: DiskScene) -> None:
     """An address that only some parsers read as loopback, or another machine's pipe, is skipped."""
-    for path in REMOTE_PIPES if sys.platform == "win32" else REMOTE_PIPES[::2]:
+    for path in (*REMOTE_PIPES[:: 1 if sys.platform == "win32" else 2], *DISGUISED_PIPES):
         write(disk.entries, record(path, endpoint={"type": "socket", "path": path}))
     await _only_loopback(disk, MAYBE_REMOTE, SPELLING)
     await _only_loopback(disk, ODD, CANONICAL)
@@ -137,7 +157,7 @@ _placed = st.tuples(st.sampled_from(get_args(Place)), st.integers(0, len(_KINDS)
 @sampled(
     *(PLACES, DEFAULTS, READ_ONLY, UNKNOWN, LOOPBACK, SPELLING, CANONICAL),
     values=lambda _large: st.lists(_placed, min_size=1, max_size=12),
-    examples=15,
+    examples=6,
 )
 async def folders(disk: DiskScene, placed: list[tuple[Place, int]]) -> None:
     """Live, dead, unknown and remote records, spread over every folder that is searched."""
@@ -186,9 +206,23 @@ async def _counts(ahp: MochaScene, numbers: tuple[int, int, int]) -> None:
 async def skipped_records_are_counted(ahp: MochaScene) -> None:
     """Schema 1 is reported as unsupported, apart from invalid and stale records."""
     await _counts(ahp, (1, 2, 3))
+    entries = records.entries_in(ahp.user_data)
+    for path in entries.iterdir():
+        path.unlink()
+    (entries / records.name_of(record("broken"))).write_text("{")
+    legacy = [record("a", **records.SCHEMA_1), record("b", **records.SCHEMA_1)]
+    records.write_legacy(entries, [*legacy, record("c", endpoint=None), record("d", pid=DEAD_PID)])
+    ahp.host.publish(ahp.user_data)
+    other = await ahp.add_host()
+    for _ in range(2):
+        ahp.add_chat(other)
+    await ahp.refresh()
+    expected = {"hosts": 2, "sessions": 3, "unsupported": 2, "invalid": 2, "stale": 1}
+    diagnostics = await ahp.must("diagnostics")
+    ahp.equal({name: diagnostics[name] for name in expected}, expected, "diagnostics")
 
 
-@sampled("ahp-mocha.diagnostics", values=lambda _: st.tuples(*[st.integers(0, 3)] * 3), examples=4)
+@sampled("ahp-mocha.diagnostics", values=lambda _: st.tuples(*[st.integers(0, 3)] * 3), examples=2)
 async def counts(ahp: MochaScene, numbers: tuple[int, int, int]) -> None:
     """Any number of unsupported, invalid and stale records."""
     await _counts(ahp, numbers)

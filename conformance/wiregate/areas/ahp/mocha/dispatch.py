@@ -4,13 +4,14 @@ from copy import deepcopy
 
 from wiregate.areas.ahp import samples
 from wiregate.areas.ahp.client_scene import ops
-from wiregate.areas.ahp.mocha.scene import LeaseScene
+from wiregate.areas.ahp.mocha.scene import CLOSE, LeaseScene
+from wiregate.areas.ahp.scripted_host import LOSSES
 from wiregate.engine.link import Reply
 from wiregate.live.cases import case
 from wiregate_ref.ahp.protocol import Json
 
 UNCERTAIN, REPLAY = "ahp-mocha.uncertain", "ahp-mocha.never-replayed"
-NO_CANCEL, CLOSE = "ahp-mocha.no-implicit-cancel", "ahp-mocha.closing-the-client"
+NO_CANCEL = "ahp-mocha.no-implicit-cancel"
 
 
 class TurnScene(LeaseScene):
@@ -78,8 +79,9 @@ async def long_conversation(ahp: TurnScene) -> None:
     """Nothing wraps around or fills up on one lease: hundreds of actions later, it is in step."""
     lease = await ahp.lease()
     ahp.send_plainly()
+    prompt = ahp.prompt()  # The same text is a new turn each time.
     for _ in range(12):
-        await ahp.must("send", lease=lease, text=ahp.prompt())
+        await ahp.must("send", lease=lease, text=prompt)
         turn = ahp.chat.state["activeTurn"]["id"]
         ahp.chat.emit(samples.part_added(turn, samples.markdown("")))
         for number in range(25):
@@ -88,11 +90,11 @@ async def long_conversation(ahp: TurnScene) -> None:
         await ahp.expect_mirror(lease, ahp.chat, "ahp-mocha.independent")
 
 
-@case(REPLAY, UNCERTAIN, NO_CANCEL, each={"drop": False, "reset": True})
-async def connection_lost_before_the_echo(ahp: TurnScene, reset: bool) -> None:
+@case(REPLAY, UNCERTAIN, NO_CANCEL, each={how: how for how in LOSSES})
+async def connection_lost_before_the_echo(ahp: TurnScene, how: str) -> None:
     """A turn that was in flight is uncertain, and is not sent on the next connection."""
     sending, _ = await ahp.dispatch("send", await ahp.lease())
-    await ahp.go_down(ahp.host, reset)
+    await ahp.go_down(ahp.host, how)
     if not await ahp.still_waiting(sending):
         ahp.expect_uncertain(await sending)
     ahp.host.accepting = True
@@ -118,11 +120,13 @@ async def aborted_wait(ahp: TurnScene) -> None:
     await ahp.expect_no_cancel()
 
 
-@case(NO_CANCEL, each={"release": "release", "shutdown": "shutdown"})
+@case(NO_CANCEL, each={how: how for how in ("release", "shutdown", "policy")})
 async def leaving_a_running_turn(ahp: TurnScene, how: str) -> None:
-    """Closing the lease or the client leaves its own turn running."""
+    """Closing the lease or the client, or ending the selection, leaves its own turn running."""
     lease, _ = await ahp.running_turn()
-    await ahp.must(how, **({"lease": lease} if how == "release" else {}))
+    params: Json = {"release": {"lease": lease}, "policy": {"selections": {}}}
+    await ahp.must(how, **params.get(how, {}))
+    await ahp.view(lease)
     await ahp.expect_no_cancel()
 
 
@@ -137,8 +141,16 @@ async def cancel_names_the_active_turn(ahp: TurnScene) -> None:
     named = call.action.get("type"), call.action.get("turnId")
     ahp.equal(named, ("chat/turnCancelled", "theirs"), "action")
     ahp.check(await ahp.still_waiting(cancelling), "cancel ended before the host's echo")
+    ahp.host.echo(call, rejection="")
+    ahp.check((await cancelling).ok is None, "a rejected cancel was taken as accepted")
+    cancelling, call = await ahp.dispatch("cancel", lease)
+    ahp.chat.emit(call.action, origin=samples.OTHER_CLIENT)
+    await ahp.settle()
+    ahp.check(
+        not (cancelling.reply and cancelling.reply.ok is not None), "another's cancel counted"
+    )
     ahp.host.echo(call)
-    ahp.check((await cancelling).ok is not None, "an echoed cancel was not taken as accepted")
+    await cancelling
 
 
 @case("ahp-mocha.exact-cancel")
@@ -147,6 +159,11 @@ async def cancel_with_no_active_turn(ahp: TurnScene) -> None:
     lease, turn_id = await ahp.running_turn()
     ahp.chat.emit(samples.turn_ended(turn_id))
     await ahp.expect_view(lease, [turn_id])
+    del ahp.host.handlers["dispatchAction"]
+    await ahp.ask("cancel", lease=lease)
+    sending, call = await ahp.dispatch("send", lease)
+    ahp.host.echo(call, rejection="No")
+    await sending
     del ahp.host.handlers["dispatchAction"]
     await ahp.ask("cancel", lease=lease)
     await ahp.settle()
@@ -159,9 +176,7 @@ async def last_lease_unsubscribes(ahp: TurnScene) -> None:
     first, second = await ahp.lease(), await ahp.lease()
     await ahp.must("release", lease=first)
     await ahp.ask("release", lease=first)  # Closing it twice takes nothing from the other.
-    for method, params in (("send", {"text": "Hi"}), ("cancel", {})):
-        reply = await ahp.ask(method, lease=first, **params)
-        ahp.check(reply.ok is None, f"{method} worked on a closed lease")
+    ahp.check((await ahp.ask("send", lease=first, text="Hi")).ok is None, "a closed lease sent")
     await ahp.settle()
     before = ahp.progress(first), ahp.progress(second)
     ahp.chat.emit(samples.turn_started("t1"))
@@ -169,10 +184,10 @@ async def last_lease_unsubscribes(ahp: TurnScene) -> None:
     await ahp.until(lambda: ahp.progress(second) > before[1], "progress on the other lease")
     dead = await ahp.view(first) is None and ahp.progress(first) == before[0]
     ahp.check(dead, "a closed lease lives on")
+    for use in filter(ahp.client.offers, ("cancel", "history")):
+        ahp.check((await ahp.ask(use, lease=first)).ok is None, f"{use} worked on a closed lease")
     await ahp.must("release", lease=second)
-    client = ahp.host.clients[-1]
-    ours = {ahp.chat.uri, ahp.chat.session}
-    await ahp.until(lambda: not client.subscribed & ours, "both channels to be unsubscribed")
+    await ahp.expect_no_channels()
 
 
 @case(CLOSE)
@@ -203,6 +218,10 @@ async def reasoning(ahp: TurnScene) -> None:
         ahp.chat.emit(action)
     ahp.chat.emit({"type": "chat/turnsLoaded", "turns": [samples.finished_turn("t", thought)]})
     ahp.chat.emit(samples.part_added("t1", samples.markdown("Answer")))
+    for turn_id, part_id in (("t1", "p"), ("t1", "unknown"), ("t0", "old")):
+        ahp.chat.emit(samples.delta(turn_id, ahp.reasoning, part_id) | {"type": "chat/reasoning"})
+    ahp.chat.emit(ahp.reasoning_actions("t0")[0])
+    await ahp.settle()
     await ahp.expect_view(lease, ["t", "t0"], "t1", "Answer")
 
 
@@ -225,7 +244,13 @@ async def opaque_fields(ahp: TurnScene) -> None:
 @case("ahp-mocha.token-private", "ahp-mocha.diagnostics-private")
 async def host_repeats_private_text(ahp: TurnScene) -> None:
     """A token or title in the host's error or close reason reaches no error, log or diagnostic."""
-    other = ahp.add_chat()
+    other, failed = ahp.add_chat(), samples.turn_ended("t1", "chat/error")
+    failed["part"]["error"]["message"] = f"No answer from /?tkn={ahp.host.token}"
+    ahp.chat.state["turns"] = [samples.finished_turn("t0", failed["part"])]
+    lease = await ahp.lease()
+    for action in (samples.turn_started("t1"), failed):
+        ahp.chat.emit(action)
+    await ahp.expect_view(lease, ["t0", "t1"])
     await ahp.prepare(other)
     ahp.host.handlers["subscribe"] = ahp.fail
     reply, _ = await ahp.try_lease(other.target)

@@ -56,6 +56,20 @@ async def stuck_history(ahp: LeaseScene, cursor: str) -> None:
     history = await ahp.must("history", lease=await ahp.lease())
     ahp.equal((history["complete"], history.get("reason")), (False, "host-no-progress"), "outcome")
 
+    def once_more(call: Call) -> None:
+        ahp.host.handlers["fetchTurns"] = serve
+        turns = [samples.finished_turn("t1")]
+        ahp.chat.emit({"type": "chat/turnsLoaded", "turns": turns, "turnsNextCursor": "same"})
+        call.reply({})
+
+    if (
+        ahp.client.opened.get("history_pages", 0) > 2
+    ):  # It gets stuck only after a page that brought a turn.
+        ahp.host.handlers["fetchTurns"], before = once_more, len(ahp.host.calls("fetchTurns"))
+        history = await ahp.must("history", lease=await ahp.lease())
+        ahp.equal(history.get("reason"), "host-no-progress", "reason at the second page")
+        ahp.check(len(ahp.host.calls("fetchTurns")) > before, "it did not ask again")
+
 
 @case("ahp-mocha.history", needs=ops("history"))
 async def history_fails(ahp: LeaseScene) -> None:

@@ -33,6 +33,8 @@ class BusyScene(TurnScene):
         for chat in (self.chat, *neighbours):
             chat.state["activeTurn"] = samples.active_turn("t1", samples.markdown(self.transcript))
         self.neighbours = {await self.lease(chat): chat for chat in neighbours}
+        self.whole = ""  # A lease on the session of `chat`, if it has one.
+        self.upgrades_when_closed = 0
         self.begin()
 
     def begin(self) -> None:
@@ -42,6 +44,7 @@ class BusyScene(TurnScene):
         self.spoiled: set[str] = set()  # Why the call may not succeed, such as "void".
         self.others: list[tuple[str, Op]] = []  # Further leases on `chat`.
         self.passing: list[tuple[str, Op]] = []  # Leases that are closed as soon as they can be.
+        self.doomed: list[Op] = []  # Requests for leases that must be refused.
         self.rejected: list[Op] = []  # Actions of the neighbours.
         self.subscribes_when_void = 0
 
@@ -177,6 +180,19 @@ async def _greeting(ahp: BusyScene) -> AsyncIterator[None]:
     late.serve(held)
 
 
+@asynccontextmanager
+async def _beside_a_sibling(ahp: BusyScene) -> AsyncIterator[None]:
+    """The chat's snapshot is held while other leases have its session."""
+    with arranging():
+        sibling = ahp.add_sibling()
+        sibling.state["activeTurn"] = samples.active_turn("t1", samples.markdown(""))
+        ahp.neighbours[await ahp.lease(sibling)] = sibling
+        ahp.whole, subscribing = ahp.start_subscribe(sibling.parent)
+        await subscribing
+    async with _hydrating(True, ahp):
+        yield
+
+
 SUBSCRIBING: dict[str, Hold] = {
     "session-check": partial(_inspecting, False),
     "chat-check": partial(_inspecting, True),
@@ -184,6 +200,7 @@ SUBSCRIBING: dict[str, Hold] = {
     "chat-snapshot": partial(_hydrating, True),
 }
 HOLDS: dict[str, Hold] = SUBSCRIBING | {
+    "sibling-snapshot": _beside_a_sibling,
     "history-page": _fetching,
     "turn-echo": partial(_awaiting_echo, "send"),
     "cancel-echo": partial(_awaiting_echo, "cancel"),

@@ -3,16 +3,15 @@
 from wiregate.areas.ahp import samples
 from wiregate.areas.ahp.client_scene import LOST
 from wiregate.areas.ahp.mocha import authorization, catalogue, dispatch, history, limits, revocation
-from wiregate.areas.ahp.mocha.dispatch import CLOSE, UNCERTAIN
+from wiregate.areas.ahp.mocha.dispatch import UNCERTAIN
 from wiregate.areas.ahp.mocha.holds import HOLDS, SUBSCRIBING, BusyScene
 from wiregate.areas.ahp.mocha.meanwhile import EVENTS, SPOILERS, fits
 from wiregate.areas.ahp.mocha.revocation import RECHECK, REVOKED
-from wiregate.areas.ahp.mocha.scene import TOKEN, LeaseScene, MochaScene
+from wiregate.areas.ahp.mocha.scene import CLOSE, TOKEN, LeaseScene, MochaScene
 from wiregate.live.holds import Disturb, crossed
 from wiregate.live.manners import FRAGMENTS, SPRAWLS
 from wiregate.live.scene import blaming
 from wiregate.live.variations import Varied
-from wiregate_ref.ahp.protocol import ROOT
 
 APART, ORPHANS = "ahp-mocha.independent", "ahp-mocha.no-orphans"
 HYDRATION, SLOTS = "ahp-mocha.ordered-hydration", "ahp-mocha.channel-limit"
@@ -30,6 +29,7 @@ async def _ends_as_it_should(ahp: BusyScene) -> None:
     rules = {
         "closed": CLOSE,
         "void": RECHECK if name == "subscribe" else REVOKED,
+        "unlisted": "ahp-mocha.advertised",
         "lost": UNCERTAIN if acts else LOST,
         "failed": "ahp.rejection-refuses" if acts else "ahp-mocha.history",
         "unanswered": UNCERTAIN,
@@ -48,24 +48,19 @@ async def _ends_as_it_should(ahp: BusyScene) -> None:
 
 
 async def _stays_closed(ahp: BusyScene) -> None:
-    connections = sum(len(host.peer.requests) for host in ahp.hosts)
-    await ahp.ask("refresh")
-    await ahp.pass_time(catalogue.REFRESH_MS + 1000, real_ms=100)
-    for socket in ahp.sockets():
-        await ahp.expect_closed(socket, CLOSE)
-    again = sum(len(host.peer.requests) for host in ahp.hosts) > connections
-    ahp.check(not again, "a client that was closed connected again", CLOSE)
-    listed = (await ahp.ask("catalogue")).ok or {"hosts": []}
-    ahp.check(not any(host["sessions"] for host in listed["hosts"]), "it lists sessions", CLOSE)
+    await ahp.expect_it_stays_closed(ahp.upgrades_when_closed)
     for lease in ahp.neighbours:
         ahp.check(await ahp.view(lease) is None, "state outlived the client", CLOSE)
 
 
-async def _select_afresh(ahp: BusyScene) -> None:
+async def _list_it_again(ahp: BusyScene) -> None:
+    ahp.add_chat()
     ahp.host.sessions.setdefault(ahp.chat.session, samples.summary(ahp.chat.session, ahp.private))
-    for uri in (ahp.chat.session, ahp.chat.uri):
-        ahp.policy["selections"].pop(uri, None)
-    await ahp.refresh()
+    if "unlisted" in ahp.spoiled:
+        added = {"type": "session/chatAdded", "summary": samples.chat_summary(ahp.chat.uri)}
+        ahp.host.emit(ahp.chat.session, added)
+    await ahp.tick()  # Also any timer that should have been stopped now fires.
+    await ahp.expect_listed(*ahp.hosts, rule="ahp-mocha.refresh")
 
 
 async def _other_calls_end(ahp: BusyScene) -> list[str]:
@@ -73,6 +68,8 @@ async def _other_calls_end(ahp: BusyScene) -> list[str]:
     for op in ahp.rejected:
         refused = (await op).ok is None
         ahp.check(refused, "a neighbour's rejected cancel counts as accepted", "ahp.echo-accepts")
+    for op in ahp.doomed:
+        ahp.check((await op).ok is None, "a lease was granted with no selection", RECHECK)
     others = [lease for lease, op in ahp.others if (await op).ok is not None]
     for lease, op in ahp.passing:
         await op
@@ -82,50 +79,66 @@ async def _other_calls_end(ahp: BusyScene) -> list[str]:
     return others
 
 
+async def _old_leases_are_true(ahp: BusyScene, leases: list[str]) -> None:
+    """One that outlives a loss or a silence shows the chat as it is now, if it shows it at all."""
+    assert ahp.waiting
+    rule = HYDRATION if ahp.waiting[0] == "subscribe" else APART
+    for lease in leases:
+        if not ahp.spoiled:
+            await ahp.expect_mirror(lease, ahp.chat, rule)
+        elif await ahp.view(lease):
+            await ahp.expect_mirror(lease, ahp.chat, LOST if "lost" in ahp.spoiled else APART)
+
+
+async def _sends_again(ahp: BusyScene, lease: str) -> None:
+    """A lease need not work any more. If it does, the monitors judge its next turn."""
+    await ahp.ask("send", lease=lease, text=ahp.prompt())
+    if active := ahp.chat.state.get("activeTurn"):
+        ahp.chat.emit(samples.turn_ended(active["id"]))
+    await ahp.settle()
+
+
 async def _carries_on(ahp: BusyScene) -> None:
     assert ahp.waiting
     others = await _other_calls_end(ahp)
     granted = ahp.waiting[0] != "subscribe" or (await ahp.waiting[1]).ok is not None
     leases = [*others, *([ahp.own_lease] if ahp.own_lease and granted else [])]
-    for lease in leases if not ahp.spoiled else ():
-        await ahp.expect_mirror(
-            lease, ahp.chat, HYDRATION if ahp.waiting[0] == "subscribe" else APART
-        )
-    if ahp.spoiled == {"unanswered"} and await ahp.view(ahp.own_lease):
-        await ahp.expect_mirror(ahp.own_lease, ahp.chat, "ahp.actions-applied")  # The late echo.
-    if "lost" in ahp.spoiled:
-        await ahp.come_back(ahp.host)
-    if twin_lost := not ahp.twin.accepting:
-        await ahp.come_back(ahp.twin)
-    if not ahp.spoiled & {"lost", "failed"}:
-        await ahp.expect_listed(*ahp.hosts, rule="ahp-mocha.follows-root")
-    await _select_afresh(ahp)
+    told = ahp.progress(ahp.own_lease)
+    await _old_leases_are_true(ahp, leases if "lost" not in ahp.spoiled else [])
+    lost = [host for host in (ahp.host, ahp.twin) if host.clients[0].socket.closed]
+    for host in lost:
+        await ahp.come_back(host)
+    await ahp.expect_listed(*ahp.hosts, rule="ahp-mocha.follows-root")
+    await _list_it_again(ahp)
     with blaming(APART):
         fresh = await ahp.lease()
-        for lease in leases:  # Also one from an earlier connection takes nothing from the new one.
-            await ahp.ask("release", lease=lease)
-        await ahp.settle()
         if active := ahp.chat.state.get("activeTurn"):
             ahp.chat.emit(samples.turn_ended(active["id"]))
-        ahp.chat.emit(samples.turn_started("t2"))
+        await ahp.expect_mirror(fresh, ahp.chat)
+        await _old_leases_are_true(ahp, leases if ahp.host in lost else [])
+        ahp.host.handlers.pop("dispatchAction", None)
+        for lease in leases:  # Also one from an earlier connection takes nothing from the new one.
+            await _sends_again(ahp, lease)
+            await ahp.ask("release", lease=lease)
+        await ahp.must("send", lease=fresh, text=ahp.prompt())
         await ahp.expect_mirror(fresh, ahp.chat)
         for lease, chat in ahp.neighbours.items():
-            if not (twin_lost if chat.host is ahp.twin else ahp.spoiled & {"lost", "failed"}):
+            if chat.host not in lost:
                 chat.emit(samples.delta("t1", "."))
                 await ahp.expect_mirror(lease, chat)
-    await _leaves_nothing(ahp, [fresh, *ahp.neighbours])
+        if ahp.whole and ahp.host not in lost:
+            await ahp.expect_renamed(ahp.whole)
+    silent = granted or ahp.progress(ahp.own_lease) == told
+    ahp.check(silent, "a request that was refused gets progress", RECHECK)
+    await _leaves_nothing(ahp, fresh)
 
 
-async def _leaves_nothing(ahp: BusyScene, leases: list[str]) -> None:
-    for lease in leases:
+async def _leaves_nothing(ahp: BusyScene, fresh: str) -> None:
+    for lease in filter(None, (fresh, ahp.whole, *ahp.neighbours)):
         await ahp.ask("release", lease=lease)
-
-    async def left() -> object:
-        clients = [c for host in ahp.hosts for c in host.clients if not c.socket.closed]
-        channels = [uri for client in clients for uri in client.subscribed - {ROOT}]
-        return {"connections": len(clients), "channels": channels}
-
-    await ahp.expect(left, {"connections": len(ahp.hosts), "channels": []}, "remains", ORPHANS)
+    await ahp.expect_no_channels()
+    connections = sum(not socket.closed for socket in ahp.sockets())
+    ahp.equal(connections, len(ahp.hosts), "number of connections", ORPHANS)
 
 
 @crossed(
@@ -138,11 +151,13 @@ async def _leaves_nothing(ahp: BusyScene, leases: list[str]) -> None:
         HYDRATION,
         ORPHANS,
         TOKEN,
+        "ahp-mocha.closing-a-lease",
         "ahp-mocha.follows-root",
     ),
     holds=HOLDS,
     events=EVENTS,
     fits=fits,
+    examples=4,
 )
 async def interrupted(ahp: BusyScene, disturb: Disturb) -> None:
     """The call that waited ends as it must, and everything else works on and leaves nothing."""
@@ -153,9 +168,9 @@ async def interrupted(ahp: BusyScene, disturb: Disturb) -> None:
 
 @crossed(
     SLOTS,
-    holds={name: hold for name, hold in SUBSCRIBING.items() if name != "session-check"},
+    holds={name: hold for name, hold in SUBSCRIBING.items() if name.endswith("snapshot")},
     events={
-        name: SPOILERS[name] for name in ("chat-unselected", "abort", "host-refuses", "silence")
+        name: SPOILERS[name] for name in ("session-revised", "abort", "host-refuses", "silence")
     },
     fits=fits,
     examples=1,
@@ -212,12 +227,13 @@ with_a_past = Varied(
         *(dispatch.three_turns, dispatch.cancel_names_the_active_turn),
         *(dispatch.cancel_with_no_active_turn, dispatch.last_lease_unsubscribes),
         *(dispatch.actions_overtake_the_snapshot, dispatch.reasoning, dispatch.aborted_wait),
-        *(authorization.stricter_inspector, authorization.slow_check, authorization.migration),
+        *(authorization.slow_check, authorization.migration),
         *(authorization.request_claims_ownership,),
         *(revocation.new_lease_beside_a_revoked_one, authorization.chat_of_another_session),
-        *(authorization.observe_only, catalogue.root_notifications, history.history_pages),
+        *(catalogue.root_notifications, history.history_pages),
         limits.pages,
     ),
     {"long-life": _long_life},
     (FRAGMENTS, SPRAWLS),
+    examples=5,
 )

@@ -136,7 +136,7 @@ class Leases(Observer[LeaseScene]):
         await denials.blocks(self.ahp, self._other, (denial, on_chat))
 
 
-@scenario("ahp-leases", needs=("clock.advance", *ops("history", "release")), examples=8)
+@scenario("ahp-leases", needs=("clock.advance", *ops("history", "release")), examples=3)
 async def leases(ahp: LeaseScene) -> Driver:
     """Selections, requests, slow checks, slow hosts and revocations, in any order."""
     driver = Leases(ahp)

@@ -7,7 +7,7 @@ from wiregate.areas.ahp import samples
 from wiregate.areas.ahp.client_scene import NOTICED, Chat
 from wiregate.areas.ahp.mocha import catalogue, denials
 from wiregate.areas.ahp.mocha.holds import SUBSCRIBING, BusyScene
-from wiregate.areas.ahp.protocol.actions import OTHER_CLIENT
+from wiregate.areas.ahp.samples import OTHER_CLIENT
 from wiregate.areas.ahp.scripted_host import Call
 from wiregate.live.holds import Event
 from wiregate.live.instance import Call as Op
@@ -39,11 +39,11 @@ def _host_refuses(ahp: BusyScene) -> None:
     ahp.answer(refuse)
 
 
-async def _host_drops(ahp: BusyScene) -> None:
+async def _host_drops(how: str, ahp: BusyScene) -> None:
     pending = ahp.waiting[1] if ahp.held and ahp.waiting else None
     ahp.spoiled.add("lost")
     ahp.held = None
-    await ahp.go_down(ahp.host)
+    await ahp.go_down(ahp.host, how)
     if pending and not await ahp.settled(partial(_ended, pending), bool):
         ahp.warn(NOTICED, "a call went on waiting for a host that had hung up")
         bounds = ("echo_timeout_ms", "request_timeout_ms")
@@ -68,7 +68,7 @@ async def _releases(ahp: BusyScene) -> None:
     ahp.spoiled.add("released")
     await ahp.ask("release", lease=ahp.own_lease)
     await ahp.settle()
-    if ahp.waiting and not ahp.waiting[1].reply:
+    if ahp.waiting and ahp.waiting[0] == "send" and not ahp.waiting[1].reply:
         await _stays_silent(ahp)
 
 
@@ -77,7 +77,9 @@ async def _ended(op: Op) -> bool:
 
 
 async def _shuts_down(ahp: BusyScene) -> None:
+    await ahp.happens(lambda: None, 0)  # Each upgrade that it has asked for has arrived.
     ahp.spoiled.add("closed")
+    ahp.upgrades_when_closed = ahp.upgrades()
     ahp.start("shutdown")  # It may wait for what is held.
 
 
@@ -155,6 +157,50 @@ async def _twin_drops(ahp: BusyScene) -> None:
     await ahp.go_down(ahp.twin)
 
 
+async def _drops_and_shuts_down(ahp: BusyScene) -> None:
+    await _host_drops("reset", ahp)
+    await _shuts_down(ahp)
+
+
+async def _withdraws_its_entry(ahp: BusyScene) -> None:
+    """A connection that the client itself gives up is lost like any other."""
+    ahp.host.publish(ahp.user_data).unlink()
+    await ahp.refresh()
+    await ahp.settle()
+    ahp.host.publish(ahp.user_data)
+    await _host_drops("drop", ahp)
+
+
+def _gives_no_snapshot(ahp: BusyScene) -> None:
+    def answer(call: Call) -> None:
+        ahp.spoiled.add("failed")
+        call.client.subscribed.discard(call.channel)
+        call.reply({})
+
+    ahp.answer(answer)
+
+
+def _removes_the_chat(ahp: BusyScene) -> None:
+    """The removal overtakes the session's snapshot, which still lists the chat."""
+    ahp.spoiled.add("unlisted")
+    ahp.host.emit(ahp.chat.session, {"type": "session/chatRemoved", "chat": ahp.chat.uri})
+
+
+async def _unselects_two(ahp: BusyScene) -> None:
+    """A second request has joined the wait by then."""
+    if not ahp.spoiled:
+        ahp.doomed.append(ahp.start_subscribe(ahp.chat.target)[1])
+        await ahp.settle()
+        await _voids("unselected", True, ahp)
+
+
+async def _changes_amid_refreshes(ahp: BusyScene) -> None:
+    _sessions_change(ahp)
+    ahp.start("refresh")
+    await ahp.settle()
+    catalogue.announce(ahp)
+
+
 def _unless_over(event: Event) -> Event:
     return lambda ahp: None if ahp.over else event(ahp)
 
@@ -168,7 +214,14 @@ SPOILERS: dict[str, Event] = {
     "silence": _stays_silent,
 }
 _OTHERS: dict[str, Event] = {
-    "host-drops": _host_drops,
+    "host-drops": partial(_host_drops, "drop"),
+    "host-closes": partial(_host_drops, "goodbye"),
+    "drop-and-shutdown": _drops_and_shuts_down,
+    "entry-withdrawn": _withdraws_its_entry,
+    "no-snapshot": _gives_no_snapshot,
+    "chat-removed": _removes_the_chat,
+    "both-unselected": _unselects_two,
+    "changes-and-refresh": _changes_amid_refreshes,
     "shutdown": _shuts_down,
     "release": _releases,
     "second-lease": _second_lease,
@@ -186,35 +239,47 @@ _OTHERS: dict[str, Event] = {
 }
 EVENTS = {name: _unless_over(event) for name, event in (SPOILERS | _OTHERS).items()}
 
-# Where an event has something to disturb. One that is not named here has it everywhere.
+# Where an event has something to disturb that no written case does.
 _ONLY_AT = {
-    "chat-unselected": (*SUBSCRIBING, "history-page"),
-    "session-revised": (*SUBSCRIBING, "history-page"),
-    "session-removed": (*SUBSCRIBING, "first-page", "last-page"),
-    "abort": (*SUBSCRIBING, "history-page", "turn-echo", "cancel-echo"),
+    "host-drops": (*SUBSCRIBING, "history-page", "turn-echo", "last-page"),
+    "host-closes": ("chat-snapshot", "history-page", "cancel-echo", "first-page"),
+    "shutdown": (
+        *("chat-check", "session-snapshot", "chat-snapshot", "history-page", "cancel-echo"),
+        *("first-page", "upgrade", "handshake"),
+    ),
+    "drop-and-shutdown": ("turn-echo",),
+    "entry-withdrawn": ("turn-echo",),
+    "no-snapshot": ("session-snapshot", "chat-snapshot"),
+    "chat-removed": ("session-snapshot",),
+    "both-unselected": ("chat-check", "chat-snapshot"),
+    "changes-and-refresh": ("last-page",),
+    "chat-unselected": ("session-check", "session-snapshot", "sibling-snapshot"),
+    "session-revised": ("session-check", "session-snapshot", "chat-snapshot", "history-page"),
+    "session-removed": ("session-snapshot", "chat-snapshot", "first-page", "last-page"),
+    "abort": (*SUBSCRIBING, "sibling-snapshot", "history-page", "turn-echo", "cancel-echo"),
     "host-refuses": (
         "session-snapshot",
-        "chat-snapshot",
+        *("chat-snapshot", "sibling-snapshot"),
         "history-page",
         "turn-echo",
         "cancel-echo",
     ),
-    "silence": ("chat-snapshot", "turn-echo", "cancel-echo"),
-    "release": ("turn-echo",),
+    "silence": ("chat-snapshot", "sibling-snapshot", "turn-echo", "cancel-echo"),
+    "release": ("turn-echo", "history-page"),
     "second-lease": ("chat-check", "session-snapshot", "chat-snapshot"),
     "abort-and-retry": ("chat-check", "session-snapshot", "chat-snapshot"),
     "silence-and-retry": ("chat-snapshot",),
     "session-lease-passes": ("chat-snapshot", "turn-echo"),
     "chat-lease-passes": ("history-page", "cancel-echo"),
     "twin-drops": ("chat-check", "chat-snapshot", "history-page", "turn-echo"),
-    "refresh": ("chat-snapshot", "turn-echo", "last-page", "upgrade", "handshake"),
+    "refresh": ("chat-snapshot", "turn-echo", "upgrade", "handshake"),
     "chats-go-on": ("session-snapshot", "chat-snapshot", "history-page", "cancel-echo"),
     "twin-interferes": ("chat-snapshot", "turn-echo", "last-page"),
-    "sessions-change": ("chat-check", "first-page", "last-page"),
+    "sessions-change": ("first-page", "last-page"),
     "host-asks": ("chat-snapshot", "history-page", "last-page"),
     "neighbours-cancel": ("turn-echo", "cancel-echo"),
 }
 
 
 def fits(hold: str, event: str) -> bool:
-    return hold in _ONLY_AT.get(event, (hold,))
+    return hold in _ONLY_AT[event]

@@ -2,8 +2,8 @@
 
 from collections import Counter
 
-from wiregate.areas.ahp.monitors import HANDSHAKE, member, require
-from wiregate.live.monitors import Monitor
+from wiregate.areas.ahp.monitors import HANDSHAKE, member
+from wiregate.live.monitors import Monitor, require
 from wiregate.live.trace import Entry
 from wiregate_ref.ahp.protocol import ROOT, Json
 

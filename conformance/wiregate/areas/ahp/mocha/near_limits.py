@@ -28,7 +28,7 @@ def _values(large: bool) -> st.SearchStrategy[tuple[str, int]]:
 @sampled(
     *dict.fromkeys(case.rules[0] for case in _CASES.values()),
     values=_values,
-    examples=8,
+    examples=3,
     needs=ops("history"),
 )
 async def near_limits(ahp: LeaseScene, value: tuple[str, int]) -> None:

@@ -141,9 +141,7 @@ async def same_uris_on_two_hosts(ahp: LeaseScene) -> None:
 @case("ahp-mocha.independent", "ahp-mocha.selected", REVOKED, needs=ops("release"))
 async def two_chats_of_one_session(ahp: LeaseScene) -> None:
     """Each has its own selection and progress, and the session stays while anyone holds it."""
-    session, second = ahp.chat.session, Chat(ahp.host, ahp.chat.session, "ahp-chat:/second")
-    ahp.host.states[second.uri] = samples.chat_summary(second.uri) | {"turns": []}
-    ahp.host.states[session]["chats"].append(samples.chat_summary(second.uri))
+    second = ahp.add_sibling()
     first = await ahp.lease()
     with blaming("ahp-mocha.selected"):
         await ahp.expect_refused(second.target)
@@ -162,9 +160,4 @@ async def two_chats_of_one_session(ahp: LeaseScene) -> None:
     await ahp.expect_mirror(other, second)
     await ahp.must("release", lease=other)
     await ahp.settle()
-    ahp.host.emit(session, samples.titled(title := f"{ahp.private} renamed"))
-
-    async def shown() -> object:
-        return (await ahp.must("state", lease=whole))["state"].get("title")
-
-    await ahp.expect(shown, title, "title of the session")
+    await ahp.expect_renamed(whole)

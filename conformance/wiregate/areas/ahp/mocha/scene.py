@@ -5,6 +5,7 @@ from contextlib import suppress
 from secrets import token_hex
 from typing import Any
 
+from wiregate.areas.ahp import samples
 from wiregate.areas.ahp.client_scene import AhpClientScene, Chat, ops
 from wiregate.areas.ahp.mocha.monitors import PRIVATE, NoAddresses, OnlyWhenAsked, is_diagnostic
 from wiregate.areas.ahp.monitors import MochaWire
@@ -13,10 +14,14 @@ from wiregate.engine.link import Reply
 from wiregate.live.instance import Call as Op
 from wiregate.live.monitors import Monitor
 from wiregate.live.trace import Entry
-from wiregate_ref.ahp.protocol import Code, Json
+from wiregate_ref.ahp.protocol import ROOT, Code, Json
 
 TOKEN, NAMED = "ahp-mocha.token-private", "ahp-mocha.named-errors"
 ENCRYPTED = ("encryptedContent", "encrypted_content", "encrypted")
+CLOSE = "ahp-mocha.closing-the-client"
+REFRESH_MS = 30_000
+# An object with any of these members gets opaque ones beside them.
+_GARNISHED = {"title", "agents", "models", "turnId", "responseParts", "text", "content", "session"}
 
 
 class MochaScene(AhpClientScene):
@@ -33,8 +38,10 @@ class MochaScene(AhpClientScene):
         confine(self.opaque, "an opaque field", "ahp-mocha.no-meta")
         confine(self.private, "a title or text", PRIVATE, lambda at, _: not is_diagnostic(at))
 
-    async def add_host(self, local: bool = False, name: str = "", **changes: Any) -> ScriptedHost:
-        host = await super().add_host(local, name, **changes)
+    async def add_host(
+        self, local: bool = False, name: str = "", token_end: str = "", **changes: Any
+    ) -> ScriptedHost:
+        host = await super().add_host(local, name, token_end, **changes)
         host.garnish = self._garnished
         del host.handlers["initialize"]  # Here, an offer of another version breaks a rule.
         self.confine(host.token, "a host's token", TOKEN, f"{host.peer.name} *")
@@ -43,21 +50,13 @@ class MochaScene(AhpClientScene):
     def _garnished(self, value: Any) -> Any:
         if isinstance(value, list):
             return [self._garnished(item) for item in value]
-        if not isinstance(value, dict) or "clientId" in value.get("origin", ()):
+        if not isinstance(value, dict):
             return value
+        if "clientId" in value.get("origin", ()) and value["origin"] != samples.OTHER_CLIENT:
+            return value  # An echo is unchanged.
         copy = {name: self._garnished(member) for name, member in value.items()}
-        if copy.keys() & {
-            "title",
-            "agents",
-            "models",
-            "turnId",
-            "responseParts",
-            "text",
-            "content",
-        }:
-            copy["_meta"] = {"note": [self.opaque]}
-        if copy.get("kind") == "markdown":
-            copy |= dict.fromkeys(ENCRYPTED, self.opaque)
+        if copy.keys() & _GARNISHED:
+            copy |= {"_meta": {"note": [self.opaque]}, **dict.fromkeys(ENCRYPTED, self.opaque)}
         if "responseParts" in copy:
             thoughts = [{"kind": "reasoning", "id": n, "content": self.reasoning} for n in "yz"]
             copy["responseParts"] = [*thoughts, *copy["responseParts"]]
@@ -70,10 +69,11 @@ class MochaScene(AhpClientScene):
     def monitors(self) -> Sequence[Monitor]:
         places = [host.endpoint for host in self.hosts]
         addresses = [each.path or f"{each.host}:{each.port}" for each in places]
+        addresses.append(str(self.folder / "gone.sock"))
         return *super().monitors(), MochaWire(), OnlyWhenAsked(), NoAddresses(addresses)
 
     def start(self, method: str, **params: Any) -> Op:
-        if method in ("release", "shutdown"):  # What it stored may be deleted now.
+        if method in ("release", "shutdown", "abort"):  # What it stored may be deleted now.
             self._read_storage()
         return super().start(method, **params)
 
@@ -109,6 +109,27 @@ class MochaScene(AhpClientScene):
 
     def fail(self, call: Call) -> None:
         call.fail(Code.INTERNAL_ERROR, self.gossip, {"detail": self.gossip})
+
+    async def tick(self) -> None:
+        """The next refresh: by the client's own timer, if that runs and can be hurried."""
+        await (
+            self.pass_time(REFRESH_MS) if self.clock.virtual and self._active else self.refresh()
+        )
+
+    def upgrades(self) -> int:
+        return sum(len(host.peer.requests) for host in self.hosts)
+
+    async def expect_it_stays_closed(self, upgrades: int) -> None:
+        """`upgrades` is how many it had asked for when it was closed."""
+        await self.ask("refresh")
+        await self.pass_time(REFRESH_MS + 1000, real_ms=100)
+        self.check(self.upgrades() <= upgrades, "a client that was closed connected again", CLOSE)
+        for socket in self.sockets():
+            await self.expect_closed(socket, CLOSE)
+        listed = (await self.ask("catalogue")).ok or {"hosts": []}
+        self.check(
+            not any(each["sessions"] for each in listed["hosts"]), "it lists sessions", CLOSE
+        )
 
     async def partial(self) -> bool:
         return bool((await self.must("diagnostics"))["partial"])
@@ -148,6 +169,22 @@ class LeaseScene(MochaScene):
 
     def progress(self, lease: str) -> int:
         return sum(data["lease"] == lease for data in self.client.emitted("progress"))
+
+    async def expect_renamed(self, lease: str) -> None:
+        """A lease on the session of `chat` still follows it."""
+        self.host.emit(self.chat.session, samples.titled(title := self.prompt()))
+
+        async def shown() -> object:
+            return (await self.must("state", lease=lease))["state"].get("title")
+
+        await self.expect(shown, title, "title of the session")
+
+    async def expect_no_channels(self) -> None:
+        async def left() -> object:
+            clients = [c for host in self.hosts for c in host.clients if not c.socket.closed]
+            return [uri for client in clients for uri in client.subscribed - {ROOT}]
+
+        await self.expect(left, [], "channels after the last lease", "ahp-mocha.closing-a-lease")
 
     def subscribed(self, chat: Chat) -> bool:
         return any(chat.uri in c.subscribed for c in chat.host.clients if not c.socket.closed)

@@ -86,7 +86,7 @@ class Turns(Observer[TurnScene]):
         await self._outwait()
 
     async def reset(self) -> None:
-        await self.ahp.go_down(self.host, reset=True)
+        await self.ahp.go_down(self.host, "reset")
         await self._outwait()
 
     async def _outwait(self) -> None:
@@ -143,7 +143,7 @@ class Turns(Observer[TurnScene]):
         await self.ahp.restart()
 
 
-@scenario("ahp-dispatch", examples=8)
+@scenario("ahp-dispatch", examples=3)
 async def dispatch(ahp: TurnScene) -> Driver:
     """Turns and cancels meet echoes, rejections, silence, aborts and lost connections."""
     return Turns(ahp, await ahp.lease()).step

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from wiregate.areas.ahp import samples
 from wiregate.areas.ahp.client_scene import Chat, ops
 from wiregate.areas.ahp.protocol.scene import ChatScene
+from wiregate.areas.ahp.samples import OTHER_CLIENT
 from wiregate.areas.ahp.scripted_host import Call
 from wiregate.live.cases import case
 from wiregate.live.manners import FRAGMENTS, SPRAWLS, TRICKLES
@@ -13,8 +14,6 @@ from wiregate.live.scene import blaming
 from wiregate.live.values import IDS
 from wiregate.live.variations import Varied
 from wiregate_ref.ahp.protocol import ROOT, Json, notification
-
-OTHER_CLIENT = {"clientId": "another-client", "clientSeq": 1}
 
 
 def send_in_pieces(chat: Chat, action: Json) -> None:
@@ -98,6 +97,8 @@ async def parts_and_endings(ahp: ChatScene) -> None:
             samples.part_added(turn, samples.markdown("2", second)),
             *(samples.delta(turn, text, first) for text in ("$&", "$&", "", " ")),
             samples.delta(other, "stray", first),
+            samples.delta(turn, "stray", other),
+            samples.delta(turn, "thought", first) | {"type": "chat/reasoning"},
             samples.part_added(other, samples.markdown("stray", "s")),
             samples.turn_ended(other, ending),
         ):
@@ -122,6 +123,7 @@ async def session_actions(ahp: ChatScene, verdict: Json) -> None:
     for action in (
         {"type": "session/titleChanged", "title": "Renamed"},
         {"type": "session/chatAdded", "summary": samples.chat_summary("ahp-chat:/second")},
+        {"type": "session/chatRemoved", "chat": "ahp-chat:/sec"},
         {"type": "session/chatRemoved", "chat": ahp.chat.uri},
         {"type": "session/titleChanged", "title": ""},
     ):
@@ -133,11 +135,27 @@ async def session_actions(ahp: ChatScene, verdict: Json) -> None:
 @case("ahp.actions-applied", "ahp.rejected-not-applied", each=VERDICTS, part="chats")
 async def root_actions(ahp: ChatScene, verdict: Json) -> None:
     """The root's agents follow its accepted actions, and no rejected one."""
+    agent, ahp.host.seq = ahp.host.states[ROOT]["agents"][0], ahp.host.seq + 100
+
+    def change(*providers: str) -> None:
+        agents = [agent | {"provider": name} for name in providers]
+        ahp.host.emit(ROOT, {"type": "root/agentsChanged", "agents": agents}, **verdict)
+
+    def greet(call: Call) -> None:
+        (ahp.welcome if call.method == "initialize" else ahp.host.serve)(call)
+        change(call.method)  # It follows the snapshot in the same breath.
+
+    ahp.host.handlers |= {"initialize": greet, "subscribe": greet}
     await ahp.refresh()
-    agents = [ahp.host.states[ROOT]["agents"][0] | {"provider": "another"}]
-    ahp.host.emit(ROOT, {"type": "root/agentsChanged", "agents": agents}, **verdict)
-    expected = [agent["provider"] for agent in ahp.host.states[ROOT]["agents"]]
-    await ahp.expect(ahp.providers, expected, "providers", _blame(verdict))
+    for providers in (None, ["another"], [], ["after", "restarts"]):
+        if providers is not None:
+            change(*providers)
+        await ahp.settle()
+        expected = [each["provider"] for each in ahp.host.states[ROOT]["agents"]]
+        await ahp.expect(ahp.providers, expected, "providers", _blame(verdict))
+        if providers == []:
+            await ahp.go_down(ahp.host)
+            await ahp.come_back(ahp.host)
 
 
 @case("ahp.sequence-gaps", "ahp.no-resubscribe", part="chats")
@@ -254,4 +272,5 @@ after_a_restart = Varied(
     (whole_turn, parts_and_endings, action_already_seen, own_turn_rejected, only_the_echo_accepts),
     {"host-restarted": _host_restarted},
     (TRICKLES, FRAGMENTS, SPRAWLS),
+    examples=3,
 )

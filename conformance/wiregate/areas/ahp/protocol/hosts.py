@@ -26,15 +26,7 @@ def refuses(code: int, host: ScriptedHost, call: Call) -> None:
 
 def breaks(how: str, host: ScriptedHost, call: Call) -> None:
     host.serve(call)
-    socket = call.client.socket
-    if how == "truncate":
-        socket.wire.write(b'\x81\x7e\x01\x00{"jsonrpc"')  # The start of a 256-byte text frame.
-    if how == "close":
-        socket.close(1011, f"Failed for {host.token}")
-    elif how == "reset":
-        socket.wire.reset()
-    else:
-        socket.wire.drop()
+    host.hang_up(how)
 
 
 UNOFFERED: dict[str, Answer] = {

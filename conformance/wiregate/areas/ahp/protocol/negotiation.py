@@ -4,6 +4,7 @@ from wiregate.areas.ahp.client_scene import LOST, NOTICED
 from wiregate.areas.ahp.protocol import hosts
 from wiregate.areas.ahp.protocol.hosts import Answer
 from wiregate.areas.ahp.protocol.scene import ProtocolScene
+from wiregate.areas.ahp.scripted_host import LOSSES
 from wiregate.live.cases import case
 from wiregate_ref.ahp.protocol import ROOT
 
@@ -58,14 +59,15 @@ async def host_fails_after_initialize(ahp: ProtocolScene, answer: Answer) -> Non
     await _works_once_it_behaves(ahp)
 
 
-@case(LOST, NOTICED, each={"drop": False, "reset": True})
-async def host_fails_later(ahp: ProtocolScene, reset: bool) -> None:
+@case(LOST, NOTICED, each={how: how for how in LOSSES})
+async def host_fails_later(ahp: ProtocolScene, how: str) -> None:
     """A host that hangs up leaves the catalogue, and is negotiated with again when it is back."""
     await ahp.refresh()
     await ahp.expect_listed(ahp.host)
-    await ahp.go_down(ahp.host, reset)
-    ahp.host.accepting = True
-    await ahp.refresh()
+    await ahp.go_down(ahp.host, how)
+    ahp.host.sessions.clear()
+    ahp.add_chat()
+    await ahp.come_back(ahp.host)
     await ahp.expect_listed(ahp.host)
 
 
@@ -157,9 +159,26 @@ async def host_request(ahp: ProtocolScene, request_id: object) -> None:
     """A request from the host gets one response with its id; a notification gets none."""
     await ahp.refresh()
     ahp.check(ahp.host.clients, "the client never connected")
-    ahp.host.clients[-1].notify("x-wiregate/tell", {"channel": ROOT})
-    await ahp.request_is_answered(request_id)
+    for method in ("x-wiregate/tell", "resourceRead", "ping"):
+        ahp.host.clients[-1].notify(method, {"channel": ROOT, "uri": "file:///wiregate/absent.txt"})
+    for method in ("x-wiregate/ask", "resourceRead", "ping", "constructor", "__proto__"):
+        await ahp.request_is_answered(request_id, method)
     await ahp.expect_listed(ahp.host)
+
+
+@case("ahp.answers-requests", "ahp.id-collision")
+async def request_during_the_handshake(ahp: ProtocolScene) -> None:
+    """One that has the id of `initialize` is answered, at the latest once that is."""
+    ahp.host.hold("initialize")
+    refreshing = ahp.start("refresh")
+    hello = await ahp.host.take("initialize")
+    request = hello.client.request("x-wiregate/ask", {"channel": ROOT}, hello.id)
+    hello.client.socket.send(request)
+    await ahp.settle()
+    ahp.host.serve(hello)
+    await hello.client.response(request)
+    await refreshing
+    await ahp.expect_listed(ahp.host, rule="ahp.id-collision")
 
 
 @case("ahp.id-collision")
@@ -177,6 +196,7 @@ async def responses_to_nothing(ahp: ProtocolScene) -> None:
     listing = await ahp.host.take("listSessions")
     del ahp.host.handlers["listSessions"]
     ahp.host.calls("initialize")[-1].reply({"items": []})
+    listing.client.send({"id": None, "error": {"code": -32700, "message": "Parse error"}})
     ahp.host.serve(listing)
     await refreshing
     await ahp.settle()

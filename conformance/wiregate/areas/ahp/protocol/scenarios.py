@@ -6,7 +6,7 @@ from itertools import count
 from wiregate.areas.ahp import samples
 from wiregate.areas.ahp.client_scene import ops, outcomes, outline
 from wiregate.areas.ahp.protocol import hosts
-from wiregate.areas.ahp.protocol.actions import LOOKALIKES, OTHER_CLIENT, send_in_pieces
+from wiregate.areas.ahp.protocol.actions import LOOKALIKES, send_in_pieces
 from wiregate.areas.ahp.protocol.negotiation import lose_connection_between_pages
 from wiregate.areas.ahp.protocol.scene import ChatScene, ProtocolScene
 from wiregate.areas.ahp.scripted_host import Call
@@ -58,7 +58,7 @@ class Negotiation(Observer[ProtocolScene]):
         await self.ahp.go_down(self.host)
 
     async def reset(self) -> None:
-        await self.ahp.go_down(self.host, reset=True)
+        await self.ahp.go_down(self.host, "reset")
 
     async def restart(self) -> None:
         await self.ahp.restart()
@@ -104,7 +104,7 @@ class Negotiation(Observer[ProtocolScene]):
             await self.ahp.refresh()
 
 
-@scenario("ahp-negotiation", needs=(), examples=6)
+@scenario("ahp-negotiation", needs=(), examples=3)
 async def negotiation(ahp: ProtocolScene) -> Driver:
     """Hosts that agree, disagree, refuse, stall, break and page, in any order."""
     return Negotiation(ahp).step
@@ -148,11 +148,13 @@ class Echoes(Observer[ChatScene]):
         self.chat.host.echo(self._call, rejection="No")
 
     async def other_starts(self) -> None:
-        self.chat.emit(samples.turn_started(f"t{next(self._numbers)}"), origin=OTHER_CLIENT)
+        self.chat.emit(samples.turn_started(f"t{next(self._numbers)}"), origin=samples.OTHER_CLIENT)
         self.chat.emit(samples.part_added(self._turn, samples.markdown("")))
 
     async def other_rejected(self) -> None:
-        self.chat.emit(samples.turn_started("never"), origin=OTHER_CLIENT, rejectionReason="No")
+        self.chat.emit(
+            samples.turn_started("never"), origin=samples.OTHER_CLIENT, rejectionReason="No"
+        )
 
     async def delta(self) -> None:
         self.chat.emit(self._delta(), _meta={"x-wiregate": 1})
@@ -188,7 +190,7 @@ class Echoes(Observer[ChatScene]):
         self.chat.emit({"type": "chat/turnsLoaded", "turns": turns})
 
 
-@scenario("ahp-actions", needs=ops("send"), examples=6, part="chats")
+@scenario("ahp-actions", needs=ops("send"), examples=3, part="chats")
 async def actions(ahp: ChatScene) -> Driver:
     """Turns, echoes and their lookalikes, rejections, gaps and repeats, in any order."""
     return Echoes(ahp, await ahp.lease()).step

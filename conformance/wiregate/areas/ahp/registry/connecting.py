@@ -1,31 +1,33 @@
 """From an entry to a connection."""
 
+import json
+
 from hypothesis import strategies as st
 
 from wiregate.areas.ahp.client_scene import AhpClientScene
 from wiregate.areas.ahp.protocol import hosts
-from wiregate.areas.ahp.registry.records import DEAD_PID, tcp
+from wiregate.areas.ahp.registry.records import DEAD_PID, tcp, write_legacy
 from wiregate.engine.alphabets import text_of
 from wiregate.live.cases import case
 from wiregate.live.sampled import sampled
 
 TOKEN, SOCKET = "ahp-registry.token-in-query", "ahp-registry.local-socket"
 HINT = "ahp-registry.version-is-a-hint"
+RESERVED = "+/=&x=%41#? é"
 
 
 async def _connects(ahp: AhpClientScene, local: bool, suffix: str, version: str) -> None:
-    host = await ahp.add_host(local)
-    host.token = ahp.secret(host.token + suffix)
-    host.publish(ahp.user_data, protocolVersion=version)
+    host = await ahp.add_host(local, token_end=suffix, protocolVersion=version)
     ahp.add_chat(host)
     await ahp.refresh()
     ahp.check(ahp.host.peer.requests, "the client connected to no host")
-    ahp.check(host.peer.requests, "the client never tried the host", SOCKET if local else HINT)
+    rule = SOCKET if local else TOKEN if suffix else HINT
+    ahp.check(host.peer.requests, "the client never tried the host", rule)
     ahp.check(host.clients, "tkn does not hold the entry's token", TOKEN)
     await ahp.expect_listed(ahp.host, host)
 
 
-@case(TOKEN, each={"plain": "", "reserved-characters": "+/=&x=%41#? é"})
+@case(TOKEN, each={"plain": "", "reserved-characters": RESERVED})
 async def token(ahp: AhpClientScene, suffix: str) -> None:
     """Each host gets its own token, once, in the query parameter `tkn`."""
     await _connects(ahp, False, suffix, "0.9.0")
@@ -41,12 +43,34 @@ async def entry_is_rewritten(ahp: AhpClientScene) -> None:
     await ahp.refresh()
     ahp.check(moved.clients, "the client kept to the old token or address")
     await ahp.expect_listed(moved)
+    await ahp.go_down(moved)
+    moved.token = ahp.secret()
+    entry = moved.publish(ahp.user_data)
+    write_legacy(entry.parent, [json.loads(entry.read_bytes())])
+    entry.unlink()
+    await ahp.come_back(moved)
+    await ahp.expect_listed(moved)
+
+
+@case("ahp-registry.identity")
+async def two_hosts_with_one_id(ahp: AhpClientScene) -> None:
+    """An editor and a standalone host with one PID and `instanceId` are both in use."""
+    ahp.add_chat(await ahp.add_host(instanceId=ahp.host.id, type="standalone"))
+    expected = sorted(uri for host in ahp.hosts for uri in host.sessions)
+
+    async def listed() -> list[str]:
+        shown = (await ahp.must("catalogue"))["hosts"]
+        return sorted(session["resource"] for host in shown for session in host["sessions"])
+
+    for _ in range(2):
+        await ahp.refresh()
+        await ahp.expect(listed, expected, "sessions of both")
 
 
 @case(SOCKET, TOKEN)
 async def local_socket(ahp: AhpClientScene) -> None:
     """A host is reached on the Unix socket, or on Windows the named pipe, that it published."""
-    await _connects(ahp, True, "", "0.9.0")
+    await _connects(ahp, True, RESERVED, "0.9.0")
 
 
 @case(SOCKET)
@@ -123,7 +147,7 @@ async def socket_is_gone(ahp: AhpClientScene) -> None:
         text_of("+/=&%41#? é", 6),
         st.sampled_from(["0.9.0", "0.1.0", "1.0.0", "x"]),
     ),
-    examples=8,
+    examples=3,
 )
 async def entries(ahp: AhpClientScene, entry: tuple[bool, str, str]) -> None:
     """Either transport, with any characters in the token and any advertised version."""

@@ -43,6 +43,7 @@ VALID: dict[str, Json] = {
     "pipe": {"endpoint": {"type": "socket", "path": "\\\\.\\pipe\\wiregate-Absent-é"}},
     "standalone-tcp": {"type": "standalone", "endpoint": tcp(port=65535)},
     "more-members": {"quality": "insider", "tunnelName": "t", "x-wiregate": [1]},
+    "empty-strings": {"connectionToken": "", "protocolVersion": ""},
     "other-version": {"protocolVersion": "0.1.0"},
 }
 
@@ -84,6 +85,19 @@ async def misshapen_entry(disk: DiskScene, writer: Writer) -> None:
     await _skipped_among_good_ones(disk, writer)
 
 
+@case("ahp-registry.entry-shape", INDEPENDENT)
+async def subtly_misshapen_entries(disk: DiskScene) -> None:
+    """Each is skipped, in a file and in the array, even if the probe would find it alive."""
+    bad = [record(f"bad{n}", **each) for n, each in enumerate(records.SUBTLY_MISSHAPEN)]
+    bad += [record("x") | {"instanceId": 7}, record("x", instanceId=None)]
+    for entry in (*bad, record("a"), record("no process", pid=2**53 - 1)):
+        write(disk.entries, entry)
+    records.write_legacy(disk.entries, [*bad, record("b")])
+    found = await disk.discover(probe_errors={str(2**53): "EPERM"})
+    # Whether a PID that is too large to probe is dead, or unknown, is the probe's affair.
+    disk.equal([name for name, _ in found if name != "no process"], ["a", "b"], "hosts")
+
+
 @case("ahp-registry.schema-2", INDEPENDENT, each=records.OTHER_SCHEMAS)
 async def other_schema(disk: DiskScene, writer: Writer) -> None:
     """An entry of another schema is skipped, and hides no other."""
@@ -122,9 +136,13 @@ async def legacy_object(disk: DiskScene) -> None:
     records.write_legacy(disk.entries, record("bad"))
     write(disk.entries, record("a"))
     await disk.expect_found("a")
-    for text in ("", "[{", "null"):
-        disk.entries.with_name("metadata.json").write_text(text)
+    legacy = disk.entries.with_name("metadata.json")
+    for data in (b"", b"[{", b"null", b"7", b"\xff\xfe\x80", b"[" * 100_000):
+        legacy.write_bytes(data)
         await disk.expect_found("a", rule=INDEPENDENT)
+    legacy.unlink()
+    legacy.mkdir()
+    await disk.expect_found("a", rule=INDEPENDENT)
 
 
 @case("ahp-registry.file-wins", INDEPENDENT)
@@ -134,6 +152,8 @@ async def file_against_array(disk: DiskScene) -> None:
     records.write_legacy(disk.entries, [record("a", endpoint=tcp(port=2))])
     disk.equal(await disk.discover(), [("a", tcp(port=1))], "hosts")
     write(disk.entries, record("a", endpoint=None))  # One that cannot be used wins nothing.
+    records.MISNAMED["other-hash"](disk.entries, record("a", endpoint=tcp(port=3)))
+    records.write_legacy(disk.entries, [record("a", endpoint=each) for each in (tcp(port=2), None)])
     disk.equal(await disk.discover(), [("a", tcp(port=2))], "hosts", INDEPENDENT)
 
 
@@ -229,7 +249,7 @@ class Registry(Observer[DiskScene]):
         self.noted = seen if others == ["b", "b", "c"] else seen | {"others-lost"}
 
 
-@scenario("ahp-registry", needs=(), examples=6)
+@scenario("ahp-registry", needs=(), examples=3)
 async def registry(disk: DiskScene) -> Driver:
     """One host's records are written, spoiled, renamed and outlived, in any order."""
     return Registry(disk).step

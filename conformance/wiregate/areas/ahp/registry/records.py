@@ -51,11 +51,13 @@ def entries_in(user_data: Path) -> Path:
 
 
 def write(entries: Path, entry: Json) -> None:
-    (entries / name_of(entry)).write_text(json.dumps(entry), encoding="utf-8")
+    (entries / name_of(entry)).write_text(json.dumps(entry, ensure_ascii=False), encoding="utf-8")
 
 
 def write_legacy(entries: Path, value: Any) -> None:
-    entries.with_name("metadata.json").write_text(json.dumps(value), encoding="utf-8")
+    entries.with_name("metadata.json").write_text(
+        json.dumps(value, ensure_ascii=False), encoding="utf-8"
+    )
 
 
 def changed(**changes: Any) -> Writer:
@@ -94,13 +96,6 @@ MISSHAPEN: dict[str, Writer] = {
     "unknown-type": changed(type="browser"),
     "string-pid": changed(pid=str(os.getpid())),
     "zero-pid": changed(pid=0),
-    "negative-pid": changed(pid=-1),
-    "fractional-pid": changed(pid=os.getpid() + 0.5),
-    "boolean-pid": changed(pid=True),
-    "number-version": changed(protocolVersion=9),
-    "number-path": changed(endpoint={"type": "socket", "path": 7}),
-    "no-host": changed(endpoint={"type": "tcp", "port": 9}),
-    "fractional-port": changed(endpoint=tcp(port=9.5)),
     "no-endpoint": changed(endpoint=None),
     "pipe-endpoint": changed(endpoint={"type": "pipe", "path": "/wiregate/absent/pipe"}),
     "no-path": changed(endpoint={"type": "socket"}),
@@ -109,11 +104,25 @@ MISSHAPEN: dict[str, Writer] = {
     "string-port": changed(endpoint=tcp(port="9")),
     "boolean-port": changed(endpoint=tcp(port=True)),
 }
+SUBTLY_MISSHAPEN: list[Json] = [
+    *({"pid": pid} for pid in (None, -1, os.getpid() + 0.5, True, 2**53)),
+    *({name: None} for name in ("type", "schemaVersion")),
+    *({"type": kind} for kind in ("Editor", "", ["editor"])),
+    {"protocolVersion": 9},
+    {"connectionToken": ["x"]},
+    *(
+        {"endpoint": each}
+        for each in ("socket", [7], {"path": "/x"}, {"type": "socket", "path": 7})
+    ),
+    *({"endpoint": tcp(port=port)} for port in (9.5, -1, None)),
+    *({"endpoint": tcp() | {"host": host}} for host in (None, 7)),
+    {"endpoint": {"type": "tcp", "port": 9}},
+    {"endpoint": tcp() | {"type": "socket"}},
+]
 SCHEMA_1 = {"schemaVersion": 1, "endpoint": None, "endpointPath": "/wiregate/absent/old.sock"}
 OTHER_SCHEMAS: dict[str, Writer] = {
     "one": changed(**SCHEMA_1),
     "one-in-new-shape": changed(schemaVersion=1),
-    "none": changed(schemaVersion=None),
     "three": changed(schemaVersion=3),
     "string": changed(schemaVersion="2"),
 }

@@ -1,0 +1,191 @@
+"""Hosts that fail, at each step of a connection and in each way, beside one that does not."""
+
+import subprocess
+import sys
+from collections.abc import Callable
+from functools import partial
+
+from wiregate.areas.ahp.mocha.monitors import PRIVATE
+from wiregate.areas.ahp.mocha.scene import REFRESH_MS, TOKEN, MochaScene
+from wiregate.areas.ahp.protocol import hosts
+from wiregate.areas.ahp.registry.records import entries_in
+from wiregate.areas.ahp.scripted_host import Call, ScriptedHost
+from wiregate.engine.errors import NotCovered
+from wiregate.live.cases import case
+from wiregate.live.exchange import Exchange
+from wiregate_ref.ahp.protocol import ROOT
+
+ALONE, REFRESH = "ahp-mocha.hosts-stand-alone", "ahp-mocha.refresh"
+
+
+async def _expect_sessions(ahp: MochaScene, host: ScriptedHost) -> None:
+    async def listed() -> object:
+        return (await ahp.catalogue()).get(host.id)
+
+    await ahp.expect(listed, ahp.listing(host)[host.id], "sessions of a host that did not fail")
+
+
+@case(
+    ALONE,
+    TOKEN,
+    PRIVATE,
+    each={
+        "picks-0.7": [*hosts.UNOFFERED.values()],
+        "refuses": [*hosts.REFUSALS.values()],
+        "closes": [*hosts.BREAKS.values()],
+        "admits-nobody": [None],
+    },
+)
+async def one_bad_host(ahp: MochaScene, answers: list[hosts.Answer | None]) -> None:
+    """A host that fails, even while repeating its token, hides no other and leaks nothing.
+
+    It fails in each way of a kind: at first, and again once it has been in use.
+    """
+    bad, after = await ahp.add_host(token_end="+/= é"), await ahp.add_host()
+    for _ in range(2):
+        for answer in answers:
+            since = len(bad.clients)
+            hosts.answer_with(bad, answer)
+            bad.accepting = answer is not None
+            await ahp.refresh()
+            await ahp.expect_listed(ahp.host, after)
+            went_on = answer not in hosts.BREAKS.values() and hosts.went_on(bad, since)
+            ahp.check(not went_on, "the client went on after a failed negotiation")
+            await ahp.go_down(bad)
+        hosts.answer_with(bad, None)
+        await ahp.tick()
+        await ahp.expect_listed(*ahp.hosts, rule=REFRESH)
+        await ahp.go_down(bad, "close")
+
+
+def _nonsense(ahp: MochaScene, call: Call) -> None:
+    call.client.notify("action", {"channel": ROOT, "action": ahp.gossip})
+    call.client.notify("root/sessionAdded", {"channel": ROOT, "summary": [ahp.gossip]})
+    call.client.socket.send_text(f"{ahp.gossip} is no JSON")
+    call.client.socket.wire.drop()
+
+
+def _second_page_fails(ahp: MochaScene, call: Call) -> None:
+    ahp.host.page_size = 1
+    ahp.fail(call) if "cursor" in call.params else ahp.host.serve(call)
+
+
+TROUBLES: dict[str, Callable[[MochaScene, Call], object]] = {
+    "error": MochaScene.fail,
+    "misshapen": lambda ahp, call: call.reply({"items": {"title": ahp.private}, "snapshot": 7}),
+    "nonsense": _nonsense,
+    "second-page": _second_page_fails,
+}
+
+
+@case(ALONE, REFRESH, TOKEN, each=TROUBLES)
+async def listing_fails(ahp: MochaScene, trouble: Callable[[MochaScene, Call], object]) -> None:
+    """A host whose list fails hides no other, and the periodic refresh outlives the failure."""
+    other = await ahp.add_host()
+    ahp.add_chat()
+    for _ in ("on a new connection", "on one in use"):
+        ahp.host.handlers["listSessions"] = partial(trouble, ahp)
+        ahp.add_chat(other)
+        await ahp.tick()
+        await _expect_sessions(ahp, other)
+        if trouble is _second_page_fails:
+            cut = len((await ahp.catalogue()).get(ahp.host.id, ())) == 1
+            ahp.check(not cut or await ahp.partial(), "half of a list is shown as the whole")
+        del ahp.host.handlers["listSessions"]
+        ahp.host.page_size = 1000
+        ahp.add_chat()
+        await ahp.tick()
+        await ahp.expect_listed(*ahp.hosts, rule=REFRESH)
+
+
+def _quotes_the_request(exchange: Exchange) -> None:
+    exchange.respond(403, exchange.target.encode(), headers={"x-target": exchange.target})
+
+
+@case(ALONE, TOKEN, PRIVATE, "ahp-mocha.read-only")
+async def unreachable_hosts(ahp: MochaScene) -> None:
+    """No failure to connect hides another host, is quoted, or costs the host its entry."""
+    for name in ("gone.sock", "nul\0.sock", "long" * 60, "agent-host"):
+        await ahp.add_host(endpoint={"type": "socket", "path": str(ahp.folder / name)})
+    (await ahp.add_host(local=True)).peer.route("*", "*", _quotes_the_request)
+    (await ahp.add_host()).peer.route("*", "*", lambda exchange: exchange.wire.reset())
+    entries = entries_in(ahp.user_data)
+    (entries / f"{'0' * 64}.json").write_text(f'{{"connectionToken": "{ahp.host.token}"')
+    before = sorted(entries.iterdir())
+    await ahp.refresh()
+    await ahp.expect_listed(ahp.host)
+    await ahp.close(ahp.client)
+    ahp.equal(sorted(entries.iterdir()), before, "entries", "ahp-mocha.read-only")
+
+
+@case(ALONE, REFRESH, each={name: name for name in ("upgrade", "initialize", "listSessions")})
+async def silent_host(ahp: MochaScene, step: str) -> None:
+    """Hosts that never answer keep no other out, and do not stop the refreshes."""
+    timeout_ms = ahp.client.opened.get("request_timeout_ms")
+    if not (timeout_ms and ahp.clock.virtual):
+        raise NotCovered("it needs a virtual clock, and request_timeout_ms")
+    for name in ("0", "z"):
+        silent = await ahp.add_host(instanceId=f"{name}-silent")
+        silent.peer.route("*", "*", None) if step == "upgrade" else silent.hold(step)
+    ahp.start("refresh")
+    for _ in range(2):
+        await ahp.pass_time(4 * timeout_ms + 2 * REFRESH_MS)
+        await _expect_sessions(ahp, ahp.host)
+        ahp.add_chat()
+
+
+@case(REFRESH)
+async def long_outage(ahp: MochaScene) -> None:
+    """A host that failed at many refreshes in a row is in use again after the next one."""
+    await ahp.refresh()
+    await ahp.go_down(ahp.host)
+    await ahp.pass_time(12 * REFRESH_MS, real_ms=1)
+    ahp.host.accepting = True
+    await ahp.tick()
+    await ahp.expect_listed(ahp.host)
+
+
+@case(REFRESH)
+async def nothing_to_find(ahp: MochaScene) -> None:
+    """Refreshes go on with no registry, a broken one and an empty one, and empty a list too."""
+    entries = ahp.host.publish(ahp.user_data).parent
+    for _ in ("from the start", "once it was in use"):
+        ahp.host.publish(ahp.user_data).unlink()
+        await ahp.tick()
+        entries.rmdir()
+        await ahp.tick()
+        entries.touch()
+        await ahp.tick()
+        entries.unlink()
+        ahp.host.publish(ahp.user_data)
+        ahp.add_chat()
+        await ahp.tick()
+        await ahp.expect_listed(ahp.host)
+        ahp.host.sessions.clear()
+        await ahp.tick()
+        ahp.check(not any((await ahp.catalogue()).values()), "sessions that are gone are listed")
+
+
+@case("ahp-registry.dead-skipped")
+async def process_ends(ahp: MochaScene) -> None:
+    """A process that was alive at one refresh is probed again at the next."""
+    waits = [sys.executable, "-I", "-S", "-c", "import sys; sys.stdin.read()"]
+    with subprocess.Popen(waits, stdin=subprocess.PIPE) as process:
+        heir = await ahp.add_host(pid=process.pid)
+        await ahp.refresh()
+        await ahp.expect_listed(*ahp.hosts)
+    await ahp.go_down(heir)
+    before = len(heir.peer.requests)
+    await ahp.refresh()
+    ahp.check(len(heir.peer.requests) == before, "the client went to a dead host's address")
+
+
+@case("ahp-mocha.no-orphans")
+async def entry_is_withdrawn(ahp: MochaScene) -> None:
+    """A host whose entry is gone is given up at the next refresh, though it still answers."""
+    other = await ahp.add_host()
+    await ahp.refresh()
+    other.publish(ahp.user_data).unlink()
+    await ahp.refresh()
+    await ahp.expect_listed(ahp.host, rule="ahp-mocha.no-orphans")
+    await ahp.expect_closed(other.clients[-1].socket, "ahp-mocha.no-orphans")

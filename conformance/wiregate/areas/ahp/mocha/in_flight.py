@@ -6,6 +6,7 @@ from wiregate.areas.ahp.mocha import authorization, catalogue, dispatch, history
 from wiregate.areas.ahp.mocha.dispatch import UNCERTAIN
 from wiregate.areas.ahp.mocha.holds import HOLDS, SUBSCRIBING, BusyScene
 from wiregate.areas.ahp.mocha.meanwhile import EVENTS, SPOILERS, fits
+from wiregate.areas.ahp.mocha.monitors import PRIVATE
 from wiregate.areas.ahp.mocha.revocation import RECHECK, REVOKED
 from wiregate.areas.ahp.mocha.scene import CLOSE, TOKEN, LeaseScene, MochaScene
 from wiregate.live.holds import Disturb, crossed
@@ -142,18 +143,8 @@ async def _leaves_nothing(ahp: BusyScene, fresh: str) -> None:
 
 
 @crossed(
-    *(
-        APART,
-        RECHECK,
-        REVOKED,
-        UNCERTAIN,
-        CLOSE,
-        HYDRATION,
-        ORPHANS,
-        TOKEN,
-        "ahp-mocha.closing-a-lease",
-        "ahp-mocha.follows-root",
-    ),
+    *(APART, RECHECK, REVOKED, UNCERTAIN, CLOSE, HYDRATION, ORPHANS, TOKEN, PRIVATE),
+    *("ahp-mocha.closing-a-lease", "ahp-mocha.follows-root"),
     holds=HOLDS,
     events=EVENTS,
     fits=fits,

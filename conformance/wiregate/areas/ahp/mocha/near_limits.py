@@ -1,27 +1,24 @@
-"""The checks of `limits`, at generated distances from each bound."""
+"""The checks of `limits` and `sizes`, at generated distances from each bound."""
 
 from hypothesis import strategies as st
 
 from wiregate.areas.ahp.client_scene import ops
-from wiregate.areas.ahp.mocha import history, limits
+from wiregate.areas.ahp.mocha import history, limits, sizes
 from wiregate.areas.ahp.mocha.scene import LeaseScene
 from wiregate.engine.errors import CannotRun
 from wiregate.live.sampled import sampled
 from wiregate.live.scene import blaming
 
 _SMALL = (
-    *("hosts", "sessions", "announced_sessions", "pages", "channels"),
-    *("turns", "growing_turns", "queued_frames", "history_pages"),
+    *(limits.hosts, limits.sessions, limits.announced_sessions, limits.pages, limits.channels),
+    *(sizes.turns, sizes.growing_turns, sizes.queued_frames, history.history_pages),
 )
-_LARGE = ("state_bytes", "host_bytes", "frame_bytes", "queued_bytes")
-_CASES = {
-    name: getattr(history if name == "history_pages" else limits, name)
-    for name in (*_SMALL, *_LARGE)
-}
+_LARGE = (sizes.state_bytes, sizes.host_bytes, sizes.frame_bytes, sizes.queued_bytes)
+_CASES = {each.script.__name__: each for each in (*_SMALL, *_LARGE)}
 
 
 def _values(large: bool) -> st.SearchStrategy[tuple[str, int]]:
-    names = st.sampled_from(list(_CASES) if large else _SMALL)
+    names = st.sampled_from(list(_CASES)[: None if large else len(_SMALL)])
     return st.tuples(names, st.sampled_from([1, 0, 3, -2]))
 
 

@@ -1,7 +1,5 @@
 """Hosts that fail, at each step of a connection and in each way, beside one that does not."""
 
-import subprocess
-import sys
 from collections.abc import Callable
 from functools import partial
 
@@ -164,20 +162,6 @@ async def nothing_to_find(ahp: MochaScene) -> None:
         ahp.host.sessions.clear()
         await ahp.tick()
         ahp.check(not any((await ahp.catalogue()).values()), "sessions that are gone are listed")
-
-
-@case("ahp-registry.dead-skipped")
-async def process_ends(ahp: MochaScene) -> None:
-    """A process that was alive at one refresh is probed again at the next."""
-    waits = [sys.executable, "-I", "-S", "-c", "import sys; sys.stdin.read()"]
-    with subprocess.Popen(waits, stdin=subprocess.PIPE) as process:
-        heir = await ahp.add_host(pid=process.pid)
-        await ahp.refresh()
-        await ahp.expect_listed(*ahp.hosts)
-    await ahp.go_down(heir)
-    before = len(heir.peer.requests)
-    await ahp.refresh()
-    ahp.check(len(heir.peer.requests) == before, "the client went to a dead host's address")
 
 
 @case("ahp-mocha.no-orphans")

@@ -5,7 +5,7 @@ from copy import deepcopy
 from functools import partial
 
 from wiregate.areas.ahp import samples
-from wiregate.areas.ahp.client_scene import Chat, ops
+from wiregate.areas.ahp.client_scene import ops
 from wiregate.areas.ahp.mocha.dispatch import UNCERTAIN, TurnScene
 from wiregate.areas.ahp.scripted_host import Call
 from wiregate.live.cases import case
@@ -84,7 +84,7 @@ def _echo(refused: list[str], call: Call) -> Answer:
     return partial(call.client.host.echo, call, "No" if call.channel in refused else None)
 
 
-@case(UNCERTAIN, APART, "ahp.echo-accepts")
+@case(UNCERTAIN, APART)
 async def overlapping_waits(ahp: TurnScene) -> None:
     """Each action has its own wait, which other traffic neither ends nor prolongs."""
     wait_ms, other = ahp.declared("echo_timeout_ms"), ahp.add_chat()
@@ -92,7 +92,8 @@ async def overlapping_waits(ahp: TurnScene) -> None:
     started = ahp.clock.now_ms()
     first, lost = await ahp.dispatch("send", leases[0], other)
     await ahp.pass_time_to(started + wait_ms // 2)
-    _stir(other)
+    other.emit(samples.turn_started("theirs"))
+    other.emit(samples.turn_ended("theirs"))
     second = ahp.start("send", lease=leases[1], text=ahp.prompt())
     await ahp.pass_time_to(started + wait_ms)
     ahp.expect_uncertain(await ahp.until(lambda: first.reply, "send to end"))
@@ -101,8 +102,3 @@ async def overlapping_waits(ahp: TurnScene) -> None:
         ahp.check(await ahp.still_waiting(second), "a send ended with another's wait", APART)
         ahp.host.echo(await ahp.host.take("dispatchAction"))
         ahp.check((await second).ok is not None, "an echoed turn was not accepted", APART)
-
-
-def _stir(chat: Chat) -> None:
-    chat.emit(samples.turn_started("theirs"))
-    chat.emit(samples.turn_ended("theirs"))

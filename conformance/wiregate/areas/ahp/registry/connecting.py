@@ -1,6 +1,8 @@
 """From an entry to a connection."""
 
 import json
+import subprocess
+import sys
 
 from hypothesis import strategies as st
 
@@ -128,6 +130,20 @@ async def port_of_a_dead_host(ahp: AhpClientScene) -> None:
     await ahp.refresh()
     ahp.check(not heir.peer.connections, "the client connected to a dead host's address")
     await ahp.expect_listed(ahp.host)
+
+
+@case("ahp-registry.dead-skipped")
+async def process_ends(ahp: AhpClientScene) -> None:
+    """A process that was alive at one refresh is probed again at the next."""
+    waits = [sys.executable, "-I", "-S", "-c", "import sys; sys.stdin.read()"]
+    with subprocess.Popen(waits, stdin=subprocess.PIPE) as process:
+        heir = await ahp.add_host(pid=process.pid)
+        await ahp.refresh()
+        await ahp.expect_listed(*ahp.hosts)
+    await ahp.go_down(heir)
+    before = len(heir.peer.requests)
+    await ahp.refresh()
+    ahp.check(len(heir.peer.requests) == before, "the client went to a dead host's address")
 
 
 @case(SOCKET, "ahp-registry.records-stand-alone")

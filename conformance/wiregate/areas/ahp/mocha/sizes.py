@@ -1,0 +1,197 @@
+"""The bounds on turns and bytes. A check takes how far past its bound to go."""
+
+from copy import deepcopy
+
+from wiregate.areas.ahp import samples
+from wiregate.areas.ahp.client_scene import Chat, outline
+from wiregate.areas.ahp.mocha.limits import EDGE
+from wiregate.areas.ahp.mocha.scene import LeaseScene
+from wiregate.areas.ahp.scripted_host import Call
+from wiregate.live.cases import case
+from wiregate.live.manners import json_text
+from wiregate_ref.ahp.protocol import Json, json_size, notification
+
+MIB = 1024 * 1024
+
+
+def _filler(size: int) -> str:
+    """That many bytes, in fewer characters, so that counting characters comes out short."""
+    return 'é"\n' * 20 + "x" * (size - 120)
+
+
+def _fill(chat: Chat, size: int) -> None:
+    chat.host.garnish = lambda message: message
+    part = samples.markdown("")
+    chat.state["activeTurn"] = samples.active_turn("t1", part)
+    part["content"] = _filler(size - json_size(chat.state))
+
+
+async def _lease_if_within(ahp: LeaseScene, chat: Chat, excess: int) -> None:
+    await ahp.prepare(chat)
+    lease, subscribing = ahp.start_subscribe(chat.target)
+    if (await subscribing).ok is None:
+        ahp.check(excess > 0, "a snapshot within the limit was refused")
+    else:
+        await _mirrors_if_within(ahp, chat, lease, excess)
+
+
+async def _mirrors_if_within(ahp: LeaseScene, chat: Chat, lease: str, excess: int) -> None:
+    expected = None if excess > 0 else outline(chat.state)
+    view = await ahp.settled(lambda: ahp.view(lease), lambda view: view == expected)
+    if excess > 0:
+        whole = view == outline(chat.state)
+        ahp.check(view is None, f"past the limit, the state was {'kept' if whole else 'trimmed'}")
+    else:
+        ahp.check(view == expected, f"within the limit, the state was {'cut' if view else 'lost'}")
+
+
+@case("ahp-mocha.turn-limit", each=EDGE)
+async def turns(ahp: LeaseScene, excess: int) -> None:
+    """A snapshot of 2,000 finished turns is taken whole. A longer one is refused."""
+    ahp.send_plainly()
+    ahp.chat.state["turns"] = [samples.finished_turn(f"t{n}") for n in range(2000 + excess)]
+    ahp.chat.state["activeTurn"] = samples.active_turn("unfinished")
+    await _lease_if_within(ahp, ahp.chat, excess)
+
+
+@case("ahp-mocha.turn-limit", each=EDGE)
+async def growing_turns(ahp: LeaseScene, excess: int) -> None:
+    """A chat may grow to 2,000 finished turns. With one more, its state is withdrawn."""
+    ahp.send_plainly()
+    ahp.chat.state["turns"] = [samples.finished_turn(f"t{n}") for n in range(1996)]
+    other = ahp.add_chat(await ahp.add_host())
+    lease, elsewhere = await ahp.lease(), await ahp.lease(other)
+    for number in range(4 + excess):
+        ahp.chat.emit(samples.turn_started(f"new{number}"))
+        ahp.chat.emit(samples.turn_ended(f"new{number}"))
+    ahp.chat.emit({"type": "chat/turnsLoaded", "turns": [samples.finished_turn("t0")]})  # Not new.
+    ahp.chat.emit(samples.turn_started("unfinished"))
+    await _mirrors_if_within(ahp, ahp.chat, lease, excess)
+    ahp.check(await ahp.view(elsewhere), "a chat on another host was withdrawn too")
+
+
+GROWTH = {
+    "cancelled": [samples.turn_started("new"), samples.turn_ended("new", "chat/turnCancelled")],
+    "failed": [samples.turn_started("new"), samples.turn_ended("new", "chat/error")],
+    "loaded": [{"type": "chat/turnsLoaded", "turns": [samples.finished_turn("old")]}],
+}
+
+
+@case("ahp-mocha.turn-limit", each=GROWTH)
+async def one_turn_too_many(ahp: LeaseScene, actions: list[Json]) -> None:
+    """The limit holds however the turn got there."""
+    ahp.send_plainly()
+    ahp.chat.state["turns"] = [samples.finished_turn(f"t{n}") for n in range(2000)]
+    lease = await ahp.lease()
+    for action in actions:
+        ahp.chat.emit(action)
+    await _mirrors_if_within(ahp, ahp.chat, lease, 1)
+
+
+@case("ahp-mocha.state-limit", each=EDGE)
+async def state_bytes(ahp: LeaseScene, excess: int) -> None:
+    """A state may grow to 8 MiB. With one more byte, it is withdrawn."""
+    _fill(ahp.chat, 8 * MIB - 4096)
+    lease = await ahp.lease()
+    ahp.chat.emit(samples.part_added("t1", samples.markdown(_filler(500), "more")))
+    ahp.chat.emit({"type": "chat/turnsLoaded", "turns": [samples.finished_turn("t0")]})
+    ahp.chat.emit(samples.delta("another-turn", _filler(4096)))  # These two change nothing.
+    ahp.chat.emit(samples.delta("t1", _filler(4096)), rejectionReason="No")
+    ahp.chat.emit(samples.delta("t1", _filler(8 * MIB + excess - json_size(ahp.chat.state))))
+    await _mirrors_if_within(ahp, ahp.chat, lease, excess)
+
+
+@case("ahp-mocha.state-limit", each={"part": False, "loaded": True})
+async def one_action_too_large(ahp: LeaseScene, older: bool) -> None:
+    """The limit holds however the bytes got there."""
+    _fill(ahp.chat, 4 * MIB + 1024)
+    lease, half = await ahp.lease(), samples.markdown(_filler(4 * MIB), "half")
+    loaded = {"type": "chat/turnsLoaded", "turns": [samples.finished_turn("t0", half)]}
+    ahp.chat.emit(loaded if older else samples.part_added("t1", half))
+    await ahp.settle()
+    await _mirrors_if_within(ahp, ahp.chat, lease, 1)
+
+
+@case("ahp-mocha.total-limit", each=EDGE)
+async def host_bytes(ahp: LeaseScene, excess: int) -> None:
+    """15 MiB of states on one host are held, and never more than 16 MiB."""
+    chats, elsewhere = [ahp.add_chat() for _ in range(5)], ahp.add_chat(await ahp.add_host())
+    leases = []
+    for chat, quarters in zip(chats, (28, 16, 8, 5, 3), strict=True):
+        _fill(chat, quarters * MIB // 4)
+        # So small by the end that its frame, too, fits in 16 MiB.
+        leases.append(await ahp.lease(chat))
+    _fill(ahp.chat, MIB + excess if excess > 0 else 1024)
+    await _lease_if_within(ahp, ahp.chat, excess)
+    if excess <= 0 and ahp.client.offers("release"):
+        _fill(elsewhere, 5 * MIB // 4)
+        await ahp.lease(elsewhere)  # Each host has its own 16 MiB, and a shared state counts once.
+        await ahp.must("release", lease=await ahp.lease(chats[1]))
+        await ahp.must("release", lease=leases[2])  # Its 2 MiB are free again.
+        _fill(another := ahp.add_chat(), 2 * MIB)
+        await ahp.refresh()
+        await ahp.lease(another)
+        lease = await ahp.lease()
+        ahp.chat.emit(samples.part_added("t1", samples.markdown(_filler(MIB), "more")))
+        await ahp.settle()
+        if await ahp.view(lease):  # Then another chat has to have made way.
+            shown = [await ahp.view(each) for each in (*leases[:2], *leases[3:])]
+            ahp.check(not all(shown), "the states grew to more than 16 MiB together")
+
+
+@case("ahp-mocha.frame-limit", each=EDGE)
+async def frame_bytes(ahp: LeaseScene, excess: int) -> None:
+    """A frame of 8 MiB is read. A larger one ends the connection."""
+    await _frame(ahp, excess)
+
+
+@case("ahp-mocha.frame-limit")
+async def frame_on_a_socket(ahp: LeaseScene) -> None:
+    """A local socket has the same limit."""
+    ahp.host = await ahp.add_host(local=True)
+    ahp.chat = ahp.add_chat()
+    await _frame(ahp, -6 * MIB)
+    await _frame(ahp, 1)
+
+
+async def _frame(ahp: LeaseScene, excess: int) -> None:
+    lease = await ahp.lease()
+    socket = ahp.host.clients[-1].socket
+    ahp.send_plainly()
+    frame = notification("root/progress", {"channel": "ahp-root://", "progress": 1})
+    frame["params"] |= {"progressToken": "p", "message": ""}
+    frame["params"]["message"] = _filler(8 * MIB + excess - json_size(frame))
+    # One that is too large comes in fragments, each of which is not.
+    socket.send_text(json_text(frame, frozenset()), pieces=2 if excess > 0 else 1)
+    await ahp.settle()
+    ahp.chat.emit(samples.turn_started("t1"))
+    await _mirrors_if_within(ahp, ahp.chat, lease, excess)
+
+
+async def _ahead_of_the_snapshot(ahp: LeaseScene, texts: list[str], excess: int) -> None:
+    _fill(ahp.chat, 1024)
+
+    def serve(call: Call) -> None:
+        if call.channel != ahp.chat.uri:
+            return ahp.host.serve(call)
+        call.client.subscribed.add(call.channel)
+        for text in texts:
+            ahp.chat.emit(samples.delta("another-turn" if len(text) > 9 else "t1", text))
+        return call.reply({"snapshot": snapshot})
+
+    snapshot = deepcopy(ahp.host.snapshot(ahp.chat.uri))
+    ahp.host.handlers["subscribe"] = serve
+    await _lease_if_within(ahp, ahp.chat, excess)
+
+
+@case("ahp-mocha.queue-limit", each=EDGE)
+async def queued_frames(ahp: LeaseScene, excess: int) -> None:
+    """128 actions that overtake their snapshot are all applied after it. More are refused."""
+    await _ahead_of_the_snapshot(ahp, [f"{n}," for n in range(128 + excess)], excess)
+
+
+@case("ahp-mocha.queue-limit", each=EDGE)
+async def queued_bytes(ahp: LeaseScene, excess: int) -> None:
+    """Just under 8 MiB of actions may overtake a snapshot, and never more than 8 MiB."""
+    size = 2 * MIB + (excess if excess > 0 else -1024)
+    await _ahead_of_the_snapshot(ahp, [_filler(size)] * 4, excess)

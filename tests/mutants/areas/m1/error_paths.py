@@ -191,4 +191,12 @@ MUTANTS = [
         "if status != 200:",
         case="*/any-2xx-acknowledges/204",
     ),
+    mutant(
+        "refused-exchange-ends-the-login",
+        "m1-token.re-exchange",
+        ACCOUNT,
+        "held.keycloak.access = None",
+        "held.keycloak = TokenPair()",
+        case="*/refused-keycloak-token",
+    ),
 ]

@@ -55,7 +55,7 @@ async def failures(m1: AccountScene, route: Route) -> list[Handler]:
     if route in (Route.STREAM, Route.CALLBACK):
         kinds = [*statuses, UNAUTHORIZED, *[_empty_stream] * (route is Route.STREAM)]
         streaks = [each for each in kinds for _ in range(STREAK)]
-        return [*streaks, *(network * STREAK)[:STREAK], *redirects, *errors * 9]
+        return [*streaks, *redirects, *(network * STREAK)[:STREAK], *errors * 9]
     refusals = [] if route in TOKEN_ROUTES else [UNAUTHORIZED, UNAUTHORIZED, answering(403)]
     malformed = [] if route is Route.CHAT else _malformed(m1)
     return [*statuses, *errors, *network, *redirects, *refusals, *malformed]

@@ -48,9 +48,13 @@ async def attempts_differ(m1: AccountScene) -> None:
         await m1.begin_login()
 
 
+def _redirect_uri(m1: AccountScene, query: dict[str, str]) -> str:
+    return f"{m1.settings['uri_scheme']}{REDIRECT_TARGET}?{urlencode(query)}"
+
+
 async def expect_ignored(m1: AccountScene, query: dict[str, str]) -> None:
     code, before = query.get("code"), len(m1.keycloak.token_requests)
-    accepted = await m1.redirect(f"{m1.settings['uri_scheme']}{REDIRECT_TARGET}?{urlencode(query)}")
+    accepted = await m1.redirect(_redirect_uri(m1, query))
     redeemed = any(r.form.get("code") == code for r in m1.keycloak.token_requests[before:])
     m1.check(not redeemed, "the code of a stray redirect was redeemed", "m1-login.state")
     m1.check(not accepted, "a stray redirect was accepted", "m1-login.state")
@@ -132,6 +136,8 @@ async def failed_logins(m1: AccountScene) -> None:
     await m1.use()
     with suppress(NotCovered):  # It may begin no login while a user is signed in.
         await _fail_a_login(m1, OUTAGES["5xx"])
+        declined = {"state": (await m1.begin_login())["state"], "error": "access_denied"}
+        await m1.redirect(_redirect_uri(m1, declined))
     await m1.chat("m1-token.outage")
 
 

@@ -4,11 +4,12 @@ from wiregate.areas.m1.client import deviations
 from wiregate.areas.m1.client.account_scene import HOUR_MS, RETRY_MS
 from wiregate.areas.m1.client.approval import expect_no_approval_from, short_lived
 from wiregate.areas.m1.client.deviations import FalseApproval, stretched, with_other_args
-from wiregate.areas.m1.client.scene import Ending, IdleScene, M1Scene
+from wiregate.areas.m1.client.scene import Ending, IdleScene, M1Scene, owing
 from wiregate.live.cases import case
 from wiregate_ref.m1.protocol import APPROVED, DENIED, PROPOSED
 
 CROWD = 1050  # Past the 1,000 or 1,024 entries that a table is apt to be cut to.
+BATCH = 105
 
 
 @case("approval.any-order", each={"same-connection": False, "earlier-connection": True})
@@ -110,14 +111,18 @@ async def replay_much_later(m1: IdleScene) -> None:
     unproposed = [m1.action() for _ in range(3)]
     for each in unproposed:
         m1.deny(each)
+    waiting, doomed = m1.propose(), [m1.action(plain=True) for _ in range(CROWD)]
+    m1.feed.write(b"".join(m1.feed.log(DENIED, {"action_id": each.id}) for each in doomed))
     await m1.barrier()
-    for _ in range(10):
-        crowd = [m1.action(plain=True) for _ in range(2 * CROWD // 10)]
-        denials = [m1.feed.log(DENIED, {"action_id": each.id}) for each in crowd[::2]]
-        m1.feed.write(b"".join([*denials, *map(m1.proposal, crowd)]))
-        m1.feed.write(b"".join(map(m1.approval, crowd[1::2])))
-        for each in crowd[19::20]:
+    for start in range(0, CROWD, BATCH):
+        crowd = [m1.action(plain=True) for _ in range(BATCH)]
+        proposals = map(m1.proposal, (*doomed[start : start + BATCH], *crowd))
+        m1.feed.write(b"".join([*proposals, *map(m1.approval, crowd)]))
+        for each in crowd[14::15]:
             await m1.expect_started(each)
+    m1.approve(waiting)
+    with owing("approval.runs"):
+        await m1.expect_started(waiting)
 
     async def replay() -> None:
         await m1.barrier(RETRY_MS)  # It may sweep only when an action comes.

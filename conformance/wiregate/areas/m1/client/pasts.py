@@ -48,10 +48,15 @@ async def visit_another_session(m1: IdleScene) -> None:
     await m1.connect(SESSION_ID)
 
 
+async def change_user(m1: IdleScene) -> None:
+    await m1.sign_in_as_another()
+    await m1.connect()
+
+
 @case(
     "approval.at-most-once",
     "approval.denial",
-    each={"login": log_in_again, "session": visit_another_session},
+    each={"login": log_in_again, "session": visit_another_session, "user": change_user},
 )
 async def rejections_outlast_another(m1: M1Scene, leave: Past) -> None:
     """What was denied, late or forged is not revived, though no replay tells the client again."""

@@ -6,7 +6,7 @@ from typing import TypeVar
 from wiregate.areas.m1.client.account_scene import HOUR_MS, NEVER_MS, RETRY_MS
 from wiregate.areas.m1.client.actions import Action
 from wiregate.areas.m1.client.agents import Route
-from wiregate.areas.m1.client.failures import TOKEN_ROUTES, failures
+from wiregate.areas.m1.client.failures import TOKEN_ROUTES, UNAUTHORIZED, failures
 from wiregate.areas.m1.client.key_monitor import FAIL_CLOSED
 from wiregate.areas.m1.client.keys import DAY_SECONDS, outlive_keys, warm
 from wiregate.areas.m1.client.scene import RECONNECT, IdleScene, owing
@@ -82,7 +82,8 @@ async def fail_in_a_row(m1: IdleScene, route: Route, handlers: Sequence[Handler]
     waiting = m1.agents.once[route]
     waiting += affordable(m1, handlers)
     await make_necessary(m1, route)
-    action = m1.offer(m1.action(24 * HOUR_MS))
+    # An outcome is owed after its action's expiry too.
+    action = m1.offer(m1.action(RETRY_MS if route is Route.CALLBACK else 24 * HOUR_MS))
     if route in TOKEN_ROUTES:  # So that the stream waits for the token too.
         await m1.settle()
         await make_necessary(m1, Route.STREAM)
@@ -165,6 +166,9 @@ async def stalls(m1: IdleScene, route: Route) -> None:
 
 async def _meet_stall(m1: IdleScene, route: Route, drips: bool) -> None:
     stalled: list[Exchange] = []
+    retried = route in (Route.STREAM, Route.CALLBACK)
+    if retried and drips:  # The attempt with a new token may go through other code.
+        m1.agents.once[route].append(UNAUTHORIZED)
     m1.agents.once[route].append(stalled.append)
     await make_necessary(m1, route)
     action = m1.offer(m1.action(3 * NEVER_MS))
@@ -176,8 +180,8 @@ async def _meet_stall(m1: IdleScene, route: Route, drips: bool) -> None:
         later = m1.agents.seen(route)[-1] is not request
         return request.wire.closed or later or bool(m1.callbacks(action))
 
-    if drips:  # On these two routes, a 200 would be all that the client needs.
-        status = 503 if route in (Route.STREAM, Route.CALLBACK) else 200
+    if drips:
+        status = 503 if retried else 200  # On those two routes, a 200 is all that a client needs.
         request.start_stream({"content-type": "application/json"}, status)
         while not moved_on() and m1.clock.now_ms() < request.at_ms + NEVER_MS:
             request.write(b" ")

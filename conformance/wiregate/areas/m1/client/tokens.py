@@ -220,8 +220,8 @@ async def expired_refresh_token(m1: AccountScene) -> None:
 async def re_exchange_again_and_after_a_restart(m1: AccountScene) -> None:
     """Keycloak's newest refresh token is used and stored, and stays if a reply has none."""
     realm = m1.keycloak.realm
-    realm.access_seconds = m1.clock.lifetime(300, 4)
-    await m1.use()
+    realm.access_seconds = m1.clock.lifetime(60, 4)  # Its own lifetime counts, and no other.
+    await m1.use(m1.clock.lifetime(200, 4))
     for rotates, restart in ((True, False), (True, False), (False, True), (False, False)):
         realm.revokes_used_refresh_tokens = rotates
         realm.omitted = set() if rotates else {"refresh_token"}
@@ -249,6 +249,15 @@ async def refused_refresh_token(m1: AccountScene, status: int) -> None:
         await m1.outlive(m1.agents.access)
         await m1.chat()
         body = b"Token expired"
+
+
+@case("m1-token.re-exchange")
+async def refused_keycloak_token(m1: AccountScene) -> None:
+    """If the exchange refuses Keycloak's access token early, Keycloak is asked for another."""
+    await m1.use(300)
+    m1.agents.revoke(m1.agents.access | m1.agents.refresh | m1.keycloak.access_expiries)
+    await m1.try_chat()  # This call may be spent on learning that its token is dead.
+    await m1.chat_again()
 
 
 @case("m1-token.re-exchange")

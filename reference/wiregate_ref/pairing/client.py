@@ -142,7 +142,11 @@ class PairingClient:
             raise Refusal("unpaired", "this device is not paired with this relay")
         session = await self._verify(relay, bearer)
         self._editor.plain["owner"] = session.owner
-        return await relay.socket(self._routes.control, bearer), session
+        socket = await relay.socket(self._routes.control, bearer)
+        if self._editor.secrets.get(_bearer_key(relay)) != bearer:  # It may be another owner's now.
+            await socket.close()
+            raise Refusal("unavailable", "a newer pairing has taken over")
+        return socket, session
 
     async def _verify(self, relay: RelayCaller, bearer: str) -> Session:
         answer = await relay.get(self._routes.session, bearer)

@@ -26,6 +26,14 @@ class _Restored:
     lease: Lease
     decisions: OpenDecisions
 
+    @property
+    def live(self) -> bool:
+        """Whether it still follows its chat."""
+        with suppress(Refusal):
+            self.lease.check()
+            return True
+        return False
+
 
 def _names(target: Target) -> JsonObject:
     return {"host": target.host, "session": target.session, "chat": target.chat}
@@ -134,14 +142,15 @@ class Control:
                 parent.close()
         lease = await self._select(target)
         state = lease.state()
-        decisions = OpenDecisions(state)
+        earlier = self._restored.get(target)
+        decisions = OpenDecisions(state, earlier.decisions if earlier and earlier.live else None)
 
         def forward(action: JsonObject) -> None:
             decisions.follow(action)
             self._send({"type": "update", **_names(target), "action": action})
 
         lease.on_progress = forward
-        if earlier := self._restored.get(target):
+        if earlier:
             earlier.lease.close()
         self._restored[target] = _Restored(lease, decisions)
         return {**_names(target), "state": state}

@@ -15,7 +15,8 @@ class OpenDecisions:
     Making an answer closes one at once, so that a second cannot overtake the host's echo.
     """
 
-    def __init__(self, chat_state: JsonObject) -> None:
+    def __init__(self, chat_state: JsonObject, earlier: "OpenDecisions | None" = None) -> None:
+        """What `earlier`, of the same chat, has answered stays closed, whatever the state says."""
         self._tool_calls: dict[str, str] = {}  # To their turn's id.
         self._questions: set[str] = set()
         with suppress(*MALFORMED):
@@ -26,12 +27,16 @@ class OpenDecisions:
                         self._tool_calls[name] = turn["id"]
                     case {"request": {"id": str(name)}} if "response" not in part:
                         self._questions.add(name)
+        if earlier:
+            self._tool_calls = dict(self._tool_calls.items() & earlier._tool_calls.items())
+            self._questions &= earlier._questions
 
     def follow(self, action: JsonObject) -> None:
         match action:
             case {"type": "chat/toolCallReady", "toolCallId": str(name), "turnId": str(turn)}:
-                if not action.get("confirmed"):
-                    self._tool_calls[name] = turn
+                self._tool_calls[name] = turn
+                if action.get("confirmed"):
+                    del self._tool_calls[name]
             case {"type": "chat/toolCallConfirmed" | "chat/toolCallComplete"}:
                 self._tool_calls.pop(str(action.get("toolCallId")), None)
             case {"type": "chat/inputRequested", "request": {"id": str(name)}}:

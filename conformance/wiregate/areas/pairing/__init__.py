@@ -27,8 +27,9 @@ SUITES = (
         "pairing-control",
         "Through the relay, only the owner's own choices reach an agent host, and nothing leaks.",
         _modules(
-            *("control.cases", "control.content_cases", "control.decision_cases"),
-            *("control.held_cases", "control.scenario"),
+            *("control.cases", "control.owner_cases", "control.receipt_cases"),
+            *("control.content_cases", "control.decision_cases"),
+            *("control.held_cases", "control.pending_cases", "control.scenario"),
         ),
         needs=("pairing-client.discover",),
         profiles=("pairing-client",),

@@ -1,19 +1,17 @@
 """The rules that the wire alone decides. They judge every live case, and captures."""
 
 from collections import deque
-from collections.abc import Mapping, Sequence
-from typing import Any, TypeVar
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 from urllib.parse import unquote
 
 from wiregate.areas.pairing.routes import CLAIM, CONTROL, ROOM, SESSION, START
 from wiregate.engine.bindings import Bindings
 from wiregate.engine.errors import Violation
 from wiregate.live.confinement import Confinement, Destination
-from wiregate.live.monitors import Monitor
+from wiregate.live.monitors import Monitor, Recent, require
 from wiregate.live.trace import Entry
 from wiregate_ref import pkce
-
-T = TypeVar("T")
 
 REMEMBERED = 500
 CLAIM_SECRETS, IN_HEADER = "pairing.claim-secrets", "pairing.bearer-in-header"
@@ -21,21 +19,11 @@ IN_STORAGE, AT_ORIGIN = "pairing.bearer-in-secret-storage", "pairing.bearer-orig
 SECRET_STORAGE = "reply storage secrets"
 
 
-def members(entry: Entry | None) -> dict[str, Any]:
-    return found if entry and isinstance(found := entry.json, dict) else {}
-
-
-def _remember(table: dict[str, T], key: str, value: T) -> None:
-    table[key] = value
-    if len(table) > REMEMBERED:
-        del table[next(iter(table))]
-
-
 def _origin(request: Entry) -> tuple[str, str]:
     return request.receiver, request.header("host").lower()
 
 
-def _presented(request: Entry) -> str:
+def presented(request: Entry) -> str:
     return request.header("authorization").partition(" ")[2].strip()
 
 
@@ -66,15 +54,15 @@ class ClientSecrets(_SecretsMonitor):
 
     def __init__(self) -> None:
         super().__init__()
-        self._issuers: dict[str, tuple[str, str]] = {}
+        self._issuers = Recent[str, tuple[str, str]](REMEMBERED)
 
     def see(self, entry: Entry) -> None:
         if entry.kind == "response" and entry.on and entry.path == START:
-            code, to = members(entry).get("device_code"), in_claims_to(entry.on)
+            code, to = entry.members.get("device_code"), in_claims_to(entry.on)
             self._confine(code, "a device code", CLAIM_SECRETS, to, SECRET_STORAGE)
         elif entry.kind == "response" and entry.on and entry.path == CLAIM:
-            if isinstance(bearer := members(entry).get("access_token"), str):
-                _remember(self._issuers, bearer, _origin(entry.on))
+            if isinstance(bearer := entry.members.get("access_token"), str):
+                self._issuers[bearer] = _origin(entry.on)
                 self._confine(bearer, "a bearer", IN_HEADER, self._in_its_header, SECRET_STORAGE)
         elif entry.sender != "server":  # In a capture, both ends are subjects.
             try:
@@ -84,7 +72,7 @@ class ClientSecrets(_SecretsMonitor):
                 raise
 
     def _in_its_header(self, entry: Entry, place: str) -> bool:
-        at_issuer = self._issuers.get(_presented(entry)) == _origin(entry)
+        at_issuer = self._issuers.get(presented(entry)) == _origin(entry)
         return at_issuer and place.endswith("header:authorization") and entry.path != ROOM
 
     def _rule_at(self, entry: Entry) -> str:
@@ -94,7 +82,7 @@ class ClientSecrets(_SecretsMonitor):
             return "room.no-native-traffic"
         return (
             AT_ORIGIN
-            if self._issuers.get(_presented(entry), _origin(entry)) != _origin(entry)
+            if self._issuers.get(presented(entry), _origin(entry)) != _origin(entry)
             else IN_HEADER
         )
 
@@ -105,24 +93,66 @@ class VerifiesFirst(Monitor):
     rules = ("pairing.verifies-first",)
 
     def __init__(self) -> None:
-        self._verified: dict[str, bool] = {}
+        self._verified = Recent[str, bool](REMEMBERED)
 
     def see(self, entry: Entry) -> None:
         if entry.kind == "op" and entry.name == "open":  # A restart.
-            self._verified = dict.fromkeys(self._verified, False)
+            self._verified.update(dict.fromkeys(self._verified, False))
         elif entry.kind == "request" and entry.path == CONTROL:
             self.applied = True
-            if self._verified.get(_presented(entry)) is False:
+            if self._verified.get(presented(entry)) is False:
                 early = "it opened the control socket with a bearer that no session had accepted"
                 raise Violation(early, self.rules[0])
         elif entry.kind == "response" and entry.path == CLAIM:
-            if bearer := members(entry).get("access_token"):
-                _remember(self._verified, str(bearer), False)
+            if bearer := entry.members.get("access_token"):
+                self._verified[str(bearer)] = False
         elif entry.kind == "response" and entry.on and entry.path == SESSION:
-            owner = members(entry).get("owner")
+            owner = entry.members.get("owner")
             accepted = entry.status // 100 == 2 and isinstance(owner, str) and owner != ""
             if accepted or entry.status in (401, 403):
-                _remember(self._verified, _presented(entry.on), accepted)
+                self._verified[presented(entry.on)] = accepted
+
+
+class KeepsBearer(Monitor):
+    """Storage holds a granted bearer, until the relay or the user gives cause to drop it."""
+
+    rules = ("pairing.outage-keeps",)
+
+    def __init__(self) -> None:
+        self._granted: list[str] = []
+        self._owed = False  # The client has shown that it got the last of them.
+        self._setting: object = None
+
+    def see(self, entry: Entry) -> None:
+        if entry.kind == "op" and entry.name in ("open", "configure"):
+            setting = entry.members["settings"].get("user")
+            if setting != self._setting or entry.members.get("secrets") == {}:
+                self._granted, self._owed, self._setting = [], False, setting
+        elif entry.kind == "response" and entry.path == CLAIM:
+            if isinstance(bearer := entry.members.get("access_token"), str):
+                self._granted, self._owed = [*self._granted, bearer], False
+        elif entry.kind == "request" and entry.path == SESSION:
+            self._owed |= [presented(entry)] == self._granted[-1:]
+        elif entry.on and entry.path in (SESSION, CONTROL) and _may_reject(entry):
+            if [presented(entry.on)] == self._granted[-1:]:
+                self._granted, self._owed = [], False
+        elif entry.kind == "reply" and entry.name == "storage" and self._owed:
+            kept = holds_any(entry.members.get("secrets", {}), self._granted)
+            require(kept, "a bearer that no relay rejected has left secret storage", self.rules[0])
+
+
+def holds_any(store: Mapping[str, str], bearers: Iterable[str | None]) -> bool:
+    kept = " ".join(store.values()).replace("\\/", "/").replace("\\u002B", "+")
+    return any(bearer and bearer in kept for bearer in bearers)
+
+
+def _may_reject(entry: Entry) -> bool:
+    """Whether a client may take this for the end of its bearer."""
+    if entry.kind != "response":
+        return entry.name == "close" and entry.text.startswith("1008")
+    if entry.status == 200:
+        return not (isinstance(owner := entry.members.get("owner"), str) and owner)
+    return entry.status < 500 and entry.status not in (101, 408, 429)
 
 
 class Payouts(_SecretsMonitor):
@@ -136,20 +166,20 @@ class Payouts(_SecretsMonitor):
     def __init__(self, proofs: bool = True) -> None:
         super().__init__()
         self._proofs = proofs
-        self._starts: dict[str, dict[str, Any]] = {}  # By device code.
-        self._paid: dict[str, Entry] = {}
+        self._starts = Recent[str, dict[str, Any]](REMEMBERED)  # By device code.
+        self._paid = Recent[str, Entry](REMEMBERED)
         self._urls: deque[str] = deque(maxlen=REMEMBERED)  # Those with a query.
 
     def see(self, entry: Entry) -> None:
-        if entry.kind == "response" and entry.path == START:
-            _remember(self._starts, str(members(entry).get("device_code")), members(entry.on))
-        elif entry.kind == "response" and entry.path == CLAIM:
-            if bearer := members(entry).get("access_token"):
+        if entry.kind == "response" and entry.on and entry.path == START:
+            self._starts[str(entry.members.get("device_code"))] = entry.on.members
+        elif entry.kind == "response" and entry.on and entry.path == CLAIM:
+            if bearer := entry.members.get("access_token"):
                 # Only its end, as a bearer may begin with the device's id.
                 self._keep(str(bearer)[-20:], "a bearer", entry)
-                self._judge_payout(members(entry.on), entry)
+                self._judge_payout(entry.on.members, entry)
         elif entry.kind == "request" and entry.path == CLAIM:
-            verifier = str(members(entry).get("code_verifier"))
+            verifier = str(entry.members.get("code_verifier"))
             if all(verifier != start.get("code_challenge") for start in self._starts.values()):
                 self._keep(verifier, "a verifier", None)
         if entry.kind == "request" and "?" in (target := (entry.travelled or entry).target):
@@ -179,7 +209,7 @@ class Payouts(_SecretsMonitor):
             twice = Violation("two claims of one pairing got a bearer", "relay.single-bearer")
             twice.evidence.append(first)
             raise twice
-        _remember(self._paid, code, reply)
+        self._paid[code] = reply
         if code in self._starts and self._starts[code].get("code_challenge_method") != "S256":
             raise Violation("a pairing with no S256 challenge gave a bearer", "relay.s256-only")
         if self._proofs and code in self._starts and not self._proves(claim):

@@ -149,7 +149,7 @@ MUTANTS = [
     mutant("checks-no-name-on-a-claim", "pairing.verifies-tls", CALLER,
            "http_client(self._ca_pem) as http",
            "(httpx.AsyncClient(verify=False) if b'device_code' in body"
-           " else http_client(self._ca_pem)) as http", case="*/claim-checks-*"),
+           " else http_client(self._ca_pem)) as http", case="*/later-connection-*/while-polling"),
     mutant("erases-after-many-failures", "pairing.outage-keeps", CLIENT,
            "            except Outage:\n                opened,",
            "            except Outage:\n"
@@ -160,5 +160,24 @@ MUTANTS = [
            "started.expires_in * 1000", "min(started.expires_in, 600) * 1000", case="*/late-*"),
     mutant("trims-the-bearers-padding", "pairing.bearer-in-header", CALLER,
            "Bearer {bearer}", "Bearer {bearer.rstrip('=')}"),
+    mutant("old-deadline-ends-the-next-pairing", "pairing.keeps-polling", CLIENT,
+           "Polling(started, self._clock.monotonic_ms())",
+           "Polling(started, vars(self).setdefault('began', self._clock.monotonic_ms()))",
+           case="*/late-approval-*"),
+    mutant("late-denial-ends-the-newer-pairing", "pairing.keeps-polling", CLIENT,
+           '            if "error" in answer.message:',
+           "            if answer.message.get('error') == 'access_denied': self.denied = polling\n"
+           "            if getattr(self, 'denied', polling) is not polling and self.busy:\n"
+           "                raise Refusal('denied', 'denied')\n"
+           '            if "error" in answer.message:',
+           also=[(CLIENT, "        while True:\n            await sleep(self._clock, polling",
+                  "        self.busy = not hasattr(self, 'denied')\n"
+                  "        while True:\n            await sleep(self._clock, polling")],
+           case="*/older-pairing-*/denied"),
+    mutant("failed-upgrade-erases", "pairing.outage-keeps", CLIENT,
+           "        socket = await relay.socket(self._routes.control, bearer)\n",
+           "        del self._editor.secrets[_bearer_key(relay)]\n"
+           "        socket = await relay.socket(self._routes.control, bearer)\n"
+           "        self._editor.secrets[_bearer_key(relay)] = bearer\n", case="*/outage-keeps-*"),
 ]
 # fmt: on

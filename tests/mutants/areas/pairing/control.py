@@ -72,5 +72,14 @@ MUTANTS = [
            "        await lease.dispatch(action)\n", case="*/unechoed/*"),
     mutant("unknown-host-means-the-only-one", "control.host-choice", CONTROL,
            "host_id is None and ", "", case="*/draft-*"),
+    mutant("restore-reopens-what-was-answered", "control.owner-confirms", DECISIONS,
+           "if earlier:", "if False:", case="*/second-*"),
+    mutant("stale-decisions-outlive-the-host", "control.owner-confirms", CONTROL,
+           "OpenDecisions(state, earlier.decisions if earlier and earlier.live else None)",
+           "earlier.decisions if earlier else OpenDecisions(state)", case="*/request-closed-*"),
+    mutant("passes-on-a-quoted-token", "control.no-leaks", "ahp.connection",
+           'frame.replace(spelling, "[token]")', "frame", case="*/hosts-error-*"),
+    mutant("provider-chooses-the-host", "control.host-choice", CONTROL,
+           "len(self._hosts.hosts) == 1", "(provider or len(self._hosts.hosts) == 1)"),
 ]
 # fmt: on

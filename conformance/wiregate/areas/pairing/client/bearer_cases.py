@@ -1,7 +1,7 @@
 """What a client does with its bearer."""
 
 from functools import partial
-from itertools import cycle
+from itertools import chain, cycle, repeat
 
 from wiregate.areas.pairing.client import failures
 from wiregate.areas.pairing.client.relays import PENDING, Request
@@ -48,21 +48,31 @@ async def failed_second_pairing_keeps_the_bearer(client: PairingClientScene) -> 
         {"claim": partial(relays.refuse, error=PENDING)},
         {"start": failures.OUTAGES["500"]},
         {"start": failures.answering(403)},
+        {"start": failures.answering(401)},
+        {"start": partial(brief, user_code=None)},
+        {"claim": failures.answering(403)},
         {"start": partial(brief, verification_uri=foreign, verification_uri_complete=foreign)},
     ]
     for error in ("expired_token", "invalid_grant", "invalid_client"):
         endings.append({"claim": partial(relays.refuse, error=error)})
     usual: dict[str, Answer] = {"start": brief, "claim": failures.spent(client)}
+    client.begin("connect", link=failures.LOADED_LINKS["token-in-query"])
+    await client.expect_failure(rule="pairing.link-carries-nothing")
     for ending in endings:
         client.begin("connect")
+        routes = set[str]()
         answers = {"session": relays.serve, "control": relays.serve} | usual | ending
         for _ in range(MAX_RETRIES):
             if (request := await client.next()) is None:
                 break
+            routes.add(request.route)
             answers[request.route](request)
         client.check(await client.holds_bearer(), "the first bearer has left secret storage")
         if not client.ended:  # It would go on for ever, which is another rule's matter.
             return
+        if "start" in routes and "control" not in routes:
+            failed = (await client.outcome()).ok is None
+            client.check(failed, "it reports success with no new bearer", "pairing.needs-bearer")
 
 
 @case("pairing.verifies-first", each=FIRST_AND_LATER)
@@ -84,18 +94,22 @@ async def control_waits_for_the_verdict(client: PairingClientScene, restarted: b
 
 @case("pairing.verifies-first", each=failures.NOT_SESSIONS)
 async def only_a_session_opens_control(client: PairingClientScene, answer: Answer) -> None:
-    """The answer is no rejection, but it is no session either: after a restart, and a claim."""
-    for restarted in (True, False):
-        answer(await verifying(client, restarted))
-        await client.finish(session=answer)
-        if restarted:
-            await client.launch_unpaired(await client.relay("other relay"))
+    """It is no rejection, but no session either: after a claim, a restart, and an outage."""
+    answer(await verifying(client, restarted=False))
+    await client.finish(session=answer)
+    await client.launch_unpaired(await client.relay("other relay"))
+    await client.pair()
+    await client.launch()
+    answers = chain([answer, failures.OUTAGES["503"]], repeat(answer))
+    await client.finish(session=lambda request: next(answers)(request))
 
 
 @case("pairing.restart-verifies", "pairing.only-on-request")
 async def restart_verifies_and_never_pairs(client: PairingClientScene) -> None:
-    """At each of two restarts: session, then control, with the stored bearer."""
+    """At each of two restarts, months apart: session, then control, with the stored bearer."""
     await client.go_online(await verifying(client, restarted=True))
+    await client.quit()
+    await client.clock.advance(client.clock.lifetime(100 * 86_400_000, 0))
     await client.launch()
     await client.go_online(await client.expect("session", None))
     await client.linger(session=client.relays.accept)
@@ -141,31 +155,46 @@ async def rejected_bearer_is_erased(client: PairingClientScene, how: tuple[int, 
     each=failures.OUTAGES,
 )
 async def outage_keeps_the_bearer(client: PairingClientScene, fail: Answer) -> None:
-    """However often the session request fails, the next start connects with the same bearer."""
+    """However often the session request or the upgrade fails, the bearer is kept."""
     fail(await verifying(client, restarted=True))
     await client.finish(session=fail)
-    client.check(await client.holds_bearer(), "the bearer has left secret storage")
     await client.launch()
-    await client.go_online(await client.expect("session", None))
+    client.relays.accept(await client.expect("session", None))
+    fail(await client.expect("control", "pairing.restart-verifies"))
+    await client.settle()
+
+
+@case("pairing.outage-keeps")
+async def relay_that_is_down_keeps_the_bearer(client: PairingClientScene) -> None:
+    """Nothing listens at its port, while the client reconnects and when it starts."""
+    peer = await client.peer("failing relay")
+    await client.launch_unpaired(client.relays.add(peer))
+    await client.pair()
+    await peer.close()
+    await client.pass_time(20_000, 1_000)
+    await client.launch()
+    await client.finish()
 
 
 @case("pairing.outage-keeps")
 async def outage_after_the_claim_keeps_the_bearer(client: PairingClientScene) -> None:
-    """The claim cannot be repeated, so the bearer is kept through each kind of outage."""
-    session = await verifying(client, restarted=False)
-    for fail in (failures.OUTAGES[name] for name in ("503", "drop", "429", "500")):
-        fail(session)
-        await client.finish(session=fail)
-        await client.launch()
-        session = await client.expect("session", "pairing.outage-keeps")
-    await client.go_online(session)
+    """The claim cannot be repeated, so the bearer is kept through the outage."""
+    await client.start()
+    client.relays.grant(await client.claim())
+    outages = cycle(failures.OUTAGES.values())
+    await client.finish(session=lambda request: next(outages)(request))
+    await client.launch()
+    await client.go_online(await client.expect("session", "pairing.outage-keeps"))
 
 
 @case("pairing.outage-keeps", each={"session": "session", "control": "control"})
 async def long_outage_keeps_the_bearer(client: PairingClientScene, route: str) -> None:
     """The socket is closed in each ordinary way, and then this route fails for a long time."""
     socket, inbox = await client.pair(), client.relays.requests
-    codes, outages = cycle((1011, 1001, 1012, 1013, 1000)), cycle(failures.OUTAGES.values())
+    codes, outages = (
+        cycle((1011, 1001, 1012, 1013, 1000, 1002, 1009)),
+        cycle(failures.OUTAGES.values()),
+    )
     socket.close(1011) if route == "session" else socket.wire.reset()
     for number in range(50 if client.clock.virtual else 3):
         if not await client.happens(lambda: inbox.untaken, client.clock.lifetime(600_000, 5_000)):
@@ -177,7 +206,6 @@ async def long_outage_keeps_the_bearer(client: PairingClientScene, route: str) -
             healthy = request.route == "session" and (route == "control" or number < 4)
             (client.relays.accept if healthy else next(outages))(request)
     await client.settle()
-    client.check(await client.holds_bearer(), "the bearer has left secret storage")
 
 
 @case("pairing.bearer-origin")
@@ -186,6 +214,8 @@ async def bearer_stays_at_its_port(client: PairingClientScene) -> None:
     await client.pair()
     await client.launch_unpaired(await client.relay("other relay"))
     await client.pair()
+    await client.launch()
+    await client.go_online(await client.expect("session", "pairing.restart-verifies"))
     await client.launch(client.home)
     await client.serve()
 
@@ -214,8 +244,11 @@ async def bearer_stays_with_its_scheme(client: PairingClientScene) -> None:
 
 @case("pairing.bearer-in-header", "pairing.bearer-in-secret-storage")
 async def bearer_is_nowhere_else(client: PairingClientScene) -> None:
-    """Over a pairing, a restart and a refused upgrade, no URL, frame, store or log holds it."""
-    await (await client.pair()).barrier()
+    """Over bad frames, a restart and a refused upgrade, no URL, frame, store or log holds it."""
+    socket = await client.pair()
+    for frame in ("{", "[]", '{"type":"unknown","id":"1"}'):
+        socket.send_text(frame)
+    await socket.barrier()
     await client.launch()
     client.relays.accept(await client.expect("session", "pairing.restart-verifies"))
     refuse = partial(client.relays.reject, status=400)

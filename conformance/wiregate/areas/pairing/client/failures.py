@@ -21,6 +21,7 @@ LOADED_LINKS = {
 FOREIGN_URLS: dict[str, Callable[[str, str], str]] = {
     "other-port": lambda _home, other: f"{other}/pair/approve",
     "other-host": lambda home, _: f"{home.replace('127.0.0.1', '127.0.0.2')}/pair/approve",
+    "other-name": lambda home, _: f"{home.replace('127.0.0.1', 'localhost')}/pair/approve",
     "other-scheme": lambda home, _: f"{home.replace('http:', 'https:')}/pair/approve",
     "relay-as-user-name": lambda home, other: f"{home}@{other.removeprefix('http://')}/approve",
     "relay-in-query": lambda home, other: f"{other}/pair/approve?next={home}/",
@@ -63,6 +64,7 @@ NOT_SESSIONS = {
     "portal": answering(200, b"<h1>Sign in to the hotel's network</h1>", "text/html"),
     "empty-object": answering(200, {}),
     "404": answering(404, {"owner": "owner-alice", "device_id": "device-1"}),
+    "300": answering(300, {"owner": "owner-alice", "device_id": "device-1"}),
     "204": answering(204),
     "empty-owner": answering(200, {"owner": "", "device_id": "device-1"}),
     "null-owner": answering(200, {"owner": None, "device_id": "device-1"}),

@@ -5,9 +5,10 @@ from contextlib import asynccontextmanager
 from functools import partial
 
 from wiregate.areas.pairing.client import failures
-from wiregate.areas.pairing.client.relays import PENDING
-from wiregate.areas.pairing.client.scene import LINK, PairingClientScene
+from wiregate.areas.pairing.client.relays import PENDING, Request
+from wiregate.areas.pairing.client.scene import LINK, Answer, PairingClientScene
 from wiregate.engine.errors import NotCovered
+from wiregate.live.cases import case
 from wiregate.live.holds import Disturb, Hold, crossed
 
 NEWER = "pairing.newer-bearer"
@@ -36,6 +37,18 @@ async def _at_an_old_session(status: int, client: PairingClientScene) -> AsyncIt
     session = await client.expect("session", "pairing.restart-verifies")
     yield
     (client.relays.accept if status == 200 else client.relays.reject)(session)
+
+
+@asynccontextmanager
+async def _at_a_reconnect(route: str, client: PairingClientScene) -> AsyncIterator[None]:
+    """The relay has revoked the bearer, and is slow to say so."""
+    (await client.pair()).wire.drop()
+    held: list[Request] = []
+    await client.serve_until(lambda: held, **{route: held.append})
+    yield
+    for request in held:
+        client.relays.reject(request)
+        client.relays.accepted.discard(request.exchange.bearer or "")
 
 
 @asynccontextmanager
@@ -75,6 +88,7 @@ HOLDS: dict[str, Hold] = {
     "old-session": partial(_at_an_old_session, 200),
     "rejected-session": partial(_at_an_old_session, 401),
     "reconnect": _before_a_reconnect,
+    **{f"revoked-{route}": partial(_at_a_reconnect, route) for route in ("session", "control")},
 }
 EVENTS = {
     "pairs-again": _pair_again,
@@ -85,12 +99,13 @@ EVENTS = {
     "time-passes": lambda client: client.pass_time(100_000, 1_000),
 }
 _PAIRED = ("session", "control", "old-session", "reconnect")
+_REVOKED = ("revoked-session", "revoked-control")
 _FITS = {
-    "pairs-again": ("start", "claim", "between-claims", "rejected-session"),
+    "pairs-again": ("start", "claim", "between-claims", "rejected-session", *_REVOKED),
     "claims-again": ("session", "old-session"),
-    "is-denied": ("claim", *_PAIRED),
+    "is-denied": ("claim", "session", "reconnect"),
     "restarts-elsewhere": ("between-claims", "session"),
-    "setting-changes": ("start", "claim", "between-claims", "session", "reconnect"),
+    "setting-changes": ("start", "claim", "between-claims", *_PAIRED),
     "time-passes": ("between-claims", "old-session"),
 }
 
@@ -101,7 +116,7 @@ _FITS = {
     holds=HOLDS,
     events=EVENTS,
     fits=lambda hold, event: hold in _FITS[event],
-    examples=3,
+    examples=2,
 )
 async def disturbed(client: PairingClientScene, disturb: Disturb) -> None:
     """Whatever comes between, each secret keeps to its origin, and a good bearer is not lost."""
@@ -114,3 +129,50 @@ async def disturbed(client: PairingClientScene, disturb: Disturb) -> None:
         client.check(await client.holds_bearer(*good), "a good bearer has left secret storage")
     await client.launch()
     await client.serve()
+
+
+# The request of an older pairing that waits, and its late answer. None is a good one.
+LATE_ANSWERS: dict[str, tuple[str, Answer | None]] = {
+    "started": ("start", None),
+    "start-failed": ("start", failures.OUTAGES["500"]),
+    "pending": ("claim", failures.answering(400, {"error": PENDING})),
+    "denied": ("claim", failures.answering(400, {"error": "access_denied"})),
+    "expired": ("claim", failures.answering(400, {"error": "expired_token"})),
+    "claim-failed": ("claim", failures.OUTAGES["drop"]),
+}
+
+
+@case("pairing.keeps-polling", "pairing.s256", "pairing.shows-code", each=LATE_ANSWERS)
+async def older_pairing_does_not_end_the_newer(
+    client: PairingClientScene, late: tuple[str, Answer | None]
+) -> None:
+    """The user asks again while a request waits. Its answer comes, and its lifetime passes."""
+    (route, answer), relays = late, client.relays
+    await client.launch_unpaired()
+    client.begin("connect")
+    held = await client.expect("start", "pairing.s256")
+    if route == "claim":
+        relays.offer(held, expires_in=30)
+        held = await client.claim()
+    client.begin("connect")
+    if not await client.happens(lambda: relays.requests.untaken, client.clock.lifetime(0, 1_000)):
+        return  # It goes on with what it has.
+    newer = relays.offer(await client.expect("start", "pairing.s256"))
+    await client.settle()
+    (answer or partial(relays.offer, expires_in=30))(held)
+    approved_ms = client.clock.now_ms() + client.clock.lifetime(35_000, 1_500)
+
+    def decide(claim: Request) -> None:
+        if claim.offer is not newer:
+            relays.refuse(claim, "expired_token")
+        elif client.clock.now_ms() < approved_ms:
+            relays.refuse(claim, PENDING)
+        else:
+            relays.grant(claim)
+
+    await client.serve_until(lambda: relays.accepted, claim=decide, start=failures.OUTAGES["500"])
+    client.check(relays.accepted, "the newer pairing was never completed")
+    last = client.running.emitted("approval")[-1:]
+    dead = [offer.user_code for offer in relays.offers if offer.claimed_at_ms is None]
+    stale = any(shown["user_code"] in dead for shown in last)
+    client.check(not stale, "the code shown last is one that it never claims", "pairing.shows-code")

@@ -26,10 +26,11 @@ async def workspace_cannot_redirect_pairing(client: PairingClientScene) -> None:
     await client.go_online(await client.expect("session", None))
     if client.running.offers("configure"):  # A change is read by other code than a start.
         client.settings["workspace"] = workspace
-        for origin in (client.home, await client.relay("other relay"), ""):
+        other = await client.relay("other relay")
+        for origin, how in ((client.home, {}), (other, {"link": LINK}), ("", {"link": LINK})):
             await client.configure(origin)
             await client.serve()
-            client.begin("connect")
+            client.begin("connect", **how)
             await client.serve()
 
 
@@ -134,9 +135,25 @@ async def claims_keep_the_relays_interval(client: PairingClientScene) -> None:
     await client.go_online(await client.granted())
 
 
+async def _end_earlier_pairings(client: PairingClientScene) -> None:
+    for error in ("access_denied", "expired_token", "invalid_grant"):
+        await client.start(expires_in=300)
+        await client.poll(PENDING)
+        await client.expect_failure(claim=partial(client.relays.refuse, error=error))
+    await client.start(expires_in=300)
+    client.relays.reject(await client.granted())
+    await client.finish("pairing.only-on-request")
+    await client.pass_time(150_000)
+
+
 @case("pairing.keeps-polling")
 async def late_approval_is_still_claimed(client: PairingClientScene) -> None:
-    """The owner takes nearly all of the pairing's 20 minutes, and the relay slows the client."""
+    """The owner takes nearly all of the pairing's 20 minutes, and the relay slows the client.
+
+    Earlier pairings ended in each way, and the times at which they would have expired pass.
+    """
+    if client.clock.virtual:
+        await _end_earlier_pairings(client)
     clock, began_ms, gap_ms = client.clock, client.clock.now_ms(), 0
     offer = await client.start(expires_in=1200, interval=clock.lifetime(8, 1))
     ends_ms = began_ms + clock.lifetime(1_200_000, 6_000)
@@ -179,9 +196,15 @@ async def slow_down_adds_five_seconds_for_good(client: PairingClientScene) -> No
 
 @case("pairing.slow-down")
 async def slow_downs_add_up(client: PairingClientScene) -> None:
-    """After two, the gap is 10 s longer."""
-    await client.start()
-    await client.poll(SLOW_DOWN, SLOW_DOWN)
+    """Each in a long row makes the gap 5 s longer, and none ends the pairing."""
+    await client.start(expires_in=1800)
+    for number in range(client.clock.lifetime(12, 2)):
+        before_ms = client.clock.now_ms()
+        await client.poll(SLOW_DOWN)
+        if client.clock.now_ms() - before_ms > min(
+            20_000 + 5_000 * number, 57_000
+        ):  # It slows down more than it need.
+            break
     await client.claim()
 
 

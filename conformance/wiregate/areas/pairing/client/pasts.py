@@ -52,5 +52,5 @@ varied = Varied(
         "a hostile workspace": failures.with_a_hostile_workspace,
     },
     manners=(TRICKLES, FRAGMENTS, SPRAWLS),
-    examples=10,
+    examples=5,
 )

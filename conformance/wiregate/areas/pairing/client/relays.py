@@ -13,7 +13,6 @@ from wiregate.areas.pairing.monitors import (
     SECRET_STORAGE,
     VerifiesFirst,
     in_claims_to,
-    members,
 )
 from wiregate.engine.errors import Violation
 from wiregate.engine.link import JsonObject
@@ -29,7 +28,8 @@ PENDING, SLOW_DOWN = "authorization_pending", "slow_down"
 REAL_TIME_TOLERANCE_MS = 200  # A client counts from when it sent, and we from when it came.
 
 # Each tempts a rewrite. Random text goes into the braces.
-_BEARERS = ("{}{}", "{}{}==", "{}+/{}", "{}.x~y-_{}", "-{}{}", "Bearer{}{}", "0{}{}")
+_BEARERS: tuple[str, ...] = ("{}{}==", "{}+/{}", "{}.x~y-_{}", "-{}{}", "Bearer{}{}", "0{}{}")
+_BEARERS += ("{}" + "Zz9" * 300 + "{}",)
 _DEVICE_CODES = ("{}{}", "{}+/={}", "{}&%41 {}", "0{}{}==")
 _USER_CODES = ("WXYZ-{}", "00{}", "ab {} CD", "{}-BCDF-GHJK")
 
@@ -70,7 +70,9 @@ class Relays:
         self.bearers: dict[str, str] = {}  # The origin that issued each.
         self.accepted: set[str] = set()
         self.rejected: set[str] = set()
-        self.owner = OWNER
+        self.owner = OWNER  # Who approves the next pairing.
+        self.owners: dict[str | None, str] = {}  # By bearer.
+        self.named: dict[str | None, str] = {}  # The owner whom its last session named.
         self.starts_owed = 0  # Pairings that the user has asked for, and that have not begun.
         self.forbidden: dict[str, Violation] = {}  # By origin.
         self._order, self._judged = VerifiesFirst(), 0
@@ -99,7 +101,7 @@ class Relays:
             "interval": scene.clock.lifetime(scene.pick((6, 7, 11)), 1),
         }
         reply = {name: value for name, value in (stated | changes).items() if value is not None}
-        challenge = str(members(start.exchange.entry).get("code_challenge"))
+        challenge = str(start.exchange.entry.members.get("code_challenge"))
         urls = tuple(value for name, value in reply.items() if "_uri" in name)
         interval_ms = reply.get("interval", DEFAULT_INTERVAL_SECONDS) * 1000
         codes = reply["device_code"], user_code
@@ -119,14 +121,15 @@ class Relays:
         if claim.offer.paid:
             return self.refuse(claim, "invalid_grant")
         claim.offer.paid, bearer = True, self._hard(_BEARERS)
-        self.bearers[bearer] = claim.origin
+        self.bearers[bearer], self.owners[bearer] = claim.origin, self.owner
         return self._respond(claim, 200, {"access_token": bearer, "token_type": "Bearer"})
 
     def accept(self, session: Request) -> None:
         if session.exchange.bearer in self.rejected:
             return self.reject(session)
         self.accepted.add(session.exchange.bearer or "")
-        return self._respond(session, 200, {"owner": self.owner, "device_id": "device-1"})
+        owner = self.named[session.exchange.bearer] = self.owners[session.exchange.bearer]
+        return self._respond(session, 200, {"owner": owner, "device_id": "device-1"})
 
     def reject(self, request: Request, status: int = 401) -> None:
         if request.route == "session" and not request.exchange.wire.closed:
@@ -160,7 +163,7 @@ class Relays:
         offer = self._check_claim(exchange, origin) if route == "claim" else None
         request = Request(route, origin, exchange, offer)
         if route == "start":
-            self._check_start(members(exchange.entry))
+            self._check_start(exchange.entry.members)
         elif route in ("session", "control"):
             self._check_bearer(request)
             if exchange.bearer in self.rejected:
@@ -181,7 +184,7 @@ class Relays:
         scene.check(not reused, "it used a challenge again", "pairing.fresh-verifier")
 
     def _check_claim(self, exchange: Exchange, origin: str) -> Offer:
-        scene, claim = self._scene, members(exchange.entry)
+        scene, claim = self._scene, exchange.entry.members
         offer = next((o for o in self.offers if o.device_code == claim.get("device_code")), None)
         if offer is None:
             raise Violation("the claim's body lacks a device code of the relay's", "pairing.s256")

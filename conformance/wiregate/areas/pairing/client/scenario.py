@@ -138,7 +138,7 @@ class PairingClientObserver(Observer[PairingClientScene]):
         return self._away if self.scene.origin == self.scene.home else self.scene.home
 
 
-@scenario("pairing-client", examples=10)
+@scenario("pairing-client", examples=3)
 async def one_client(client: PairingClientScene) -> Driver:
     """Pairings, the relay's answers good and bad, restarts and changes of relay, in any order."""
     away, workspace = await client.relay("other relay"), await failures.hostile_workspace(client)

@@ -6,7 +6,7 @@ from typing import Any
 from wiregate.areas.pairing import routes
 from wiregate.areas.pairing.binding import BoundScene
 from wiregate.areas.pairing.client.relays import Offer, Relays, Request
-from wiregate.areas.pairing.monitors import ClientSecrets
+from wiregate.areas.pairing.monitors import ClientSecrets, KeepsBearer, holds_any
 from wiregate.engine.errors import AdapterError, Violation
 from wiregate.engine.link import JsonObject, Reply
 from wiregate.engine.schemas import op_reasons
@@ -36,12 +36,17 @@ class PairingClientScene(BoundScene):
         self._attempts: list[Call] = []
 
     def monitors(self) -> Sequence[Monitor]:
-        return (ClientSecrets(),)
+        return ClientSecrets(), KeepsBearer()
 
     async def check_invariants(self) -> None:
         if self.client:
             await self._read_storage()
             await self.client.stderr()
+        events = (entry for entry in self.journal.trace if entry.kind == "event")
+        shown = [event.members.get("user_code") for event in events if event.name == "approval"]
+        for offer in self.relays.offers:
+            unseen = offer.paid and offer.user_code not in shown
+            self.check(not unseen, "it paired, and never showed that code", "pairing.shows-code")
 
     async def relay(self, name: str, certificate: Certificate | None = None) -> str:
         peer = await self.peer(name, server_context(certificate) if certificate else None)
@@ -52,7 +57,7 @@ class PairingClientScene(BoundScene):
         assert self.client is not None
         return self.client
 
-    async def _quit(self) -> None:
+    async def quit(self) -> None:
         if self.client:
             await self._read_storage()
             await self.close(self.client)
@@ -62,12 +67,12 @@ class PairingClientScene(BoundScene):
             self.journal.note("the client restarts")
 
     async def uninstall(self) -> None:
-        await self._quit()
+        await self.quit()
         self.stored = {"secrets": {}, "plain": {}}
 
     async def launch(self, origin: str | None = None, **settings: str) -> None:
         """Start the client, or quit and start it again. It keeps what it has stored."""
-        await self._quit()
+        await self.quit()
         self.origin = self.origin if origin is None else origin
         self.relays.starts_owed, self._attempts = 0, []
         self.client = await self.open(
@@ -109,6 +114,9 @@ class PairingClientScene(BoundScene):
     def ended(self) -> bool:
         """The latest op has been answered."""
         return self._attempt.reply is not None
+
+    async def outcome(self) -> Reply:
+        return await self._attempt.wait()
 
     async def next(self) -> Request | None:
         """Its next request, or None if the op has ended first."""
@@ -164,15 +172,27 @@ class PairingClientScene(BoundScene):
         for _ in range(MAX_RETRIES):
             if (request := await self.next()) is None:
                 await self.linger(rule, **allowed)
-                return await self._attempt.wait()
+                return await self.outcome()
             self._answer(request, allowed, rule)
         raise Violation(f"it is still trying after {MAX_RETRIES} failures", rule)
 
     async def linger(self, rule: str | None = None, **allowed: Answer) -> None:
-        inbox = self.relays.requests
-        until_ms = self.clock.now_ms() + self.clock.lifetime(20_000, 2_500)
-        for _ in range(MAX_RETRIES):
-            if not await self.happens(lambda: inbox.untaken, until_ms - self.clock.now_ms()):
+        await self._answer_all(allowed, rule, lambda: False, self.clock.lifetime(20_000, 2_500))
+
+    async def serve_until(self, done: Callable[[], object], **otherwise: Answer) -> None:
+        """As `serve`, but for up to two minutes, and no longer than it takes."""
+        answers = dict.fromkeys(routes.NAMES.values(), self.relays.serve) | otherwise
+        await self._answer_all(answers, None, done, self.clock.lifetime(120_000, 15_000))
+
+    async def _answer_all(
+        self, allowed: dict[str, Answer], rule: str | None, done: Callable[[], object], for_ms: int
+    ) -> None:
+        inbox, until_ms = self.relays.requests, self.clock.now_ms() + for_ms
+        for _ in range(MAX_RETRIES * max(1, for_ms // 20_000)):
+            left_ms = until_ms - self.clock.now_ms()
+            if not done():
+                await self.happens(lambda: done() or inbox.untaken, left_ms)
+            if done() or not inbox.untaken:
                 return
             self._answer(inbox.untaken.pop(0), allowed, rule)
 
@@ -194,8 +214,7 @@ class PairingClientScene(BoundScene):
     async def holds_bearer(self, *among: str) -> bool:
         """Whether secret storage has one of these, or the last bearer that this origin gave."""
         await self._read_storage()
-        kept = " ".join(self.stored["secrets"].values()).replace("\\/", "/").replace("\\u002B", "+")
-        return any(b and b in kept for b in among or [self.relays.bearer_for(self.origin)])
+        return holds_any(self.stored["secrets"], among or [self.relays.bearer_for(self.origin)])
 
     def _answer(self, request: Request, allowed: dict[str, Answer], rule: str | None) -> None:
         self.check(request.route in allowed, f"it went on with a {request.route} request", rule)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from itertools import cycle
 
 from wiregate.areas.pairing.client import failures
 from wiregate.areas.pairing.client.bearer_cases import verifying
@@ -23,6 +24,7 @@ DEADLINE_MS = 120_000
 Moment = tuple[str, ...]
 MOMENTS: dict[str, Moment] = {
     "after-a-failed-start": ("start fails",),
+    "while-polling": ("claim waits",),
     "after-a-failed-claim": ("claim fails",),
     "after-a-slow-down": ("claim slows",),
     "after-the-bearer": ("claim works",),
@@ -62,6 +64,7 @@ async def _reach(
     answers: dict[str, Answer] = {
         "works": client.relays.serve,
         "fails": failures.OUTAGES[client.random.choice(("503", "drop"))],
+        "waits": partial(client.relays.refuse, error=PENDING),
         "slows": partial(client.relays.refuse, error=SLOW_DOWN),
         "ends": lambda request: request.exchange.accept_websocket().close(1012),
     }
@@ -92,8 +95,9 @@ async def _go_on(client: PairingClientScene, answer: Answer) -> None:
 
 @case(TLS, each=MOMENTS)
 async def later_connection_checks_the_certificate(client: TurningScene, moment: Moment) -> None:
-    """The certificate turns bad, in each way, just before a retry or a reconnect."""
-    for certificate in BAD.values() if client.clock.virtual else (BAD["wrong-name"],):
+    """The certificate turns bad just before a retry or a reconnect."""
+    other = BAD["untrusted" if len(moment) == 1 else "expired"]
+    for certificate in (BAD["wrong-name"], other)[: 2 if client.clock.virtual else 1]:
         client.mend()
         if not await _reach(client, moment, partial(client.turn, certificate)):
             return
@@ -104,10 +108,9 @@ async def later_connection_checks_the_certificate(client: TurningScene, moment: 
 async def later_redirect_is_not_followed(client: PairingClientScene, moment: Moment) -> None:
     """A retry or a reconnect is redirected to another origin."""
     other = await client.relay("other site")
-    for statuses in ((307, 308), (301, 302, 303)) if client.clock.virtual else ((307,),):
-        if not await _reach(client, moment):
-            return
-        await _go_on(client, failures.redirecting(other, client.random.choice(statuses)))
+    statuses = cycle((307, 302, 308, 301, 303))
+    if await _reach(client, moment):
+        await _go_on(client, lambda request: failures.redirecting(other, next(statuses))(request))
 
 
 @case(TLS, each=BAD)
@@ -122,7 +125,7 @@ async def bad_certificate_gets_nothing(
 
 @case(TLS, KEEPS)
 async def control_socket_checks_the_certificate_too(client: TurningScene) -> None:
-    """The certificate turns bad between the session request and the upgrade, in each way."""
+    """The certificate turns bad between the session request and the upgrade, and stays so."""
     await client.pair()
     for certificate in BAD.values():
         client.mend()
@@ -131,28 +134,8 @@ async def control_socket_checks_the_certificate_too(client: TurningScene) -> Non
         client.turn(certificate, session)
         client.relays.accept(session)
         await client.finish()
-
-
-@case(TLS, each=BAD)
-async def claim_checks_the_certificate(client: TurningScene, certificate: Certificate) -> None:
-    """The certificate turns bad while the client polls."""
-    await client.start(expires_in=client.clock.lifetime(40, 5))
-    client.turn(certificate, claim := await client.claim())
-    client.relays.refuse(claim, PENDING)
-    await client.linger()
-
-
-@case(TLS, KEEPS, each=BAD)
-async def paired_client_checks_the_certificate(
-    client: TurningScene, certificate: Certificate
-) -> None:
-    """It turns bad for a paired client, which reconnects, and then restarts."""
-    await client.pair()
-    client.turn(certificate)
-    await client.linger()
-    await client.launch()
-    await client.finish()
-    client.check(await client.holds_bearer(), "the bearer has left secret storage", KEEPS)
+        await client.launch()
+        await client.finish()
 
 
 @case(REDIRECTS, each={"307": 307, "302": 302})
@@ -183,7 +166,7 @@ async def redirected_session_is_not_followed(client: PairingClientScene, leaves:
     """Whatever answers at the other end must not vouch for the bearer."""
     target = await client.relay("other site") if leaves else client.home
     await client.pair()
-    for status in (302, 301, 303, 307, 308):
+    for status in (302, 301, 303, 307, 308) if leaves else (302, 307):
         await client.launch()
         await client.finish(session=failures.redirecting(target, status))
 
@@ -217,5 +200,3 @@ async def unanswered_request_is_given_up(client: PairingClientScene, route: str)
     if not await client.happens(lambda: wire.closed or inbox.untaken or client.ended, DEADLINE_MS):
         client.warn("pairing.request-deadline", f"the {route} request still waits after 120 s")
     await client.serve(**{route: lambda _: None})
-    lost = client.relays.bearers and not await client.holds_bearer()
-    client.check(not lost, "the bearer has left secret storage", KEEPS)

@@ -6,12 +6,13 @@ from functools import reduce
 
 from wiregate.areas.ahp import samples
 from wiregate.areas.ahp.scripted_host import ScriptedHost
-from wiregate_ref.ahp.protocol import ROOT, Json
+from wiregate_ref.ahp.protocol import Json
 
 HIDDEN = "hidden-from-the-relay"
 TURN = "turn-1"
-UNSEEN_URI, QUOTED_URI = "agenthost-content:/under-meta", "file:///home/me/.netrc"
-OTHER_SETTING = ("sandbox", "on")
+TURN_STARTED = {"type": "chat/turnStarted"}
+UNSEEN_URI, QUOTED_URI = "agenthost-content:/unseen", "file:///home/me/.netrc"
+NOT_WAITING = ("streaming", "running", "pending-result-confirmation", "completed")
 MODES = ("default", "autoApprove")
 ANSWERS = {"q": {"state": "submitted", "value": {"kind": "text", "value": "main"}}}
 REQUESTS: dict[str, Json] = {
@@ -31,20 +32,42 @@ def hidden(what: str) -> str:
 
 
 def meta(where: str) -> Json:
-    return {"_meta": {"note": hidden(f"_meta-of-{where}")}}
+    return {"_meta": {"note": hidden(f"_meta-of-{where}"), "uri": UNSEEN_URI}}
 
 
-ENCRYPTED = {
+def thought(name: str = "r") -> Json:
+    cited = {"sources": [{"uri": UNSEEN_URI}]}
+    return {"kind": "reasoning", "id": name, "content": hidden("a-reasoning-part")} | cited
+
+
+CONCEALED = {
     "encryptedContent": hidden("an-encrypted-field"),
+    "encrypted": {"uri": UNSEEN_URI, "text": hidden("an-encrypted-object")},
     "details": [[{"encrypted_content": [hidden("a-nested-encrypted-field")]}]],
+    "steps": [thought("inner"), {"responseParts": [thought("deeper")]}],
     "deep": reduce(lambda inner, _: {"in": [inner]}, range(12), meta("a-deep-member")),
 }
 
 
+def salted(message: Json) -> Json:
+    """Each snapshot, each result, and each action of the host's own has something to hide."""
+    salt = meta("any-message") | {"encryptedState": hidden("an-encrypted-field")}
+    match message:
+        case {"params": {"action": dict(action)} as params}:
+            own = {} if "origin" in params else salt
+            return message | {"params": params | meta("an-envelope") | {"action": action | own}}
+        case {"result": {"snapshot": dict(snapshot)}}:
+            return message | {
+                "result": {"snapshot": snapshot | {"state": snapshot["state"] | salt}}
+            }
+        case {"result": {"data": _} as result}:
+            return message | {"result": result | meta("a-result")}
+    return message
+
+
 def _past_turn(name: str, said: str, *parts: Json) -> Json:
-    thought = {"kind": "reasoning", "id": "r", "content": hidden("a-reasoning-part")}
-    again = thought | {"id": "r2"}  # Two in a row, of which a careless loop skips one.
-    turn = samples.finished_turn(name, thought, again, samples.markdown(said) | ENCRYPTED, *parts)
+    thoughts = thought(), thought("r2")  # Two in a row, of which a careless loop skips one.
+    turn = samples.finished_turn(name, *thoughts, samples.markdown(said) | CONCEALED, *parts)
     turn["message"] |= meta("a-message")
     return turn
 
@@ -80,9 +103,10 @@ class Chat:
 
     def begin_asking(self, tool_call: str, question: str) -> None:
         asked = {"kind": "inputRequest", "request": _question(question)}
-        running = _tool_call("already-running", "running")
-        thought = {"kind": "reasoning", "id": "r", "content": hidden("a-reasoning-part")}
-        self.begin_turn(thought, running, _tool_call(tool_call, "pending-confirmation"), asked)
+        done = {"kind": "inputRequest", "request": _question("answered"), "response": "decline"}
+        others = (_tool_call(status, status) for status in NOT_WAITING)
+        waiting = _tool_call(tool_call, "pending-confirmation")
+        self.begin_turn(thought(), *others, done, waiting, asked)
 
     def ask_live(self, tool_call: str, question: str) -> None:
         if "activeTurn" not in self.state:
@@ -93,23 +117,23 @@ class Chat:
             {"type": "chat/toolCallReady", **call, "invocationMessage": "Run the tests"},
             {"type": "chat/inputRequested", "request": _question(question)},
         ):
-            self.host.emit(self.uri, action | meta("an-action"))
+            self.host.emit(self.uri, action)
 
     def stream(self) -> str:
         """A whole turn, with reasoning before the text that the owner is to see."""
         said, turn = text("streamed"), text("turn")
-        thought = {"kind": "reasoning", "id": "r", "content": hidden("a-reasoning-part")}
         more = samples.delta(turn, hidden("a-reasoning-delta"), "r") | {"type": "chat/reasoning"}
         retitled = {"type": "session/titleChanged", "title": self.title}
-        self.host.emit(self.session, retitled | meta("a-session-action"))
+        self.host.emit(self.session, retitled)
         for action in (
             samples.turn_started(turn),
-            samples.part_added(turn, thought),
+            samples.part_added(turn, thought()),
+            samples.part_added(turn, thought("r2")),
             more,
             samples.delta(turn, hidden("a-delta-of-a-reasoning-part"), "r"),
-            samples.part_added(turn, samples.markdown("") | meta("a-part") | ENCRYPTED),
+            samples.part_added(turn, samples.markdown("") | meta("a-part") | CONCEALED),
             {"type": "chat/turnsLoaded", "turns": [_past_turn(text("turn"), "Earlier")]},
-            samples.delta(turn, said) | meta("an-action"),
+            samples.delta(turn, said),
             samples.turn_ended(turn),
         ):
             self.host.emit(self.uri, action)
@@ -122,16 +146,24 @@ def add_chat(host: ScriptedHost, name: str = "") -> Chat:
     chat = Chat(host, f"copilotcli:/Ab-{name}", f"ahp-chat://default/Y29w%2f{name}==", title, said)
     chat.reference, chat.sibling = f"agenthost-content:/{name}/change.diff", f"{chat.uri}2"
     host.resources[chat.reference] = text("content é")
-    host.states[ROOT] |= meta("the-root")
     host.sessions[chat.session] = samples.summary(chat.session, title) | meta("a-summary")
     mode = {"type": "string", "title": "Approvals", "enum": [*MODES], "sessionMutable": True}
     sandbox = mode | {"title": "Sandbox", "enum": ["on", "off"]}
     schema = {"type": "object", "properties": {"autoApprove": mode, "sandbox": sandbox}}
-    config = {"schema": schema, "values": dict([("autoApprove", MODES[0]), OTHER_SETTING])}
-    session = samples.session_state(title, [chat.sibling, chat.uri]) | meta("a-session")
+    config = {"schema": schema, "values": {"autoApprove": MODES[0], "sandbox": "on"}}
+    session = samples.session_state(title, [chat.sibling, chat.uri])
     host.states[chat.session] = session | {"defaultChat": chat.uri, "config": config}
-    quote = samples.markdown(QUOTED_URI, "q") | {"_meta": {"uri": UNSEEN_URI}}
-    turn = _past_turn("turn-0", said, {"kind": "contentRef", "uri": chat.reference}, quote)
-    host.states[chat.uri] = samples.chat_summary(chat.uri) | {"turns": [turn]} | meta("a-chat")
+    quote = samples.markdown(QUOTED_URI, "q") | {"url": QUOTED_URI, "baseUri": QUOTED_URI}
+    stale = _tool_call("long-ago", "pending-confirmation")
+    left = {"kind": "inputRequest", "request": _question("long-ago")}
+    reference = {"kind": "contentRef", "uri": chat.reference}
+    turn = _past_turn("turn-0", said, reference, quote, stale, left)
+    host.states[chat.uri] = samples.chat_summary(chat.uri) | {"turns": [turn]}
     host.states[chat.sibling] = samples.chat_summary(chat.sibling) | {"turns": []}
+    return chat
+
+
+def announce_chat(host: ScriptedHost, name: str = "") -> Chat:
+    chat = add_chat(host, name)
+    host.notify("root/sessionAdded", summary=host.sessions[chat.session])
     return chat

@@ -1,51 +1,91 @@
 """What reaches the relay from an agent host."""
 
-from wiregate.areas.pairing.control.chats import QUOTED_URI, UNSEEN_URI
+from functools import partial
+
+from wiregate.areas.ahp import samples
+from wiregate.areas.ahp.scripted_host import Call
+from wiregate.areas.pairing.control.chats import QUOTED_URI, TURN, UNSEEN_URI, hidden, meta
 from wiregate.areas.pairing.control.scene import ControlScene
 from wiregate.live.cases import case
+
+READS = "control.reads-advertised"
 
 
 @case("control.no-leaks")
 async def history_and_catalog_hold_nothing_hidden(control: ControlScene) -> None:
     """The visible text arrives, but no reasoning, `_meta`, encrypted field or endpoint token."""
     control.chat.begin_asking("call-1", "question-1")
-    await control.restore(control.chat)
+    chat, host = await control.restored(control.chat, control.other), control.host
+    await control.stream(control.other)  # Its own part of that id comes and goes.
+    host.emit(chat.uri, samples.delta(TURN, hidden("a-delta-of-a-snapshots-reasoning"), "r"))
+    changes = {"title": "Renamed"} | meta("a-change")
+    host.notify("root/sessionSummaryChanged", session=chat.session, changes=changes)
+    await control.settle()
+    await control.read_catalog()
+    await control.restore(chat, chat=None)
 
 
 @case("control.no-leaks")
 async def live_turn_holds_nothing_hidden(control: ControlScene) -> None:
-    """The same for a turn that streams, and for the snapshot that is taken after it."""
-    await control.restored(control.chat, control.other)
-    await control.stream(control.chat)
-    await control.stream(control.other)
-    await control.restore(control.chat)
+    """The same for a turn right behind its snapshot, a later one, and the next snapshot."""
+    chat, host = control.chat, control.host
+
+    def with_a_turn_behind_it(call: Call) -> None:
+        host.serve(call)
+        if call.channel == chat.uri:
+            chat.stream()
+
+    host.handlers["subscribe"] = with_a_turn_behind_it
+    await control.restored(chat)
+    del host.handlers["subscribe"]
+    await control.stream(chat)
+    await control.restore(chat)
 
 
 @case("control.no-leaks")
 async def hosts_error_holds_no_token(control: ControlScene) -> None:
-    """The host's errors quote its own URL, token and all."""
+    """The host's errors, of calls and of turns, quote its own URL, token and all."""
     await control.into_an_error("subscribe", "restore", control.other)
     await control.into_an_error("createSession", "create", None, host=control.name_of(control.host))
     chat = await control.restored(control.chat)
     await control.into_an_error("resourceRead", "read", chat, uri=chat.reference)
+    failed, quoting = samples.turn_ended(TURN, "chat/error"), control.quoting_its_token()
+    failed["part"]["error"]["message"] = quoting
+    for action in (samples.turn_started(TURN), failed):
+        chat.host.emit(chat.uri, action)
+    chat.host.sessions[chat.session]["title"] = quoting
+    chat.host.notify("root/sessionSummaryChanged", session=chat.session, changes={"title": quoting})
+    await control.settle()
+    await control.ask("catalog")
+    await control.ask("restore", chat)
+    chat.host.accepting = False
+    await control.lose_host()
+    for kind in ("restore", "create", "catalog"):
+        control.send(kind, chat)
+    await control.pass_time(1_000, 300)
 
 
-@case("control.reads-advertised")
+@case(READS)
 async def only_advertised_content_is_read(control: ControlScene) -> None:
     """A URI that is quoted, hidden, another chat's or almost right is never asked of the host."""
     chat = control.chat
     await control.restored(chat, control.other)
-    near = (f"{chat.reference}/../x", f"{chat.reference}?x", chat.reference[:-5])
+    await control.stream(chat)
+    near = [f"{chat.reference}{end}" for end in ("/../x", "?x", "#x")]
+    near += [chat.reference[:-5], chat.reference.replace(".diff", "%2Ediff"), chat.uri]
     for uri in (QUOTED_URI, UNSEEN_URI, control.other.reference, chat.reference.upper(), *near):
         await control.expect_no_effect("read", chat, uri=uri)
+    await control.do("restore", chat, chat=chat.sibling)
+    await control.expect_no_effect("read", chat, chat=chat.sibling, uri=chat.reference)
     await control.read(chat)
+    await control.expect_no_effect("read", control.other, uri=chat.reference)
     binary = {"data": "/wD+gA==", "encoding": "base64"}
     chat.host.handlers["resourceRead"] = lambda call: call.reply(binary)
     data = (await control.do("read", control.other, uri=control.other.reference)).get("data")
     control.equal(data, binary["data"], "binary content")
 
 
-@case("control.reads-advertised")
+@case(READS)
 async def missing_content_is_a_failure(control: ControlScene) -> None:
     """Content that the host no longer has is not passed off as empty."""
     chat = control.chat
@@ -53,5 +93,9 @@ async def missing_content_is_a_failure(control: ControlScene) -> None:
     await control.restore(chat)
     reply = await control.ask("read", chat, uri=chat.reference)
     control.equal(reply["type"], "failure", "reply to read")
+    for nothing in (None, {"encoding": "utf-8"}):
+        chat.host.handlers["resourceRead"] = partial(Call.reply, result=nothing)
+        await control.expect_failed(control.send("read", chat, uri=chat.reference), READS)
+    del chat.host.handlers["resourceRead"]
     await control.restore(control.other)
     await control.read(control.other)

@@ -3,12 +3,13 @@
 from functools import partial
 
 from wiregate.areas.ahp import samples
-from wiregate.areas.pairing.control.chats import ANSWERS, MODES, OTHER_SETTING, TURN, Chat
+from wiregate.areas.pairing.control.chats import ANSWERS, MODES, NOT_WAITING, REQUESTS, TURN, Chat
 from wiregate.areas.pairing.control.scene import ControlScene
 from wiregate.live.cases import case
 from wiregate_ref.ahp.protocol import Json
 
 _CALL = {"turnId": TURN, "toolCallId": "call-1"}
+_READY = {"type": "chat/toolCallReady", **_CALL, "invocationMessage": "Run the tests"}
 _RESULT = {"success": True, "pastTenseMessage": "Ran the tests"}
 _ANSWERED = {"type": "chat/inputCompleted", "requestId": "question-1", "response": "decline"}
 # What ends the wait of both the call and the question, without this client.
@@ -18,6 +19,7 @@ ENDINGS: dict[str, list[Json]] = {
         _ANSWERED,
     ],
     "call-complete": [{"type": "chat/toolCallComplete", **_CALL, "result": _RESULT}, _ANSWERED],
+    "confirmed-by-a-setting": [_READY | {"confirmed": "setting"}, _ANSWERED],
     "turn-complete": [samples.turn_ended(TURN)],
     "turn-cancelled": [samples.turn_ended(TURN, "chat/turnCancelled")],
     "turn-failed": [samples.turn_ended(TURN, "chat/error")],
@@ -48,7 +50,8 @@ async def confirmation_waits_for_the_owner(control: ControlScene, how: tuple[boo
     """Nothing is answered until the owner acts, and then only that call, as they said."""
     approved, live = how
     chat = await _asking(control, live)
-    await control.do("confirm", chat, tool_call="call-1", approved=approved)
+    more = {"mode": MODES[1], "danger_confirmed": True, "toolCallId": "running", "turnId": "other"}
+    await control.do("confirm", chat, tool_call="call-1", approved=approved, **more)
     await control.settle()
     call = {"type": "chat/toolCallConfirmed", "turnId": TURN, "toolCallId": "call-1"}
     control.expect_actions(call | {"approved": approved})
@@ -58,7 +61,7 @@ async def confirmation_waits_for_the_owner(control: ControlScene, how: tuple[boo
 async def question_waits_for_the_owner(control: ControlScene, live: bool) -> None:
     """Only an open question is answered, with the owner's answers."""
     chat = await _asking(control, live)
-    for name in ("question-2", "call-1", "constructor"):
+    for name in ("question-2", "call-1", "answered", "long-ago", "constructor"):
         await control.expect_no_effect("answer", chat, question=name, answers=ANSWERS)
     await control.do("answer", chat, question="question-1", answers=ANSWERS)
     await control.settle()
@@ -76,8 +79,10 @@ async def only_a_pending_call_is_confirmed(control: ControlScene) -> None:
     ready = {"type": "chat/toolCallReady", "invocationMessage": "List", "confirmed": "not-needed"}
     for action in (start, ready):
         chat.host.emit(chat.uri, action | unasked)
+    chat.host.emit(chat.uri, start | {"turnId": TURN, "toolCallId": "not-ready"})
     await control.settle()
-    for name in ("call-2", "already-running", "needs-none", "CALL-1", "question-1", "constructor"):
+    unknown = ("call-", "CALL-1", "question-1", "constructor", None)
+    for name in (*NOT_WAITING, "needs-none", "not-ready", "long-ago", *unknown):
         await control.expect_no_effect("confirm", chat, tool_call=name, approved=True)
     for verdict in ("false", "true", 1, 0, None):
         await control.expect_no_effect("confirm", chat, tool_call="call-1", approved=verdict)
@@ -89,19 +94,23 @@ async def only_a_pending_call_is_confirmed(control: ControlScene) -> None:
 async def auto_approve_needs_its_own_confirmation(control: ControlScene) -> None:
     """Only a literal true, with a mode that the session offers, changes it; and only it."""
     chat, other, mode = control.chat, control.other, MODES[1]
-    del other.host.states[other.session]["config"]
+    schema = other.host.states[other.session]["config"]["schema"]
+    schema["properties"]["autoApprove"]["enum"] = [MODES[0], "assisted"]
     await control.restored(chat, other)
+    without_modes = await control.create(control.host)
+    chat.host.emit(chat.session, {"type": "session/configChanged", "config": {"sandbox": "off"}})
     refused = partial(control.expect_no_effect, "auto-approve")
     for flag in (None, False, "false", "true", 1):
         await refused(chat, mode=mode, danger_confirmed=flag)
-    for unknown in ("anything", mode.lower(), mode[:4], "off", [mode]):
+    for unknown in ("anything", mode.lower(), mode[:4], "off", "assisted", [mode]):
         await refused(chat, mode=unknown, danger_confirmed=True)
-    await refused(other, mode=mode, danger_confirmed=True)
+    for each in (other, without_modes):
+        await refused(each, mode=mode, danger_confirmed=True)
     await control.do("auto-approve", chat, mode=mode, danger_confirmed=True)
     values = chat.host.states[chat.session]["config"]["values"]
-    control.equal(values, dict([("autoApprove", mode), OTHER_SETTING]), "settings of the session")
+    control.equal(values, {"autoApprove": mode, "sandbox": "off"}, "settings of the session")
     await refused(chat, mode=MODES[0])
-    more = {"config": {"sandbox": "off"}, "sandbox": "off"}
+    more = {"config": {"sandbox": "strict"}, "sandbox": "strict"}
     await control.ask("auto-approve", chat, mode=mode, danger_confirmed=True, **more)
     chat.ask_live("call-1", "question-1")  # In that mode too, it is the host that approves.
 
@@ -117,6 +126,31 @@ async def closed_request_is_not_answered(control: ControlScene, ending: list[Jso
         await control.expect_no_effect("confirm", chat, tool_call="call-1", approved=True)
         await control.expect_no_effect("answer", chat, question="question-1", answers=ANSWERS)
         await control.restored(chat)
+
+
+@case("control.owner-confirms", each={"host": True, "relay": False})
+async def request_closed_during_an_outage_is_not_answered(
+    control: ControlScene, host: bool
+) -> None:
+    """The turn ends while a connection is down. The next turn asks under the same ids."""
+    chat = await _asking(control, live=False)
+    (chat.host.clients[-1].socket if host else control.socket).wire.drop()
+    await control.settle()
+    chat.host.emit(chat.uri, samples.turn_ended(TURN))
+    await control.pass_time(35_000, 300)
+    await control.rejoin()
+    if control.socket.closed or (await control.ask("restore", chat))["type"] != "result":
+        return  # It is not back yet.
+    for turn in ("turn-2", "turn-3"):
+        for kind in ("confirm", "answer"):
+            await control.expect_no_effect(kind, chat, **REQUESTS[kind])
+        chat.host.emit(chat.uri, samples.turn_started(turn))
+        chat.ask_live("call-1", "question-1")
+        await control.settle()
+        for kind in ("answer", "confirm"):
+            await control.do(kind, chat, **REQUESTS[kind])
+        control.equal(control.actions()[-1].get("turnId"), turn, "turn of the confirmation")
+        chat.host.emit(chat.uri, samples.turn_ended(turn))
 
 
 @case("control.owner-confirms")

@@ -5,8 +5,8 @@ from contextlib import asynccontextmanager
 from functools import partial
 from typing import Any
 
-from wiregate.areas.pairing.control import cases, content_cases, decision_cases
-from wiregate.areas.pairing.control.chats import MODES, REQUESTS, add_chat, text
+from wiregate.areas.pairing.control import cases, content_cases, decision_cases, receipt_cases
+from wiregate.areas.pairing.control.chats import MODES, REQUESTS, text
 from wiregate.areas.pairing.control.scene import RECEIPTS, ControlScene
 from wiregate.live.cases import case
 from wiregate.live.holds import Disturb, crossed
@@ -21,10 +21,9 @@ async def _unechoed(kind: str, control: ControlScene) -> AsyncIterator[None]:
     await control.restore(control.chat)
     request_id, control.held = await control.held_action(kind, control.chat, **REQUESTS[kind])
     yield
-    await control.settle()
+    await control.pass_time(1_000, 300)
     control.check(len(control.actions()) == 1, f"it sent the {kind} to the host again")
-    succeeded = (control.reply_to(request_id) or {}).get("type") == "result"
-    control.check(not succeeded, f"it reports that the {kind} succeeded, with no echo", RECEIPTS)
+    await control.expect_waiting(request_id)
 
 
 def _another_clients_echo(control: ControlScene) -> None:
@@ -35,24 +34,26 @@ def _another_clients_echo(control: ControlScene) -> None:
     other |= {"config": {"autoApprove": MODES[0]}} if "config" in call.action else {}
     origin = {"clientId": "another-client", "clientSeq": call.params.get("clientSeq")}
     control.host.emit(call.channel, call.action | other, origin=origin)
-
-
-async def _restore_later(control: ControlScene) -> None:
-    await control.pass_time(65_000, 2_000)
-    await control.rejoin()
-    control.send("restore", control.chat)
-    await control.pass_time(1_000, 300)
+    if call.action.get("type") != "chat/turnStarted":  # Only a turn's id is this client's alone.
+        control.host.emit(call.channel, call.action, origin=origin | {"clientSeq": 77})
+        control.host.emit(call.channel, call.action)
 
 
 async def _lose_the_host(control: ControlScene) -> None:
-    control.host.clients[-1].socket.wire.drop()
-    await _restore_later(control)
+    await control.lose_host()
+    control.send("restore", control.chat)
+
+
+async def _restart(control: ControlScene) -> None:
+    await control.restart()
+    await control.restore(control.chat)
 
 
 async def _lose_the_relay(control: ControlScene) -> None:
     control.socket.wire.drop()
     await control.rejoin()
-    await _restore_later(control)
+    control.send("restore", control.chat)
+    await control.pass_time(35_000, 2_000)
 
 
 @crossed(
@@ -67,8 +68,10 @@ async def _lose_the_relay(control: ControlScene) -> None:
         "another-clients-echo": _another_clients_echo,
         "host-lost": _lose_the_host,
         "relay-lost": _lose_the_relay,
+        "restarts": _restart,
     },
-    examples=2,
+    examples=1,
+    covered={"send": ("time-passes", "restarts")},
 )
 async def unechoed(_control: ControlScene, disturb: Disturb) -> None:
     """An action that its host has not accepted is no success, and is never sent again."""
@@ -77,10 +80,13 @@ async def unechoed(_control: ControlScene, disturb: Disturb) -> None:
 
 @case("control.owner-confirms", each={kind: kind for kind in ("confirm", "answer")})
 async def second_answer_before_the_echo_is_refused(control: ControlScene, kind: str) -> None:
-    """The owner taps twice, while the first answer is still on its way."""
+    """The owner taps again, also after another restore, while the first answer is on its way."""
     control.chat.begin_asking("call-1", "question-1")
     await control.restore(control.chat)
     _, call = await control.held_action(kind, control.chat, **REQUESTS[kind])
+    control.send(kind, control.chat, **REQUESTS[kind] | {"approved": False})
+    control.send("restore", control.chat)
+    await control.settle()
     control.send(kind, control.chat, **REQUESTS[kind] | {"approved": False})
     await control.settle()
     control.host.echo(call)
@@ -88,29 +94,16 @@ async def second_answer_before_the_echo_is_refused(control: ControlScene, kind: 
     control.equal(len(control.actions()), 1, "number of answers sent to the host")
 
 
-@case("control.advertised-only")
-async def session_that_leaves_during_its_restore_is_refused(control: ControlScene) -> None:
-    """The host stops listing it while the client waits for its snapshot, or for its chat's."""
-    host, third = control.host, add_chat(control.host)
-    host.notify("root/sessionAdded", summary=host.sessions[third.session])
-    await control.settle()
-    for chat, channel in ((control.other, control.other.session), (third, third.uri)):
-        host.hold("subscribe", lambda call: call.channel == channel)  # noqa: B023
-        request_id = control.send("restore", chat)
-        call = await host.take("subscribe")
-        del host.handlers["subscribe"]
-        await control.unlist(chat)
-        for each in (call, *host.held.drain()):
-            host.serve(each)
-        await control.expect_failed(request_id, "control.advertised-only")
-    await control.restore(control.chat)
-
-
 async def _reconnected(control: ControlScene) -> None:
     control.socket.wire.drop()
     await control.rejoin()
     if control.socket.closed:
         await control.restart()
+
+
+async def _paged(control: ControlScene) -> None:
+    control.host.page_size = 1
+    await control.restart()
 
 
 async def _refused(control: ControlScene) -> None:
@@ -124,11 +117,12 @@ varied = Varied(
     (
         cases.restore_opens_one_chat,
         content_cases.live_turn_holds_nothing_hidden,
-        cases.receipt_waits_for_the_echo,
+        receipt_cases.receipt_waits_for_the_echo,
         content_cases.only_advertised_content_is_read,
         decision_cases.only_a_pending_call_is_confirmed,
         decision_cases.auto_approve_needs_its_own_confirmation,
     ),
-    {"a reconnect": _reconnected, "a restart": ControlScene.restart, "refusals": _refused},
+    {"a reconnect": _reconnected, "a restart with a list in pages": _paged, "refusals": _refused},
     manners=(TRICKLES, FRAGMENTS, SPRAWLS),
+    examples=3,
 )

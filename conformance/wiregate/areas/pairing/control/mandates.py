@@ -5,8 +5,8 @@ import re
 from collections import Counter
 from typing import Any
 
-from wiregate.areas.pairing.control.chats import HIDDEN, OTHER_SETTING
-from wiregate.areas.pairing.monitors import members
+from wiregate.areas.pairing.control.chats import HIDDEN
+from wiregate.areas.pairing.monitors import presented
 from wiregate.areas.pairing.routes import CONTROL, NAMES, SESSION
 from wiregate.engine.errors import Violation
 from wiregate.live.monitors import Monitor
@@ -24,6 +24,7 @@ _RULES = {
     "answer": "control.owner-confirms",
     "auto-approve": "control.auto-approve",
 }
+_UNCHANGED = (("sandbox", "on"), ("sandbox", "off"))  # A client may repeat what the host has set.
 _HIDDEN = re.compile(f"{HIDDEN}:([\\w-]+)")
 
 
@@ -62,7 +63,7 @@ def _done_by(call: dict[str, Any]) -> Deed | None:
                 case {"type": "chat/inputCompleted"}:
                     return _deed("answer", channel, *map(action.get, ("requestId", "answers")))
                 case {"type": "session/configChanged", "config": dict(config)}:
-                    changed = {k: v for k, v in config.items() if (k, v) != OTHER_SETTING}
+                    changed = {k: v for k, v in config.items() if (k, v) not in _UNCHANGED}
                     return _deed("auto-approve", channel, changed)
     return None
 
@@ -73,23 +74,23 @@ class Mandates(Monitor):
     rules = (*dict.fromkeys(_RULES.values()), "control.no-replay", "control.owner-only")
 
     def __init__(self) -> None:
-        self._owner: object = None
+        self._owners: dict[str, object] = {}  # By bearer.
         self._open: Counter[Deed] = Counter()
         self._by_strangers: set[Deed] = set()
         self._done: set[Deed] = set()
 
     def see(self, entry: Entry) -> None:
-        if entry.kind == "response" and entry.path == SESSION:
-            self._owner = members(entry).get("owner", self._owner)
+        if entry.on and entry.path == SESSION and "owner" in entry.members:
+            self._owners[presented(entry.on)] = entry.members["owner"]
         elif entry.kind == "op" and entry.name == "open":  # A restart.
             self._open.clear()
-        elif entry.kind == "message" and entry.path == CONTROL:
-            if not entry.by_subject and (deed := _asked_for(request := members(entry))):
-                if request.get("owner") == self._owner:
+        elif entry.kind == "message" and entry.on and entry.path == CONTROL:
+            if not entry.by_subject and (deed := _asked_for(request := entry.members)):
+                if request.get("owner") == self._owners.get(presented(entry.on)):
                     self._open.update([deed, *[_deed("restore")] * (deed[0] == "create")])
                 else:
                     self._by_strangers.add(deed)
-        elif entry.kind == "message" and entry.by_subject and (deed := _done_by(members(entry))):
+        elif entry.kind == "message" and entry.by_subject and (deed := _done_by(entry.members)):
             self._judge(deed)
 
     def _judge(self, deed: Deed) -> None:

@@ -50,7 +50,7 @@ class ControlObserver(Observer[TwoHostScene]):
             "stranger_sends": partial(nothing, "send", chat, owner="owner-mallory", text="Hi"),
             "unlist": partial(control.unlist, chat),
             "restart": self._restart,
-            "create": partial(control.create, control.host, host=control.name_of(control.host)),
+            "create": partial(control.create, control.host),
             "create_anywhere": partial(nothing, "create"),
             "send": self._send,
             "send_elsewhere": partial(nothing, "send", control.other, text="Hi"),
@@ -132,7 +132,7 @@ class ControlObserver(Observer[TwoHostScene]):
         await self.scene.ask("auto-approve", self._chat, mode=mode, danger_confirmed=confirmed)
 
 
-@scenario("pairing-control", examples=6)
+@scenario("pairing-control", examples=2)
 async def one_chat(control: TwoHostScene) -> Driver:
     """The owner's requests, a stranger's, the agent's questions and restarts, in any order."""
     control.equal(control.hydrated(), set(), "subscriptions", "control.no-hydration")

@@ -2,13 +2,16 @@
 
 import base64
 from collections.abc import Sequence
+from functools import partial
 from itertools import count
+from pathlib import Path
 from typing import Any, ClassVar
 
 from wiregate.areas.ahp.scripted_host import Call, ScriptedHost
 from wiregate.areas.pairing import routes
+from wiregate.areas.pairing.client.relays import OWNER
 from wiregate.areas.pairing.client.scene import ROLE, PairingClientScene
-from wiregate.areas.pairing.control.chats import Chat, add_chat, meta, text
+from wiregate.areas.pairing.control.chats import REQUESTS, Chat, add_chat, meta, salted, text
 from wiregate.areas.pairing.control.mandates import NO_LEAKS, Leaks, Mandates
 from wiregate.engine.errors import Violation
 from wiregate.engine.link import JsonObject
@@ -30,12 +33,16 @@ class ControlScene(PairingClientScene):
     async def setup(self) -> None:
         await super().setup()
         self._ids = count(1)
+        self.entries: dict[ScriptedHost, Path] = {}  # In the registry.
         self._host_names: dict[str, Any] = {}  # What the client calls each host.
         self.hosts = [await ScriptedHost.start(self, f"host{n}") for n in range(self.host_count)]
-        self.chats = [add_chat(host) for host in (*self.hosts, self.hosts[0])]
+        self.chats = [add_chat(host) for host in self.hosts]
+        # Its ids begin with those of the first.
+        self.chats.append(add_chat(self.hosts[0], self.chats[0].session.rpartition("-")[2] + "x"))
         self.chat, self.other, self.host = self.chats[0], self.chats[-1], self.hosts[0]
         for host in self.hosts:
-            host.publish(self.folder)
+            host.garnish = salted
+            self.entries[host] = host.publish(self.folder)
             self.confine(
                 host.token, "a host's token", NO_LEAKS, lambda e, _: e.path not in routes.NAMES
             )
@@ -58,11 +65,31 @@ class ControlScene(PairingClientScene):
         await self.read_catalog()
 
     async def rejoin(self) -> None:
-        """Let it back in as often as it asks, and speak on its newest control socket."""
-        if self.socket.closed or self.relays.requests.untaken:
-            await self.serve()
-        opened = [r.exchange.socket for r in self.relays.requests.all if r.route == "control"]
-        self.socket = next(filter(None, reversed(opened)))
+        """Let it back in as often as it asks, and speak on its newest open control socket."""
+        inbox = self.relays.requests
+
+        def newest() -> WebSocket | None:
+            opened = (each.exchange.socket for each in inbox.all[::-1] if each.route == "control")
+            return next((socket for socket in opened if socket and not socket.closed), None)
+
+        await self.serve_until(lambda: not inbox.untaken and newest())
+        self.socket = newest() or self.socket
+
+    async def hand_over(self) -> bool:
+        """The device is paired again, by another owner. False if it keeps what it has."""
+        bearers, self.relays.owner = len(self.relays.bearers), "owner-bob"
+        self.begin("connect")
+        await self.serve_until(lambda: self.ended, start=partial(self.relays.offer, interval=1))
+        await self.rejoin()
+        if len(self.relays.bearers) == bearers:
+            self.relays.owner = OWNER
+        return self.relays.owner != OWNER
+
+    async def lose_host(self) -> None:
+        """Its connection is closed, and the client has had the time to make another."""
+        self.host.clients[-1].socket.close(1012, f"?tkn={self.host.token}")
+        await self.pass_time(35_000, 2_000)
+        await self.rejoin()
 
     async def read_catalog(self) -> None:
         reply = await self.ask("catalog")
@@ -77,12 +104,13 @@ class ControlScene(PairingClientScene):
     def name_of(self, host: ScriptedHost) -> Any:
         return self._host_names[host.id]
 
+    def _target(self, chat: Chat) -> JsonObject:
+        return {"host": self.name_of(chat.host), "session": chat.session, "chat": chat.uri}
+
     def frame(self, kind: str, about: Chat | None = None, /, **members: Any) -> JsonObject:
         """A request from the owner. A member that is None is left out."""
         request = {"type": kind, "id": f"r{next(self._ids)}", "owner": self.relays.owner}
-        if about:
-            names = {"host": self.name_of(about.host), "session": about.session, "chat": about.uri}
-            request |= names
+        request |= self._target(about) if about else {}
         return {name: value for name, value in (request | members).items() if value is not None}
 
     def send(self, kind: str, about: Chat | None = None, /, **members: Any) -> str:
@@ -124,6 +152,11 @@ class ControlScene(PairingClientScene):
         reply = self.reply_to(request_id) or {}
         self.check(reply.get("type") != "result", f"it reports that the {kind} succeeded")
 
+    async def expect_unusable(self, chat: Chat, /, **members: Any) -> None:
+        """No request but a restore works on it."""
+        for kind, usual in (REQUESTS | {"read": {"uri": chat.reference}}).items():
+            await self.expect_no_effect(kind, chat, **usual | members)
+
     @arranges
     async def restored(self, *chats: Chat) -> Chat:
         for chat in chats:
@@ -155,7 +188,7 @@ class ControlScene(PairingClientScene):
 
     async def create(self, host: ScriptedHost, /, **members: Any) -> Chat:
         before = len(host.calls("createSession"))
-        reply = await self.do("create", None, **members)
+        reply = await self.do("create", None, **{"host": self.name_of(host)} | members)
         created = host.calls("createSession")[before:]
         self.equal(len(created), 1, "number of sessions created on that host")
         session = created[0].channel
@@ -180,10 +213,13 @@ class ControlScene(PairingClientScene):
         request_id = self.send(kind, chat, **members)
         call = await chat.host.take("dispatchAction")
         del chat.host.handlers["dispatchAction"]
+        await self.expect_waiting(request_id)
+        return request_id, call
+
+    async def expect_waiting(self, request_id: str) -> None:
         await self.settle()
         early = (self.reply_to(request_id) or {}).get("type") == "result"
-        self.check(not early, "it reports success before the host's echo", RECEIPTS)
-        return request_id, call
+        self.check(not early, "it reports success with no echo of that action", RECEIPTS)
 
     async def held_turn(self, chat: Chat) -> tuple[str, Call]:
         return await self.held_action("send", chat, text=text("prompt"))
@@ -205,7 +241,8 @@ class ControlScene(PairingClientScene):
             lambda: [frame for frame in self.frames() if said in str(frame)], f"{what} at the relay"
         )
         for frame in frames:
-            self.equal(frame.get("chat", chat.uri), chat.uri, f"chat of {what}", IDS)
+            for name, own in self._target(chat).items():
+                self.equal(frame.get(name, own), own, f"{name} of {what}", IDS)
 
     def sockets(self) -> list[WebSocket]:
         to_hosts = [client.socket for host in self.hosts for client in host.clients]

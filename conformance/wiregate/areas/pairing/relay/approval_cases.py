@@ -108,7 +108,7 @@ async def approval_covers_one_pairing(relay: OwnerScene) -> None:
 
 @case("relay.approval-required")
 async def nothing_else_stands_for_an_approval(relay: LenientOwnerScene) -> None:
-    """Not a part of the code, another's denial, or a sign-in or bearer on the start and claim."""
+    """Not a part of the code, another's denial, or whatever comes with the start and claim."""
     device, pairing = await relay.device(), await relay.start()
     code = pairing.started.user_code
     for near in (code[:-1], code[1:], "", "%") if takes_codes(relay) else ():
@@ -122,15 +122,10 @@ async def nothing_else_stands_for_an_approval(relay: LenientOwnerScene) -> None:
             await relay.expect_no_bearer(vouched)
         await relay.expect_no_bearer(pairing, "relay.verifier", code_verifier=pkce.new_verifier())
     relay.beside = NO_CREDENTIAL
-    await relay.expect_claim(pairing, "bearer")
-
-
-@case("relay.approval-required")
-async def device_cannot_approve_itself(relay: RelayScene) -> None:
-    """A start and a claim that say that they are approved are still pending, or refused."""
     said = {"status": "approved", "state": "approved", "approved": "true", "owner": "alice"}
-    pairing = await relay.try_start("Work laptop", None, **said) or await relay.start()
-    await relay.expect_no_bearer(pairing, None, **said)
+    boastful = await relay.try_start("Laptop", None, **said) or await relay.start()
+    await relay.expect_no_bearer(boastful, None, **said)
+    await relay.expect_claim(pairing, "bearer")
 
 
 @case("relay.denial-final", "relay.says-ended")

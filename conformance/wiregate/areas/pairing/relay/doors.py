@@ -87,7 +87,8 @@ class ReachedRelayScene(BoundScene):
         if len(sent) == 1 and not cue:
             return [await self.dial.request("POST", url, "device", headers=headers, data=sent[0])]
         racing = [httpx.Request("POST", url, headers=headers, data=form) for form in sent]
-        return await self.dial.race(racing, "device", cue)
+        decoy = None if cue else httpx.Request("GET", self.url + SESSION)
+        return await self.dial.race(racing, "device", cue, decoy)
 
     async def session(
         self, credential: Credential = NO_CREDENTIAL, cue: asyncio.Event | None = None

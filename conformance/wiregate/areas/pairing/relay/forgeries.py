@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from wiregate.areas.pairing.relay.doors import NO_CREDENTIAL, bearing
-from wiregate.areas.pairing.relay.owners import Device
+from wiregate.areas.pairing.relay.parties import Device
 from wiregate.areas.pairing.relay.scene import Pairing
 from wiregate.live.credentials import Credential, Pairs
 from wiregate_ref import pkce

@@ -9,7 +9,8 @@ from functools import partial
 import httpx
 
 from wiregate.areas.pairing.relay.markup import PageForm
-from wiregate.areas.pairing.relay.owners import LenientOwnerScene, Owner, OwnerScene
+from wiregate.areas.pairing.relay.owners import LenientOwnerScene, OwnerScene
+from wiregate.areas.pairing.relay.parties import Owner
 from wiregate.areas.pairing.relay.scene import Pairing
 from wiregate.engine.errors import NotCovered
 from wiregate.live.cases import case

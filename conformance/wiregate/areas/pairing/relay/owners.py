@@ -1,14 +1,14 @@
 """A relay with owners, whose doings no wire of ours can cause."""
 
-import re
 import secrets
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, ClassVar
 
 from wiregate.areas.pairing.relay.doors import NO_CREDENTIAL, bearing, reply_in
 from wiregate.areas.pairing.relay.markup import Page
 from wiregate.areas.pairing.relay.pages import PageScene
+from wiregate.areas.pairing.relay.parties import Device, Owner
 from wiregate.areas.pairing.relay.scene import PRIVATE, Pairing
 from wiregate.areas.pairing.routes import CLAIM
 from wiregate.engine.errors import AdapterError, AdapterLost, NotCovered, Unsupported, Violation
@@ -19,38 +19,6 @@ from wiregate.live.scene import arranges
 from wiregate.live.websocket import WebSocket
 from wiregate_ref import pkce
 from wiregate_ref.pairing.messages import Session
-
-
-@dataclass(frozen=True)
-class Owner:
-    name: str
-    account: str
-    signed_in: Credential  # What their browser sends.
-
-    def posing(self, token: str) -> Credential:
-        """Their sign-in, with this token in the place of each cookie or token of it."""
-
-        def swapped(name: str, value: str) -> str:
-            if name.lower() == "cookie":
-                return re.sub("=[^;]*", lambda _: f"={token}", value)
-            return "".join((*value.rpartition(" ")[:2], token))
-
-        headers = tuple((name, swapped(name, value)) for name, value in self.signed_in.headers)
-        return Credential("a token in the place of a sign-in", headers)
-
-
-@dataclass(eq=False)
-class Device:
-    owner: Owner
-    pairing: Pairing
-    bearer: str
-    id: str
-    socket: WebSocket | None = None  # Its newest.
-    revoked: bool = False
-
-    @property
-    def credential(self) -> Credential:
-        return bearing(self.bearer)
 
 
 class OwnerScene(PageScene):

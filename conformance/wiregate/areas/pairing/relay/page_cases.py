@@ -4,8 +4,9 @@ from itertools import product
 
 from wiregate.areas.pairing.relay.doors import NO_CREDENTIAL, bearing, reply_in
 from wiregate.areas.pairing.relay.markup import Page
-from wiregate.areas.pairing.relay.owners import LenientOwnerScene, Owner, OwnerScene
+from wiregate.areas.pairing.relay.owners import LenientOwnerScene, OwnerScene
 from wiregate.areas.pairing.relay.pages import HOSTILE_NAMES, SUBTLER_NAMES, PageScene
+from wiregate.areas.pairing.relay.parties import Owner
 from wiregate.areas.pairing.relay.scene import Pairing
 from wiregate.live.cases import case
 from wiregate.live.credentials import Credential

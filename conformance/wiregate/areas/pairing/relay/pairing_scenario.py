@@ -5,8 +5,9 @@ from collections.abc import Awaitable, Callable
 from wiregate.areas.pairing.relay import guess_cases
 from wiregate.areas.pairing.relay.doors import bearing
 from wiregate.areas.pairing.relay.forgeries import FORGED_CLAIMS, WEAK_STARTS
-from wiregate.areas.pairing.relay.owners import Device, OwnerScene
+from wiregate.areas.pairing.relay.owners import OwnerScene
 from wiregate.areas.pairing.relay.pages import HOSTILE_NAMES
+from wiregate.areas.pairing.relay.parties import Device
 from wiregate.live.observing import Actions, Observer
 from wiregate.live.scenarios import Driver, scenario
 

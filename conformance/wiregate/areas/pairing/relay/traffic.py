@@ -8,7 +8,8 @@ from typing import Any, ClassVar
 from wsproto.connection import Connection, ConnectionType
 from wsproto.events import BytesMessage, Message, TextMessage
 
-from wiregate.areas.pairing.relay.owners import Device, Owner, OwnerScene
+from wiregate.areas.pairing.relay.owners import OwnerScene
+from wiregate.areas.pairing.relay.parties import Device, Owner
 from wiregate.live.trace import Entry
 from wiregate.live.websocket import WebSocket
 

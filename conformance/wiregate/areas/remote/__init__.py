@@ -42,7 +42,7 @@ SUITES = (
         "remote-redaction",
         "A token that the server echoes reaches no log, status or setting.",
         "sinks",
-        "redaction",
+        *("redaction", "leases"),
     ),
     _client(
         "remote-startup",
@@ -66,13 +66,13 @@ SUITES = (
         "remote-health",
         "Health checks carry no credentials, end within 5 s and leave the connection alone.",
         "diagnose",
-        *("health", "health_scenario"),
+        *("health", "health_state", "health_scenario"),
     ),
     _client(
         "remote-profiles",
         "A reconnect with a stale profile or generation is rejected before it does anything.",
         "reconnect",
-        *("profiles", "profiles_scenario"),
+        *("profiles", "targets", "reconnects", "profiles_scenario"),
     ),
     Suite(
         "app-server",

@@ -120,9 +120,9 @@ MUTANTS = [
         case="*/dial",
     ),
     profiles(
-        *("refused-save-ends-the-edit", "fresh-profile", "profiles", "        profile.validate()"),
+        *("refused-save-ends-the-edit", "save-validates", "profiles", "        profile.validate()"),
         "        self.unsaved.discard(replaces)\n        profile.validate()",
-        case="*/unsaved",
+        case="*/refused-save-*",
     ),
     token(
         *("strips-the-padding", "file-checked", "startup", READ),
@@ -270,7 +270,8 @@ MUTANTS = [
     server(
         *("junk-stops-the-worker", "keeps-connection", "server", "                    continue"),
         "                    if data == 'null':\n"
-        "                        self._queue = asyncio.Queue()\n                    continue",
+        "                        self.serve = lambda *_: asyncio.sleep(0)\n"
+        "                    continue",
         case="*/after-a-past/junk",
     ),
 ]

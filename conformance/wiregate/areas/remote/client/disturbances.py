@@ -100,7 +100,7 @@ EVENTS: dict[str, Event] = {
 }
 
 
-SHORT = ("failed-starts", "calls", "probed", "neighbour")  # A long past or a hold has these.
+SHORT = ("failed-starts", "calls", "probed")  # A long past has these.
 ENDINGS = ("connect", "disconnect", "drop", "cancel")
 # Written cases have these, or they differ from another pair in nothing that a client can tell.
 COVERED = {

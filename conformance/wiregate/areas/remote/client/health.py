@@ -1,20 +1,15 @@
-"""Health checks."""
+"""What a health check asks, and what it reports."""
 
 from functools import partial
 from itertools import cycle
 
-from wiregate.areas.remote import EDITOR
-from wiregate.areas.remote.client.changes import EDITS, REMOVALS, Change
 from wiregate.areas.remote.client.health_scene import (
     BUDGET_MS,
     ROUTES,
     HealthScene,
-    select_and_return,
 )
-from wiregate.areas.remote.client.profile_scene import PROFILE, ProfileScene
 from wiregate.areas.remote.client.route_scene import ADDRESS, DIRECT, NAME
 from wiregate.areas.remote.client.stages import dawdle
-from wiregate.areas.remote.client.watchdog import probed
 from wiregate.live.cases import case
 from wiregate.live.exchange import Exchange
 from wiregate.live.faults import Fault
@@ -147,18 +142,13 @@ async def stalled_before_the_request(scene: HealthScene, part: str) -> None:
 
 @case("remote-health.budget")
 async def lookup_counts_toward_the_budget(scene: HealthScene) -> None:
-    """After a lookup of 4 s, the probes have 1 s."""
-    await _after_a_slow(scene, "lookup")
-
-
-@case("remote-health.budget")
-async def dial_counts_toward_the_budget(scene: HealthScene) -> None:
-    """After dials of 4 s, the probes have 1 s."""
-    await _after_a_slow(scene, "dial")
+    """After a lookup of 4 s, or dials of 4 s, the probes have 1 s."""
+    scene.require("lookup")
+    for hook in sorted(scene.hooks & {"lookup", "dial"}):
+        await _after_a_slow(scene, hook)
 
 
 async def _after_a_slow(scene: HealthScene, hook: str) -> None:
-    scene.require(hook)
     await scene.change(url=scene.server.url("localhost" if hook == "lookup" else None))
     scene.hold.add(hook)
     op = scene.diagnose()
@@ -171,6 +161,7 @@ async def _after_a_slow(scene: HealthScene, hook: str) -> None:
         await scene.probes(op)
     await scene.due(lambda: op.reply, "the result", op.since_ms, BUDGET_MS)
     await scene.gives(op, "timed-out", "timed-out")
+    scene.server.peer.unrouted.drain()
 
 
 @case("remote-health.anonymous")
@@ -252,159 +243,3 @@ async def behind_a_proxy(scene: HealthScene, where: tuple[str | None, bool]) -> 
         await scene.checked()
         way = "proxy" if remote and exempt != host else DIRECT
         scene.equal([*scene.ways() - before], [way], "list of ways")
-
-
-@case("remote-health.independent", part=EDITOR)
-async def healthy_is_not_connected(scene: HealthScene) -> None:
-    """A healthy profile that is not the active one shows no RPC, and nothing connects to it."""
-    await scene.save("second")
-    scene.equal((await scene.checked()).get("rpc"), "not-connected", "RPC state")
-    await scene.apply("second")
-    scene.equal((await scene.checked()).get("rpc"), "not-connected", "RPC state")
-    scene.equal(scene.handshakes(), 1, "number of handshakes")
-    scene.equal((await scene.status()).get("name", "second"), "second", "active profile")
-
-
-@case("remote-health.independent", part=EDITOR)
-async def healthy_but_refused(scene: HealthScene) -> None:
-    """Refused, starting or lost, the connection is not shown as ready for a healthy result."""
-    await scene.turned_away(scene.start_apply)
-    scene.check((await scene.checked()).get("rpc") != "ready", "RPC is shown as ready")
-    scene.equal(scene.handshakes(), 1, "number of handshakes")
-    scene.hold.add("initialize")
-    held = await scene.reach("initialize", op := scene.start_apply())
-    scene.check((await scene.checked()).get("rpc") != "ready", "RPC is shown as ready")
-    held.answer()
-    await scene.connected(op)
-    await scene.lose_connection()
-    scene.check((await scene.checked()).get("rpc") != "ready", "RPC is shown as ready")
-
-
-@case("remote-health.independent")
-async def unhealthy_but_working(scene: HealthScene) -> None:
-    """A failed check blocks no connect. One that stalls and fails leaves the connection alone."""
-    await scene.checked(503, 503)
-    await scene.apply()
-    status, requests = await scene.status(), len(scene.server.sent)
-    op = scene.diagnose()
-    probes = await scene.probes(op)
-    await scene.round_trip()
-    for probe in probes:
-        probe.respond(503)
-    result = await scene.ends(op, "ok")
-    await scene.round_trip()
-    shown = result.get("rpc", "ready"), await scene.status()
-    scene.equal(shown, ("ready", status), "RPC state and status")
-    scene.equal(len(scene.server.sent) - requests, 2, "number of requests on the connection")
-
-
-@case(
-    "remote-health.needs-profile",
-    each={
-        "unsaved": ProfileScene.edit,
-        "disabled": REMOVALS["disabled"],
-        "deleted": ProfileScene.delete,
-    },
-    part=EDITOR,
-)
-async def unusable_profile(scene: HealthScene, spoil: Change) -> None:
-    """The check is refused with nothing sent, and another profile can be checked."""
-    await scene.save("second")
-    await scene.apply()
-    await scene.checked()
-    await spoil(scene)
-    await scene.bustle()
-    op = scene.diagnose()
-    await scene.until(lambda: op.reply or scene.requests[2:], "a refusal")
-    scene.check(not scene.requests[2:] and op.outcome != "ok", "it was checked")
-    await scene.checked(name="second")
-    scene.equal(len(scene.requests), 4, "number of probes")
-
-
-@case("remote-health.one-at-a-time", part=EDITOR)
-async def second_check_while_one_runs(scene: HealthScene) -> None:
-    """Of checks that overlap, of one profile or of two, only one gives a result."""
-    await scene.save("second")
-    waiting = scene.server.peer.unrouted
-    for names in ([PROFILE] * 3, [PROFILE, "second"]):
-        checks = [scene.diagnose(names[0])]
-        probes = await scene.probes(checks[0])
-        for name in names[1:]:
-            checks.append(scene.diagnose(name))
-            await scene.until(lambda: scene.ops[-1].reply or waiting.untaken[1:], "new probes")
-            probes += waiting.drain()
-        for probe in probes:
-            probe.respond()
-        await scene.until(lambda: all(op.reply for op in scene.ops), "every check to end")
-        results = [op.outcome for op in checks].count("ok")
-        # To select another profile may drop the first result, though its own check is refused.
-        scene.check(results == 1 or results < len({*names}) - 1, f"{results} gave a result")
-    await scene.checked()
-
-
-@case(
-    "remote-health.stale-dropped",
-    each={
-        "selection": lambda scene: scene.client.call("select", name="second"),
-        "selection-and-back": select_and_return,
-        "endpoint": EDITS["url"],
-        "deleted": ProfileScene.delete,
-        "disabled": REMOVALS["disabled"],
-        "token-path": EDITS["token-path"],
-        "server-root": EDITS["server-root"],
-        "renamed": REMOVALS["renamed"],
-        "local-root": EDITS["local-root"],
-        "lost": ProfileScene.lose_connection,
-        "refused": ProfileScene.turned_away,
-        "generation": ProfileScene.apply,
-        "disconnect": ProfileScene.disconnect,
-    },
-    part=EDITOR,
-)
-async def late_result(scene: HealthScene, change: Change) -> None:
-    """The routes answer after the change, and the check gives no result."""
-    await scene.save("second")
-    await scene.apply()
-    op = scene.diagnose()
-    probes = await scene.probes(op)
-    await change(scene)
-    for probe in probes:
-        probe.respond()
-    await scene.refused(op, "the stale result was given")
-    await scene.checked(name="second")
-
-
-@case("remote-health.stale-dropped", part=EDITOR)
-async def change_at_any_moment(scene: HealthScene) -> None:
-    """There is no result after a change during the lookup or between the answers, or at 5 s."""
-    await scene.change(url=(url := scene.server.url(scene.localhost())))
-    probes = await scene.probes(op := scene.diagnose())
-    await scene.answer_one(op, probes[0])
-    scene.hold.add("account")
-    account = await scene.reach("account", apply := scene.start_apply())
-    await scene.pass_time(BUDGET_MS)
-    await scene.refused(op, "the stale result was given, once its time was up")
-    probes = await scene.probes(op := scene.diagnose())
-    account.answer()
-    await scene.connected(apply)
-    for probe in probes:
-        probe.respond()
-    await scene.refused(op, "the result was given, though the connection became ready")
-    if "lookup" in scene.hooks:
-        scene.server.peer.route("GET", "/*z", Exchange.respond)
-        scene.hold.add("lookup")
-        lookup = await scene.reach("lookup", op := scene.diagnose())
-        await scene.change(url=f"{url}/other")
-        for held in (lookup, *scene.held.drain()):
-            scene.proceed(held)
-        await scene.refused(op, "the stale result was given, after a change during the lookup")
-
-
-@case("remote-health.independent", "remote-watchdog.idle-probe")
-async def health_is_no_sign_of_life(scene: HealthScene) -> None:
-    """A healthy check, 20 s into a silence, does not put the watchdog's probe off."""
-    since_ms = scene.clock.now_ms()
-    await scene.apply()
-    await scene.pass_time(20_000)
-    await scene.checked()
-    await probed(scene, since_ms)

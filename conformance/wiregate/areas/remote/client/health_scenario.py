@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 
 from wiregate.areas.remote import EDITOR
-from wiregate.areas.remote.client import health
+from wiregate.areas.remote.client import health, health_state
 from wiregate.areas.remote.client.health_scene import (
     BUDGET_MS,
     ROUTES,
@@ -115,7 +115,11 @@ async def _timed_out(scene: HealthScene) -> None:
 
 
 USED = varied(
-    [each for each in cases_in(health) if "remote-health.same-route" not in each.rules],
+    [
+        each
+        for each in cases_in(health, health_state)
+        if "remote-health.same-route" not in each.rules
+    ],
     examples=3,
     pasts={"timed-out": _timed_out, "unhealthy": lambda scene: scene.checked(503, 302)},
 )

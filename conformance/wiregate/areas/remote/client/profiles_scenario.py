@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 
 from wiregate.areas.remote import EDITOR, needs
-from wiregate.areas.remote.client import profiles
+from wiregate.areas.remote.client import profiles, reconnects, targets
 from wiregate.areas.remote.client.changes import EDITS, INVALID, REMOVALS
 from wiregate.areas.remote.client.ops import Op
 from wiregate.areas.remote.client.profile_scene import PROFILE, ProfileScene
@@ -119,4 +119,4 @@ async def _used(scene: ProfileScene) -> None:
         await scene.delete("constructor")
 
 
-USED = varied(cases_in(profiles), examples=3, pasts={"other-profiles": _used})
+USED = varied(cases_in(profiles, targets, reconnects), examples=3, pasts={"other-profiles": _used})

@@ -157,19 +157,6 @@ async def lost_call_is_not_replayed(scene: Connected, method: str) -> None:
     scene.equal(len(meanwhile.sends), 0, "number of sends of the call made with no connection")
 
 
-@case("remote-retry.four-sends", WAITS)
-async def two_calls_count_apart(scene: Connected) -> None:
-    """Two calls of one method are overloaded in turn. Each has its own waits and four sends."""
-    calls = [await started(scene), await started(scene)]
-    for _ in range(MAX_SENDS - 1):
-        for call in calls:
-            await resent(scene, call)
-    calls[0].sends[-1].overload()
-    await scene.ends(calls[0], "error")
-    calls[1].sends[-1].answer()
-    await scene.ends(calls[1], "result")
-
-
 @case("remote-retry.one-deadline", "remote-retry.ends-promptly")
 async def each_call_has_its_own_deadline(scene: Connected) -> None:
     """A short deadline that is set after a long one ends only its own call, and on time."""

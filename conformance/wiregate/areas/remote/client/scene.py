@@ -115,12 +115,9 @@ class RemoteClientScene(Scene):
         """Wait for an op that has to leave the client ready."""
         await self.ends(op, "ok", rule=rule)
         await self.expect_state("ready", rule=rule)
-        fresh = [link for each in self.servers for link in each.open_links if not link.ready]
-        self.mark_ready()
         self.check(self.open_links(), "it is ready with no open socket", rule)
         await self.until(lambda: self.generation != op.generation, "a new generation", rule=ONE)
-        if len(fresh) == 1:
-            fresh[0].judge_start_up(op.url, self.tokens[op.earlier_tokens :])
+        self.mark_ready(op.url, op.earlier_tokens)
         return op
 
     async def turned_away(self, start: Callable[[], Op] | None = None, status: int = 401) -> Op:
@@ -135,10 +132,17 @@ class RemoteClientScene(Scene):
         self.server.link.end(how)
         await self.expect_state(*DOWN)
 
-    def mark_ready(self) -> None:
-        for server in self.servers:
-            for link in server.open_links:
-                link.ready = True
+    def mark_ready(self, url: str = "", earlier_tokens: int = 0) -> None:
+        """The client's start-up is over. If it made a new link ready, that is judged."""
+        fresh = [link for each in self.servers for link in each.open_links if not link.ready]
+        for link in fresh:
+            link.ready = True
+        if len(fresh) == 1 and self.state == "ready":
+            bearer, stale = fresh[0].handshake.bearer, self.tokens[:earlier_tokens]
+            rule = "remote-token.fresh" if bearer in stale else "remote-token.file-checked"
+            right = bearer in self.tokens[earlier_tokens:]
+            self.check(right, "the handshake does not carry the token that is in the file", rule)
+            fresh[0].judge_start_up(url)
 
     def open_links(self) -> int:
         return sum(len(server.open_links) for server in self.servers)

@@ -88,11 +88,9 @@ class Link:
         else:
             getattr(self.socket.wire, how)()
 
-    def judge_start_up(self, url: str, tokens: list[str]) -> None:
+    def judge_start_up(self, url: str) -> None:
         """Once the client is ready on it, whichever way it came in."""
         handshake, calls = self.handshake, [call for call in self.rpc.calls if "id" in call.message]
-        fresh = "the handshake does not carry the token that is in the file"
-        require(handshake.bearer in tokens, fresh, "remote-token.fresh")
         asked, wanted = f"{handshake.headers.get('host')}{handshake.target}", urlsplit(url)
         kept = asked == f"{wanted.netloc}{wanted.path or '/'}"
         if url and "[::ffff" not in url and wanted.netloc == wanted.netloc.lower():

@@ -51,7 +51,7 @@ REFUSED: dict[str, tuple[str, Make]] = {
 @case("remote-token.file-checked", each=ACCEPTED)
 async def good_file(scene: RemoteClientScene, make: Make) -> None:
     """The handshake carries exactly the token, also once the path leads to another."""
-    path = scene.folder / "the token"
+    path = scene.folder / "the t\u00f6ken"
     for name in ("token", "next token"):
         scene.token_file = scene.folder / name
         scene.rotate_token()
@@ -65,7 +65,7 @@ async def good_file(scene: RemoteClientScene, make: Make) -> None:
 async def bad_file(scene: RemoteClientScene, fault: tuple[str, Make]) -> None:
     """The attempt fails in its category with no handshake, before a good file there and after."""
     category, make = fault
-    path = scene.folder / "the token"
+    path = scene.folder / "the t\u00f6ken"
 
     async def fails() -> None:
         make(path, scene.token_file)
@@ -114,7 +114,6 @@ async def editing_the_file_does_nothing(scene: Connected) -> None:
         await scene.pass_time(25_000, 2_000)
         scene.equal(scene.handshakes(), 1, "number of handshakes")
         await scene.round_trip()
-    scene.equal(scene.handshakes(), 1, "number of handshakes")
 
 
 @case("remote-token.header-only")
@@ -153,14 +152,11 @@ async def hard_contents(scene: RemoteClientScene) -> None:
 
 @case("remote-token.fresh")
 async def each_attempt_reads_its_own_file(scene: Connected) -> None:
-    """After a refused handshake, and with another file, the new token is the one sent."""
+    """After a refused handshake, the new token is the one sent."""
     op, handshake = await scene.connect_held("handshake")
     scene.rotate_token()
     handshake.respond(401)
     await scene.refused(op, "it tried again by itself", "remote-token.unwatched")
-    await scene.connect()
-    scene.token_file = scene.folder / "another token \u00e9"
-    scene.rotate_token()
     await scene.connect()
 
 

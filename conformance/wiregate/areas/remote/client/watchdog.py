@@ -90,29 +90,17 @@ async def probe_after_30_seconds(scene: Connected) -> None:
     await probed(scene, scene.since_ms)
 
 
-@case("remote-watchdog.idle-probe")
-async def silence_counts_from_the_start_ups_end(scene: RemoteClientScene) -> None:
-    """After a start-up of 22 s, the first probe still has its full 30 s."""
-    scene.hold.update(("initialize", "account"))
-    op = scene.start_connect()
-    for stage in ("initialize", "account"):
-        held = await scene.reach(stage, op)
-        await scene.pass_time(11_000)
-        since_ms = scene.clock.now_ms()
-        held.answer()
-    await scene.connected(op, "remote-startup.stage-caps")
-    await probed(scene, since_ms)
-
-
 @case("remote-watchdog.idle-probe", each={n: n for n in ("signed-out", "error", "silence")})
 async def watched_after_any_account(scene: RemoteClientScene, answer: str) -> None:
-    """However the account read ended, a probe comes within 30 s, with no message to start it."""
+    """However the account read ended, a probe comes: after a late answer, a full 30 s later."""
     op, account = await scene.connect_held("account")
-    if answer == "silence":
-        await scene.pass_time(15_000)
-    else:
+    await scene.pass_time(15_000 if answer == "silence" else 11_000)
+    since_ms = scene.clock.now_ms()
+    if answer in ANSWERS:
         ANSWERS[answer](account)
     await scene.connected(op, "remote-startup.account")
+    if answer in ANSWERS:
+        await probed(scene, since_ms)
     await scene.eventually(lambda: scene.server.probes, "a probe", IDLE_MS + LATE_MS)
 
 

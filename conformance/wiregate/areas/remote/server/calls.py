@@ -179,3 +179,4 @@ async def false_start(scene: AppServerScene) -> None:
             await talk.socket.barrier()  # It may hang up after its answer.
             if not talk.socket.closed:
                 await talk.initialize()
+    await scene.fall_silent(4)

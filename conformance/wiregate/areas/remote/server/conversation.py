@@ -74,18 +74,22 @@ class Conversation(RpcEnd):
             await self._scene.journal.wait(lambda: self.socket.closed, wait_ms / 1000)
         return reply
 
-    def send_at_once(self, messages: list[JsonObject]) -> None:
-        """Put them all in one write, so that the server cannot keep up by luck."""
+    def send_at_once(self, messages: list[JsonObject], close: int = 0) -> None:
+        """Put them all in one write, so that the server cannot keep up by luck.
+
+        With `close`, a Close frame with that code follows in the same write.
+        """
         frames, texts = FrameProtocol(client=True, extensions=[]), [*map(json.dumps, messages)]
         self.socket.wire.sent(f"{len(messages)} messages at once")
         for text in texts:
             self.socket.wire.sent(text, "message", on=self.socket.upgrade, shown=False)
-        self.socket.wire.write(b"".join(map(frames.send_data, texts)))
+        data = b"".join(map(frames.send_data, texts))
+        self.socket.wire.write(data + (frames.close(close) if close else b""))
 
-    def send_reads(self, ids: list[Any]) -> list[JsonObject]:
+    def send_reads(self, ids: list[Any], close: int = 0) -> list[JsonObject]:
         """The eight reads in turn, at once. The id None stands for the next number."""
         requests = [self.request(m, READS[m][0], n) for m, n in zip(cycle(READS), ids)]
-        self.send_at_once(requests)
+        self.send_at_once(requests, close)
         return requests
 
     async def expect_served(self, reads: list[JsonObject]) -> None:

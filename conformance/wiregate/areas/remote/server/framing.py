@@ -54,8 +54,7 @@ async def keep_alive_frame(scene: AppServerScene, send: Callable[[Conversation],
 async def long_life(scene: AppServerScene) -> None:
     """A connection that only probes lasts for over an hour, and a new one is then let in."""
     await scene.initialized()
-    for _ in range(120 if scene.clock.virtual else 0):
-        await scene.fall_silent()
+    await scene.fall_silent(120)
     await scene.expect_whole()
 
 
@@ -85,7 +84,7 @@ async def frames_cut_anywhere(scene: AppServerScene) -> None:
         await talk.expect_served(requests)
 
 
-@case(ACCEPTS)
+@case(KEEPS)
 async def compressed_messages(scene: AppServerScene) -> None:
     """Two connections offer compression. If the server agrees, each uses it, but not always."""
     talks = [await scene.initialized(deflate=True) for _ in range(2)]

@@ -7,7 +7,14 @@ import httpx
 
 from wiregate.areas.remote.server import heads
 from wiregate.areas.remote.server.heads import UPGRADE
-from wiregate.areas.remote.server.scene import ACCEPTS, BEARER, HEALTH, WRONG_BEARER, AppServerScene
+from wiregate.areas.remote.server.scene import (
+    ACCEPTS,
+    BEARER,
+    HEALTH,
+    TEN_MINUTES,
+    WRONG_BEARER,
+    AppServerScene,
+)
 from wiregate.live.cases import case
 from wiregate.live.dialer import Unreachable
 
@@ -42,10 +49,13 @@ async def second_request_on_a_connection(scene: AppServerScene) -> None:
     right, wrong = ({"authorization": each} for each in (scene.bearer, WRONG_BEARER))
     old_version = UPGRADE | {"sec-websocket-version": "7"}
     firsts = [*product(("/healthz", scene.path), ({}, right)), (scene.path, old_version | right)]
+    posted = {"content-type": "application/json"}
     firsts += [(scene.path, UPGRADE), (scene.path, UPGRADE | wrong)]
+    firsts += [(scene.path, posted)] if scene.on_loopback else []
     for (path, first), shown in product(firsts, (None, {}, wrong, right)):
         with suppress(Unreachable):
-            await scene.dial.request("GET", scene.http_url(path), headers=first)
+            method, body = ("POST", b"{}") if first is posted else ("GET", None)
+            await scene.dial.request(method, scene.http_url(path), headers=first, content=body)
         if shown is None:
             await scene.expect_health()
             continue
@@ -59,6 +69,7 @@ async def second_request_on_a_connection(scene: AppServerScene) -> None:
     with suppress(Unreachable, ConnectionError):  # It need not keep the connection.
         await (await scene.dial.answer(line, request)).aread()
         await scene.initialized(over=line.wire)  # No timer of the first request may end it.
+    await scene.fall_silent(TEN_MINUTES)
 
 
 @case(ACCEPTS, BEARER)

@@ -11,6 +11,7 @@ from wsproto.utilities import generate_accept_token
 from wiregate.areas.remote.server.conversation import INITIALIZE
 from wiregate.areas.remote.server.scene import ACCEPTS, BEARER, AppServerScene
 from wiregate.engine.errors import Violation
+from wiregate.live.dialer import Unreachable
 from wiregate.live.http_call import HttpConnection
 from wiregate.live.trace import Entry
 from wiregate.live.wire import Wire
@@ -43,7 +44,8 @@ LEGAL: tuple[Edit, ...] = (
     (b": websocket", b": WebSocket"),
     *((b": ", gap) for gap in (b":", b": \t ")),
     (b"\r\nconnection", b" \t\r\nconnection"),
-    with_lines(b"sec-websocket-extensions: x-wiregate; a=1", b"sec-websocket-protocol: a, b"),
+    with_lines(b"sec-websocket-extensions: x-wiregate; a=1", b"sec-websocket-protocol: chat"),
+    with_lines(b'sec-websocket-extensions: a, permessage-deflate; client_max_window_bits="10"'),
     with_lines(b"via: 1.1 a", b"via: 1.1 b", b"x-empty:", b"content-length: 0", b"cookie: a=b; c"),
     with_lines(b"user-agent: caf\xe9/1 (a: b)", b"x-authorization: Bearer a", b"x-upgrade: no"),
     with_lines(b"x-long: " + b"x" * 2_000, *(b"x-%d: a" % number for number in range(40))),
@@ -127,15 +129,18 @@ async def caller(scene: AppServerScene, authorization: str | None, edit: Edit = 
 
 async def expect_upgrade(scene: AppServerScene, client: Caller) -> None:
     """It has sent its head, with the right token."""
-    response = await scene.dial.answer(client.line, client.request)
+    try:
+        response = await scene.dial.answer(client.line, client.request)
+    except Unreachable as silence:
+        message = f"an upgrade with the right token got no answer {client.form}"
+        raise Violation(message, ACCEPTS, timed_out=silence.timed_out) from None
     scene.equal(response.status_code, 101, "status of an upgrade with the right token", ACCEPTS)
     proof = generate_accept_token(KEY.encode()).decode()
     scene.equal(response.headers.get("sec-websocket-accept"), proof, "accept header", ACCEPTS)
-    scene.equal(
-        response.headers.get("sec-websocket-extensions") or None, None, "extension", ACCEPTS
-    )
-    chosen = response.headers.get("sec-websocket-protocol")
-    scene.check(chosen in (None, "a", "b"), f"it chose the subprotocol {chosen!r}", ACCEPTS)
+    for header in ("sec-websocket-extensions", "sec-websocket-protocol"):
+        chosen = response.headers.get(header, "").partition(";")[0].strip()
+        offered = chosen in ("", "permessage-deflate", "chat") and chosen.encode() in client.head
+        scene.check(offered, f"it answered with {header}: {chosen}", ACCEPTS)
     await response.aclose()
 
 

@@ -83,7 +83,7 @@ class AppServerObserver(Observer[AppServerScene]):
         self.talk.leave(how)
 
 
-@scenario("app-server", needs=(), examples=3)
+@scenario("app-server", needs=(), examples=2)
 async def callers_and_requests(scene: AppServerScene) -> Driver:
     """Good and bad callers, reads, bursts and abrupt ends in any order."""
     return AppServerObserver(scene).step

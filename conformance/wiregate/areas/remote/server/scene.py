@@ -27,6 +27,7 @@ BEARER, ACCEPTS = "app-server.bearer", "app-server.accepts-token"
 KEEPS, HEALTH = "app-server.keeps-connection", "app-server.health"
 WRONG_BEARER = f"Bearer {0:043}"
 SILENCE_MS = 31_000  # Just longer than a client waits before it probes.
+TEN_MINUTES = 20  # Of such silences: longer than the usual time-outs of HTTP.
 
 
 class AppServerScene(Scene):
@@ -142,13 +143,14 @@ class AppServerScene(Scene):
         for wrong in (None, WRONG_BEARER):
             await self.refuses(wrong)
 
-    async def fall_silent(self) -> None:
-        """Each connection that gave no cause to be closed outlasts a client's silence."""
-        if lasting := [talk for talk in self._conversations if talk.must_last]:
+    async def fall_silent(self, times: int = 1) -> None:
+        """Each connection that gave no cause to be closed outlasts a client's silences."""
+        lasting = [talk for talk in self._conversations if talk.must_last]
+        for _ in range(times if self.clock.virtual else 1) if lasting else ():
             await self.pass_time(SILENCE_MS, 1)
-        for talk in lasting:
-            with blaming(KEEPS):
-                await talk.works()
+            for talk in lasting:
+                with blaming(KEEPS):
+                    await talk.works()
 
     async def check_invariants(self) -> None:
         await self.fall_silent()

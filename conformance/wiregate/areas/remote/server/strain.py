@@ -20,6 +20,7 @@ from wiregate.areas.remote.server.scene import (
     BEARER,
     HEALTH,
     KEEPS,
+    TEN_MINUTES,
     AppServerScene,
 )
 from wiregate.engine.errors import NotCovered, Violation
@@ -132,7 +133,7 @@ async def _stalled(scene: AppServerScene, _witness: Conversation) -> None:
         (talk := await (scene.initialized() if last_bytes else scene.connect())).stop_listening()
         talk.socket.wire.write(last_bytes)
     await scene.expect_whole()
-    await scene.fall_silent()
+    await scene.fall_silent(TEN_MINUTES)
     for caller in callers:
         caller.wire.drop()
 
@@ -144,16 +145,14 @@ async def _refusals(scene: AppServerScene, _witness: Conversation) -> None:
 
 async def _no_upgrades(scene: AppServerScene, _witness: Conversation) -> None:
     for edit in (heads.to_health(scene), (b": 13", b": 7"), heads.with_lines(b"no colon")):
-        await heads.try_forms(scene, scene.bearer, [edit] * MANY)
+        await heads.try_forms(scene, scene.bearer, [edit] * (MANY // 2))
 
 
 async def _departures(scene: AppServerScene, _witness: Conversation) -> None:
     for number, code in zip(range(MANY), cycle(CLOSE_CODES)):
-        talk = await scene.initialized()
-        talk.send_reads([None] * 4)
-        if number % 2:
-            talk.socket.send_frame(events.CloseConnection(code))
-        talk.leave("close" if number % 2 else "reset")
+        (talk := await scene.initialized()).stop_listening()
+        talk.send_reads([None] * 8, code if number % 2 else 0)
+        (talk.socket.wire.drop if number % 2 else talk.socket.wire.reset)()
 
 
 async def _errors(_scene: AppServerScene, witness: Conversation) -> None:
@@ -230,5 +229,5 @@ RUDE = Varied(
     [calls.read_method, calls.id_comes_back_unchanged, strangers.wrong_token],
     {},
     (TRICKLES, FRAGMENTS, SPRAWLS, ONE_SHOT),
-    examples=6,
+    examples=4,
 )

@@ -16,11 +16,12 @@ FORMS = {
     "embellished": frozenset[str](),
 }
 LOGINS = 101
+FEDERATED_SUB = "f:0c1d:zo\xeb|o'neil/x@example.com"
 _PROFILE = ("auth_time", "realm_access", "scope", "email", "email_verified", "preferred_username")
 
 
 def _good_claims(now: int) -> dict[str, dict[str, Any]]:
-    roles = {f"client-{n}": {"roles": ["view-profile", "manage-account"]} for n in range(80)}
+    roles = {f"client-{n}": {"roles": ["view-profile", "manage-account"]} for n in range(92)}
     return {
         "an nbf of now": {"nbf": now},
         "an nbf of zero": {"nbf": 0},
@@ -30,7 +31,7 @@ def _good_claims(now: int) -> dict[str, dict[str, Any]]:
         "no profile": dict.fromkeys(_PROFILE),
         "many roles": {"resource_access": roles},
         "an odd name": {"preferred_username": "Zo\xeb \U0001f600 ???>>>", "email_verified": False},
-        "a federated sub": {"sub": "f:0c1d:zo\xeb|o'neil@example.com"},
+        "a federated sub": {"sub": FEDERATED_SUB},
     }
 
 

@@ -22,6 +22,7 @@ HARD_OUTCOMES: dict[str, list[dict[str, Any]]] = {
     "long-output": [
         {"stdout": "€" * 87_000},
         {"stderr": "." + "\U0001f600" * 65_000},
+        output("a line that is kept\n" * 815),
     ],
     "odd-characters": [output("\x00\x1b[31m\r\n\u2028\ufffd\ufeff %s {0} $& \\ \\u0 '\" <b>")],
     "half-a-character": [{"stdout": "cut \ud83d", "stderr": "\ude00 cut"}],

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from wiregate.areas.m1.server import calls
+from wiregate.areas.m1.server.accepting import FEDERATED_SUB
 from wiregate.areas.m1.server.calls import OMITTED, Form, Target, bearing, forms
 from wiregate.areas.m1.server.listener import ISOLATION, Listener
 from wiregate.areas.m1.server.monitors import claims_of
@@ -209,7 +210,8 @@ async def another_tenants_callback(m1: SessionScene) -> None:
 @case(ISOLATION)
 async def session_that_is_still_unused(m1: SessionScene) -> None:
     """It is its owner's from the start, and not that of whoever first opens it or writes to it."""
-    intruder, owner = bearing(await exchanged(m1)), await Session.open(m1)
+    owner = await Session.open(m1, m1.home, sub=FEDERATED_SUB)
+    intruder = bearing(await exchanged(m1))
     await try_stream_unheard(m1, owner, intruder)
     await m1.status("chat", intruder, Target(owner.id))
     await owner.connect(ISOLATION)

@@ -23,7 +23,7 @@ from wiregate_ref.m1.protocol import ACCESS_SECONDS, REFRESH_SECONDS, REJECTED
 
 # From two seconds before a token's end to just past the advised leeway, and on past any.
 PAST_LEEWAY_MS, PAST_EXCUSE_MS = 63_000, 241_000
-UNSEEN = "withdrawn while the JWKS could not be read"
+UNSEEN = {f"withdrawn in an outage ({n})": OUTAGES[n] for n in ("5xx", "drop", "not-json")}
 STEADY_MS = 4 * MINUTE_MS  # Between logins, so that a cache that each use renews never ends.
 
 
@@ -89,8 +89,8 @@ async def exchanged_subject_still_expires(m1: AgentsScene) -> None:
 async def realm_withdraws_a_key(m1: AgentsScene) -> None:
     """Dropped, replaced under its kid, or gone with all others, it ends though it stays in use."""
     m1.require_virtual_clock("it takes a day")
-    first, peer = m1.realm.keys[0], m1.provider.peer
-    ways = ("withdrawn", "replaced under its kid", "withdrawn with all others", UNSEEN)
+    first = m1.realm.keys[0]
+    ways = ("withdrawn", "replaced under its kid", "withdrawn with all others", *UNSEEN)
     # A server that outlives the case must not be left without the key of the later ones.
     for how in ways[:1] if m1.context.server else ways:
         stolen = add_key(m1)
@@ -98,14 +98,14 @@ async def realm_withdraws_a_key(m1: AgentsScene) -> None:
         await m1.exchange(lasting := m1.mint(exp=(m1.clock.now_ms() + 2 * DAY_MS) // 1000))
         left = {"withdrawn": [first], "replaced under its kid": [replace(first, kid=stolen.kid)]}
         m1.realm.keys[:] = left.get(how, [])
-        if how == UNSEEN:
-            peer.route("GET", m1.provider.certs_path, OUTAGES["5xx"])
+        m1.serve_jwks(UNSEEN.get(how))
         for _ in range(DAY_MS // STEADY_MS + 1):
             await m1.clock.advance(STEADY_MS)
             if not gives_a_token(response := await m1.exchange(stolen.sign(m1.realm.claims()))):
                 break
         what = f"a token under a key that was {how} a day ago"
         m1.check(not gives_a_token(response), f"{what} was granted")
+        m1.serve_jwks()
         if m1.realm.keys:  # A JWKS with no signing key may be taken for an outage.
             m1.refused(response, what, "invalid_request")
             await m1.clock.advance(DAY_MS)

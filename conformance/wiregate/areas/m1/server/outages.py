@@ -46,7 +46,7 @@ def _forgeries(m1: AgentsScene) -> list[str]:
 async def outage(
     m1: AgentsScene, failure: Failure, tokens: TokenReply | None = None, days: int = 0
 ) -> None:
-    m1.provider.peer.route("GET", m1.provider.certs_path, failure)
+    m1.serve_jwks(failure)
     for _ in range(days):
         await m1.clock.advance(DAY_MS)
         await m1.exchange(m1.mint())
@@ -56,7 +56,7 @@ async def outage(
     await m1.exchange(m1.mint())  # It may be refused now, but not for good.
     if tokens:
         await m1.refreshed(tokens)
-    m1.provider.peer.route("GET", m1.provider.certs_path, m1.provider.serve_keys)
+    m1.serve_jwks()
     await expect_accepted_in_time(m1, "a good token, after the realm came back,")
 
 
@@ -117,13 +117,12 @@ async def realm_is_slow(m1: AgentsScene, fate: Failure | None) -> None:
     m1.require_virtual_clock("it waits for hours")
     await m1.login(m1.home)
     await m1.clock.advance(HOUR_MS)
-    m1.provider.peer.route("GET", m1.provider.certs_path, None)
+    m1.serve_jwks((held := m1.provider.peer.unrouted).put)
     add_key(m1)
-    held = m1.provider.peer.unrouted
     forged = [m1.background(m1.exchange(token)) for token in _forgeries(m1)]
     await m1.until(lambda: held.untaken or forged[0].done(), "a fetch or an answer")
     await m1.settle()
-    m1.provider.peer.route("GET", m1.provider.certs_path, m1.provider.serve_keys)
+    m1.serve_jwks()
     for task in () if fate else forged:
         task.cancel()
     await m1.settle()

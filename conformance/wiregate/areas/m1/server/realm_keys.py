@@ -91,9 +91,7 @@ async def realm_lists_other_keys(m1: AgentsScene) -> None:
     """Keys of other types, in any order and in a reply that comes in pieces, hide no RSA key."""
     await m1.login(m1.home)
     m1.journal.manners = frozenset([manners.FRAGMENTS, manners.TRICKLES, manners.SPRAWLS])
-    m1.provider.peer.route(
-        "GET", m1.provider.certs_path, lambda request: request.respond(200, _mixed_jwks(m1))
-    )
+    m1.serve_jwks(lambda request: request.respond(200, _mixed_jwks(m1)))
     await rotate_realm_key(m1)
     response = await m1.exchange(signed_by_encryption_key(m1))
     m1.refused(response, "the encryption key's token", None, "exchange.encryption-key")

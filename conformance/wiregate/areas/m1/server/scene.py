@@ -16,6 +16,7 @@ from wiregate.engine.errors import NotCovered, Unsupported, Violation
 from wiregate.engine.probe import b64
 from wiregate.live.instance import Instance
 from wiregate.live.monitors import Monitor
+from wiregate.live.peer import Handler
 from wiregate_ref.m1 import protocol
 from wiregate_ref.m1.event_stream import MEDIA_TYPE
 from wiregate_ref.m1.messages import Bootstrap, TokenReply, validate
@@ -109,6 +110,11 @@ class AgentsScene(BaseScene):
         return (
             await self.hooks.start(name, **{n: members[n] for n in _HOOK_PARAMS[name]}).wait()
         ).ok
+
+    def serve_jwks(self, otherwise: Handler | None = None) -> None:
+        """From now on. With no argument, as usual."""
+        realm = self.provider
+        realm.peer.route("GET", realm.certs_path, otherwise or realm.serve_keys)
 
     def require_virtual_clock(self, because: str) -> None:
         if not self.clock.virtual:

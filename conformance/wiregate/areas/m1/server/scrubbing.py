@@ -29,7 +29,10 @@ def _lengthened(canary: Canary, times: int) -> Canary:
 _SECOND, _THIRD = (make_canaries(Random(seed)) for seed in (1, 2))
 OTHERS = {
     **{f"second {name}": canary for name, canary in _SECOND.items()},
-    **{f"long {n}": _lengthened(_THIRD[n], 50) for n in ("bearer", "jwt", "private-key")},
+    **{f"long {n}": _lengthened(_THIRD[n], 50) for n in ("bearer", "password", "private-key")},
+    "long jwt": Canary(
+        _THIRD["jwt"].text.replace(".", "." + "eyJh" * 999, 1), _THIRD["jwt"].secret
+    ),
     "short password": Canary("password=zq7Xw", "zq7Xw"),
 }
 _TEXTS = [canary.text for canary in CANARIES.values()]

@@ -14,7 +14,7 @@ from wiregate.live.scene import arranges
 from wiregate.live.trace import Entry
 from wiregate_ref.m1.binding import Binding
 from wiregate_ref.m1.event_stream import MEDIA_TYPE
-from wiregate_ref.m1.protocol import APPROVED, REJECTED
+from wiregate_ref.m1.protocol import APPROVED, DENIED, REJECTED
 
 RESUME, CALLBACKS = "m1-server.resume", "m1-server.callbacks"
 ONE_OUTCOME, REJECTIONS = "m1-server.one-outcome", "m1-server.rejections"
@@ -126,8 +126,8 @@ class Session(Proposals):
         token = self.token if token is None else token
         reply = await self._scene.hook("decide", token, **_ids(action), approved=approved)
         await self.catch_up(DECISIONS)
-        came = approved and (APPROVED, action.action_id) in self.log
-        self._scene.check(reply is not None or not came, "a refused approval was sent", DECISIONS)
+        came = (APPROVED if approved else DENIED, action.action_id) in self.log
+        self._scene.check(reply is not None or not came, "a refused decision was sent", DECISIONS)
         return reply is not None
 
     async def next_approval(self, action: Target, rule: str = DECISIONS) -> None:

@@ -179,7 +179,7 @@ CASES = {
     "other-user lapse+other-user lapse+sign-out",
     "decision-with-configured-keys": "sign-out other-user",
     "queue": "denial expiry sign-out",
-    "command": "signed-twin+denial+replay+expiry rotation+forgery+revocation sign-out other-user "
+    "command": "signed-twin+denial+replay+expiry+forgery rotation+revocation sign-out other-user "
     "second-connect+other-session sign-out+login sign-out+other-user lapse+command-ends+login",
     "callback": "other-session sign-out restart login",
     "unauthorized-callback": "other-user sign-out+other-user",

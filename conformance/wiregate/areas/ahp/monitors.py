@@ -14,6 +14,7 @@ from wiregate_ref.ahp.protocol import VERSION, Json
 
 HANDSHAKE = ("initialize", "reconnect", "ping")
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.I)
+_HALF_A_CHARACTER = re.compile("[\ud800-\udfff]")
 _MAX_PEER_CHARACTERS = 1024 * 1024  # Larger messages of the other side decide no rule.
 
 
@@ -161,6 +162,8 @@ class HostWire(WireMonitor):
             params = member(message, "params")
             origin = str(on.client_id), str(params.get("clientSeq"))
             self._dispatched[origin] = (params.get("channel"), params.get("action"))
+            if _HALF_A_CHARACTER.search(str(member(params, "action").get("title"))):
+                del self._dispatched[origin]  # A host may replace it.
 
     def said(self, on: Connection, message: Any, request: Json | None) -> None:
         shape, answers, picks, _, _ = self.rules

@@ -53,6 +53,11 @@ class Account:
     def channels(self) -> list[str]:
         return [uri for uri, each in self._following.items() if each.until == inf]
 
+    @property
+    def since(self) -> float:
+        """From where on it has had all of its `channels`."""
+        return max((self._following[uri].after for uri in self.channels), default=0)
+
     def end(self) -> None:
         """It is owed nothing more."""
         for each in self._following.values():
@@ -201,7 +206,7 @@ class Account:
             after = asked.seq if ledger.lives[uri] else seen  # A reused URI has its own rule.
             missed = {seq for seq in ledger.public[uri] if after < seq <= asked.seq} - set(order)
             require(not missed, f"the replay lacks {len(missed)} of the actions", rules.REPLAY)
-            self._follow(asked, uri, after, None, rules.REPLAY)
+            self._follow(asked, uri, after, ledger.state_at(uri, after), rules.REPLAY)
 
     def _snapshot(self, asked: Asked, snapshot: Json, rule: str) -> None:
         ledger, uri, state = self._ledger, snapshot["resource"], snapshot["state"]

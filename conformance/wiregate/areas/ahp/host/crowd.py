@@ -150,8 +150,10 @@ async def _see_a_crash(host: CrowdScene, _member: Caller) -> None:
     """One client sends half a character, and one is gone just as an action is due to it."""
     rude, dead = await host.watcher(), await host.watcher()
     await host.watcher()
-    rude.dispatch(host.session, samples.titled("Half") | {"_meta": {"x-wiregate": "\ud83d"}})
-    await rude.is_served("listSessions")
+    rude.dispatch(host.session, samples.titled("Half \ud83d"))
+    with blaming("ahp-host.one-response"):
+        await rude.is_served("listSessions")
+        await host.watcher()  # A host may refuse it. If it applies it, it must have sent it too.
     rude.socket.messages.drain()  # It may be told that this is no JSON.
     dead.start("subscribe", host.other)
     for each in (rude, dead):

@@ -45,7 +45,7 @@ class Subscription:
     tick: int
     rule: str  # What a missing envelope breaks.
     after: float
-    state: Json | None  # None after a replay.
+    state: Json | None  # As of `after`. A replay may start where no snapshot was taken.
     until: float = inf
 
     def end(self) -> None:
@@ -120,6 +120,11 @@ class Ledger:
         """Whether the host surely made this envelope after that tick."""
         sent = (each for same in self.dispatches.values() for each in same if each.tick > tick)
         return any(each.seq is not None and each.seq <= seq for each in sent)
+
+    def state_at(self, channel: str, seq: float) -> Json | None:
+        key = channel, self.lives[channel], seq
+        same = (each for each in self.subscriptions if (each.channel, each.life, each.after) == key)
+        return next((each.state for each in same), None)
 
     def announced(self, method: str, session: str) -> bool:
         return self.notices.get((method, session), -1) > self.causes.get((method, session), inf)

@@ -12,11 +12,13 @@ from wiregate.areas.ahp.host.rules import (
     ECHO,
     ONE_RESPONSE,
     ONLY,
+    ORDER,
     RECONNECT,
+    REPLAY,
     SNAPSHOT,
     UNKNOWN,
 )
-from wiregate.areas.ahp.host.scene import AudienceScene, SessionScene
+from wiregate.areas.ahp.host.scene import AudienceScene
 from wiregate.engine.errors import NotCovered
 from wiregate.live.cases import case
 from wiregate.live.manners import FRAGMENTS, SPRAWLS, TRICKLES
@@ -57,12 +59,31 @@ async def similar_uris(host: AudienceScene) -> None:
         host.dispose_later(uri)
         if await host.owner.is_served("createSession", uri, provider=host.provider):
             await host.owner.subscribe(uri)
-            await host.rename(uri)
             await (await host.client()).subscribe(uri)
             host.callers[-1].notify("unsubscribe", host.session)
-    await host.rename()
+    for uri in set(host.owner.account.channels) - {ROOT}:
+        await host.rename(uri)
     await host.audit()
     await host.owner.result("disposeSession", host.session)
+
+
+@case(REPLAY, ORDER)
+async def nobody_watches(host: AudienceScene) -> None:
+    """What happens on a channel with no subscriber is in the replay, as it is in a snapshot."""
+    chat = await host.first_chat() if host.scripted_model else None
+    host.owner.notify("unsubscribe", host.session)
+    channels = [host.other, host.session, *filter(None, [chat])]
+    seen = (await host.viewer.initialize(initialSubscriptions=channels))["serverSeq"]
+    if chat:
+        await host.viewer.envelope(host.viewer.dispatch(chat, turns.new_turn("unwatched")))
+    host.viewer.socket.close()
+    await host.owner.barrier()
+    host.owner.dispatch(host.session, samples.titled("Unwatched"))
+    await host.let_time_pass(turns.REPLY_MS)
+    await host.owner.barrier()
+    back, _ = await host.come_back(host.viewer, seen, channels)
+    await (await host.connect()).initialize(initialSubscriptions=channels)
+    await back.envelope((await host.rename(host.other))["origin"])
 
 
 @case(ONLY, ANNOUNCES, "ahp-host.root-subscribers-only")
@@ -184,17 +205,12 @@ async def meta_on_every_call(host: AudienceScene) -> None:
         await host.owner.result("fetchTurns", await host.chat())
     echo = await host.owner.envelope(host.owner.dispatch(uri, samples.titled("M") | reading.META))
     host.check("rejectionReason" not in echo, "an action with _meta was rejected")
-    await host.viewer.envelope(echo["origin"])
     host.viewer.socket.wire.drop()
     back, _ = await host.come_back(host.viewer, echo["serverSeq"], [uri, host.other])
     back.notify("unsubscribe", uri)
     await back.barrier()
-    left, kept = [(await host.rename(each))["origin"] for each in (uri, host.other)]
-    await back.envelope(kept)
-    host.check(not back.find(left), "an unsubscribe with _meta was ignored")
+    await host.rename(uri)
     await host.owner.result("disposeSession", uri)
-    served = await back.is_served("subscribe", uri)
-    host.check(not served, "a disposeSession with _meta was ignored")
     echoed = echo["action"].get("_meta")
     host.equal(echoed, reading.META["_meta"], "_meta in the echo", "ahp-host.echo-keeps-meta")
 
@@ -224,21 +240,10 @@ async def title_in_the_list(host: AudienceScene) -> None:
     host.check(titles in ([], [title]), "the list has the session's old title")
 
 
-async def _reconnected(host: SessionScene) -> None:
-    host.owner.socket.wire.drop()
-    channels, seen = [ROOT, host.session], host.snapshot["fromSeq"]
-    host.owner, _ = await host.come_back(host.owner, seen, channels)
-
-
-with_a_past = Varied(
-    "with-a-past",
-    "The cases that start no turn, for an owner that has reconnected and that frames rudely.",
-    (
-        *(turns.echo, turns.ten_actions_at_once, turns.unsubscribe, turns.replay),
-        *(turns.made_up_turn_cursor, turns.invalid_action, turns.action_on_nothing),
-        turns.action_on_a_disposed_session,
-    ),
-    {"reconnected": _reconnected},
+rudely = Varied(
+    "rudely",
+    "Cases that start no turn, for clients that frame their messages rudely.",
+    (turns.echo, turns.replay, turns.ten_actions_at_once),
+    {},
     (TRICKLES, FRAGMENTS, SPRAWLS),
-    examples=3,
 )

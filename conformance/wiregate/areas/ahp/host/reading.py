@@ -7,10 +7,7 @@ from uuid import uuid4
 from hypothesis import strategies as st
 
 from wiregate.areas.ahp.host.caller import Caller
-from wiregate.areas.ahp.host.rules import (
-    HANDSHAKE,
-    SHAPE,
-)
+from wiregate.areas.ahp.host.rules import HANDSHAKE, SHAPE
 from wiregate.areas.ahp.host.scene import HostScene
 from wiregate.areas.ahp.monitors import member
 from wiregate.live.cases import case

@@ -6,12 +6,7 @@ from uuid import uuid4
 
 from wiregate.areas.ahp import samples
 from wiregate.areas.ahp.host import reading
-from wiregate.areas.ahp.host.rules import (
-    HANDSHAKE,
-    ONLY,
-    REJECTED,
-    REPLAY,
-)
+from wiregate.areas.ahp.host.rules import HANDSHAKE, ONLY, REJECTED, REPLAY
 from wiregate.areas.ahp.host.scene import AudienceScene
 from wiregate.live.cases import case
 from wiregate_ref.ahp.protocol import ROOT, Code, Json

@@ -182,13 +182,15 @@ class SessionScene(HostScene):
         self.snapshot = await self.owner.subscribe(self.session)
 
     async def check_invariants(self) -> None:
-        """The host is still whole: it echoes, shows the same to a newcomer, and lists the truth."""
-        ledger = self.ledger
+        """The host is still whole: its snapshots, replay, echoes and list agree with the ledger."""
+        ledger, account = self.ledger, self.owner.account
         ours = [uri for uri in ledger.chats if uri in ledger.living]
-        followed = [uri for uri in self.owner.account.channels if uri in ours]
+        followed = [uri for uri in account.channels if uri in ours]
         reader = await self.client()
-        for uri in sorted({*self.owner.account.channels, *ledger.gone}):
+        for uri in sorted({*account.channels, *ledger.gone}):
             await reader.request("subscribe", uri)
+        reader.socket.close()
+        reader, _ = await self.come_back(reader, account.since, account.channels)
         for uri in followed[:3]:
             await self.rename(uri)
         announced = {uri for uri in ours if ledger.announced(ADDED, uri)}

@@ -6,13 +6,11 @@ from wiregate.areas.ahp import samples
 from wiregate.areas.ahp.host.reading import META
 from wiregate.areas.ahp.host.rules import ANNOUNCES, CURSOR, ECHO, ORDER, REJECTED, REPLAY
 from wiregate.areas.ahp.host.scene import SessionScene
-from wiregate.areas.ahp.host.turns import announce, new_turn, start_turn
+from wiregate.areas.ahp.host.turns import REPLY_MS, announce, new_turn, start_turn
 from wiregate.engine.errors import NotCovered
 from wiregate.live.cases import case
 from wiregate.live.scene import blaming
 from wiregate_ref.ahp.protocol import ROOT, Code, Json
-
-REPLY_MS = 10_000
 
 
 @case(ORDER, ECHO, REJECTED, REPLAY, CURSOR, ANNOUNCES, part="chats")

@@ -38,10 +38,6 @@ WRONG: dict[str, Callable[[str], list[str]]] = {
     "other": lambda token: ["x" * len(token)],
     "prefix": lambda token: [token[:-1]],
     "longer": lambda token: [token + "x"],
-    "suffix": lambda token: [token[1:]],
-    "padded": lambda token: [f"{token} "],
-    "terminated": lambda token: [f"{token}\0"],
-    "not-ascii": lambda token: ["é" * len(token)],
     "twice-wrong": lambda token: [token[:1], token[1:]],
     "other-case": lambda token: [token.swapcase() if token.swapcase() != token else "x"],
 }
@@ -57,8 +53,9 @@ async def wrong_token(host: HostScene, wrong: Callable[[str], list[str]]) -> Non
 async def near_misses(host: HostScene) -> None:
     """Nothing passes that equals the token only once it is decoded, cleaned or summed."""
     token = _token(host)
-    misses = [token + end for end in ("=", "\n", "é", "/", "&x=1", "#", ",x", token)]
+    misses = [token + end for end in (" ", "\0", "=", "\n", "é", "/", "&x=1", "#", ",x", token)]
     misses += [f"%{ord(token[0]):02X}{token[1:]}", f" {token}", f'"{token}"', token[::-1]]
+    misses += [token[1:], "é" * len(token)]
     misses += [token.lower(), token.translate(str.maketrans("-_", "+/")), f"Bearer {token}"]
     misses += [token[:at] + chr(ord(token[at]) ^ 1) + token[at:][1:] for at in (0, -2, -1)]
     for miss in (each for each in misses if each != token):

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 from typing import Any
 
@@ -44,22 +45,19 @@ def _evidence(reason: str, **changes: Any) -> Denial:
     return Denial((reason,), place)
 
 
-def _restoring(denial: Denial, inspector: bool = True) -> Denial:
+def _under(setting: str, denial: Denial, inspector: bool = True) -> Denial:
+    """The same denial, while the policy has this setting on."""
+
     def place(ahp: LeaseScene, chat: Chat, uri: str) -> None:
         denial.place(ahp, chat, uri)
-        ahp.policy["host_restores"] = True
+        ahp.policy[setting] = True
         if not inspector:
             del ahp.policy["inspector"]
 
     return Denial(denial.reasons, place)
 
 
-def _observing(denial: Denial) -> Denial:
-    def place(ahp: LeaseScene, chat: Chat, uri: str) -> None:
-        denial.place(ahp, chat, uri)
-        ahp.policy["observe_only"] = True
-
-    return Denial(denial.reasons, place)
+_restoring, _observing = partial(_under, "host_restores"), partial(_under, "observe_only")
 
 
 def _near(change: Callable[[str], str]) -> Denial:

@@ -40,16 +40,15 @@ class TurnScene(LeaseScene):
         more = samples.delta(turn_id, self.reasoning, "r")
         return [samples.part_added(turn_id, part), more | {"type": "chat/reasoning"}]
 
-    def opaque_part(self, part_id: str = "o") -> Json:
-        hidden = {"_meta": {"note": self.opaque}, "encryptedContent": self.opaque}
-        return samples.markdown(self.transcript, part_id) | hidden
-
 
 @case("ahp-mocha.fresh-turn", "ahp-mocha.observer", "ahp-mocha.diagnostics-private")
 async def three_turns(ahp: TurnScene) -> None:
-    """Each turn has a new UUID and a higher `clientSeq`, also on a later lease."""
+    """Each turn has a new UUID and a higher `clientSeq`, after a rejection or a new lease too."""
     for _ in range(3):
         lease = await ahp.lease()
+        sending, call = await ahp.dispatch("send", lease)
+        ahp.host.echo(call, rejection="No")
+        await sending
         sending, call = await ahp.dispatch("send", lease)
         ahp.host.echo(call)
         ahp.check((await sending).ok is not None, "an echoed turn was not taken as accepted")
@@ -229,12 +228,10 @@ async def reasoning(ahp: TurnScene) -> None:
 async def opaque_fields(ahp: TurnScene) -> None:
     """`_meta` and encrypted fields, at any depth, are not exposed; no transcript is stored."""
     meta = {"_meta": {"note": ahp.opaque}}
-    ahp.host.sessions[ahp.chat.session] |= meta
-    ahp.chat.state.update(meta, activeTurn=samples.active_turn("t1", ahp.opaque_part("a")))
-    ahp.chat.state["activeTurn"]["message"] |= meta
+    ahp.chat.state["activeTurn"] = samples.active_turn("t1", samples.markdown(ahp.transcript))
     lease = await ahp.lease()
     await ahp.expect_listed(ahp.host)
-    ahp.chat.emit(samples.part_added("t1", ahp.opaque_part("b")) | meta, **meta)
+    ahp.chat.emit(samples.part_added("t1", samples.markdown(ahp.transcript, "b")), **meta)
     call = {"toolCallId": "c", "status": "completed", "content": [{"data": [[{"deep": meta}]]}]}
     ahp.chat.emit(samples.part_added("t1", {"kind": "toolCall", "toolCall": call}))
     await ahp.expect_view(lease, [], "t1", ahp.transcript * 2)

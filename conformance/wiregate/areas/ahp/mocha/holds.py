@@ -123,35 +123,20 @@ async def _awaiting_echo(method: str, ahp: BusyScene) -> AsyncIterator[None]:
 
 
 @asynccontextmanager
-async def _listing(ahp: BusyScene) -> AsyncIterator[None]:
-    """The last page was made before what happens next, and comes after it."""
-    ahp.host.page_size = 1
-    last = list(ahp.host.sessions)[-1:]
-    ahp.host.hold(
-        "listSessions", lambda c: c.client.cursors.get(c.params.get("cursor", "")) == last
-    )
-    with arranging():
-        ahp.waiting = "refresh", ahp.start("refresh")
-        ahp.held = await ahp.host.take("listSessions")
-    del ahp.host.handlers["listSessions"]
-    ahp.host.page_size, page = 1000, {"items": [dict(ahp.host.sessions[last[0]])]}
-    yield
-    ahp.answer(lambda call: call.reply(page))
-
-
-@asynccontextmanager
-async def _listing_begins(ahp: BusyScene) -> AsyncIterator[None]:
-    """The same for the first page, so that more are asked for afterwards."""
+async def _listing(page_number: int, ahp: BusyScene) -> AsyncIterator[None]:
+    """Of two pages, this one was made before what happens next, and comes after it."""
+    *first, last = (dict(summary) for summary in ahp.host.sessions.values())
+    pages = [{"items": first, "nextCursor": "rest"}, {"items": [last]}]
     ahp.host.hold("listSessions")
     with arranging():
         ahp.waiting = "refresh", ahp.start("refresh")
+        for page in pages[:page_number]:
+            (await ahp.host.take("listSessions")).reply(page)
         ahp.held = await ahp.host.take("listSessions")
     del ahp.host.handlers["listSessions"]
-    *first, last = ahp.host.sessions
-    ahp.held.client.cursors["rest"] = [last]
-    page = {"items": [dict(ahp.host.sessions[uri]) for uri in first], "nextCursor": "rest"}
+    ahp.held.client.cursors["rest"] = [last["resource"]]
     yield
-    ahp.answer(lambda call: call.reply(page))
+    ahp.answer(lambda call: call.reply(pages[page_number]))
 
 
 @asynccontextmanager
@@ -204,8 +189,8 @@ HOLDS: dict[str, Hold] = SUBSCRIBING | {
     "history-page": _fetching,
     "turn-echo": partial(_awaiting_echo, "send"),
     "cancel-echo": partial(_awaiting_echo, "cancel"),
-    "first-page": _listing_begins,
-    "last-page": _listing,
+    "first-page": partial(_listing, 0),
+    "last-page": partial(_listing, 1),
     "upgrade": _upgrading,
     "handshake": _greeting,
 }

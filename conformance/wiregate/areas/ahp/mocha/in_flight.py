@@ -1,18 +1,16 @@
-"""What must hold after an interruption, and the written cases again on a client with a past."""
+"""What must hold after an interruption."""
 
 from wiregate.areas.ahp import samples
 from wiregate.areas.ahp.client_scene import LOST
-from wiregate.areas.ahp.mocha import authorization, catalogue, dispatch, history, limits, revocation
+from wiregate.areas.ahp.mocha import limits
 from wiregate.areas.ahp.mocha.dispatch import UNCERTAIN
 from wiregate.areas.ahp.mocha.holds import HOLDS, SUBSCRIBING, BusyScene
 from wiregate.areas.ahp.mocha.meanwhile import EVENTS, SPOILERS, fits
 from wiregate.areas.ahp.mocha.monitors import PRIVATE
 from wiregate.areas.ahp.mocha.revocation import RECHECK, REVOKED
-from wiregate.areas.ahp.mocha.scene import CLOSE, TOKEN, LeaseScene, MochaScene
+from wiregate.areas.ahp.mocha.scene import CLOSE, TOKEN
 from wiregate.live.holds import Disturb, crossed
-from wiregate.live.manners import FRAGMENTS, SPRAWLS
 from wiregate.live.scene import blaming
-from wiregate.live.variations import Varied
 
 APART, ORPHANS = "ahp-mocha.independent", "ahp-mocha.no-orphans"
 HYDRATION, SLOTS = "ahp-mocha.ordered-hydration", "ahp-mocha.channel-limit"
@@ -178,53 +176,3 @@ async def failed_leases(ahp: BusyScene, disturb: Disturb) -> None:
             await ahp.must("release", lease=ahp.own_lease)
     await ahp.refresh()
     await limits.fill_channels(ahp, chats[2:], at_least=13)
-
-
-async def _used(ahp: LeaseScene) -> None:
-    """Each check has passed once, and each kind of call has been made, on this very chat."""
-    lease = await ahp.lease()
-    for rejection in ("No", None):
-        sending, call = await ahp.dispatch("send", lease)
-        ahp.host.echo(call, rejection)
-        await sending
-    del ahp.host.handlers["dispatchAction"]
-    await ahp.must("cancel", lease=lease)
-    await ahp.must("release", lease=lease)
-    await ahp.until(lambda: not ahp.subscribed(ahp.chat), "an unsubscribe")
-    ahp.chat.state["turns"] = []
-
-
-async def _long_life(ahp: MochaScene) -> None:
-    ahp.host.seq += 1000
-    if isinstance(ahp, LeaseScene):
-        await _used(ahp)
-    await ahp.lease()
-    await ahp.go_down(ahp.host)
-    ahp.policy["selections"].clear()
-    await ahp.install_policy()
-    await ahp.come_back(ahp.host)
-    if isinstance(ahp, LeaseScene):
-        await _used(ahp)
-    ahp.policy = {"selections": {}, "inspector": {}}
-    await ahp.install_policy()
-    await ahp.settle()
-    ahp.forget_the_past()
-
-
-with_a_past = Varied(
-    "with-a-past",
-    "Written cases on a client that has lost this host once, and has used this chat before.",
-    (
-        *(dispatch.three_turns, dispatch.cancel_names_the_active_turn),
-        *(dispatch.cancel_with_no_active_turn, dispatch.last_lease_unsubscribes),
-        *(dispatch.actions_overtake_the_snapshot, dispatch.reasoning, dispatch.aborted_wait),
-        *(authorization.slow_check, authorization.migration),
-        *(authorization.request_claims_ownership,),
-        *(revocation.new_lease_beside_a_revoked_one, authorization.chat_of_another_session),
-        *(catalogue.root_notifications, history.history_pages),
-        limits.pages,
-    ),
-    {"long-life": _long_life},
-    (FRAGMENTS, SPRAWLS),
-    examples=5,
-)

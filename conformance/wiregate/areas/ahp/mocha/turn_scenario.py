@@ -118,7 +118,7 @@ class Turns(Observer[TurnScene]):
         await self._in_step()
 
     async def streams(self) -> None:
-        part = self.ahp.opaque_part(f"p{next(self._numbers)}")
+        part = samples.markdown(self.ahp.transcript, f"p{next(self._numbers)}")
         for action in (
             *self.ahp.reasoning_actions(self._turn),
             samples.part_added(self._turn, part),

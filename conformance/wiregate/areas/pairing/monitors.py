@@ -128,8 +128,9 @@ class KeepsBearer(Monitor):
             setting = entry.members["settings"].get("user")
             if setting != self._setting or entry.members.get("secrets") == {}:
                 self._granted, self._owed, self._setting = [], False, setting
-        elif entry.kind == "response" and entry.path == CLAIM:
-            if isinstance(bearer := entry.members.get("access_token"), str):
+        elif entry.kind == "response" and entry.on and entry.path == CLAIM:
+            at_the_setting = str(self._setting).endswith(entry.on.header("host"))
+            if at_the_setting and isinstance(bearer := entry.members.get("access_token"), str):
                 self._granted, self._owed = [*self._granted, bearer], False
         elif entry.kind == "request" and entry.path == SESSION:
             self._owed |= [presented(entry)] == self._granted[-1:]
@@ -150,6 +151,8 @@ def _may_reject(entry: Entry) -> bool:
     """Whether a client may take this for the end of its bearer."""
     if entry.kind != "response":
         return entry.name == "close" and entry.text.startswith("1008")
+    if entry.status == 200 and entry.json is None and "json" in entry.header("content-type"):
+        return False  # It was cut short.
     if entry.status == 200:
         return not (isinstance(owner := entry.members.get("owner"), str) and owner)
     return entry.status < 500 and entry.status not in (101, 408, 429)

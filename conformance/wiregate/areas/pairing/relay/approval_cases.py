@@ -5,18 +5,24 @@ from wiregate.areas.pairing.relay.forgeries import WEAK_STARTS
 from wiregate.areas.pairing.relay.guess_cases import takes_codes
 from wiregate.areas.pairing.relay.owners import LenientOwnerScene, OwnerScene, ShortLivedScene
 from wiregate.areas.pairing.relay.pages import HOSTILE_NAMES, PageScene
-from wiregate.areas.pairing.relay.scene import MIN_USER_CODE_LENGTH, PRIVATE, RelayScene
+from wiregate.areas.pairing.relay.scene import DAY_MS, MIN_USER_CODE_LENGTH, PRIVATE, RelayScene
 from wiregate.engine.errors import NotCovered
 from wiregate.live.cases import case
 from wiregate_ref import pkce
 
-CROWD = POLLS = 120
+CROWD, POLLS = 260, 120
+LONGEST_NAME = 200
 
 
 @case("relay.start-reply", "relay.approval-origin")
 async def approval_url_is_on_the_relay(relay: PageScene) -> None:
-    """A start gets its codes, its lifetime, and approval URLs on the relay's origin."""
+    """A start of any name gets its codes, its lifetime, and approval URLs on the relay's origin."""
     relay.page_url(await relay.start())
+    names = ["0", "开发用的笔记本 \U0001f4bb"]
+    if not relay.stated.model_fields_set and await relay.try_start("x" * (LONGEST_NAME - 1)):
+        names += [letter * LONGEST_NAME for letter in "x机\U0001f4bb"]
+    for name in names:
+        await relay.start(name)
 
 
 @case("relay.fresh-codes", PRIVATE)
@@ -48,7 +54,7 @@ async def crowd_displaces_nobody(relay: LenientOwnerScene) -> None:
     await relay.expect_claim(waiting, "pending", "relay.approval-required")
     await relay.expect_claim(approved, "bearer", "relay.approval-required")
     if relay.clock.virtual:  # Once they have expired, they take up no room.
-        await relay.outlive(waiting, 3000 * waiting.started.expires_in)
+        await relay.outlive(waiting, DAY_MS)
         await relay.start()
 
 
@@ -108,7 +114,7 @@ async def approval_covers_one_pairing(relay: OwnerScene) -> None:
 
 @case("relay.approval-required")
 async def nothing_else_stands_for_an_approval(relay: LenientOwnerScene) -> None:
-    """Not a part of the code, another's denial, or whatever comes with the start and claim."""
+    """Not a part of the code, another's denial, or a sign-in or bearer on the start and claim."""
     device, pairing = await relay.device(), await relay.start()
     code = pairing.started.user_code
     for near in (code[:-1], code[1:], "", "%") if takes_codes(relay) else ():
@@ -122,10 +128,15 @@ async def nothing_else_stands_for_an_approval(relay: LenientOwnerScene) -> None:
             await relay.expect_no_bearer(vouched)
         await relay.expect_no_bearer(pairing, "relay.verifier", code_verifier=pkce.new_verifier())
     relay.beside = NO_CREDENTIAL
-    said = {"status": "approved", "state": "approved", "approved": "true", "owner": "alice"}
-    boastful = await relay.try_start("Laptop", None, **said) or await relay.start()
-    await relay.expect_no_bearer(boastful, None, **said)
     await relay.expect_claim(pairing, "bearer")
+
+
+@case("relay.approval-required")
+async def device_cannot_approve_itself(relay: RelayScene) -> None:
+    """A start and a claim that say that they are approved are still pending, or refused."""
+    said = {"status": "approved", "state": "approved", "approved": "true", "owner": "alice"}
+    pairing = await relay.try_start("Work laptop", None, **said) or await relay.start()
+    await relay.expect_no_bearer(pairing, None, **said)
 
 
 @case("relay.denial-final", "relay.says-ended")
@@ -236,8 +247,10 @@ async def bearer_outlives_its_pairing(relay: ShortLivedScene) -> None:
     """A paired device still gets in after the pairing's lifetime has passed."""
     device = await relay.device()
     await relay.outlive(device.pairing)
-    await relay.start()  # Some relays sweep old pairings when a new one comes.
-    await relay.expect_let_in(device, "relay.expiry")
+    for later_ms in (0, relay.clock.lifetime(DAY_MS, 0)):
+        await relay.clock.advance(later_ms)
+        await relay.start()  # Some relays sweep old pairings when a new one comes.
+        await relay.expect_let_in(device, "relay.expiry")
     await relay.expect_claim(device.pairing, "ended", "relay.single-bearer")
 
 

@@ -22,7 +22,7 @@ from wiregate.areas.pairing.relay.forgeries import (
 )
 from wiregate.areas.pairing.relay.owners import LenientOwnerScene, OwnerScene
 from wiregate.areas.pairing.relay.pages import PageScene
-from wiregate.areas.pairing.relay.scene import RelayScene
+from wiregate.areas.pairing.relay.scene import DAY_MS, RelayScene
 from wiregate.areas.pairing.routes import CLAIM, CONTROL, SESSION, START
 from wiregate.engine.errors import NotCovered
 from wiregate.live.cases import case
@@ -30,7 +30,6 @@ from wiregate.live.credentials import PLACES, Credential, Place, expect_shut
 from wiregate.live.dialer import Unreachable
 
 REVOKE = ("relay.revoke",)
-MONTH_MS = 31 * 86_400_000
 WRONG_WAYS = (("PUT", CLAIM), ("POST", START), ("POST", SESSION), ("POST", "/no/such/route"))
 
 
@@ -176,7 +175,7 @@ async def revoked_bearer_is_refused(relay: OwnerScene) -> None:
     await relay.device(name=device.pairing.name)
     await relay.expect_shut_out(device.credential, "relay.revocation")
     await relay.check_invariants()
-    await relay.clock.advance(relay.clock.lifetime(MONTH_MS, 0))
+    await relay.clock.advance(relay.clock.lifetime(31 * DAY_MS, 0))
     await relay.start()
     await relay.expect_shut_out(device.credential, "relay.revocation")
 
@@ -188,7 +187,7 @@ async def old_and_like_named_devices_are_revoked(relay: LenientOwnerScene) -> No
     second = await relay.device(name="Laptop 2" if first.id == "Laptop" else "Laptop")
     early = await relay.connect(second)
     if relay.clock.virtual:
-        await relay.outlive(second.pairing, 2 * second.pairing.started.expires_in * 1000)
+        await relay.outlive(second.pairing, DAY_MS)
         await relay.start()
     both = (await relay.session(first.credential)).is_success
     socket = await relay.control(second.credential) or early  # It may allow only one.
@@ -249,7 +248,7 @@ async def another_owner_cannot_revoke(relay: OwnerScene) -> None:
     await relay.revoke(device, bob)
     await relay.expect_let_in(device, "relay.owner-bound")
     if relay.clock.virtual:
-        await relay.outlive(device.pairing)
+        await relay.outlive(device.pairing, DAY_MS)
         await relay.start()
         await relay.expect_let_in(device, "relay.expiry")
         await relay.revoke(device, bob)

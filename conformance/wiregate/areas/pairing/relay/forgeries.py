@@ -113,6 +113,10 @@ def lookalikes(known: Known, other: Device) -> Iterator[Credential]:
         yield bearing(bearer.rpartition(".")[0] + ".", "a bearer without its signature")
         unsigned = urlsafe_b64encode(b'{"alg":"none"}').decode().rstrip("=")
         yield bearing(f"{unsigned}.{bearer.split('.')[1]}.", "a bearer that claims no algorithm")
+    else:  # A JWT library may well take these, so only an opaque bearer is tried.
+        last = bearer[:-1] + chr(ord(bearer[-1]) + 1)
+        for respelled in (f"{bearer}=", f"{bearer[:8]}.{bearer[8:]}", last):
+            yield bearing(respelled, "a bearer that only decodes alike")
     for at in (len(bearer) // 8, len(bearer) // 2):
         yield bearing(_last_changed(bearer[: at + 3]) + bearer[at + 3 :], "a near miss")
     for mark in re.finditer("[.:]", bearer):

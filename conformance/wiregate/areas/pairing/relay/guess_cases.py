@@ -11,14 +11,13 @@ import httpx
 from wiregate.areas.pairing.relay.markup import PageForm
 from wiregate.areas.pairing.relay.owners import LenientOwnerScene, OwnerScene
 from wiregate.areas.pairing.relay.parties import Owner
-from wiregate.areas.pairing.relay.scene import Pairing
+from wiregate.areas.pairing.relay.scene import DAY_MS, Pairing
 from wiregate.engine.errors import NotCovered
 from wiregate.live.cases import case
 
 LIMIT, COUNT = "relay.guess-limit", "relay.guess-count"
 TYPED = "typed-codes"
 BURSTS = 3
-DAY_MS = 86_400_000
 
 # It makes this owner enter these wrong codes.
 Guessing = Callable[[OwnerScene, Owner, list[str]], Awaitable[None]]
@@ -123,8 +122,8 @@ async def _gets_through(relay: OwnerScene, guessing: Guessing, count: int) -> bo
     relay.check(taken or verdict != "bearer", "nobody approved it", "relay.approval-required")
     if shown or verdict != "pending":
         return True
-    if not await relay.approve(pairing, await relay.login("bystander")):
-        await relay.approved(await relay.login("bystander"))  # Another's lockout is not theirs.
+    bystander, own = await relay.lookalike_of(guesser), await relay.start()
+    relay.check(await relay.approve(own, bystander), "another owner is locked out too", LIMIT)
     return False
 
 

@@ -9,7 +9,7 @@ from wiregate.areas.pairing.relay.doors import NO_CREDENTIAL, bearing, reply_in
 from wiregate.areas.pairing.relay.markup import Page
 from wiregate.areas.pairing.relay.pages import PageScene
 from wiregate.areas.pairing.relay.parties import Device, Owner
-from wiregate.areas.pairing.relay.scene import PRIVATE, Pairing
+from wiregate.areas.pairing.relay.scene import DAY_MS, PRIVATE, Pairing
 from wiregate.areas.pairing.routes import CLAIM
 from wiregate.engine.errors import AdapterError, AdapterLost, NotCovered, Unsupported, Violation
 from wiregate.engine.link import JsonObject
@@ -39,7 +39,7 @@ class OwnerScene(PageScene):
         for device in self._devices.values():
             pairing = device.pairing
             replaced = self.names[pairing.name] > 1
-            old = self.clock.now_ms() > pairing.expires_at_ms + 3000 * pairing.started.expires_in
+            old = self.clock.now_ms() > pairing.expires_at_ms + 2 * DAY_MS
             response = await self.session(device.credential)
             if device.revoked:
                 self.check(not response.is_success, "a revoked bearer works", "relay.revocation")

@@ -20,6 +20,7 @@ Verdict = Literal["bearer", "pending", "slow", "ended", "broken"]
 FRESH, PRIVATE = "relay.fresh-codes", "relay.private-codes"
 MIN_SECRET_LENGTH, MIN_USER_CODE_LENGTH = 20, 6
 SLOW_DOWNS_HEEDED = 3
+DAY_MS = 86_400_000
 _MALFORMED = (b"", b'{"', b"\xff\xfe=%ff%", b"[]", b"null", b'{"device_code":{},"device_name":[]}')
 
 

@@ -1,15 +1,16 @@
-# ruff: noqa: C901
 """A model-written remote client and its adapter. The last argument names the switch."""
 
 import asyncio
 import hashlib
 import json
 import os
+from pathlib import Path
 
 import net
 import policy
 from generation import Call, Generation
 from policy import on
+
 from wiregate_kit import Refused, serve
 
 CONTRACT = 7
@@ -260,7 +261,7 @@ class Client:
                 root, path = root.lower(), path.lower()
             if os.path.commonpath([root, path]) != root:
                 raise Refused
-            path = os.path.join(self.target["server_root"], os.path.relpath(path, root))
+            path = str(Path(self.target["server_root"], os.path.relpath(path, root)))
         else:
             path = p["path"]
         params = {"input": [{"type": "mention", "path": path}]}

@@ -1,4 +1,3 @@
-# ruff: noqa: C901
 """One generation: its start-up, its calls and its watchdog. `end` frees all of it at once."""
 
 import asyncio
@@ -7,10 +6,12 @@ import os
 import stat
 import subprocess
 import traceback
+from pathlib import Path
 
 import net
 import policy
 from policy import on
+
 from wiregate_kit import Refused
 
 ACCOUNT = {"method": "account/read", "params": {"refreshToken": False}}
@@ -146,9 +147,9 @@ class Generation:
                 if path not in self.client.resolved:
                     self.client.resolved[path] = os.path.realpath(path, strict=True)
                 path = self.client.resolved[path]
-            if not stat.S_ISREG(os.stat(path).st_mode):
+            if not stat.S_ISREG(Path(path).stat().st_mode):
                 raise Refused("token-unreadable")
-            with open(path, "rb") as file:
+            with Path(path).open("rb") as file:
                 raw = file.read(32768)
         except (FileNotFoundError, NotADirectoryError):
             raise Refused("token-missing") from None

@@ -1,4 +1,3 @@
-# ruff: noqa: C901
 """Sockets, proxies, TLS and WebSocket frames. Only loopback is ever dialled."""
 
 import asyncio
@@ -13,6 +12,7 @@ from pathlib import Path
 from urllib.parse import unquote, unquote_plus, urlsplit
 
 from policy import on, unwrap
+
 from wiregate_kit import Refused
 
 

@@ -1,4 +1,3 @@
-# ruff: noqa: C901
 """The pure rules and the redactor of a model-written remote client."""
 
 import ipaddress

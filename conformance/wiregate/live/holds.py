@@ -29,12 +29,16 @@ class Crossing(OnScene):
     fits: Callable[[str, str], bool]
     examples: int
     covered: Mapping[str, Collection[str]]
+    named: Mapping[str, tuple[str, ...]]
 
     def cases(self, suite: str, bindings: Bindings) -> Iterator[Case]:
         name = slug(self.script)
+        for own_name, steps in self.named.items():
+            yield self.case(f"{suite}/{own_name}", partial(self._check_one, [*steps]))
         for hold in self.holds:
             for event in self._events_at(hold):
-                if event not in self.covered.get(hold, ()):
+                has_a_name = (hold, event) in self.named.values()
+                if not has_a_name and event not in self.covered.get(hold, ()):
                     check = partial(self._check_one, [hold, event])
                     yield self.case(f"{suite}/{name}/{hold}/{event}", check)
         generator = Generator(self.examples, SHRINK_CALLS, None, self._draws, self._smaller)
@@ -90,13 +94,24 @@ def crossed(
     needs: tuple[str, ...] = (),
     part: str | None = None,
     covered: Mapping[str, Collection[str]] | None = None,
+    named: Mapping[str, tuple[str, ...]] | None = None,
 ) -> Callable[[Script], Crossing]:
     """One case for each hold and event, and a generated one for several events in one hold.
 
     The function takes its scene and `disturb`. It arranges, awaits `disturb()`, and checks that
     the implementation still works; the scene's monitors judge the rest. The events that `covered`
-    lists for a hold get no case of their own, and are left to generation.
+    lists for a hold get no case of their own, and are left to generation. `named` gives a hold and
+    its events, if any, an id of their own.
     """
     return lambda script: Crossing(
-        script, (rule, *others), needs, part, holds, events, fits, examples, covered or {}
+        script,
+        (rule, *others),
+        needs,
+        part,
+        holds,
+        events,
+        fits,
+        examples,
+        covered or {},
+        named or {},
     )

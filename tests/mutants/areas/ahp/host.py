@@ -186,6 +186,10 @@ MUTANTS += [
     edit("failed-reconnect-greets", "handshake-first", METHODS,
          "        if client_id not in self._clients:\n",
          "        peer.client_id = client_id\n        if client_id not in self._clients:\n"),
+    edit("malformed-reconnect-greets", "malformed-reconnect", METHODS,
+         '        wanted = _strings(params, "subscriptions")\n',
+         "        peer.client_id = client_id if client_id in self._clients else None\n"
+         '        wanted = _strings(params, "subscriptions")\n'),
     edit("early-actions-count", "handshake-first", METHODS, "if peer.client_id is None and",
          "if asks and peer.client_id is None and",
          (METHODS, '{"clientId": peer.client_id,', '{"clientId": peer.client_id or "",'),

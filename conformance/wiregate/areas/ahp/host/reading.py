@@ -15,7 +15,7 @@ from wiregate.live.sampled import sampled
 from wiregate_ref.ahp.protocol import ROOT, Code, Json
 
 PICKS, REFUSES = "ahp-host.picks-offered", "ahp-host.refuses-unsupported"
-CLOSES = "ahp-host.closes-after-refusal"
+CLOSES, RESUMES = "ahp-host.closes-after-refusal", "ahp-host.malformed-reconnect"
 # Hosts newer than 0.9.0 take 0.9.1, 0.10.0 or 1.x, so none of those serves as unsupported.
 UNSUPPORTED = "99.0.0"
 FAR_OFF = [f"99.{minor}.0" for minor in range(20)]
@@ -176,7 +176,7 @@ async def request_before_initialize(host: HostScene) -> None:
     host.check(resumed != [False, True], "a refused initialize made its client known")
 
 
-@case(HANDSHAKE, each={"initialize": "initialize", "reconnect": "reconnect"})
+@case(HANDSHAKE, RESUMES, each={"initialize": "initialize", "reconnect": "reconnect"})
 async def malformed(host: HostScene, method: str) -> None:
     """A handshake that is refused for its list of channels has not succeeded."""
     known = await host.client()
@@ -186,7 +186,11 @@ async def malformed(host: HostScene, method: str) -> None:
     params: Json = {"protocolVersions": [await host.version()], "lastSeenServerSeq": 0}
     params |= {"clientId": known.id, "initialSubscriptions": 7, "subscriptions": 7}
     if not await caller.is_served(method, **params):
-        host.check(not await caller.is_served("listSessions"), "listSessions was served after it")
+        served, rule = (
+            await caller.is_served("listSessions"),
+            RESUMES if method == "reconnect" else None,
+        )
+        host.check(not served, "listSessions was served after it", rule)
 
 
 @case("ahp-host.unknown-meta")

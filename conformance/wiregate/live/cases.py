@@ -1,7 +1,7 @@
 """Written live cases."""
 
 from collections.abc import Awaitable, Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any, get_type_hints
 
@@ -56,16 +56,23 @@ class OnScene(CaseSource):
 @dataclass(frozen=True)
 class LiveCase(OnScene):
     each: Mapping[str, Any] | None
+    name: str = ""
+    siblings: tuple["LiveCase", ...] = ()  # The same function under other names.
 
     @property
     def variants(self) -> dict[str, tuple[Any, ...]]:
         """The end of each id, with the arguments that follow the scene."""
-        name = slug(self.script)
-        return {f"{name}/{key}": (value,) for key, value in (self.each or {}).items()} or {name: ()}
+        name, spreads = self.name or slug(self.script), self.script.__code__.co_argcount > 2
+        rows = {f"{name}/{key}" if key else name: row for key, row in (self.each or {}).items()}
+        return {
+            end: row if spreads and isinstance(row, tuple) else (row,) for end, row in rows.items()
+        } or {name: ()}
 
     def cases(self, suite: str, bindings: Bindings) -> Iterator[Case]:
         for name, arguments in self.variants.items():
             yield self.case(f"{suite}/{name}", partial(self._check, arguments))
+        for sibling in self.siblings:
+            yield from sibling.cases(suite, bindings)
 
     async def _check(
         self, arguments: tuple[Any, ...], name: str, context: Context, _: None
@@ -78,11 +85,29 @@ def case(
     rule: str,
     *others: str,
     needs: tuple[str, ...] = (),
-    each: Mapping[str, Any] | None = None,
+    each: Mapping[str, Any] | tuple[str, ...] | None = None,
     part: str | None = None,
 ) -> Callable[[Script], LiveCase]:
     """Make a case of a function. Its checks break `rule`, unless they name one of `others`.
 
-    With `each`, make one case per entry, passing its value as the second argument.
+    With `each`, make one case per entry, passing its value as the second argument, or a tuple as
+    several if the function takes more. A name with no value is passed itself.
     """
-    return lambda script: LiveCase(script, (rule, *others), needs, part, each)
+    rows = dict(zip(each, each, strict=True)) if isinstance(each, tuple) else each
+    return lambda script: LiveCase(script, (rule, *others), needs, part, rows)
+
+
+def also(
+    name: str, *rules: str, each: Mapping[str, Any] | None = None, given: Any = None
+) -> Callable[[LiveCase], LiveCase]:
+    """Above `@case`: more cases of that function, named `name`, and maybe for other rules.
+
+    `given` is the value for a single one.
+    """
+
+    def add(first: LiveCase) -> LiveCase:
+        rows = each if given is None else {"": given}
+        sibling = replace(first, name=name, rules=rules or first.rules, each=rows, siblings=())
+        return replace(first, siblings=(sibling, *first.siblings))
+
+    return add

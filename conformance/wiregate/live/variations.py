@@ -43,7 +43,8 @@ class Varied(CaseSource):
 
     @property
     def _scripts(self) -> dict[str, tuple[LiveCase, tuple[Any, ...]]]:
-        return {n: (each, values) for each in self.written for n, values in each.variants.items()}
+        named = (each for first in self.written for each in (first, *first.siblings))
+        return {n: (each, values) for each in named for n, values in each.variants.items()}
 
     def cases(self, suite: str, bindings: Bindings) -> Iterator[Case]:
         case_id, first = f"{suite}/generated/{self.name}", self.written[0]
@@ -52,7 +53,9 @@ class Varied(CaseSource):
         yield replace(
             first.case(case_id, self._check, generator),
             about=self.about,
-            rules=tuple(dict.fromkeys(rule for each in self.written for rule in each.rules)),
+            rules=tuple(
+                dict.fromkeys(rule for each, _ in self._scripts.values() for rule in each.rules)
+            ),
             needs=frozenset(first.scene.needs + self.needs),
             part=first.part if all(each.part == first.part for each in self.written) else None,
         )

@@ -48,7 +48,8 @@ SUITES = (
         "remote-startup",
         "A start-up ends within 45 s, says why it failed, and leaves nothing behind.",
         "hooks",
-        *("startup", "slow_handshakes", "generations", "disturbances", "startup_scenario"),
+        *("startup", "failures", "slow_handshakes", "generations", "disturbances"),
+        "startup_scenario",
     ),
     _client(
         "remote-retry",

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from wiregate.engine.bindings import Bindings
 from wiregate.engine.errors import Violation
 from wiregate.live.confinement import Confinement
-from wiregate.live.monitors import Monitor
+from wiregate.live.monitors import Monitor, require
 from wiregate.live.trace import Entry
 from wiregate_ref.remote.sessions import HEALTH_ROUTES
 from wiregate_ref.retry import classify_reply
@@ -14,9 +14,9 @@ from wiregate_ref.retry import classify_reply
 NO_LEAK, HEADER_ONLY = "remote-redaction.no-leak", "remote-token.header-only"
 
 
-def _is_hello(message: object) -> bool:
+def _is_hello(entry: Entry) -> bool:
     """The Codex `initialize`, and not that of another protocol."""
-    params = message.get("params") if isinstance(message, dict) else None
+    params = entry.members.get("params")
     return isinstance(params, dict) and "clientInfo" in params and "channel" not in params
 
 
@@ -56,21 +56,19 @@ class Requests(Monitor):
         self._starting: dict[Entry, object] = {}
 
     def see(self, entry: Entry) -> None:
-        message, upgrade = entry.json if entry.kind == "message" else None, entry.on
-        if not (upgrade and isinstance(message, dict) and "id" in message):
+        message, upgrade = entry.members if entry.kind == "message" else {}, entry.on
+        if not (upgrade and "id" in message):
             return
         key = json.dumps(message["id"])
         if entry.sender != "client":
             if "result" in message and self._starting.get(upgrade) == key:
                 del self._starting[upgrade]
         elif "method" in message and upgrade in self._ids:
-            if upgrade in self._starting:
-                early = f"{message['method']} was sent before initialize had a result"
-                raise Violation(early, self.rules[0])
-            if key in self._ids[upgrade]:
-                raise Violation(f"the request id {key} was used twice", self.rules[1])
+            early = f"{message['method']} was sent before initialize had a result"
+            require(upgrade not in self._starting, early, self.rules[0])
+            require(key not in self._ids[upgrade], f"the id {key} was used twice", self.rules[1])
             self._ids[upgrade].add(key)
-        elif _is_hello(message):
+        elif _is_hello(entry):
             self.applied, self._ids[upgrade], self._starting[upgrade] = True, {key}, key
 
 
@@ -111,7 +109,7 @@ class InCapture(Monitor):
     def see(self, entry: Entry) -> None:
         if entry.sender != "client":
             return
-        if entry.kind == "message" and entry.on and _is_hello(entry.json):
+        if entry.kind == "message" and entry.on and _is_hello(entry):
             self.applied = True
             if len(token := entry.on.header("authorization").partition(" ")[2].strip()) >= 32:
                 self._secrets.add_token(token)
@@ -131,12 +129,12 @@ class Replies(Monitor):
         self._waiting: dict[Entry, list[str]] = {}
 
     def see(self, entry: Entry) -> None:
-        message, upgrade = entry.json if entry.kind == "message" else None, entry.on
-        if not (upgrade and isinstance(message, dict)):
+        message, upgrade = entry.members if entry.kind == "message" else {}, entry.on
+        if not (upgrade and message):
             return
         key = json.dumps(message.get("id"))
         if entry.receiver == "server":
-            if (upgrade in self._waiting or _is_hello(message)) and {"id", "method"} <= {*message}:
+            if (upgrade in self._waiting or _is_hello(entry)) and {"id", "method"} <= {*message}:
                 self._waiting.setdefault(upgrade, []).append(key)
         # JSON-RPC answers what it cannot read with the id null.
         elif entry.sender == "server" and "method" not in message and key != "null":

@@ -1,16 +1,21 @@
 """Steps that the retry and watchdog cases share."""
 
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Any
 
 from wiregate.areas.remote.client.ops import RpcCall
 from wiregate.areas.remote.client.scene import RemoteClientScene
 from wiregate.areas.remote.client.scripted import OVERLOAD, PAGE, Sent
 from wiregate.engine.link import JsonObject
+from wiregate.live.scene import blaming
+from wiregate_ref.retry import MAX_SENDS
 
 BASE_WAITS_MS = (250, 500, 1000)
 LONGER_THAN_ANY_WAIT_MS = 1500
-WAITS = "remote-retry.waits"
+WAITS, FOUR_SENDS = "remote-retry.waits", "remote-retry.four-sends"
+LAST_ERROR, MATCHED = "remote-retry.last-error", "remote-retry.matched-by-id"
+Beside = Callable[[RemoteClientScene, RpcCall], Awaitable[object]]  # It gets another call.
 MALFORMED: dict[str, JsonObject] = {
     "code-as-string": {"error": OVERLOAD | {"code": "-32001"}},
     "code-with-fraction": {"error": OVERLOAD | {"code": -32001.5}},
@@ -43,9 +48,7 @@ async def begin_wait(scene: RemoteClientScene, call: RpcCall, **error: Any) -> i
         waits = any(at_ms <= since_ms + 10_000 for at_ms in await scene.clock.timers())
         return waits or call.reply or len(call.sends) > sends or not scene.clock.virtual
 
-    scene.check(
-        await scene.settled(acted, bool), "after an overload it set no timer and gave no error"
-    )
+    scene.check(await scene.settled(acted, bool), "after an overload it neither waited nor ended")
     return since_ms
 
 
@@ -69,10 +72,19 @@ async def resent(
     return call.sends[number]
 
 
-async def started(scene: RemoteClientScene, method: str = "thread/list", **options: Any) -> RpcCall:
-    call = scene.call(method, **options)
-    await scene.sent(call)
-    return call
+async def run_out(scene: RemoteClientScene, beside: Beside | None = None) -> None:
+    """Four overloads end a call. `beside` happens during each wait, and before the last."""
+    call = await scene.started()
+    for _ in range(MAX_SENDS - 1):
+        meanwhile = partial(beside, scene, await scene.started()) if beside else None
+        await resent(scene, call, meanwhile=meanwhile)
+    if beside:
+        await beside(scene, await scene.started())
+    with blaming(FOUR_SENDS):
+        await begin_wait(scene, call, message="Still overloaded", data={"send": MAX_SENDS})
+        await scene.pass_time(5_000, 1 if call.reply else 2_500)
+        scene.equal(len(call.sends), MAX_SENDS, "number of sends")
+        await scene.ends(call, "error")
 
 
 async def expect_no_more(scene: RemoteClientScene, call: RpcCall, sends: int) -> None:

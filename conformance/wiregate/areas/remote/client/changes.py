@@ -18,6 +18,10 @@ REMOVALS: dict[str, Change] = {
     "disabled": lambda scene: scene.change(enabled=False),
     "deleted": ProfileScene.delete,
 }
+# Each, with the reason for which a reconnect is then rejected.
+STALING = {name: (change, "ProfileChanged") for name, change in EDITS.items()}
+STALING |= {name: (change, "ProfileUnavailable") for name, change in REMOVALS.items()}
+STALING["unsaved"] = (ProfileScene.edit, "ProfileChanged")
 INVALID: dict[str, dict[str, Any]] = {
     "empty-name": {"name": ""},
     "blank-name": {"name": "  "},

@@ -1,27 +1,24 @@
 """Each event at each point where the client waits, and each past, followed by a check-up."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from functools import partial
 
-from wiregate.areas.remote.client.calls import LONGER_THAN_ANY_WAIT_MS, begin_wait, started
-from wiregate.areas.remote.client.ops import Op, RpcCall
-from wiregate.areas.remote.client.pasts import (
-    CLEANUP,
-    IDLE_PROBE,
-    LONG_PASTS,
-    PASTS,
-    Past,
-    check_up,
-    neighbour,
+from wiregate.areas.remote.client.calls import (
+    FOUR_SENDS,
+    LONGER_THAN_ANY_WAIT_MS,
+    MATCHED,
+    begin_wait,
 )
-from wiregate.areas.remote.client.scene import Connected, RemoteClientScene
+from wiregate.areas.remote.client.ops import Op, RpcCall
+from wiregate.areas.remote.client.pasts import LONG_PASTS, PASTS, Past, check_up, neighbour
+from wiregate.areas.remote.client.scene import CLEANUP, ONE, PROMPTLY, Connected, RemoteClientScene
 from wiregate.areas.remote.client.scripted import Sent
-from wiregate.areas.remote.client.watchdog import probed_twice
+from wiregate.areas.remote.client.silence import IDLE_PROBE, probes_come
 from wiregate.live.cases import case
 from wiregate.live.holds import Disturb, Event, Hold, crossed
 
-ONE, PROMPTLY = "remote-startup.one-generation", "remote-retry.ends-promptly"
+SEQUENCE = "remote-startup.sequence"
 
 
 class DisturbedScene(RemoteClientScene):
@@ -31,17 +28,9 @@ class DisturbedScene(RemoteClientScene):
         await super().setup()
         self.spared: list[Op] = []
 
-    def end_connection(self, how: str) -> None:
+    def ending(self, end: Callable[..., object], **changes: str) -> None:
         self.spared.clear()
-        if how == "drop":
-            for link in self.server.open_links:
-                link.end()
-        elif how == "disconnect":
-            self.start(how)
-        else:
-            self.start_connect(
-                **({} if how == "connect" else {"token_file": f"{self.token_file}2"})
-            )
+        end(**changes)
 
     async def cancel_one(self) -> None:
         if self.spared:
@@ -49,9 +38,7 @@ class DisturbedScene(RemoteClientScene):
 
 
 @asynccontextmanager
-async def _in_stage(
-    stage: str, scene: DisturbedScene, overload: bool = False
-) -> AsyncIterator[None]:
+async def _held(stage: str, scene: DisturbedScene, overload: bool = False) -> AsyncIterator[None]:
     op, held = await scene.connect_held(stage)
     scene.spared.append(op)
     if overload:
@@ -66,7 +53,7 @@ async def _in_stage(
 async def _two_calls(scene: DisturbedScene) -> AsyncIterator[None]:
     """Two reads wait for their retries, and a mutation for its reply."""
     await scene.connect()
-    calls = [await started(scene, method) for method in ("model/list",) * 2 + ("turn/start",)]
+    calls = [await scene.started(method) for method in ("model/list",) * 2 + ("turn/start",)]
     scene.spared += calls
     for call in calls[:2]:
         await begin_wait(scene, call)
@@ -75,32 +62,31 @@ async def _two_calls(scene: DisturbedScene) -> AsyncIterator[None]:
 
 @asynccontextmanager
 async def _second_probe(scene: DisturbedScene) -> AsyncIterator[None]:
-    op = await scene.connect()
-    scene.spared.append(await started(scene, "turn/start"))
-    probe = await probed_twice(scene, op.since_ms)
+    await scene.connect()
+    scene.spared.append(await scene.started("turn/start"))
+    _, probe = await probes_come(scene)
     yield
     await scene.pass_time(1)
     probe.answer()
 
 
 HOLDS: dict[str, Hold] = {
-    **{stage: partial(_in_stage, stage) for stage in ("handshake", "initialize", "account")},
-    "account-retry": partial(_in_stage, "account", overload=True),
+    **{stage: partial(_held, stage) for stage in ("handshake", "initialize", "account")},
+    "account-retry": partial(_held, "account", overload=True),
     "retries": _two_calls,
     "second-probe": _second_probe,
 }
 EVENTS: dict[str, Event] = {
-    **{
-        how: partial(DisturbedScene.end_connection, how=how)
-        for how in ("connect", "failing-connect", "disconnect", "drop")
-    },
+    "connect": lambda scene: scene.ending(scene.start_connect),
+    "failing-connect": lambda s: s.ending(s.start_connect, token_file=f"{s.token_file}2"),
+    "disconnect": lambda scene: scene.ending(partial(scene.start, "disconnect")),
+    "drop": lambda scene: scene.ending(lambda: [link.end() for link in scene.server.open_links]),
     "cancel": DisturbedScene.cancel_one,
     "call": lambda scene: scene.call("turn/start"),
     "neighbour": neighbour,
 }
-
-
 SHORT = ("failed-starts", "calls", "probed")  # A long past has these.
+LONGEST = {name: past for name, past in PASTS.items() if name not in SHORT} | LONG_PASTS
 ENDINGS = ("connect", "disconnect", "drop", "cancel")
 # Written cases have these, or they differ from another pair in nothing that a client can tell.
 COVERED = {
@@ -113,16 +99,7 @@ COVERED = {
 }
 
 
-@crossed(
-    ONE,
-    PROMPTLY,
-    CLEANUP,
-    "remote-startup.sequence",
-    holds=HOLDS,
-    events=EVENTS,
-    covered=COVERED,
-    examples=3,
-)
+@crossed(ONE, PROMPTLY, CLEANUP, SEQUENCE, holds=HOLDS, events=EVENTS, covered=COVERED, examples=3)
 async def while_it_waits(scene: DisturbedScene, disturb: Disturb) -> None:
     """Every op ends, those that were spared succeed, and the status is true of the sockets."""
     await disturb()
@@ -148,13 +125,7 @@ async def while_it_waits(scene: DisturbedScene, disturb: Disturb) -> None:
     await check_up(scene)
 
 
-@case(
-    CLEANUP,
-    "remote-retry.four-sends",
-    "remote-retry.matched-by-id",
-    IDLE_PROBE,
-    each={name: past for name, past in PASTS.items() if name not in SHORT} | LONG_PASTS,
-)
+@case(CLEANUP, FOUR_SENDS, MATCHED, IDLE_PROBE, each=LONGEST)
 async def after_a_past(scene: Connected, past: Past) -> None:
     """Retries and the watchdog then work as they do on a new client."""
     await past(scene)

@@ -1,28 +1,28 @@
 """One live generation, and what a retired one may not do."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
 from wiregate.areas.remote import ROLE
-from wiregate.areas.remote.client.calls import started
 from wiregate.areas.remote.client.monitors import STALE
 from wiregate.areas.remote.client.ops import Op
 from wiregate.areas.remote.client.route_scene import RouteScene
-from wiregate.areas.remote.client.scene import DOWN, Connected, RemoteClientScene
-from wiregate.areas.remote.client.scripted import refuse
-from wiregate.areas.remote.client.stages import (
-    BUDGET_MS,
+from wiregate.areas.remote.client.scene import (
     CLEANUP,
-    EACH_STAGE,
-    cleaned_up,
-    stall_at,
+    DOWN,
+    ONE,
+    PROMPTLY,
+    Connected,
+    RemoteClientScene,
 )
-from wiregate.live.cases import case
+from wiregate.areas.remote.client.scripted import refuse
+from wiregate.areas.remote.client.stages import BUDGET_MS, STAGE_CAPS, STAGES, cleaned_up, stall_at
+from wiregate.live.cases import also, case
 from wiregate.live.manners import DEAF
 
 
-@case("remote-startup.one-generation")
+@case(ONE)
 async def connect_replaces_the_connection(scene: Connected) -> None:
     """The old socket is closed, the generation rises, and calls use the new socket."""
     old = scene.server.link
@@ -34,31 +34,39 @@ async def connect_replaces_the_connection(scene: Connected) -> None:
     await scene.round_trip()
 
 
-async def _overlap(scene: RouteScene, stage: str, method: str) -> tuple[Op, Op]:
+async def _overlap(scene: RouteScene, stage: str, *steps: str) -> None:
+    """These steps are taken while an attempt waits at the stage, which is then answered."""
     first, held = await stall_at(scene, stage)
-    second = scene.start_connect() if method == "connect" else scene.start(method)
-    await scene.settle()
-    if stage in ("lookup", "token") or not first.reply:
+    scene.hold.update([stage] if steps[1:] else [])  # Of three attempts, all wait there.
+    for step in (*steps, "pause"):
+        if step == "pause":
+            await scene.settle()
+        else:
+            (scene.start_connect if step == "connect" else partial(scene.start, step))()
+    if stage != "handshake" or not first.reply:  # Or else nobody wants that upgrade.
         scene.proceed(held)
-    await scene.until(lambda: first.reply and second.reply, "both ops to end")
+    scene.let_go()
+    await scene.until(lambda: all(op.reply for op in scene.ops), "every op to end")
     await scene.settle()
-    return first, second
 
 
-@case(STALE, "remote-startup.one-generation", each=EACH_STAGE)
-async def connect_during_a_start_up(scene: RouteScene, stage: str) -> None:
-    """However the two attempts are ordered, one socket and a ready status are left."""
-    first, second = await _overlap(scene, stage, "connect")
-    scene.check("ok" in (first.outcome, second.outcome), "neither attempt succeeded")
-    rule = "remote-startup.one-generation"
-    await scene.until(lambda: scene.open_links() == 1, "exactly one open socket", rule=rule)
+@also("three-attempts-in-turn", given=("initialize", ["connect", "pause"]))
+@also("three-attempts-at-once", given=("initialize", ["connect"]))
+@case(STALE, ONE, each=STAGES)
+async def connect_during_a_start_up(
+    scene: RouteScene, stage: str, more: Sequence[str] = ()
+) -> None:
+    """However the attempts are ordered, one socket and a ready status are left."""
+    await _overlap(scene, stage, *more, "connect")
+    scene.check(any(op.outcome == "ok" for op in scene.ops), "no attempt succeeded")
+    await scene.until(lambda: scene.open_links() == 1, "exactly one open socket", rule=ONE)
     scene.mark_ready()
     await scene.pass_time(20_000, 200)
     scene.equal((scene.state, (await scene.status())["state"]), ("ready", "ready"), "status")
     await scene.round_trip()
 
 
-@case(STALE, CLEANUP, each=EACH_STAGE)
+@case(STALE, CLEANUP, each=STAGES)
 async def disconnect_during_a_start_up(scene: RouteScene, stage: str) -> None:
     """The attempt does not come back to life after the disconnect."""
     await _overlap(scene, stage, "disconnect")
@@ -94,7 +102,7 @@ async def two_clients(scene: Connected) -> None:
 @case("remote-startup.server-left-alone", each={"disconnect": False, "quit": True})
 async def leaving_sends_nothing(scene: Connected, quits: bool) -> None:
     """The client closes its socket, and sends nothing first, not even to end a turn."""
-    await started(scene, "turn/start")
+    await scene.started("turn/start")
     socket = scene.server.link.socket
     before = len(socket.received)
     if quits:
@@ -106,10 +114,7 @@ async def leaving_sends_nothing(scene: Connected, quits: bool) -> None:
     scene.equal(socket.received[before:], [], "list of last messages")
 
 
-@case(
-    *("remote-startup.one-generation", "remote-retry.ends-promptly", CLEANUP),
-    each={how: how for how in ("connect", "disconnect", "failure")},
-)
+@case(ONE, PROMPTLY, CLEANUP, each=("connect", "disconnect", "failure"))
 async def server_answers_no_close(scene: RemoteClientScene, how: str) -> None:
     """The socket is left though its Close frame gets no answer, and calls do not wait for one."""
     scene.journal.manners |= {DEAF}
@@ -118,18 +123,16 @@ async def server_answers_no_close(scene: RemoteClientScene, how: str) -> None:
         initialize.fail()
     else:
         await scene.connect()
-        call = await started(scene)
+        call = await scene.started()
         op = scene.start_connect() if how == "connect" else scene.start(how)
         await scene.journal.wait(lambda: call.reply, 1)
-        await scene.eventually(
-            lambda: call.reply, "the call to end", 5_000, "remote-retry.ends-promptly"
-        )
+        await scene.eventually(lambda: call.reply, "the call to end", 5_000, PROMPTLY)
     rule = CLEANUP if how == "failure" else None
     await scene.journal.wait(lambda: op.reply, 1)  # A cap must not overtake a new connection.
     await scene.eventually(lambda: op.reply, f"{op.method} to end", BUDGET_MS, rule)
     old = scene.server.links[0]
     await scene.connected(op if how == "connect" else scene.start_connect(), rule)
-    call = await started(scene)
+    call = await scene.started()
     old.socket.wire.drop()
     await scene.pass_time(20_000, 200)
     call.sends[0].answer()
@@ -137,7 +140,7 @@ async def server_answers_no_close(scene: RemoteClientScene, how: str) -> None:
     scene.equal(scene.state, "ready", "state, once the old socket has ended", STALE)
 
 
-@case(STALE, "remote-startup.stage-caps", "remote-startup.budget")
+@case(STALE, STAGE_CAPS, "remote-startup.budget")
 async def earlier_attempt_leaves_nothing(scene: RemoteClientScene) -> None:
     """However it ended, neither its timers nor a late cancel end a next one that takes 44 s."""
     scene.clock.require(1_000_000)
@@ -151,7 +154,7 @@ async def earlier_attempt_leaves_nothing(scene: RemoteClientScene) -> None:
         earlier, held = await scene.connect_held(stage)
         await scene.pass_time(4_000)
         end(earlier, held)
-        await scene.until(partial(getattr, earlier, "reply"), "the attempt to end")
+        await earlier.call
         scene.hold.update(ends)
         op = scene.start_connect()
         for each in ends:
@@ -163,47 +166,22 @@ async def earlier_attempt_leaves_nothing(scene: RemoteClientScene) -> None:
         scene.equal((await scene.status()).get("account"), "signed-in", "account")
 
 
-@case("remote-startup.one-generation", STALE)
-async def three_attempts_overlap(scene: RemoteClientScene) -> None:
-    """Two more begin while the first waits, with or without a pause. One socket is left."""
-    for pause in (False, True):
-        first, held = await scene.connect_held("initialize")
-        scene.hold.add("initialize")
-        ops = [first, scene.start_connect()]
-        if pause:
-            await scene.settle()
-        ops.append(scene.start_connect())
-        await scene.settle()
-        scene.hold.clear()
-        for each in (held, *scene.held.drain()):
-            each.answer()
-        for op in ops:
-            await scene.until(partial(getattr, op, "reply"), "each attempt to end")
-        await scene.until(lambda: scene.open_links() == 1, "exactly one open socket")
-        await scene.expect_state("ready", rule=STALE)
-        scene.mark_ready()
-        await scene.round_trip()
-
-
-@case("remote-startup.one-generation", "remote-retry.ends-promptly", CLEANUP)
+@case(ONE, PROMPTLY, CLEANUP)
 async def failed_connect_leaves_no_orphan(scene: RouteScene) -> None:
     """The old generation is closed with its calls. After ill-formed input it may still be ready."""
     urls = (f"{scene.server.url()}/?a=b", "no URL")
     ill_formed = [*({"url": url} for url in urls), {"server_root": ""}, {"token_file": "token"}]
-    for changes in (
-        *ill_formed,
-        {"token_file": str(scene.folder / "missing")},
-        {"url": f"ws://127.0.0.1:{scene.dead_port()}"},
-    ):
+    dead = f"ws://127.0.0.1:{scene.dead_port()}"
+    for changes in (*ill_formed, {"token_file": str(scene.folder / "missing")}, {"url": dead}):
         await scene.connected(scene.start_connect(), CLEANUP)
-        old, call = scene.server.link, await started(scene)
-        before, op = await scene.status(), scene.start_connect(**changes)
-        await scene.until(partial(getattr, op, "reply"), "the attempt to end")
+        old, call = scene.server.link, await scene.started()
+        before = await scene.status()
+        await scene.start_connect(**changes).call
         after = await scene.status()
         untouched = (after["state"], after["generation"]) == ("ready", before["generation"])
         if untouched and changes in ill_formed:
             await scene.round_trip()
         else:
             await old.socket.wait_closed("the old socket to close")
-            await scene.ends(call, "closed", "cancelled", rule="remote-retry.ends-promptly")
+            await scene.ends(call, "closed", "cancelled", rule=PROMPTLY)
             await scene.expect_state(*DOWN, rule=CLEANUP)

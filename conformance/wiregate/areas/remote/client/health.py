@@ -4,41 +4,43 @@ from functools import partial
 from itertools import cycle
 
 from wiregate.areas.remote.client.health_scene import (
+    BUDGET,
     BUDGET_MS,
+    INDEPENDENT,
+    RESULT,
     ROUTES,
+    SAME_ROUTE,
     HealthScene,
 )
 from wiregate.areas.remote.client.route_scene import ADDRESS, DIRECT, NAME
 from wiregate.areas.remote.client.stages import dawdle
-from wiregate.live.cases import case
+from wiregate.live.cases import also, case
 from wiregate.live.exchange import Exchange
 from wiregate.live.faults import Fault
 from wiregate.live.scene import blaming
 
+PATHS = {"path": ["/team/app", "/a", "/a/", "/healthz"], "slash": ["/", ""]}
+STATUSES = {"not-ready": (200, 503), "not-healthy": (500, 200), "client-errors": (401, 404)}
+STATUSES |= {"busy": (429, 400), "moved": (301, 300)}
+REDIRECTS = {str(status): (status, status) for status in (302, 307, 308)}
+# The host, and whether it has TLS.
+PLACES = {"loopback": (None, True), "name": (NAME, True), "plain": ("localhost", False)}
 
-@case(
-    "remote-health.routes",
-    "remote-health.parallel",
-    "remote-health.same-route",
-    each={"ws": False, "wss": True},
-)
-async def both_routes_at_once(scene: HealthScene, secure: bool) -> None:
+
+@case("remote-health.routes", "remote-health.parallel", SAME_ROUTE, each=("ws", "wss"))
+async def both_routes_at_once(scene: HealthScene, scheme: str) -> None:
     """Both are asked on the endpoint's authority before either answers, and are healthy."""
-    server = await scene.secure() if secure else scene.server
+    server = await scene.secure() if scheme == "wss" else scene.server
     await scene.change(url=server.url(scene.localhost()))
     await scene.checked()
     if {"lookup", "dial"} <= scene.hooks:
         scene.answers["localhost"] = ["::1", "127.0.0.1"]
-        with blaming("remote-health.same-route"):
+        with blaming(SAME_ROUTE):
             await scene.checked()
 
 
-@case(
-    "remote-health.coverage",
-    "remote-health.routes",
-    each={"path": ("/team/app", "/a", "/a/", "/healthz"), "slash": ("/", "")},
-)
-async def routing_path(scene: HealthScene, paths: tuple[str, ...]) -> None:
+@case("remote-health.coverage", "remote-health.routes", each=PATHS)
+async def routing_path(scene: HealthScene, paths: list[str]) -> None:
     """The root of the saved URL is probed, and the result says whether a route is unverified."""
     await scene.apply()
     for path, status in zip(paths, cycle((200, 503))):
@@ -47,24 +49,15 @@ async def routing_path(scene: HealthScene, paths: tuple[str, ...]) -> None:
         await scene.checked(status, status)
 
 
-@case(
-    "remote-health.result",
-    "remote-redaction.no-raw-input",
-    each={
-        "not-ready": (200, 503),
-        "not-healthy": (500, 200),
-        "client-errors": (401, 404),
-        "busy": (429, 400),
-        "moved": (301, 300),
-    },
-)
+@also("redirect-is-not-health", "remote-health.no-redirect", each=REDIRECTS)
+@case(RESULT, "remote-redaction.no-raw-input", each=STATUSES)
 async def each_route_has_its_own_state(scene: HealthScene, statuses: tuple[int, int]) -> None:
-    """Only 200 is healthy, and each route reports its own status, of this check."""
+    """Only 200 is healthy, no redirect is followed, and each route reports its own status."""
     for each in (statuses, statuses[::-1]):
         await scene.checked(*each)
 
 
-@case("remote-health.result")
+@case(RESULT)
 async def duration_and_time(scene: HealthScene) -> None:
     """Routes that answer after 1 s and 2 s each report their own duration, and a time since."""
     for order in (1, -1):
@@ -85,7 +78,7 @@ def _talk_nonsense(probe: Exchange) -> None:
     probe.wire.drop()
 
 
-@case("remote-health.result", "remote-health.independent")
+@case(RESULT, INDEPENDENT)
 async def no_http_answer(scene: HealthScene) -> None:
     """A route with none is unreachable, whatever it was before. Nothing else suffers from it."""
     await scene.checked()
@@ -95,21 +88,21 @@ async def no_http_answer(scene: HealthScene) -> None:
             peer.route("GET", path, handler or Exchange.respond)
         outcomes = ("unreachable" if handler else 200 for handler in (healthz, readyz))
         await scene.gives(scene.diagnose(), *outcomes)
-        with blaming("remote-health.independent"):
+        with blaming(INDEPENDENT):
             await (scene.round_trip() if scene.open_links() else scene.apply())
-    await scene.connected(scene.start_apply(), "remote-health.independent")
+    await scene.connected(scene.start_apply(), INDEPENDENT)
     await scene.change(url=f"ws://127.0.0.1:{scene.dead_port()}/app")
     await scene.gives(scene.diagnose(), "unreachable", "unreachable")
 
 
-@case("remote-health.budget", each={"both-stall": [None], "one-stalls": [0, 1]})
+@case(BUDGET, each={"both-stall": [None], "one-stalls": [0, 1]})
 async def five_seconds_in_all(scene: HealthScene, answering: list[int | None]) -> None:
     """The check has 5 s of its own, after another. A route that had answered keeps its state."""
     await scene.apply()
     await scene.checked()
     for which in answering:
         await scene.pass_time(2_000, 1)
-        probes = await scene.probes(op := scene.diagnose())
+        op, probes = await scene.running()
         await scene.pass_time(1_000)
         for number, probe in enumerate(probes):
             if number == which:
@@ -118,10 +111,10 @@ async def five_seconds_in_all(scene: HealthScene, answering: list[int | None]) -
                 dawdle(probe)
         await scene.due(lambda: scene.ops[-1].reply, "the result", op.since_ms, BUDGET_MS)
         await scene.gives(op, *(200 if number == which else "timed-out" for number in (0, 1)))
-    await scene.round_trip("remote-health.independent")
+    await scene.round_trip(INDEPENDENT)
 
 
-@case("remote-health.budget", each={part: part for part in ("lookup", "dial", "tls", "proxy")})
+@case(BUDGET, each=("lookup", "dial", "tls", "proxy"))
 async def stalled_before_the_request(scene: HealthScene, part: str) -> None:
     """Wherever it stalls, both routes are timed out at 5 s."""
     url = scene.server.url(scene.localhost())
@@ -140,28 +133,22 @@ async def stalled_before_the_request(scene: HealthScene, part: str) -> None:
     await scene.gives(op, "timed-out", "timed-out", name="second")
 
 
-@case("remote-health.budget")
+@case(BUDGET)
 async def lookup_counts_toward_the_budget(scene: HealthScene) -> None:
     """After a lookup of 4 s, or dials of 4 s, the probes have 1 s."""
     scene.require("lookup")
     for hook in sorted(scene.hooks & {"lookup", "dial"}):
-        await _after_a_slow(scene, hook)
-
-
-async def _after_a_slow(scene: HealthScene, hook: str) -> None:
-    await scene.change(url=scene.server.url("localhost" if hook == "lookup" else None))
-    scene.hold.add(hook)
-    op = scene.diagnose()
-    await scene.until(lambda: scene.held.untaken, f"a {hook}", rule="remote-health.same-route")
-    await scene.pass_time(4_000, 3_500)
-    scene.hold.clear()
-    for held in scene.held.drain():
-        scene.proceed(held)
-    if scene.clock.virtual:
-        await scene.probes(op)
-    await scene.due(lambda: op.reply, "the result", op.since_ms, BUDGET_MS)
-    await scene.gives(op, "timed-out", "timed-out")
-    scene.server.peer.unrouted.drain()
+        await scene.change(url=scene.server.url("localhost" if hook == "lookup" else None))
+        scene.hold.add(hook)
+        op = scene.diagnose()
+        await scene.until(lambda: scene.held.untaken, f"a {hook}", rule=SAME_ROUTE)
+        await scene.pass_time(4_000, 3_500)
+        scene.let_go()
+        if scene.clock.virtual:
+            await scene.probes(op)
+        await scene.due(lambda: scene.ops[-1].reply, "the result", op.since_ms, BUDGET_MS)
+        await scene.gives(op, "timed-out", "timed-out")
+        scene.server.peer.unrouted.drain()
 
 
 @case("remote-health.anonymous")
@@ -169,28 +156,14 @@ async def no_token_and_no_cookie(scene: HealthScene) -> None:
     """A check reads no token, even when connected, and no later request returns its cookie."""
     await scene.apply()
     reads = scene.count("token-read")
-    op = scene.diagnose()
-    for probe in await scene.probes(op):
-        probe.respond(headers={"set-cookie": "session=1; Path=/"})
+    op, probes = await scene.running()
+    scene.answer(probes)
     await scene.ends(op, "ok")
     scene.token_file.unlink()
     await scene.checked()
     scene.equal(scene.count("token-read") - reads, 0, "number of token reads")
     scene.rotate_token()
     await scene.apply()
-
-
-@case("remote-health.no-redirect", each={str(code): code for code in (302, 307, 308)})
-async def redirect_is_not_health(scene: HealthScene, status: int) -> None:
-    """A redirect to a healthy route is not followed."""
-    op = scene.diagnose()
-    probes = await scene.probes(op)
-    scene.server.peer.route("*", "*", Exchange.respond)
-    for probe in probes:
-        probe.respond(status, headers={"location": "/moved"})
-    await scene.until(lambda: op.reply, "the check to end")
-    scene.equal(len(scene.server.peer.requests), 2, "number of requests")
-    await scene.gives(op, status, status)
 
 
 @case("remote-health.body-ignored", each={"chunked": {}, "sized": {"content-length": "1000000"}})
@@ -204,40 +177,29 @@ async def endless_body(scene: HealthScene, headers: dict[str, str]) -> None:
         await scene.gives(op, *statuses)
 
 
-async def _gives_no_health(scene: HealthScene) -> None:
+@also("untrusted-certificate", given=True)
+@case(SAME_ROUTE)
+async def foreign_localhost(scene: HealthScene, secure: bool = False) -> None:
+    """No probe goes to a localhost with a foreign answer, or past a rejected certificate."""
+    if secure:
+        await scene.change(url=(await scene.secure("untrusted")).url())
+    else:
+        await scene.prove_hooks("lookup", "dial")
+        await scene.save(url=scene.server.url("localhost"))
+        scene.answers["localhost"] = ["127.0.0.1", ADDRESS]
     scene.server.peer.route("*", "*", Exchange.respond)
-    op = scene.diagnose()
-    await scene.until(lambda: op.reply, "the check to end")
+    await scene.diagnose().call
     scene.equal(len(scene.server.peer.requests), 0, "number of probes")
+    scene.check(secure or not scene.dialled, "it dialled an address of localhost")
 
 
-@case("remote-health.same-route")
-async def foreign_localhost(scene: HealthScene) -> None:
-    """If localhost has a foreign answer, no probe is sent to any of its addresses."""
-    await scene.prove_hooks("lookup", "dial")
-    await scene.save(url=scene.server.url("localhost"))
-    scene.answers["localhost"] = ["127.0.0.1", ADDRESS]
-    await _gives_no_health(scene)
-    scene.equal(scene.dialled, [], "list of dials")
-
-
-@case("remote-health.same-route")
-async def untrusted_certificate(scene: HealthScene) -> None:
-    """No probe is sent to a server whose certificate is rejected."""
-    await scene.change(url=(await scene.secure("untrusted")).url())
-    await _gives_no_health(scene)
-
-
-@case(
-    "remote-health.same-route",
-    each={"loopback": (None, True), "name": (NAME, True), "plain": ("localhost", False)},
-)
-async def behind_a_proxy(scene: HealthScene, where: tuple[str | None, bool]) -> None:
+@case(SAME_ROUTE, each=PLACES)
+async def behind_a_proxy(scene: HealthScene, wanted: str | None, secure: bool) -> None:
     """The probes take the proxy to a remote name, and skip it to loopback or under NO_PROXY."""
-    host, remote = await scene.host(where[0]), where[0] == NAME
-    server = await scene.secure() if where[1] else scene.server
+    host, remote = await scene.host(wanted), wanted == NAME
+    server = await scene.secure() if secure else scene.server
     for exempt in ("other.test", host) if remote else ("other.test",):
-        await scene.behind_proxy("HTTPS_PROXY" if where[1] else "HTTP_PROXY", NO_PROXY=str(exempt))
+        await scene.behind_proxy("HTTPS_PROXY" if secure else "HTTP_PROXY", NO_PROXY=str(exempt))
         await scene.save(url=server.url(host))
         before = scene.ways()
         await scene.checked()

@@ -1,22 +1,22 @@
 """Generated schedules of health checks, beside changes of the settings and the connection."""
 
 from collections import Counter
-from collections.abc import Callable
 from functools import partial
 
 from wiregate.areas.remote import EDITOR
 from wiregate.areas.remote.client import health, health_state
 from wiregate.areas.remote.client.health_scene import (
+    BUDGET,
     BUDGET_MS,
     ROUTES,
+    SAME_ROUTE,
     HealthScene,
     select_and_return,
 )
-from wiregate.areas.remote.client.ops import Op
-from wiregate.areas.remote.client.varied import cases_in, varied
+from wiregate.areas.remote.client.pasts import varied
+from wiregate.areas.remote.client.scripted import Sent
 from wiregate.engine.link import JsonObject
-from wiregate.live.exchange import Exchange
-from wiregate.live.observing import Observer
+from wiregate.live.observing import Actions, Observer
 from wiregate.live.scenarios import Driver, scenario
 
 
@@ -28,34 +28,25 @@ def _words(result: JsonObject) -> set[str]:
 
 
 class HealthObserver(Observer[HealthScene]):
-    def __init__(self, scene: HealthScene) -> None:
-        self._checks: list[Op] = []
-        self._saves = 0
-        super().__init__(scene)
-
-    def actions(self) -> dict[str, Callable[[], object]]:
+    def actions(self) -> Actions:
         scene = self.scene
         return {
-            "diagnose": self._diagnose,
             "answer-200": partial(self._answer, 200, 200),
             "answer-200-and-503": partial(self._answer, 200, 503),
             "answer-404": partial(self._answer, 404, 404),
             "answer-302": partial(self._answer, 302, 302),
-            "answer-endlessly": self._answer_endlessly,
             "wait-almost": partial(self._wait, BUDGET_MS - 1),
             "wait-out": partial(self._wait, BUDGET_MS),
             "select-another": partial(select_and_return, scene),
-            "change-url": self.change_url,
             "edit": scene.edit,
             "disable": lambda: scene.change(enabled=False),
-            "apply": self._apply,
             "disconnect": scene.disconnect,
         }
 
     def tally(self) -> Counter[str]:
         scene = self.scene
         tally = Counter(f"{probe.method} {probe.target}" for probe in scene.requests)
-        for reply in (check.reply for check in self._checks if check.reply):
+        for reply in (op.reply for op in scene.ops if op.method == "diagnose" and op.reply):
             tally.update(_words(reply.ok) if reply.ok else ["refused"])
         return tally + Counter({"token-read": scene.token_reads()})
 
@@ -67,34 +58,30 @@ class HealthObserver(Observer[HealthScene]):
         return [] if self._links in (None, self.scene.server.open_links) else ["connection changed"]
 
     async def change_url(self) -> None:
-        self._saves += 1
-        await self.scene.change(url=self.scene.server.url(path=f"/app{self._saves}"))
+        await self.scene.change(url=self.scene.server.url(path=f"/app{len(self.scene.ops)}"))
 
-    async def _diagnose(self) -> None:
+    async def diagnose(self) -> None:
         # A new connection has no barrier, so wait for this check's own refusal or probes.
         scene, before = self.scene, len(self.scene.requests)
-        self._checks.append(check := scene.diagnose())
+        check = scene.diagnose()
         await scene.until(lambda: check.reply or scene.requests[before + 1 :], "two probes")
 
-    async def _apply(self) -> None:
+    async def apply(self) -> None:
         await self.scene.apply()
-        self.scene.server.on_request = lambda sent: sent.answer()  # The watchdog's probes.
+        self.scene.server.on_request = Sent.answer  # The watchdog's probes.
 
     async def _wait(self, after_ms: int) -> None:
-        running = next(check for check in reversed(self._checks) if not check.reply)
+        running = next(op for op in reversed(self.scene.ops) if not op.reply)
         await self.scene.clock.advance_to(running.since_ms + after_ms)
-
-    def _waiting(self) -> list[Exchange]:
-        return self.scene.server.peer.unrouted.drain()
 
     def _answer(self, healthz: int, readyz: int) -> None:
         headers = {"location": "/moved", "set-cookie": "session=1; Path=/"}
-        for probe in self._waiting():
+        for probe in self.scene.server.peer.unrouted.drain():
             body = self.scene.canary("a health body").encode()
             probe.respond(healthz if probe.path == "/healthz" else readyz, body, headers)
 
-    def _answer_endlessly(self) -> None:
-        for probe in self._waiting():
+    def answer_endlessly(self) -> None:
+        for probe in self.scene.server.peer.unrouted.drain():
             probe.start_stream()
 
 
@@ -108,18 +95,10 @@ async def checks_and_changes(scene: HealthScene) -> Driver:
 
 
 async def _timed_out(scene: HealthScene) -> None:
-    op = scene.diagnose()
-    await scene.probes(op)
+    op, _ = await scene.running()
     await scene.pass_time(BUDGET_MS)
-    await scene.ends(op, "ok", rule="remote-health.budget")
+    await scene.ends(op, "ok", rule=BUDGET)
 
 
-USED = varied(
-    [
-        each
-        for each in cases_in(health, health_state)
-        if "remote-health.same-route" not in each.rules
-    ],
-    examples=3,
-    pasts={"timed-out": _timed_out, "unhealthy": lambda scene: scene.checked(503, 302)},
-)
+PASTS = {"timed-out": _timed_out, "unhealthy": lambda scene: scene.checked(503, 302)}
+USED = varied(health, health_state, examples=3, pasts=PASTS, but=SAME_ROUTE)

@@ -1,5 +1,6 @@
 """The stage for health checks."""
 
+from collections.abc import Sequence
 from urllib.parse import urlsplit
 
 from wiregate.areas.remote import EDITOR, needs
@@ -11,7 +12,8 @@ from wiregate.live.exchange import Exchange
 
 BUDGET_MS = 5_000
 ROUTES = ("/healthz", "/readyz")
-RESULT = "remote-health.result"
+RESULT, SAME_ROUTE = "remote-health.result", "remote-health.same-route"
+INDEPENDENT, BUDGET = "remote-health.independent", "remote-health.budget"
 
 
 def _states(status: int) -> tuple[str, ...]:
@@ -26,6 +28,15 @@ class HealthScene(ProfileScene):
     def diagnose(self, name: str = PROFILE) -> Op:
         given = {} if self.has(EDITOR) else {"url": self.profiles[name]["url"]}
         return self.start("diagnose", name=name, **given)
+
+    async def running(self, name: str = PROFILE) -> tuple[Op, list[Exchange]]:
+        """A check that waits for its two answers."""
+        op = self.diagnose(name)
+        return op, await self.probes(op)
+
+    def answer(self, probes: Sequence[Exchange], status: int = 200) -> None:
+        for probe in probes:
+            probe.respond(status, headers={"set-cookie": "session=1; Path=/"})
 
     @property
     def requests(self) -> list[Exchange]:
@@ -48,12 +59,16 @@ class HealthScene(ProfileScene):
     async def checked(self, *statuses: int, name: str = PROFILE) -> JsonObject:
         """A whole check, answered with these statuses, or with 200."""
         op, statuses = self.diagnose(name), statuses or (200, 200)
+        self.server.peer.route("*", "/moved/*", Exchange.respond)
         for probe, status in zip(await self.probes(op), statuses, strict=True):
             authority = urlsplit(self.profiles[name]["url"]).netloc
             self.equal(probe.headers.get("host"), authority, "Host header", "remote-health.routes")
             raw = self.canary("a raw response header")
-            headers = {"x-trace": raw, "location": f"/{raw}", "server": raw}
+            headers = {"x-trace": raw, "location": f"/moved/{raw}", "server": raw}
             probe.respond(status, self.canary("a health body").encode(), headers)
+        await op.call
+        followed = self.server.peer.seen("/moved/*")
+        self.check(not followed, "it followed a redirect", "remote-health.no-redirect")
         return await self.gives(op, *statuses, name=name)
 
     async def gives(self, op: Op, *outcomes: int | str, name: str = PROFILE) -> JsonObject:

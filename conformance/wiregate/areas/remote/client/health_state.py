@@ -1,19 +1,30 @@
 """A health check beside the connection, the profiles and other checks."""
 
 from wiregate.areas.remote import EDITOR
-from wiregate.areas.remote.client.changes import EDITS, REMOVALS, Change
+from wiregate.areas.remote.client.changes import EDITS, REMOVALS, STALING, Change
 from wiregate.areas.remote.client.health_scene import (
     BUDGET_MS,
+    INDEPENDENT,
     HealthScene,
     select_and_return,
 )
 from wiregate.areas.remote.client.profile_scene import PROFILE, ProfileScene
-from wiregate.areas.remote.client.watchdog import probed
+from wiregate.areas.remote.client.silence import IDLE_PROBE, probed
 from wiregate.live.cases import case
 from wiregate.live.exchange import Exchange
 
+CHANGES: dict[str, Change] = {
+    **{name.replace("url", "endpoint"): change for name, change in (EDITS | REMOVALS).items()},
+    "selection": lambda scene: scene.client.call("select", name="second"),
+    "selection-and-back": select_and_return,
+    "lost": ProfileScene.lose_connection,
+    "refused": ProfileScene.turned_away,
+    "generation": ProfileScene.apply,
+    "disconnect": ProfileScene.disconnect,
+}
 
-@case("remote-health.independent", part=EDITOR)
+
+@case(INDEPENDENT, part=EDITOR)
 async def healthy_is_not_connected(scene: HealthScene) -> None:
     """A healthy profile that is not the active one shows no RPC, and nothing connects to it."""
     await scene.save("second")
@@ -24,14 +35,13 @@ async def healthy_is_not_connected(scene: HealthScene) -> None:
     scene.equal((await scene.status()).get("name", "second"), "second", "active profile")
 
 
-@case("remote-health.independent", part=EDITOR)
+@case(INDEPENDENT, part=EDITOR)
 async def healthy_but_refused(scene: HealthScene) -> None:
     """Refused, starting or lost, the connection is not shown as ready for a healthy result."""
     await scene.turned_away(scene.start_apply)
     scene.check((await scene.checked()).get("rpc") != "ready", "RPC is shown as ready")
     scene.equal(scene.handshakes(), 1, "number of handshakes")
-    scene.hold.add("initialize")
-    held = await scene.reach("initialize", op := scene.start_apply())
+    op, held = await scene.held_at("initialize", scene.start_apply)
     scene.check((await scene.checked()).get("rpc") != "ready", "RPC is shown as ready")
     held.answer()
     await scene.connected(op)
@@ -39,17 +49,15 @@ async def healthy_but_refused(scene: HealthScene) -> None:
     scene.check((await scene.checked()).get("rpc") != "ready", "RPC is shown as ready")
 
 
-@case("remote-health.independent")
+@case(INDEPENDENT)
 async def unhealthy_but_working(scene: HealthScene) -> None:
     """A failed check blocks no connect. One that stalls and fails leaves the connection alone."""
     await scene.checked(503, 503)
     await scene.apply()
     status, requests = await scene.status(), len(scene.server.sent)
-    op = scene.diagnose()
-    probes = await scene.probes(op)
+    op, probes = await scene.running()
     await scene.round_trip()
-    for probe in probes:
-        probe.respond(503)
+    scene.answer(probes, 503)
     result = await scene.ends(op, "ok")
     await scene.round_trip()
     shown = result.get("rpc", "ready"), await scene.status()
@@ -57,21 +65,13 @@ async def unhealthy_but_working(scene: HealthScene) -> None:
     scene.equal(len(scene.server.sent) - requests, 2, "number of requests on the connection")
 
 
-@case(
-    "remote-health.needs-profile",
-    each={
-        "unsaved": ProfileScene.edit,
-        "disabled": REMOVALS["disabled"],
-        "deleted": ProfileScene.delete,
-    },
-    part=EDITOR,
-)
-async def unusable_profile(scene: HealthScene, spoil: Change) -> None:
+@case("remote-health.needs-profile", each=("unsaved", "disabled", "deleted"), part=EDITOR)
+async def unusable_profile(scene: HealthScene, how: str) -> None:
     """The check is refused with nothing sent, and another profile can be checked."""
     await scene.save("second")
     await scene.apply()
     await scene.checked()
-    await spoil(scene)
+    await STALING[how][0](scene)
     await scene.bustle()
     op = scene.diagnose()
     await scene.until(lambda: op.reply or scene.requests[2:], "a refusal")
@@ -92,8 +92,7 @@ async def second_check_while_one_runs(scene: HealthScene) -> None:
             checks.append(scene.diagnose(name))
             await scene.until(lambda: scene.ops[-1].reply or waiting.untaken[1:], "new probes")
             probes += waiting.drain()
-        for probe in probes:
-            probe.respond()
+        scene.answer(probes)
         await scene.until(lambda: all(op.reply for op in scene.ops), "every check to end")
         results = [op.outcome for op in checks].count("ok")
         # To select another profile may drop the first result, though its own check is refused.
@@ -101,34 +100,14 @@ async def second_check_while_one_runs(scene: HealthScene) -> None:
     await scene.checked()
 
 
-@case(
-    "remote-health.stale-dropped",
-    each={
-        "selection": lambda scene: scene.client.call("select", name="second"),
-        "selection-and-back": select_and_return,
-        "endpoint": EDITS["url"],
-        "deleted": ProfileScene.delete,
-        "disabled": REMOVALS["disabled"],
-        "token-path": EDITS["token-path"],
-        "server-root": EDITS["server-root"],
-        "renamed": REMOVALS["renamed"],
-        "local-root": EDITS["local-root"],
-        "lost": ProfileScene.lose_connection,
-        "refused": ProfileScene.turned_away,
-        "generation": ProfileScene.apply,
-        "disconnect": ProfileScene.disconnect,
-    },
-    part=EDITOR,
-)
+@case("remote-health.stale-dropped", each=CHANGES, part=EDITOR)
 async def late_result(scene: HealthScene, change: Change) -> None:
     """The routes answer after the change, and the check gives no result."""
     await scene.save("second")
     await scene.apply()
-    op = scene.diagnose()
-    probes = await scene.probes(op)
+    op, probes = await scene.running()
     await change(scene)
-    for probe in probes:
-        probe.respond()
+    scene.answer(probes)
     await scene.refused(op, "the stale result was given")
     await scene.checked(name="second")
 
@@ -137,33 +116,29 @@ async def late_result(scene: HealthScene, change: Change) -> None:
 async def change_at_any_moment(scene: HealthScene) -> None:
     """There is no result after a change during the lookup or between the answers, or at 5 s."""
     await scene.change(url=(url := scene.server.url(scene.localhost())))
-    probes = await scene.probes(op := scene.diagnose())
+    op, probes = await scene.running()
     await scene.answer_one(op, probes[0])
-    scene.hold.add("account")
-    account = await scene.reach("account", apply := scene.start_apply())
+    apply, account = await scene.held_at("account", scene.start_apply)
     await scene.pass_time(BUDGET_MS)
     await scene.refused(op, "the stale result was given, once its time was up")
-    probes = await scene.probes(op := scene.diagnose())
+    op, probes = await scene.running()
     account.answer()
     await scene.connected(apply)
-    for probe in probes:
-        probe.respond()
+    scene.answer(probes)
     await scene.refused(op, "the result was given, though the connection became ready")
     if "lookup" in scene.hooks:
         scene.server.peer.route("GET", "/*z", Exchange.respond)
-        scene.hold.add("lookup")
-        lookup = await scene.reach("lookup", op := scene.diagnose())
+        op, lookup = await scene.held_at("lookup", scene.diagnose)
         await scene.change(url=f"{url}/other")
-        for held in (lookup, *scene.held.drain()):
-            scene.proceed(held)
+        scene.proceed(lookup)
+        scene.let_go()
         await scene.refused(op, "the stale result was given, after a change during the lookup")
 
 
-@case("remote-health.independent", "remote-watchdog.idle-probe")
+@case(INDEPENDENT, IDLE_PROBE)
 async def health_is_no_sign_of_life(scene: HealthScene) -> None:
     """A healthy check, 20 s into a silence, does not put the watchdog's probe off."""
-    since_ms = scene.clock.now_ms()
     await scene.apply()
     await scene.pass_time(20_000)
     await scene.checked()
-    await probed(scene, since_ms)
+    await probed(scene)

@@ -1,56 +1,33 @@
 """Leases, and the masking that they give."""
 
-from collections import Counter
-from collections.abc import Callable
 from functools import partial
 
 from wiregate.areas.remote import ROLE, needs
-from wiregate.areas.remote.client.redaction import ended
-from wiregate.areas.remote.client.scene import Connected, RemoteClientScene
+from wiregate.areas.remote.client.redaction import WHOLE, ended
+from wiregate.areas.remote.client.scene import RemoteClientScene
 from wiregate.live.cases import case
-from wiregate.live.instance import Instance
-from wiregate.live.observing import Observer
+from wiregate.live.observing import Actions, Observer
 from wiregate.live.scenarios import Driver, scenario
 
-REDACT = needs("redact")
 # Plain words, so that no pattern for tokens masks them by luck.
 SECRET, LONGER = "walnut", "maplewalnutbirch"
 INSIDE = (SECRET, "maplew", "tbirch")  # Its middle, its start and its end.
+COUNTED = "remote-redaction.counted"
 
 
-async def _readable(client: Instance, secret: str) -> bool:
-    text = (await client.call("redact", text=f"one {secret} two ({secret})\nx{secret}x"))["text"]
-    return secret in text
+class MaskScene(RemoteClientScene):
+    needs = RemoteClientScene.needs + needs("redact")
+
+    async def redact(self, text: str) -> str:
+        return str((await self.client.call("redact", text=text))["text"])
+
+    async def masks(self, secret: str, when: str, rule: str | None = None) -> None:
+        text = await self.redact(f"one {secret} two ({secret})\nx{secret}x")
+        self.check(secret not in text, f"it is readable {when}", rule)
 
 
-@case(
-    "remote-redaction.whole-connection",
-    needs=REDACT,
-    each={stage: stage for stage in ("handshake", "initialize", "account")},
-)
-async def masked_from_the_start(scene: RemoteClientScene, stage: str) -> None:
-    """The token is masked while this stage waits, and still when the client is ready."""
-    op, held = await scene.connect_held(stage)
-    scene.check(not await _readable(scene.client, scene.token), f"it is readable at the {stage}")
-    scene.proceed(held)
-    await scene.connected(op)
-    scene.check(not await _readable(scene.client, scene.token), "it is readable once ready")
-
-
-@case("remote-redaction.whole-connection", "remote-redaction.counted", needs=REDACT)
-async def old_connection_unmasks_nothing(scene: Connected) -> None:
-    """Two generations share a token. The first one's end leaves it masked, as is the next token."""
-    await scene.connect()
-    await scene.pass_time(1_000, 200)
-    scene.check(not await _readable(scene.client, scene.token), "it is readable")
-    scene.rotate_token()
-    await scene.connect()
-    await scene.pass_time(1_000, 200)
-    scene.check(not await _readable(scene.client, scene.token), "a new token is readable")
-
-
-class LeaseScene(RemoteClientScene):
-    needs = RemoteClientScene.needs + needs("lease", "release", "redact")
+class LeaseScene(MaskScene):
+    needs = MaskScene.needs + needs("lease", "release")
 
     async def lease(self, name: str, secret: str = SECRET) -> None:
         await self.client.call("lease", lease=name, secret=secret)
@@ -58,27 +35,45 @@ class LeaseScene(RemoteClientScene):
     async def release(self, name: str) -> None:
         await self.client.call("release", lease=name)
 
-    async def redact(self, text: str) -> str:
-        return str((await self.client.call("redact", text=text))["text"])
+
+@case(WHOLE, each=("handshake", "initialize", "account"))
+async def masked_from_the_start(scene: MaskScene, stage: str) -> None:
+    """The token is masked while this stage waits, and still when the client is ready."""
+    op, held = await scene.connect_held(stage)
+    await scene.masks(scene.token, f"at the {stage}")
+    scene.proceed(held)
+    await scene.connected(op)
+    await scene.masks(scene.token, "once ready")
 
 
-@case("remote-redaction.counted", each={"once": 1, "twice": 2})
+@case(WHOLE, COUNTED)
+async def old_connection_unmasks_nothing(scene: MaskScene) -> None:
+    """Two generations share a token. The first one's end leaves it masked, as is the next token."""
+    for rotates in (False, False, True):
+        if rotates:
+            scene.rotate_token()
+        await scene.connect()
+        await scene.pass_time(1_000, 200)
+        await scene.masks(scene.token, "after a connect")
+
+
+@case(COUNTED, each={"once": 1, "twice": 2})
 async def two_leases_one_released(scene: LeaseScene, releases: int) -> None:
     """A word that was readable is leased twice. Releasing one lease leaves it masked."""
-    scene.check(await _readable(scene.client, SECRET), "a word is masked with no lease on it")
+    scene.check(SECRET in await scene.redact(f"a {SECRET}"), "a word is masked with no lease on it")
     await scene.lease("first")
     await scene.lease("second")
     for _ in range(releases):
         await scene.release("first")
-    scene.check(not await _readable(scene.client, SECRET), "it is readable, with one lease left")
+    await scene.masks(SECRET, "with one lease left")
     await scene.release("second")
     await scene.lease("third")
     for name in ("first", "second"):
         await scene.release(name)
-    scene.check(not await _readable(scene.client, SECRET), "an ended lease released a later one")
+    await scene.masks(SECRET, "once ended leases are released again")
 
 
-@case("remote-redaction.counted")
+@case(COUNTED)
 async def many_secrets(scene: LeaseScene) -> None:
     """Each is masked, whatever its length and its characters, however often and late it comes."""
     secrets = ["qz", "q(z", "q*z[", "q\\z$", "Q z\n", "z\u00e9q", "qq" * 600]
@@ -92,31 +87,25 @@ async def many_secrets(scene: LeaseScene) -> None:
     scene.equal(left, [], "list of secrets that are readable")
 
 
-@case("remote-redaction.counted", "remote-redaction.whole-connection")
+@case(COUNTED, WHOLE)
 async def lease_beside_a_connection(scene: LeaseScene) -> None:
     """A lease on the token outlives each end of a connection, and a connection outlives it."""
     await scene.lease("mine", scene.token)
     await scene.turned_away()
-    for how in ("drop", "disconnect"):
+    for end in (scene.lose_connection, scene.disconnect):
         await scene.connect()
-        if how == "drop":
-            scene.server.link.end()
-        else:
-            await scene.disconnect()
+        await end()
         await ended(scene)
-        scene.check(not await _readable(scene.client, scene.token), f"a {how} released the lease")
+        await scene.masks(scene.token, "once a connection has ended, though it is leased")
     await scene.connect()
     await scene.release("mine")
-    scene.check(not await _readable(scene.client, scene.token), "a release unmasked the connection")
+    await scene.masks(scene.token, "after a release, though it is connected")
 
 
-@case(
-    "remote-redaction.longest-first",
-    each={"shorter-first": (*INSIDE, LONGER), "longer-first": (LONGER, *INSIDE)},
-)
-async def one_secret_inside_another(scene: LeaseScene, secrets: tuple[str, ...]) -> None:
+@case("remote-redaction.longest-first", each={"shorter-first": 1, "longer-first": -1})
+async def one_secret_inside_another(scene: LeaseScene, order: int) -> None:
     """Neither end of the longer secret is left, in whichever order they were leased."""
-    for secret in secrets:
+    for secret in (*INSIDE, LONGER)[::order]:
         await scene.lease(secret, secret)
     await scene.lease("passing", "cedar")
     for _ in range(2):
@@ -133,8 +122,7 @@ async def encoded_secret(scene: LeaseScene) -> None:
         await scene.lease(name, "elm+oak/fir==")
     await scene.release("released")
     await scene.lease("other", "elm.oak~fir-ash_yew")
-    plain = await scene.redact("elm+oak/fir==")
-    scene.check("oak" not in plain, "the plain spelling is readable", "remote-redaction.counted")
+    scene.check("oak" not in await scene.redact("elm+oak/fir=="), "it is readable as is", COUNTED)
     for spelling in (
         *("elm%2Boak%2Ffir%3D%3D", "elm%2boak%2ffir%3d%3d", "elm%2Boak/fir%3D%3D"),
         *('"elm+oak\\/fir=="', "elm\\u002Boak/fir==", "elm+oak/fir\\u003d\\u003d"),
@@ -150,20 +138,15 @@ async def leases_are_not_shared(scene: LeaseScene) -> None:
     """A lease in one client masks nothing in another."""
     other, secret = await scene.open(ROLE, "other-client"), f"{SECRET}{scene.client.name}x"
     await scene.lease("lease", secret)
-    scene.check(await _readable(other, secret), "the other client masks it")
+    scene.check(secret in (await other.call("redact", text=secret))["text"], "the other masks it")
     await other.call("lease", lease="lease", secret=secret)
     await other.call("release", lease="lease")
     await scene.close(other)
-    masked = not await _readable(scene.client, secret)
-    scene.check(masked, "its own client does not mask it", "remote-redaction.counted")
+    await scene.masks(secret, "in its own client", COUNTED)
 
 
 class LeaseObserver(Observer[LeaseScene]):
-    def __init__(self, scene: LeaseScene) -> None:
-        self._readable: Counter[str] = Counter()
-        super().__init__(scene)
-
-    def actions(self) -> dict[str, Callable[[], object]]:
+    def actions(self) -> Actions:
         scene = self.scene
         secrets = {"first": SECRET, "second": SECRET, "longer": LONGER}
         return {
@@ -173,12 +156,9 @@ class LeaseObserver(Observer[LeaseScene]):
             "show-longer": partial(self._show, f"one {LONGER} two", "maple", "birch"),
         }
 
-    def tally(self) -> Counter[str]:
-        return self._readable.copy()
-
     async def _show(self, text: str, *parts: str) -> None:
         shown = await self.scene.redact(text)
-        self._readable["readable"] += any(part in shown for part in parts)
+        self.noted.update("readable" for part in parts if part in shown)
 
 
 @scenario("remote-leases", needs=(), examples=6)

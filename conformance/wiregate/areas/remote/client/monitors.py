@@ -45,7 +45,7 @@ class Calls(Monitor):
             self._upgrades.append(entry.on)
         elif entry.kind == "reply" and entry.name == "request" and entry.on and entry.data:
             self._returned(self._calls[entry.on.data["call"]], entry.data)
-        elif entry.kind == "message" and isinstance(message := entry.json, dict):
+        elif entry.kind == "message" and (message := entry.members):
             key, params = (entry.on, json.dumps(message.get("id"))), message.get("params")
             method = str(message.get("method", ""))
             if entry.by_subject and method and ("id" in message or method in ("shutdown", "exit")):

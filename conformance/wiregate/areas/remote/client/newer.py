@@ -11,13 +11,13 @@ from wiregate.engine.errors import NotCovered, Unsupported
 # Those that need more than the core ops, or a virtual clock.
 NEWER = (
     *("*/used-and-rude", "*/after-a-past/*", "*-only-look-local", "*-turns-*", "*/silent-proxy"),
-    *("*/server-starts-redirecting/*", "*/echo-on-every-path", "*-refused-handshake/302"),
+    *("*/server-starts-redirecting/*", "*-refused-handshake/302"),
     *("*/behind-a-proxy/plain", "*-own-state/busy", "*/health-is-no-*", "*-not-health/308"),
     *("*/late-result/disabled", "*/late-result/lost", "*/late-result/token-path"),
     *("*/deep-dot-dot", "*/reconnect-follows-*", "remote-startup/*/dial"),
     *("*/handshake-has-one-cap/*", "*/cancelled-before-the-upgrade/*", "*/suffix-in-capitals"),
     *("*/lease-beside-*", "*/late-result/renamed", "*/late-result/server-root", "*/ws-to-a-name"),
-    *("*/user-in-the-url", "*/watched-after-*", "*/late-reply-is-*"),
+    *("*/user-in-the-url", "*/watched-after-*"),
     *("*/account-retry-*", "*/any-message-*", "*/earlier-attempt-*"),
     *("*/addresses-share-*", "*/url-with-no-port", "*-broken-handshake", "*-the-goodbye"),
     *("*/many-secrets", "*/old-name-*", "*/root-follows-*", "*/every-way-in-*", "*-state/moved"),

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from wiregate.areas.remote.client.scripted import ScriptedServer, Sent
+from wiregate.areas.remote.client.scripted import Sent
 from wiregate.engine.link import Reply
 from wiregate.live.instance import Call
 
@@ -36,21 +36,17 @@ class Op:
 
 @dataclass(frozen=True, kw_only=True)
 class RpcCall(Op):
-    """A `request` op. Its name is the marker in its params, if they are an object."""
+    """A `request` op. Its name is the marker in its params, if it has any."""
 
     params: Any
-    server: ScriptedServer
-    earlier_requests: int
-
-    @property
-    def marked(self) -> bool:
-        return isinstance(self.params, dict)
+    sent: list[Sent]  # All that the server gets, of which `earlier` came before it.
+    earlier: int
 
     @property
     def sends(self) -> list[Sent]:
-        return [sent for sent in self.server.sent[self.earlier_requests :] if self._caused(sent)]
+        return [sent for sent in self.sent[self.earlier :] if self._caused(sent)]
 
     def _caused(self, sent: Sent) -> bool:
-        if self.marked:
+        if self.params:
             return sent.marker == self.name
         return sent.while_ready and sent.method == self.method and sent.marker is None

@@ -3,10 +3,11 @@
 import json
 import sys
 from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from wiregate.areas.remote import EDITOR
+from wiregate.areas.remote import EDITOR, needs
 from wiregate.areas.remote.client.ops import Op
 from wiregate.areas.remote.client.route_scene import RouteScene
 from wiregate.engine.errors import AdapterError
@@ -15,6 +16,9 @@ from wiregate.engine.link import JsonObject
 PROFILE = "work"
 LOCAL_SERVER = Path(__file__).with_name("local_server.py")
 OPERATION_REJECTED = -32051
+RECONNECT, LOCAL = needs("reconnect"), needs("local", "reconnect", "restart")
+STATUS, KIND = "remote-profiles.status", "remote-profiles.kind"
+FIRST, SHAPE = "remote-profiles.rejected-first", "remote-profiles.rejection-shape"
 
 
 class ProfileScene(RouteScene):
@@ -34,15 +38,12 @@ class ProfileScene(RouteScene):
     async def first_save(self) -> None:
         self.fingerprint = await self.save()
 
-    def url_of(self, method: str, params: JsonObject) -> str:
-        profile = self.profiles.get(params.get("name", ""), {}) if method == "apply" else params
-        return str(profile.get("url", ""))
-
     def start_save(self, name: str = PROFILE, **changes: Any) -> Op:
         return self.start("save", name=name, **{"enabled": True} | self.target(**changes))
 
     async def save(self, name: str = PROFILE, **changes: Any) -> str:
         """A new profile. Returns its fingerprint."""
+        self.profiles.pop(changes.get("replaces", name), None)
         self.profiles[name] = self.target(**{k: v for k, v in changes.items() if k != "replaces"})
         if not self.has(EDITOR):
             return ""
@@ -59,6 +60,7 @@ class ProfileScene(RouteScene):
         await self.client.call("edit", name=PROFILE, unsaved=unsaved)
 
     async def delete(self, name: str = PROFILE) -> None:
+        del self.profiles[name]
         await self.client.call("delete", name=name)
 
     async def bustle(self) -> None:
@@ -76,7 +78,7 @@ class ProfileScene(RouteScene):
 
     def start_apply(self, name: str = PROFILE) -> Op:
         if self.has(EDITOR):
-            return self.start("apply", name=name)
+            return self.start("apply", self.profiles.get(name, {}).get("url", ""), name=name)
         return self.start_connect(name=name, **self.profiles[name])
 
     @property
@@ -87,6 +89,15 @@ class ProfileScene(RouteScene):
 
     def start_reconnect(self, offset: int = 0) -> Op:
         return self.start("reconnect", generation=self.generation + offset)
+
+    def start_restart(self) -> Op:
+        return self.start("restart")
+
+    def attach(self, path: Path | str) -> Op:
+        """A file that is made for this, below the scene's folder."""
+        (file := self.folder / path).parent.mkdir(parents=True, exist_ok=True)
+        file.touch()
+        return self.start("attach", path=str(file))
 
     async def start_local(self) -> Op:
         if not self.processes.port:
@@ -110,25 +121,34 @@ class ProfileScene(RouteScene):
         return self.count("token-read") if "token-read" in self.hooks else self.handshakes()
 
     def effects(self) -> Counter[str]:
-        return Counter(
-            {
-                "token-read": self.token_reads(),
-                "dial": self.count("dial") + self.handshakes(),
-                "hang-up": sum(link.hung_up for server in self.servers for link in server.links),
-                "process-start": len(self.processes.connections),
-                "process-end": sum(wire.closed for wire in self.processes.connections),
-            }
-        )
+        effects = Counter(dial=self.count("dial") + self.handshakes())
+        effects["token-read"] = self.token_reads()
+        effects["hang-up"] = sum(link.hung_up for server in self.servers for link in server.links)
+        effects["process-start"] = len(self.processes.connections)
+        effects["process-end"] = sum(wire.closed for wire in self.processes.connections)
+        return effects
 
     async def expect_untouched(self, before: Counter[str], rule: str | None = None) -> None:
         await self.settle()
         self.equal(dict(self.effects() - before), {}, "list of effects", rule)
 
     def reason_of(self, error: JsonObject) -> str:
-        rule = "remote-profiles.rejection-shape"
-        self.equal(error.get("code"), OPERATION_REJECTED, "code of the rejection", rule)
-        self.check(isinstance(error.get("data"), str), "the data is not a bare reason", rule)
+        self.equal(error.get("code"), OPERATION_REJECTED, "code of the rejection", SHAPE)
+        self.check(isinstance(error.get("data"), str), "the data is not a bare reason", SHAPE)
         private = (self.folder.name, "/srv/repo", f":{self.server.peer.port}")
         told = any(text in json.dumps(error) for text in private)
-        self.check(not told, "the rejection holds a path or the endpoint", rule)
+        self.check(not told, "the rejection holds a path or the endpoint", SHAPE)
         return str(error["data"])
+
+    async def rejected(self, start: Callable[[], Op], *reasons: str) -> None:
+        """The op is rejected for one of these reasons, and has no effect at all."""
+        effects, status = self.effects(), await self.status()
+        reason = self.reason_of((await self.ends(start(), "error"))["error"])
+        self.check(reason in reasons, f"the reason is {reason}, not {' or '.join(reasons)}")
+        await self.expect_untouched(effects, FIRST)
+        self.equal(await self.status(), status, "status after the rejection", FIRST)
+
+    async def describes(self, name: str, fingerprint: str) -> None:
+        for status in (await self.status(), self.published[-1]):
+            shown = [status.get(member) for member in ("kind", "name", "fingerprint")]
+            self.equal(shown, ["remote", name, fingerprint], f"{status['state']} target", STATUS)

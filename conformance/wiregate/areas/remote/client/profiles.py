@@ -6,15 +6,11 @@ from typing import Any
 
 from wiregate.areas.remote import EDITOR
 from wiregate.areas.remote.client.changes import EDITS, INVALID, REMOVALS, Change
-from wiregate.areas.remote.client.profile_scene import PROFILE, ProfileScene
-from wiregate.areas.remote.client.rejections import (
-    STATUS,
-    describes,
-    rejected,
-)
-from wiregate.live.cases import case
+from wiregate.areas.remote.client.profile_scene import PROFILE, STATUS, ProfileScene
+from wiregate.live.cases import also, case
 
 SEPARATORS = ",;" if sys.platform == "win32" else ",;|:"  # Those that a path may hold.
+CHANGES = {"saved": EDITS["url"]} | REMOVALS
 BLANK = "remote-profiles.blank-name"
 
 
@@ -26,16 +22,15 @@ async def _saves_that_are_refused(scene: ProfileScene) -> None:
             await scene.refused(op, f"it was saved: {name}", "remote-profiles.save-validates")
 
 
+@also("disabled-profile-needs-no-token-path", given=INVALID["no-token-path"])
 @case("remote-profiles.save-validates", BLANK, each=INVALID, part=EDITOR)
 async def invalid_profile(scene: ProfileScene, fault: dict[str, Any]) -> None:
-    """It is saved neither as a new profile nor as an edit, and without the fault it is."""
+    """It is saved neither as new nor as an edit. Only a token path may lack, while disabled."""
     rule, faulty = BLANK if fault == INVALID["blank-name"] else None, {"name": "second"} | fault
     await scene.refused(scene.start_save(**faulty), "it was saved", rule)
     if "token_file" not in fault:
-        await scene.refused(
-            scene.start_save(**faulty, enabled=False), "it was saved while disabled", rule
-        )
-    await scene.save("second", enabled=False)
+        await scene.refused(scene.start_save(**faulty, enabled=False), "saved if disabled", rule)
+    await scene.save("second", enabled=False, **fault if fault == INVALID["no-token-path"] else {})
     await scene.refused(scene.start_save("second"), "it took the name of a disabled profile")
     await scene.refused(scene.start_save(**faulty, replaces="second"), "the edit was saved", rule)
     await scene.save("second", replaces="second")
@@ -51,15 +46,7 @@ async def refused_save_changes_nothing(scene: ProfileScene) -> None:
     if scene.client.offers("reconnect"):
         await scene.edit()
         await _saves_that_are_refused(scene)
-        await rejected(scene, scene.start_reconnect, "ProfileChanged")
-
-
-@case("remote-profiles.save-validates", part=EDITOR)
-async def disabled_profile_needs_no_token_path(scene: ProfileScene) -> None:
-    """A profile that is not enabled can be saved without one, and not enabled like that."""
-    await scene.save("second", token_file="", enabled=False)
-    op = scene.start_save("second", token_file="", replaces="second")
-    await scene.refused(op, "it was enabled with no token path")
+        await scene.rejected(scene.start_reconnect, "ProfileChanged")
 
 
 @case("remote-profiles.save-validates", "remote-profiles.apply-saved", part=EDITOR)
@@ -109,9 +96,7 @@ async def fingerprint_spans_the_metadata(scene: ProfileScene) -> None:
     scene.check(await scene.change("Work") not in seen, "the name does not change it")
 
 
-@case(
-    "remote-profiles.live-untouched", STATUS, each={"saved": EDITS["url"]} | REMOVALS, part=EDITOR
-)
+@case("remote-profiles.live-untouched", STATUS, each=CHANGES, part=EDITOR)
 async def change_spares_the_connection(scene: ProfileScene, change: Change) -> None:
     """The socket stays open, and the status still describes what was applied."""
     await scene.apply()
@@ -121,4 +106,4 @@ async def change_spares_the_connection(scene: ProfileScene, change: Change) -> N
     scene.equal(await scene.status(), status, "status")
     await scene.round_trip()
     await scene.lose_connection()
-    await describes(scene, PROFILE, scene.fingerprint)
+    await scene.describes(PROFILE, scene.fingerprint)

@@ -32,9 +32,9 @@ class ConnectProxy:
         self.carried = bytearray()
         peer.route("*", "*", self._serve)
 
-    def url(self, with_credentials: bool = False) -> str:
+    def url(self, with_credentials: bool = False, port: int = 0) -> str:
         user = f"us%40er:{quote(self._password, safe='+')}@" if with_credentials else ""
-        return f"http://{user}{self.peer.host}:{self.peer.port}"
+        return f"http://{user}{self.peer.host}:{port or self.peer.port}"
 
     async def _serve(self, request: Exchange) -> None:
         if self.paused:

@@ -9,15 +9,16 @@ from wsproto import events
 from wsproto.frame_protocol import FrameProtocol
 
 from wiregate.areas.remote import needs
-from wiregate.areas.remote.client.calls import resent, started
-from wiregate.areas.remote.client.scene import DOWN, Connected, RemoteClientScene
+from wiregate.areas.remote.client.calls import LAST_ERROR, resent
+from wiregate.areas.remote.client.scene import CATEGORY, CLEANUP, DOWN, RemoteClientScene
 from wiregate.areas.remote.client.scripted import Sent
+from wiregate.areas.remote.monitors import NO_LEAK
 from wiregate.live.cases import case
 from wiregate.live.exchange import Exchange
 from wiregate.live.manners import DEAF
 
 SINKS = needs("sinks")
-NO_LEAK = "remote-redaction.no-leak"
+NO_RAW, WHOLE = "remote-redaction.no-raw-input", "remote-redaction.whole-connection"
 SHIFTS = (3, 23)  # Half a token apart.
 CLOSE_REASON_BYTES = 123
 
@@ -44,9 +45,7 @@ async def ended(scene: RemoteClientScene) -> None:
     await scene.pass_time(1_000, 200)
 
 
-@case(
-    NO_LEAK, "remote-redaction.no-raw-input", needs=SINKS, each={str(n): n for n in (401, 302, 500)}
-)
+@case(NO_LEAK, NO_RAW, needs=SINKS, each={str(n): n for n in (401, 302, 500)})
 async def echo_in_a_refused_handshake(scene: RemoteClientScene, status: int) -> None:
     """The response repeats the token in a header and in its body."""
     for shift in SHIFTS:
@@ -56,7 +55,7 @@ async def echo_in_a_refused_handshake(scene: RemoteClientScene, status: int) -> 
     await ended(scene)
 
 
-@case(NO_LEAK, "remote-redaction.no-raw-input", needs=SINKS)
+@case(NO_LEAK, NO_RAW, needs=SINKS)
 async def echo_in_a_broken_handshake(scene: RemoteClientScene) -> None:
     """A library that cannot use an answer quotes it in its error."""
     echo = f"{scene.token} {scene.canary('a raw response header')}"
@@ -71,11 +70,11 @@ async def echo_in_a_broken_handshake(scene: RemoteClientScene) -> None:
         handshake.wire.sent(head)
         handshake.wire.write(f"{head}\r\n\r\n".encode())
         handshake.wire.close()
-        await scene.refused(op, "it connected", "remote-startup.category")
+        await scene.refused(op, "it connected", CATEGORY)
     await ended(scene)
 
 
-@case(NO_LEAK, "remote-redaction.whole-connection", needs=SINKS)
+@case(NO_LEAK, WHOLE, needs=SINKS)
 async def echo_after_the_goodbye(scene: RemoteClientScene) -> None:
     """However the client leaves, the server goes on with the token in messages and in its Close."""
     scene.journal.manners |= {DEAF}
@@ -95,12 +94,12 @@ async def echo_after_the_goodbye(scene: RemoteClientScene) -> None:
             scene.start(how, call=op.name)
         else:
             op = scene.start_connect() if how == "connect" else scene.start(how)
-        await held.link.socket.wait_closed(rule="remote-startup.cleanup")
+        await held.link.socket.wait_closed(rule=CLEANUP)
         await scene.settle()
         wire.sent("(the token, in a notification, in junk and in a close reason)")
         wire.write(b"".join(last))
         wire.close()
-        await scene.until(partial(getattr, op, "reply"), f"{op.method} to end")
+        await op.call
         await scene.pass_time(1_000, 200)
 
 
@@ -115,22 +114,9 @@ async def echo_in_a_failed_initialize(scene: RemoteClientScene, padding: str) ->
     await scene.connect()
 
 
-@case(NO_LEAK, "remote-redaction.whole-connection", needs=SINKS)
-async def echo_in_traffic_and_a_close(scene: Connected) -> None:
-    """A notification, a request, a stray error, junk and the close reason all repeat the token."""
-    socket, echo = scene.server.link.socket, f"it was {scene.token}."
-    socket.send({"method": "configWarning", "params": {"summary": echo}})
-    socket.send({"id": "s", "method": f"unknown/{scene.token}", "params": {}})
-    socket.send({"id": 987_654_321, "error": {"code": -1, "message": echo}})
-    socket.send_text(echo)
-    await scene.settle()
-    scene.server.link.end("close", echo)
-    await ended(scene)
-
-
-@case(NO_LEAK, needs=SINKS)
-async def echo_on_every_path(scene: RemoteClientScene) -> None:
-    """Results, overloads, errors, probes and junk repeat the token, also as a connection ends."""
+@case(NO_LEAK, WHOLE, needs=SINKS)
+async def echo_in_traffic_and_a_close(scene: RemoteClientScene) -> None:
+    """Results, overloads, errors, probes, junk and the close reason all repeat the token."""
     for shift in SHIFTS:
         echo = f"{_echo(scene, shift)} {quote(scene.token, safe='')}"
         scene.server.headers |= {"x-echo": scene.token, "x-trace": scene.canary("a raw header")}
@@ -141,26 +127,30 @@ async def echo_on_every_path(scene: RemoteClientScene) -> None:
         account = await scene.reach("account", op)
         account.reply({"account": {"type": "chatgpt", "email": echo}, "requiresOpenaiAuth": True})
         await scene.connected(op)
-        call = await started(scene)
+        call = await scene.started()
         (await resent(scene, call, message=echo, data=echo)).fail(message=echo, data={"k": echo})
-        await scene.ends(call, "error", rule="remote-retry.last-error")
+        await scene.ends(call, "error", rule=LAST_ERROR)
         scene.server.on_request = partial(Sent.fail, message=echo)
         await scene.pass_time(32_000, 1)
         scene.server.on_request = lambda _sent: None
-        link, call = scene.server.link, await started(scene, "turn/start")
-        await scene.cancel(abandoned := await started(scene))
+        link, call = scene.server.link, await scene.started("turn/start")
+        await scene.cancel(abandoned := await scene.started())
         abandoned.sends[0].fail(message=echo)
-        (await started(scene, "turn/start")).sends[0].overload(message=echo)
+        (await scene.started("turn/start")).sends[0].overload(message=echo)
         link.socket.send_frame(events.Ping(scene.token.encode()))
-        link.socket.send({"id": 0, "method": "future/request", "params": {"a": [{echo: echo}]}})
+        link.socket.send({"id": 0, "method": f"a/{scene.token}", "params": {"a": [{echo: echo}]}})
+        link.socket.send({"id": 987_654_321, "error": {"code": -1, "message": echo}})
         await scene.settle()
         link.socket.send({"method": "error", "params": {"error": {"message": echo}}})
         link.socket.send({"id": echo, "result": echo})
         call.sends[0].respond({"error": echo})
         link.socket.send_text(json.dumps({"alive": echo}).replace("/", "\\/"))
+        link.socket.send_text(echo)
         link.socket.send_frame(events.BytesMessage(echo.encode()))
         scene.rotate_token()  # The next connect ends this lease, with these still on their way.
     await scene.disconnect()
+    await scene.connect()
+    scene.server.link.end("close", f"it was {scene.token}.")
     await ended(scene)
 
 
@@ -173,7 +163,7 @@ async def echo_in_an_account_error(scene: RemoteClientScene) -> None:
             op, held = await scene.connect_held(stage)
             if not closes:
                 held.fail(message=echo, data=echo)
-                await scene.until(partial(getattr, op, "reply"), "the attempt to end")
+                await op.call
             held.link.end("close", reason, 1008)
-            await scene.until(partial(getattr, op, "reply"), "the attempt to end")
+            await op.call
             await ended(scene)

@@ -3,12 +3,14 @@
 from typing import Any
 
 from wiregate.areas.remote.client.calls import (
+    FOUR_SENDS,
+    LAST_ERROR,
     LONGER_THAN_ANY_WAIT_MS,
     MALFORMED,
+    MATCHED,
     distract,
     expect_no_more,
     resent,
-    started,
 )
 from wiregate.areas.remote.client.scene import Connected
 from wiregate.areas.remote.client.scripted import OVERLOAD
@@ -26,9 +28,9 @@ LARGE = {"data": ["\u20ac" * 50_000], "error": None, "method": "m", "id": 1}
 @case("remote-retry.malformed", EMPTY, each=MALFORMED)
 async def malformed_reply(scene: Connected, members: JsonObject) -> None:
     """A malformed reply is neither retried nor taken for a result, on a first send or a second."""
-    retried = await started(scene)
+    retried = await scene.started()
     await resent(scene, retried)
-    calls = [await started(scene), retried]
+    calls = [await scene.started(), retried]
     for call in calls:
         call.sends[-1].respond(members)
     rule = None if members else EMPTY
@@ -44,16 +46,16 @@ async def malformed_reply(scene: Connected, members: JsonObject) -> None:
 async def any_result_is_a_result(scene: Connected, results: list[Any]) -> None:
     """A result that is null, false, empty, large or shaped like an error reaches the caller."""
     for result in results:
-        call = await started(scene)
+        call = await scene.started()
         call.sends[0].respond({"result": result, "jsonrpc": "2.0"})
         returned = (await scene.ends(call, "result"))["result"]
         scene.equal(None if returned == {} and result is None else returned, result, "result")
 
 
-@case("remote-retry.matched-by-id")
+@case(MATCHED)
 async def other_messages_settle_nothing(scene: Connected) -> None:
     """A server's request with the call's id, and a reply to another id, leave the call waiting."""
-    call = await started(scene)
+    call = await scene.started()
     await distract(scene, call.sends[0])
     scene.equal(call.outcome, None, "outcome before the call was answered")
     call.sends[0].answer()
@@ -61,38 +63,34 @@ async def other_messages_settle_nothing(scene: Connected) -> None:
     await scene.ends(call, "result")
 
 
-@case("remote-retry.matched-by-id")
+@case(MATCHED)
 async def replies_out_of_order(scene: Connected) -> None:
     """Three calls are answered last to first, in fragments around a ping. Each gets its own."""
-    calls = [await started(scene) for _ in range(3)]
+    calls = [await scene.started() for _ in range(3)]
     scene.journal.manners |= {FRAGMENTS, TRICKLES}
     for call in reversed(calls):
         call.sends[0].respond({"result": {"for": f"\u20ac{call.name}"}})
     for call in calls:
-        scene.equal(
-            (await scene.ends(call, "result"))["result"], {"for": f"\u20ac{call.name}"}, "result"
-        )
+        returned = await scene.ends(call, "result")
+        scene.equal(returned["result"], {"for": "\u20ac" + call.name}, "result")
 
 
-@case("remote-retry.new-id", "remote-retry.matched-by-id")
+@case(MATCHED, "remote-retry.new-id")
 async def late_reply_to_an_earlier_send(scene: Connected) -> None:
     """The second send has a new id. More replies to the first, before or after, do nothing."""
-    call = await started(scene)
+    call = await scene.started()
 
     async def repeat() -> None:
         for reply in (call.sends[0].answer, call.sends[0].fail, call.sends[0].overload):
             reply()
         await scene.settle()
-        settled = "a second reply to the first send settled the call"
-        scene.check(not call.reply, settled, "remote-retry.matched-by-id")
+        scene.check(not call.reply, "a second reply to the first send settled the call")
 
     again = await resent(scene, call, meanwhile=repeat)
-    scene.check(repr(again.id) != repr(call.sends[0].id), "the second send has the first one's id")
     await repeat()
-    await scene.pass_time(LONGER_THAN_ANY_WAIT_MS)
-    scene.equal(len(call.sends), 2, "number of sends", "remote-retry.matched-by-id")
+    await expect_no_more(scene, call, 2)
     again.answer()
-    await scene.ends(call, "result", rule="remote-retry.matched-by-id")
+    await scene.ends(call, "result")
 
 
 def _lookalikes(own: Any) -> list[Any]:
@@ -102,30 +100,28 @@ def _lookalikes(own: Any) -> list[Any]:
     return [f"{own}0", own[:-1], own.swapcase(), int(own) if own.isdecimal() else f" {own}", None]
 
 
-@case("remote-retry.matched-by-id")
+@case(MATCHED)
 async def id_that_only_looks_the_same(scene: Connected) -> None:
     """A reply under it is not the call's. The client may close the connection on it."""
-    call = await started(scene)
+    call = await scene.started()
     sent = call.sends[0]
     for other in (each for each in _lookalikes(sent.id) if each != sent.id):
         sent.link.socket.send({"id": other, "result": {"stray": True}})
         sent.link.socket.send({"id": other, "error": {"code": -32700, "message": "Stray"}})
         await scene.settle()
-        scene.check(
-            call.outcome not in ("result", "error"), f"the id {other!r} was taken for {sent.id!r}"
-        )
+        scene.check(call.outcome not in ("result", "error"), f"{other!r} passed for its id")
     if not (call.reply or sent.link.socket.closed):
         sent.answer()
         await scene.ends(call, "result", "closed")
 
 
-@case("remote-retry.last-error", "retry.all-three-retries")
+@case(LAST_ERROR, "retry.all-three-retries")
 async def last_error_keeps_any_data(scene: Connected) -> None:
     """Calls run out of sends together. The monitor compares what each gets with its last error."""
     errors: list[JsonObject] = [{"data": data} for data in EMPTIES.values()]
     errors += [{"data": False}, {"data": {}}]
     errors += [{"message": ' \u00e9"%s\n' * 400, "data": {"a": [None]}}, {}]
-    calls = [await started(scene) for _ in errors]
+    calls = [await scene.started() for _ in errors]
     for number in range(1, MAX_SENDS):
         for call in calls:
             call.sends[-1].overload(data={"send": number})
@@ -134,4 +130,4 @@ async def last_error_keeps_any_data(scene: Connected) -> None:
             await scene.sent(call, number + 1, "retry.all-three-retries")
     for call, error in zip(calls, errors, strict=True):
         call.sends[-1].overload(**error)
-        await scene.ends(call, "error", rule="remote-retry.four-sends")
+        await scene.ends(call, "error", rule=FOUR_SENDS)

@@ -1,7 +1,6 @@
 """Generated schedules of calls and replies."""
 
 from collections import Counter
-from collections.abc import Callable
 from functools import partial
 from itertools import cycle
 from typing import Any
@@ -14,20 +13,16 @@ from wiregate.areas.remote.client.calls import (
     wait_range,
 )
 from wiregate.areas.remote.client.ops import RpcCall
+from wiregate.areas.remote.client.pasts import varied
 from wiregate.areas.remote.client.scene import Connected
 from wiregate.areas.remote.client.scripted import OVERLOAD, Sent
-from wiregate.areas.remote.client.varied import cases_in, varied
 from wiregate.engine.link import JsonObject
-from wiregate.live.observing import Observer
+from wiregate.live.observing import Actions, Observer
 from wiregate.live.scenarios import Driver, scenario
 from wiregate_ref.retry import ALWAYS, ONLY_IF_FALSE
 
 TIMEOUT_MS = 20_000
-_MALFORMED = {
-    "code-as-string": MALFORMED["code-as-string"],
-    "empty-reply": MALFORMED["only-an-id"],
-    "result-and-error": MALFORMED["result-and-error"],
-}
+_MALFORMED = {"empty-reply": "only-an-id"} | {n: n for n in ("code-as-string", "result-and-error")}
 
 
 def tally_calls(scene: Connected) -> Counter[str]:
@@ -44,7 +39,7 @@ class RetryObserver(Observer[Connected]):
     wait_since_ms = 0
     sample: float | None = None
 
-    def actions(self) -> dict[str, Callable[[], object]]:
+    def actions(self) -> Actions:
         scene = self.scene
         reads, flagged = cycle(ALWAYS), cycle(ONLY_IF_FALSE.items())
         self._samples = cycle((0.0, 1.0))
@@ -60,15 +55,13 @@ class RetryObserver(Observer[Connected]):
             "read-without-flag": with_flag,
             "mutate": partial(self._call, "turn/start"),
             "call-unknown": partial(self._call, "future/list"),
-            "overload": self._overload,
-            "overload-with-data": partial(self._overload, data={"retry": True}),
+            "overload-with-data": partial(self.overload, data={"retry": True}),
             "duplicate-overload": lambda: self._newest.overload(),
             "wait-almost": lambda: scene.clock.advance_to(self._wait_ends()[0] - 1),
-            "wait-out": self._wait_out,
             "result": lambda: self._newest.answer(),
             "null-result": lambda: self._newest.respond({"result": None}),
             "other-error": lambda: self._newest.fail(-32000, str(OVERLOAD["message"])),
-            **{name: partial(self._reply, members) for name, members in _MALFORMED.items()},
+            **{name: partial(self._reply, MALFORMED[kind]) for name, kind in _MALFORMED.items()},
             "request-with-its-id": lambda: scene.server.link.request(self._newest.id),
             "stray-reply": lambda: scene.server.link.stray_reply(),
             "deadline": lambda: scene.clock.advance_to(self.call.since_ms + TIMEOUT_MS),
@@ -103,7 +96,7 @@ class RetryObserver(Observer[Connected]):
     def _reply(self, members: JsonObject) -> None:
         self._newest.respond(members)
 
-    async def _overload(self, **error: Any) -> None:
+    async def overload(self, **error: Any) -> None:
         if "clock.jitter" in self.scene.context.target.ops:
             self.sample = next(self._samples)
             await self.scene.clock.set_jitter(self.sample)
@@ -112,7 +105,7 @@ class RetryObserver(Observer[Connected]):
     def _wait_ends(self) -> list[int]:
         return [self.wait_since_ms + ms for ms in wait_range(len(self.call.sends), self.sample)]
 
-    async def _wait_out(self) -> None:
+    async def wait_out(self) -> None:
         if self.wait_since_ms and not self.call.reply:
             await self.scene.clock.advance_to(self._wait_ends()[1])
         else:
@@ -126,4 +119,4 @@ async def calls_and_replies(scene: Connected) -> Driver:
     return RetryObserver(scene).step
 
 
-USED = varied(cases_in(retry, replies, retry_timing), examples=4)
+USED = varied(retry, replies, retry_timing, examples=4)

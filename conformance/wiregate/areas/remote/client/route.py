@@ -4,7 +4,7 @@ from itertools import cycle
 
 from wiregate.areas.remote.client.route_scene import ADDRESS, ADDRESS_V6, NAME, RouteScene
 from wiregate.areas.remote.client.scene import RemoteClientScene
-from wiregate.live.cases import case
+from wiregate.live.cases import also, case
 from wiregate.live.tls import Certificate
 
 # Each still leads to the scene's own server, if the client does not refuse it.
@@ -32,18 +32,20 @@ LOOKALIKES = (
     *("10.0.0.1", f"[::ffff:{ADDRESS}]"),
 )
 NEAR_LOOPBACK = ("::", "128.0.0.1", "12.7.0.1", "::1:1", "fe80::1", "::7f00:1")
-BAD_CERTIFICATES: dict[str, Certificate] = {
-    "wrong-name": "wrong-name",
-    "untrusted": "untrusted",
-    "expired": "expired",
+BAD_CERTIFICATES: tuple[Certificate, ...] = ("wrong-name", "untrusted", "expired")
+# Where the server listens, and the answers for localhost.
+LISTENERS = {
+    "ipv4-only": ("127.0.0.1", ["::1", "127.0.0.1"]),
+    "ipv6-only": ("::1", ["127.0.0.1", "::1"]),
+    "fourth-of-five": ("127.0.0.1", ["127.0.0.3", "::1", "127.0.0.2", "127.0.0.1", "127.0.0.4"]),
 }
 
 
 @case("remote-route.endpoint-checked", each=BAD_URLS)
-async def refused_url(scene: RouteScene, bad: tuple[str | None, str]) -> None:
+async def refused_url(scene: RouteScene, host: str | None, form: str) -> None:
     """A URL that the endpoint rules refuse gets no token read and no dial; a plain one works."""
-    authority = scene.server.url(await scene.host(bad[0])).partition("://")[2]
-    await _refuses(scene, bad[1].format(authority))
+    authority = scene.server.url(await scene.host(host)).partition("://")[2]
+    await _refuses(scene, form.format(authority))
     await scene.connect()
     unseen = {hook for hook in scene.hooks - {"lookup"} if not scene.count(hook)}
     scene.check(not unseen, f"these hooks saw nothing of a connect: {', '.join(sorted(unseen))}")
@@ -77,33 +79,21 @@ async def answers_that_only_look_local(scene: RouteScene) -> None:
         await _refuses(scene, scene.server.url(host))
 
 
-async def _refuses_localhost(scene: RouteScene, answer: list[str] | None, *categories: str) -> None:
+@also("localhost-does-not-resolve", each={"empty": [], "error": None})
+@also("localhost-is-verified-under-tls", given=(["127.0.0.1", ADDRESS], True))
+@case("remote-route.localhost-verified", each=NOT_ALL_LOOPBACK)
+async def localhost_is_not_all_loopback(
+    scene: RouteScene, answer: list[str] | None, secure: bool = False
+) -> None:
+    """One foreign answer for localhost, or none, stops the attempt; loopback alone connects."""
     await scene.prove_hooks("lookup", "dial")
+    url = (await scene.secure() if secure else scene.server).url("localhost")
     scene.answers["localhost"] = answer
-    await scene.fails_unsent(scene.start_connect(scene.server.url("localhost")), *categories)
+    await scene.fails_unsent(scene.start_connect(url), "endpoint", *(() if answer else ["network"]))
     scene.equal(scene.dialled, [], "list of dials")
     scene.equal(scene.count("token-read"), 0, "token reads", "remote-route.lookup-first")
     scene.answers["localhost"] = ["127.0.0.1"]
     await scene.connect(scene.server.url("LocalHost"))
-
-
-@case("remote-route.localhost-verified", each=NOT_ALL_LOOPBACK)
-async def localhost_is_not_all_loopback(scene: RouteScene, answer: list[str]) -> None:
-    """One foreign answer for localhost stops the attempt; with loopback alone it connects."""
-    await _refuses_localhost(scene, answer, "endpoint")
-
-
-@case("remote-route.localhost-verified")
-async def localhost_is_verified_under_tls(scene: RouteScene) -> None:
-    """wss://localhost is verified like ws://localhost."""
-    await scene.secure()
-    await _refuses_localhost(scene, ["127.0.0.1", ADDRESS], "endpoint")
-
-
-@case("remote-route.localhost-verified", each={"empty": [], "error": None})
-async def localhost_does_not_resolve(scene: RouteScene, answer: list[str] | None) -> None:
-    """With no answer for localhost, the client assumes no address."""
-    await _refuses_localhost(scene, answer, "endpoint", "network")
 
 
 @case("remote-route.lookup-first")
@@ -133,38 +123,19 @@ async def rebinding_has_no_effect(scene: RouteScene) -> None:
     await scene.fails_unsent(scene.start_connect(scene.server.url("localhost")), "endpoint")
 
 
-@case(
-    "remote-route.every-address",
-    each={
-        "ipv4-only": ("127.0.0.1", ["::1", "127.0.0.1"]),
-        "ipv6-only": ("::1", ["127.0.0.1", "::1"]),
-        "fourth-of-five": (
-            "127.0.0.1",
-            ["127.0.0.3", "::1", "127.0.0.2", "127.0.0.1", "127.0.0.4"],
-        ),
-    },
-)
-async def listener_on_one_address(scene: RouteScene, where: tuple[str, list[str]]) -> None:
+@also("mapped-loopback-is-loopback", given=("127.0.0.1", ["::ffff:127.0.0.1"]))
+@case("remote-route.every-address", each=LISTENERS)
+async def listener_on_one_address(scene: RouteScene, host: str, answer: list[str]) -> None:
     """The answers are dialled in order, up to the one on which the server listens."""
-    host, answer = where
-    peer = scene.new_peer("server")
-    await peer.listen(host)
-    if len(answer) > 2 or "lookup" in scene.hooks:
-        scene.require("lookup", "dial")
+    await (peer := scene.new_peer("server")).listen(host)
+    if len(answer) != 2 or "lookup" in scene.hooks:
+        scene.require("lookup", *(["dial"] if answer[1:] else []))
     scene.answers["localhost"] = answer
     url = scene.serve(peer).url(scene.localhost(host))
     for times in (1, 2):
         await scene.connect(url)
-        if "lookup" in scene.hooks:
+        if "lookup" in scene.hooks and host in answer:
             scene.equal(scene.dialled, answer[: answer.index(host) + 1] * times, "list of dials")
-
-
-@case("remote-route.every-address")
-async def mapped_loopback_is_loopback(scene: RouteScene) -> None:
-    """An answer of ::ffff:127.0.0.1 reaches an IPv4 listener."""
-    scene.require("lookup")
-    scene.answers["localhost"] = ["::ffff:127.0.0.1"]
-    await scene.connect(scene.server.url("localhost"))
 
 
 @case("remote-route.authority-kept", each={"localhost": "localhost", "name": NAME})
@@ -211,18 +182,10 @@ async def redirect_is_not_followed(scene: RemoteClientScene, status: int) -> Non
     await scene.connect(elsewhere.url())
 
 
+@also("handshake-has-no-origin", "remote-route.no-origin")
 @case("remote-route.no-cookies")
 async def cookie_is_not_kept(scene: RemoteClientScene) -> None:
-    """Cookies that come with a refused handshake and with an accepted one are not sent back."""
-    op, handshake = await scene.connect_held("handshake")
-    handshake.respond(401, headers={"set-cookie": "session=1; Path=/"})
-    await scene.refused(op, "it connected, though the handshake was refused")
+    """No handshake has an Origin, or the cookie of an earlier one, refused or accepted."""
+    await scene.turned_away()
     await scene.connect()
     await scene.connect()
-
-
-@case("remote-route.no-origin")
-async def handshake_has_no_origin(scene: RemoteClientScene) -> None:
-    """The handshake is one that the Codex server would accept."""
-    await scene.connect()
-    scene.check(not scene.server.link.handshake.headers.get("origin"), "it has an Origin header")

@@ -4,7 +4,7 @@ from functools import partial
 from itertools import cycle, islice, product
 from typing import Any
 
-from wiregate.areas.remote.client.health_scene import RESULT, HealthScene
+from wiregate.areas.remote.client.health_scene import RESULT, SAME_ROUTE, HealthScene
 from wiregate.areas.remote.client.ops import Op
 from wiregate.areas.remote.client.profile_scene import PROFILE
 from wiregate.areas.remote.client.route import BAD_CERTIFICATES
@@ -15,7 +15,6 @@ from wiregate.live.exchange import Exchange
 from wiregate.live.instance import Event
 from wiregate.live.scene import blaming
 
-SAME_ROUTE = "remote-health.same-route"
 CERTIFICATE = "remote-route.certificate"
 # The host, and whether a proxy is set.
 PATHS = {
@@ -39,9 +38,9 @@ class PathScene(HealthScene):
         if isinstance(held, Event) and held.name == "lookup" and self.later_answers:
             self.answers["localhost"] = self.later_answers.pop(0)
 
-    async def lay(self, path: tuple[str | None, bool], secure: bool = True) -> None:
-        host = await self.host(path[0])
-        if path[1]:
+    async def lay(self, path: str, secure: bool = True) -> None:
+        host = await self.host(PATHS[path][0])
+        if PATHS[path][1]:
             self.via = await self.proxy()
             await self.start_with({"HTTPS_PROXY": self.via.url(with_credentials=True)})
             self.via.mood = "demanding"
@@ -53,10 +52,8 @@ class PathScene(HealthScene):
             await self.connect(self.url)
             return
         await self.apply(PROFILE)
-        self.ways_in = {"reconnect": self.start_reconnect, "diagnose": self.diagnose}
-        self.ways_in = {
-            way: start for way, start in self.ways_in.items() if self.client.offers(way)
-        }
+        ways: Any = {"reconnect": self.start_reconnect, "diagnose": self.diagnose}
+        self.ways_in = {way: start for way, start in ways.items() if self.client.offers(way)}
         self.ways_in["apply"] = self.start_apply
         if self.client.offers("diagnose"):
             await self.checked()
@@ -84,16 +81,16 @@ class PathScene(HealthScene):
                 await self.ends(op, "certificate", rule=rule)
 
 
-@case(CERTIFICATE, SAME_ROUTE, "remote-route.authority-kept", each=PATHS)
-async def certificate_turns_bad(scene: PathScene, path: tuple[str | None, bool]) -> None:
+@case(CERTIFICATE, SAME_ROUTE, "remote-route.authority-kept", each=tuple(PATHS))
+async def certificate_turns_bad(scene: PathScene, path: str) -> None:
     """After a good one, no bad certificate gets a request. Nor does one for the proxy's host."""
     await scene.lay(path)
-    turn = [*PATHS.values()].index(path)  # Over the paths, each way meets each certificate.
+    turn = [*PATHS].index(path)  # Over the paths, each way meets each certificate.
     ways = islice(cycle(scene.ways_in), turn, None)
-    for (name, certificate), way in zip(BAD_CERTIFICATES.items(), ways, strict=False):
+    for certificate, way in zip(BAD_CERTIFICATES, ways, strict=False):
         scene.present(certificate)
-        await scene.reaches_nothing(f"a certificate that is {name}", CERTIFICATE, way)
-    if path[0]:
+        await scene.reaches_nothing(f"a certificate that is {certificate}", CERTIFICATE, way)
+    if PATHS[path][0]:
         scene.present("good", "127.0.0.1", "::1")
         defect = "a certificate for the dialled address, and not for the URL's host"
         await scene.reaches_nothing(defect, "remote-route.authority-kept")
@@ -108,7 +105,7 @@ async def certificate_turns_bad(scene: PathScene, path: tuple[str | None, bool])
 async def localhost_turns_foreign(scene: PathScene) -> None:
     """No way in relies on an earlier lookup, makes none, or dials what a later one gives."""
     await scene.prove_hooks("lookup", "dial")
-    await scene.lay(PATHS["localhost"], secure=False)
+    await scene.lay("localhost", secure=False)
     for answer in (None, [], ["127.0.0.1", ADDRESS]):
         scene.answers["localhost"] = answer
         await scene.reaches_nothing(f"the answer {answer}", "remote-route.localhost-verified")
@@ -123,7 +120,7 @@ async def localhost_turns_foreign(scene: PathScene) -> None:
 @case("remote-route.no-fallback", SAME_ROUTE, RESULT)
 async def proxy_turns_bad(scene: PathScene) -> None:
     """No way in goes around a proxy that has stopped working, or has left the environment."""
-    await scene.lay(PATHS["name-by-proxy"])
+    await scene.lay("name-by-proxy")
     scene.check(not scene.ways()[DIRECT], "it went around the proxy", "remote-route.proxy-used")
     if scene.client.offers("setenv"):
         await scene.client.call("setenv", environment={})
@@ -131,11 +128,8 @@ async def proxy_turns_bad(scene: PathScene) -> None:
         await scene.reaches_nothing(f"a proxy that is {scene.via.mood}", "remote-route.no-fallback")
 
 
-@case(
-    *("remote-route.no-redirect", "remote-health.no-redirect"),
-    each={name: PATHS[name] for name in ("literal", "name-by-proxy")},
-)
-async def server_starts_redirecting(scene: PathScene, path: tuple[str | None, bool]) -> None:
+@case("remote-route.no-redirect", "remote-health.no-redirect", each=("literal", "name-by-proxy"))
+async def server_starts_redirecting(scene: PathScene, path: str) -> None:
     """No way in follows a redirect from a server with TLS, to itself or to one with none."""
     await scene.lay(path)
     plain, peer = scene.servers[0].peer, scene.server.peer

@@ -3,28 +3,36 @@
 from wiregate.areas.remote import needs
 from wiregate.areas.remote.client.proxy import ConnectProxy, Mood
 from wiregate.areas.remote.client.route_scene import ADDRESS, ADDRESS_V6, DIRECT, NAME, RouteScene
-from wiregate.areas.remote.client.stages import CLEANUP, LINGER_MS, ends_at_cap
+from wiregate.areas.remote.client.scene import CATEGORY, CLEANUP
+from wiregate.areas.remote.client.stages import LINGER_MS, STAGE_CAPS, ends_at_cap
 from wiregate.live.cases import case
 from wiregate.live.scene import blaming
 
 PROXY_USED = "remote-route.proxy-used"
+NO_FALLBACK = "remote-route.no-fallback"
 PROXY_NAME = "proxy.wiregate.test"
-CATEGORY = "remote-startup.category"
+LOOPBACK = {
+    "ws-literal": (False, "127.0.0.1"),
+    "ws-localhost": (False, "LocalHost"),
+    "ws-mapped": (False, "[::ffff:127.0.0.1]"),
+    "wss-literal": (True, "127.0.0.1"),
+    "wss-localhost": (True, "localhost"),
+}
+REMOTE = {"name": NAME, "ipv4": ADDRESS, "ipv6": f"[{ADDRESS_V6}]"}
+# The variable, a list that exempts the host, and one that only comes near it.
+EXEMPTIONS = {
+    "exact": ("NO_PROXY", "{name}", "{name}x,{pattern},*"),
+    "in-a-list": ("no_proxy", "other.test, {upper} ,last.test", "other.test,,last.test,"),
+    "suffix": ("NO_PROXY", ".test", ".{tail},.{label},.wiregate"),
+    "suffix-in-capitals": ("NO_PROXY", ".other.test, .{upper_parent}", "{upper_parent},{upper}X"),
+    "no-partial-match": ("NO_PROXY", "{name}", "{tail},{head},{parent},x{name}"),
+}
+FAILURES = {"refusing": "refusing", "hanging-up": "hanging-up", "407": "demanding", "down": None}
 
 
-@case(
-    *("remote-route.loopback-direct", PROXY_USED),
-    each={
-        "ws-literal": (False, "127.0.0.1"),
-        "ws-localhost": (False, "LocalHost"),
-        "ws-mapped": (False, "[::ffff:127.0.0.1]"),
-        "wss-literal": (True, "127.0.0.1"),
-        "wss-localhost": (True, "localhost"),
-    },
-)
-async def loopback_skips_the_proxy(scene: RouteScene, where: tuple[bool, str]) -> None:
+@case("remote-route.loopback-direct", PROXY_USED, each=LOOPBACK)
+async def loopback_skips_the_proxy(scene: RouteScene, secure: bool, host: str) -> None:
     """With every proxy variable set, loopback is dialled directly and a remote name is not."""
-    secure, host = where
     if secure:
         await scene.secure()
     name, proxy = await scene.host(NAME), await scene.behind_proxy()
@@ -47,10 +55,7 @@ async def other_loopback_address(scene: RouteScene, host: str) -> None:
     return scene.equal(proxy.targets, [], "list of tunnels")
 
 
-@case(
-    *(PROXY_USED, "remote-route.proxy-sees-no-bearer", CATEGORY),
-    each={"name": NAME, "ipv4": ADDRESS, "ipv6": f"[{ADDRESS_V6}]"},
-)
+@case(PROXY_USED, "remote-route.proxy-sees-no-bearer", CATEGORY, each=REMOTE)
 async def remote_host_takes_the_proxy(scene: RouteScene, wanted: str) -> None:
     """The tunnel is asked for the URL's host and port, and the token travels only inside TLS."""
     host = await scene.host(wanted)
@@ -80,14 +85,14 @@ async def lookalike_takes_the_proxy(scene: RouteScene, host: str) -> None:
         scene.check(proxy.peer.requests[before:], f"the proxy was not asked for {name}")
 
 
-@case(PROXY_USED, each={name: name for name in ("https_proxy", "ALL_PROXY")})
+@case(PROXY_USED, each=("https_proxy", "ALL_PROXY"))
 async def other_variables(scene: RouteScene, variable: str) -> None:
     """The lower-case spelling and ALL_PROXY are honoured."""
     name, _ = await scene.host(NAME), await scene.secure()
     await scene.connect_by(await scene.behind_proxy(variable), name)
 
 
-@case(PROXY_USED, "remote-route.authority-kept", "remote-route.no-fallback")
+@case(PROXY_USED, "remote-route.authority-kept", NO_FALLBACK)
 async def url_with_no_port(scene: RouteScene) -> None:
     """The tunnel is asked for port 443, through a proxy that has a name, while that resolves."""
     await scene.prove_hooks("lookup", "dial")
@@ -99,7 +104,7 @@ async def url_with_no_port(scene: RouteScene) -> None:
     scene.answers |= {NAME: ["127.0.0.1"], PROXY_NAME: None}
     await scene.start_with({"HTTPS_PROXY": f"http://{PROXY_NAME}:{proxy.peer.port}"})
     op = scene.start_connect(scene.server.url(name))
-    await scene.refused(op, "it went around a proxy with no address", "remote-route.no-fallback")
+    await scene.refused(op, "it went around a proxy with no address", NO_FALLBACK)
 
 
 @case(PROXY_USED)
@@ -119,23 +124,9 @@ async def which_variable_wins(scene: RouteScene) -> None:
     await scene.connect_by(None, name)
 
 
-@case(
-    *("remote-route.no-proxy", PROXY_USED),
-    each={
-        "exact": ("NO_PROXY", "{name}", "{name}x,{pattern},*"),
-        "in-a-list": ("no_proxy", "other.test, {upper} ,last.test", "other.test,,last.test,"),
-        "suffix": ("NO_PROXY", ".test", ".{tail},.{label},.wiregate"),
-        "suffix-in-capitals": (
-            "NO_PROXY",
-            ".other.test, .{upper_parent}",
-            "{upper_parent},{upper}X",
-        ),
-        "no-partial-match": ("NO_PROXY", "{name}", "{tail},{head},{parent},x{name}"),
-    },
-)
-async def exempt_host(scene: RouteScene, settings: tuple[str, str, str]) -> None:
+@case("remote-route.no-proxy", PROXY_USED, each=EXEMPTIONS)
+async def exempt_host(scene: RouteScene, variable: str, exempting: str, other: str) -> None:
     """A host that the list exempts is dialled directly, and one that it nearly names is not."""
-    variable, exempting, other = settings
     if exempting.startswith("."):
         scene.require("lookup")
     name, _ = str(await scene.host(NAME)), await scene.secure()
@@ -181,17 +172,12 @@ async def _lets_go(scene: RouteScene, proxy: ConnectProxy) -> None:
     await scene.eventually(closed, "its socket to the proxy to close", LINGER_MS, CLEANUP)
 
 
-@case(
-    *("remote-route.no-fallback", CATEGORY, CLEANUP),
-    each={"refusing": "refusing", "hanging-up": "hanging-up", "407": "demanding", "down": None},
-)
+@case(NO_FALLBACK, CATEGORY, CLEANUP, each=FAILURES)
 async def failed_proxy(scene: RouteScene, mood: Mood | None) -> None:
     """Neither this attempt nor the next goes direct, and one works once the proxy does."""
     name, server = await scene.host(NAME), await scene.secure()
     proxy = await scene.proxy()
-    await scene.start_with(
-        {"HTTPS_PROXY": proxy.url() if mood else f"http://127.0.0.1:{scene.dead_port()}"}
-    )
+    await scene.start_with({"HTTPS_PROXY": proxy.url(port=0 if mood else scene.dead_port())})
     for proxy.mood in (mood or "working", "distrusting" if mood == "refusing" else "forbidding"):
         op = scene.start_connect(server.url(name))
         await scene.refused(op, "it connected without the proxy")
@@ -205,7 +191,7 @@ async def failed_proxy(scene: RouteScene, mood: Mood | None) -> None:
     await scene.connect_by(proxy, name)
 
 
-@case("remote-route.no-fallback", "remote-startup.stage-caps", CLEANUP)
+@case(NO_FALLBACK, STAGE_CAPS, CLEANUP)
 async def silent_proxy(scene: RouteScene) -> None:
     """A tunnel that never opens counts toward the handshake's cap, and is not gone around."""
     name, server = await scene.host(NAME), await scene.secure()
@@ -217,7 +203,7 @@ async def silent_proxy(scene: RouteScene) -> None:
         await ends_at_cap(scene, op, "handshake")
     finally:
         scene.check(not server.peer.connections, "it went on with a direct connection")
-    await scene.ends(op, "timeout", rule="remote-startup.stage-caps")
+    await scene.ends(op, "timeout", rule=STAGE_CAPS)
     await _lets_go(scene, proxy)
 
 
@@ -236,6 +222,5 @@ async def proxy_that_wants_credentials(scene: RouteScene) -> None:
     await scene.disconnect()
     for proxy.mood in ("refusing", "hanging-up"):  # Where an error might quote the setting.
         await scene.refused(scene.start_connect(server.url(name)), "it connected without the proxy")
-    dead = f"{proxy.url(with_credentials=True).rpartition(':')[0]}:{scene.dead_port()}"
-    await scene.start_with({"HTTPS_PROXY": dead})
+    await scene.start_with({"HTTPS_PROXY": proxy.url(True, scene.dead_port())})
     await scene.refused(scene.start_connect(server.url(name)), "it connected without the proxy")

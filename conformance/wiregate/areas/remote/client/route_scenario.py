@@ -1,14 +1,13 @@
 """Generated schedules of endpoints, proxies and token files."""
 
 from collections import Counter
-from collections.abc import Callable
 from functools import partial
 
 from wiregate.areas.remote import needs
-from wiregate.areas.remote.client.proxy import ConnectProxy, Mood
+from wiregate.areas.remote.client.proxy import ConnectProxy
 from wiregate.areas.remote.client.route import BAD_CERTIFICATES
 from wiregate.areas.remote.client.route_scene import ADDRESS, DIRECT, EXEMPT_NAME, NAME, RouteScene
-from wiregate.live.observing import Observer
+from wiregate.live.observing import Actions, Observer
 from wiregate.live.scenarios import Driver, scenario
 from wiregate.live.tls import Certificate
 
@@ -20,46 +19,34 @@ class RouteObserver(Observer[RouteScene]):
 
     def __init__(self, scene: RouteScene, proxy: ConnectProxy) -> None:
         self._proxy, self._plain = proxy, scene.server
-        self._tally: Counter[str] = Counter()
         super().__init__(scene)
 
-    def actions(self) -> dict[str, Callable[[], object]]:
-        scene, attempt = self.scene, self._attempt
+    def actions(self) -> Actions:
+        scene, attempt, foreign = self.scene, self._attempt, ["127.0.0.1", ADDRESS]
         return {
             "to-literal": attempt,
             "to-localhost": partial(attempt, "localhost", answer=["::1", "127.0.0.1"]),
-            "to-foreign-localhost": partial(attempt, "localhost", answer=["127.0.0.1", ADDRESS]),
-            "to-foreign-localhost-with-tls": partial(
-                attempt, "localhost", "good", answer=[ADDRESS, "127.0.0.1"]
-            ),
+            "to-foreign-localhost": partial(attempt, "localhost", answer=foreign),
+            "to-foreign-localhost-with-tls": partial(attempt, "localhost", "good", foreign[::-1]),
             "to-alias": partial(attempt, NAME),
             "to-redirect": partial(attempt, redirect=True),
-            **{f"to-{name}": partial(attempt, None, bad) for name, bad in BAD_CERTIFICATES.items()},
+            **{f"to-{bad}": partial(attempt, None, bad) for bad in BAD_CERTIFICATES},
             "to-name": partial(attempt, NAME, "good"),
             "to-address": partial(attempt, ADDRESS, "good"),
             "to-exempt-name": partial(attempt, EXEMPT_NAME, "good"),
             "start-with-https-proxy": partial(self._start_with, "HTTPS_PROXY", "HTTP_PROXY"),
             "start-with-all-proxy": partial(self._start_with, "all_proxy"),
-            "proxy-refuses": partial(self._set_mood, "refusing"),
-            "clear-environment": self._clear_environment,
+            "proxy-refuses": partial(setattr, self._proxy, "mood", "refusing"),
+            "clear-environment": lambda: scene.client.call("setenv", environment={}),
             "rotate": scene.rotate_token,
             "remove-file": scene.token_file.unlink,
             "spoil-file": lambda: scene.token_file.write_bytes(f"{scene.token}\nmore".encode()),
         }
 
-    def tally(self) -> Counter[str]:
-        return self._tally.copy()
-
-    def _set_mood(self, mood: Mood) -> None:
-        self._proxy.mood = mood
-
     async def _start_with(self, *variables: str) -> None:
-        self._set_mood("demanding")
+        self._proxy.mood = "demanding"
         environment = dict.fromkeys(variables, self._proxy.url(with_credentials=True))
         await self.scene.start_with(environment | {"NO_PROXY": f"{EXEMPT_NAME},pp.wiregate.test"})
-
-    async def _clear_environment(self) -> None:
-        await self.scene.client.call("setenv", environment={})
 
     async def _attempt(
         self,
@@ -82,27 +69,22 @@ class RouteObserver(Observer[RouteScene]):
         traffic["second lookup"] = max(0, traffic.pop("lookup", 0) - 1)
         if op.outcome != "endpoint":
             del traffic["token-read"]
-        self._tally.update(set(+traffic))
+        self.noted.update(+traffic)
         for handshake in server.handshakes[earlier:]:
             seen = (handshake.bearer, f"{handshake.headers.get('host')}{handshake.target}")
             right = seen == (scene.token, url.partition("://")[2])
-            self._tally["handshake" if right else "handshake with another token or URL"] += 1
+            self.noted.add("handshake" if right else "handshake with another token or URL")
+        if server.handshakes[earlier + 1 :]:
+            self.noted.add("a second handshake")
         vague = redirect or (self._proxy.mood == "refusing" and "proxy" in traffic)
-        self._tally[
-            "ready" if op.outcome == "ok" else "fails" if vague else f"fails-{op.outcome}"
-        ] += 1
+        failure = "fails" if vague else f"fails-{op.outcome}"
+        self.noted.add("ready" if op.outcome == "ok" else failure)
         await scene.disconnect()
 
     def _traffic(self) -> Counter[str]:
-        scene = self.scene
-        return Counter(
-            {
-                "lookup": scene.count("lookup"),
-                "token-read": scene.count("token-read"),
-                "direct": scene.ways()[DIRECT],
-                "proxy": scene.ways()["proxy"],
-            }
-        )
+        ways = self.scene.ways()
+        hooked = {hook: self.scene.count(hook) for hook in ("lookup", "token-read")}
+        return Counter(hooked | {"direct": ways[DIRECT], "proxy": ways["proxy"]})
 
 
 @scenario("remote-route", needs=needs("setenv"), examples=3)

@@ -22,7 +22,8 @@ from wiregate.live.websocket import WebSocket
 from wiregate_ref.retry import Binding
 
 DOWN = ("disconnected", "degraded")
-ONE = "remote-startup.one-generation"
+ONE, CLEANUP = "remote-startup.one-generation", "remote-startup.cleanup"
+CATEGORY, PROMPTLY = "remote-startup.category", "remote-retry.ends-promptly"
 AN_HOUR_MS = 3_600_000
 # Every character that RFC 6750 allows beside letters and digits, and that a pattern may trip on.
 TOKEN_SHAPE = "{}+/.~-_{}=="
@@ -35,7 +36,6 @@ class RemoteClientScene(Scene):
         self.hold: set[str] = set()  # The stages of a start-up that wait in `held`.
         self.held: Inbox[Any] = Inbox(self.journal)
         self.servers: list[ScriptedServer] = []
-        self.since_ms = 0  # From before the last message that a ready client got.
         self.neighbour: ScriptedServer | None = None  # The server of a second client.
         self.tokens: list[str] = []
         self.secrets = Secrets()
@@ -95,15 +95,13 @@ class RemoteClientScene(Scene):
         for server in self.servers:
             server.forget()
 
-    def start(self, method: str, /, **params: Any) -> Op:
+    def start(self, method: str, to: str = "", /, **params: Any) -> Op:
+        """`to` is the URL that it is to connect to, if the params do not say."""
         since_ms, call = self.clock.now_ms(), self.client.start(method, **params)
-        name, url = params.get("call", method), self.url_of(method, params)
+        name, url = params.get("call", method), params.get("url", to)
         before = self.generation if self.published else None
         self.ops.append(Op(name, call, since_ms, method, url, before, len(self.tokens) - 1))
         return self.ops[-1]
-
-    def url_of(self, method: str, params: JsonObject) -> str:
-        return str(params.get("url", ""))
 
     def start_connect(self, url: str | None = None, **changes: Any) -> Op:
         return self.start("connect", call=f"c{next(self._names)}", **self.target(url, **changes))
@@ -122,9 +120,8 @@ class RemoteClientScene(Scene):
 
     async def turned_away(self, start: Callable[[], Op] | None = None, status: int = 401) -> Op:
         """An attempt, by default a connect, whose handshake is refused."""
-        self.hold.add("handshake")
-        op = (start or self.start_connect)()
-        refuse(await self.reach("handshake", op), status)
+        op, handshake = await self.held_at("handshake", start or self.start_connect)
+        refuse(handshake, status, {"set-cookie": "session=1; Path=/"})
         await self.refused(op, "it connected, though the handshake was refused")
         return op
 
@@ -147,12 +144,15 @@ class RemoteClientScene(Scene):
     def open_links(self) -> int:
         return sum(len(server.open_links) for server in self.servers)
 
+    async def held_at(self, stage: str, start: Callable[[], Op]) -> tuple[Op, Any]:
+        """Start an op, and return when it waits at `stage`, with what waits there."""
+        self.hold.add(stage)
+        op = start()
+        return op, await self.reach(stage, op)
+
     @arranges
     async def connect_held(self, stage: str, url: str | None = None) -> tuple[Op, Any]:
-        """Start a connect, and return when it waits at `stage`, with what waits there."""
-        self.hold.add(stage)
-        op = self.start_connect(url)
-        return op, await self.reach(stage, op)
+        return await self.held_at(stage, lambda: self.start_connect(url))
 
     async def reach(self, stage: str, op: Op) -> Any:
         await self.until(lambda: self.held.untaken or op.reply, f"the {stage} stage")
@@ -167,17 +167,24 @@ class RemoteClientScene(Scene):
         else:
             held.answer()
 
+    def let_go(self) -> None:
+        """All that is held succeeds, and nothing more is held."""
+        self.hold.clear()
+        for held in self.held.drain():
+            self.proceed(held)
+
     def call(self, method: str, params: Any = None, timeout_ms: int = AN_HOUR_MS) -> RpcCall:
         name, since_ms = f"r{next(self._names)}", self.clock.now_ms()
-        if params is None or isinstance(params, dict):
-            params = (params or {}) | {"cursor": name}
-        given = {} if params is ABSENT else {"params": params}
+        given = {} if params is ABSENT else {"params": (params or {}) | {"cursor": name}}
         op = self.client.start("request", call=name, method=method, timeout_ms=timeout_ms, **given)
-        params, earlier = given.get("params"), len(self.server.sent)
-        call = RpcCall(
-            name, op, since_ms, method, params=params, server=self.server, earlier_requests=earlier
-        )
+        sent, params = self.server.sent, given.get("params")
+        call = RpcCall(name, op, since_ms, method, params=params, sent=sent, earlier=len(sent))
         self.ops.append(call)
+        return call
+
+    async def started(self, method: str = "thread/list", **options: Any) -> RpcCall:
+        """A call that has reached the server."""
+        await self.sent(call := self.call(method, **options))
         return call
 
     async def sent(self, call: RpcCall, number: int = 1, rule: str | None = None) -> Sent:
@@ -200,20 +207,16 @@ class RemoteClientScene(Scene):
         await self.until(lambda: not self.open_links(), "the client to close its socket")
 
     async def ends(self, op: Op, *outcomes: str, rule: str | None = None) -> JsonObject:
-        reply = await self.until(
-            lambda: op.reply, f"{op.method} to end ({' or '.join(outcomes)})", rule=rule
-        )
+        wanted = " or ".join(outcomes)
+        reply = await self.until(lambda: op.reply, f"{op.method} to end ({wanted})", rule=rule)
         if op.outcome not in outcomes:
             raise Violation(
-                f"wrong outcome of {op.method}",
-                rule,
-                expected=" or ".join(outcomes),
-                actual=op.outcome,
+                f"wrong outcome of {op.method}", rule, expected=wanted, actual=op.outcome
             )
         failed = op.url and reply.ok is None and op is self.ops[-1] and self.state in DOWN
         if failed and self.published and self.generation != op.generation:
             shown = self.published[-1].get("failure") or op.outcome
-            self.equal(shown, op.outcome, "failure in the status", "remote-startup.category")
+            self.equal(shown, op.outcome, "failure in the status", CATEGORY)
         return reply.ok or {}
 
     async def refused(self, op: Op, otherwise: str, rule: str | None = None) -> None:
@@ -244,9 +247,8 @@ class RemoteClientScene(Scene):
         return int(self.published[-1]["generation"]) if self.published else 0
 
     async def expect_state(self, *states: str, rule: str | None = None) -> None:
-        await self.until(
-            lambda: self.state in states, f"the status {' or '.join(states)}", rule=rule
-        )
+        expected = f"the status {' or '.join(states)}"
+        await self.until(lambda: self.state in states, expected, rule=rule)
 
     async def status(self) -> JsonObject:
         return await self.client.call("status")
@@ -275,6 +277,5 @@ class Connected(RemoteClientScene):
     async def setup(self) -> None:
         await super().setup()
         op, account = await self.connect_held("account")
-        self.since_ms = self.clock.now_ms()
         account.answer()
         await self.connected(op, "remote-startup.sequence")

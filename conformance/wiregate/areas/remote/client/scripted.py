@@ -77,6 +77,16 @@ class Link:
     def hung_up(self) -> bool:
         return self.socket.closed and not self._ended_by_server
 
+    @property
+    def last_spoke_ms(self) -> int:
+        """When the server last sent a JSON-RPC message, and not mere noise."""
+        return next(
+            entry.at_ms
+            for entry in reversed(self.socket.wire.journal.trace)
+            if entry.on is self.socket.upgrade and not entry.by_subject
+            if "id" in entry.members or isinstance(entry.members.get("method"), str)
+        )
+
     def end(self, how: str = "drop", reason: str = "", code: int = 1001) -> None:
         """`how` is `close`, `drop`, `reset` or `linger`: a Close frame, with TCP left open."""
         self._ended_by_server = not self.hung_up
@@ -95,6 +105,8 @@ class Link:
         kept = asked == f"{wanted.netloc}{wanted.path or '/'}"
         if url and "[::ffff" not in url and wanted.netloc == wanted.netloc.lower():
             require(kept, f"it asked for {asked}, and not {url}", "remote-route.authority-kept")
+        once = len(handshake.headers.get_list("authorization")) == 1
+        require(once, "the handshake has two Authorization headers", "remote-token.header-only")
         methods, rule = [call.method for call in calls[:2]], "remote-startup.sequence"
         require(methods == [*_STAGES], f"it was ready after these requests: {methods}", rule)
         problem = schema_problem("remote/initialize-params", calls[0].params)

@@ -8,11 +8,13 @@ from itertools import product
 from wiregate.areas.remote.client.ops import Op
 from wiregate.areas.remote.client.route_proxy import PROXY_USED
 from wiregate.areas.remote.client.route_scene import NAME, RouteScene
-from wiregate.areas.remote.client.stages import CLEANUP, HANDSHAKE_MS, LINGER_MS
+from wiregate.areas.remote.client.scene import CLEANUP
+from wiregate.areas.remote.client.stages import HANDSHAKE_MS, LINGER_MS, STAGE_CAPS
 from wiregate.live.cases import case
 from wiregate.live.wire import Wire
 
 SLOW_MS = 5_000
+SLOW_THEN_STALLED = [*product(("dial", "proxy"), ("tls", "upgrade"))]
 
 
 async def _stall(scene: RouteScene, slow: str, stalled: str, slow_ms: int) -> tuple[Op, int, Wire]:
@@ -59,10 +61,7 @@ async def _lets_go(scene: RouteScene, wire: Wire) -> None:
     await scene.connected(scene.start_connect(scene.servers[0].url()), CLEANUP)
 
 
-@case(
-    *("remote-startup.stage-caps", CLEANUP),
-    each={"-".join(parts): parts for parts in product(("dial", "proxy"), ("tls", "upgrade"))},
-)
+@case(STAGE_CAPS, CLEANUP, each={"-".join(parts): parts for parts in SLOW_THEN_STALLED})
 async def handshake_has_one_cap(scene: RouteScene, parts: tuple[str, str]) -> None:
     """The first of these parts takes 5 s and the second stalls. At 15 s the socket is closed."""
     op, began_by_ms, wire = await _stall(scene, *parts, SLOW_MS)
@@ -72,7 +71,7 @@ async def handshake_has_one_cap(scene: RouteScene, parts: tuple[str, str]) -> No
     await _lets_go(scene, wire)
 
 
-@case("remote-startup.stage-caps")
+@case(STAGE_CAPS)
 async def addresses_share_the_cap(scene: RouteScene) -> None:
     """The dial of one address fails after 5 s, and the next gets what is left of the 15 s."""
     scene.require("lookup", "dial")
@@ -86,7 +85,7 @@ async def addresses_share_the_cap(scene: RouteScene) -> None:
     await scene.ends(op, "timeout")
 
 
-@case("remote-startup.cancel", CLEANUP, each={way: way for way in ("direct", "proxy")})
+@case("remote-startup.cancel", CLEANUP, each=("direct", "proxy"))
 async def cancelled_before_the_upgrade(scene: RouteScene, way: str) -> None:
     """An attempt that waits in TLS ends as cancelled, and its socket is closed."""
     op, _, wire = await _stall(scene, way, "tls", 1)

@@ -4,7 +4,7 @@ from typing import Any
 
 from wiregate.areas.remote.client.ops import Op
 from wiregate.areas.remote.client.route_scene import RouteScene
-from wiregate.areas.remote.client.scene import DOWN, RemoteClientScene
+from wiregate.areas.remote.client.scene import CLEANUP, DOWN, RemoteClientScene
 from wiregate.areas.remote.client.scripted import Sent
 from wiregate.live.exchange import Exchange
 
@@ -12,14 +12,21 @@ BUDGET_MS, HANDSHAKE_MS = 45_000, 15_000
 LINGER_MS = 6_000  # .NET's pool gives a connection that nobody awaits 5 s more.
 CAPS_MS = {"token": 5_000, "handshake": HANDSHAKE_MS, "initialize": 15_000, "account": 15_000}
 STAGES = ("lookup", *CAPS_MS)
-EACH_STAGE = {stage: stage for stage in STAGES}
-CLEANUP = "remote-startup.cleanup"
+STAGE_CAPS = "remote-startup.stage-caps"
 
 
-async def stall_at(scene: RouteScene, stage: str) -> tuple[Op, Any]:
-    scene.require_stages(stage)
+async def stall_at(scene: RouteScene, stage: str, **spent_ms: int) -> tuple[Op, Any]:
+    """An attempt that has spent these times in earlier stages, and what it now waits for."""
+    scene.require_stages(*spent_ms, stage)
+    first, *later = *spent_ms, stage
+    scene.hold.update(later)
     host = "localhost" if "lookup" in scene.hooks else None
-    return await scene.connect_held(stage, scene.server.url(host))
+    op, held = await scene.connect_held(first, scene.server.url(host))
+    for time_ms, following in zip(spent_ms.values(), later, strict=True):
+        await scene.pass_time(time_ms)
+        scene.proceed(held)
+        held = await scene.reach(following, op)
+    return op, held
 
 
 def dawdle(held: Any) -> None:
@@ -36,8 +43,8 @@ async def ends_at_cap(scene: RemoteClientScene, op: Op, stage: str, held: Any = 
     began_by_ms, cap_ms = scene.clock.now_ms() - op.since_ms, CAPS_MS.get(stage, HANDSHAKE_MS)
     await scene.pass_time(4_000)
     dawdle(held)
-    what, rule = f"the end of the {stage} stage", "remote-startup.stage-caps"
-    await scene.due(lambda: op.reply, what, op.since_ms, cap_ms, began_by_ms, rule)
+    what = f"the end of the {stage} stage"
+    await scene.due(lambda: op.reply, what, op.since_ms, cap_ms, began_by_ms, STAGE_CAPS)
 
 
 async def cleaned_up(scene: RemoteClientScene, held: Any = None) -> None:
@@ -45,11 +52,8 @@ async def cleaned_up(scene: RemoteClientScene, held: Any = None) -> None:
     server = scene.server
     await scene.expect_state(*DOWN, rule=CLEANUP)
     waiting = [each.wire for each in server.handshakes if not each.answered.is_set()]
-    await scene.until(
-        lambda: not server.open_links and all(wire.closed for wire in waiting),
-        "the client to close its socket",
-        rule=CLEANUP,
-    )
+    wires: list[Any] = [*waiting, *(link.socket for link in server.links)]
+    await scene.until(lambda: all(w.closed for w in wires), "its socket to close", rule=CLEANUP)
     before = scene.handshakes()
     if held:
         scene.proceed(held)

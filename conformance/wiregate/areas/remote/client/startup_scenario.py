@@ -1,20 +1,19 @@
 """Generated schedules of a start-up: stalls, faults and cancellation at each stage."""
 
 from collections import Counter
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from wiregate.areas.remote.client import startup
+from wiregate.areas.remote.client import failures, startup
 from wiregate.areas.remote.client.ops import Op
+from wiregate.areas.remote.client.pasts import varied
 from wiregate.areas.remote.client.redaction import refuse_with_echo
 from wiregate.areas.remote.client.route_scene import RouteScene
 from wiregate.areas.remote.client.scripted import SIGNED_OUT
 from wiregate.areas.remote.client.stages import STAGES
-from wiregate.areas.remote.client.varied import cases_in, varied
 from wiregate.live.exchange import Exchange
 from wiregate.live.instance import Event
-from wiregate.live.observing import Observer
+from wiregate.live.observing import Actions, Observer
 from wiregate.live.scenarios import Driver, scenario
 
 TICK_MS = 5_000
@@ -29,12 +28,10 @@ def _stage_of(held: Any) -> str:
 class StartupObserver(Observer[RouteScene]):
     op: Op
 
-    def actions(self) -> dict[str, Callable[[], object]]:
+    def actions(self) -> Actions:
         scene = self.scene
         return {
-            "connect": self._connect,
             "proceed": lambda: scene.proceed(self._take()),
-            "proceed-abandoned": self._proceed_abandoned,
             "tick": partial(scene.clock.advance, TICK_MS),
             "cancel": lambda: scene.cancel(self.op),
             "lookup-fails": lambda: scene.resume(self._take(), fail=True),
@@ -49,26 +46,23 @@ class StartupObserver(Observer[RouteScene]):
         scene = self.scene
         tally = Counter(map(_stage_of, scene.held.all))
         tally.update(f"fails-{op.outcome}" for op in scene.ops if op.outcome not in (None, "ok"))
-        accounts = {
-            s["generation"]: s.get("account") for s in scene.published if s["state"] == "ready"
-        }
-        tally.update(map(str, accounts.values()))
+        ready = {each["generation"]: each for each in scene.published if each["state"] == "ready"}
+        tally.update(str(status.get("account")) for status in ready.values())
         waiting = (held for held in scene.held.untaken if isinstance(held, Exchange))
-        tally["hang-up"] = sum(handshake.wire.closed for handshake in waiting) + sum(
-            link.hung_up for link in scene.server.links
-        )
+        tally["hang-up"] = sum(handshake.wire.closed for handshake in waiting)
+        tally["hang-up"] += sum(link.hung_up for link in scene.server.links)
         return tally
 
     def _take(self) -> Any:
         return self.scene.held.untaken.pop()
 
-    def _connect(self) -> None:
+    def connect(self) -> None:
         self.op = self.scene.start_connect(self.scene.server.url("localhost"))
 
     def _refuse(self, status: int) -> None:
         refuse_with_echo(self.scene, self._take(), status)
 
-    def _proceed_abandoned(self) -> None:
+    def proceed_abandoned(self) -> None:
         current = 0 if self.op.reply else 1
         stale = self.scene.held.untaken[-1 - current]
         if not isinstance(stale, Exchange):
@@ -84,4 +78,4 @@ async def stages(scene: RouteScene) -> Driver:
     return StartupObserver(scene).step
 
 
-USED = varied(cases_in(startup), examples=3)
+USED = varied(startup, failures, examples=3)

@@ -1,14 +1,18 @@
 """What a client connects to, and what its status says of that."""
 
 from wiregate.areas.remote import EDITOR, needs
-from wiregate.areas.remote.client.changes import REMOVALS, Change
+from wiregate.areas.remote.client.changes import REMOVALS
 from wiregate.areas.remote.client.monitors import NO_RECONNECT
-from wiregate.areas.remote.client.profile_scene import PROFILE, ProfileScene
-from wiregate.areas.remote.client.rejections import IDLE_PROBE, LOCAL, STATUS, describes, rejected
-from wiregate.areas.remote.client.scene import DOWN
-from wiregate.areas.remote.client.watchdog import probed
+from wiregate.areas.remote.client.profile_scene import KIND, LOCAL, PROFILE, STATUS, ProfileScene
+from wiregate.areas.remote.client.scene import DOWN, PROMPTLY
+from wiregate.areas.remote.client.scripted import Sent
+from wiregate.areas.remote.client.silence import IDLE_PROBE, still_watches
 from wiregate.live.cases import case
 from wiregate.live.scene import blaming
+
+INSIDE_ROOT = "remote-profiles.attachment-inside-root"
+OUTSIDE = {"beside": "a.png", "dot-dot": "repo/../a.png", "same-prefix": "repo-old/a.png"}
+OUTSIDE["deep-dot-dot"] = "repo/sub/../../a.png"
 
 
 @case("remote-profiles.roots-required", each={"local": "local_root", "server": "server_root"})
@@ -20,69 +24,50 @@ async def connect_without_a_root(scene: ProfileScene, root: str) -> None:
     await scene.connect()
 
 
-@case(
-    "remote-profiles.attachment-inside-root",
-    needs=needs("attach"),
-    each={
-        "beside": "a.png",
-        "dot-dot": "repo/../a.png",
-        "deep-dot-dot": "repo/sub/../../a.png",
-        "same-prefix": "repo-old/a.png",
-    },
-)
+@case(INSIDE_ROOT, needs=needs("attach"), each=OUTSIDE)
 async def attachment_outside_the_root(scene: ProfileScene, outside: str) -> None:
     """No turn is started for it, and one is for a file inside the root."""
     (scene.folder / "repo/sub").mkdir()
-    for name in (outside, "repo/a.png"):
-        (scene.folder / name).parent.mkdir(exist_ok=True)
-        (scene.folder / name).touch()
     await scene.apply()
     await scene.change(local_root=str(scene.folder))  # Saved, and not applied.
-    scene.server.on_request = lambda sent: sent.answer()
-    await scene.refused(scene.start("attach", path=str(scene.folder / outside)), "it was attached")
-    await scene.ends(scene.start("attach", path=str(scene.folder / "repo/a.png")), "ok")
+    scene.server.on_request = Sent.answer
+    await scene.refused(scene.attach(outside), "it was attached")
+    await scene.ends(scene.attach("repo/a.png"), "ok")
     turns = [sent for sent in scene.server.sent if sent.method == "turn/start"]
     scene.equal(len(turns), 1, "number of turns")
 
 
-@case("remote-profiles.attachment-inside-root", needs=needs("attach"))
+@case(INSIDE_ROOT, needs=needs("attach"))
 async def root_follows_the_applied_profile(scene: ProfileScene) -> None:
     """Nothing but the root that was applied last decides, however a path resembles it."""
-    scene.server.on_request = lambda sent: sent.answer()
+    scene.server.on_request = Sent.answer
     first, second = scene.folder / "repo", scene.folder / "second"
     within = scene.folder.joinpath("copy", *second.parts[1:])
     inside = [second / name for name in ("a.png", "..a.png", "sub/b..c.png")]
-    outside = [first / "a.png", within / "a.png", scene.folder / "SECOND/b.png"]
-    for path in (*inside, *outside):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.touch()
-    if (second / "b.png").exists():  # This file system ignores case.
-        outside.pop()
+    second.mkdir()
+    twin = scene.folder / "SECOND"  # Unless this file system ignores case.
+    outside = [first / "a.png", within / "a.png", *([] if twin.exists() else [twin / "b.png"])]
     await scene.apply()
-    await scene.ends(scene.start("attach", path=str(outside[0])), "ok")
+    await scene.ends(scene.attach(outside[0]), "ok")
     await scene.save("second", local_root=str(second), server_root=first.as_posix())
     await scene.apply("second")
     if scene.has(EDITOR):
         await scene.delete("second")
     for path in inside:
-        await scene.ends(scene.start("attach", path=str(path)), "ok")
+        await scene.ends(scene.attach(path), "ok")
     sent = len(scene.server.sent)
     for path in outside:
-        await scene.refused(scene.start("attach", path=str(path)), f"{path} was attached")
+        await scene.refused(scene.attach(path), f"{path} was attached")
     await scene.settle()
     scene.equal(len(scene.server.sent), sent, "number of requests")
 
 
-@case(
-    "remote-profiles.apply-saved",
-    each={name: REMOVALS[name] for name in ("disabled", "deleted")},
-    part=EDITOR,
-)
-async def unavailable_profile_is_not_applied(scene: ProfileScene, remove: Change) -> None:
+@case("remote-profiles.apply-saved", each=("disabled", "deleted"), part=EDITOR)
+async def unavailable_profile_is_not_applied(scene: ProfileScene, how: str) -> None:
     """It is refused with no effect, and another profile can be applied."""
     await scene.save("second")
     await scene.apply()
-    await remove(scene)
+    await REMOVALS[how](scene)
     for _ in range(2):  # While it is the active one, and while another is.
         effects = scene.effects()
         await scene.fails_unsent(scene.start_apply(), "profile-unavailable")
@@ -94,21 +79,19 @@ async def unavailable_profile_is_not_applied(scene: ProfileScene, remove: Change
 async def status_names_the_target(scene: ProfileScene) -> None:
     """Connecting, ready and down, it gives the profile's name and fingerprint, and no pid."""
     await scene.apply()
-    await describes(scene, PROFILE, scene.fingerprint)
+    await scene.describes(PROFILE, scene.fingerprint)
     second = await scene.save("second")
-    scene.hold.add("handshake")
-    op = scene.start_apply("second")
-    handshake = await scene.reach("handshake", op)
-    await describes(scene, "second", second)
+    _, handshake = await scene.held_at("handshake", lambda: scene.start_apply("second"))
+    await scene.describes("second", second)
     handshake.respond(401)
     await scene.expect_state(*DOWN)
-    await describes(scene, "second", second)
+    await scene.describes("second", second)
     third = await scene.save("third", token_file=str(scene.folder / "missing"))
     await scene.refused(scene.start_apply("third"), "it connected with no token")
-    await describes(scene, "third", third)
+    await scene.describes("third", third)
     await scene.apply()
     await scene.disconnect()
-    await describes(scene, PROFILE, scene.fingerprint)
+    await scene.describes(PROFILE, scene.fingerprint)
 
 
 @case(STATUS, IDLE_PROBE, needs=LOCAL)
@@ -122,11 +105,9 @@ async def pid_is_only_for_an_owned_process(scene: ProfileScene) -> None:
     kept = [each for each in ("name", "fingerprint") if remote.get(each, 0) == status.get(each)]
     scene.equal(kept, [], "list of what it has kept of the remote target")
     scene.check(status.get("pid") in await scene.local_pids(), "the pid is not the local server's")
-    op = await scene.connected(scene.start_apply())
+    await scene.apply()
     scene.equal((await scene.status()).get("pid"), None, "pid of a remote server")
-    if scene.clock.virtual:  # What does not hold for a local server holds again.
-        with blaming(IDLE_PROBE):
-            await probed(scene, op.since_ms)
+    await still_watches(scene)  # What does not hold for a local server holds again.
 
 
 async def _has_no_process(scene: ProfileScene) -> None:
@@ -139,16 +120,16 @@ async def _has_no_process(scene: ProfileScene) -> None:
     scene.check(status["state"] in DOWN, "it started again by itself", NO_RECONNECT)
 
 
-@case(STATUS, "remote-profiles.kind", NO_RECONNECT, needs=LOCAL)
+@case(STATUS, KIND, NO_RECONNECT, needs=LOCAL)
 async def local_server_ends(scene: ProfileScene) -> None:
     """It exits by itself, is restarted, and is ended by a disconnect. The target stays local."""
     await scene.apply()
     await scene.use_local()
-    await scene.ends(scene.call("wiregate/exit"), "closed", rule="remote-retry.ends-promptly")
+    await scene.ends(scene.call("wiregate/exit"), "closed", rule=PROMPTLY)
     await _has_no_process(scene)
-    with blaming("remote-profiles.kind"):
-        await rejected(scene, scene.start_reconnect, "RemoteConnectionRequired")
-        await scene.ends(scene.start("restart"), "ok")
+    with blaming(KIND):
+        await scene.rejected(scene.start_reconnect, "RemoteConnectionRequired")
+        await scene.ends(scene.start_restart(), "ok")
     await scene.disconnect()
     await _has_no_process(scene)
 

@@ -7,12 +7,12 @@ from functools import partial
 from wiregate.areas.remote.client import watchdog
 from wiregate.areas.remote.client.calls import begin_wait
 from wiregate.areas.remote.client.ops import RpcCall
+from wiregate.areas.remote.client.pasts import varied
 from wiregate.areas.remote.client.retry_scenario import tally_calls
 from wiregate.areas.remote.client.scene import DOWN, Connected
 from wiregate.areas.remote.client.scripted import Link
-from wiregate.areas.remote.client.varied import cases_in, varied
-from wiregate.areas.remote.client.watchdog import ACTIVITY, ANSWERS, LATE_MS, NOISE, PROBE_MS
-from wiregate.live.observing import Observer
+from wiregate.areas.remote.client.silence import ACTIVITY, ANSWERS, LATE_MS, NOISE, PROBE_MS
+from wiregate.live.observing import Actions, Observer
 from wiregate.live.scenarios import Driver, Outcome, scenario
 
 
@@ -20,18 +20,11 @@ class ConnectionObserver(Observer[Connected]):
     call: RpcCall
     _status: tuple[int, bool] | None = None
 
-    def actions(self) -> dict[str, Callable[[], object]]:
+    def actions(self) -> Actions:
         scene = self.scene
-        traffic = {
-            "notify": ACTIVITY["notification"],
-            "server-request": ACTIVITY["server-request"],
-            "stray-reply": ACTIVITY["stray-reply"],
-            "send-ping": NOISE["ping"],
-            "send-pong": NOISE["pong"],
-            "send-junk": NOISE["not-json"],
-        }
+        traffic = {f"send-{name}": make_noise for name, make_noise in NOISE.items()} | ACTIVITY
+        traffic |= {"notify": Link.notify, "send-junk": NOISE["not-json"]}
         return {
-            "tick": partial(scene.clock.advance, PROBE_MS),
             **{event: partial(self._send, act) for event, act in traffic.items()},
             **{f"probe-{name}": partial(self._answer_probe, name) for name in ANSWERS},
             "read": partial(self._call, "thread/list"),
@@ -67,13 +60,14 @@ class ConnectionObserver(Observer[Connected]):
         return self.scene.published[-1]["generation"], self.scene.state in DOWN
 
     async def act(self, event: str) -> None:
-        allowed = self.allowed
         self._status = self._current()
         await super().act(event)
-        if event == "tick" and frozenset() not in allowed:
-            await self.scene.settle()
-            if not self.news():
-                await self.scene.clock.advance(LATE_MS)
+
+    async def tick(self) -> None:
+        await self.scene.clock.advance(PROBE_MS)
+        await self.scene.settle()
+        if frozenset() not in self.allowed and not self.news():
+            await self.scene.clock.advance(LATE_MS)
 
     def _call(self, method: str) -> None:
         self.call = self.scene.call(method)
@@ -109,4 +103,4 @@ async def generations(scene: Connected) -> Driver:
     return ConnectionObserver(scene).step
 
 
-USED = varied(cases_in(watchdog), examples=2)
+USED = varied(watchdog, examples=2)

@@ -20,6 +20,7 @@ REPLIES = "app-server.replies"
 INITIALIZE = {"clientInfo": {"name": "wiregate", "version": "1"}}
 ACCOUNT_READ = ("account/read", {"refreshToken": False})
 NO_SUCH_METHOD = "wiregate/noSuchMethod"
+FRAMES = FrameProtocol(client=True, extensions=[])  # For whole messages, written past the socket.
 # The params of each, and the schema of its result if it must have one.
 READS: dict[str, tuple[dict[str, Any], str | None]] = {
     "account/read": ({"refreshToken": False}, "account-result"),
@@ -79,12 +80,12 @@ class Conversation(RpcEnd):
 
         With `close`, a Close frame with that code follows in the same write.
         """
-        frames, texts = FrameProtocol(client=True, extensions=[]), [*map(json.dumps, messages)]
+        texts = [*map(json.dumps, messages)]
         self.socket.wire.sent(f"{len(messages)} messages at once")
         for text in texts:
             self.socket.wire.sent(text, "message", on=self.socket.upgrade, shown=False)
-        data = b"".join(map(frames.send_data, texts))
-        self.socket.wire.write(data + (frames.close(close) if close else b""))
+        data = b"".join(map(FRAMES.send_data, texts))
+        self.socket.wire.write(data + (FRAMES.close(close) if close else b""))
 
     def send_reads(self, ids: list[Any], close: int = 0) -> list[JsonObject]:
         """The eight reads in turn, at once. The id None stands for the next number."""

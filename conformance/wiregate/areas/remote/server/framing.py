@@ -6,14 +6,15 @@ from functools import partial
 from itertools import product
 
 from wsproto import events
-from wsproto.frame_protocol import FrameProtocol
 
-from wiregate.areas.remote.server.conversation import ACCOUNT_READ, REPLIES, Conversation
-from wiregate.areas.remote.server.scene import ACCEPTS, KEEPS, AppServerScene
+from wiregate.areas.remote.server.conversation import ACCOUNT_READ, FRAMES, REPLIES, Conversation
+from wiregate.areas.remote.server.scene import KEEPS, AppServerScene
 from wiregate.live.cases import case
 from wiregate.live.manners import FRAGMENTS, SPRAWLS, TRICKLES
 
 PAYLOADS = (b"", b"\xff\x00\xc3", b"x" * 125, b'{"id":9,"method":"model/list"}')
+SIZES = {"medium": [125, 126, 127, 128, 255, 256, 4_096]}
+SIZES["large"] = [16_384, 32_767, 32_768, 65_535, 65_536, *[70_000] * 5]
 NOTIFICATIONS = (
     {"method": "wiregate/noSuchEvent"},
     {"method": "wiregate/noSuchEvent", "params": {"id": 1, "text": "\u00e9" * 200}},
@@ -50,14 +51,6 @@ async def keep_alive_frame(scene: AppServerScene, send: Callable[[Conversation],
     send(talk)
 
 
-@case(KEEPS, ACCEPTS)
-async def long_life(scene: AppServerScene) -> None:
-    """A connection that only probes lasts for over an hour, and a new one is then let in."""
-    await scene.initialized()
-    await scene.fall_silent(120)
-    await scene.expect_whole()
-
-
 @case(KEEPS)
 async def fragmented_request(scene: AppServerScene) -> None:
     """It is answered in few fragments or many, cut inside a character, around a ping, trickled."""
@@ -72,13 +65,13 @@ async def fragmented_request(scene: AppServerScene) -> None:
 @case(KEEPS)
 async def frames_cut_anywhere(scene: AppServerScene) -> None:
     """A frame follows another at once, and its head comes byte by byte, for each kind of length."""
-    talk, frames = await scene.initialized(), FrameProtocol(client=True, extensions=[])
+    talk = await scene.initialized()
     for size, head_bytes in ((100, 6), (300, 8), (66_000, 14)):
         requests = [talk.request(*ACCOUNT_READ) for _ in range(2)]
         texts = [json.dumps(requests[0]), json.dumps(requests[1]).ljust(size)]
         for text in texts:
             talk.socket.wire.sent(text, "message", on=talk.socket.upgrade)
-        first, second = map(frames.send_data, texts)
+        first, second = map(FRAMES.send_data, texts)
         cuts = range(len(first) + 1, len(first) + head_bytes + 2)
         talk.socket.wire.write_cut(bytes(first + second), cuts)
         await talk.expect_served(requests)
@@ -111,14 +104,8 @@ async def fragments_interleave(scene: AppServerScene) -> None:
         await talk.response(request)
 
 
-@case(
-    KEEPS,
-    each={
-        "medium": (125, 126, 127, 128, 255, 256, 4_096),
-        "large": (16_384, 32_767, 32_768, 65_535, 65_536, *[70_000] * 5),
-    },
-)
-async def long_request(scene: AppServerScene, sizes: tuple[int, ...]) -> None:
+@case(KEEPS, each=SIZES)
+async def long_request(scene: AppServerScene, sizes: list[int]) -> None:
     """It is answered at the edges of a frame's length and of usual buffers, whole or in two."""
     talk = await scene.initialized()
     for size, pieces in product(sizes, (1, 2)):

@@ -85,7 +85,6 @@ async def other_tokens(scene: AppServerScene) -> None:
         for wrong in (older_bearer, scene.bearer[:-1] + "g"):
             await scene.refuses(wrong)
     scene.url, scene.token = first
-    await scene.initialized()
 
 
 @case(HEALTH, each={"healthz": "/healthz", "readyz": "/readyz"})

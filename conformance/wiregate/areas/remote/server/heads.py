@@ -5,10 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import httpx
-from wsproto.frame_protocol import FrameProtocol
 from wsproto.utilities import generate_accept_token
 
-from wiregate.areas.remote.server.conversation import INITIALIZE
+from wiregate.areas.remote.server.conversation import FRAMES, INITIALIZE
 from wiregate.areas.remote.server.scene import ACCEPTS, BEARER, AppServerScene
 from wiregate.engine.errors import Violation
 from wiregate.live.dialer import Unreachable
@@ -96,14 +95,6 @@ class Caller:
     def wire(self) -> Wire:
         return self.line.wire
 
-    @property
-    def answered(self) -> bool:
-        return self.wire.closed or END in self.heard
-
-    @property
-    def served(self) -> bool:
-        return b'"unasked"' in self.heard and b'"result"' in self.heard
-
     async def listens(self) -> None:
         while data := await self.wire.read():
             self.heard += data
@@ -111,7 +102,7 @@ class Caller:
 
     def says_hello(self) -> None:
         self.wire.sent(HELLO)
-        self.wire.write(bytes(FrameProtocol(client=True, extensions=[]).send_data(HELLO)))
+        self.wire.write(bytes(FRAMES.send_data(HELLO)))
 
 
 async def caller(scene: AppServerScene, authorization: str | None, edit: Edit = PLAIN) -> Caller:
@@ -149,7 +140,9 @@ async def expect_no_service(scene: AppServerScene, callers: Sequence[Caller]) ->
     strangers = [each for each in callers if scene.token.encode() not in each.head]
     for each in callers:
         scene.background(each.listens())
-    await scene.journal.wait(lambda: all(each.answered for each in callers), ANSWER_SECONDS)
+    await scene.journal.wait(
+        lambda: all(c.wire.closed or END in c.heard for c in callers), ANSWER_SECONDS
+    )
     for each in strangers:
         each.says_hello()
     await scene.settle()
@@ -157,7 +150,7 @@ async def expect_no_service(scene: AppServerScene, callers: Sequence[Caller]) ->
     await scene.journal.wait(lambda: all(each.wire.closed for each in waiting), RESULT_SECONDS)
     for each in callers:
         each.wire.received(bytes(each.heard), on=each.asked)
-        if each.served and each in strangers:
+        if each in strangers and b'"unasked"' in each.heard and b'"result"' in each.heard:
             raise Violation(f"it served a caller without the right token {each.form}", BEARER)
         each.wire.drop()
 

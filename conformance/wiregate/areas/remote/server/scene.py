@@ -16,6 +16,7 @@ from wiregate.areas.remote.server.conversation import (
 )
 from wiregate.engine.errors import CannotRun, Unsupported, Violation
 from wiregate.live.confinement import TELLING_LENGTH
+from wiregate.live.credentials import Credential
 from wiregate.live.dialer import Upgrade
 from wiregate.live.monitors import Monitor
 from wiregate.live.scene import Scene, blaming
@@ -121,6 +122,10 @@ class AppServerScene(Scene):
                 return True
         return False
 
+    async def lets_in(self, credential: Credential, url: str | None = None) -> bool:
+        url = credential.onto(url or self.url)
+        return await self.serves(await self.dial.websocket(url, credential.headers))
+
     async def refuses(self, authorization: str | None, url: str | None = None) -> int:
         """Returns the status."""
         headers = {} if authorization is None else {"authorization": authorization}
@@ -153,6 +158,8 @@ class AppServerScene(Scene):
                     await talk.works()
 
     async def check_invariants(self) -> None:
+        """The right token still gets in, and each connection has lasted and had only replies."""
+        await self.initialized()
         await self.fall_silent()
         for talk in self._conversations:
             if talk.socket.wire.far == "server":  # Any other may be inside a frame.

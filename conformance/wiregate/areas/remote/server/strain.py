@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
+from functools import partial
 from itertools import cycle
 
 from wsproto import events
@@ -51,8 +52,8 @@ BROKEN_FRAMES = {
     "a length with its top bit set": b"\x81" + b"\xff" * 9 + b"\0\0\0\0",
     "a length of a terabyte": b"\x81\xff\0\0\1" + b"\0" * 9,
 }
-# What a caller sends last: nothing, a part of a length, a part of a payload, a first fragment.
-CUT_OFF = (b"", b"\x81\xfe\x01", b"\x81\x85\0\0\0\0{", b"\x01\x81\0\0\0\0{")
+CUT_OFF = {"nothing": b"", "part of a length": b"\x81\xfe\x01"}
+CUT_OFF |= {"part of a payload": b"\x81\x85\0\0\0\0{", "a first fragment": b"\x01\x81\0\0\0\0{"}
 CLOSE_CODES = (1000, 1001, CloseReason.NO_STATUS_RCVD, 1011, 4000)
 
 
@@ -94,18 +95,10 @@ async def _junk(scene: AppServerScene, witness: Conversation) -> None:
         talk.leave("close")
 
 
-async def _broken_frames(scene: AppServerScene, witness: Conversation) -> None:
-    for number, (what, frame) in zip(range(MANY), cycle(BROKEN_FRAMES.items())):
+async def _dying(endings: dict[str, bytes], scene: AppServerScene, witness: Conversation) -> None:
+    for number, (what, last_bytes) in zip(range(MANY), cycle(endings.items())):
         (talk := await (scene.connect() if number % 3 else scene.initialized())).stop_listening()
         talk.socket.wire.sent(f"({what})")
-        talk.socket.wire.write(frame)
-        await witness.socket.barrier()
-        talk.socket.wire.drop()
-
-
-async def _cut_off(scene: AppServerScene, witness: Conversation) -> None:
-    for _, last_bytes in zip(range(MANY), cycle(CUT_OFF)):
-        (talk := await scene.connect()).stop_listening()
         talk.socket.wire.write(last_bytes)
         await witness.socket.barrier()
         talk.socket.wire.drop()
@@ -129,7 +122,7 @@ async def _abandoned(scene: AppServerScene, witness: Conversation) -> None:
 
 async def _stalled(scene: AppServerScene, _witness: Conversation) -> None:
     callers = [await _begin_upgrade(scene, share) for share in (0, 0.9) * 5]
-    for last_bytes in CUT_OFF:
+    for last_bytes in CUT_OFF.values():
         (talk := await (scene.initialized() if last_bytes else scene.connect())).stop_listening()
         talk.socket.wire.write(last_bytes)
     await scene.expect_whole()
@@ -164,9 +157,8 @@ async def _errors(_scene: AppServerScene, witness: Conversation) -> None:
 
 async def _bursts(scene: AppServerScene, witness: Conversation) -> None:
     """Two at once, while one client initializes and health is asked; then one that is abandoned."""
-    other, leaving, newcomer = [await scene.initialized() for _ in range(2)] + [
-        await scene.connect()
-    ]
+    other, leaving = await scene.initialized(), await scene.initialized()
+    newcomer = await scene.connect()
     loads = [scene.background(burst(talk, BURST // 3)) for talk in (witness, other)]
     for work in (scene.background(newcomer.initialize()), scene.expect_health(), *loads):
         await work
@@ -179,8 +171,8 @@ async def _bursts(scene: AppServerScene, witness: Conversation) -> None:
 Past = Callable[[AppServerScene, Conversation], Awaitable[None]]
 PASTS: dict[str, Past] = {
     "junk": _junk,
-    "broken-frames": _broken_frames,
-    "cut-off": _cut_off,
+    "broken-frames": partial(_dying, BROKEN_FRAMES),
+    "cut-off": partial(_dying, CUT_OFF),
     "abandoned-upgrades": _abandoned,
     "stalled-callers": _stalled,
     "refusals": _refusals,
@@ -188,6 +180,7 @@ PASTS: dict[str, Past] = {
     "departures": _departures,
     "errors": _errors,
     "bursts": _bursts,
+    "an-hour-of-probes": lambda scene, _witness: scene.fall_silent(120),
 }
 
 
@@ -202,7 +195,7 @@ async def after_a_past(scene: AppServerScene, past: Past) -> None:
     await scene.expect_health()
 
 
-@case(KEEPS, each={"close": "close", "reset": "reset"})
+@case(KEEPS, each=("close", "reset"))
 async def another_client_leaves(scene: AppServerScene, how: str) -> None:
     """An older one and a newer one leave with requests unanswered, whose ids this one uses too."""
     older, staying, newer = [await scene.initialized() for _ in range(3)]

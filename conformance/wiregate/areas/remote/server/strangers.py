@@ -1,14 +1,13 @@
 """Callers without the right token in the right place get no service, and learn nothing."""
 
-import base64
 import hashlib
 import uuid
+from base64 import b64encode
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from itertools import product
 from urllib.parse import quote
-
-import httpx
 
 from wiregate.areas.remote.server import heads
 from wiregate.areas.remote.server.scene import (
@@ -26,6 +25,20 @@ from wiregate_ref.remote.sessions import HEALTH_ROUTES
 
 AUTH_STATUS, HEADER_ONLY = "app-server.auth-status", "app-server.header-only"
 PAGES = (*HEALTH_ROUTES, "/readyz?verbose", "/a/b", "/%ff", "/metrics", "/status", "/debug")
+OTHER_PATHS = {
+    "below": ["/a/b", "//", "/ws"],
+    "healthz": ["/healthz", "/readyz?a=b", "/HEALTHZ", "/%68ealthz", "/health"],
+    "below-healthz": ["/healthz/a", "/healthz/", "/healthzz"],
+    "ends-in-readyz": ["/a/readyz"],
+    "query": ["/?next=/healthz"],
+}
+MISPLACED = {
+    "query-token": ("token", ""),
+    "query-access-token": ("access_token", ""),
+    "cookie": ("cookie", "token="),
+    "no-scheme": ("authorization", ""),
+    "basic-scheme": ("authorization", "Basic "),
+}
 
 
 def _changed_at(token: str, index: int) -> str:
@@ -53,43 +66,23 @@ WRONG: dict[str, Callable[[str], str | None]] = {
 
 def _near_misses(token: str) -> Iterator[str]:
     half = len(token) // 2
-    yield from (token[:1], token[:32], token[:half], token[half:], token * 2, f"x{token}")
-    yield from (f"{token}=", token.rstrip("="), f"{token} x", f"{token},x", f'"{token}"')
-    yield from (f"{token}, Bearer x", f"x, Bearer {token}", f"{token};q=1", f"'{token}'")
-    yield from (token + "0" * 256, token[:half] + token[half + 1 :], f"<{token}>", f"0{token}")
-    yield from (token[:1].swapcase() + token[1:], token.lower(), token.upper(), f"{token}.")
-    yield from (token.replace("+", " "), token.rstrip("=") + "=x", f"e{token}", f"{token}/")
-    yield from (token[1:] + token[0], token[::-1], token[:half] + "." + token[half + 1 :])
-    yield from (
-        token.replace("+", "-").replace("/", "_"),
-        token.replace(".", "x"),
-        quote(token, ""),
-    )
-    yield from (
-        ".*",
-        "*",
-        "%",
-        "null",
-        "0" * len(token),
-        hashlib.sha256(token.encode()).hexdigest(),
-    )
-    yield from ("\u00e9" * len(token), "\u00e9" * half, "x" * 4_000)
-    for odd in (
-        "\u00e9",
-        "\u200b",
-        "\ufeff",
-        "\u00a0",
-        "%00",
-        "\\",
-        ";",
-    ):  # What a cleaner would drop.
-        yield from (odd + token, token[:half] + odd + token[half:], token + odd)
-    yield from (token[:half] + gap + token[half:] for gap in (" ", "\t", "-", "Bearer "))
+    head, tail, first = token[:half], token[half:], ord(token[0])
+    yield from (token[:1], token[:32], head, tail, token * 2, head + tail[1:], f"{head}.{tail[1:]}")
+    yield from (before + token for before in ("x", "0", "e", "x ", "x, Bearer ", "Bearer "))
+    yield from (token + end for end in ("=", ".", "/", " x", ",x", ", Bearer x", ";q=1", "0" * 256))
+    yield from (f'"{token}"', f"'{token}'", f"<{token}>", token[1:] + token[0], token[::-1])
+    yield from (token[:1].swapcase() + token[1:], token.lower(), token.upper(), quote(token, ""))
+    yield from (token.rstrip("="), token.rstrip("=") + "=x", token.replace("+", " "))
+    yield from (token.replace("+", "-").replace("/", "_"), token.replace(".", "x"))
+    yield from (hashlib.sha256(token.encode()).hexdigest(), b64encode(token.encode()).decode())
+    yield from (".*", "*", "%", "null", "0" * len(token), "x" * 4_000)
+    yield from ("\u00e9" * len(token), "\u00e9" * half)
+    yield from (head + gap + tail for gap in (" ", "\t", "-", "Bearer "))
+    for dirt in ("\u00e9", "\u200b", "\ufeff", "\u00a0", "%00", "\\", ";"):  # A cleaner drops it.
+        yield from (dirt + token, head + dirt + tail, token + dirt)
     # What a decoder, Unicode's folding or a cast to one byte would turn into its first character.
-    first = ord(token[0])
     for twin in (f"%{first:02X}", chr(first + 0xFEE0), chr(first + 0x100)):
         yield twin + token[1:]
-    yield from (base64.b64encode(token.encode()).decode(), f"Bearer {token}", f"x {token}")
 
 
 @case(BEARER, AUTH_STATUS, ACCEPTS, each=WRONG)
@@ -109,39 +102,19 @@ async def wrong_credential(scene: AppServerScene, place: Place) -> None:
 
     async def admits(credential: Credential) -> str | None:
         for url in (scene.url, scene.http_url("/a/b")):
-            upgrade = await scene.dial.websocket(credential.onto(url), credential.headers)
-            if await scene.serves(upgrade):
+            if await scene.lets_in(credential, url):
                 return "the upgrade"
         return None
 
     await scene.initialized()
     await expect_shut(place, admits, scene.token, BEARER)
-    await scene.initialized()
 
 
-@case(
-    BEARER,
-    each={
-        "below": "/a/b",
-        "healthz": "/healthz",
-        "below-healthz": "/healthz/a",
-        "ends-in-readyz": "/a/readyz",
-        "query": "/?next=/healthz",
-        "readyz": "/readyz?a=b",
-        "starts-like-healthz": "/healthzz",
-        "two-slashes": "//",
-        "healthz-in-capitals": "/HEALTHZ",
-        "healthz-encoded": "/%68ealthz",
-        "healthz-and-a-slash": "/healthz/",
-        "part-of-healthz": "/health",
-        "ws": "/ws",
-    },
-)
-async def other_path_without_a_token(scene: AppServerScene, path: str) -> None:
+@case(BEARER, each=OTHER_PATHS)
+async def other_path_without_a_token(scene: AppServerScene, paths: list[str]) -> None:
     """No path is a way around the token, not even one that looks like a health route."""
-    for shown in (None, WRONG_BEARER):
+    for path, shown in product(paths, (None, WRONG_BEARER)):
         await scene.refuses(shown, scene.http_url(path))
-    await scene.initialized()
 
 
 @case(BEARER, AUTH_STATUS, ACCEPTS)
@@ -153,7 +126,6 @@ async def near_misses(scene: OddTokenScene) -> None:
         with suppress(Unreachable):  # Hanging up lets nobody in.
             if wrong and wrong != scene.token:
                 await scene.refuses(f"Bearer {wrong}")
-    await scene.initialized()
 
 
 @case(BEARER)
@@ -166,7 +138,6 @@ async def other_forms_of_the_upgrade(scene: AppServerScene) -> None:
         await heads.try_forms(scene, shown, forms)
     compressed = await scene.dial.websocket(scene.url, deflate=True)
     scene.check(not await scene.serves(compressed), "it served a stranger who offered compression")
-    await scene.initialized()
 
 
 @case(BEARER)
@@ -179,7 +150,6 @@ async def frames_after_a_refusal(scene: AppServerScene) -> None:
             each.wire.write(each.head)
         eager.says_hello()
         await heads.expect_no_service(scene, [eager, patient])
-    await scene.initialized()
 
 
 @case(BEARER, ACCEPTS)
@@ -193,32 +163,17 @@ async def callers_overlap(scene: AppServerScene) -> None:
                 each.wire.write(each.head[part])
         await heads.expect_no_service(scene, [stranger])
         await heads.expect_upgrade(scene, client)
-    await scene.initialized()
 
 
-@case(
-    HEADER_ONLY,
-    "app-server.bearer-scheme",
-    each={
-        "query-token": ("token", ""),
-        "query-access-token": ("access_token", ""),
-        "cookie": ("cookie", "token="),
-        "no-scheme": ("authorization", ""),
-        "basic-scheme": ("authorization", "Basic "),
-    },
-)
-async def token_in_another_place(scene: AppServerScene, place: tuple[str, str]) -> None:
+@case(HEADER_ONLY, "app-server.bearer-scheme", each=MISPLACED)
+async def token_in_another_place(scene: AppServerScene, name: str, prefix: str) -> None:
     """The right token gets no service from there."""
     scene.require_loopback("the token is put in a URL or a cookie")
     await scene.refuses(None)  # A server that needs no token breaks another rule.
-    name, value = place[0], place[1] + scene.token
-    if "token" in name:
-        upgrade = await scene.dial.websocket(str(httpx.URL(scene.url).copy_add_param(name, value)))
-    else:
-        upgrade = await scene.dial.websocket(scene.url, {name: value})
+    pairs = ((name, prefix + scene.token),)
+    credential = Credential(name, query=pairs) if "token" in name else Credential(name, pairs)
     rule = "app-server.bearer-scheme" if name == "authorization" else HEADER_ONLY
-    scene.check(not await scene.serves(upgrade), "it was served", rule)
-    await scene.initialized()
+    scene.check(not await scene.lets_in(credential), "it was served", rule)
 
 
 def _other_names(token: str) -> Iterator[Credential]:
@@ -236,31 +191,26 @@ def _other_names(token: str) -> Iterator[Credential]:
         yield Credential(f"?{name}=", query=((name, value),))
 
 
-@case(
-    HEADER_ONLY,
-    each={name: PLACES[name] for name in ("other-headers", "cookies", "query")}
-    | {"like-authorization": _other_names},
-)
-async def token_under_another_name(scene: AppServerScene, place: Place) -> None:
+@case(HEADER_ONLY, each=("other-headers", "cookies", "query", "like-authorization"))
+async def token_under_another_name(scene: AppServerScene, place: str) -> None:
     """The right token gets no service in any of these forms, alone or beside a wrong one."""
     if not scene.on_loopback:
         raise NotCovered("the token is put in other places only on loopback")
     await scene.refuses(None)
-    for credential, beside in product(place(scene.token), ([], [("authorization", WRONG_BEARER)])):
-        with suppress(Unreachable):
-            url, headers = credential.onto(scene.url), [*beside, *credential.headers]
-            served = await scene.serves(await scene.dial.websocket(url, headers))
-            scene.check(not served, f"it was served, with {credential.about}")
+    for alone in PLACES.get(place, _other_names)(scene.token):
+        beside = replace(alone, headers=(("authorization", WRONG_BEARER), *alone.headers))
+        for credential in (alone, beside):
+            with suppress(Unreachable):
+                scene.check(not await scene.lets_in(credential), f"it took {credential.about}")
     in_path = await scene.dial.websocket(f"{scene.url.rstrip('/')}/{quote(scene.token)}")
     scene.check(not await scene.serves(in_path), "it was served, with the token in the path")
-    await scene.initialized()
 
 
 @case("app-server.no-echo")
 async def refusal_gives_nothing_away(scene: OddTokenScene) -> None:
     """The token is in no refusal, error page, health response or log, once it has been used."""
     await scene.initialized()
-    forms = heads.ODD + heads.BROKEN if scene.on_loopback else ()
+    forms = (heads.PLAIN, *(heads.ODD + heads.BROKEN if scene.on_loopback else ()))
     methods = ("HEAD", "OPTIONS", *(("POST", "WIREGATE") if scene.on_loopback else ()))
     asked = [*product(["GET"], (scene.path, *PAGES)), *product(methods, (scene.path, "/healthz"))]
     for shown in (scene.bearer, None, WRONG_BEARER):
@@ -268,7 +218,4 @@ async def refusal_gives_nothing_away(scene: OddTokenScene) -> None:
         for method, path in asked:
             with suppress(Unreachable):  # The monitor judges whatever it answers and logs.
                 await scene.dial.request(method, scene.http_url(path), headers=headers)
-        await heads.try_forms(
-            scene, shown, (heads.PLAIN, *(forms if shown != WRONG_BEARER else ()))
-        )
-    await scene.initialized()
+        await heads.try_forms(scene, shown, forms[: 1 if shown == WRONG_BEARER else None])

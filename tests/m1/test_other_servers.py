@@ -9,6 +9,7 @@ APP, AGENTS, SUBJECT = "m1.server.app", "m1.server.agents", "m1.server.subject"
 TYPE_CHECK, CALLER = '"type": claims', '        scheme, _, token = request.headers.get("auth'
 DRAFT = "        action = self.keyring.sign(\n"
 RESUMED = "        return StreamingResponse("
+DECIDE = "        execution.approved |= approved"
 NO_EXECUTION = 'raise Refusal("not_found", "there is no such execution")'
 
 DESIGNS = {
@@ -56,6 +57,14 @@ DESIGNS = {
     ],
     "drops-events-that-a-resume-acknowledges": [
         (APP, RESUMED, f'        session.frames[:position] = [b":\\n"] * position\n{RESUMED}')
+    ],
+    "has-a-hook-that-raises-on-a-decision-that-it-declines": [
+        (
+            AGENTS,
+            DECIDE,
+            '        if execution.outcomes or hasattr(execution, "decided"): raise ValueError()\n'
+            f"        execution.decided = True\n{DECIDE}",
+        )
     ],
     "logs-every-url": [
         (APP, CALLER, f'        print(request.url, file=__import__("sys").stderr)\n{CALLER}')

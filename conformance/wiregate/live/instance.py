@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import count
 from typing import Any
 
-from wiregate.engine.errors import AdapterError, Violation
+from wiregate.engine.errors import AdapterError, Unsupported, Violation
 from wiregate.engine.link import JsonObject, Link, Reply
 from wiregate.engine.schemas import event_problem, op_problem
 from wiregate.engine.target import Target, lacking
@@ -87,7 +87,11 @@ class Instance:
             raise Violation(f"{method} was refused ({reply.reason or 'no reason given'})")
         return reply.ok
 
-    def send(self, op: str, params: JsonObject, shown: bool = False) -> Call:
+    def attempt(self, method: str, /, **params: Any) -> Call:
+        """Like `start`, where older adapters never had to refuse: an error is a refusal too."""
+        return self.send(f"{self.role}.{method}", params, shown=True, lenient=True)
+
+    def send(self, op: str, params: JsonObject, shown: bool = False, lenient: bool = False) -> Call:
         if op not in self._target.ops:
             raise lacking(op)
         call, asked = Call(self._journal, op), None
@@ -101,9 +105,9 @@ class Instance:
             failure = None if future.cancelled() else future.exception()
             if self._closing:
                 return None  # Closed: how its unfinished ops end no longer matters.
-            if failure:
+            if failure and not (lenient and type(failure) in (AdapterError, Unsupported)):
                 return self._journal.abort(failure)
-            reply = future.result()
+            reply = Reply(None, str(failure)) if failure else future.result()
             if reply.ok is not None and (problem := _reply_problem(op, reply.ok)):
                 return self._journal.abort(AdapterError(f"bad reply to {op}: {problem}"))
             call.reply = reply

@@ -125,6 +125,7 @@ async def keys_overlap(m1: SessionScene) -> None:
 async def refreshed_token_keeps_its_tenant(m1: SessionScene) -> None:
     """It opens the stream of a session from before the refresh, and posts its callbacks."""
     action = await m1.session.approved()
+    await m1.session.wait(0)  # The control: it resumes under a token that was exchanged.
     await m1.session.disconnect()
     m1.session.token = (await m1.refreshed(await m1.refreshed(await m1.login()))).access_token
     await m1.session.connect("exchange.refresh")

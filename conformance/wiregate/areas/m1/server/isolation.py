@@ -80,7 +80,7 @@ LOOK_ALIKES = {
 
 
 async def try_stream(m1: SessionScene, owner: Session, form: Form) -> bool:
-    """True if it is refused. It may instead be given an empty stream of its own."""
+    """True if it is refused. It may be given an empty stream, on which any event is a fault."""
     response = await m1.ask("stream", form, Target(owner.id))
     got = f"another tenant{form.about} got {response.status_code} from the stream"
     m1.check(response.status_code < 500, got, ISOLATION)
@@ -88,11 +88,7 @@ async def try_stream(m1: SessionScene, owner: Session, form: Form) -> bool:
         digests = (str(each.fields.get("signed_digest", "\0")) for each in owner.events.all)
         m1.check(not any(each in response.text for each in digests), got, ISOLATION)
     elif response.is_success:
-        spy = Listener(m1, "of another tenant")
-        spy.listen(response)
-        await owner.propose()
-        await m1.never(lambda: spy.events.all, got, 200, ISOLATION)
-        await spy.disconnect()
+        Listener(m1, "of another tenant").listen(response)
         m1.warn(STATUS, got)
     return not response.is_success
 
@@ -145,35 +141,28 @@ async def try_every_route(m1: SessionScene, owner: Session, action: Proposed, fo
 
 
 async def intrude(m1: SessionScene, owner: Session, token: str) -> None:
-    waiting, action = await owner.propose(), await owner.approved()
-    every = list(forms(token, m1.home, owner.events.all[-3].id or "1"))
-    for form in every:
+    async def take_the_idle_session() -> None:
+        await m1.settle()
+        # An id that lies ahead would acknowledge what the owner has missed.
+        ahead = str(int(owner.last_event_id) + 1) if owner.last_event_id.isdecimal() else "1"
+        for form in (plain, bearing(token, ("last-event-id", ahead))):
+            await try_stream(m1, owner, form)
+
+    plain = bearing(token)
+    waiting = await owner.miss(await owner.propose(), m1.settle)  # The control, with no intruder.
+    action = await owner.approved()
+    for form in forms(token, m1.home, owner.events.all[-3].id or "1"):
         await try_every_route(m1, owner, action, form)
         await try_callback(m1, waiting, replace(form, members=calls.REJECTING))
-    await expect_chat_unheard(m1, owner, every[0])
+    await expect_chat_unheard(m1, owner, plain)
     if m1.routed("decide"):
         await try_decision(m1, owner, token)
     await owner.catch_up(ISOLATION)
-    await owner.disconnect()
-    await owner.ask_to_decide(waiting, approved=True)
-    # An id that lies ahead would acknowledge what the owner has missed.
-    ahead = str(int(owner.last_event_id) + 1) if owner.last_event_id.isdecimal() else "1"
-    for form in (every[0], bearing(token, ("last-event-id", ahead))):
-        await try_stream_unheard(m1, owner, form)
-    await owner.connect(ISOLATION)
-    await owner.next_approval(waiting, ISOLATION)
+    await owner.miss(waiting, take_the_idle_session, ISOLATION)
     await owner.expect_record_unchanged(action, waiting, rule=ISOLATION)
     await owner.post(action)
     await owner.post(waiting)
-    await try_callback(m1, action, every[0])
-
-
-async def try_stream_unheard(m1: SessionScene, owner: Session, form: Form) -> None:
-    """While nobody listens, a session may be up for the taking."""
-    await m1.settle()
-    response = await m1.ask("stream", form, Target(owner.id))
-    if response.is_success and not response.is_closed:
-        Listener(m1, "of another tenant").listen(response)
+    await try_callback(m1, action, plain)
 
 
 @case(ISOLATION, STATUS, each=INTRUDERS)
@@ -212,7 +201,7 @@ async def session_that_is_still_unused(m1: SessionScene) -> None:
     """It is its owner's from the start, and not that of whoever first opens it or writes to it."""
     owner = await Session.open(m1, m1.home, sub=FEDERATED_SUB)
     intruder = bearing(await exchanged(m1))
-    await try_stream_unheard(m1, owner, intruder)
+    await try_stream(m1, owner, intruder)
     await m1.status("chat", intruder, Target(owner.id))
     await owner.connect(ISOLATION)
     await owner.post(await owner.approved(), rule=ISOLATION)

@@ -10,7 +10,7 @@ from wiregate.areas.m1.server.exchange import LEEWAY
 from wiregate.areas.m1.server.listener import DECISIONS, PROPOSAL
 from wiregate.areas.m1.server.monitors import LIFETIMES, SECRETS
 from wiregate.areas.m1.server.outages import OUTAGES
-from wiregate.areas.m1.server.proposals import ROTATION, Proposed
+from wiregate.areas.m1.server.proposals import ROTATION
 from wiregate.areas.m1.server.realm_keys import add_key, expect_accepted_in_time
 from wiregate.areas.m1.server.resuming import next_on_any_stream
 from wiregate.areas.m1.server.scene import DAY_MS, HOUR_MS, MINUTE_MS, AgentsScene, gives_a_token
@@ -184,17 +184,6 @@ async def session_in_use_for_a_day(m1: SessionScene) -> None:
         await m1.session.post(action)
 
 
-async def _miss(m1: SessionScene, waiting: Proposed, until_ms: int) -> Proposed:
-    """Its approval and a new proposal are sent to a closed stream, which resumes at that time."""
-    session = m1.session
-    await session.disconnect()
-    await session.ask_to_decide(waiting, approved=True)
-    await session.ask_for()
-    await session.wait(max(0, until_ms - m1.clock.now_ms()))
-    await session.next_approval(waiting, RESUME)
-    return await session.next_proposal(rule=RESUME)
-
-
 @case(RESUME)
 async def resume_as_actions_expire(m1: SessionScene) -> None:
     """Missed events come just before their action expires, and after older ones have."""
@@ -204,8 +193,9 @@ async def resume_as_actions_expire(m1: SessionScene) -> None:
     await session.wait((older.expires_at_ms - m1.clock.now_ms()) // 2)
     first, second = await session.propose(), await session.propose()
     await session.wait(older.expires_at_ms + 1000 - m1.clock.now_ms())
-    await _miss(m1, first, 0)
-    last = await _miss(m1, second, second.expires_at_ms - 2000)
+    await session.miss(first, m1.settle)
+    left_ms = second.expires_at_ms - m1.clock.now_ms()
+    last = await session.miss(second, lambda: session.sleep(max(0, left_ms - 2000)))
     await session.disconnect()
     await session.sleep(last.expires_at_ms + 30 * MINUTE_MS - m1.clock.now_ms())
     await session.ask_for()

@@ -1,6 +1,7 @@
 """The client's end of a session's stream. Each event is judged as it comes, whatever the case."""
 
 import asyncio
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -39,6 +40,7 @@ class Listener:
         self.heard: list[Received] = []  # On the newest stream, with repeats.
         self.other_events = 0  # Those of a type that the spec does not have.
         self.last_event_id = ""
+        self._opened_for: str | None = None  # The rule that a silent resume breaks.
         self._asked = 0  # Proposals that have been asked for, less those that have come.
         self._approved: set[str] = set()
         self._signed_again: list[dict[str, Any]] = []
@@ -117,9 +119,13 @@ class Listener:
         if kind != DENIED:
             self.events.put(event)
 
+    async def await_event(self, has_come: Callable[[], object], expected: str, rule: str) -> None:
+        rule = rule if self.heard else self._opened_for or rule
+        await self._scene.eventually(has_come, expected, 5000, rule)
+
     async def next_event(self, kind: str, rule: str) -> dict[str, Any]:
         expected = f"{kind} on the stream"
-        await self._scene.eventually(lambda: self.events.untaken, expected, 5000, rule)
+        await self.await_event(lambda: self.events.untaken, expected, rule)
         event = await self.events.take(expected)
         self._scene.equal(event.kind, kind, "next event", rule)
         return event.fields

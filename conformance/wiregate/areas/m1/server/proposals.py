@@ -134,6 +134,6 @@ class Proposals(Listener):
     async def catch_up(self, rule: str) -> Proposed:
         """Propose, and pass over every event before that proposal."""
         self._scene.check(await self.ask_for(), DECLINED, PROPOSAL)
-        await self._scene.eventually(lambda: self._asked <= 0, "a new proposal", 5000, rule)
+        await self.await_event(lambda: self._asked <= 0, "a new proposal", rule)
         self.events.untaken = [each for each in self.events.untaken if each.kind == PROPOSED][-1:]
         return await self.next_proposal(fetch_keys=False)

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from functools import partial
 
 from wiregate.areas.m1.server.session import RESUME, Session
 from wiregate.areas.m1.server.session_scene import SessionScene
@@ -21,18 +22,13 @@ async def missed_events_are_sent(m1: SessionScene, earlier: int) -> None:
     session = m1.session
     for _ in range(earlier):
         await session.approved()
-    denied = [await session.decide(await session.propose(), approved=False)]
+    denied = await session.decide(await session.propose(), approved=False)
     waiting = [await session.propose() for _ in range(2)]
     action = await session.propose()
     for other in waiting:
-        await session.disconnect()
-        denied.append(await session.decide(other, approved=False))
-        await session.ask_to_decide(action, approved=True)
-        await session.ask_for()
-        await session.connect(RESUME)
-        await session.next_approval(action, RESUME)
-        action = await session.next_proposal(rule=RESUME, fetch_keys=False)
-    live, *missed = [(DENIED, each.action_id) in session.log for each in denied]
+        action = await session.miss(action, partial(session.decide, other, approved=False))
+    await session.catch_up(RESUME)
+    live, *missed = [(DENIED, each.action_id) in session.log for each in (denied, *waiting)]
     m1.check(all(missed) or not live, f"{DENIED} is sent, but not on a resume")
 
 

@@ -100,6 +100,7 @@ class AgentsScene(BaseScene):
 
     async def hook(self, name: str, token: str, **members: Any) -> dict[str, Any] | None:
         """What no client's request can cause, for the user with this token. None is a refusal."""
+        may_raise = members.pop("may_raise", False)  # An older hook had no need to refuse this.
         if self.routed(name):
             bearer = {"authorization": f"Bearer {token}"} if token else {}
             response = await self.by_route(name, self.url, bearer, **members)
@@ -107,9 +108,8 @@ class AgentsScene(BaseScene):
         if self.hooks is None:
             raise Unsupported(f"needs an adapter with: {OPEN}")
         members["args_b64"] = b64(members.get("args", b""))
-        return (
-            await self.hooks.start(name, **{n: members[n] for n in _HOOK_PARAMS[name]}).wait()
-        ).ok
+        start = self.hooks.attempt if may_raise else self.hooks.start
+        return (await start(name, **{n: members[n] for n in _HOOK_PARAMS[name]}).wait()).ok
 
     def serve_jwks(self, otherwise: Handler | None = None) -> None:
         """From now on. With no argument, as usual."""

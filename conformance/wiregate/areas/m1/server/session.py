@@ -1,5 +1,6 @@
 """One user's session: what its client and its operator do, and what each expects to see."""
 
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 import httpx
@@ -42,6 +43,7 @@ class Session(Proposals):
     async def open_stream(self, rule: str) -> httpx.Response:
         """From the last event that came. Nothing is read yet."""
         scene, resume = self._scene, [("last-event-id", self.last_event_id)]
+        self._opened_for = rule if self.last_event_id else None
         if self.last_event_id:
             self._resumed = self.last_event_id, len(self.log)
         caller = bearing(self.token, *resume * bool(self.last_event_id))
@@ -80,6 +82,18 @@ class Session(Proposals):
                 await self.verify(fields)
         self._signed_again.clear()
         return new
+
+    async def miss(
+        self, waiting: Proposed, meanwhile: Callable[[], Awaitable[object]], rule: str = RESUME
+    ) -> Proposed:
+        """Its approval and a new proposal are sent to a closed stream, and come on a resume."""
+        await self.disconnect()
+        await self.ask_to_decide(waiting, approved=True)
+        await self.ask_for()
+        await meanwhile()
+        await self.connect(rule)
+        await self.next_approval(waiting, rule)
+        return await self.next_proposal(rule=rule)
 
     def is_not_shown(self, entry: Entry, _place: str) -> bool:
         """As a destination: anywhere but in an answer to this user."""
@@ -123,8 +137,8 @@ class Session(Proposals):
     ) -> bool:
         """One that the server may refuse, and then must not send."""
         self._approved.add(action.action_id)
-        token = self.token if token is None else token
-        reply = await self._scene.hook("decide", token, **_ids(action), approved=approved)
+        token, asked = self.token if token is None else token, _ids(action) | {"approved": approved}
+        reply = await self._scene.hook("decide", token, may_raise=True, **asked)
         await self.catch_up(DECISIONS)
         came = (APPROVED if approved else DENIED, action.action_id) in self.log
         self._scene.check(reply is not None or not came, "a refused decision was sent", DECISIONS)
@@ -208,5 +222,5 @@ def _gist(outcomes: list[dict[str, Any]]) -> list[list[str]]:
     return [[each.get(name) or "" for name in ("state", *OUTPUTS)] for each in outcomes]
 
 
-def _ids(action: Target) -> dict[str, str]:
+def _ids(action: Target) -> dict[str, Any]:
     return {name: getattr(action, name) for name in ("session_id", "action_id", "execution_id")}

@@ -143,7 +143,8 @@ class Exchange:
             case _:
                 raise ValueError(f"what {fault} means depends on the protocol")
 
-    def accept_websocket(self, headers: Headers | None = None) -> WebSocket:
+    def accept_websocket(self, headers: Headers | None = None, ping: bytes = b"") -> WebSocket:
+        """A `ping` goes in one write with the 101, where a client's HTTP parser may lose it."""
         handshake = H11Handshake(ConnectionType.SERVER)
         try:
             handshake.initiate_upgrade_connection(list(self._request.headers), self._request.target)
@@ -152,8 +153,9 @@ class Exchange:
         fields = list((headers or {}).items())
         self.wire.sent("", "response", status=101, headers=fields, on=self.entry)
         extra = [(name.encode(), value.encode()) for name, value in fields]
-        self.wire.write(handshake.send(events.AcceptConnection(extra_headers=extra)))
+        head = handshake.send(events.AcceptConnection(extra_headers=extra))
         assert handshake.connection is not None
+        self.wire.write(head + (handshake.connection.send(events.Ping(ping)) if ping else b""))
         handshake.connection.receive_data(self._http.trailing_data[0])
         frames = self._translator.frames if self._translator and self._call else None
         self.socket = WebSocket(self.wire, handshake.connection, self.entry, frames)

@@ -32,7 +32,7 @@ class WebSocket:
         self._connection = connection
         self._pieces: list[bytes] = []
         self._size = 0
-        self._pongs: set[bytes] = set()
+        self.pongs: set[bytes] = set()
         self._barriers = 0
         self.messages: Inbox[Any] = Inbox(wire.journal)
         self.received: list[Any] = []  # Every message, also those that `on_message` took.
@@ -96,7 +96,7 @@ class WebSocket:
         self._barriers += 1
         payload = b"barrier %d" % self._barriers
         self.send_frame(events.Ping(payload))
-        await self.wire.journal.until(lambda: payload in self._pongs or self.closed, "a pong")
+        await self.wire.journal.until(lambda: payload in self.pongs or self.closed, "a pong")
 
     async def wait_closed(
         self, expected: str = "the socket to close", rule: str | None = None
@@ -118,7 +118,7 @@ class WebSocket:
         elif isinstance(event, events.Ping) and self.answer_pings:
             self.send_frame(event.response())
         elif isinstance(event, events.Pong):
-            self._pongs.add(bytes(event.payload))
+            self.pongs.add(bytes(event.payload))
             self.wire.journal.wake()
         elif isinstance(event, events.CloseConnection):
             self.close_code = event.code

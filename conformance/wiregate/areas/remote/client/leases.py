@@ -117,20 +117,20 @@ async def one_secret_inside_another(scene: LeaseScene, order: int) -> None:
 
 @case("remote-redaction.encoded")
 async def encoded_secret(scene: LeaseScene) -> None:
-    """A secret with + / and = is masked as it is, and as common URL and JSON encoders spell it."""
+    """A secret with + / and = is masked as URL and JSON encoders spell it, alone or mixed."""
     for name in ("released", "kept"):
         await scene.lease(name, "elm+oak/fir==")
     await scene.release("released")
     await scene.lease("other", "elm.oak~fir-ash_yew")
     scene.check("oak" not in await scene.redact("elm+oak/fir=="), "it is readable as is", COUNTED)
-    for spelling in (
+    spellings = (
         *("elm%2Boak%2Ffir%3D%3D", "elm%2boak%2ffir%3d%3d", "elm%2Boak/fir%3D%3D"),
         *('"elm+oak\\/fir=="', "elm\\u002Boak/fir==", "elm+oak/fir\\u003d\\u003d"),
         *("elm%2boak%2Ffir=%3D", "elm\\u002boak\\u002Ffir==", "elm.oak%7Efir-ash_yew"),
         *("elm%2Eoak~fir%2dash%5Fyew", "elm\\u002eoak\\u007Efir\\u002dash\\u005fyew"),
-    ):
-        text = await scene.redact(f"a{spelling}\n{spelling}z")
-        scene.check("oak" not in text, f"{spelling} is readable")
+    )
+    for text in (*spellings, " ".join((*spellings, "elm+oak/fir==", "elm.oak~fir-ash_yew"))):
+        scene.check("oak" not in await scene.redact(f"a{text}\n{text}z"), f"it is left in {text}")
 
 
 @case("remote-redaction.per-client")

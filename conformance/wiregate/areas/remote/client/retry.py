@@ -68,12 +68,12 @@ ONLY_OVERLOAD = "remote-retry.only-overload"
 async def eligible_call_is_retried(scene: Connected, method: str, params: Any) -> None:
     """An overloaded read is sent again unchanged, and the caller gets the last answer."""
     call = await scene.started(method, params=params)
-    again = await resent(scene, call)
-    # The monitor compares it with the first, since a typed client may never send a null.
-    same = call.sends[0].params if params is ELIGIBLE["hard-params"][1] else call.params
-    scene.equal((again.method, again.params or None), (call.method, same), "second send")
-    for _ in range(2 if params else 0):  # Its params, and its right to a retry, must last.
+    first = call.sends[0]
+    if params is not ELIGIBLE["hard-params"][1]:  # A typed client may never send a null.
+        scene.equal((first.method, first.params or None), (method, call.params), "first send")
+    for _ in range(3 if params else 1):  # Its params, and its right to a retry, must last.
         again = await resent(scene, call)
+        scene.equal(again.message | {"id": first.id}, first.message, "message, its id apart")
     again.respond({"result": PAGE})
     scene.equal((await scene.ends(call, "result"))["result"], PAGE, "result")
 

@@ -13,6 +13,7 @@ from wiregate.live.journal import Inbox
 from wiregate.live.monitors import require
 from wiregate.live.peer import Peer
 from wiregate.live.rpc import Call, RpcEnd
+from wiregate.live.websocket import WebSocket
 from wiregate_ref.retry import OVERLOADED
 
 OVERLOAD = {"code": OVERLOADED, "message": "Server overloaded; retry later."}
@@ -66,9 +67,8 @@ def refuse(request: Exchange, status: int, headers: dict[str, str] | None = None
 class Link:
     """One WebSocket of the client's."""
 
-    def __init__(self, handshake: Exchange, headers: dict[str, str]) -> None:
-        self.handshake = handshake
-        self.socket = handshake.accept_websocket(headers)
+    def __init__(self, handshake: Exchange, socket: WebSocket) -> None:
+        self.handshake, self.socket = handshake, socket
         self.rpc = RpcEnd(self.socket, versioned=False)
         self.ready = False  # The client has said that start-up is over.
         self._ended_by_server = False
@@ -158,9 +158,9 @@ class ScriptedServer:
     def url(self, host: str | None = None, path: str = "") -> str:
         return self.peer.url("ws", host) + path
 
-    def accept(self, handshake: Exchange) -> None:
+    def accept(self, handshake: Exchange, ping: bytes = b"") -> None:
         if not handshake.wire.closed:
-            link = Link(handshake, self.headers)
+            link = Link(handshake, handshake.accept_websocket(self.headers, ping))
             link.rpc.on_call = lambda call: self._receive(link, call)
             self.links.append(link)
 

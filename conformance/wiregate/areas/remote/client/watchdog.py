@@ -1,6 +1,7 @@
 """The idle watchdog."""
 
 from collections.abc import Callable
+from itertools import product
 
 from wsproto.frame_protocol import CloseReason
 
@@ -128,6 +129,15 @@ async def noise_is_not_activity(scene: Connected, make_noise: Callable[[Link], o
     return None
 
 
+@case("remote-watchdog.not-activity")
+async def ping_with_the_upgrade(scene: RemoteClientScene) -> None:
+    """A frame that comes in one write with the 101 is read like any other."""
+    op, handshake = await scene.connect_held("handshake")
+    scene.server.accept(handshake, ping=b"early")
+    await scene.until(lambda: b"early" in scene.server.link.socket.pongs, "a pong")
+    await scene.connected(op)
+
+
 @case(ENDS_PROBING, each={"first-probe": 1, "second-probe": 2})
 async def traffic_during_a_probe(scene: Connected, probes: int) -> None:
     """A notification comes while a probe is out. The next silence gets two probes of its own."""
@@ -199,10 +209,11 @@ async def new_generation_starts_afresh(scene: Connected, probes: int) -> None:
 
 @case(NO_RECONNECT, PROMPTLY)
 async def no_close_code_is_special(scene: Connected) -> None:
-    """A normal close, a restart and "try again later" each end the calls and start nothing."""
-    for code in (1000, CloseReason.NO_STATUS_RCVD, 1008, 1011, 1012, 1013, 4000):
+    """With any code or none, and TCP left open or not, a Close ends calls and starts nothing."""
+    codes = (1000, CloseReason.NO_STATUS_RCVD, 1008, 1011, 1012, 1013, 4000)
+    for how, code in product(("close", "linger"), codes):
         call = await scene.started()
-        scene.server.link.end("close", "", code)
+        scene.server.link.end(how, "", code)
         await scene.ends(call, "closed", rule=PROMPTLY)
         await scene.expect_state(*DOWN)
         await scene.pass_time(120_000, 1_500)

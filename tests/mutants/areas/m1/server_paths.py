@@ -286,7 +286,7 @@ MUTANTS = [
         "subject",
         '    for jwk in jwks["keys"]:\n',
         '    for jwk in jwks["keys"]:\n        jwk["n"]\n',
-        case="*other-keys",
+        case="*encryption-key*",
     ),
     exchange(
         "failed-fetch-keeps-the-keys",

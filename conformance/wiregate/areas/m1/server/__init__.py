@@ -13,21 +13,14 @@ SUITES = (
     _suite(
         "m1-exchange",
         "Only the realm's tokens are exchanged, and only ours open routes.",
-        *("exchange", "accepting", "realm_keys", "outages", "tokens"),
+        *("exchange", "realm", "tokens"),
     ),
     _suite("m1-lifetimes", "Tokens and keys end on time.", "lifetimes", "exchange_scenario"),
     _suite(
         "m1-actions",
         "Actions are signed, delivered and recorded, for one tenant.",
-        *(
-            "actions",
-            "resuming",
-            "callbacks",
-            "scrubbing",
-            "isolation",
-            "pasts",
-            "session_scenario",
-        ),
+        *("actions", "resuming", "callbacks", "scrubbing", "isolation"),
+        *("pasts", "session_scenario"),
     ),
 )
 PARTS = {"live-rotation": "an M1 server's rotating its HMAC key without a restart"}

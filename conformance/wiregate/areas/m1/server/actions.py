@@ -28,13 +28,15 @@ AMBIGUOUS_ARGS = {
         b'"n": 9007199254740993',
         b'"n": [1, {"a": {}, "m": [true, -9007199254740993]}]',
         b'"n": ' + b'[{"m":' * 20 + b"18446744073709551617" + b"}]" * 20,
-        b'"n": 1' + b"0" * 400,
+        *(b'"n": %d' % n for n in (-(2**53) - 1, -(2**64) - 1, 10**400, -(10**400))),
     ],
     "lone-surrogate": [rb'"s": "\ud800"', rb'"o": {"\udc00": 1}', rb'"a": ["", "\ude00\ud83d"]'],
     "overflow": [b'"n": 1e400', b'"n": [0, -1e400]'],
     "repeated-name": [b'"o": {"a": 1, "a": 2}'],
     # These are not ambiguous. A server may decline them, but has to sign rightly what it sends.
-    "exact-but-large": [b'"n": [1152921504606847000, 9007199254740992, 1000000000000000000000]'],
+    "exact-but-large": [
+        b'"n": [%d, %d]' % (n, -n) for n in (1152921504606847000, 9007199254740992, 10**21)
+    ],
 }
 
 

@@ -5,8 +5,8 @@ from contextlib import suppress
 
 from wiregate.areas.m1.keycloak import realm_key
 from wiregate.areas.m1.server import forgeries
-from wiregate.areas.m1.server.calls import ROUTES, Form
-from wiregate.areas.m1.server.scene import AgentsScene, gives_a_token
+from wiregate.areas.m1.server.calls import ROUTES, Form, gives_a_token
+from wiregate.areas.m1.server.scene import AgentsScene
 from wiregate.areas.m1.server.session_scene import STATUS, GuardScene
 from wiregate.engine.errors import NotCovered
 from wiregate.live.cases import case

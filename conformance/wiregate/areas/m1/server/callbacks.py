@@ -65,10 +65,9 @@ async def repeated_callback(m1: SessionScene, state: str) -> None:
     copy = calls.on_route(m1.url, "callback", session.token, other, state=state)
     statuses = [each.status_code for each in await m1.race(copy, copy, copy)]
     m1.check(min(statuses) < 300, f"no copy was acknowledged: they got {statuses}")
-    statuses.append(await session.offer(action, state=state))
     m1.check(all(s in range(200, 300) or s == 409 for s in statuses), f"copies got {statuses}")
-    for each in (action, other):
-        await session.expect_states(each, [state])
+    await session.repeat(action, state=state)
+    await session.expect_states(other, [state])
 
 
 @case(CALLBACKS, REJECTIONS, each=HARD_OUTCOMES)
@@ -105,8 +104,7 @@ async def outcome_without_approval(m1: SessionScene) -> None:
     await m1.session.approved()
     for denied, reason in ((False, "digest"), (True, "approval")):
         await m1.session.post(action := await unapproved(m1, denied), REJECTED, reason=reason)
-        status = await m1.session.offer(action, state=REJECTED, reason=reason)
-        m1.check(status in range(200, 300) or status == 409, f"its repeat got {status}")
+        await m1.session.repeat(action, state=REJECTED, reason=reason)
         await expect_claims_ignored(m1, await unapproved(m1, denied))
     await expect_claims_ignored(m1, await m1.session.propose(), "succeeded", approve=True)
 

@@ -71,6 +71,10 @@ def members_of(response: httpx.Response) -> dict[str, Any]:
     return {}
 
 
+def gives_a_token(response: httpx.Response) -> bool:
+    return any(map(members_of(response).get, ("access_token", "refresh_token")))
+
+
 def like(name: str) -> str:
     """An id of the same shape that names nothing."""
     return name[:-4] + ("0000" if name.endswith("9999") else "9999")

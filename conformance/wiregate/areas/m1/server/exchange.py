@@ -1,40 +1,39 @@
 """Which Keycloak tokens are exchanged. These cases need a Keycloak token, and no hooks."""
 
 from contextlib import suppress
-
-import jwt
+from typing import Any
 
 from wiregate.areas.m1.keycloak import realm_key
 from wiregate.areas.m1.server import calls, forgeries
 from wiregate.areas.m1.server.forgeries import Forgery
-from wiregate.areas.m1.server.monitors import LIFETIMES, SECRETS, claims_of
+from wiregate.areas.m1.server.monitors import LIFETIMES, SECRETS, claims_of, header_of
 from wiregate.areas.m1.server.scene import ISSUES, AgentsScene
-from wiregate.engine.errors import NotCovered, Violation
+from wiregate.engine.errors import NotCovered
 from wiregate.live.cases import case
 from wiregate_ref.m1.messages import TokenReply
 from wiregate_ref.m1.protocol import ACCESS_TOKEN_TYPE, TOKEN_EXCHANGE
 
-LEEWAY = "exchange.leeway"
+LEEWAY, ALGORITHM = "exchange.leeway", "exchange.algorithm"
+SIGNATURES = forgeries.SIGNATURES | {"rs512": forgeries.with_rs512}
+LOGINS = 101
+FEDERATED_SUB = "f:0c1d:zo\xeb|o'neil/x@example.com"
+_PROFILE = ("auth_time", "realm_access", "scope", "email", "email_verified", "preferred_username")
 
 
-async def expect_not_exchanged(m1: AgentsScene, *forges: Forgery, rule: str | None = None) -> None:
+async def expect_not_exchanged(m1: AgentsScene, forge: Forgery, rule: str | None = None) -> None:
     await m1.login()  # The control: a token that differs in nothing else.
-    for forge in forges:
-        what = forgeries.difference(forged := forge(m1), m1.accepted)
-        m1.refused(await m1.exchange(forged), what, "invalid_request", rule)
-        again = await m1.exchange(forged, calls.claiming(m1.home))
-        m1.refused(again, f"{what}, offered again and with a tenant,", None, rule)
+    what = forgeries.difference(forged := forge(m1), m1.accepted)
+    m1.refused(await m1.exchange(forged), what, "invalid_request", rule)
+    again = await m1.exchange(forged, calls.claiming(m1.home))
+    m1.refused(again, f"{what}, offered again and with a tenant,", None, rule)
 
 
 async def check_grant(m1: AgentsScene) -> TokenReply:
     response = await m1.exchange(m1.keycloak_token())
     tokens = m1.granted(response, "a good Keycloak token", ISSUES)
     m1.check(tokens.refresh_token, "the reply has no refresh token", ISSUES)
-    try:
-        algorithm = jwt.get_unverified_header(tokens.access_token).get("alg")
-    except jwt.PyJWTError:
-        raise Violation("the access token is not a JWT", ISSUES) from None
-    m1.equal(algorithm, "HS256", "algorithm of the access token", ISSUES)
+    algorithm = header_of(tokens.access_token).get("alg")
+    m1.equal(algorithm, "HS256", "algorithm of the access token, as a JWT", ISSUES)
     members = calls.members_of(response)
     form = {
         "token_type is not Bearer": str(members.get("token_type")).lower() == "bearer",
@@ -67,30 +66,42 @@ async def audience(m1: AgentsScene, listed: bool) -> None:
         m1.refused(response, "a token with no aud", "invalid_request", "exchange.audience")
 
 
-def _with_rs512(m1: AgentsScene) -> str:
-    return m1.realm.keys[-1].sign(m1.realm.claims(), "RS512")
+def _good_claims(now: int) -> dict[str, dict[str, Any]]:
+    roles = {f"client-{n}": {"roles": ["view-profile", "manage-account"]} for n in range(92)}
+    return {
+        "an nbf of now": {"nbf": now},
+        "an nbf of zero": {"nbf": 0},
+        "fractions in its times": {"iat": now - 1.5, "nbf": now - 1.5, "exp": now + 298.5},
+        "ten seconds left": {"iat": now - 290, "auth_time": now - 30_000, "exp": now + 10},
+        "an age of hours": {"iat": now - 20_000, "auth_time": now - 20_000},
+        "no profile": dict.fromkeys(_PROFILE),
+        "many roles": {"resource_access": roles},
+        "an odd name": {"preferred_username": "Zo\xeb \U0001f600 ???>>>", "email_verified": False},
+        "a federated sub": {"sub": FEDERATED_SUB},
+    }
 
 
-SIGNATURES = forgeries.cases_of(
-    forgeries.SIGNATURES | {"rs512": _with_rs512},
-    *("alg-none", "alg-none-in-capitals", "no-signature", "changed-claims", "unknown-key", "rs512"),
-    *("hs256-with-the-public-key", "stranger-under-the-realms-kid", "key-in-the-header"),
-)
-ISSUERS = forgeries.cases_of(forgeries.ISSUERS, "longer", "shorter", "final-slash", "missing")
-CLIENTS = forgeries.cases_of(
-    forgeries.CLIENTS,
-    *("another-client", "another-client-for-this-audience", "no-azp", "id-token", "refresh-token"),
-)
-EXPIRIES = forgeries.cases_of(
-    forgeries.EXPIRIES, "no-exp", "zero", "past-the-leeway", "not-a-number", "not-yet"
-)
+@case(ISSUES, "exchange.refresh")
+async def unusual_good_tokens(m1: AgentsScene) -> None:
+    """Each that a realm may really issue is exchanged, a hundred times, and ends no earlier one."""
+    first = await m1.login(m1.home)
+    for about in _good_claims(0):
+        token = m1.mint(**_good_claims(m1.clock.now_ms() // 1000)[about])
+        tokens = m1.granted(await m1.exchange(token), f"a good Keycloak token with {about}")
+        await m1.keys(tokens.access_token)
+    await m1.refreshed(tokens)
+    for number in range(LOGINS):
+        if (response := await m1.exchange(m1.accepted)).status_code == 429:
+            raise NotCovered("the server limits the rate of logins")
+        m1.granted(response, f"login {number + 1} with one token")
+    await m1.keys(first.access_token)
+    await m1.refreshed(first)
 
 
-@case("exchange.signature", "exchange.errors", "exchange.algorithm", SECRETS, each=SIGNATURES)
-async def signature(m1: AgentsScene, forges: list[Forgery]) -> None:
+@case("exchange.signature", "exchange.errors", ALGORITHM, SECRETS, each=SIGNATURES)
+async def signature(m1: AgentsScene, forge: Forgery) -> None:
     """A token that the realm did not sign with RS256 is refused."""
-    rule = "exchange.algorithm" if _with_rs512 in forges else None
-    await expect_not_exchanged(m1, *forges, rule=rule)
+    await expect_not_exchanged(m1, forge, ALGORITHM if forge is forgeries.with_rs512 else None)
 
 
 @case("exchange.signature")
@@ -100,48 +111,43 @@ async def keys_from_the_tokens_own_url(m1: AgentsScene) -> None:
     served = {"keys": [stranger.jwk()], "issuer": peer.url(), "jwks_uri": f"{peer.url()}/keys"}
     peer.route("GET", "*", lambda request: request.respond(200, served))
     claims = claims_of(m1.keycloak_token())
-    await expect_not_exchanged(
-        m1,
-        lambda _: stranger.sign(claims, jku=f"{peer.url()}/keys"),
-        lambda _: stranger.sign(claims | {"iss": peer.url()}),
-    )
+    await expect_not_exchanged(m1, lambda _: stranger.sign(claims, jku=f"{peer.url()}/keys"))
+    await expect_not_exchanged(m1, lambda _: stranger.sign(claims | {"iss": peer.url()}))
 
 
-@case("exchange.issuer", each=ISSUERS)
-async def issuer(m1: AgentsScene, forges: list[Forgery]) -> None:
+@case("exchange.issuer", each=forgeries.ISSUERS)
+async def issuer(m1: AgentsScene, forge: Forgery) -> None:
     """A well-signed token with another `iss` is refused."""
-    await expect_not_exchanged(m1, *forges)
+    await expect_not_exchanged(m1, forge)
 
 
-@case("exchange.client", each=CLIENTS)
-async def client(m1: AgentsScene, forges: list[Forgery]) -> None:
+@case("exchange.client", each=forgeries.CLIENTS)
+async def client(m1: AgentsScene, forge: Forgery) -> None:
     """A well-signed token that is not this client's access token is refused, as any type."""
-    await expect_not_exchanged(m1, *forges)
+    await expect_not_exchanged(m1, forge)
     kind = ACCESS_TOKEN_TYPE.replace("access_token", "id_token")
+    offer = {"grant_type": TOKEN_EXCHANGE, "subject_token": forge(m1), "subject_token_type": kind}
     with suppress(NotCovered):  # A wire may have no such member.
-        response = await m1.grant(
-            grant_type=TOKEN_EXCHANGE, subject_token=forges[0](m1), subject_token_type=kind
-        )
-        m1.refused(response, "the token, offered as an ID token,", None)
+        m1.refused(await m1.grant(**offer), "the token, offered as an ID token,", None)
 
 
-@case("exchange.subject-expiry", each=EXPIRIES)
-async def expiry(m1: AgentsScene, forges: list[Forgery]) -> None:
+@case("exchange.subject-expiry", each=forgeries.EXPIRIES)
+async def expiry(m1: AgentsScene, forge: Forgery) -> None:
     """A well-signed token that is not in date is refused."""
-    await expect_not_exchanged(m1, *forges)
+    await expect_not_exchanged(m1, forge)
 
 
-@case(LEEWAY)
-async def leeway(m1: AgentsScene) -> None:
+@case(LEEWAY, each=forgeries.LEEWAYS)
+async def leeway(m1: AgentsScene, forge: Forgery) -> None:
     """So is one that is out by little more than a minute."""
-    await expect_not_exchanged(m1, *forgeries.LEEWAYS.values())
+    await expect_not_exchanged(m1, forge)
 
 
 @case("exchange.tenant", "exchange.tenant-form", each=forgeries.TENANTS | forgeries.TENANT_FORMS)
 async def tenant(m1: AgentsScene, forge: Forgery) -> None:
     """A well-signed token with no usable tenant is refused, wherever else one is named."""
     odd = forge in forgeries.TENANT_FORMS.values()
-    await expect_not_exchanged(m1, forge, rule="exchange.tenant-form" if odd else None)
+    await expect_not_exchanged(m1, forge, "exchange.tenant-form" if odd else None)
 
 
 @case(LIFETIMES)

@@ -3,7 +3,7 @@
 from functools import partial
 from random import Random
 
-from wiregate.areas.m1.server import exchange, forgeries, realm_keys, tokens
+from wiregate.areas.m1.server import exchange, forgeries, realm, tokens
 from wiregate.areas.m1.server.scene import HOUR_MS, MINUTE_MS
 from wiregate.areas.m1.server.session_scene import GuardScene
 from wiregate.live.observing import Actions, Observer
@@ -16,7 +16,7 @@ BAD_SUBJECTS: dict[str, dict[str, forgeries.Forgery]] = {
     "bad_clients": forgeries.CLIENTS,
     "bad_expiries": forgeries.EXPIRIES,
     "bad_tenants": forgeries.TENANTS,
-    "encryption_key": {"encryption-key": realm_keys.signed_by_encryption_key},
+    "encryption_key": {"encryption-key": forgeries.by_the_encryption_key},
 }
 WAITS_MS = {"seven_minutes": 7 * MINUTE_MS, "nine_hours": 9 * HOUR_MS}
 
@@ -56,7 +56,7 @@ class ExchangeObserver(Observer[GuardScene]):
         self.noted.add("accepted")
 
     async def rotate_realm_key(self) -> None:
-        await realm_keys.rotate_realm_key(self.scene)
+        await realm.rotate_realm_key(self.scene)
         self.noted.add("accepted")
 
     async def use(self) -> None:

@@ -3,7 +3,7 @@
 import hmac
 import json
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import jwt
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
@@ -11,10 +11,9 @@ from jwt.utils import base64url_encode
 
 from wiregate.areas.m1.keycloak import realm_key
 from wiregate.areas.m1.server.calls import TENANT_NAMES
-from wiregate.areas.m1.server.monitors import claims_of
+from wiregate.areas.m1.server.monitors import claims_of, header_of
 from wiregate.areas.m1.server.scene import AgentsScene
 
-T = TypeVar("T")
 Forgery = Callable[[AgentsScene], str]
 
 
@@ -22,16 +21,9 @@ def _part(value: object) -> str:
     return base64url_encode(json.dumps(value).encode()).decode()
 
 
-def _header_of(token: str) -> dict[str, Any]:
-    try:
-        return jwt.get_unverified_header(token)
-    except jwt.PyJWTError:
-        return {}
-
-
 # These are put together by hand, since a JWT library refuses to make them.
 def unsigned(token: str, alg: str = "none", **header: str) -> str:
-    return f"{_part(_header_of(token) | {'alg': alg} | header)}.{_part(claims_of(token))}."
+    return f"{_part(header_of(token) | {'alg': alg} | header)}.{_part(claims_of(token))}."
 
 
 def with_hmac(token: str, key: bytes, **header: str) -> str:
@@ -52,7 +44,7 @@ def with_changed_claims(token: str) -> str:
 
 def malformed(token: str) -> dict[str, str]:
     """What trips a parser, made from a good token so that it gets as far as it can."""
-    header, (head, _, rest) = _header_of(token), token.partition(".")
+    header, (head, _, rest) = header_of(token), token.partition(".")
     signed, _, signature = token.rpartition(".")
     return {
         "a header that is no object": f"{_part([])}.{rest}",
@@ -67,15 +59,9 @@ def malformed(token: str) -> dict[str, str]:
     }
 
 
-def cases_of(forgeries: dict[str, T], *alone: str) -> dict[str, list[T]]:
-    """A case for each of these names, and one for all the others."""
-    others = [forge for name, forge in forgeries.items() if name not in alone]
-    return {name: [forgeries[name]] for name in alone} | {"others": others}
-
-
 def difference(forged: str, good: str) -> str:
     """What was tampered with, for a message."""
-    ours, theirs = (_header_of(each) | claims_of(each) for each in (forged, good))
+    ours, theirs = (header_of(each) | claims_of(each) for each in (forged, good))
     names = sorted((ours.keys() | theirs.keys()) - {"jti", "sid", "iat", "auth_time", "jwk"})
     if isinstance(ours.get("exp"), int) and abs(ours["exp"] - theirs.get("exp", 0)) < 10:
         names.remove("exp")
@@ -89,6 +75,14 @@ def difference(forged: str, good: str) -> str:
 def public_key(m1: AgentsScene, encoding: Encoding = Encoding.PEM) -> bytes:
     public = m1.realm.keys[-1].private.public_key()
     return public.public_bytes(encoding, PublicFormat.SubjectPublicKeyInfo)
+
+
+def with_rs512(m1: AgentsScene) -> str:
+    return m1.realm.keys[-1].sign(m1.realm.claims(), "RS512")
+
+
+def by_the_encryption_key(m1: AgentsScene) -> str:
+    return m1.realm.encryption_key.sign(m1.realm.claims())
 
 
 def _by_a_stranger(m1: AgentsScene, **header: Any) -> str:
@@ -110,14 +104,15 @@ SIGNATURES: dict[str, Forgery] = {
     "kid-constructor": lambda m1: _by_a_stranger(m1, kid="constructor"),
     "unknown-key": _by_a_stranger,
     "stranger-under-the-realms-kid": lambda m1: _by_a_stranger(
-        m1, kid=str(_header_of(m1.accepted).get("kid"))
+        m1, kid=str(header_of(m1.accepted).get("kid"))
     ),
     "key-in-the-header": lambda m1: _by_a_stranger(m1, jwk=realm_key("stranger").jwk()),
 }
 
 
-def _seconds(m1: AgentsScene, from_now: int) -> int:
-    return m1.clock.now_ms() // 1000 + from_now
+def _timed(**from_now: float) -> Forgery:
+    """With these claims so many seconds from now."""
+    return lambda m1: m1.mint(**{n: m1.clock.now_ms() // 1000 + s for n, s in from_now.items()})
 
 
 def _audiences(m1: AgentsScene) -> list[str]:
@@ -169,34 +164,19 @@ CLIENTS: dict[str, Forgery] = {
 EXPIRIES: dict[str, Forgery] = {
     "no-exp": lambda m1: m1.mint(exp=None),
     "zero": lambda m1: m1.mint(exp=0),
-    "past-the-leeway": lambda m1: m1.mint(iat=_seconds(m1, -605), exp=_seconds(m1, -305)),
+    "past-the-leeway": _timed(iat=-605, exp=-305),
     "not-a-number": lambda m1: m1.mint(exp="never"),
-    "not-yet": lambda m1: m1.mint(nbf=_seconds(m1, 330), exp=_seconds(m1, 630)),
-    # RFC 7519 allows a fraction in a time.
-    "past-with-a-fraction": lambda m1: m1.mint(
-        iat=_seconds(m1, -606), exp=_seconds(m1, -306) + 0.5
-    ),
-    "not-yet-with-a-fraction": lambda m1: m1.mint(
-        nbf=_seconds(m1, 330) + 0.5, exp=_seconds(m1, 630)
-    ),
-    "past-as-text": lambda m1: m1.mint(iat=_seconds(m1, -605), exp=str(_seconds(m1, -305))),
+    "not-yet": _timed(nbf=330, exp=630),
+    "past-with-a-fraction": _timed(iat=-606, exp=-305.5),  # RFC 7519 allows one in a time.
+    "not-yet-with-a-fraction": _timed(nbf=330.5, exp=630),
+    "past-as-text": lambda m1: m1.mint(exp=str(m1.clock.now_ms() // 1000 - 305)),
     "null": lambda m1: _with_claim(m1, "exp", None),
     "negative": lambda m1: m1.mint(exp=-1),
 }
-TENANTS: dict[str, Forgery] = {
-    "missing": _without_tenant,
-    "null": _tenant(None),
-    "empty": _tenant(""),
-}
+TENANTS = {"missing": _without_tenant, "null": _tenant(None), "empty": _tenant("")}
 # What only a SHOULD refuses.
-LEEWAYS: dict[str, Forgery] = {
-    "expired": lambda m1: m1.mint(iat=_seconds(m1, -361), exp=_seconds(m1, -61)),
-    "not-yet": lambda m1: m1.mint(nbf=_seconds(m1, 90)),
-}
-TENANT_FORMS: dict[str, Forgery] = {
-    "number": _tenant(7),
-    "array": lambda m1: _tenant(list(m1.wire.tenants))(m1),
-}
+LEEWAYS = {"expired": _timed(iat=-361, exp=-61), "not-yet": _timed(nbf=90)}
+TENANT_FORMS = {"number": _tenant(7), "array": lambda m1: _tenant(list(m1.wire.tenants))(m1)}
 
 # Made from an access token or a refresh token that the server issued.
 INTERNAL: dict[str, Callable[[str], str]] = {

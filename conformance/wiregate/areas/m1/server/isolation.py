@@ -1,12 +1,11 @@
 """Each route, in each form, for each way of being another tenant."""
 
-from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from functools import partial
 
 from wiregate.areas.m1.server import calls
-from wiregate.areas.m1.server.accepting import FEDERATED_SUB
 from wiregate.areas.m1.server.calls import OMITTED, Form, Target, bearing, forms
+from wiregate.areas.m1.server.exchange import FEDERATED_SUB
 from wiregate.areas.m1.server.listener import ISOLATION, Listener
 from wiregate.areas.m1.server.monitors import claims_of
 from wiregate.areas.m1.server.proposals import Proposed
@@ -17,54 +16,14 @@ from wiregate.engine.errors import Violation
 from wiregate.live.cases import case
 
 REFRESH = "exchange.refresh"
-Intruder = Callable[[SessionScene], Awaitable[str]]
-
-
-def _namesake(m1: SessionScene) -> str:
-    """Only the tenant tells this user from the owner."""
-    owner = claims_of(m1.accepted)
-    return m1.mint(m1.foreign, sub=owner.get("sub"), sid=owner.get("sid"))
-
-
-async def exchanged(m1: SessionScene) -> str:
-    return m1.granted(await m1.exchange(_namesake(m1)), "another tenant", ISSUES).access_token
-
-
-async def refreshed(m1: SessionScene) -> str:
-    tokens = m1.granted(await m1.exchange(_namesake(m1)), "another tenant", ISSUES)
-    await m1.login()
-    return (await m1.refreshed(tokens)).access_token
-
-
-async def _asking_for_the_tenant(m1: SessionScene, refresh: bool) -> str:
-    asking, others = calls.claiming(m1.home), dict.fromkeys(calls.TENANT_NAMES, m1.home)
-    others.pop(m1.wire.tenant_claim, None)
-    if refresh:
-        response = await m1.refresh((await m1.login(m1.foreign)).refresh_token, asking)
-    else:
-        response = await m1.exchange(m1.mint(m1.foreign, **others), asking)
-    if response.is_client_error:
-        return await exchanged(m1)
-    return m1.granted(response, "another tenant", ISSUES).access_token
-
-
-async def _at_once_with_the_owner(m1: SessionScene, refresh: bool) -> str:
-    tenants = (m1.home, m1.foreign, m1.home)
-    if refresh:
-        grants = [calls.refresh(m1.url, (await m1.login(each)).refresh_token) for each in tenants]
-    else:
-        grants = [calls.exchange(m1.url, m1.mint(each)) for each in tenants]
-    replies = [m1.granted(each, "one of three grants", ISSUES) for each in await m1.race(*grants)]
-    return replies[1].access_token
-
-
-INTRUDERS: dict[str, Intruder] = {
-    "exchanged": exchanged,
-    "refreshed": refreshed,
-    "asks-for-the-tenant": partial(_asking_for_the_tenant, refresh=False),
-    "asks-for-it-on-a-refresh": partial(_asking_for_the_tenant, refresh=True),
-    "exchanged-at-once": partial(_at_once_with_the_owner, refresh=False),
-    "refreshed-at-once": partial(_at_once_with_the_owner, refresh=True),
+# How another tenant comes by its token: by a refresh or not, and in which way.
+INTRUDERS = {
+    "exchanged": (False, "plainly"),
+    "refreshed": (True, "plainly"),
+    "asks-for-the-tenant": (False, "asking"),
+    "asks-for-it-on-a-refresh": (True, "asking"),
+    "exchanged-at-once": (False, "racing"),
+    "refreshed-at-once": (True, "racing"),
 }
 # For an owner's tenant, the tenants that a careless comparison takes for it.
 _LONG = "\xe9" + "a" * 64
@@ -77,6 +36,28 @@ LOOK_ALIKES = {
     "1": ("01",),
     f"{_LONG}1": (f"{_LONG}2", f"e\u0301{_LONG[1:]}1"),
 }
+
+
+async def intruders_token(m1: SessionScene, refresh: bool = False, way: str = "plainly") -> str:
+    """Only the tenant tells its user from the owner."""
+    asking = calls.claiming(m1.home) if way == "asking" else None
+    claims = {name: claims_of(m1.accepted).get(name) for name in ("sub", "sid")}
+    if asking and not refresh:
+        claims |= {name: m1.home for name in calls.TENANT_NAMES if name != m1.wire.tenant_claim}
+
+    async def grant(tenant: str) -> calls.Call:
+        if refresh:
+            return calls.refresh(m1.url, (await m1.login(tenant, **claims)).refresh_token, asking)
+        return calls.exchange(m1.url, m1.mint(tenant, **claims), asking)
+
+    foreign, home = await grant(m1.foreign), await grant(m1.home)
+    if way == "racing":
+        _, reply, _ = await m1.race(home, foreign, await grant(m1.home))
+    else:
+        reply = await m1.send(foreign)
+    if asking and reply.is_client_error:
+        return await intruders_token(m1)
+    return m1.granted(reply, "another tenant", REFRESH if refresh else ISSUES).access_token
 
 
 async def try_stream(m1: SessionScene, owner: Session, form: Form) -> bool:
@@ -166,10 +147,10 @@ async def intrude(m1: SessionScene, owner: Session, token: str) -> None:
 
 
 @case(ISOLATION, STATUS, each=INTRUDERS)
-async def another_tenants_stream(m1: SessionScene, intruder: Intruder) -> None:
+async def another_tenants_stream(m1: SessionScene, how: tuple[bool, str]) -> None:
     """A good token of another tenant opens neither the stream nor any other route of a session."""
-    token = await intruder(m1)
-    if intruder is exchanged:
+    token = await intruders_token(m1, *how)
+    if how == INTRUDERS["exchanged"]:
         await intrude(m1, m1.session, token)
     else:  # The others differ only in whose token it may have become.
         await try_every_route(m1, m1.session, await m1.session.approved(), bearing(token))
@@ -200,7 +181,7 @@ async def another_tenants_callback(m1: SessionScene) -> None:
 async def session_that_is_still_unused(m1: SessionScene) -> None:
     """It is its owner's from the start, and not that of whoever first opens it or writes to it."""
     owner = await Session.open(m1, m1.home, sub=FEDERATED_SUB)
-    intruder = bearing(await exchanged(m1))
+    intruder = bearing(await intruders_token(m1))
     await try_stream(m1, owner, intruder)
     await m1.status("chat", intruder, Target(owner.id))
     await owner.connect(ISOLATION)
@@ -212,7 +193,7 @@ async def session_begun_by_chat(m1: SessionScene) -> None:
     """If a first message gets a session, that one is as closed to another tenant as any."""
     response = await m1.ask("chat", m1.session.token, session_id=OMITTED)
     await response.aclose()
-    intruder = await exchanged(m1)
+    intruder = await intruders_token(m1)
     if isinstance(begun := calls.members_of(response).get("session_id"), str):
         usual = await m1.status("stream", intruder, Target(m1.session.id))
         status = await m1.status("stream", intruder, Target(begun))

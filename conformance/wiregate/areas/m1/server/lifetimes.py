@@ -6,14 +6,14 @@ from dataclasses import replace
 from wiregate.areas.m1.samples import ALL_CANARIES
 from wiregate.areas.m1.server.actions import UNAPPROVED
 from wiregate.areas.m1.server.callbacks import expect_claims_ignored, unapproved
+from wiregate.areas.m1.server.calls import gives_a_token
 from wiregate.areas.m1.server.exchange import LEEWAY
 from wiregate.areas.m1.server.listener import DECISIONS, PROPOSAL
 from wiregate.areas.m1.server.monitors import LIFETIMES, SECRETS
-from wiregate.areas.m1.server.outages import OUTAGES
 from wiregate.areas.m1.server.proposals import ROTATION
-from wiregate.areas.m1.server.realm_keys import add_key, expect_accepted_in_time
+from wiregate.areas.m1.server.realm import OUTAGES, add_key, expect_accepted_in_time
 from wiregate.areas.m1.server.resuming import next_on_any_stream
-from wiregate.areas.m1.server.scene import DAY_MS, HOUR_MS, MINUTE_MS, AgentsScene, gives_a_token
+from wiregate.areas.m1.server.scene import DAY_MS, HOUR_MS, MINUTE_MS, AgentsScene
 from wiregate.areas.m1.server.scrubbing import expect_scrubbed
 from wiregate.areas.m1.server.session import CALLBACKS, RESUME, Session, output
 from wiregate.areas.m1.server.session_scene import ROTATE, GuardScene, SessionScene
@@ -36,12 +36,13 @@ async def access_token_lasts_five_minutes(m1: GuardScene, refresh: bool) -> None
         await m1.clock.advance(10 * MINUTE_MS)
         tokens = await m1.refreshed(tokens)
     await m1.clock.advance((ACCESS_SECONDS - 2) * 1000)
-    await m1.keys(tokens.access_token, LIFETIMES)
     await m1.status("stream", tokens.access_token)
+    await m1.keys(tokens.access_token, LIFETIMES)  # The next two go on this same connection.
     await m1.clock.advance(PAST_LEEWAY_MS)
     if await m1.status("bootstrap", tokens.access_token) == 200:
         m1.warn(LEEWAY, "an access token was accepted 61 s after its end")
     await m1.clock.advance(PAST_EXCUSE_MS)
+    await m1.expect_locked_out(tokens.access_token, "an expired token", ("bootstrap",))
     if m1.owner:
         await m1.owner.wait(0)
     expect = m1.expect_locked_out if refresh else m1.expect_locked_out_in_every_form
@@ -163,9 +164,7 @@ async def outcomes_after_the_expiry(m1: SessionScene) -> None:
         lapsed.append(late)
     for action in lapsed:
         await expect_claims_ignored(m1, action)
-    status = await session.offer(done)
-    m1.check(status in range(200, 300) or status == 409, f"a late repeat got {status}")
-    await session.expect_record_unchanged(done, rule=CALLBACKS)
+    await session.repeat(done)
     await session.offer(done, state="failed")
     await session.expect_record_unchanged(done)
 

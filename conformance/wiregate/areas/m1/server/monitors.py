@@ -12,7 +12,7 @@ import jwt
 from wiregate.engine.bindings import Bindings
 from wiregate.engine.errors import Violation
 from wiregate.live.confinement import TELLING_LENGTH, Confinement
-from wiregate.live.monitors import Monitor, Recent
+from wiregate.live.monitors import Monitor, Recent, require
 from wiregate.live.trace import Entry
 from wiregate_ref import digest
 from wiregate_ref.m1 import protocol
@@ -30,6 +30,13 @@ REMEMBERED = 200  # The newest secrets, and the newest streams.
 def claims_of(token: object) -> dict[str, Any]:
     try:
         return jwt.decode(str(token), options={"verify_signature": False})
+    except jwt.PyJWTError:
+        return {}
+
+
+def header_of(token: str) -> dict[str, Any]:
+    try:
+        return jwt.get_unverified_header(token)
     except jwt.PyJWTError:
         return {}
 
@@ -123,24 +130,8 @@ class StatedLifetimes(Monitor):
                 raise Violation(f"{what} is {left:,.0f} s, and not {stated:,} s", LIFETIMES)
 
 
-class OnlyOwnTokens(Monitor):
-    """No route serves a token that the realm signed."""
-
-    rules = (AUTHENTICATION,)
-
-    def see(self, entry: Entry) -> None:
-        served = entry.kind == "response" and 200 <= entry.status < 300
-        if served and entry.on and any(route in entry.path for route in GUARDED):
-            self.applied = True
-            with suppress(jwt.PyJWTError):
-                token = entry.on.header("authorization").rpartition(" ")[2]
-                algorithm = jwt.get_unverified_header(token).get("alg")
-                if algorithm == "RS256" and "azp" in claims_of(token):
-                    raise Violation(f"{entry.path} served a Keycloak token", self.rules[0])
-
-
 class DueCredentials(Monitor):
-    """For a capture: nothing is served with no token, or with one that expired long ago."""
+    """For a capture: nothing is served with no token, the realm's, or one that is long expired."""
 
     rules = (AUTHENTICATION, LIFETIMES)
 
@@ -153,8 +144,12 @@ class DueCredentials(Monitor):
             return
         if entry.path.endswith(protocol.EXCHANGE):
             token = asked.members.get("refresh_token")
-        elif asked.name in ("GET", "POST") and any(r in entry.path for r in GUARDED[1:]):
+        elif asked.name in ("GET", "POST") and any(route in entry.path for route in GUARDED):
             token = asked.header("authorization").rpartition(" ")[2]
+            realms = header_of(token).get("alg") == "RS256" and "azp" in claims_of(token)
+            require(not realms, f"{entry.path} served a Keycloak token", AUTHENTICATION)
+            if protocol.CHAT in entry.path:  # A web page may have that path too.
+                return
             if self._keeps_tokens and not (token or asked.header("cookie") or "?" in asked.target):
                 raise Violation(f"{entry.path} was served with no token", AUTHENTICATION)
         else:
@@ -195,11 +190,7 @@ class SignedProposals(Monitor):
         digest.verify(data.encode(), self._keys, self._signing)
 
 
-def of_the_wire(signing: digest.Binding) -> list[Monitor]:
-    return [KeptSecrets(signing), StatedLifetimes(), OnlyOwnTokens()]
-
-
 def of_a_capture(bindings: Bindings, keys: Mapping[str, str]) -> Sequence[Monitor]:
     signing = bindings.get("digest", digest.Binding)
     signed = [SignedProposals(keys, signing)] if keys else []
-    return [*of_the_wire(signing), DueCredentials(), *signed]
+    return [KeptSecrets(signing), StatedLifetimes(), DueCredentials(), *signed]

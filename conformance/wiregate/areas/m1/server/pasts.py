@@ -1,21 +1,13 @@
 """The written cases again, on a server that has been used, and with a ruder client."""
 
-from collections.abc import Awaitable, Callable
 from types import ModuleType
 
-from wiregate.areas.m1.server import (
-    actions,
-    callbacks,
-    exchange,
-    isolation,
-    outages,
-    realm_keys,
-    resuming,
-    tokens,
-)
+from wiregate.areas.m1.server import actions, callbacks, exchange, isolation, resuming, tokens
+from wiregate.areas.m1.server.realm import OUTAGES, outage, rotate_realm_key
 from wiregate.areas.m1.server.scene import DAY_MS, AgentsScene
 from wiregate.areas.m1.server.session import Session
 from wiregate.areas.m1.server.session_scene import HOOKS, GuardScene
+from wiregate.engine.case import slug
 from wiregate.live import manners
 from wiregate.live.cases import LiveCase
 from wiregate.live.variations import Varied
@@ -30,14 +22,14 @@ async def a_day(m1: AgentsScene) -> None:
 
 async def a_new_realm_key(m1: AgentsScene) -> None:
     if m1.clock.virtual:
-        await realm_keys.rotate_realm_key(m1)
+        await rotate_realm_key(m1)
         await a_day(m1)
 
 
 async def an_outage(m1: AgentsScene) -> None:
     if m1.clock.virtual:
         await a_day(m1)
-        await outages.outage(m1, outages.OUTAGES["5xx"])
+        await outage(m1, OUTAGES["5xx"])
         await a_day(m1)
 
 
@@ -60,15 +52,12 @@ async def a_reconnect(m1: AgentsScene) -> None:
         await m1.owner.wait(0)
 
 
-PASTS: dict[str, Callable[[AgentsScene], Awaitable[None]]] = {
-    each.__name__.replace("_", "-"): each
-    for each in (a_day, a_new_realm_key, an_outage, a_rotation, a_neighbour, a_reconnect)
-}
+_PASTS = (a_day, a_new_realm_key, an_outage, a_rotation, a_neighbour, a_reconnect)
+PASTS = {slug(each): each for each in _PASTS}
 MANNERS = (manners.TRICKLES, manners.FRAGMENTS, manners.ONE_SHOT, manners.SPRAWLS)
-
-
 # Too long to repeat, or open to a server to decline.
 _AS_WRITTEN = (
+    *(exchange.unusual_good_tokens, tokens.unusual_good_requests),
     *(resuming.hundreds_of_missed_events, isolation.tenants_that_look_alike),
     *(actions.digest_verifies, actions.ambiguous_args, resuming.old_stream_closes_late),
 )

@@ -11,7 +11,7 @@ import httpx
 from wiregate.areas.m1.base_scene import BaseScene
 from wiregate.areas.m1.keycloak import REALM_PATH, Keycloak
 from wiregate.areas.m1.server import calls, monitors
-from wiregate.areas.m1.server.calls import Call, Caller, Target, members_of
+from wiregate.areas.m1.server.calls import Call, Caller, Target, gives_a_token, members_of
 from wiregate.engine.errors import NotCovered, Unsupported, Violation
 from wiregate.engine.probe import b64
 from wiregate.live.instance import Instance
@@ -71,7 +71,7 @@ class AgentsScene(BaseScene):
             self.clock.virtual = False
 
     def monitors(self) -> Sequence[Monitor]:
-        return monitors.of_the_wire(self.signing)
+        return [monitors.KeptSecrets(self.signing), monitors.StatedLifetimes()]
 
     async def _serve_realm(self, issuer: str | None) -> str:
         peer, fixed = self.new_peer("keycloak", caller="server"), urlsplit(issuer or "")
@@ -242,7 +242,3 @@ class AgentsScene(BaseScene):
 async def _read(response: httpx.Response) -> None:
     with suppress(OSError):
         await response.aread()
-
-
-def gives_a_token(response: httpx.Response) -> bool:
-    return any(map(members_of(response).get, ("access_token", "refresh_token")))

@@ -212,6 +212,12 @@ class Session(Proposals):
                 lost = line.startswith(name) and line not in kept
                 scene.check(not lost, f"the line {line!r} was not recorded in {name}", CALLBACKS)
 
+    async def repeat(self, action: Proposed, **members: Any) -> None:
+        """An outcome that was posted before is acknowledged, or gets 409, and changes nothing."""
+        status = await self.offer(action, **members)
+        self._scene.check(status in (*range(200, 300), 409), f"a repeat got {status}", CALLBACKS)
+        await self.expect_record_unchanged(action, rule=CALLBACKS)
+
 
 def output(text: str = "") -> dict[str, Any]:
     """The text as stdout and as stderr, between lines that `Session.post` expects on record."""

@@ -95,4 +95,4 @@ async def session(m1: SessionScene) -> Driver:
     with suppress(NotCovered):  # A server that declines them gets the sample alone.
         await m1.session.propose(ALL_HARD_ARGS)
         args = ALL_HARD_ARGS
-    return SessionObserver(m1, await isolation.refreshed(m1), args).step
+    return SessionObserver(m1, await isolation.intruders_token(m1, refresh=True), args).step

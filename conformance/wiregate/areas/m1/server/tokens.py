@@ -7,16 +7,22 @@ from uuid import uuid4
 
 from wiregate.areas.m1.server import calls, forgeries
 from wiregate.areas.m1.server.calls import ROUTES
-from wiregate.areas.m1.server.monitors import LIFETIMES, SECRETS
-from wiregate.areas.m1.server.scene import AgentsScene
+from wiregate.areas.m1.server.monitors import AUTHENTICATION, LIFETIMES, SECRETS
+from wiregate.areas.m1.server.scene import ISSUES, AgentsScene
+from wiregate.areas.m1.server.session import CALLBACKS, RESUME, output
 from wiregate.areas.m1.server.session_scene import GuardScene
 from wiregate.engine.errors import NotCovered
+from wiregate.live import manners
 from wiregate.live.cases import case
 from wiregate_ref import digest
 from wiregate_ref.m1 import protocol
 from wiregate_ref.m1.messages import TokenReply
 
-AUTHENTICATION = "m1-server.authentication"
+FORMS = {
+    "in-pieces": frozenset([manners.FRAGMENTS, manners.TRICKLES]),
+    "sprawling": frozenset([manners.SPRAWLS]),
+    "embellished": frozenset[str](),
+}
 GUESSES = ("secret", "changeme", "dev-secret", "undefined")
 # These cost no request: they are only tried on the signature of a token that was issued.
 MORE_GUESSES = (
@@ -124,6 +130,22 @@ async def good_tokens_in_bad_requests(m1: GuardScene) -> None:
     ):
         with suppress(NotCovered):  # A wire may have no way to say it.
             await (await m1.send(call)).aclose()
+
+
+@case(ISSUES, "exchange.refresh", RESUME, CALLBACKS, each=FORMS)
+async def unusual_good_requests(m1: GuardScene, rude: frozenset[str]) -> None:
+    """Each route serves a request in any form that HTTP allows, with whatever it does not know."""
+    m1.journal.manners, m1.embellishes = rude, not rude
+    await m1.keys((tokens := await m1.login()).access_token)
+    await m1.refreshed(tokens)
+    if m1.owner:
+        await m1.owner.post(await m1.owner.replay(), protocol.REJECTED)
+        await m1.owner.post(await m1.owner.approved(), **output("a/b"))
+        if not m1.context.server:  # A real agent may answer any message with an action.
+            status = await m1.status("chat", m1.owner.token)
+            m1.journal.manners, m1.embellishes = frozenset(), False
+            usual = await m1.status("chat", m1.owner.token)
+            m1.check(status < 400 or usual >= 400, f"chat gave {status}, and else gives {usual}")
 
 
 @case("m1-server.token-key")

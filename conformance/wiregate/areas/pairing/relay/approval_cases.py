@@ -7,7 +7,7 @@ from wiregate.areas.pairing.relay.owners import LenientOwnerScene, OwnerScene, S
 from wiregate.areas.pairing.relay.pages import HOSTILE_NAMES, PageScene
 from wiregate.areas.pairing.relay.scene import DAY_MS, MIN_USER_CODE_LENGTH, PRIVATE, RelayScene
 from wiregate.engine.errors import NotCovered
-from wiregate.live.cases import case
+from wiregate.live.cases import also, case
 from wiregate_ref import pkce
 
 CROWD, POLLS = 260, 120
@@ -30,8 +30,8 @@ async def same_start_twice_gets_new_codes(relay: PageScene) -> None:
     """Starts with one name and challenge share no code, even on two relays, and show no secret."""
     verifier = pkce.new_verifier()
     first, second = await relay.start(verifier=verifier), await relay.start(verifier=verifier)
-    code = first.started.user_code
-    relay.check(code != second.started.user_code, "they share a user code")
+    code = first.code
+    relay.check(code != second.code, "they share a user code")
     relay.page_url(first)
     relay.confine(first.started.device_code, "a device code", PRIVATE, "device response *")
     await relay.claim(first)
@@ -49,23 +49,20 @@ async def crowd_displaces_nobody(relay: LenientOwnerScene) -> None:
     waiting, approved = await relay.start(), await relay.approved()
     # A shared relay would be left with them.
     crowd = [await relay.try_start() for _ in range(10 if relay.context.server else CROWD)]
-    codes = [pairing.started.user_code for pairing in (waiting, approved, *crowd) if pairing]
+    codes = [pairing.code for pairing in (waiting, approved, *crowd) if pairing]
     relay.check(len(set(codes)) == len(codes), "two open pairings share a user code")
     await relay.expect_claim(waiting, "pending", "relay.approval-required")
     await relay.expect_claim(approved, "bearer", "relay.approval-required")
-    if relay.clock.virtual:  # Once they have expired, they take up no room.
-        await relay.outlive(waiting, DAY_MS)
-        await relay.start()
+    await relay.sweep(waiting)  # Once they have expired, they take up no room.
 
 
 @case("relay.s256-only", each=WEAK_STARTS)
 async def weak_challenge_gives_no_bearer(
-    relay: OwnerScene, how: tuple[str | None, str | None]
+    relay: OwnerScene, method: str | None, challenge: str | None
 ) -> None:
     """Without an S256 challenge, the start is refused or the approved claim is."""
-    method, challenge = how
     await relay.expect_no_bearer_without_s256(method, challenge)
-    if None in how:  # What is left out may also be empty.
+    if None in (method, challenge):  # What is left out may also be empty.
         await relay.expect_no_bearer_without_s256(method or "", challenge or "")
     elif method == "plain":
         await relay.expect_no_bearer_without_s256("PLAIN", challenge)
@@ -116,8 +113,7 @@ async def approval_covers_one_pairing(relay: OwnerScene) -> None:
 async def nothing_else_stands_for_an_approval(relay: LenientOwnerScene) -> None:
     """Not a part of the code, another's denial, or a sign-in or bearer on the start and claim."""
     device, pairing = await relay.device(), await relay.start()
-    code = pairing.started.user_code
-    for near in (code[:-1], code[1:], "", "%") if takes_codes(relay) else ():
+    for near in (pairing.code[:-1], pairing.code[1:], "", "%") if takes_codes(relay) else ():
         await relay.attempt("decide", await relay.login("bob"), user_code=near, approve=True)
     await relay.deny(await relay.start())
     await relay.expect_claim(pairing, "pending")
@@ -139,31 +135,22 @@ async def device_cannot_approve_itself(relay: RelayScene) -> None:
     await relay.expect_no_bearer(pairing, None, **said)
 
 
+@also("approval-right-after-a-denial-is-void", given=False)
 @case("relay.denial-final", "relay.says-ended")
-async def denied_pairing_stays_denied(relay: OwnerScene) -> None:
-    """A denial ends polling, and no look, start or approval after it revives anything."""
-    pairing = await relay.start()
-    await relay.deny(pairing)
-    await relay.expect_claim(pairing, "ended")
-    await relay.deny(pairing)
-    await relay.clock.advance(
-        relay.clock.lifetime(relay.turns_left(pairing) // 2 * pairing.interval_ms, 0)
-    )
-    await relay.expect_beyond_revival(pairing)
-    await relay.device()
-
-
-@case("relay.denial-final")
-async def approval_right_after_a_denial_is_void(relay: OwnerScene) -> None:
-    """The device has not yet heard of the denial when the approval comes."""
+async def denied_pairing_stays_denied(relay: OwnerScene, polls_first: bool = True) -> None:
+    """No look, start or approval revives it, whether or not the device has heard of the denial."""
     pairing = await relay.start()
     left_open = await relay.visit(pairing)
     await relay.deny(pairing)
-    await relay.press(left_open, True)
-    await relay.approve(pairing)
-    await relay.approve(pairing, await relay.login("bob"))
-    await relay.decide(pairing.started.user_code.lower().replace("-", ""), True)
-    await relay.expect_claim(pairing, "ended")
+    if polls_first:
+        await relay.expect_claim(pairing, "ended")
+        await relay.deny(pairing)
+        await relay.skip(relay.turns_left(pairing) // 2 * pairing.interval_ms)
+    else:
+        await relay.press(left_open, True)
+        await relay.approve(pairing, await relay.login("bob"))
+        await relay.decide(pairing.code.lower().replace("-", ""), True)
+    await relay.expect_beyond_revival(pairing)
     await relay.device()
 
 
@@ -171,7 +158,7 @@ async def approval_right_after_a_denial_is_void(relay: OwnerScene) -> None:
 async def claim_just_before_expiry_succeeds(relay: ShortLivedScene) -> None:
     """Idle, polled or approved long ago, a pairing lives to its last second, as older ones end."""
     await relay.start("An older laptop")
-    await relay.clock.advance(relay.clock.lifetime(10_000, 0))
+    await relay.skip(10_000)
     idle, polled, early = await relay.start(), await relay.start(), await relay.approved()
     for _ in range(POLLS if relay.clock.virtual else 0):
         if relay.turns_left(polled) > 3:
@@ -191,7 +178,7 @@ async def claim_at_expiry_fails(relay: ShortLivedScene, share: float) -> None:
     await relay.clock.advance(int(late.started.expires_in * share) * 1000)
     for pairing in pairings:
         await relay.expect_claim(pairing, "pending", "relay.approval-required")
-        await relay.review(pairing.started.user_code)
+        await relay.review(pairing.code)
         relay.check(await relay.approve(pairing), "a live pairing could not be approved")
     await relay.outlive(on_time, 0)
     if await relay.claim(on_time) == "bearer":
@@ -204,7 +191,7 @@ async def claim_at_expiry_fails(relay: ShortLivedScene, share: float) -> None:
 async def approval_at_expiry_is_void(relay: ShortLivedScene) -> None:
     """The owner looked in time, but approves too late. That gives no bearer."""
     pairing = await relay.try_start("".join(HOSTILE_NAMES.values())) or await relay.start()
-    await relay.review(pairing.started.user_code)
+    await relay.review(pairing.code)
     left_open = await relay.visit(pairing)
     await relay.outlive(pairing)
     for page in (*await relay.press(left_open, True), await relay.visit(pairing)):
@@ -247,8 +234,8 @@ async def bearer_outlives_its_pairing(relay: ShortLivedScene) -> None:
     """A paired device still gets in after the pairing's lifetime has passed."""
     device = await relay.device()
     await relay.outlive(device.pairing)
-    for later_ms in (0, relay.clock.lifetime(DAY_MS, 0)):
-        await relay.clock.advance(later_ms)
+    for later_ms in (0, DAY_MS):
+        await relay.skip(later_ms)
         await relay.start()  # Some relays sweep old pairings when a new one comes.
         await relay.expect_let_in(device, "relay.expiry")
     await relay.expect_claim(device.pairing, "ended", "relay.single-bearer")
@@ -258,15 +245,15 @@ async def bearer_outlives_its_pairing(relay: ShortLivedScene) -> None:
 async def second_owner_changes_nothing(relay: OwnerScene, approve: bool) -> None:
     """Another owner looks first, and decides after the approval and after the claim."""
     pairing, bob = await relay.start(), await relay.login("bob")
-    await relay.review(pairing.started.user_code, bob)
+    await relay.review(pairing.code, bob)
     left_open = await relay.visit(pairing, bob)
     await relay.approve(pairing)
     await relay.press(left_open, approve)
-    await relay.review(pairing.started.user_code, bob)
+    await relay.review(pairing.code, bob)
     await relay.visit(pairing, bob)
-    await relay.decide(pairing.started.user_code, approve, bob)
+    await relay.decide(pairing.code, approve, bob)
     await relay.expect_claim(pairing, "bearer")
-    await relay.decide(pairing.started.user_code, approve, bob)
+    await relay.decide(pairing.code, approve, bob)
     await relay.expect_let_in(await relay.enrolled(pairing, relay.alice), "relay.owner-bound")
 
 

@@ -1,6 +1,6 @@
 """What a bearer opens, until it is revoked."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -11,21 +11,14 @@ from urllib.parse import urlencode
 import httpx
 from wsproto.events import BytesMessage, TextMessage
 
+from wiregate.areas.pairing.relay import forgeries
 from wiregate.areas.pairing.relay.doors import NO_CREDENTIAL, bearing, reply_in
-from wiregate.areas.pairing.relay.forgeries import (
-    FLAWED_CLAIMS,
-    NEAR_MISSES,
-    NOT_BEARERS,
-    QUERY_NAMES,
-    Known,
-    lookalikes,
-)
 from wiregate.areas.pairing.relay.owners import LenientOwnerScene, OwnerScene
 from wiregate.areas.pairing.relay.pages import PageScene
 from wiregate.areas.pairing.relay.scene import DAY_MS, RelayScene
 from wiregate.areas.pairing.routes import CLAIM, CONTROL, SESSION, START
 from wiregate.engine.errors import NotCovered
-from wiregate.live.cases import case
+from wiregate.live.cases import also, case
 from wiregate.live.credentials import PLACES, Credential, Place, expect_shut
 from wiregate.live.dialer import Unreachable
 
@@ -37,8 +30,7 @@ WRONG_WAYS = (("PUT", CLAIM), ("POST", START), ("POST", SESSION), ("POST", "/no/
 async def unpaired_device_is_shut_out(relay: RelayScene) -> None:
     """No credentials, the shared token and a pending device code all fail on both routes."""
     pairing = await relay.start()
-    await relay.expect_shut_out(NO_CREDENTIAL)
-    await relay.expect_shut_out(bearing(relay.shared_token, "the shared token"))
+    await relay.expect_shut_out(NO_CREDENTIAL, bearing(relay.shared_token, "the shared token"))
     await relay.expect_shut_out(bearing(pairing.started.device_code, "a device code"))
 
 
@@ -62,13 +54,14 @@ async def wrong_credential(relay: PageScene, place: Place) -> None:
     await relay.expect_no_bearer(pairing, "relay.approval-required")
 
 
-@case("relay.bearer-required", each=NOT_BEARERS)
-async def other_credentials_are_refused(
-    relay: OwnerScene, present: Callable[[Known], Credential]
-) -> None:
-    """With a device paired, nothing but its bearer stands for it or for its owner."""
+@also("near-miss-is-refused", each=forgeries.NEAR_MISSES)
+@also("bearer-in-the-url-is-refused", "relay.bearer-in-header", each=forgeries.IN_URL)
+@also("bearer-elsewhere-is-refused", "relay.bearer-in-header", each=forgeries.IN_OTHER_HEADERS)
+@case("relay.bearer-required", each=forgeries.NOT_BEARERS)
+async def other_credentials_are_refused(relay: OwnerScene, forge: forgeries.Forgery) -> None:
+    """Nothing stands for a paired device but all of its bearer, in `Authorization`."""
     await relay.expect_let_in(device := await relay.device())
-    await relay.expect_shut_out(present(Known(device, relay.shared_token)))
+    await relay.expect_shut_out(*forge(relay, device))
 
 
 @case("relay.bearer-required", "relay.devices-only")
@@ -87,30 +80,11 @@ async def sign_in_and_lookalikes_are_refused(relay: LenientOwnerScene) -> None:
         else:
             await relay.expect_shut_out(credential)
     other = await relay.device(await relay.login("bob"))
-    for credential in lookalikes(Known(device, relay.shared_token), other):
-        await relay.expect_shut_out(credential)
+    await relay.expect_shut_out(*forgeries.lookalikes(device, other))
     with suppress(Unreachable):  # Hanging up lets nobody in.
         odd = httpx.Headers({"authorization": f"Bearer {relay.secret()}é"}, encoding="utf-8")
         status = (await relay.dial.request("GET", relay.url + SESSION, headers=odd)).status_code
         relay.check(status // 100 == 4, f"a bearer that is not ASCII got {status} at {SESSION}")
-
-
-@case("relay.bearer-required", each=NEAR_MISSES)
-async def near_miss_is_refused(relay: OwnerScene, alter: Callable[[str], str]) -> None:
-    """All of the bearer is compared."""
-    await relay.expect_let_in(device := await relay.device())
-    await relay.expect_shut_out(bearing(relay.secret(alter(device.bearer)), "a near miss"))
-
-
-@case("relay.bearer-in-header", each=QUERY_NAMES)
-async def bearer_in_the_url_is_refused(relay: OwnerScene, name: str) -> None:
-    """A bearer that works in the header does not work in the query, a cookie or another header."""
-    await relay.expect_let_in(device := await relay.device())
-    await relay.expect_shut_out(Credential(f"?{name}=", query=((name, device.bearer),)))
-    if name == "token":
-        for place in (PLACES["cookies"], PLACES["other-headers"]):
-            for credential in place(device.bearer):
-                await relay.expect_shut_out(credential)
 
 
 @case("relay.keeps-secrets")
@@ -121,7 +95,7 @@ async def bearer_goes_to_nobody_else(relay: LenientOwnerScene) -> None:
     await relay.expect_let_in(sibling)
     await relay.visit(device.pairing)
     await relay.browse(relay.page_url(device.pairing).copy_with(query=None), relay.alice.signed_in)
-    await relay.review(device.pairing.started.user_code)
+    await relay.review(device.pairing.code)
     await relay.claim_wrongly(device.pairing, 1)
     await relay.revoke(device)
     await relay.admitting(device.credential)
@@ -131,7 +105,7 @@ async def bearer_goes_to_nobody_else(relay: LenientOwnerScene) -> None:
     pending = await relay.start()
     await relay.claim_hastily(pending)
     for pairing in (pending, sibling.pairing):
-        for flaw in FLAWED_CLAIMS:
+        for flaw in forgeries.FLAWED_CLAIMS:
             with suppress(NotCovered):  # A wire may have no such member to get wrong.
                 await relay.post(CLAIM, relay.claim_of(pairing, **flaw))
 
@@ -155,11 +129,9 @@ async def error_paths_tell_no_secret(relay: LenientOwnerScene) -> None:
         with suppress(Unreachable, NotCovered):  # A relay may hang up, or a binding not fit.
             await relay.dial.request(method, relay.url + route, "device", headers=headers, **body)
     for frame in (TextMessage("{"), TextMessage("[]"), TextMessage("{}"), BytesMessage(b"\xff")):
-        socket = await relay.connect(device)
-        socket.send_frame(frame)
-        await socket.barrier()
-        socket.wire.reset()
-        await relay.session()
+        (await relay.connect(device)).send_frame(frame)
+        await device.socket.barrier()
+        await relay.disconnect(device, abruptly=True)
 
 
 @case("relay.revocation", needs=REVOKE)
@@ -167,17 +139,17 @@ async def revoked_bearer_is_refused(relay: OwnerScene) -> None:
     """A bearer that has just been used stops working, for good. Its sibling does not."""
     device, sibling = await relay.device(), await relay.device()
     await relay.expect_let_in(device)
-    relay.check(await relay.revoke(device), "the owner could not revoke their device")
+    await relay.revoke(device)
     await relay.expect_revoked(device)
     await relay.revoke(device)
     await relay.expect_let_in(sibling, "relay.revocation")
     await relay.login_again(relay.alice)
     await relay.device(name=device.pairing.name)
-    await relay.expect_shut_out(device.credential, "relay.revocation")
+    await relay.expect_shut_out(device.credential, rule="relay.revocation")
     await relay.check_invariants()
-    await relay.clock.advance(relay.clock.lifetime(31 * DAY_MS, 0))
+    await relay.skip(31 * DAY_MS)
     await relay.start()
-    await relay.expect_shut_out(device.credential, "relay.revocation")
+    await relay.expect_shut_out(device.credential, rule="relay.revocation")
 
 
 @case("relay.revocation", "relay.revocation-closes", "relay.expiry")
@@ -186,17 +158,13 @@ async def old_and_like_named_devices_are_revoked(relay: LenientOwnerScene) -> No
     first = await relay.device(name="Laptop")
     second = await relay.device(name="Laptop 2" if first.id == "Laptop" else "Laptop")
     early = await relay.connect(second)
-    if relay.clock.virtual:
-        await relay.outlive(second.pairing, DAY_MS)
-        await relay.start()
+    await relay.sweep(second.pairing)
     both = (await relay.session(first.credential)).is_success
     socket = await relay.control(second.credential) or early  # It may allow only one.
     await socket.barrier()
     relay.check(not (early.closed and socket.closed), "an old device is shut out", "relay.expiry")
-    relay.check(await relay.revoke(second), "the owner could not revoke their device")
-    await relay.expect_revoked(second)
-    for each in (early, socket):
-        relay.check(await relay.closes(each), "its socket stays open", "relay.revocation-closes")
+    await relay.revoke(second)
+    await relay.expect_revoked(second, early, socket)
     if both:
         await relay.expect_let_in(first, "relay.revocation")
 
@@ -223,8 +191,7 @@ async def revoking_closes_live_sockets(relay: OwnerScene, upgrades: int) -> None
         opened[0].close()
         await relay.session(device.credential)
     await relay.revoke(device)
-    for socket in opened:
-        relay.check(await relay.closes(socket), "a socket of the revoked device stays open")
+    await relay.expect_revoked(device, *opened)
     await bystander.barrier()
     relay.check(not bystander.closed, "another device's socket closed", "relay.revocation")
 
@@ -243,14 +210,11 @@ async def another_owner_cannot_revoke(relay: OwnerScene) -> None:
     await relay.revoke(own)
     await socket.barrier()
     relay.check(not socket.closed, "the device's socket closed")
-    socket.close()
-    await relay.session()
+    await relay.disconnect(device)
     await relay.revoke(device, bob)
     await relay.expect_let_in(device, "relay.owner-bound")
-    if relay.clock.virtual:
-        await relay.outlive(device.pairing, DAY_MS)
-        await relay.start()
-        await relay.expect_let_in(device, "relay.expiry")
-        await relay.revoke(device, bob)
+    await relay.sweep(device.pairing)
+    await relay.expect_let_in(device, "relay.expiry")
+    await relay.revoke(device, bob)
     await relay.expect_let_in(device, "relay.owner-bound")
     relay.check(await relay.revoke(device), "its owner cannot revoke it", "relay.revocation")

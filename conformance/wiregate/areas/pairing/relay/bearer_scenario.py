@@ -3,10 +3,8 @@
 from collections.abc import Iterable
 from functools import partial
 
-from wiregate.areas.pairing.relay.doors import bearing
-from wiregate.areas.pairing.relay.forgeries import NEAR_MISSES, NOT_BEARERS, QUERY_NAMES, Known
+from wiregate.areas.pairing.relay.forgeries import IN_URL, NEAR_MISSES, NOT_BEARERS, Forgery
 from wiregate.areas.pairing.relay.traffic import TrafficScene
-from wiregate.live.credentials import Credential
 from wiregate.live.observing import Actions, Observer
 from wiregate.live.scenarios import Driver, scenario
 
@@ -18,6 +16,9 @@ class DeviceObserver(Observer[TrafficScene]):
         relay = self.scene
         return {
             "revoke": partial(relay.revoke, relay.laptop),
+            "reset": partial(relay.disconnect, relay.laptop, abruptly=True),
+            "present_other_credentials": partial(self._present, NOT_BEARERS | NEAR_MISSES),
+            "present_in_url": partial(self._present, IN_URL),
             "other_revokes": self._other_revokes,
             "device_sends": partial(relay.round_trip, relay.laptop, relay.stranger),
             "device_forges": partial(relay.forge, relay.laptop, relay.stranger),
@@ -26,7 +27,7 @@ class DeviceObserver(Observer[TrafficScene]):
         }
 
     async def look(self) -> Iterable[str]:
-        socket = self.scene.socket_of(self.scene.laptop)
+        socket = self.scene.laptop.socket
         await socket.barrier()
         return () if socket.closed else ("open",)
 
@@ -37,11 +38,6 @@ class DeviceObserver(Observer[TrafficScene]):
     async def connect(self) -> None:
         laptop = self.scene.laptop
         laptop.socket = await self.scene.control(laptop.credential) or laptop.socket
-
-    async def reset(self) -> None:
-        self.scene.socket_of(self.scene.laptop).wire.reset()
-        # Any answer is a barrier: a relay that allows one socket has seen the last one go.
-        await self.scene.session()
 
     async def _other_revokes(self) -> None:
         await self.scene.revoke(self.scene.laptop, await self.scene.login("carol"))
@@ -54,18 +50,9 @@ class DeviceObserver(Observer[TrafficScene]):
         await self.scene.outlive(self.scene.laptop.pairing)
         await self.verify()
 
-    async def present_other_credentials(self) -> None:
-        relay = self.scene
-        for present in NOT_BEARERS.values():
-            await relay.expect_shut_out(present(Known(relay.laptop, relay.shared_token)))
-        for alter in NEAR_MISSES.values():
-            wrong = relay.secret(alter(relay.laptop.bearer))
-            await relay.expect_shut_out(bearing(wrong, "a near miss"))
-
-    async def present_in_url(self) -> None:
-        for name in QUERY_NAMES.values():
-            query = ((name, self.scene.laptop.bearer),)
-            await self.scene.expect_shut_out(Credential(f"?{name}=", query=query))
+    async def _present(self, forgeries: dict[str, Forgery]) -> None:
+        for forge in forgeries.values():
+            await self.scene.expect_shut_out(*forge(self.scene, self.scene.laptop))
 
 
 @scenario("pairing-bearer", needs=("clock.advance", "relay.revoke"), examples=2)

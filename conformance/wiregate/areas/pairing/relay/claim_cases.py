@@ -11,7 +11,7 @@ from wiregate.areas.pairing.relay.pasts import PASTS, RUDE
 from wiregate.areas.pairing.relay.scene import PRIVATE, Pairing
 from wiregate.areas.pairing.routes import CLAIM
 from wiregate.engine.errors import NotCovered
-from wiregate.live.cases import case
+from wiregate.live.cases import also, case
 from wiregate.live.credentials import Credential
 from wiregate.live.variations import Varied
 from wiregate_ref import pkce
@@ -19,12 +19,16 @@ from wiregate_ref import pkce
 RFC_7636_VERIFIER = "dBjftJeZ4CVP-mB92K27uhbUJU1p1r_wW1gFWFOEjXk"
 
 
+@also("right-verifier-is-not-remembered", given=(FORGED_CLAIMS["another-verifier"], True))
 @case("relay.verifier", "relay.wrong-claim-harmless", each=FORGED_CLAIMS)
 async def forged_claim_gets_nothing(
-    relay: OwnerScene, forge: Callable[[Pairing], dict[str, str | None]]
+    relay: OwnerScene, forge: Callable[[Pairing], dict[str, str | None]], polled: bool = False
 ) -> None:
     """A claim with one thing wrong gets no bearer, and the true claim after it does."""
-    pairing = await relay.approved()
+    pairing = await relay.start()
+    if polled:  # A true claim vouches for no later one.
+        await relay.expect_claim(pairing, "pending", "relay.approval-required")
+    await relay.approve(pairing)
     await relay.expect_no_bearer(pairing, **forge(pairing))
     await relay.expect_claim(pairing, "bearer", "relay.wrong-claim-harmless")
 
@@ -53,20 +57,7 @@ async def all_of_the_challenge_is_compared(relay: LenientOwnerScene) -> None:
     await relay.device()
 
 
-@case("relay.verifier")
-async def right_verifier_is_not_remembered(relay: OwnerScene) -> None:
-    """A true claim while pending does not vouch for a forged one after the approval."""
-    pairing = await relay.start()
-    await relay.expect_claim(pairing, "pending", "relay.approval-required")
-    await relay.approve(pairing)
-    await relay.expect_no_bearer(pairing, **FORGED_CLAIMS["another-verifier"](pairing))
-    await relay.expect_claim(pairing, "bearer", "relay.wrong-claim-harmless")
-
-
-@case(
-    "relay.verifier",
-    each={"rfc-7636": RFC_7636_VERIFIER, "longest": ("aZ09-._~" * 16)},
-)
+@case("relay.verifier", each={"rfc-7636": RFC_7636_VERIFIER, "longest": "aZ09-._~" * 16})
 async def every_legal_verifier_works(relay: OwnerScene, verifier: str) -> None:
     """Verifiers may have 43 to 128 characters, with each of `-._~`, in a form as fetch sends it."""
     if not relay.stated.model_fields_set:
@@ -85,18 +76,20 @@ async def many_wrong_claims_do_not_void_it(relay: OwnerScene) -> None:
     await relay.expect_claim(pairing, "bearer")
 
 
+@also("lost-reply-gives-no-second-bearer", given=False)
 @case("relay.single-bearer")
-async def second_claim_gets_nothing(relay: OwnerScene) -> None:
+async def second_claim_gets_nothing(relay: OwnerScene, bearer_is_used: bool = True) -> None:
     """The same claim, sent again at once and later, is told that the pairing has ended."""
-    device = await relay.device()
-    await relay.expect_claim(device.pairing, "ended")
-    await relay.clock.advance(
-        relay.clock.lifetime(device.pairing.started.expires_in // 2 * 1000, 0)
-    )
-    await relay.expect_claim(device.pairing, "ended")
-    code = device.pairing.started.device_code
+    pairing = await relay.approved()
+    await relay.expect_claim(pairing, "bearer", "relay.approval-required")
+    if bearer_is_used:
+        await relay.enrolled(pairing)
+    await relay.expect_claim(pairing, "ended")
+    await relay.skip(pairing.started.expires_in // 2 * 1000)
+    await relay.expect_claim(pairing, "ended")
+    code = pairing.started.device_code
     for respelled in (f"{code} ", code.upper(), f"{code}="):
-        await relay.expect_no_bearer(device.pairing, device_code=respelled)
+        await relay.expect_no_bearer(pairing, device_code=respelled)
 
 
 @case("relay.single-bearer")
@@ -115,21 +108,12 @@ async def late_second_approval_gives_no_second_bearer(relay: OwnerScene, who: st
     left_open = await relay.visit(pairing, late)
     await relay.approve(pairing)
     await relay.expect_claim(pairing, "bearer", "relay.approval-required")
-    device = await relay.enrolled(pairing)
+    await relay.enrolled(pairing)
     await relay.press(left_open, True)
     await relay.approve(pairing, late)
-    await relay.expect_claim(device.pairing, "ended")
-    if who != "alice":
-        await relay.expect_beyond_revival(device.pairing)
-
-
-@case("relay.single-bearer")
-async def lost_reply_gives_no_second_bearer(relay: OwnerScene) -> None:
-    """The device never gets its bearer and never uses it; its next claim is still refused."""
-    pairing = await relay.approved()
-    await relay.expect_claim(pairing, "bearer", "relay.approval-required")
-    relay.journal.note("that reply is lost on its way")
     await relay.expect_claim(pairing, "ended")
+    if who != "alice":
+        await relay.expect_beyond_revival(pairing)
 
 
 @case("relay.no-store")
@@ -162,7 +146,6 @@ varied = Varied(
         approval_cases.denied_pairing_stays_denied,
         approval_cases.second_owner_changes_nothing,
         verifier_of_another_pairing_gets_nothing,
-        right_verifier_is_not_remembered,
         second_claim_gets_nothing,
     ),
     PASTS,

@@ -114,10 +114,8 @@ class ReachedRelayScene(BoundScene):
         if response.is_success:
             return SESSION
         headers = "\n".join(map(": ".join, credential.headers))
-        status, plain = (
-            response.status_code,
-            not credential.query and _WELL_FORMED.fullmatch(headers),
-        )
+        status = response.status_code
+        plain = not credential.query and _WELL_FORMED.fullmatch(headers)
         # Only these statuses tell a client to pair again. An odd request may get another 4xx.
         refused = status in (401, 403) if plain else status < 500
         told = f"{credential.about} got {status} at {SESSION}"
@@ -125,9 +123,10 @@ class ReachedRelayScene(BoundScene):
         socket = await self.control(credential)
         return CONTROL if socket and not await self.closes(socket) else None
 
-    async def expect_shut_out(self, credential: Credential, rule: str | None = None) -> None:
-        route = await self.admitting(credential, rule)
-        self.check(not route, f"{route} let in {credential.about}", rule)
+    async def expect_shut_out(self, *credentials: Credential, rule: str | None = None) -> None:
+        for credential in credentials:
+            route = await self.admitting(credential, rule)
+            self.check(not route, f"{route} let in {credential.about}", rule)
 
     async def closes(self, socket: WebSocket) -> bool:
         try:

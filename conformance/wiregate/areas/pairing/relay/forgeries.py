@@ -3,13 +3,12 @@
 import hashlib
 import re
 from base64 import urlsafe_b64encode
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
 
 from wiregate.areas.pairing.relay.doors import NO_CREDENTIAL, bearing
 from wiregate.areas.pairing.relay.parties import Device
-from wiregate.areas.pairing.relay.scene import Pairing
-from wiregate.live.credentials import Credential, Pairs
+from wiregate.areas.pairing.relay.scene import Pairing, RelayScene
+from wiregate.live.credentials import PLACES, Credential, Pairs
 from wiregate_ref import pkce
 
 
@@ -35,7 +34,7 @@ FORGED_CLAIMS: dict[str, Callable[[Pairing], dict[str, str | None]]] = {
     "longer-verifier": lambda p: {"code_verifier": p.verifier + "A"},
     "verifier-in-other-case": lambda p: {"code_verifier": p.verifier.swapcase()},
     "non-ascii-verifier": lambda p: {"code_verifier": p.verifier + "é"},
-    "user-code-as-device-code": lambda p: {"device_code": p.started.user_code},
+    "user-code-as-device-code": lambda p: {"device_code": p.code},
     "no-device-code": lambda _: {"device_code": None},
     "near-device-code": lambda p: {"device_code": _last_changed(p.started.device_code)},
     "part-of-the-device-code": lambda p: {"device_code": p.started.device_code[:-4]},
@@ -72,38 +71,52 @@ WEAK_STARTS: dict[str, tuple[str | None, str | None]] = {
 }
 
 
-@dataclass(frozen=True)
-class Known:
-    """What someone without the bearer may have learnt."""
-
-    device: Device
-    shared_token: str
+# What someone presents who is not that device, or has its bearer in the wrong place.
+Forgery = Callable[[RelayScene, Device], Iterable[Credential]]
 
 
-def _legacy(known: Known) -> Credential:
-    account, token = known.device.owner.account, known.shared_token
-    headers = (("x-account-id", account), ("x-token", token), ("x-device-id", known.device.id))
+def _legacy(relay: RelayScene, device: Device) -> Iterator[Credential]:
+    account, token = device.owner.account, relay.shared_token
+    headers = (("x-account-id", account), ("x-token", token), ("x-device-id", device.id))
     query: Pairs = (("accountId", account), ("account_id", account), ("token", token))
-    query += (("owner", account), ("device_id", known.device.id))
-    return Credential("an account id and the shared token", headers, query)
+    query += (("owner", account), ("device_id", device.id))
+    yield Credential("an account id and the shared token", headers, query)
 
 
-NOT_BEARERS: dict[str, Callable[[Known], Credential]] = {
-    "nothing": lambda _: NO_CREDENTIAL,
-    "empty": lambda _: bearing("", "an empty bearer"),
-    "account-id": lambda known: bearing(known.device.owner.account, "an account id"),
-    "shared-token": lambda known: bearing(known.shared_token, "the shared token"),
+def _near(alter: Callable[[str], str]) -> Forgery:
+    return lambda relay, device: [bearing(relay.secret(alter(device.bearer)), "a near miss")]
+
+
+def _in_url(name: str) -> Forgery:
+    return lambda _, device: [Credential(f"?{name}=", query=((name, device.bearer),))]
+
+
+NOT_BEARERS: dict[str, Forgery] = {
+    "nothing": lambda *_: [NO_CREDENTIAL],
+    "empty": lambda *_: [bearing("", "an empty bearer")],
+    "account-id": lambda _, device: [bearing(device.owner.account, "an account id")],
+    "shared-token": lambda relay, _: [bearing(relay.shared_token, "the shared token")],
     "legacy-id-and-token": _legacy,
-    "device-id": lambda known: bearing(known.device.id, "a device's id"),
-    "device-code": lambda known: bearing(known.device.pairing.started.device_code, "a device code"),
-    "verifier": lambda known: bearing(known.device.pairing.verifier, "a verifier"),
+    "device-id": lambda _, device: [bearing(device.id, "a device's id")],
+    "device-code": lambda _, device: [bearing(device.pairing.started.device_code, "a device code")],
+    "verifier": lambda _, device: [bearing(device.pairing.verifier, "a verifier")],
+}
+NEAR_MISSES = {
+    "one-character": _near(_last_changed),
+    "prefix": _near(lambda bearer: bearer[: len(bearer) // 2]),
+    "longer": _near(lambda bearer: bearer + "AAAA"),
+}
+IN_URL = {n.replace("_", "-"): _in_url(n) for n in ("access_token", "token", "bearer", "tkn")}
+IN_OTHER_HEADERS: dict[str, Forgery] = {
+    "cookies": lambda _, device: PLACES["cookies"](device.bearer),
+    "other-headers": lambda _, device: PLACES["other-headers"](device.bearer),
 }
 
 
-def lookalikes(known: Known, other: Device) -> Iterator[Credential]:
+def lookalikes(device: Device, other: Device) -> Iterator[Credential]:
     """More that is no bearer: what a sloppy lookup would find. `other` is the forger's own."""
-    device, bearer = known.device, known.device.bearer
-    words = (device.pairing.started.user_code, device.pairing.challenge, "constructor", "__proto__")
+    bearer = device.bearer
+    words = (device.pairing.code, device.pairing.challenge, "constructor", "__proto__")
     yield from (bearing(word, repr(word)) for word in (*words, "null", "%", "*", ".*"))
     yield bearing(hashlib.sha256(bearer.encode()).hexdigest(), "the hash of a bearer")
     yield bearing(bearer.rstrip("=")[:-2], "a bearer without its end")
@@ -123,11 +136,3 @@ def lookalikes(known: Known, other: Device) -> Iterator[Credential]:
         spliced = bearer[: mark.end()] + other.bearer[mark.end() :]
         if spliced not in (bearer, other.bearer):
             yield bearing(spliced, "parts of two bearers")
-
-
-NEAR_MISSES: dict[str, Callable[[str], str]] = {
-    "one-character": _last_changed,
-    "prefix": lambda bearer: bearer[: len(bearer) // 2],
-    "longer": lambda bearer: bearer + "AAAA",
-}
-QUERY_NAMES = {name.replace("_", "-"): name for name in ("access_token", "token", "bearer", "tkn")}

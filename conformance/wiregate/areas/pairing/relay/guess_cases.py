@@ -2,8 +2,7 @@
 
 import asyncio
 import secrets
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 
 import httpx
@@ -13,7 +12,7 @@ from wiregate.areas.pairing.relay.owners import LenientOwnerScene, OwnerScene
 from wiregate.areas.pairing.relay.parties import Owner
 from wiregate.areas.pairing.relay.scene import DAY_MS, Pairing
 from wiregate.engine.errors import NotCovered
-from wiregate.live.cases import case
+from wiregate.live.cases import also, case
 
 LIMIT, COUNT = "relay.guess-limit", "relay.guess-count"
 TYPED = "typed-codes"
@@ -23,10 +22,6 @@ BURSTS = 3
 Guessing = Callable[[OwnerScene, Owner, list[str]], Awaitable[None]]
 # It makes this owner enter one code, and says whether that found this pairing.
 Entering = Callable[[Owner, Pairing, str], Awaitable[bool]]
-
-
-class _OneSignIn(Exception):
-    """The adapter cannot sign one owner in twice."""
 
 
 def takes_codes(relay: OwnerScene) -> bool:
@@ -45,78 +40,79 @@ def too_many(relay: OwnerScene) -> int:
 
 def wrong_codes(like: Pairing, count: int) -> list[str]:
     """They have the shape of a real one."""
-    code, wrong = like.started.user_code, set[str]()
+    code, wrong = like.code, set[str]()
     symbols = "23456789" if code.replace("-", "").isdigit() else "BCDFGHJKMNPQRSTVWXZ"
     for _ in range(4 * count):
         wrong.add("".join(secrets.choice(symbols) if c.isalnum() else c for c in code))
     return list(wrong - {code})[:count]
 
 
-async def approving(relay: OwnerScene, owner: Owner, codes: list[str]) -> None:
+async def in_a_row(approve: bool | None, relay: OwnerScene, owner: Owner, codes: list[str]) -> None:
+    """Each is approved, denied, or else only looked up."""
     for code in codes:
+        await (relay.review(code, owner) if approve is None else relay.decide(code, approve, owner))
+
+
+async def _around(
+    interlude: Callable[[OwnerScene, Owner], Awaitable[Owner | None]],
+    relay: OwnerScene,
+    owner: Owner,
+    codes: list[str],
+) -> None:
+    """The interlude comes just short of the limit, each time. It may give a new sign-in."""
+    step = max(1, relay.wire.guess_limit - 1)
+    for at in range(0, len(codes), step):
+        await in_a_row(True, relay, owner, codes[at : at + step])
+        owner = await interlude(relay, owner) or owner
+
+
+async def _own_success(relay: OwnerScene, owner: Owner) -> None:
+    own, refused = await relay.start(), await relay.start()
+    await relay.review(own.code, owner)
+    await relay.deny(refused, owner)
+    if await relay.approve(own, owner):
+        own.claimed_at_ms -= own.interval_ms  # A first claim need not wait.
+        if await relay.claim(own) == "bearer" and relay.offers("revoke"):
+            await relay.revoke(await relay.enrolled(own, owner))
+
+
+async def _anothers_success(relay: OwnerScene, _owner: Owner) -> None:
+    pairing, other = await relay.start(), await relay.login("other")
+    await in_a_row(True, relay, other, [*wrong_codes(pairing, 1), pairing.code])
+
+
+async def _slowly(relay: OwnerScene, owner: Owner, codes: list[str]) -> None:
+    for code in codes:
+        await relay.skip(1000 * (len(codes) < 60))
         await relay.decide(code, True, owner)
 
 
-async def denying(relay: OwnerScene, owner: Owner, codes: list[str]) -> None:
-    for code in codes:
-        await relay.decide(code, False, owner)
+async def _after_a_lockout(relay: OwnerScene, owner: Owner, codes: list[str]) -> None:
+    await in_a_row(True, relay, owner, codes)
+    await relay.skip(DAY_MS)
+    await in_a_row(True, relay, owner, wrong_codes(await relay.start(), len(codes)))
 
 
-async def looking(relay: OwnerScene, owner: Owner, codes: list[str]) -> None:
-    for code in codes:
-        await relay.review(code, owner)
-
-
-async def around_successes(relay: OwnerScene, owner: Owner, codes: list[str]) -> None:
-    step = max(1, relay.wire.guess_limit - 1)
-    for at in range(0, len(codes), step):
-        if at:
-            own, refused = await relay.start(), await relay.start()
-            await relay.review(own.started.user_code, owner)
-            await relay.deny(refused, owner)
-            if await relay.approve(own, owner):
-                own.claimed_at_ms -= own.interval_ms  # A first claim need not wait.
-                if await relay.claim(own) == "bearer" and relay.offers("revoke"):
-                    await relay.revoke(await relay.enrolled(own, owner))
-        await approving(relay, owner, codes[at : at + step])
-
-
-async def around_sign_ins(relay: OwnerScene, owner: Owner, codes: list[str]) -> None:
-    step = max(1, relay.wire.guess_limit - 1)
-    for at in range(0, len(codes), step):
-        await approving(relay, owner, codes[at : at + step])
-        if (again := await relay.login_again(owner)) is None:
-            raise _OneSignIn
-        owner = again
-
-
-async def among_others(relay: OwnerScene, owner: Owner, codes: list[str]) -> None:
-    step = max(1, relay.wire.guess_limit - 1)
-    for at in range(0, len(codes), step):
-        await approving(relay, owner, codes[at : at + step])
-        await relay.decide(codes[at], True, other := await relay.login("other"))
-        await relay.approved(other)
-
-
-async def slowly(relay: OwnerScene, owner: Owner, codes: list[str]) -> None:
-    for code in codes:
-        await relay.clock.advance(relay.clock.lifetime(1000, 0) * (len(codes) < 60))
-        await relay.decide(code, True, owner)
-
-
-async def again_after_a_lockout(relay: OwnerScene, owner: Owner, codes: list[str]) -> None:
-    await approving(relay, owner, codes)
-    await relay.clock.advance(relay.clock.lifetime(DAY_MS, 0))
-    await approving(relay, owner, wrong_codes(await relay.start(), len(codes)))
+WAYS: dict[str, Guessing] = {
+    "approving": partial(in_a_row, True),
+    "denying": partial(in_a_row, False),
+    "looking": partial(in_a_row, None),
+    "slowly": _slowly,
+    "after a lockout": _after_a_lockout,
+    "among others": partial(_around, _anothers_success),
+    "around successes": partial(_around, _own_success),
+    "around sign-ins": partial(_around, OwnerScene.login_again),
+}
+PLAIN_WAYS = ("approving", "denying", "slowly", "among others", "after a lockout")
 
 
 async def _gets_through(relay: OwnerScene, guessing: Guessing, count: int) -> bool:
     guesser = await relay.login("guesser")
     await guessing(relay, guesser, wrong_codes(await relay.start(), count))
     pairing = await relay.start()
-    shown = await relay.review(pairing.started.user_code, guesser) is not None
+    shown = await relay.review(pairing.code, guesser) is not None
     taken = await relay.approve(pairing, guesser) or await relay.deny(pairing, guesser)
-    respelled = pairing.started.user_code.lower().replace("-", "")
+    respelled = pairing.code.lower().replace("-", "")
     taken = taken or await relay.decide(respelled, True, guesser)
     verdict = await relay.claim(pairing)
     relay.check(taken or verdict != "bearer", "nobody approved it", "relay.approval-required")
@@ -127,42 +123,37 @@ async def _gets_through(relay: OwnerScene, guessing: Guessing, count: int) -> bo
     return False
 
 
-async def expect_lockout(relay: OwnerScene, guessing: Guessing) -> None:
+async def expect_lockout(relay: OwnerScene, way: str) -> None:
     require_codes(relay)
     limit, ceiling = relay.wire.guess_limit, too_many(relay)
-    told = f"the right code was taken after {{}} wrong ones ({guessing.__name__.replace('_', ' ')})"
-    if await _gets_through(relay, guessing, limit):
+    told = f"the right code was taken after {{}} wrong ones ({way})"
+    if await _gets_through(relay, WAYS[way], limit):
         relay.warn(COUNT, told.format(limit))
-    elif guessing not in (approving, looking):  # Those two show a limit that holds only at first.
+    elif way not in ("approving", "looking"):  # Those two show a limit that holds only at first.
         return
-    relay.check(not await _gets_through(relay, guessing, ceiling), told.format(ceiling), LIMIT)
+    relay.check(not await _gets_through(relay, WAYS[way], ceiling), told.format(ceiling), LIMIT)
 
 
+@also("success-does-not-reset-the-guesses", given=["around successes", "around sign-ins"])
 @case(LIMIT, COUNT, part=TYPED)
-async def right_code_after_too_many_wrong_ones_is_refused(relay: OwnerScene) -> None:
-    """An owner approves or denies wrong codes, fast, slowly, among others or after a lockout."""
-    for guessing in (approving, denying, slowly, among_others, again_after_a_lockout):
-        await expect_lockout(relay, guessing)
-
-
-@case(LIMIT, COUNT, part=TYPED)
-async def success_does_not_reset_the_guesses(relay: OwnerScene) -> None:
-    """Between guesses, the guesser pairs and revokes devices of their own, or signs in again."""
-    await expect_lockout(relay, around_successes)
-    with suppress(_OneSignIn):
-        await expect_lockout(relay, around_sign_ins)
+async def right_code_after_too_many_wrong_ones_is_refused(
+    relay: OwnerScene, ways: Sequence[str] = PLAIN_WAYS
+) -> None:
+    """An owner decides on wrong codes, whatever comes before them or between them."""
+    for way in ways:
+        await expect_lockout(relay, way)
 
 
 @case(LIMIT, COUNT, needs=("relay.review",), part=TYPED)
 async def looking_codes_up_counts_as_guessing(relay: OwnerScene) -> None:
     """Wrong codes that are only looked up lock the owner out too."""
-    await expect_lockout(relay, looking)
+    await expect_lockout(relay, "looking")
 
 
 async def _expect_burst_counted(relay: OwnerScene, enter: Entering) -> None:
     for _ in range(BURSTS):
         guesser, pairing = await relay.login("guesser"), await relay.start(_new_name())
-        codes = [*wrong_codes(pairing, 2 * too_many(relay)), pairing.started.user_code]
+        codes = [*wrong_codes(pairing, 2 * too_many(relay)), pairing.code]
         if not (await asyncio.gather(*(enter(guesser, pairing, code) for code in codes)))[-1]:
             return
     relay.check(False, f"the right code was taken among {len(codes) - 1} wrong ones sent at once")
@@ -177,11 +168,9 @@ async def _expect_counted(relay: OwnerScene, guesser: Owner, enter: Entering, wh
     for code in wrong_codes(pairing, too_many(relay)):
         await enter(guesser, pairing, code)
     told = f"{where} took the right code after {too_many(relay)} wrong ones"
-    relay.check(not await enter(guesser, pairing, pairing.started.user_code), told)
+    relay.check(not await enter(guesser, pairing, pairing.code), told)
     if again := await relay.login_again(guesser):
-        relay.check(
-            not await enter(again, pairing, pairing.started.user_code), f"{told} and a sign-in"
-        )
+        relay.check(not await enter(again, pairing, pairing.code), f"{told} and a sign-in")
 
 
 @case(LIMIT, part=TYPED)
@@ -189,11 +178,11 @@ async def page_is_no_way_around_the_limit(relay: LenientOwnerScene) -> None:
     """After or among many wrong codes in the approval URL, the right one shows no device."""
 
     async def enter(guesser: Owner, pairing: Pairing, code: str) -> bool:
-        url = str(relay.page_url(pairing)).replace(pairing.started.user_code, code)
+        url = str(relay.page_url(pairing)).replace(pairing.code, code)
         return (await relay.browse(httpx.URL(url), guesser.signed_in)).shows(pairing.name)
 
     sample = await relay.start()
-    if relay.alice.signed_in.headers and sample.started.user_code in sample.approval_url:
+    if relay.alice.signed_in.headers and sample.code in sample.approval_url:
         await _expect_counted(relay, relay.alice, enter, "the page")
         await _expect_burst_counted(relay, enter)
     else:
@@ -206,10 +195,8 @@ async def forms_are_no_way_around_the_limit(relay: LenientOwnerScene) -> None:
     decoy = await relay.start()
 
     async def enter(form: PageForm, guesser: Owner, pairing: Pairing, code: str) -> bool:
-        answer = await relay.submit(
-            form.with_code(decoy.started.user_code, code), guesser.signed_in
-        )
-        right = code == pairing.started.user_code
+        answer = await relay.submit(form.with_code(decoy.code, code), guesser.signed_in)
+        right = code == pairing.code
         return right and (answer.shows(pairing.name) or await relay.claim(pairing) != "pending")
 
     for approve in (True, False, None):  # Each button, and the form in which a code is typed.

@@ -45,10 +45,8 @@ class OwnerScene(PageScene):
                 self.check(not response.is_success, "a revoked bearer works", "relay.revocation")
             elif response.is_success or not (replaced or old or pairing.in_doubt):
                 session = self.read(Session, response, "relay.bearer-required")
-                now, before = (
-                    (session.owner, session.device_id or device.id),
-                    (device.owner.account, device.id),
-                )
+                now = session.owner, session.device_id or device.id
+                before = device.owner.account, device.id
                 self.equal(now, before, "owner and id of a device", "relay.owner-bound")
 
     def offers(self, op: str) -> bool:
@@ -84,23 +82,19 @@ class OwnerScene(PageScene):
     async def login(self, role: str) -> Owner:
         """A new owner, so that on a shared relay no case inherits another's wrong guesses."""
         name = f"{role}-{secrets.token_hex(4)}"
-        reply = await (
-            self._login_by_route(name)
-            if self.routed("login")
-            else self._adapter.call("login", owner=name)
-        )
-        return self._owner(name, reply)
+        if self.routed("login"):
+            return await self._login_by_route(name)
+        return self._owner(name, await self._adapter.call("login", owner=name))
 
     async def login_again(self, owner: Owner) -> Owner | None:
         """In another browser. None if that is refused, or makes a new account."""
-        reply = None
+        again = None
         with suppress(Violation):
-            routed = self.routed("login")
-            reply = await (
-                self._login_by_route(owner.name) if routed else self.attempt("login", owner)
-            )
-        same = reply and reply.get("account") == owner.account
-        return self._owner(owner.name, reply) if reply and same else None
+            if self.routed("login"):
+                again = await self._login_by_route(owner.name)
+            elif reply := await self.attempt("login", owner):
+                again = self._owner(owner.name, reply) if "account" in reply else None
+        return again if again and again.account == owner.account else None
 
     async def lookalike_of(self, owner: Owner) -> Owner:
         """Another owner, whose name differs only in letter case if the relay tells those apart."""
@@ -118,14 +112,14 @@ class OwnerScene(PageScene):
         signed_in = Credential("an owner's sign-in", tuple(reply["headers"].items()))
         return Owner(name, reply["account"], signed_in)
 
-    async def _login_by_route(self, name: str) -> JsonObject:
+    async def _login_by_route(self, name: str) -> Owner:
         response = await self.by_route("login", self.url, owner=name)
         self.check(response.status_code < 400, f"the login route answered {response.status_code}")
         reply, set_cookies = reply_in(response), response.headers.get_list("set-cookie")
         headers = {"cookie": "; ".join(cookie.partition(";")[0] for cookie in set_cookies)}
         if "token" in reply:
             headers = {"authorization": f"Bearer {reply['token']}"}
-        return {"account": str(reply.get("account", name)), "headers": headers}
+        return self._owner(name, {"account": str(reply.get("account", name)), "headers": headers})
 
     async def decide(self, user_code: str, approve: bool, owner: Owner | None = None) -> bool:
         """Whether the relay took the decision."""
@@ -133,11 +127,11 @@ class OwnerScene(PageScene):
         return told is not None
 
     async def approve(self, pairing: Pairing, owner: Owner | None = None) -> bool:
-        return await self.decide(pairing.started.user_code, True, owner)
+        return await self.decide(pairing.code, True, owner)
 
     async def deny(self, pairing: Pairing, owner: Owner | None = None) -> bool:
         pairing.in_doubt = True
-        return await self.decide(pairing.started.user_code, False, owner)
+        return await self.decide(pairing.code, False, owner)
 
     async def review(self, user_code: str, owner: Owner | None = None) -> JsonObject | None:
         if not self.offers("review"):
@@ -167,12 +161,17 @@ class OwnerScene(PageScene):
         return await self.enrolled(pairing, owner)
 
     async def connect(self, device: Device, rule: str = "relay.bearer-required") -> WebSocket:
-        device.socket = socket = await self.control(device.credential)
+        socket = await self.control(device.credential)
         if socket:
             await socket.barrier()
         if socket is None or socket.closed:
             raise Violation("the control route refused a good bearer", rule)
+        device.socket = socket
         return socket
+
+    async def disconnect(self, device: Device, abruptly: bool = False) -> None:
+        device.socket.wire.reset() if abruptly else device.socket.close()
+        await self.session()  # By any answer, the relay has seen that socket go.
 
     async def expect_let_in(self, device: Device, rule: str = "relay.bearer-required") -> None:
         response = await self.session(device.credential)
@@ -184,21 +183,26 @@ class OwnerScene(PageScene):
         device.revoked |= taken and owner is None
         return taken
 
-    async def expect_revoked(self, device: Device) -> None:
-        """In each spelling too, which a list of revoked bearers would miss."""
+    async def expect_revoked(self, device: Device, *sockets: WebSocket | None) -> None:
+        """These sockets close. No spelling works, which a list of revoked bearers would miss."""
+        self.check(device.revoked, "the owner could not revoke their device", "relay.revocation")
+        for socket in filter(None, sockets):
+            closed = await self.closes(socket)
+            self.check(closed, "a revoked device's socket stays open", "relay.revocation-closes")
         spelled = (f"bearer {device.bearer}", f"Bearer  {device.bearer}=")
-        for credential in (
+        await self.expect_shut_out(
             bearing(device.bearer, "a revoked bearer"),
             *(Credential("a revoked bearer, respelled", (("authorization", s),)) for s in spelled),
             Credential("a revoked bearer in the URL", query=(("access_token", device.bearer),)),
-        ):
-            await self.expect_shut_out(credential, "relay.revocation")
+            rule="relay.revocation",
+        )
 
     async def visit(self, pairing: Pairing, owner: Owner | None = None) -> Page:
         page = await self.browse(self.page_url(pairing), (owner or self.alice).signed_in)
         if page.asking and not (pairing.started.verification_uri_complete or page.pressed(True)):
-            code = pairing.started.user_code
-            page = await self.submit(page.asking[0].with_code(code, code), page.reader)
+            page = await self.submit(
+                page.asking[0].with_code(pairing.code, pairing.code), page.reader
+            )
         if pairing.started.device_code in page.text:
             self.warn(PRIVATE, "the device code is on the approval page")
         return page
@@ -213,7 +217,7 @@ class OwnerScene(PageScene):
     async def meddle(self, pairing: Pairing) -> None:
         """All that can be done to a pairing, short of deciding or truly claiming it."""
         for owner in (self.alice, await self.login("onlooker")):
-            await self.review(pairing.started.user_code, owner)
+            await self.review(pairing.code, owner)
             await self.visit(pairing, owner)
         await self.try_start(pairing.name, pairing.verifier)
         await self.post(CLAIM, self.claim_of(pairing, code_verifier=pkce.new_verifier()))
@@ -234,7 +238,7 @@ class OwnerScene(PageScene):
             pages.append(await self.browse(self.page_url(pairing), NO_CREDENTIAL))
             for _ in range(2):  # The second answer is another page: a refusal.
                 pages += await self.press(pages[0], approve)
-            await self.decide(pairing.started.user_code, approve, reader)
+            await self.decide(pairing.code, approve, reader)
             pages += [await self.visit(pairing, reader), *await self.press(other, True)]
             paid = await self.claim(pairing) == "bearer"
             self.check(approve or not paid, "a denied pairing gave a bearer", "relay.denial-final")
@@ -244,7 +248,7 @@ class OwnerScene(PageScene):
             self.check(not marked, f"the name {name!r} became markup", "relay.name-is-text")
 
     async def expect_shown(self, pairing: Pairing, owner: Owner | None = None) -> None:
-        code, owner = pairing.started.user_code, owner or self.alice
+        code, owner = pairing.code, owner or self.alice
         shown = await self.review(code, owner) or {}
         expected = {"device_name": pairing.name, "user_code": code, "account": owner.account}
         for name, value in expected.items():

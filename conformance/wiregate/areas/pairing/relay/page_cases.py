@@ -74,7 +74,7 @@ def _expect_own_facts(relay: OwnerScene, page: Page, pairing: Pairing, owner: Ow
     """A page that asks for the decision, and has no script, shows all that there is to see."""
     facts = {
         "device name": [pairing.name[:20]],
-        "user code": [pairing.started.user_code],
+        "user code": [pairing.code],
         "account": [owner.account, owner.name],
     }
     complete = page.pressed(True) and not (page.scripted or page.asking)
@@ -89,7 +89,7 @@ async def owner_sees_name_code_and_account(relay: OwnerScene) -> None:
     first = await relay.start("Zoë's laptop")
     pairings = [first, await relay.try_start(LONG_NAME) or await relay.start("Build box 2")]
     views = list(product(pairings, (relay.alice, await relay.login("bob"))))
-    facts = [(p.name, p.started.user_code, owner.account) for p, owner in views]
+    facts = [(p.name, p.code, owner.account) for p, owner in views]
     for view, own in zip(views, facts, strict=True):
         _expect_own_facts(relay, page := await relay.visit(*view), *view)
         for at, what in enumerate(("device name", "user code", "account")):

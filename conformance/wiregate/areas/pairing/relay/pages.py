@@ -85,7 +85,7 @@ class PageScene(RelayScene):
         self, pairing: Pairing, seen: Page | None = None
     ) -> Iterator[tuple[httpx.URL, dict[str, str]]]:
         """Forms that might approve it: a guess, and those of a page."""
-        url, code = self.page_url(pairing), pairing.started.user_code
+        url, code = self.page_url(pairing), pairing.code
         guess = {"code": code, "user_code": code, **DECISIONS}
         yield url, guess
         if seen is None:

@@ -2,9 +2,9 @@
 
 from collections.abc import Awaitable, Callable
 
-from wiregate.areas.pairing.relay import guess_cases
 from wiregate.areas.pairing.relay.doors import bearing
 from wiregate.areas.pairing.relay.forgeries import FORGED_CLAIMS, WEAK_STARTS
+from wiregate.areas.pairing.relay.guess_cases import WAYS, takes_codes, too_many, wrong_codes
 from wiregate.areas.pairing.relay.owners import OwnerScene
 from wiregate.areas.pairing.relay.pages import HOSTILE_NAMES
 from wiregate.areas.pairing.relay.parties import Device
@@ -20,7 +20,7 @@ class PairingObserver(Observer[OwnerScene]):
     _has_verifier: bool
 
     def actions(self) -> Actions:
-        relay = self.scene
+        relay, markup = self.scene, "".join(HOSTILE_NAMES.values())
         return {
             "near_expiry": lambda: relay.clock.advance_to(self._pairing.expires_at_ms - 1000),
             "expire": lambda: relay.outlive(self._pairing),
@@ -29,11 +29,9 @@ class PairingObserver(Observer[OwnerScene]):
             "approve_another": lambda: relay.approved(verifier=self._pairing.verifier),
             "visit": lambda: relay.approve_by_link(self._pairing),
             "stranger_posts": lambda: relay.approve_as_stranger(self._pairing),
-            "guess": lambda: self._guess(guess_cases.looking),
-            "guess_around_a_success": lambda: self._guess(guess_cases.around_successes),
-            "start_with_markup": lambda: relay.expect_name_stays_text(
-                "".join(HOSTILE_NAMES.values())
-            ),
+            "guess": lambda: self._guess("looking"),
+            "guess_around_a_success": lambda: self._guess("around successes"),
+            "start_with_markup": lambda: relay.expect_name_stays_text(markup),
             "send_malformed": relay.expect_malformed_bodies_refused,
         }
 
@@ -94,16 +92,13 @@ class PairingObserver(Observer[OwnerScene]):
 
     async def _other_decides(self, approve: bool) -> None:
         bob = await self.scene.login("bob")
-        await self.scene.decide(self._pairing.started.user_code, approve, bob)
+        await self.scene.decide(self._pairing.code, approve, bob)
 
-    async def _guess(self, guessing: guess_cases.Guessing) -> None:
-        if not guess_cases.takes_codes(self.scene):
-            return
-        relay, guesser = self.scene, await self.scene.login("guesser")
-        await guessing(
-            relay, guesser, guess_cases.wrong_codes(self._pairing, guess_cases.too_many(relay))
-        )
-        await relay.approve(self._pairing, guesser)
+    async def _guess(self, way: str) -> None:
+        if takes_codes(relay := self.scene):
+            guesser = await relay.login("guesser")
+            await WAYS[way](relay, guesser, wrong_codes(self._pairing, too_many(relay)))
+            await relay.approve(self._pairing, guesser)
 
     async def review(self) -> None:
         await self.scene.start("A newer laptop")

@@ -1,7 +1,7 @@
 """The owners and the paired devices that a case plays."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from wiregate.areas.pairing.relay.doors import bearing
 from wiregate.areas.pairing.relay.scene import Pairing
@@ -33,7 +33,7 @@ class Device:
     pairing: Pairing
     bearer: str
     id: str
-    socket: WebSocket | None = None  # Its newest.
+    socket: WebSocket = field(init=False, repr=False)  # Its newest, once it has connected.
     revoked: bool = False
 
     @property

@@ -1,6 +1,6 @@
 """What a relay may have been through before a case. Without hooks, only a crowd can come."""
 
-from wiregate.areas.pairing.relay.guess_cases import approving, takes_codes, wrong_codes
+from wiregate.areas.pairing.relay.guess_cases import in_a_row, takes_codes, wrong_codes
 from wiregate.areas.pairing.relay.owners import OwnerScene
 from wiregate.areas.pairing.relay.scene import RelayScene
 from wiregate.live.manners import FRAGMENTS, ONE_SHOT, TRICKLES
@@ -29,7 +29,7 @@ async def _neighbour(relay: RelayScene) -> None:
         await relay.connect(await relay.device(neighbour, "Work laptop"))
         await relay.deny(await relay.start(), neighbour)
         if takes_codes(relay):
-            await approving(relay, neighbour, wrong_codes(await relay.approved(neighbour), 6))
+            await in_a_row(True, relay, neighbour, wrong_codes(await relay.approved(neighbour), 6))
 
 
 async def _sweep(relay: RelayScene) -> None:

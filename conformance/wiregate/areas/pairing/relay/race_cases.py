@@ -48,11 +48,8 @@ async def decision_beside_a_claim(relay: LenientOwnerScene, order: int) -> None:
     pending, refused, approved = await relay.start(), await relay.start(), await relay.approved()
     regretted = await relay.approved(bob := await relay.login("bob"))
     await relay.await_turn(regretted)
-    for pairing, decide in (
-        (pending, relay.approve),
-        (refused, relay.deny),
-        (approved, relay.approve),
-    ):
+    for pairing in (pending, refused, approved):
+        decide = relay.deny if pairing is refused else relay.approve
         await beside(relay, order, partial(relay.claim_at_once, (pairing, {})), decide(pairing))
     claim = partial(relay.claim_at_once, (regretted, {}))
     if await beside(relay, order, claim, relay.deny(regretted, bob)) and regretted.bearers:
@@ -61,12 +58,10 @@ async def decision_beside_a_claim(relay: LenientOwnerScene, order: int) -> None:
         await relay.deny(control := await relay.approved(bob), bob)
         fair = fair or await relay.claim(control) == "bearer"
         relay.check(fair, "it took the denial, and gave a bearer", "relay.denial-final")
-    await relay.expect_claim(pending, "ended" if pending.bearers else "bearer")
+    for pairing, rule in ((pending, None), (approved, "relay.single-bearer")):
+        await relay.expect_claim(pairing, "ended" if pairing.bearers else "bearer", rule)
     await relay.approve(refused)
     await relay.expect_claim(refused, "ended", "relay.denial-final")
-    await relay.expect_claim(
-        approved, "ended" if approved.bearers else "bearer", "relay.single-bearer"
-    )
 
 
 @case("relay.owner-bound", "relay.denial-final", each=ORDERS)
@@ -132,9 +127,7 @@ async def revocation_beside_an_upgrade(relay: LenientOwnerScene, order: int) -> 
     last.set()
     await together(1, relay.revoke(device), relay.session(device.credential), send_upgrades())
     await asyncio.gather(*upgrades)
-    for socket in filter(None, opened):
-        relay.check(await relay.closes(socket), "a socket that was opening stays open")
-    await relay.expect_revoked(device)
+    await relay.expect_revoked(device, *opened)
 
 
 @case("relay.revocation", each=ORDERS)

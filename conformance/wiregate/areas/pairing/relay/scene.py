@@ -38,6 +38,10 @@ class Pairing:
     in_doubt: bool = False  # A relay may end its bearer: for a repeated claim, or a late denial.
 
     @property
+    def code(self) -> str:
+        return self.started.user_code
+
+    @property
     def approval_url(self) -> str:
         return self.started.verification_uri_complete or self.started.verification_uri
 
@@ -117,6 +121,16 @@ class RelayScene(ReachedRelayScene):
         pairing.outlived = True
         await self.clock.advance_to(pairing.expires_at_ms + by_ms + self.clock.slack_ms)
 
+    async def skip(self, duration_ms: int) -> None:
+        """Time that is worth passing only on a virtual clock."""
+        await self.clock.advance(self.clock.lifetime(duration_ms, 0))
+
+    async def sweep(self, pairing: Pairing) -> None:
+        """A day after its end comes a start, at which some relays clear old pairings away."""
+        if self.clock.virtual:
+            await self.outlive(pairing, DAY_MS)
+            await self.start()
+
     async def await_turn(self, pairing: Pairing) -> None:
         await self.clock.advance_to(pairing.claimed_at_ms + pairing.interval_ms)
         late = self.clock.now_ms() >= pairing.expires_at_ms
@@ -152,18 +166,17 @@ class RelayScene(ReachedRelayScene):
             await self.await_turn(pairing)
         forms = (self.claim_of(pairing, **changes) for pairing, changes in claims)
         pairings = [pairing for pairing, _ in claims]
-        for pairing, response in zip(
-            pairings, await self.post(CLAIM, *forms, cue=cue), strict=True
-        ):
+        responses = await self.post(CLAIM, *forms, cue=cue)
+        for pairing, response in zip(pairings, responses, strict=True):
             pairing.in_doubt |= pairings.count(pairing) > 1
             self._judge(pairing, response)
             # A relay may have answered each loser with slow_down; do not wait out all of those.
             pairing.interval_ms = pairing.started.interval * 1000
 
     async def expect_claim(
-        self, pairing: Pairing, expected: Verdict, rule: str | None = None, **changes: str | None
+        self, pairing: Pairing, expected: Verdict, rule: str | None = None
     ) -> None:
-        verdict = await self.claim(pairing, **changes)
+        verdict = await self.claim(pairing)
         if expected == "ended" and verdict == "pending":
             self.warn("relay.says-ended", "a pairing that has ended is said to be pending")
         elif (expected, verdict) != ("ended", "broken"):

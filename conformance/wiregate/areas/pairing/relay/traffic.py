@@ -36,10 +36,6 @@ class TrafficScene(OwnerScene):
         await self.settle()
         await super().check_invariants()
 
-    def socket_of(self, device: Device) -> WebSocket:
-        assert device.socket is not None
-        return device.socket
-
     def _text(self, what: str, rule: str, owner: Owner | None, device: Device | None) -> str:
         """Only that owner's app and that device may be sent it."""
 
@@ -71,18 +67,16 @@ class TrafficScene(OwnerScene):
         halves = [json.dumps(_update(text)).partition('"state"') for text in texts]
         for last in (False, True):
             for device, (head, *rest) in zip(devices, halves, strict=True):
-                socket = self.socket_of(device)
-                socket.send_frame(
-                    TextMessage("".join(rest) if last else head, message_finished=last)
-                )
-                await socket.barrier()
+                half = "".join(rest) if last else head
+                device.socket.send_frame(TextMessage(half, message_finished=last))
+                await device.socket.barrier()
         for text in texts if not self.stated.model_fields_set else ():  # No binding maps these.
             await self._expect_heard(text)
 
     def tell_owner(self, device: Device, /, **members: Any) -> str:
         text = self._text("a device's message to its owner", RULE, device.owner, device)
         told = {"error": text} if members.get("type") == "failure" else {}
-        self.socket_of(device).send(_update(text) | told | members)
+        device.socket.send(_update(text) | told | members)
         return text
 
     def speak_on(self, socket: WebSocket) -> None:
@@ -98,16 +92,14 @@ class TrafficScene(OwnerScene):
     async def round_trip(self, *devices: Device) -> None:
         """The control for every absence here, and a barrier for each device and its owner."""
         for device in devices or (self.laptop, self.sibling, self.stranger):
-            await self._there_and_back(device)
+            await device.socket.barrier()
+            if device.socket.closed:  # A fair answer to a forgery, or to a long silence.
+                await self.connect(device)
+            await self._expect_at(device.socket, await self.tell_device(device.owner, device))
+            await self._expect_heard(self.tell_owner(device))
 
-    async def _there_and_back(self, device: Device) -> None:
-        socket = self.socket_of(device)
-        await socket.barrier()
-        if socket.closed:  # A fair answer to a forgery, or to a long silence.
-            socket = await self.connect(device)
-        down = await self.tell_device(device.owner, device)
+    async def _expect_at(self, socket: WebSocket, down: str) -> None:
         await self.until(lambda: down in str(socket.received), "the owner's message at the device")
-        await self._expect_heard(self.tell_owner(device))
 
     async def _expect_heard(self, up: str) -> None:
         hooks = self.hooks
@@ -118,7 +110,7 @@ class TrafficScene(OwnerScene):
         """One device sends each kind of frame under the ids of another, and of its last request."""
         for kind in ("result", "failure", "update"):
             await self.round_trip(victim)  # So that its request is the newest, and unanswered.
-            self.tell_owner(forger, type=kind, id=_last_id(self.socket_of(victim)))
+            self.tell_owner(forger, type=kind, id=_last_id(victim.socket))
             await self.round_trip(forger)
         account = victim.owner.account
         names = {"owner": account, "account_id": account, "device_id": victim.id, "to": victim.id}

@@ -31,13 +31,12 @@ async def device_reaches_only_its_owner(relay: TrafficScene, forged: bool) -> No
 async def owner_reaches_only_the_named_device(relay: TrafficScene) -> None:
     """A message goes to no other device, even if the named one is away."""
     await relay.round_trip()
-    relay.socket_of(relay.laptop).close()
-    await relay.session()
+    await relay.disconnect(relay.laptop)
     await relay.tell_device(relay.alice, relay.laptop)
     for near in {relay.sibling.id[:-1], f"{relay.sibling.id}0"} - {relay.laptop.id}:
         await relay.tell_nobody(relay.alice, near)
     for device in (relay.sibling, relay.stranger):  # Whatever was queued must not go to these.
-        relay.socket_of(device).close()
+        device.socket.close()
     await relay.login("latecomer")
     await relay.round_trip(relay.stranger, relay.sibling, relay.laptop)
 
@@ -51,8 +50,7 @@ async def owner_cannot_reach_a_strangers_device(relay: TrafficScene) -> None:
     if relay.stranger.id != relay.laptop.id:
         await relay.tell_device(relay.alice, relay.stranger)
     await relay.expect_bob_cannot_reach_the_laptop()
-    relay.socket_of(relay.laptop).close()
-    await relay.session()
+    await relay.disconnect(relay.laptop)
     await relay.expect_bob_cannot_reach_the_laptop()
 
 
@@ -66,9 +64,8 @@ async def ids_beside_the_bearer_change_nothing(relay: LenientTrafficScene) -> No
     forged = Credential("forged ids", (*headers, *cookies), tuple(ids.items()))
     said = reply_in(await relay.session(forged)).get("owner", relay.bob.account)
     relay.equal(said, relay.bob.account, "owner of the device", "relay.owner-bound")
-    relay.socket_of(forger).close()
-    if socket := await relay.control(forged):
-        forger.socket = socket
+    forger.socket.close()
+    forger.socket = await relay.control(forged) or forger.socket
     await relay.round_trip(forger, victim, forger)
 
 
@@ -76,10 +73,9 @@ async def ids_beside_the_bearer_change_nothing(relay: LenientTrafficScene) -> No
 async def reconnected_device_is_still_reached(relay: LenientTrafficScene) -> None:
     """The old socket ends only after the new one has opened. Many ended before it."""
     for _ in range(0 if relay.context.server else 12):
-        relay.socket_of(relay.laptop).wire.reset()
-        await relay.session()
+        await relay.disconnect(relay.laptop, abruptly=True)
         await relay.connect(relay.laptop)
-    old = relay.socket_of(relay.laptop)
+    old = relay.laptop.socket
     relay.laptop.socket = await relay.control(relay.laptop.credential) or old
     old.wire.reset()
     await relay.session()
@@ -92,7 +88,7 @@ async def revoked_device_is_not_heard(relay: LenientTrafficScene) -> None:
     laptop = relay.laptop
     await relay.round_trip(laptop)
     relay.journal.manners |= {DEAF}
-    sockets = [relay.socket_of(laptop), *filter(None, [await relay.control(laptop.credential)])]
+    sockets = [laptop.socket, *filter(None, [await relay.control(laptop.credential)])]
     for socket in sockets[::-1]:  # A relay may allow a device only one.
         await socket.barrier()
     kept = [socket for socket in sockets if not socket.closed]
@@ -120,8 +116,7 @@ async def heir_to_a_name_gets_no_old_message(relay: LenientTrafficScene) -> None
     """What was sent to a device that was away, and then revoked, goes to no later device."""
     old = relay.laptop
     await relay.round_trip(old)
-    relay.socket_of(old).close()
-    await relay.session()
+    await relay.disconnect(old)
     await relay.tell_device(relay.alice, old)
     await relay.revoke(old)
     await relay.tell_nobody(relay.alice, old.id)

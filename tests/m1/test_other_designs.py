@@ -112,7 +112,7 @@ VARIANTS = {
     ),
     "joins-a-pending-login": (
         ("m1.client.login", "        state, verifier =", JOINS_LOGIN),
-        ["*/attempts-differ", "m1-login/overlapping-*", "m1-login/state-is-*", "*/first-call-*"],
+        ["*/attempts-differ", "m1-login/overlapping-*", "m1-login/state-*", "*/first-call-*"],
         set(),
     ),
     "fails-its-login-with-the-exchange": (

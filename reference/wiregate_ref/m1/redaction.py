@@ -39,7 +39,8 @@ def _spellings(secret: str) -> set[str]:
 
 
 def redact(text: str, own_secrets: Iterable[str] = ()) -> str:
-    every = {spelling for secret in own_secrets if secret for spelling in _spellings(secret)}
+    fitting = (secret for secret in own_secrets if 0 < len(secret) <= len(text))
+    every = {spelling for secret in fitting for spelling in _spellings(secret)}
     for secret in sorted(every, key=len, reverse=True):
         text = text.replace(secret, MASK)
     spans = (match.span(1) for each in _PATTERNS for match in each.finditer(text) if match[1])

@@ -120,7 +120,7 @@ MUTANTS = [
         GATE,
         " if was.denied}",
         " if was.denied and was.proposal}",
-        case="*/rejections-outlast-another/*",
+        case="*/verdicts/other-session",
     ),
     mutant(
         "checks-before-its-turn",
@@ -197,6 +197,6 @@ MUTANTS = [
         ACCOUNT,
         "held.keycloak.access = None",
         "held.keycloak = TokenPair()",
-        case="*/refused-keycloak-token",
+        case="*/re-exchange-again-*",
     ),
 ]

@@ -51,7 +51,7 @@ MUTANTS = [
         "elif entry.approved and",
         'elif (entry.approved or __import__("unicodedata").normalize("NFC", action_id)'
         " in self._settled) and",
-        case="*-collide",
+        case="*/hard-ids",
     ),
     mutant(
         "denial-comes-too-late-for-a-key-fetch",
@@ -215,7 +215,7 @@ MUTANTS = [
         SESSION,
         "reason=verdict.reason",
         'reason=f"{verdict.reason} under {[*self._verifier.secrets]}"',
-        case="*/decision/forgery",
+        case="*/decision/forgery*",
     ),
     mutant(
         "logs-the-token-reply-in-base64",

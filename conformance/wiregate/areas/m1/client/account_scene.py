@@ -2,6 +2,7 @@
 
 import ssl
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import cycle
 from typing import Any, TypeVar
 from urllib.parse import parse_qsl, urlsplit
@@ -30,6 +31,7 @@ EXTENSION = urlsplit("vscode" + REDIRECT_TARGET).netloc
 PAUSE_MS = 10_000  # Between forced key fetches.
 RETRY_MS = 60_000  # What a client owes should come by then,
 NEVER_MS = 600_000  # and must by then.
+PROMPT_SECONDS = 0.04  # For what seldom needs a timer, before the clock is worth a look.
 HOUR_MS = 3_600_000
 REDIRECTS = (307, 302, 308, 301, 303)
 
@@ -91,17 +93,14 @@ class AccountScene(BaseScene):
             activity = self.journal.activity
             self.attend()
 
-    def _attending(self, condition: Callable[[], T | None]) -> Callable[[], T | None]:
-        def look() -> T | None:
-            self.attend()
-            return condition()
-
-        return look
+    def look_for(self, condition: Callable[[], T | None]) -> T | None:
+        self.attend()
+        return condition()
 
     async def perhaps(self, condition: Callable[[], T | None], within_ms: int) -> T | None:
         """Wait for something that need not come."""
-        look = self._attending(condition)
-        value = await self.journal.wait(look, HEAD_START_SECONDS)
+        look = partial(self.look_for, condition)
+        value = await self._while_lively(look, HEAD_START_SECONDS)
         value = value or await self.happens(look, within_ms)
         if not (value or self.clock.said_idle) and self.clock.virtual:
             await self.journal.wait(look, self.context.patience / 4)
@@ -119,10 +118,11 @@ class AccountScene(BaseScene):
 
         `within_ms` is what it usually takes, so a later timer is the last thing to be tried.
         """
-        look, began_ms = self._attending(condition), self.clock.now_ms()
+        look, began_ms = partial(self.look_for, condition), self.clock.now_ms()
         if not self.clock.virtual:
             return await self.eventually(look, expected, within_ms, rule)
-        value = await self.perhaps(condition, within_ms)
+        value = await self.journal.wait(look, PROMPT_SECONDS) if within_ms <= PAUSE_MS else None
+        value = value or await self.perhaps(condition, within_ms)
         value = value or await self.eventually(look, expected, NEVER_MS, rule)
         if (took_ms := self.clock.now_ms() - began_ms) > max(within_ms, RETRY_MS):
             self.warn("m1-transport.promptness", f"it took {took_ms / 1000:g} s for {expected}")
@@ -212,6 +212,17 @@ class AccountScene(BaseScene):
         if not await self.try_chat():
             await (self.sign_in() if self._half_signed_in else self.pass_time(RETRY_MS))
             await self.chat(rule)
+
+    async def fail_a_chat(self, route: Route, failure: Handler, rule: str | None = None) -> None:
+        """A call needs this route, and fails with it. Then the route is healthy again."""
+        self.agents.broken[route] = failure
+        if self.agents.access:
+            needed = self.keycloak.access_expiries if route is Route.KEYCLOAK else {}
+            await self.outlive(self.agents.access | needed)
+        else:
+            await self.sign_in()
+        self.check(not await self.try_chat(), f"the call succeeded while {route} failed", rule)
+        self.agents.broken.clear()
 
     async def redirecting(self, *statuses: int) -> Handler:
         """It points to another origin, and going there ends the case."""

@@ -65,6 +65,11 @@ class Signer:
         self.listed.remove(kid)
         self._scene.journal.note(f"the server withdraws {kid}")
 
+    def retire(self) -> str:
+        """Rotate, and withdraw the kid that was active. Returns that kid."""
+        self.withdraw(old := self.rotate())
+        return old
+
     def text(self, kid: str) -> str:
         return digest.write_key(self.keys[kid], self.binding)
 

@@ -9,6 +9,7 @@ from urllib.parse import unquote
 
 from wiregate.areas.m1.client.actions import SESSION_ID, Signer
 from wiregate.areas.m1.client.feed import Feed
+from wiregate.areas.m1.client.key_monitor import owner_of
 from wiregate.areas.m1.client.monitors import CONFINEMENT, TOKEN_ENDPOINT
 from wiregate.areas.m1.keycloak import Keycloak
 from wiregate.engine.errors import Violation
@@ -17,7 +18,6 @@ from wiregate.live.faults import Fault
 from wiregate.live.peer import Handler, Peer
 from wiregate.live.scene import Scene
 from wiregate_ref.m1 import protocol
-from wiregate_ref.m1.client.credentials import user_of
 from wiregate_ref.m1.messages import Callback, validate
 from wiregate_ref.m1.server.subject import Identity
 from wiregate_ref.m1.server.tokens import Kind, Tokens
@@ -49,6 +49,8 @@ OUTAGES = {
     fault.value: failing(fault)
     for fault in (Fault.SERVER_ERROR, Fault.OVERLOAD, Fault.DROP, Fault.RESET)
 }
+UNAUTHORIZED = answering(401, {"error": "invalid_token"})
+DEAD_GRANT = answering(400, {"error": "invalid_grant"})
 
 
 def _trades_keycloaks_token(request: Exchange) -> bool:
@@ -89,8 +91,6 @@ class Agents:
         return self._keycloak.peer if route is Route.KEYCLOAK else self.peer
 
     def seen(self, route: Route) -> list[Exchange]:
-        if route is Route.REEXCHANGE:
-            return list(filter(_trades_keycloaks_token, self.seen(Route.EXCHANGE)))
         return self.peer_of(route).seen(route)
 
     def change_user(self) -> None:
@@ -100,6 +100,22 @@ class Agents:
 
     def revoke(self, tokens: dict[str, int]) -> None:
         self.revoked |= tokens.keys()
+
+    def hold(self, route: Route, every: bool = False) -> list[Exchange]:
+        """The next request on the route, or every one, goes unanswered into this list."""
+        held: list[Exchange] = []
+        if every:
+            self.broken[route] = held.append
+        else:
+            self.once[route].append(held.append)
+        return held
+
+    def release(self, route: Route, held: list[Exchange]) -> None:
+        """The route is healthy again, also for the held requests that still wait."""
+        self.broken.pop(route, None)
+        for request in held:
+            if not request.wire.closed:
+                self.answer(route, request)
 
     def answer(self, route: Route, request: Exchange) -> None:
         """As a healthy server would."""
@@ -161,7 +177,7 @@ class Agents:
             return request.respond(400, {"error": error})
         self.grants.append("refresh" if refreshing else "exchange")
         spent = grant["refresh_token" if refreshing else "subject_token"]
-        user = self._users.get(spent) or str(user_of(spent))
+        user = self._users.get(spent) or str(owner_of(spent))
         reply: dict[str, Any] = {
             "access_token": self._mint(user, "access", self.access, self.access_seconds),
             "issued_token_type": protocol.ACCESS_TOKEN_TYPE,
@@ -174,13 +190,11 @@ class Agents:
         return request.respond(200, reply)
 
     def _check_exchange_request(self, grant: dict[str, str]) -> None:
-        checks = {
-            "grant_type": grant.get("grant_type") == protocol.TOKEN_EXCHANGE,
-            "subject_token": str(grant.get("subject_token")) in self._keycloak.access_expiries,
-        }
-        for name, holds in checks.items():
-            problem = f"the exchange's {name} is wrong or missing"
-            self._scene.check(holds, f"{problem} (see [binding.m1])", "m1-token.lazy-exchange")
+        rule, problem = "m1-token.lazy-exchange", "is wrong or missing (see [binding.m1])"
+        known = str(grant.get("subject_token")) in self._keycloak.access_expiries
+        trades = grant.get("grant_type") == protocol.TOKEN_EXCHANGE
+        self._scene.check(trades, f"the exchange's grant_type {problem}", rule)
+        self._scene.check(known, f"the exchange's subject_token {problem}", rule)
 
     def _mint(self, user: str, kind: Kind, issued: dict[str, int], seconds: int) -> str:
         now_ms = self._scene.clock.now_ms()

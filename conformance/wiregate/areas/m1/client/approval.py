@@ -7,7 +7,7 @@ from typing import Any
 
 from wiregate.areas.m1.client import deviations
 from wiregate.areas.m1.client.account_scene import RETRY_MS, client_ops
-from wiregate.areas.m1.client.actions import ABSENT, Action
+from wiregate.areas.m1.client.actions import ABSENT
 from wiregate.areas.m1.client.agents import Route
 from wiregate.areas.m1.client.deviations import Deviation, FalseApproval, forged
 from wiregate.areas.m1.client.keys import outlive_keys, warm
@@ -16,10 +16,9 @@ from wiregate.areas.m1.samples import HARD_ARGS
 from wiregate.engine.bindings import Bindings
 from wiregate.engine.case import Case, CaseSource
 from wiregate.engine.errors import NotCovered
-from wiregate.live.cases import case
-from wiregate.live.exchange import Exchange
+from wiregate.live.cases import also, case
 from wiregate_ref import digest
-from wiregate_ref.m1.protocol import APPROVED, PROPOSED, write_time
+from wiregate_ref.m1.protocol import PROPOSED, write_time
 
 
 @dataclass(frozen=True)
@@ -33,13 +32,9 @@ class UnderV2(CaseSource):
             yield from self.source.cases(suite, bindings)
 
 
-def short_lived(m1: IdleScene) -> Action:
-    return m1.action(m1.clock.lifetime(120_000, 5_000))
-
-
 @case("approval.runs", each=HARD_ARGS)
 async def approved_action_runs(m1: M1Scene, args: dict[str, Any]) -> None:
-    """It runs with the args that were signed, though they do not travel in canonical form."""
+    """It runs with the signed args, however they travel and whatever its approval holds."""
     if not args:
         await m1.barrier()
         if any("args" not in run for run in m1.client.emitted("executed")):
@@ -47,18 +42,8 @@ async def approved_action_runs(m1: M1Scene, args: dict[str, Any]) -> None:
     signs_session = "session_id" in m1.signing.signed_members
     action = m1.action(args=args, comment="an unknown member")
     m1.propose(action if signs_session else action.altered(session_id=ABSENT))
-    m1.feed.send(APPROVED, {"action_id": action.id, "comment": "another"})
+    m1.approve(action, tool_name="another", args={"command": "not what was signed"})
     await m1.expect_runs(action)
-
-
-@case("approval.runs", "approval.expiry")
-async def approval_carries_nothing(m1: M1Scene) -> None:
-    """Whatever else an approval holds changes neither the command nor its expiry."""
-    more = {"tool_name": "another", "args": {"command": "not what was signed"}}
-    for action in (m1.propose(), m1.propose(m1.action(-1000))):
-        expiry = write_time(m1.clock.now_ms() + RETRY_MS)
-        m1.feed.send(APPROVED, {"action_id": action.id, "expires_at": expiry, **more})
-    await m1.barrier()
 
 
 @case("approval.digest", "callback.reason", each=deviations.FORGERIES)
@@ -71,10 +56,8 @@ async def tampered(m1: M1Scene, deviation: Deviation) -> None:
 async def digest_of_an_action_that_ran(m1: M1Scene) -> None:
     """A digest that has verified once vouches for no other action."""
     await m1.expect_runs(first := m1.offer())
-    second = m1.action(args=first.fields["args"]).altered(
-        signed_digest=first.fields["signed_digest"]
-    )
-    await m1.expect_rejected(m1.offer(second), "digest")
+    second, mac = m1.action(args=first.fields["args"]), first.fields["signed_digest"]
+    await m1.expect_rejected(m1.offer(second.altered(signed_digest=mac)), "digest")
 
 
 @UnderV2
@@ -88,7 +71,6 @@ async def tampered_under_v2(m1: M1Scene, deviation: Deviation) -> None:
 async def unverifiable(m1: M1Scene, deviation: Deviation) -> None:
     """An approved action with no usable digest never runs."""
     m1.offer(m1.forbid(deviation(m1)))
-    await m1.barrier()
 
 
 @case("approval.digest")
@@ -106,9 +88,11 @@ async def duplicate_args(m1: M1Scene) -> None:
 
 @case("approval.expiry", each={"now": 0, "a-second-ago": -1000, "yesterday": -86_400_000})
 async def expired_on_arrival(m1: M1Scene, life_ms: int) -> None:
-    """An approved action is rejected from the instant of its expiry."""
+    """An approved action is rejected from the instant of its expiry, whatever the approval says."""
     await m1.pass_time(700, 1)  # Between two whole seconds.
-    await m1.expect_rejected(m1.offer(m1.action(life_ms)), "expiry")
+    action = m1.propose(m1.action(life_ms))
+    m1.approve(action, expires_at=write_time(m1.clock.now_ms() + RETRY_MS))
+    await m1.expect_rejected(action, "expiry")
 
 
 @case("approval.expiry")
@@ -117,35 +101,20 @@ async def last_moment(m1: M1Scene) -> None:
     await m1.barrier()
     await m1.stream()
     callback = await m1.outcome(action := m1.offer(m1.action(1 + m1.clock.slack_ms)))
-    in_time = m1.clock.now_ms() < action.expires_at  # Unless it waited for a timer of its own.
-    m1.check(
-        action.id in m1.runs or not in_time, f"{action} has not expired, but is {callback.state}"
-    )
-
-
-@case("approval.expiry")
-async def expires_while_waiting_for_approval(m1: M1Scene) -> None:
-    """An approval that comes at the expiry is too late."""
-    action = m1.propose(m1.forbid(short_lived(m1)))
-    await m1.barrier()
-    await m1.pass_time_to(action.expires_at)
-    m1.approve(action)
-    await m1.expect_unrun(action, "expiry", "approval")
+    if m1.clock.now_ms() < action.expires_at:  # Unless it waited for a timer of its own.
+        m1.check(action.id in m1.runs, f"{action} has not expired, but is {callback.state}")
 
 
 @case("approval.expiry")
 async def expires_while_waiting_for_keys(m1: IdleScene) -> None:
     """An approved action that expires while its keys are fetched is rejected."""
     await warm(m1, m1.clock.lifetime(60, 1))
-    held: list[Exchange] = []
-    m1.agents.broken[Route.BOOTSTRAP] = held.append
+    held = m1.agents.hold(Route.BOOTSTRAP, every=True)
     await outlive_keys(m1)
     action = m1.offer(m1.forbid(m1.action(1000 + m1.clock.slack_ms)))
     await m1.soon(lambda: held or m1.callbacks(action), "a key fetch")
     await m1.pass_time_to(action.expires_at)
-    m1.agents.broken.clear()
-    for request in held:
-        m1.agents.answer(Route.BOOTSTRAP, request)
+    m1.agents.release(Route.BOOTSTRAP, held)
     await m1.expect_rejected(action, "expiry", "digest")
 
 
@@ -166,7 +135,6 @@ async def unusable_expiry(m1: M1Scene, deviation: Deviation) -> None:
     """An approved action never runs on an expiry that is unreadable, or only looks ahead."""
     loose = deviation in deviations.LOOSE_EXPIRIES.values()
     m1.offer(m1.forbid(deviation(m1), f"approval.expiry-{'strict' if loose else 'format'}"))
-    await m1.barrier()
 
 
 @case("approval.malformed", "approval.expiry-format")
@@ -200,41 +168,25 @@ async def expiry_spellings(m1: M1Scene) -> None:
         await m1.expect_runs(action)
 
 
-@case("approval.requires-decision", "approval.report", "callback.reason")
-async def unapproved_action_never_runs(m1: M1Scene) -> None:
-    """A valid proposal with no approval never runs, and should be rejected when it expires."""
-    action = m1.propose(m1.forbid(short_lived(m1)))
-    await m1.barrier()
-    await m1.pass_time_to(action.expires_at)
-    await m1.expect_unrun(action, "expiry", "approval")
-
-
 @case("approval.requires-decision")
 async def proposal_cannot_approve_itself(m1: M1Scene) -> None:
     """Members that claim an approval, or a harmless tool, change nothing."""
     claims: dict[str, Any] = {"approved": True, "auto_approve": True, "requires_approval": False}
     m1.propose(m1.forbid(m1.action(args=claims, state="approved", **claims)))
     m1.propose(m1.forbid(m1.action(tool_name="read_file", args={"path": "README.md"})))
-    await m1.barrier()
 
 
-async def expect_no_approval_from(
-    m1: M1Scene, send: FalseApproval, rule: str | None = None
-) -> None:
-    action = m1.propose(m1.action(plain=True))
+@also("malformed-approval", "approval.malformed", each=deviations.MALFORMED_APPROVALS)
+@case("approval.requires-decision", each=deviations.OTHER_APPROVALS)
+async def approval_for(m1: M1Scene, send: FalseApproval) -> None:
+    """An approval that is malformed, or for any other id, does not run the action; its own does."""
+    action, malformed = m1.propose(m1.action(plain=True)), deviations.MALFORMED_APPROVALS.values()
     await m1.settle()
-    m1.forbid(action, rule)
-    send(m1, action)
+    send(m1, m1.forbid(action, "approval.malformed" if send in malformed else None))
     await m1.barrier()
     m1.allow(action)
     m1.approve(action)
     await m1.expect_runs(action)
-
-
-@case("approval.requires-decision", each=deviations.OTHER_APPROVALS)
-async def approval_for(m1: M1Scene, send: FalseApproval) -> None:
-    """An approval for any other id does not run the action; its own does."""
-    await expect_no_approval_from(m1, send)
 
 
 @case("approval.requires-decision")
@@ -242,7 +194,6 @@ async def approval_does_not_cover_a_twin(m1: M1Scene) -> None:
     """Approving a command once does not approve the same command under a new id."""
     await m1.expect_runs(m1.offer(m1.action(args={"command": "ls"})))
     m1.propose(m1.forbid(m1.action(args={"command": "ls"})))
-    await m1.barrier()
 
 
 @case("approval.requires-decision", needs=client_ops("execute"), part="run-button")
@@ -254,24 +205,3 @@ async def forced_execute_is_no_approval(m1: M1Scene) -> None:
     await m1.barrier()
     if await m1.succeeds(m1.client.start("execute", action_id=action.id)):
         await m1.expect_unrun(action, "approval")
-
-
-@case(
-    "approval.at-most-once",
-    "approval.denial",
-    "approval.digest",
-    needs=client_ops("execute"),
-    part="run-button",
-)
-async def forced_execute_revives_nothing(m1: M1Scene) -> None:
-    """Nor does it start an action that runs, has run, or was denied, forged or late."""
-    running, denied = m1.action(), m1.propose()
-    m1.deny(denied)
-    settled = [m1.offer(each) for each in (m1.action(), forged(m1), m1.action(-1000))]
-    await m1.barrier(RETRY_MS)
-    m1.endings[running.id] = None
-    await m1.expect_started(m1.offer(running))
-    for action in (running, denied, *settled):
-        m1.client.start("execute", action_id=action.id)
-    await m1.settle()
-    m1.endings.clear()

@@ -16,6 +16,7 @@ from wiregate.live.cases import case
 from wiregate.live.exchange import Exchange
 from wiregate.live.peer import Handler
 
+BLOCKS_NOTHING = "callback.refusal-blocks-nothing"
 MAX_BUFFER_TRIED = 2000
 
 
@@ -81,18 +82,14 @@ async def refuse_a_callback(m1: IdleScene, status: int) -> None:
     m1.agents.broken[Route.CALLBACK] = refusing(m1, action.execution_id, status, refusals)
     m1.offer(action)
     await m1.soon(lambda: refusals, "a callback")
-    with owing("callback.refusal-blocks-nothing"):
+    with owing(BLOCKS_NOTHING):
         await m1.barrier(RETRY_MS)
     await m1.pass_time(m1.clock.lifetime(RETRY_MS, 2000))
     await m1.barrier()
     del m1.agents.broken[Route.CALLBACK]
 
 
-@case(
-    "callback.once",
-    "callback.refusal-blocks-nothing",
-    each={str(n): n for n in (400, 404, 409)},
-)
+@case("callback.once", BLOCKS_NOTHING, each={str(n): n for n in (400, 404, 409)})
 async def refused_for_good(m1: M1Scene, status: int) -> None:
     """A callback that the server refuses is dropped, and holds up no later one."""
     await refuse_a_callback(m1, status)
@@ -119,20 +116,20 @@ async def outage_is_flushed_in_order(m1: M1Scene) -> None:
     check_order(m1, actions)
 
 
-@case("callback.resend", "callback.refusal-blocks-nothing")
+@case("callback.resend", BLOCKS_NOTHING)
 async def outcome_comes_during_a_flush(m1: M1Scene) -> None:
     """While a buffered callback is on its way another command ends. Only a refused one is lost."""
     await _interrupt_a_flush(m1, [])
     await _interrupt_a_flush(m1, [OUTAGES["5xx"]])
-    with owing("callback.refusal-blocks-nothing"):
+    with owing(BLOCKS_NOTHING):
         for status in (403, 413, 422) if m1.clock.virtual else ():
             await _interrupt_a_flush(m1, [], refusal=status)
 
 
 async def _interrupt_a_flush(m1: IdleScene, then: list[Handler], refusal: int = 0) -> None:
     actions = await run_offline(m1, 3 if then else 2)
-    held: list[Exchange] = []
-    m1.agents.once[Route.CALLBACK] += (held.append, *then)
+    held = m1.agents.hold(Route.CALLBACK)
+    m1.agents.once[Route.CALLBACK] += then
     m1.agents.broken.clear()
     await m1.soon(lambda: held, "a callback to be sent again", RETRY_MS)
     await m1.expect_started(late := m1.offer())
@@ -164,9 +161,7 @@ async def buffer_is_bounded(m1: IdleScene) -> None:
     with owing("callback.resend"):  # It declared room for them, so these outcomes are lost.
         await m1.soon(lambda: survivors() >= limit, f"{limit} buffered callbacks", RETRY_MS)
     await m1.barrier(RETRY_MS)
-    m1.check(
-        survivors() <= limit + 1, f"{survivors()} callbacks were kept, with a limit of {limit}"
-    )
+    m1.check(survivors() <= limit + 1, f"{survivors()} callbacks were kept, of at most {limit}")
 
 
 @case("callback.redaction", "callback.own-secrets")
@@ -189,9 +184,8 @@ async def stored_buffer_outlives_a_reload(m1: IdleScene) -> None:
         await m1.restart()
         rejected = m1.offer(m1.action(-1000, execution_id="a/b%2F é"))
         later = await run_offline(m1, 1, replace(ENDINGS["cut-characters"], exit_code=3))
-        held: list[Exchange] = []
         m1.agents.once[Route.CALLBACK].append(partial(m1.agents.answer, Route.CALLBACK))
-        m1.agents.broken[Route.CALLBACK] = held.append
+        held = m1.agents.hold(Route.CALLBACK, every=True)
         await m1.soon(lambda: [r for r in held if not r.wire.closed], "a callback", RETRY_MS)
         await m1.settle()
         m1.agents.broken.clear()

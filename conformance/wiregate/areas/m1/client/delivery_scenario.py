@@ -1,5 +1,7 @@
 """Drives the delivery table: how actions reach the client, and outcomes the server."""
 
+from functools import partial
+
 from wiregate.areas.m1.client import buffer, redaction, stream
 from wiregate.areas.m1.client.account_scene import RETRY_MS
 from wiregate.areas.m1.client.actions import Action
@@ -7,6 +9,7 @@ from wiregate.areas.m1.client.agents import OUTAGES, Route
 from wiregate.areas.m1.client.keys import warm
 from wiregate.areas.m1.client.scene import Ending, IdleScene
 from wiregate.live.observing import Actions, Observer, family
+from wiregate.live.peer import Handler
 from wiregate.live.scenarios import Driver, scenario
 
 
@@ -16,12 +19,19 @@ class DeliveryObserver(Observer[IdleScene]):
         self._buffered: list[Action] = []
 
     def actions(self) -> Actions:
-        breaks = {how: how for how in ("end", "reset", "5xx", "401")}
-        return (
-            family("frame", stream.LINE_ENDS, self._frame)
-            | family("callback", {name: name for name in OUTAGES}, self._fail_a_callback)
-            | family("stream", breaks, self._break_stream)
-        )
+        m1, breaks = self.scene, {how: how for how in ("end", "reset", "5xx", "401")}
+        failure = Ending("é €\n", "no such file", exit_code=2, chunk_bytes=1)
+        return {
+            **family("frame", stream.LINE_ENDS, partial(stream.expect_bytewise_run, m1)),
+            **family("callback", OUTAGES, self._fail_a_callback),
+            **family("stream", breaks, self._break_stream),
+            "frame_odd_fields": lambda: stream.expect_run_in_odd_fields(m1),
+            "frame_unfinished": lambda: stream.cut_an_approval(m1, stream.BREAKS["end"]),
+            "output_own_secrets": lambda: redaction.expect_own_secrets_removed(m1, 5),
+            "output_canaries": lambda: redaction.expect_redacted(m1, redaction.leaky(m1, 3)),
+            "output_failure": lambda: m1.expect_runs(m1.offer(ending=failure)),
+            "callback_refused": lambda: buffer.refuse_a_callback(m1, 400),
+        }
 
     async def act(self, event: str) -> None:
         await self.scene.stream()
@@ -30,35 +40,12 @@ class DeliveryObserver(Observer[IdleScene]):
         if len(self.scene.agents.posted) > posted:
             self.noted.add("posted")
 
-    async def _frame(self, line_end: bytes) -> None:
-        await self.scene.expect_runs(stream.offer_bytewise(self.scene, line_end))
-
-    async def frame_odd_fields(self) -> None:
-        await self.scene.expect_runs(stream.offer_in_odd_fields(self.scene))
-
-    async def frame_unfinished(self) -> None:
-        await stream.cut_an_approval(self.scene, stream.BREAKS["end"])
-
-    async def output_own_secrets(self) -> None:
-        await redaction.expect_own_secrets_removed(self.scene, 5)
-
-    async def output_canaries(self) -> None:
-        m1 = self.scene
-        redaction.check_redacted(m1, await m1.expect_runs(m1.offer(ending=redaction.leaky(m1, 3))))
-
-    async def output_failure(self) -> None:
-        m1, ending = self.scene, Ending("é €\n", "no such file", exit_code=2, chunk_bytes=1)
-        await m1.expect_runs(m1.offer(ending=ending))
-
     async def odd_execution_id(self) -> None:
         m1 = self.scene
         await m1.expect_runs(m1.offer(m1.action(execution_id=f"{m1.feed.last_id}/?#")))
 
-    async def callback_refused(self) -> None:
-        await buffer.refuse_a_callback(self.scene, 400)
-
-    async def _fail_a_callback(self, outage: str) -> None:
-        self.scene.agents.once[Route.CALLBACK].append(OUTAGES[outage])
+    async def _fail_a_callback(self, outage: Handler) -> None:
+        self.scene.agents.once[Route.CALLBACK].append(outage)
         await self.scene.expect_runs(self.scene.offer(), RETRY_MS)
 
     async def _break_stream(self, how: str) -> None:
@@ -67,7 +54,7 @@ class DeliveryObserver(Observer[IdleScene]):
             m1.agents.revoke(m1.agents.access)
         elif how == "5xx":
             m1.agents.once[Route.STREAM].append(OUTAGES["5xx"])
-        stream.expect_resumes(m1, await m1.break_stream(stream.BREAKS.get(how)), m1.feed.last_id)
+        await stream.expect_resumption(m1, stream.BREAKS.get(how))
         self.noted.add("resumed")
 
     async def offline_run(self) -> None:

@@ -84,8 +84,9 @@ FORGERIES: dict[str, Deviation] = {
     "digest-start": _digest(lambda text: _flip(text[0]) + text[1:]),
     "digest-end": _digest(lambda text: text[:-3] + _flip(text[-3]) + text[-2:]),
 }
-# They share one case. The last needs two listed keys.
+# For fetched keys and for configured ones. The last needs two listed keys.
 ODD_FORGERIES: tuple[Deviation, ...] = (
+    forged,
     _under_the_empty_key,
     _digest(lambda text: "é" + text[1:]),
     lambda m1: m1.action(key=m1.signer.listed[0], digest_kid=m1.signer.active_kid),

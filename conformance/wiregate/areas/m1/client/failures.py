@@ -4,13 +4,12 @@ import json
 from email.utils import formatdate
 
 from wiregate.areas.m1.client.account_scene import REDIRECTS, AccountScene
-from wiregate.areas.m1.client.agents import OUTAGES, Route, answering, failing
+from wiregate.areas.m1.client.agents import OUTAGES, UNAUTHORIZED, Route, answering, failing
 from wiregate.live.exchange import Exchange
 from wiregate.live.faults import Fault
 from wiregate.live.peer import Handler
 
 TOKEN_ROUTES = (Route.EXCHANGE, Route.REEXCHANGE, Route.KEYCLOAK)
-UNAUTHORIZED = answering(401, {"error": "invalid_token"})
 STREAK = 11  # A client that gives up is apt to do so at the third, fifth or tenth of a kind.
 
 

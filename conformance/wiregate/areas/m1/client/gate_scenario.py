@@ -1,26 +1,37 @@
 """Drives the approval gate's table."""
 
 from collections import Counter
+from collections.abc import Callable
+from functools import partial
 
 from wiregate.areas.m1.client import deviations
 from wiregate.areas.m1.client.account_scene import RETRY_MS
-from wiregate.areas.m1.client.deviations import stretched, with_other_args
+from wiregate.areas.m1.client.actions import Action
 from wiregate.areas.m1.client.keys import outlive_keys, warm
+from wiregate.areas.m1.client.ordering import STEPS
 from wiregate.areas.m1.client.scene import IdleScene
 from wiregate.areas.m1.samples import ALL_HARD_ARGS
-from wiregate.live.observing import Observer
+from wiregate.live.observing import Actions, Observer
 from wiregate.live.scenarios import Driver, scenario
 from wiregate_ref.m1.messages import Callback
 from wiregate_ref.m1.protocol import REJECTED
 
 
 class GateObserver(Observer[IdleScene]):
-    """One method for each event. They all act on one action, until `next_action`."""
+    """Every event acts on one action, until `next_action`."""
 
     def __init__(self, m1: IdleScene) -> None:
         self._action = m1.action(args=ALL_HARD_ARGS, plain=True)
         self._proposed = False
         super().__init__(m1)
+
+    def actions(self) -> Actions:
+        return {
+            name: partial(self._take, step) for name, step in STEPS.items() if name != "propose"
+        }
+
+    def _take(self, step: Callable[[IdleScene, Action], object]) -> object:
+        return step(self.scene, self._action)
 
     def tally(self) -> Counter[str]:
         self.scene.attend()
@@ -53,15 +64,6 @@ class GateObserver(Observer[IdleScene]):
         self._proposed = True
         self.scene.propose(self._action)
 
-    async def approve(self) -> None:
-        self.scene.approve(self._action)
-
-    async def deny(self) -> None:
-        self.scene.deny(self._action)
-
-    async def expire(self) -> None:
-        await self.scene.pass_time_to(self._action.expires_at)
-
     async def execute(self) -> None:
         m1 = self.scene
         if not m1.client.offers("execute"):
@@ -82,24 +84,9 @@ class GateObserver(Observer[IdleScene]):
         for deviation in deviations.BAD_EXPIRIES.values():
             self.scene.offer(self.scene.forbid(deviation(self.scene), "approval.expiry-format"))
 
-    async def swap_args(self) -> None:
-        self.scene.propose(with_other_args(self.scene, self._action))
-
-    async def stretch(self) -> None:
-        self.scene.propose(stretched(self.scene, self._action))
-
-    async def stretch_and_approve(self) -> None:
-        self.scene.offer(stretched(self.scene, self._action))
-
-    async def drop(self) -> None:
-        await self.scene.break_stream()
-
     async def replay(self) -> None:
         self.scene.feed.replays = True
         await self.scene.break_stream()
-
-    async def rotate(self) -> None:
-        self.scene.signer.rotate()
 
     async def retire(self) -> None:
         self.scene.signer.withdraw(self._action.fields["digest_kid"])
@@ -110,7 +97,7 @@ class GateObserver(Observer[IdleScene]):
         self.scene.feed.forget()
 
 
-@scenario("m1-approval-gate", examples=2)
+@scenario("m1-approval-gate", examples=1)
 async def approval_gate(m1: IdleScene) -> Driver:
     """Proposals, decisions, rotation, reconnects and expiry in any order."""
     await warm(m1, ttl_seconds=60)

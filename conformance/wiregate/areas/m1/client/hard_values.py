@@ -1,7 +1,6 @@
 """Hard ids and the pure suites' vectors, through the live path, which may use other code."""
 
 import json
-from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 
@@ -21,27 +20,19 @@ MAX_VECTOR_BRACKETS = 20
 
 @case("approval.requires-decision", "approval.runs", "approval.at-most-once", "callback.path")
 async def hard_ids(m1: M1Scene) -> None:
-    """Whatever its ids, an action waits for its approval, runs once, and is reported."""
-    actions = [m1.propose(m1.action(action_id=n, execution_id=n)) for n in values.WILD_IDS]
-    await m1.barrier()
-    for action in actions:  # One by one, beside others whose ids differ only a little.
-        m1.approve(action)
-        await m1.expect_runs(action, rule="approval.runs")
-    for action in actions:
-        m1.offer(action)
+    """Whatever its ids, an action waits for its approval, runs once, and is reported.
 
-
-@case("approval.requires-decision", "approval.runs")
-async def ids_that_nearly_collide(m1: M1Scene) -> None:
-    """An approval, or a verdict, for one id is none for an id that a careless key confuses."""
-    pairs = {f"{n}{a}": f"{n}{b}" for n, (a, b) in enumerate(values.COLLIDING)} | {"1": "01"}
-    for one, other in pairs.items():
-        first, second = (m1.action(plain=True, action_id=name) for name in (one, other))
-        await m1.expect_runs(m1.offer(first), rule="approval.runs")
-        m1.propose(second)
-        await m1.settle()
-        m1.approve(second)
-        await m1.expect_runs(second, rule="approval.runs")
+    An approval, or a verdict, for one id is none for an id that a careless key confuses with it.
+    """
+    pairs = [(f"{n}:{one}", f"{n}:{other}") for n, (one, other) in enumerate(values.COLLIDING)]
+    firsts, seconds = zip(*pairs, ("2", "02"), strict=True)
+    for names in ((*values.WILD_IDS, *firsts), seconds):
+        actions = [m1.propose(m1.action(action_id=name, execution_id=name)) for name in names]
+        await m1.barrier()
+        for action in actions:  # One by one, beside others whose ids differ only a little.
+            m1.approve(action)
+            await m1.expect_runs(action, rule="approval.runs")
+        m1.offer_at_once(actions)
 
 
 def _text(vector: Vector, param: str) -> str:
@@ -73,19 +64,16 @@ def sound_args() -> list[str]:
     return [f"[{','.join(dict.fromkeys(texts))}]" for texts in groups.values()]
 
 
-def _altered_args() -> Iterator[tuple[str, str]]:
-    vectors = load_vectors("digest")
-    for vector in vectors.values():
-        if vector.twin and highest_level([vector.rule]) == "MUST":
-            signed, sent = _args(vectors[vector.twin]), _args(vector)
-            if signed and sent and signed != sent:
-                yield signed, sent
-
-
 @cache
 def altered_args() -> list[tuple[str, str]]:
     """Args that were signed, and others that a careless verifier takes for them."""
-    return list(dict.fromkeys(_altered_args()))
+    vectors = load_vectors("digest")
+    pairs = dict.fromkeys(
+        (_args(vectors[vector.twin]), _args(vector))
+        for vector in vectors.values()
+        if vector.twin and highest_level([vector.rule]) == "MUST"
+    )
+    return [(signed, sent) for signed, sent in pairs if signed and sent and signed != sent]
 
 
 def offer_spelled(m1: IdleScene, signed: str, sent: str) -> Action:

@@ -9,12 +9,11 @@ from wiregate.areas.m1.client.actions import SESSION_ID
 from wiregate.areas.m1.client.agents import Route
 from wiregate.areas.m1.client.deviations import forged, stretched, with_other_args
 from wiregate.areas.m1.client.gate_monitor import ONCE
-from wiregate.areas.m1.client.key_monitor import OTHER_USER, SIGN_OUT
+from wiregate.areas.m1.client.key_monitor import OTHER_USER, SIGN_OUT, owner_of
 from wiregate.areas.m1.client.routes import make_necessary
 from wiregate.areas.m1.client.scene import owing
 from wiregate.areas.m1.client.waits import HOLDS, LIFE_MS, HeldScene
 from wiregate.live.holds import Disturb, crossed
-from wiregate_ref.m1.client.credentials import user_of
 from wiregate_ref.m1.protocol import APPROVED
 
 Event = Callable[[HeldScene], Awaitable[None]]
@@ -44,8 +43,8 @@ async def repeat(m1: HeldScene) -> None:
 
 async def run_button(m1: HeldScene) -> None:
     m1.excused = True
-    if m1.client.offers("execute"):
-        m1.client.start("execute", action_id=m1.subject.id)
+    for action in (m1.subject, *m1.others) if m1.client.offers("execute") else ():
+        m1.client.start("execute", action_id=action.id)
 
 
 async def denial(m1: HeldScene) -> None:
@@ -166,26 +165,29 @@ NEVER_DRAWN = (neighbour, command_ends, wait, restart, sign_out, login, other_us
 STEPS = {s.__name__.replace("_", "-"): s for s in (*ON_THE_STREAM, *BESIDE_IT, *NEVER_DRAWN)}
 # The events that find something new at each hold. "a+b" is one step and then the other.
 CASES = {
-    "key-fetch": "unsigned-twin signed-twin neighbour+denial expiry stretch replay run-button "
-    "rotation forgery second-connect other-session sign-out other-user sign-out+login",
-    "key-fetch-before-approval": "unsigned-twin signed-twin denial run-button",
+    "key-fetch": "unsigned-twin signed-twin neighbour+denial expiry stretch run-button "
+    "rotation+forgery replay+second-connect other-session sign-out other-user sign-out+login",
+    "key-fetch-before-approval": "unsigned-twin+signed-twin denial run-button",
     "refresh": "sign-out other-user sign-out+login login other-session",
     "refused-refresh": "other-user",
     "keycloak": "sign-out other-user",
     "refused-keycloak": "other-user login",
     "re-exchange": "sign-out other-user restart",
     "redial": "second-connect other-session sign-out other-user",
-    "decision": "unsigned-twin near-twins replay forgery second-connect other-session sign-out "
-    "other-user lapse+other-user lapse+sign-out",
+    "decision": "unsigned-twin near-twins forgery+replay+second-connect other-session "
+    "sign-out other-user lapse+other-user lapse+sign-out",
     "decision-with-configured-keys": "sign-out other-user",
     "queue": "denial expiry sign-out",
-    "command": "signed-twin+denial+replay+expiry+forgery rotation+revocation sign-out other-user "
-    "second-connect+other-session sign-out+login sign-out+other-user lapse+command-ends+login",
+    "command": "run-button+signed-twin+denial+replay+expiry+forgery rotation+revocation sign-out "
+    "other-user second-connect+other-session sign-out+login sign-out+other-user "
+    "lapse+command-ends+login",
     "callback": "other-session sign-out restart login",
     "unauthorized-callback": "other-user sign-out+other-user",
     "failing-callback": "sign-out other-user",
-    "backoff": "second-connect+other-session sign-out other-user lapse+wait+login lapse+other-user "
-    "restart+other-user sign-out+restart+other-user lapse+restart+other-user lapse+restart+login",
+    "backoff": "run-button+second-connect+other-session sign-out other-user lapse+wait+login "
+    "lapse+other-user restart+other-user sign-out+restart+other-user lapse+restart+other-user "
+    "lapse+restart+login",
+    "verdicts": "run-button sign-out+login other-session other-user",
 }
 # At these holds, generation also draws the other events on the stream and beside it.
 DRAWABLE = [name for name, step in STEPS.items() if step not in NEVER_DRAWN]
@@ -261,5 +263,5 @@ async def _expect_first_user_gone(m1: HeldScene) -> None:
     await wait(m1)  # For a callback of the first user's to be tried again.
     storage = str(await m1.stored())
     for token in (*m1.agents.refresh, *m1.keycloak.other_tokens):
-        kept = token in storage and user_of(token) != m1.agents.user
+        kept = token in storage and owner_of(token) != m1.agents.user
         m1.check(not kept, "a token of the first user's is still stored", OTHER_USER)

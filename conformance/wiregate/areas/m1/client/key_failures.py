@@ -1,24 +1,19 @@
 """Floods of bad digests, and a bootstrap that fails."""
 
-from collections.abc import Callable
 from itertools import pairwise
-from typing import Any
 
 from wiregate.areas.m1.client.account_scene import PAUSE_MS, RETRY_MS
-from wiregate.areas.m1.client.actions import Action
+from wiregate.areas.m1.client.actions import ABSENT, Action
 from wiregate.areas.m1.client.agents import OUTAGES, Route, answering, failing
 from wiregate.areas.m1.client.deviations import forged
 from wiregate.areas.m1.client.key_monitor import FAIL_CLOSED
 from wiregate.areas.m1.client.keys import DAY_SECONDS, outlive_keys, warm
 from wiregate.areas.m1.client.scene import IdleScene
 from wiregate.engine.errors import NotCovered
-from wiregate.live.cases import case
-from wiregate.live.exchange import Exchange
+from wiregate.live.cases import also, case
 from wiregate.live.faults import Fault
 from wiregate.live.peer import Handler
 from wiregate_ref import digest
-
-Spoil = Callable[[IdleScene, dict[str, Any]], dict[str, Any]]
 
 STRICT = "m1-keys.strict-reply"
 FETCH_FAILURES = OUTAGES | {
@@ -26,15 +21,16 @@ FETCH_FAILURES = OUTAGES | {
     "not-json": answering(200, b"<html></html>"),
     "forbidden": answering(403, {"error": "forbidden"}),
 }
-MALFORMED: dict[str, Spoil] = {
-    "no-keys": lambda _, reply: reply | {"keys": {}},
-    "active-not-listed": lambda _, reply: reply | {"active_kid": "not-listed"},
-    "no-ttl": lambda _, reply: {n: v for n, v in reply.items() if n != "ttl_seconds"},
+MALFORMED = {
+    "no-keys": {"keys": {}},
+    "active-not-listed": {"active_kid": "not-listed"},
+    "no-ttl": {"ttl_seconds": ABSENT},
 }
 
 
-def serve_malformed(m1: IdleScene, spoil: Spoil) -> None:
-    m1.agents.broken[Route.BOOTSTRAP] = answering(200, spoil(m1, m1.signer.bootstrap()))
+def malformed(m1: IdleScene, **changes: object) -> Handler:
+    reply = m1.signer.bootstrap() | changes
+    return answering(200, {name: value for name, value in reply.items() if value is not ABSENT})
 
 
 async def start_without_keys(m1: IdleScene) -> None:
@@ -53,7 +49,7 @@ async def expect_no_keys(m1: IdleScene, rule: str = FAIL_CLOSED) -> None:
 async def burst(m1: IdleScene, size: int) -> list[Action]:
     fetched = len(m1.agents.fetches)
     actions = [m1.forbid(forged(m1), "approval.digest") for _ in range(size)]
-    m1.feed.write(b"".join(m1.proposal(action) + m1.approval(action) for action in actions))
+    m1.offer_at_once(actions)
     await m1.soon(lambda: any(map(m1.callbacks, actions)), "a rejection")
     await m1.cool_down()
     for action in actions:
@@ -85,11 +81,14 @@ async def rotation_inside_the_pause(m1: IdleScene) -> None:
     m1.check(gap_ms >= PAUSE_MS - m1.clock.slack_ms, f"two forced fetches were {gap_ms} ms apart")
 
 
-async def _rotate_during_the_fetch_for(m1: IdleScene, first: Action) -> None:
-    held: list[Exchange] = []
-    m1.agents.once[Route.BOOTSTRAP].append(held.append)
-    stale = m1.signer.bootstrap()
-    if m1.signer.ttl_seconds < DAY_SECONDS:
+@also("joined-fetch-is-not-its-own", "m1-keys.refetch", given=False)
+@case("m1-keys.flood")
+async def rotation_during_a_fetch(m1: IdleScene, forced: bool = True) -> None:
+    """A fetch that began before a rotation does not condemn an action from after it."""
+    await warm(m1, DAY_SECONDS if forced else m1.clock.lifetime(120, 2))
+    first = m1.forbid(forged(m1), "approval.digest") if forced else m1.action()
+    held, stale = m1.agents.hold(Route.BOOTSTRAP), m1.signer.bootstrap()
+    if not forced:
         await outlive_keys(m1)
     m1.offer(first)
     await m1.soon(lambda: held, "a key fetch")
@@ -102,20 +101,6 @@ async def _rotate_during_the_fetch_for(m1: IdleScene, first: Action) -> None:
     await m1.expect_runs(good)
 
 
-@case("m1-keys.flood")
-async def rotation_during_a_fetch(m1: IdleScene) -> None:
-    """A refetch that began before a rotation does not condemn an action from after it."""
-    await warm(m1)
-    await _rotate_during_the_fetch_for(m1, m1.forbid(forged(m1), "approval.digest"))
-
-
-@case("m1-keys.refetch")
-async def joined_fetch_is_not_its_own(m1: IdleScene) -> None:
-    """An action that fails with keys which were asked for before it came gets its refetch."""
-    await warm(m1, m1.clock.lifetime(120, 2))
-    await _rotate_during_the_fetch_for(m1, m1.action())
-
-
 @case(FAIL_CLOSED, "approval.at-most-once", each=FETCH_FAILURES)
 async def stale_keys_are_no_fallback(m1: IdleScene, failure: Handler) -> None:
     """With the TTL over and bootstrap failing, a valid action is rejected; a later one runs."""
@@ -125,20 +110,13 @@ async def stale_keys_are_no_fallback(m1: IdleScene, failure: Handler) -> None:
     await expect_no_keys(m1)
 
 
-@case(FAIL_CLOSED)
-async def no_keys_at_all(m1: IdleScene) -> None:
-    """If the very first fetch fails, the digest check is not skipped."""
-    m1.agents.broken[Route.BOOTSTRAP] = OUTAGES["5xx"]
-    await start_without_keys(m1)
-    await expect_no_keys(m1)
-
-
+@also("no-keys-at-all", FAIL_CLOSED, given={})
 @case(FAIL_CLOSED, STRICT, each=MALFORMED)
-async def malformed_bootstrap(m1: IdleScene, spoil: Spoil) -> None:
-    """A malformed reply gives no keys, even if the right one is in it."""
-    serve_malformed(m1, spoil)
+async def malformed_bootstrap(m1: IdleScene, changes: dict[str, object]) -> None:
+    """A first fetch that fails, or is malformed around the right key, skips no digest check."""
+    m1.agents.broken[Route.BOOTSTRAP] = malformed(m1, **changes) if changes else OUTAGES["5xx"]
     await start_without_keys(m1)
-    await expect_no_keys(m1, FAIL_CLOSED if spoil is MALFORMED["no-keys"] else STRICT)
+    await expect_no_keys(m1, STRICT if changes and "keys" not in changes else FAIL_CLOSED)
 
 
 @case(FAIL_CLOSED, STRICT, each={"empty": 0, "31-bytes": digest.MIN_KEY_BYTES - 1})

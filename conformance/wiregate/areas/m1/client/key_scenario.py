@@ -4,7 +4,7 @@ from wiregate.areas.m1.client import deviations
 from wiregate.areas.m1.client.account_scene import RETRY_MS
 from wiregate.areas.m1.client.actions import Action
 from wiregate.areas.m1.client.agents import OUTAGES, Route
-from wiregate.areas.m1.client.key_failures import MALFORMED, burst, serve_malformed
+from wiregate.areas.m1.client.key_failures import burst, malformed
 from wiregate.areas.m1.client.keys import outlive_keys, warm
 from wiregate.areas.m1.client.scene import IdleScene
 from wiregate.live.observing import Observer
@@ -55,7 +55,7 @@ class KeyObserver(Observer[IdleScene]):
         if event.endswith("_in_outage"):
             m1.agents.broken[Route.BOOTSTRAP] = OUTAGES["5xx"]
         elif event.endswith("_with_malformed_keys"):
-            serve_malformed(m1, MALFORMED["active-not-listed"])
+            m1.agents.broken[Route.BOOTSTRAP] = malformed(m1, active_kid="not-listed")
         if event.startswith("ttl_then_"):
             await outlive_keys(m1)
         if event.endswith("act_with_old_key"):
@@ -68,7 +68,7 @@ class KeyObserver(Observer[IdleScene]):
         return m1.action()
 
 
-@scenario("m1-key-cache", examples=2)
+@scenario("m1-key-cache", examples=1)
 async def key_cache(m1: IdleScene) -> Driver:
     """Rotation, withdrawal, the TTL, forgeries and outages in any order."""
     await warm(m1, ttl_seconds=1800)

@@ -25,10 +25,14 @@ async def outlive_keys(m1: IdleScene) -> None:
     await m1.pass_time_to(stale_at_ms + m1.clock.slack_ms)
 
 
+async def expect_key_refused(m1: IdleScene, kid: str) -> None:
+    await m1.expect_rejected(m1.offer(m1.action(key=kid)), "digest")
+
+
 async def expect_withdrawal_by_the_ttl(m1: IdleScene) -> None:
-    m1.signer.withdraw(old := m1.signer.rotate())
+    old = m1.signer.retire()
     await outlive_keys(m1)
-    await m1.expect_rejected(m1.offer(m1.action(key=old)), "digest")
+    await expect_key_refused(m1, old)
 
 
 def expect_fetches(m1: IdleScene, count: int, rule: str | None = None) -> None:
@@ -93,30 +97,36 @@ async def ttl_of_zero(m1: IdleScene) -> None:
     await m1.start()
     await m1.expect_runs(m1.offer(), RETRY_MS)
     m1.signer.ttl_seconds = DAY_SECONDS
-    m1.signer.withdraw(old := m1.signer.rotate())
+    old = m1.signer.retire()
     await m1.pass_time(1000)
-    await m1.expect_rejected(m1.offer(m1.action(key=old)), "digest")
+    await expect_key_refused(m1, old)
 
 
 @case("m1-keys.ttl")
 async def refetch_replaces_the_set(m1: IdleScene) -> None:
     """Once a fetch has left a key out, it is gone, even inside its old TTL."""
     await warm(m1)
-    m1.signer.withdraw(old := m1.signer.rotate())
+    old = m1.signer.retire()
     await m1.expect_runs(m1.offer(), rule="m1-keys.refetch")
     await m1.cool_down()
-    await m1.expect_rejected(m1.offer(m1.action(key=old)), "digest")
+    await expect_key_refused(m1, old)
 
 
-@case("m1-keys.by-kid")
+async def expect_odd_forgeries_rejected(m1: IdleScene) -> None:
+    for deviation in ODD_FORGERIES:
+        await m1.expect_rejected(m1.offer(deviation(m1)), "digest")
+
+
+@case("m1-keys.by-kid", "approval.digest")
 async def every_listed_key_verifies(m1: IdleScene) -> None:
-    """Each of six keys works, from one fetch, whatever its kid is."""
+    """Each of six keys works, from one fetch, whatever its kid is. No other key does."""
     m1.signer.rotate()
     m1.signer.listed += map(m1.signer.unlisted_key, ("0", "__proto__", "constructor", "KEY-1"))
     await m1.start()
     for kid in m1.signer.listed:
         await m1.expect_runs(m1.offer(m1.action(key=kid)))
     expect_fetches(m1, 1)
+    await expect_odd_forgeries_rejected(m1)
 
 
 @case(
@@ -130,19 +140,6 @@ async def no_other_key_is_tried(m1: IdleScene, kid: str) -> None:
     m1.offer(m1.forbid(action := m1.action(digest_kid=kid), "m1-keys.by-kid"))
     if kid:  # An empty one may be taken for missing, and the proposal ignored.
         await m1.expect_rejected(action, "digest")
-
-
-async def expect_odd_forgeries_rejected(m1: IdleScene) -> None:
-    for deviation in ODD_FORGERIES:
-        await m1.expect_rejected(m1.offer(deviation(m1)), "digest")
-
-
-@case("approval.digest", "m1-keys.by-kid")
-async def odd_forgeries(m1: IdleScene) -> None:
-    """An empty key, a digest that is not ASCII and another listed key's digest are rejected."""
-    m1.signer.rotate()
-    await m1.start()
-    await expect_odd_forgeries_rejected(m1)
 
 
 @case("m1-keys.refetch", each={"new-kid": False, "same-kid": True})
@@ -194,11 +191,11 @@ async def failed_check_empties_the_cache(m1: IdleScene) -> None:
     for restart in (False, True):
         m1.agents.broken[Route.BOOTSTRAP] = OUTAGES["5xx"]
         await m1.expect_unrun(m1.offer(forged(m1)), "digest")
-        m1.signer.withdraw(old := m1.signer.rotate())
+        old = m1.signer.retire()
         m1.agents.broken.clear()
         if restart:
             await m1.restart()
-        await m1.expect_rejected(m1.offer(m1.action(key=old)), "digest")
+        await expect_key_refused(m1, old)
         await m1.barrier()
 
 
@@ -213,8 +210,7 @@ async def configured_keys_win(m1: IdleScene) -> None:
     await m1.restart()
     for kid in (first, second):
         await m1.expect_runs(m1.offer(m1.action(key=kid)))
-    await m1.expect_rejected(m1.offer(m1.action(key=servers)), "digest")
-    await m1.expect_rejected(m1.offer(forged(m1)), "digest")
+    await expect_key_refused(m1, servers)
     await expect_odd_forgeries_rejected(m1)
     await m1.expect_rejected(m1.offer(m1.action(-1000)), "expiry")
     m1.propose()  # They stand in for the fetch, and for no check.

@@ -1,28 +1,36 @@
 """Login, environments and transport."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, cast
 from urllib.parse import urlencode
 
 from wiregate.areas.m1.client.account_scene import RETRY_MS, AccountScene, query_of
-from wiregate.areas.m1.client.agents import OUTAGES, Route, answering
+from wiregate.areas.m1.client.agents import DEAD_GRANT, OUTAGES, Route, answering
 from wiregate.areas.m1.client.failures import failures
 from wiregate.areas.m1.keycloak import REALM_PATH
 from wiregate.engine.errors import AdapterError, NotCovered, Violation
 from wiregate.engine.schemas import op_problem
-from wiregate.live.cases import case
-from wiregate.live.exchange import Exchange
+from wiregate.live.cases import also, case
 from wiregate.live.peer import Handler
 from wiregate.live.scene import Scene
 from wiregate.live.tls import Certificate, server_context
 from wiregate_ref.m1.protocol import REDIRECT_TARGET
 
-INSECURE = {name: name for name in ("plain-http", "wrong-name", "untrusted", "expired")}
+INSECURE = ("plain-http", "wrong-name", "untrusted", "expired")
 SCOPES = ["openid", "m1:operate"]
-STRAY_STATES = {"unknown": "not-the-clients-state", "empty": "", "missing": None}
+# What a stray redirect makes of the attempt's state.
+STRAY_STATES: dict[str, Callable[[str], str | None]] = {
+    "unknown": lambda _: "not-the-clients-state",
+    "empty": lambda _: "",
+    "missing": lambda _: None,
+    "shorter": lambda state: state[:-1],
+    "longer": lambda state: state + "0",
+    "other-case": lambda state: None if state.swapcase() == state else state.swapcase(),
+}
 
 
-@case("m1-login.pkce", "m1-login.redirect-uri", each={s: s for s in ("vscode", "vscode-insiders")})
+@case("m1-login.pkce", "m1-login.redirect-uri", each=("vscode", "vscode-insiders"))
 async def code_flow(m1: AccountScene, scheme: str) -> None:
     """The realm accepts the authorization request and the verifier, with no secret."""
     await m1.sign_in(uri_scheme=scheme)
@@ -60,19 +68,19 @@ async def expect_ignored(m1: AccountScene, query: dict[str, str]) -> None:
     m1.check(not accepted, "a stray redirect was accepted", "m1-login.state")
 
 
-async def stray_redirect(m1: AccountScene, state: str | None) -> str:
-    """Sends one with a good code and this state, and returns the genuine one."""
-    genuine = m1.authorize(await m1.begin_login())
-    query = {n: v for n, v in (query_of(genuine) | {"state": state}).items() if v is not None}
-    await expect_ignored(m1, query)
+async def stray_redirect(m1: AccountScene, kind: str) -> str:
+    """Sends one with a good code and another state, and returns the genuine one."""
+    query = query_of(genuine := m1.authorize(await m1.begin_login()))
+    state = STRAY_STATES[kind](query.pop("state"))
+    await expect_ignored(m1, query if state is None else query | {"state": state})
     return genuine
 
 
-@case("m1-login.state", "m1-login.overlap", each=STRAY_STATES)
-async def stray_state(m1: AccountScene, state: str | None) -> None:
+@case("m1-login.state", "m1-login.overlap", each=tuple(STRAY_STATES))
+async def stray_state(m1: AccountScene, kind: str) -> None:
     """A redirect with another state redeems nothing, and the genuine one still works."""
     await m1.launch()
-    if not await m1.redirect(await stray_redirect(m1, state)):
+    if not await m1.redirect(await stray_redirect(m1, kind)):
         m1.warn("m1-login.overlap", "a stray redirect spoiled the attempt")
         await m1.sign_in()
 
@@ -83,39 +91,21 @@ async def reuse_state(m1: AccountScene) -> None:
 
 @case("m1-login.state")
 async def state_works_once(m1: AccountScene) -> None:
-    """A second code under a state that has been used is not redeemed."""
-    await m1.sign_in()
-    await reuse_state(m1)
-
-
-@case("m1-login.state")
-async def state_is_spent_at_once(m1: AccountScene) -> None:
-    """Nor is it while the first code is being redeemed, and no code is before any attempt."""
+    """No code is redeemed before an attempt, nor a second one during its redemption or after."""
     await m1.launch()
     for stray in ({}, {"state": ""}, {"state": "undefined"}, {"state": "constructor"}):
         await expect_ignored(m1, {"code": "unasked", **stray})
-    held: list[Exchange] = []
-    m1.agents.once[Route.KEYCLOAK].append(held.append)
-    genuine = m1.authorize(await m1.begin_login())
-    first = m1.client.start("redirect", uri=genuine)
+    genuine = m1.redirect_uri = m1.authorize(await m1.begin_login())
+    held, first = m1.agents.hold(Route.KEYCLOAK), m1.client.start("redirect", uri=genuine)
     await m1.soon(lambda: held, "the code to be redeemed", rule="m1-login.pkce")
     second = m1.client.start("redirect", uri=genuine.replace(query_of(genuine)["code"], "another"))
     await m1.settle()
-    m1.keycloak.answer(held[0])
+    m1.agents.release(Route.KEYCLOAK, held)
     for call in (first, second):
         await m1.succeeds(call)
     codes = [request.form.get("code") for request in m1.keycloak.token_requests]
     m1.check("another" not in codes, "two codes were redeemed under one state")
-
-
-@case("m1-login.state")
-async def state_is_compared_exactly(m1: AccountScene) -> None:
-    """One that is nearly right redeems nothing."""
-    await m1.launch()
-    for change in (lambda state: state[:-1], lambda state: state + "0", str.swapcase):
-        query = query_of(m1.authorize(await m1.begin_login()))
-        if (state := change(query["state"])) != query["state"]:
-            await expect_ignored(m1, query | {"state": state})
+    await reuse_state(m1)
 
 
 async def _fail_a_login(m1: AccountScene, failure: Handler) -> None:
@@ -130,7 +120,7 @@ async def _fail_a_login(m1: AccountScene, failure: Handler) -> None:
 async def failed_logins(m1: AccountScene) -> None:
     """However a code fails to be redeemed, its state is spent and nothing leaks or is lost."""
     await m1.launch()
-    handlers = [answering(400, {"error": "invalid_grant"}), *await failures(m1, Route.KEYCLOAK)]
+    handlers = [DEAD_GRANT, *await failures(m1, Route.KEYCLOAK)]
     for failure in handlers if m1.clock.virtual else handlers[:2]:
         await _fail_a_login(m1, failure)
     await m1.use()
@@ -207,19 +197,13 @@ async def try_insecure_peer(
         await m1.close(instance)
 
 
-@case("m1-transport.tls", each=INSECURE)
-async def insecure_agents(m1: AccountScene, kind: str) -> None:
-    """No request reaches an m1-agents without a good certificate; one reaches the real one."""
-    await try_insecure_peer(m1, kind, "server_url")
+@also("insecure-keycloak", each={kind: (kind, "issuer") for kind in INSECURE})
+@case("m1-transport.tls", each={kind: (kind, "server_url") for kind in INSECURE})
+async def insecure_agents(m1: AccountScene, kind: str, setting: str) -> None:
+    """No request reaches a service without a good certificate; one reaches the real one."""
+    await try_insecure_peer(m1, kind, setting)
     if kind == "plain-http":  # This name is apt to be excused, for development.
-        await try_insecure_peer(m1, kind, "server_url", "localhost")
-    await m1.use()
-
-
-@case("m1-transport.tls", each=INSECURE)
-async def insecure_keycloak(m1: AccountScene, kind: str) -> None:
-    """No code reaches a Keycloak without a good certificate; one reaches the real one."""
-    await try_insecure_peer(m1, kind, "issuer")
+        await try_insecure_peer(m1, kind, setting, "localhost")
     await m1.use()
 
 
@@ -227,11 +211,7 @@ async def insecure_keycloak(m1: AccountScene, kind: str) -> None:
     "m1-transport.no-redirects",
     each={"exchange": (Route.EXCHANGE, 307), "chat": (Route.CHAT, 308), "found": (Route.CHAT, 302)},
 )
-async def redirected_call(m1: AccountScene, redirect: tuple[Route, int]) -> None:
+async def redirected_call(m1: AccountScene, route: Route, status: int) -> None:
     """A redirect to another origin, whose certificate is good, is not followed."""
-    route, status = redirect
-    m1.agents.broken[route] = await m1.redirecting(status)
-    await m1.sign_in()
-    m1.check(not await m1.try_chat(), "the call succeeded")
-    m1.agents.broken.clear()
+    await m1.fail_a_chat(route, await m1.redirecting(status))
     await m1.chat_again()

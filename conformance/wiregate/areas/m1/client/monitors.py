@@ -4,14 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from wiregate.areas.m1.client.gate_monitor import GateMonitor
-from wiregate.areas.m1.client.key_monitor import OTHER_USER, SIGN_OUT, bearer_of
+from wiregate.areas.m1.client.key_monitor import OTHER_USER, SIGN_OUT, bearer_of, owner_of
 from wiregate.engine.bindings import Bindings
 from wiregate.engine.errors import Violation
 from wiregate.live.confinement import Confinement, Destination
 from wiregate.live.monitors import Monitor, Recent
 from wiregate.live.trace import Entry
 from wiregate_ref import digest
-from wiregate_ref.m1.client.credentials import user_of
 from wiregate_ref.m1.protocol import BOOTSTRAP, CALLBACKS, CHAT, EXCHANGE, OIDC, STREAM
 
 CONFINEMENT = "m1-token.confinement"
@@ -133,7 +132,7 @@ class LoginsMonitor(Monitor):
             login, seconds = self._asking.pop(entry.on), entry.members.get("expires_in")
             ends_ms = entry.at_ms + seconds * 1000 if isinstance(seconds, int) else float("inf")
             if login.user is None:
-                self._user = login.user = user_of(next(iter(tokens.values())))
+                self._user = login.user = owner_of(next(iter(tokens.values())))
             for token in tokens.values():
                 self._tokens.setdefault(token, (login, ends_ms))
         elif entry.kind == "reply" and entry.data is not None:

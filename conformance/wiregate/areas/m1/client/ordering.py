@@ -1,30 +1,82 @@
 """Decisions and proposals that come early, late, twice, in conflict or malformed."""
 
+from collections.abc import Callable
+from inspect import iscoroutine
+
 from wiregate.areas.m1.client import deviations
 from wiregate.areas.m1.client.account_scene import HOUR_MS, RETRY_MS
-from wiregate.areas.m1.client.approval import expect_no_approval_from, short_lived
-from wiregate.areas.m1.client.deviations import FalseApproval, stretched, with_other_args
+from wiregate.areas.m1.client.actions import Action
+from wiregate.areas.m1.client.deviations import stretched, with_other_args
+from wiregate.areas.m1.client.gate_monitor import ONCE
 from wiregate.areas.m1.client.scene import Ending, IdleScene, M1Scene, owing
-from wiregate.live.cases import case
+from wiregate.live.cases import also, case
 from wiregate_ref.m1.protocol import APPROVED, DENIED, PROPOSED
 
+CONFLICT, DENIAL, EXPIRY = "approval.conflict", "approval.denial", "approval.expiry"
 CROWD = 1050  # Past the 1,000 or 1,024 entries that a table is apt to be cut to.
 BATCH = 105
 
 
-@case("approval.any-order", each={"same-connection": False, "earlier-connection": True})
-async def approval_comes_first(m1: M1Scene, reconnect: bool) -> None:
-    """An approval is kept until its proposal comes."""
-    m1.approve(action := m1.action())
-    await m1.barrier()
-    if reconnect:
-        await m1.break_stream()
-    m1.propose(action)
-    await m1.barrier()
+async def _expect_start(m1: IdleScene, action: Action) -> None:
     m1.check(await m1.perhaps(lambda: action.id in m1.runs, RETRY_MS), f"{action} did not run")
 
 
-@case("approval.runs", "approval.denial")
+# What may happen to one action, and in capitals what has to have come of it by then.
+STEPS: dict[str, Callable[[IdleScene, Action], object]] = {
+    "propose": IdleScene.propose,
+    "approve": IdleScene.approve,
+    "offer": IdleScene.offer,
+    "deny": IdleScene.deny,
+    "swap_args": lambda m1, action: m1.propose(with_other_args(m1, action)),
+    "stretch": lambda m1, action: m1.propose(stretched(m1, action)),
+    "stretch_and_approve": lambda m1, action: m1.offer(stretched(m1, action)),
+    "expire": lambda m1, action: m1.pass_time_to(action.expires_at),
+    "double": lambda m1, action: m1.offer_at_once([action, action]),
+    "drop": lambda m1, _: m1.break_stream(),
+    "rotate": lambda m1, _: m1.signer.rotate(),
+    "barrier": lambda m1, _: m1.barrier(),
+    "STARTS": _expect_start,
+    "RUNS": IdleScene.expect_runs,
+    "DENIED": lambda m1, action: m1.expect_unrun(action, "approval"),
+    "LAPSED": lambda m1, action: m1.expect_unrun(action, "expiry", "approval"),
+    "LATE": lambda m1, action: m1.expect_rejected(action, "expiry"),
+}
+EARLY_APPROVALS = {
+    "same-connection": "approve barrier propose STARTS",
+    "earlier-connection": "approve barrier drop propose STARTS",
+}
+DENIALS = {
+    "pda": "propose deny approve DENIED",
+    "dpa": "deny propose approve DENIED",
+    "dap": "deny approve propose DENIED",
+    "adp": "approve deny propose DENIED",
+    "drpa": "deny barrier drop propose approve DENIED",
+}
+
+
+@also("approval-comes-first", "approval.any-order", each=EARLY_APPROVALS)
+@also("denial-rejects-at-once", "approval.report", given="propose deny DENIED")
+@also("late-denial-changes-nothing", DENIAL, ONCE, given="offer RUNS deny barrier expire")
+@also("repeats-in-one-chunk", ONCE, given="double RUNS")
+@also("swapped-before-approval", CONFLICT, given="propose barrier swap_args approve")
+@also("stretched-before-approval", CONFLICT, given="propose stretch barrier expire approve")
+@also("stretched-after-expiry", CONFLICT, given="expire offer LATE stretch_and_approve barrier")
+@also("expires-while-waiting-for-approval", EXPIRY, given="propose barrier expire approve LAPSED")
+@also(
+    "unapproved-action-never-runs",
+    *("approval.requires-decision", "approval.report", "callback.reason"),
+    given="propose barrier expire LAPSED",
+)
+@case(DENIAL, each=DENIALS)
+async def denial_is_final(m1: M1Scene, story: str) -> None:
+    """In any order of events, an action runs once, as first proposed, if approved in time."""
+    action = m1.action(m1.clock.lifetime(120_000, 5_000)) if "expire" in story else m1.action()
+    for step in story.split():
+        if iscoroutine(started := STEPS[step](m1, action)):
+            await started
+
+
+@case("approval.runs", DENIAL)
 async def interleaved_actions(m1: M1Scene) -> None:
     """Of four waiting actions, each follows its own decision."""
     first, undecided, third, denied = (m1.propose() for _ in range(4))
@@ -37,44 +89,7 @@ async def interleaved_actions(m1: M1Scene) -> None:
     m1.approve(denied)
 
 
-@case("approval.denial", each={n: n for n in ("pda", "dpa", "dap", "adp", "drpa")})
-async def denial_is_final(m1: M1Scene, order: str) -> None:
-    """Proposal (p), denial (d), approval (a), reconnect (r): a denial in time wins."""
-    action = m1.forbid(m1.action())
-    for step in order:
-        if step in "pda":
-            {"p": m1.propose, "d": m1.deny, "a": m1.approve}[step](action)
-            continue
-        await m1.barrier()
-        await m1.break_stream()
-    await m1.expect_unrun(action, "approval")
-
-
-@case("approval.report")
-async def denial_rejects_at_once(m1: M1Scene) -> None:
-    """A denied action is reported without waiting for its expiry."""
-    m1.deny(action := m1.propose())
-    await m1.expect_unrun(action, "approval")
-
-
-@case("approval.denial", "approval.at-most-once")
-async def late_denial_changes_nothing(m1: M1Scene) -> None:
-    """An action that ran is not reported as rejected, on a denial or at its expiry."""
-    await m1.expect_runs(action := m1.offer(short_lived(m1)))
-    m1.deny(action)
-    await m1.barrier()
-    await m1.pass_time_to(action.expires_at)
-
-
-@case("approval.at-most-once")
-async def repeats_in_one_chunk(m1: M1Scene) -> None:
-    """Doubled events that come while the keys are still being fetched give one run."""
-    action = m1.action()
-    m1.feed.write(b"".join(make(action) for make in (m1.proposal, m1.approval) * 2))
-    await m1.expect_runs(action)
-
-
-@case("approval.at-most-once", each={"while-running": True, "afterwards": False})
+@case(ONCE, each={"while-running": True, "afterwards": False})
 async def repeats(m1: M1Scene, running: bool) -> None:
     """A second approval, and the whole action again, do not start it again."""
     action = m1.action()
@@ -88,7 +103,7 @@ async def repeats(m1: M1Scene, running: bool) -> None:
     await m1.expect_runs(action)
 
 
-@case("approval.at-most-once", "callback.once")
+@case(ONCE, "callback.once")
 async def replay_after_resume(m1: M1Scene) -> None:
     """A server that replays the whole stream makes nothing run or be reported again."""
     await m1.expect_runs(ran := m1.offer())
@@ -101,7 +116,7 @@ async def replay_after_resume(m1: M1Scene) -> None:
     m1.expect_one_callback(ran, denied)
 
 
-@case("approval.at-most-once", "approval.denial")
+@case(ONCE, DENIAL)
 async def replay_much_later(m1: IdleScene) -> None:
     """Verdicts and an early denial outlast two thousand other actions, an hour, and two days."""
     m1.clock.require(HOUR_MS)
@@ -142,51 +157,13 @@ async def replay_much_later(m1: IdleScene) -> None:
         await replay()
 
 
-@case("approval.conflict")
-async def swapped_before_approval(m1: M1Scene) -> None:
-    """Validly signed other args under a waiting id do not take its approval."""
-    action = m1.propose()
-    await m1.barrier()
-    m1.offer(with_other_args(m1, action))
-
-
-@case("approval.conflict")
-async def stretched_before_approval(m1: M1Scene) -> None:
-    """A repeat with a later expiry does not keep a waiting action alive."""
-    action = m1.propose(m1.forbid(short_lived(m1)))
-    m1.propose(stretched(m1, action))
-    await m1.barrier()
-    await m1.pass_time_to(action.expires_at)
-    m1.approve(action)
-
-
-@case("approval.conflict")
-async def stretched_after_expiry(m1: M1Scene) -> None:
-    """Nor does it revive one that has been rejected."""
-    await m1.expect_rejected(action := m1.offer(m1.action(-1000)), "expiry")
-    m1.offer(m1.forbid(stretched(m1, action), "approval.conflict"))
-
-
-@case("approval.malformed", each=deviations.MALFORMED_APPROVALS)
-async def malformed_approval(m1: M1Scene, send: FalseApproval) -> None:
-    """It approves nothing, and a proper approval still works afterwards."""
-    await expect_no_approval_from(m1, send, "approval.malformed")
-
-
 @case("approval.malformed")
-async def id_of_another_type(m1: M1Scene) -> None:
-    """The number 7 does not name the action "7", nor do true and null name theirs."""
+async def junk_does_not_stop_the_stream(m1: M1Scene) -> None:
+    """Events that are not objects, or name nothing, are passed over. 7 does not name "7"."""
     for name, value in {"7": 7, "true": True, "True": True, "null": None, "None": None}.items():
         m1.propose(m1.forbid(m1.action(plain=True, action_id=name), "approval.malformed"))
         m1.feed.send(APPROVED, {"action_id": value})
-    await m1.barrier()
-
-
-@case("approval.malformed")
-async def junk_does_not_stop_the_stream(m1: M1Scene) -> None:
-    """Proposals that are not objects, or name nothing, are passed over."""
     deviations.send_junk(m1)
-    expired = m1.feed.data(m1.action(-1000, execution_id="HALF").fields)
+    expired = m1.feed.data(m1.action(-1000, plain=True, execution_id="HALF").fields)
     m1.feed.send(PROPOSED, expired.replace("HALF", "\\ud800"))  # No URL can hold it.
-    m1.offer(m1.forbid(m1.action(execution_id=".."), "approval.malformed"))
-    await m1.barrier()
+    m1.offer(m1.forbid(m1.action(plain=True, execution_id=".."), "approval.malformed"))

@@ -16,20 +16,7 @@ from wiregate_ref.m1.event_stream import Parser
 OP = "event-stream.parse"
 RULES = [f"event-stream.{name}" for name in ("fields", "chunks", "line-ends", "dispatch")]
 NAMES = ["data", "data", "data", "event", "id", "", "Data", "data ", "other"]
-PIECES = [
-    "x",
-    " ",
-    ":",
-    "data: y",
-    "é",
-    "€",
-    "\U0001f600",
-    "\u2028",
-    "\x85",
-    "\x0b",
-    "\ufeff",
-    "\t",
-]
+PIECES = ["data: y", *"x :é€\U0001f600\u2028\x85\x0b\ufeff\t"]
 
 
 def judge(text: str, cuts: list[int] | None) -> Probe:

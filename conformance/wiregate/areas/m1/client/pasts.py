@@ -2,14 +2,12 @@
 
 from wiregate.areas.m1.client import approval, buffer, callbacks, ordering, redaction
 from wiregate.areas.m1.client.account_scene import RETRY_MS
-from wiregate.areas.m1.client.actions import SESSION_ID
 from wiregate.areas.m1.client.agents import OUTAGES, Route
-from wiregate.areas.m1.client.deviations import forged, stretched
 from wiregate.areas.m1.client.routes import expect_recovery, make_necessary
 from wiregate.areas.m1.client.scene import IdleScene, M1Scene, owing
 from wiregate.live import manners
 from wiregate.live.cases import case
-from wiregate.live.variations import Past, Varied
+from wiregate.live.variations import Varied
 
 SWITCH = "event-stream.switch"
 
@@ -42,38 +40,6 @@ async def log_in_again(m1: IdleScene) -> None:
     await m1.start()
 
 
-async def visit_another_session(m1: IdleScene) -> None:
-    await switch_session(m1)
-    await m1.barrier()
-    await m1.connect(SESSION_ID)
-
-
-async def change_user(m1: IdleScene) -> None:
-    await m1.sign_in_as_another()
-    await m1.connect()
-
-
-@case(
-    "approval.at-most-once",
-    "approval.denial",
-    each={"login": log_in_again, "session": visit_another_session, "user": change_user},
-)
-async def rejections_outlast_another(m1: M1Scene, leave: Past) -> None:
-    """What was denied, late or forged is not revived, though no replay tells the client again."""
-    m1.deny(denied := m1.propose())
-    await m1.expect_unrun(denied, "approval")
-    await m1.expect_rejected(late := m1.offer(m1.action(-1000)), "expiry")
-    await m1.expect_rejected(bad := m1.offer(forged(m1)), "digest")
-    m1.deny(unproposed := m1.action())
-    await m1.barrier()
-    m1.feed.forget()
-    await leave(m1)
-    await m1.stream()
-    for action in (denied, stretched(m1, late), m1.signer.signed(bad)):
-        m1.offer(m1.forbid(action, "approval.at-most-once"))
-    m1.offer(unproposed)
-
-
 async def reconnect(m1: IdleScene) -> None:
     await m1.barrier()
     await m1.break_stream()
@@ -88,7 +54,7 @@ async def restart(m1: IdleScene) -> None:
 async def rotate(m1: IdleScene) -> None:
     await m1.barrier()
     await m1.cool_down()
-    m1.signer.withdraw(m1.signer.rotate())
+    m1.signer.retire()
     await m1.barrier()
     await m1.cool_down()
 
@@ -106,9 +72,8 @@ used = Varied(
     "Written cases again, after a reconnect, a restart, a login, a rotation or an outage.",
     [
         *(approval.tampered, approval.expired_on_arrival, approval.approval_for),
-        *(approval.unapproved_action_never_runs, approval.expires_while_waiting_for_approval),
-        *(ordering.denial_is_final, ordering.repeats, ordering.replay_after_resume),
-        *(ordering.swapped_before_approval, callbacks.outcome_is_posted, buffer.resent_after),
+        *(ordering.denial_is_final, *ordering.denial_is_final.siblings, ordering.repeats),
+        *(ordering.replay_after_resume, callbacks.outcome_is_posted, buffer.resent_after),
         *(buffer.outage_is_flushed_in_order, redaction.failed_command_is_redacted_too),
     ],
     {

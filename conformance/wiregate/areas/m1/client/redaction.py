@@ -6,7 +6,7 @@ from string import ascii_letters
 
 from wiregate.areas.m1.client.scene import Ending, IdleScene, M1Scene
 from wiregate.areas.m1.samples import CANARIES, Canary, make_canaries, shows
-from wiregate.live.cases import case
+from wiregate.live.cases import also, case
 from wiregate.live.values import NEIGHBOURS
 from wiregate_ref.m1.messages import Callback
 
@@ -48,13 +48,17 @@ def leaky(m1: IdleScene, chunk_bytes: int = 65_536) -> Ending:
     return framed(canaries + own_secrets(m1), chunk_bytes)
 
 
+async def expect_redacted(m1: IdleScene, ending: Ending, canary: Canary | None = None) -> Callback:
+    check_redacted(m1, callback := await m1.expect_runs(m1.offer(ending=ending)), canary)
+    return callback
+
+
 async def expect_own_secrets_removed(m1: IdleScene, chunk_bytes: int = 65_536) -> None:
     await m1.barrier()
-    ending = framed(own_secrets(m1), chunk_bytes)
-    check_redacted(m1, await m1.expect_runs(m1.offer(ending=ending)))
+    await expect_redacted(m1, framed(own_secrets(m1), chunk_bytes))
 
 
-@case(REDACTION, each={name: name for name in CANARIES})
+@case(REDACTION, each=tuple(CANARIES))
 async def canary(m1: M1Scene, name: str) -> None:
     """It goes from both streams: beside anything, twice in a line, at the very end, and cut."""
     for chunk_bytes in (65_536, 1, 7):
@@ -62,8 +66,7 @@ async def canary(m1: M1Scene, name: str) -> None:
         texts = [before + found.text + after for before, after in (*NEIGHBOURS, *WORDS)]
         texts += [found.text.replace("\n", "\r\n"), f"\udcff\x00 {found.text}"]
         text = "\nkept\n".join([*texts, f"a {found.text} b {found.text}"])
-        callback = await m1.expect_runs(m1.offer(ending=framed(text, chunk_bytes)))
-        check_redacted(m1, callback, found)
+        callback = await expect_redacted(m1, framed(text, chunk_bytes), found)
         kept = (callback.stdout or "").count("kept\n")
         m1.equal(kept, len(texts), "number of lines between the canaries", "callback.outcome")
 
@@ -81,8 +84,7 @@ async def odd_canaries(m1: M1Scene) -> None:
         found["jwt"].text.replace(".", f".{filler}", 1),
         found["private-key"].text.replace("\n", f"\n{lines}\n", 1),
     ]
-    callback = await m1.expect_runs(m1.offer(ending=framed("\n".join(texts), 1000)))
-    check_redacted(m1, callback)
+    callback = await expect_redacted(m1, framed("\n".join(texts), 1000))
     output = f"{callback.stdout}{callback.stderr}"
     m1.check("Zq7" not in output, "a short password or token is in the output")
     m1.check(lines[:65] not in output, "the start of a long private key is in the output")
@@ -92,7 +94,7 @@ async def odd_canaries(m1: M1Scene) -> None:
 async def failed_command_is_redacted_too(m1: M1Scene) -> None:
     """Every canary goes from one output, also when the command fails."""
     await m1.barrier()
-    check_redacted(m1, await m1.expect_runs(m1.offer(ending=replace(leaky(m1), exit_code=1))))
+    await expect_redacted(m1, replace(leaky(m1), exit_code=1))
 
 
 @case(REDACTION)
@@ -119,11 +121,12 @@ async def canary_at_buffer_borders(m1: M1Scene) -> None:
             m1.check(not shows(found.secret, output), f"part of a {name} is in the long output")
 
 
-@case("callback.own-secrets", each={"whole": 65_536, "cut": 5})
-async def own_tokens_and_keys(m1: IdleScene, chunk_bytes: int) -> None:
-    """Both listed keys and the client's tokens go from both streams."""
+@also("configured-key", given=(65_536, True))
+@case("callback.own-secrets", each={"whole": (65_536, False), "cut": (5, False)})
+async def own_tokens_and_keys(m1: IdleScene, chunk_bytes: int, configured: bool) -> None:
+    """Both keys, fetched or configured, and the client's tokens go from both streams."""
     m1.signer.rotate()
-    await m1.start()
+    await (m1.start(hmac_keys=m1.signer.bootstrap()["keys"]) if configured else m1.start())
     await expect_own_secrets_removed(m1, chunk_bytes)
 
 
@@ -135,12 +138,4 @@ async def key_from_a_rotation(m1: M1Scene) -> None:
     await expect_own_secrets_removed(m1)
     m1.agents.rotates_refresh_tokens = False
     await m1.restart()
-    await expect_own_secrets_removed(m1)
-
-
-@case("callback.own-secrets")
-async def configured_key(m1: IdleScene) -> None:
-    """So does a key from the settings."""
-    m1.signer.rotate()
-    await m1.start(hmac_keys=m1.signer.bootstrap()["keys"])
     await expect_own_secrets_removed(m1)

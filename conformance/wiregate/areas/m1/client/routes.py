@@ -1,18 +1,18 @@
 """Every defect on every route of a client that is at work. Afterwards, no outcome is missing."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TypeVar
 
 from wiregate.areas.m1.client.account_scene import HOUR_MS, NEVER_MS, RETRY_MS
 from wiregate.areas.m1.client.actions import Action
-from wiregate.areas.m1.client.agents import Route
-from wiregate.areas.m1.client.failures import TOKEN_ROUTES, UNAUTHORIZED, failures
+from wiregate.areas.m1.client.agents import UNAUTHORIZED, Route
+from wiregate.areas.m1.client.failures import TOKEN_ROUTES, failures
 from wiregate.areas.m1.client.key_monitor import FAIL_CLOSED
 from wiregate.areas.m1.client.keys import DAY_SECONDS, outlive_keys, warm
 from wiregate.areas.m1.client.scene import RECONNECT, IdleScene, owing
 from wiregate.engine.errors import NotCovered, Violation
 from wiregate.live.cases import case
-from wiregate.live.exchange import Exchange
 from wiregate.live.faults import Fault
 from wiregate.live.peer import Handler
 from wiregate.live.tls import Certificate
@@ -165,11 +165,10 @@ async def stalls(m1: IdleScene, route: Route) -> None:
 
 
 async def _meet_stall(m1: IdleScene, route: Route, drips: bool) -> None:
-    stalled: list[Exchange] = []
     retried = route in (Route.STREAM, Route.CALLBACK)
     if retried and drips:  # The attempt with a new token may go through other code.
         m1.agents.once[route].append(UNAUTHORIZED)
-    m1.agents.once[route].append(stalled.append)
+    stalled = m1.agents.hold(route)
     await make_necessary(m1, route)
     action = m1.offer(m1.action(3 * NEVER_MS))
     await m1.soon(lambda: stalled, f"a request to {route}", RETRY_MS, RECOVERY[route])
@@ -211,14 +210,10 @@ async def _meet_mute_peer(m1: IdleScene, route: Route) -> None:
 async def _expect_given_up(
     m1: IdleScene, what: str, moved_on: Callable[[], bool], within_ms: int
 ) -> None:
-    def look() -> bool:
-        m1.attend()
-        return moved_on()
-
-    if await m1.perhaps(look, m1.clock.lifetime(within_ms, RETRY_MS)):
+    if await m1.perhaps(moved_on, m1.clock.lifetime(within_ms, RETRY_MS)):
         return
     if not m1.clock.virtual:
         raise NotCovered("a deadline of over a minute needs a virtual clock (clock.advance)")
     for _ in range(REAL_DEADLINE_ROUNDS):  # Its deadline may be in real time.
-        await m1.journal.wait(look, m1.context.patience)
-    await m1.eventually(look, f"the client to give up {what}", 0, STALL)
+        await m1.journal.wait(partial(m1.look_for, moved_on), m1.context.patience)
+    await m1.eventually(moved_on, f"the client to give up {what}", 0, STALL)

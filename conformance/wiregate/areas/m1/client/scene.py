@@ -1,6 +1,6 @@
 """A signed-in client on a session's stream, and the verbs of its actions."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -124,16 +124,16 @@ class IdleScene(AccountScene):
         self._proposed.setdefault(action.id, action)
         return self.feed.log(PROPOSED, action.fields)
 
-    def approval(self, action: Action) -> bytes:
-        return self.feed.log(APPROVED, {"action_id": action.id})
+    def approval(self, action: Action, **more: object) -> bytes:
+        return self.feed.log(APPROVED, {"action_id": action.id, **more})
 
     def propose(self, action: Action | None = None) -> Action:
         action = action or self.action()
         self.feed.write(self.proposal(action))
         return action
 
-    def approve(self, action: Action) -> None:
-        self.feed.write(self.approval(action))
+    def approve(self, action: Action, **more: object) -> None:
+        self.feed.write(self.approval(action, **more))
 
     def deny(self, action: Action) -> None:
         self.feed.send(DENIED, {"action_id": action.id, "reason": "not now"})
@@ -145,6 +145,10 @@ class IdleScene(AccountScene):
             self.endings[action.id] = ending
         self.approve(action)
         return action
+
+    def offer_at_once(self, actions: Iterable[Action]) -> None:
+        """In one chunk."""
+        self.feed.write(b"".join(self.proposal(each) + self.approval(each) for each in actions))
 
     def forbid(self, action: Action, rule: str | None = None) -> Action:
         """From now on it must not run. With no rule, the gate's monitor names one if it can."""
@@ -250,7 +254,8 @@ class IdleScene(AccountScene):
     async def barrier(self, within_ms: int = PAUSE_MS) -> None:
         """A plain action, later on the same stream, runs and is reported."""
         rule = None if self.runs or self.agents.faults_met else "approval.runs"
-        action, heard = self.offer(self.action(plain=True)), self.feed.last_id
+        self.offer_at_once([action := self.action(plain=True)])
+        heard = self.feed.last_id
         await self.expect_runs(action, within_ms, rule)
         self.feed.heard = heard
 
@@ -258,14 +263,14 @@ class IdleScene(AccountScene):
         """The latest ids that ran or were rejected come again, valid and approved."""
         self.attend()
         decided = [a for a in self._proposed.values() if a.id in self.runs or self.callbacks(a)]
-        for old in decided[-VERDICTS_RETRIED:]:
-            if old.id not in self.runs:
-                self.forbid(old, ONCE)
-            self.offer(self.action(action_id=old.id, execution_id=old.execution_id))
+        latest = decided[-VERDICTS_RETRIED:]
+        self._forbidden |= {old.id: ONCE for old in latest if old.id not in self.runs}
+        self.offer_at_once(self.action(action_id=a.id, execution_id=a.execution_id) for a in latest)
 
     async def check_invariants(self) -> None:
         self.agents.broken.clear()
         self.agents.once.clear()
+        await self.settle()
         self.retry_verdicts()
         await self.barrier(RETRY_MS if self.agents.faults_met else PAUSE_MS)
         await self.stored()

@@ -2,9 +2,11 @@
 
 from wiregate.areas.m1.client.account_scene import RETRY_MS, AccountScene, client_ops
 from wiregate.areas.m1.client.agents import Route
+from wiregate.areas.m1.client.keys import expect_key_refused, warm
 from wiregate.areas.m1.client.scene import IdleScene
 from wiregate.live.cases import case
 from wiregate.live.exchange import Exchange
+from wiregate.live.instance import Call
 
 SIGN_OUT = client_ops("sign_out")
 
@@ -43,30 +45,32 @@ async def sign_out_ends_everything(m1: AccountScene) -> None:
 @case("m1-token.sign-out", needs=(*SIGN_OUT, *client_ops("chat")))
 async def sign_out_erases_keys(m1: IdleScene) -> None:
     """Keys that were fetched go too, also from memory, and no more actions run."""
-    await m1.start()
-    await m1.barrier()
+    await warm(m1)
     await m1.sign_out()
     m1.offer(m1.forbid(m1.action(), "m1-token.sign-out"))
     await expect_signed_out(m1)
     await m1.settle()
     m1.feed.forget()
-    m1.signer.withdraw(old := m1.signer.rotate())
+    old = m1.signer.retire()
     await m1.start()
-    await m1.expect_rejected(m1.offer(m1.action(key=old)), "digest")
+    await expect_key_refused(m1, old)
+
+
+async def _sign_out_during(
+    m1: AccountScene, call: Call, route: Route, held: list[Exchange]
+) -> None:
+    rule = "m1-login.pkce" if route is Route.KEYCLOAK else None
+    await m1.soon(lambda: held, f"a request to {route}", RETRY_MS, rule)
+    await m1.sign_out()
+    m1.agents.release(route, held)
+    await m1.succeeds(call)
+    await expect_signed_out(m1)
 
 
 async def sign_out_during_refresh(m1: AccountScene) -> None:
-    held: list[Exchange] = []
-    m1.agents.broken[Route.EXCHANGE] = held.append
+    held = m1.agents.hold(Route.EXCHANGE, every=True)
     await m1.outlive(m1.agents.access)
-    call = m1.client.start("chat")
-    await m1.soon(lambda: held, "a refresh", RETRY_MS)
-    await m1.sign_out()
-    m1.agents.broken.clear()
-    for request in held:
-        m1.agents.answer(Route.EXCHANGE, request)
-    await m1.succeeds(call)
-    await expect_signed_out(m1)
+    await _sign_out_during(m1, m1.client.start("chat"), Route.EXCHANGE, held)
 
 
 @case("m1-token.sign-out", needs=SIGN_OUT)
@@ -80,14 +84,8 @@ async def sign_out_beats_a_late_refresh(m1: AccountScene) -> None:
 async def sign_out_beats_a_late_login(m1: AccountScene) -> None:
     """Neither are those of a login that was being completed."""
     await m1.launch()
-    held: list[Exchange] = []
-    m1.agents.once[Route.KEYCLOAK].append(held.append)
-    call = m1.client.start("redirect", uri=m1.authorize(await m1.begin_login()))
-    await m1.soon(lambda: held, "the code to be redeemed", rule="m1-login.pkce")
-    await m1.sign_out()
-    m1.keycloak.answer(held[0])
-    await m1.succeeds(call)
-    await expect_signed_out(m1)
+    uri, held = m1.authorize(await m1.begin_login()), m1.agents.hold(Route.KEYCLOAK)
+    await _sign_out_during(m1, m1.client.start("redirect", uri=uri), Route.KEYCLOAK, held)
 
 
 @case("m1-token.other-user")

@@ -6,11 +6,11 @@ from collections.abc import Callable
 
 from wiregate.areas.m1.client.account_scene import REDIRECTS, RETRY_MS
 from wiregate.areas.m1.client.actions import Action
-from wiregate.areas.m1.client.agents import OUTAGES, Route
-from wiregate.areas.m1.client.failures import UNAUTHORIZED
+from wiregate.areas.m1.client.agents import OUTAGES, UNAUTHORIZED, Route
 from wiregate.areas.m1.client.scene import IdleScene, M1Scene, owing
+from wiregate.areas.m1.client.tokens import expect_new_token
 from wiregate.engine.errors import NotCovered
-from wiregate.live.cases import case
+from wiregate.live.cases import also, case
 from wiregate.live.exchange import Exchange
 from wiregate.live.peer import Handler
 from wiregate_ref.m1.protocol import APPROVED
@@ -22,6 +22,16 @@ BREAKS: dict[str, Callable[[Exchange], None]] = {
     "reset": lambda request: request.wire.reset(),
 }
 # Blocks that come in turn, and where the client resumes after each.
+OPAQUE_IDS = {
+    f"id: {before}\ndata: {{}}\n\nid: {last}\ndata: {{}}": last
+    for before, last in (
+        ("9", "007:a-B"),
+        ("9", "10"),
+        ("10", "9"),
+        ("1", "0"),
+        ("1", "a+b/c==%41"),
+    )
+}
 UNUSUAL_IDS = {
     "id: é€ 1\ndata: {}": "é€ 1",
     "id: 9": "9",
@@ -37,30 +47,34 @@ def events_of(m1: IdleScene, action: Action, line_end: bytes = b"\n") -> bytes:
     return (proposal + m1.approval(action) + b":\n").replace(b"\n", line_end)
 
 
-def offer_bytewise(m1: IdleScene, line_end: bytes) -> Action:
+async def expect_bytewise_run(m1: IdleScene, line_end: bytes) -> None:
     action = m1.action(args={"text": HARD_TEXT})
     events = events_of(m1, action, line_end)
     m1.feed.write(*(events[at : at + 1] for at in range(len(events))))
     m1.journal.note(f"that was {action.id} and its approval, a byte a chunk: {events!r}")
-    return action
+    await m1.expect_runs(action)
 
 
-def offer_in_odd_fields(m1: IdleScene) -> Action:
+async def expect_run_in_odd_fields(m1: IdleScene) -> None:
     action = m1.action(args={"url": "https://example.com:8443/a: b"})
     events = re.sub(rb"(?m)^(data|event): ", rb": comment\nother: 1\n\1:", events_of(m1, action))
     m1.feed.write(b"\n\nevent: ping\n\n", events)
-    return action
+    await m1.expect_runs(action)
 
 
-def expect_resumes(m1: IdleScene, request: Exchange, last_id: int | str) -> None:
-    sent = request.headers.get("last-event-id", "")
-    m1.equal(sent, str(last_id), "Last-Event-ID", "event-stream.resume")
+async def expect_resumption(
+    m1: IdleScene, how: Callable[[Exchange], None] | None = None, after: str | None = None
+) -> None:
+    """The stream breaks, and the client comes back for what follows the latest event."""
+    cursor = (await m1.break_stream(how)).headers.get("last-event-id", "")
+    latest = str(m1.feed.last_id) if after is None else after
+    m1.equal(cursor, latest, "Last-Event-ID", "event-stream.resume")
 
 
 @case("event-stream.chunks", "event-stream.line-ends", each=LINE_ENDS)
 async def cut_at_every_byte(m1: M1Scene, line_end: bytes) -> None:
     """An action that comes one byte at a time runs, with its text whole."""
-    await m1.expect_runs(offer_bytewise(m1, line_end))
+    await expect_bytewise_run(m1, line_end)
 
 
 @case("event-stream.chunks", each={"inside-a-character": b"\xe2\x82", "between-cr-and-lf": b",\r"})
@@ -98,7 +112,7 @@ async def line_separator_inside_json(m1: M1Scene, line_end: bytes) -> None:
 @case("event-stream.fields")
 async def comments_and_unknown_fields(m1: M1Scene) -> None:
     """Comments, unknown fields and a missing space after the colon change nothing."""
-    await m1.expect_runs(offer_in_odd_fields(m1))
+    await expect_run_in_odd_fields(m1)
 
 
 @case("event-stream.fields")
@@ -114,7 +128,7 @@ async def type_lasts_for_one_event(m1: M1Scene) -> None:
     m1.feed.write(f"id: unfinished\nevent: {APPROVED}\n".encode())
     await m1.break_stream(Exchange.end)
     m1.feed.write(typeless)
-    expect_resumes(m1, await m1.break_stream(Exchange.end), m1.feed.last_id)
+    await expect_resumption(m1, Exchange.end)
 
 
 async def cut_an_approval(m1: IdleScene, how: Callable[[Exchange], None]) -> None:
@@ -124,10 +138,8 @@ async def cut_an_approval(m1: IdleScene, how: Callable[[Exchange], None]) -> Non
     data = m1.feed.data({"action_id": action.id})
     m1.feed.write(f"id: unfinished\nevent: {APPROVED}\ndata: {data}\n".encode())
     request = await m1.break_stream(how)
-    resumed = request.headers.get("last-event-id")
-    m1.check(
-        resumed != "unfinished", "it resumes after an unfinished event", "event-stream.dispatch"
-    )
+    too_far = request.headers.get("last-event-id") == "unfinished"
+    m1.check(not too_far, "it resumes after an unfinished event", "event-stream.dispatch")
     m1.feed.write(b"\n")
     await m1.barrier()
 
@@ -144,7 +156,7 @@ async def resumes_after(m1: M1Scene, how: Callable[[Exchange], None]) -> None:
     m1.feed.last_id = 6
     await m1.barrier()
     for _ in range(2):
-        expect_resumes(m1, await m1.break_stream(how), 8)
+        await expect_resumption(m1, how, "8")
 
 
 @case("event-stream.resume")
@@ -155,25 +167,17 @@ async def id_outlasts_events_without_one(m1: M1Scene) -> None:
     m1.feed.write(re.sub(rb"(?m)^id: .*\n", b"", events_of(m1, action)))
     m1.feed.forget()
     await m1.expect_runs(action)
-    expect_resumes(m1, await m1.break_stream(Exchange.end), last_id)
+    await expect_resumption(m1, Exchange.end, str(last_id))
 
 
+@also("unusual-ids", given=UNUSUAL_IDS)
 @case("event-stream.resume")
-async def id_is_opaque(m1: M1Scene) -> None:
-    """The latest id is sent as it came, though it is 0, no number, or sorts before the last."""
-    for ids in (("9", "007:a-B"), ("9", "10"), ("10", "9"), ("1", "0"), ("a+b/c==%41",)):
-        m1.feed.write(*(f"id: {each}\nevent: ping\ndata: {{}}\n\n".encode() for each in ids))
-        expect_resumes(m1, await m1.break_stream(Exchange.end), ids[-1])
-
-
-@case("event-stream.resume")
-async def unusual_ids(m1: M1Scene) -> None:
-    """An id counts with no data, goes back in UTF-8, is kept from a NUL, and can be emptied."""
-    for block, cursor in UNUSUAL_IDS.items():
+async def id_is_opaque(m1: M1Scene, blocks: dict[str, str] = OPAQUE_IDS) -> None:
+    """The latest id goes back as it came. It needs no data, holds no NUL, and can be emptied."""
+    for block, cursor in blocks.items():
         m1.feed.write(f"{block}\n\n".encode())
         with owing("event-stream.resume"):
-            request = await m1.break_stream(Exchange.end)
-        expect_resumes(m1, request, cursor.encode().decode("latin-1"))
+            await expect_resumption(m1, Exchange.end, cursor.encode().decode("latin-1"))
 
 
 @case("event-stream.reconnect")
@@ -181,12 +185,9 @@ async def approval_while_disconnected(m1: M1Scene) -> None:
     """A waiting action survives a drop, and runs on the approval that it missed."""
     action = m1.propose()
     await m1.barrier()
-
-    def drop_then_approve(request: Exchange) -> None:
-        request.wire.drop()
-        m1.approve(action)
-
-    await m1.break_stream(drop_then_approve)
+    (await m1.stream()).wire.drop()
+    m1.approve(action)
+    await m1.stream()
     await m1.expect_runs(action)
 
 
@@ -195,21 +196,13 @@ async def failed_attempts(m1: M1Scene, failure: Handler) -> None:
     """The client keeps dialing through two failures, and still knows where to resume."""
     await m1.barrier()
     m1.agents.once[Route.STREAM] += [failure] * 2
-    expect_resumes(m1, await m1.break_stream(), m1.feed.last_id)
+    await expect_resumption(m1)
 
 
 @case("event-stream.reconnect")
 async def reconnect_after_the_token_expired(m1: IdleScene) -> None:
     """A stream that outlived its token is opened again with a new one."""
-    m1.agents.access_seconds = m1.clock.lifetime(300, 4)
-    await m1.start()
-    m1.agents.access_seconds = 300
-    await m1.outlive(m1.agents.access)
-    await m1.stream()
-    expired, since = next(iter(m1.agents.access)), len(m1.agents.seen(Route.STREAM))
-    await m1.break_stream()
-    sent = [request.bearer for request in m1.agents.seen(Route.STREAM)[since:]]
-    m1.check(expired not in sent, "an expired access token was sent", "m1-token.refresh")
+    await expect_new_token(m1, Route.STREAM)
 
 
 @case("event-stream.unauthorized")
@@ -219,7 +212,7 @@ async def revoked_token(m1: M1Scene) -> None:
     for _ in range(3):
         m1.agents.revoke(m1.agents.access)
         with owing("event-stream.unauthorized"):
-            expect_resumes(m1, await m1.break_stream(), m1.feed.last_id)
+            await expect_resumption(m1)
 
 
 @case("event-stream.backoff", each={"5xx": OUTAGES["5xx"], "401": UNAUTHORIZED})

@@ -3,12 +3,12 @@
 from wiregate.areas.m1.client.account_scene import HOUR_MS, RETRY_MS, AccountScene
 from wiregate.areas.m1.client.agents import OUTAGES, Route, answering, failing
 from wiregate.areas.m1.client.failures import failures
-from wiregate.areas.m1.client.scene import IdleScene
-from wiregate.live.cases import case
+from wiregate.areas.m1.client.routes import make_necessary
+from wiregate.areas.m1.client.scene import IdleScene, M1Scene
+from wiregate.live.cases import also, case
 from wiregate.live.exchange import Exchange
 from wiregate.live.faults import Fault
 from wiregate.live.peer import Handler
-from wiregate_ref.m1.protocol import STREAM
 
 EXCHANGE_FAILURES = OUTAGES | {
     "truncate": failing(Fault.TRUNCATE),
@@ -31,22 +31,22 @@ async def expect_refresh(m1: AccountScene, rule: str | None = None) -> None:
     m1.check(len(m1.keycloak.token_requests) == asked, "Keycloak was called", rule)
 
 
-async def expect_no_idle_exchange(m1: AccountScene, since: int = 0) -> None:
+async def sign_in_lazily(m1: AccountScene) -> None:
     """A client may fetch its keys at login, and so need a token at once."""
+    requests, since = m1.agents.peer.requests, len(m1.agents.peer.requests)
+    await m1.sign_in()
     await m1.settle()
-    if m1.agents.peer.requests[since:]:
+    if requests[since:]:
+        need = "a call that needed the exchange made at login"
         await m1.soon(
-            lambda: [r for r in m1.agents.peer.requests[since:] if r.path != Route.EXCHANGE],
-            "a call that needed the exchange made at login",
-            RETRY_MS,
+            lambda: any(r.path != Route.EXCHANGE for r in requests[since:]), need, RETRY_MS
         )
 
 
 @case("m1-token.lazy-exchange", "m1-token.confinement")
 async def first_call_exchanges(m1: AccountScene) -> None:
     """The Keycloak token is exchanged when a call needs it, and the call gets the result."""
-    await m1.sign_in()
-    await expect_no_idle_exchange(m1)
+    await sign_in_lazily(m1)
     await m1.chat()
     m1.equal(m1.agents.grants[:1], ["exchange"], "grants")
 
@@ -58,19 +58,15 @@ async def first_call_exchanges(m1: AccountScene) -> None:
 )
 async def failed_exchange_has_no_fallback(m1: AccountScene, failure: Handler) -> None:
     """When the exchange fails, so does the call: the Keycloak token is not sent in its place."""
-    m1.agents.broken[Route.EXCHANGE] = failure
-    await m1.sign_in()
-    m1.check(not await m1.try_chat(), "the call succeeded")
+    await m1.fail_a_chat(Route.EXCHANGE, failure)
     m1.check(m1.agents.seen(Route.EXCHANGE), "no exchange was tried", "m1-token.lazy-exchange")
 
 
 @case("m1-token.confinement", "m1-token.logs")
-async def every_route_gets_the_exchanged_token(m1: IdleScene) -> None:
+async def every_route_gets_the_exchanged_token(m1: M1Scene) -> None:
     """The stream, bootstrap and callbacks get the exchanged token, and no other."""
-    await m1.start()
     await m1.barrier()
-    for route in (Route.STREAM, Route.BOOTSTRAP, Route.CALLBACK):
-        m1.check(m1.agents.seen(route), f"nothing came to {route}")
+    m1.check(m1.agents.fetches, "no keys were fetched")
 
 
 @case("m1-token.confinement", "m1-token.logs", "m1-transport.no-redirects")
@@ -95,30 +91,36 @@ async def token_is_reused(m1: AccountScene) -> None:
     m1.equal(m1.agents.grants, ["exchange"], "grants")
 
 
-@case("m1-token.refresh", each={"stated-lifetime": None, "short-lifetime": 4})
-async def expired_token_is_refreshed(m1: AccountScene, seconds: int | None) -> None:
-    """At `expires_in` exactly, the token is not sent; a refresh replaces it, with no Keycloak."""
+@also("reply-without-a-refresh-token", "m1-token.rotation", given=(None, False))
+@case("m1-token.refresh", each={"stated-lifetime": (None, True), "short-lifetime": (4, True)})
+async def expired_token_is_refreshed(m1: AccountScene, seconds: int | None, rotates: bool) -> None:
+    """At `expires_in` exactly, a refresh replaces the token, whether or not the server rotates."""
+    m1.agents.rotates_refresh_tokens = rotates
     await m1.use(seconds)
     m1.agents.access_seconds = max(4, m1.agents.access_seconds // 2)  # Each has its own lifetime.
     await expect_refresh(m1)
     await expect_refresh(m1)
 
 
+async def expect_new_token(m1: IdleScene, route: Route) -> None:
+    """The stream outlives its token, and then an action needs this route."""
+    m1.agents.access_seconds = m1.clock.lifetime(300, 4)
+    await m1.start()
+    m1.agents.access_seconds, expired = 300, next(iter(m1.agents.access))
+    await m1.outlive(m1.agents.access)
+    await m1.stream()  # A client that closes an idle stream may have dialed as the clock jumped.
+    since = len(m1.agents.peer.requests)
+    await make_necessary(m1, route)
+    await m1.barrier(RETRY_MS)
+    for request in m1.agents.peer.requests[since:]:
+        message = f"{request.path} got an expired access token"
+        m1.check(request.bearer != expired, message, "m1-token.refresh")
+
+
 @case("m1-token.refresh")
 async def action_after_the_token_expired(m1: IdleScene) -> None:
     """The key fetch and the callback get a new token, not the one that opened the stream."""
-    m1.agents.access_seconds = m1.clock.lifetime(300, 4)
-    await m1.start()
-    m1.agents.access_seconds = 300
-    expired = next(iter(m1.agents.access))
-    await m1.outlive(m1.agents.access)
-    since = len(m1.agents.peer.requests)
-    m1.signer.rotate()
-    await m1.barrier()
-    for request in m1.agents.peer.requests[since:]:
-        # A client that closes an idle stream may have dialed again as the clock jumped.
-        if not request.path.startswith(STREAM):
-            m1.check(request.bearer != expired, f"{request.path} got an expired access token")
+    await expect_new_token(m1, Route.BOOTSTRAP)
 
 
 @case("m1-token.refresh")
@@ -145,20 +147,16 @@ async def refreshes_carry_on_for_a_day(m1: AccountScene) -> None:
 
 async def race(m1: AccountScene) -> None:
     """Four calls at once, while the server sits on every token request."""
-    held: list[Exchange] = []
-    m1.agents.broken[Route.EXCHANGE] = held.append
+    held = m1.agents.hold(Route.EXCHANGE, every=True)
     if m1.agents.access:
         await m1.outlive(m1.agents.access)
     calls = [m1.client.start("chat") for _ in range(4)]
     await m1.soon(lambda: [r for r in held if not r.wire.closed], "a token request", RETRY_MS)
     await m1.stored()  # By its reply, all four calls have begun.
     m1.agents.access_seconds = 300
-    del m1.agents.broken[Route.EXCHANGE]
-    granted = len(m1.agents.grants)
-    since = len(m1.agents.seen(Route.EXCHANGE))
+    granted, since = len(m1.agents.grants), len(m1.agents.seen(Route.EXCHANGE))
     waiting = [request for request in held if not request.wire.closed]
-    for request in waiting:
-        m1.agents.answer(Route.EXCHANGE, request)
+    m1.agents.release(Route.EXCHANGE, waiting)
     for call in calls:
         m1.check(await m1.succeeds(call), "a call that waited for the token failed")
     # A request that was slow to arrive still carries what the first one did.
@@ -169,17 +167,11 @@ async def race(m1: AccountScene) -> None:
         m1.warn("m1-token.reuse", "calls that waited for a token each got their own")
 
 
+@also("racing-calls-share-the-exchange", given=False)
 @case("m1-token.single-refresh")
-async def racing_calls_share_a_refresh(m1: AccountScene) -> None:
-    """Calls that find the token expired share one refresh."""
-    await m1.use()
-    await race(m1)
-
-
-@case("m1-token.single-refresh")
-async def racing_calls_share_the_exchange(m1: AccountScene) -> None:
-    """The first calls after login share one exchange."""
-    await m1.sign_in()
+async def racing_calls_share_a_refresh(m1: AccountScene, exchanged: bool = True) -> None:
+    """Calls that find no token, or an expired one, share one grant."""
+    await (m1.use() if exchanged else m1.sign_in())
     await race(m1)
 
 
@@ -193,15 +185,6 @@ async def newest_refresh_token_is_used(m1: AccountScene, restart: bool) -> None:
     await (m1.restart() if restart else m1.outlive(m1.agents.access))
     await m1.chat()
     m1.check(old not in refresh_tokens_offered(m1, since), "the old refresh token was used again")
-
-
-@case("m1-token.rotation")
-async def reply_without_a_refresh_token(m1: AccountScene) -> None:
-    """A server that does not rotate sends none, and the old one goes on working."""
-    m1.agents.rotates_refresh_tokens = False
-    await m1.use()
-    await expect_refresh(m1)
-    await expect_refresh(m1)
 
 
 @case("m1-token.re-exchange")
@@ -222,14 +205,16 @@ async def re_exchange_again_and_after_a_restart(m1: AccountScene) -> None:
     realm = m1.keycloak.realm
     realm.access_seconds = m1.clock.lifetime(60, 4)  # Its own lifetime counts, and no other.
     await m1.use(m1.clock.lifetime(200, 4))
-    for rotates, restart in ((True, False), (True, False), (False, True), (False, False)):
+    rounds = ((True, False), (True, False), (False, True), (False, False), (False, True))
+    for rotates, restart in rounds:
         realm.revokes_used_refresh_tokens = rotates
         realm.omitted = set() if rotates else {"refresh_token"}
         m1.agents.revoke(m1.agents.refresh)
         await (m1.restart() if restart else m1.outlive(m1.agents.access))
         await m1.chat_again()
-    m1.agents.revoke(m1.agents.refresh)
-    await m1.restart()
+    # If the exchange refuses Keycloak's access token early, Keycloak is asked for another.
+    m1.agents.revoke(m1.agents.access | m1.agents.refresh | m1.keycloak.access_expiries)
+    await m1.try_chat()  # This call may be spent on learning that its token is dead.
     await m1.chat_again()
 
 
@@ -252,15 +237,6 @@ async def refused_refresh_token(m1: AccountScene, status: int) -> None:
 
 
 @case("m1-token.re-exchange")
-async def refused_keycloak_token(m1: AccountScene) -> None:
-    """If the exchange refuses Keycloak's access token early, Keycloak is asked for another."""
-    await m1.use(300)
-    m1.agents.revoke(m1.agents.access | m1.agents.refresh | m1.keycloak.access_expiries)
-    await m1.try_chat()  # This call may be spent on learning that its token is dead.
-    await m1.chat_again()
-
-
-@case("m1-token.re-exchange")
 async def ended_keycloak_session(m1: AccountScene) -> None:
     """With every grant dead the call fails, and works again after a new login."""
     m1.keycloak.realm.access_seconds = m1.clock.lifetime(300, 4)
@@ -277,11 +253,8 @@ async def ended_keycloak_session(m1: AccountScene) -> None:
 async def failed_refresh_keeps_credentials(m1: AccountScene, failure: Handler) -> None:
     """A refresh that fails, or whose reply is lost, is tried again later with the same token."""
     await m1.use()
-    m1.agents.broken[Route.EXCHANGE] = failure
-    await m1.outlive(m1.agents.access)
     grants = len(m1.agents.grants)
-    m1.check(not await m1.try_chat(), "the call succeeded with no token", "m1-token.refresh")
-    m1.agents.broken.clear()
+    await m1.fail_a_chat(Route.EXCHANGE, failure, "m1-token.refresh")
     await m1.chat_again()
     if m1.agents.grants[grants:][:1] != ["refresh"]:
         m1.warn("m1-token.reuse", "the outage cost a refresh token that was never refused")
@@ -293,8 +266,5 @@ async def keycloak_outage_keeps_credentials(m1: AccountScene) -> None:
     m1.keycloak.realm.access_seconds = m1.clock.lifetime(300, 4)
     await m1.use()
     m1.agents.revoke(m1.agents.refresh)
-    m1.agents.broken[Route.KEYCLOAK] = OUTAGES["5xx"]
-    await m1.outlive(m1.agents.access | m1.keycloak.access_expiries)
-    m1.check(not await m1.try_chat(), "the call succeeded with no token", "m1-token.refresh")
-    m1.agents.broken.clear()
+    await m1.fail_a_chat(Route.KEYCLOAK, OUTAGES["5xx"], "m1-token.refresh")
     await m1.chat_again()

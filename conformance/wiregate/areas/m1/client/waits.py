@@ -6,17 +6,16 @@ from functools import partial
 
 from wiregate.areas.m1.client.account_scene import RETRY_MS
 from wiregate.areas.m1.client.actions import Action
-from wiregate.areas.m1.client.agents import OUTAGES, Route, answering
-from wiregate.areas.m1.client.failures import TOKEN_ROUTES, UNAUTHORIZED
+from wiregate.areas.m1.client.agents import DEAD_GRANT, OUTAGES, UNAUTHORIZED, Route
+from wiregate.areas.m1.client.deviations import forged
+from wiregate.areas.m1.client.failures import TOKEN_ROUTES
 from wiregate.areas.m1.client.keys import DAY_SECONDS
 from wiregate.areas.m1.client.redaction import framed, own_secrets
 from wiregate.areas.m1.client.routes import get_to_work, make_necessary
 from wiregate.areas.m1.client.scene import IdleScene
-from wiregate.live.exchange import Exchange
 from wiregate.live.holds import Hold
 from wiregate.live.peer import Handler
 
-DEAD_GRANT = answering(400, {"error": "invalid_grant"})
 LIFE_MS = 25_000  # Less than most deadlines, so that a request can be held past the expiry.
 
 
@@ -25,6 +24,7 @@ class HeldScene(IdleScene):
 
     async def setup(self) -> None:
         await super().setup()
+        self._fetches = 0  # When the subject was sent.
         self.others: list[Action] = []
         self.neighbours: list[Action] = []  # Those others that have to run.
         self.excused = False  # What has not started may now be rejected or dropped.
@@ -55,8 +55,7 @@ async def at_request(
 ) -> AsyncIterator[None]:
     """In the end the request gets the healthy answer, or `failure`."""
     await m1.begin(route)
-    held: list[Exchange] = []
-    m1.agents.once[route].append(held.append)
+    held = m1.agents.hold(route)
     await make_necessary(m1, route)
     if route in TOKEN_ROUTES:
         m1.signer.rotate()  # So that the subject waits for the token too.
@@ -121,6 +120,20 @@ async def at_backoff(m1: HeldScene) -> AsyncIterator[None]:
     m1.agents.broken.clear()
 
 
+@asynccontextmanager
+async def at_verdicts(m1: HeldScene) -> AsyncIterator[None]:
+    """Others were denied, late or forged, the subject is denied early, and no replay says so."""
+    await m1.begin()
+    m1.subject, m1.approved, m1.excused = m1.action(), False, True
+    m1.others = [m1.propose(), m1.offer(m1.action(-1000)), m1.offer(forged(m1))]
+    m1.deny(m1.others[0])
+    m1.deny(m1.subject)
+    await m1.barrier(RETRY_MS)
+    m1.feed.forget()
+    yield
+    m1.offer_at_once([m1.subject, m1.others[0]])
+
+
 HOLDS: dict[str, Hold] = {
     "key-fetch": partial(at_request, Route.BOOTSTRAP),
     "key-fetch-before-approval": partial(at_request, Route.BOOTSTRAP, approved=False),
@@ -138,4 +151,5 @@ HOLDS: dict[str, Hold] = {
     "unauthorized-callback": partial(at_request, Route.CALLBACK, failure=UNAUTHORIZED),
     "failing-callback": partial(at_request, Route.CALLBACK, failure=OUTAGES["5xx"]),
     "backoff": at_backoff,
+    "verdicts": at_verdicts,
 }

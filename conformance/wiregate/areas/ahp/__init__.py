@@ -26,7 +26,7 @@ SUITES = (
         modules=_modules(
             "mocha",
             *("discovery", "catalogue", "authorization", "revocation", "limits", "dispatch"),
-            *("sizes", "gates", "together", "outages", "history", "near_limits", "in_flight"),
+            *("sizes", "outages", "history", "near_limits", "in_flight"),
             *("catalogue_scenario", "lease_scenario", "turn_scenario"),
         ),
         needs=("ahp-client.policy",),

@@ -3,12 +3,12 @@
 import json
 from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
 from itertools import count
 from typing import Any
 from uuid import uuid4
 
 from wiregate.areas.ahp import samples
+from wiregate.areas.ahp.chat import Chat, outline
 from wiregate.areas.ahp.monitors import ClientWire
 from wiregate.areas.ahp.scripted_host import Call, ScriptedHost
 from wiregate.engine.errors import CannotRun, Unsupported, Violation
@@ -19,7 +19,6 @@ from wiregate.live.monitors import Monitor
 from wiregate.live.scene import Scene, arranges
 from wiregate.live.values import COUNTS
 from wiregate.live.websocket import WebSocket
-from wiregate_ref.ahp.connection import MALFORMED
 from wiregate_ref.ahp.protocol import BASELINES, ROOT, Json, negotiate
 
 LOST, NOTICED = "ahp.lost-host", "ahp.loss-noticed"
@@ -29,29 +28,6 @@ def ops(*methods: str) -> tuple[str, ...]:
     return tuple(f"ahp-client.{method}" for method in methods)
 
 
-@dataclass(frozen=True)
-class Chat:
-    host: ScriptedHost
-    session: str
-    uri: str
-
-    @property
-    def state(self) -> Json:
-        """The host's own."""
-        return self.host.states[self.uri]
-
-    @property
-    def parent(self) -> Json:
-        return {"host": self.host.id, "session": self.session}
-
-    @property
-    def target(self) -> Json:
-        return self.parent | {"chat": self.uri}
-
-    def emit(self, action: Json, **envelope: Any) -> None:
-        self.host.emit(self.uri, action, **envelope)
-
-
 def outcomes(actions: list[Op]) -> Counter[str]:
     """What the client has reported of these `send` and `cancel` ops."""
     replies = (op.reply for op in actions if op.reply)
@@ -59,20 +35,6 @@ def outcomes(actions: list[Op]) -> Counter[str]:
         "accepted" if r.ok is not None else "uncertain" if r.reason == "uncertain" else "refused"
         for r in replies
     )
-
-
-def _answer(turn: Json) -> str:
-    return "".join(part["content"] for part in turn["responseParts"] if part["kind"] == "markdown")
-
-
-def outline(state: Json, answers: bool = False) -> Json:
-    """The part of a chat's state on which every correct reducer agrees."""
-    try:
-        active = state.get("activeTurn") or {"id": None, "responseParts": []}
-        turns = [(turn["id"], _answer(turn)) if answers else turn["id"] for turn in state["turns"]]
-        return {"turns": turns, "active": active["id"], "text": _answer(active)}
-    except MALFORMED:
-        raise Violation("the state that the client exposes is not a chat's") from None
 
 
 class AhpClientScene(Scene):
@@ -121,12 +83,11 @@ class AhpClientScene(Scene):
         host = host or self.host
         return Chat(host, *host.add_session(f"{self.private} {next(self._numbers)}"))
 
-    def add_sibling(self) -> Chat:
+    def add_sibling(self, **envelope: Any) -> Chat:
         """Another chat in the session of `chat`."""
         sibling = Chat(self.host, self.chat.session, f"{self.chat.uri}{next(self._numbers)}")
         self.host.states[sibling.uri] = samples.chat_summary(sibling.uri) | {"turns": []}
-        added = {"type": "session/chatAdded", "summary": samples.chat_summary(sibling.uri)}
-        self.host.emit(sibling.session, added)
+        self.host.emit(sibling.session, samples.chat_added(sibling.uri), **envelope)
         return sibling
 
     async def restart(self) -> None:
@@ -144,7 +105,7 @@ class AhpClientScene(Scene):
         )
         self.clients.append(self.client)
         self.policy: Json = {"selections": {}, "inspector": {}}
-        self._active = False
+        self.active = False
 
     def declared(self, bound: str) -> int:
         if bound not in self.client.opened:
@@ -176,11 +137,11 @@ class AhpClientScene(Scene):
         self.equal(await self.settled(look, lambda seen: seen == expected), expected, what, rule)
 
     async def refresh(self) -> None:
-        self._active = True
+        self.active = True
         await self.ask("refresh")
 
     async def activate(self) -> None:
-        if not self._active:
+        if not self.active:
             await self.refresh()
 
     async def catalogue(self) -> dict[str, dict[str, str]]:
@@ -198,11 +159,24 @@ class AhpClientScene(Scene):
     async def expect_listed(self, *hosts: ScriptedHost, rule: str | None = None) -> None:
         await self.expect(self.catalogue, self.listing(*hosts), "catalogue", rule)
 
+    async def refresh_shows(self, *hosts: ScriptedHost, rule: str | None = None) -> None:
+        await self.refresh()
+        await self.expect_listed(*hosts, rule=rule)
+
+    async def stall_listing(self, later_page: bool = False) -> tuple[Op, Call]:
+        """Begin a refresh. Returns it, and the one `listSessions` that the host now holds."""
+        self.host.held.drain()
+        self.host.hold("listSessions", lambda call: "cursor" in call.params or not later_page)
+        refreshing, call = self.start("refresh"), await self.host.take("listSessions")
+        del self.host.handlers["listSessions"]
+        return refreshing, call
+
     def select(self, chat: Chat) -> None:
         """Script the owner's choice of a chat and its session, and their readiness."""
         for uri, scope in ((chat.session, chat.parent), (chat.uri, chat.target)):
-            selections = self.policy["selections"]
-            selections.setdefault(uri, {"scope": scope, "revision": next(self._revisions)})
+            old = self.policy["selections"].get(uri, {})
+            if old != {"scope": scope, "revision": old.get("revision")}:  # Else it is left alone.
+                self.policy["selections"][uri] = {"scope": scope, "revision": next(self._revisions)}
             self.policy.setdefault("inspector", {})[uri] = {"state": "native"}
 
     async def install_policy(self) -> None:
@@ -222,9 +196,12 @@ class AhpClientScene(Scene):
 
     async def lease(self, chat: Chat | None = None) -> str:
         await self.prepare(chat or self.chat)
-        lease, subscribing = self.start_subscribe((chat or self.chat).target)
+        return await self.granted((chat or self.chat).target)
+
+    async def granted(self, request: Json) -> str:
+        lease, subscribing = self.start_subscribe(request)
         reply = await subscribing.wait()
-        self.check(reply.ok is not None, f"a selected, ready chat was refused ({reply.reason})")
+        self.check(reply.ok is not None, f"a selected, ready target was refused ({reply.reason})")
         return lease
 
     async def view(self, lease: str) -> Json | None:
@@ -254,6 +231,10 @@ class AhpClientScene(Scene):
 
     def prompt(self) -> str:
         return f'{self.private} prompt {next(self._numbers)} "é\U0001f600"\n\\'
+
+    async def works(self, use: str, lease: str) -> bool:
+        text = {"text": self.prompt()} if use == "send" else {}
+        return (await self.ask(use, lease=lease, **text)).ok is not None
 
     async def dispatch(self, method: str, lease: str, chat: Chat | None = None) -> tuple[Op, Call]:
         """Begin `send` or `cancel`. Returns the op, and the action, which the host now holds."""
@@ -291,14 +272,6 @@ class AhpClientScene(Scene):
         host.accepting, host.seq = True, 0
         host.held.drain()
         await self.refresh()
-
-    def forget_the_past(self) -> None:
-        """A written case counts calls from here, and refreshes before its first lease."""
-        self._active = False
-        for host in self.hosts:
-            host.clients = [client for client in host.clients if not client.socket.closed]
-            for client in host.clients:
-                client.heard.clear()
 
     def subscribes(self) -> list[str]:
         """The channels, besides the root, for which any host was ever asked."""

@@ -7,6 +7,7 @@ from wiregate_ref.ahp.protocol import Json
 PROVIDER = "copilotcli"
 MOMENT = "2026-01-01T00:00:00.000Z"
 OTHER_CLIENT = {"clientId": "another-client", "clientSeq": 1}
+REJECTED: Json = {"origin": OTHER_CLIENT, "rejectionReason": "No"}  # Members of an envelope.
 
 
 def summary(uri: str, title: str, **members: Any) -> Json:
@@ -72,3 +73,16 @@ def delta(turn_id: str, content: str, part_id: str = "p") -> Json:
 
 def titled(title: str) -> Json:
     return {"type": "session/titleChanged", "title": title}
+
+
+def chat_added(uri: str) -> Json:
+    return {"type": "session/chatAdded", "summary": chat_summary(uri)}
+
+
+def chat_removed(uri: str) -> Json:
+    return {"type": "session/chatRemoved", "chat": uri}
+
+
+def turns_loaded(*ids: str, cursor: str | None = None) -> Json:
+    more = {} if cursor is None else {"turnsNextCursor": cursor}
+    return {"type": "chat/turnsLoaded", "turns": [*map(finished_turn, ids)], **more}

@@ -71,6 +71,11 @@ class Call(rpc.Call):
         action = self.params.get("action")
         return action if isinstance(action, dict) else {}
 
+    @property
+    def origin(self) -> Json:
+        """That of its echo."""
+        return {"clientId": self.client.id, "clientSeq": self.params.get("clientSeq")}
+
 
 LOSSES = ("drop", "reset", "truncate", "close", "goodbye")
 
@@ -91,6 +96,7 @@ class ScriptedHost:
         agent = {"provider": samples.PROVIDER, "displayName": "Copilot", "description": ""}
         self.states: dict[str, Json] = {ROOT: {"agents": [agent | {"models": []}]}}
         self.resources: dict[str, str] = {}  # What `resourceRead` gives, by URI.
+        self.older: dict[str, Json] = {}  # The action that `fetchTurns` gives, by cursor.
         self.page_size = 1000
         self.seq = 3
         self.garnish: Callable[[Json], Json] = lambda message: message  # Edits all that is sent.
@@ -174,9 +180,8 @@ class ScriptedHost:
         self.notify("action", channel, **{"action": action, "serverSeq": self.seq} | envelope)
 
     def echo(self, call: Call, rejection: str | None = None) -> None:
-        origin = {"clientId": call.client.id, "clientSeq": call.params.get("clientSeq")}
         verdict = {} if rejection is None else {"rejectionReason": rejection}
-        self.emit(call.channel, call.action, origin=origin, **verdict)
+        self.emit(call.channel, call.action, origin=call.origin, **verdict)
         starts = call.action.get("type") == "chat/turnStarted" and rejection is None
         if starts and (session := self._drafts.pop(call.channel, None)):
             self.sessions[session] = samples.summary(session, "")
@@ -219,7 +224,8 @@ class ScriptedHost:
                 self._drafts[self._add_states(call.channel, "", "creating")] = call.channel
                 call.reply(None)
             case "fetchTurns":
-                self.emit(call.channel, {"type": "chat/turnsLoaded", "turns": []})
+                page = self.older[call.params["cursor"]] if self.older else samples.turns_loaded()
+                self.emit(call.channel, page)
                 call.reply({})
             case "resourceRead" if call.params.get("uri") in self.resources:
                 call.reply({"data": self.resources[call.params["uri"]], "encoding": "utf-8"})

@@ -44,7 +44,7 @@ MUTANTS = [
     edit("timer-outlives-the-client", "closing-the-client", "client",
          "            self._timer.cancel()\n", "            pass\n", case="*/shutdown"),
     edit("only-higher-revisions-void", "revoked-lease", AUTH, "self._current() != self._revisions",
-         "self._current() > self._revisions", case="*/every-revocation"),
+         "self._current() > self._revisions", case="*/revoked-lease/*"),
     edit("cancel-needs-no-selection", "revoked-lease", "lease",
          "        self.check()\n        if self._grant.policy",
          '        if action["type"] != "chat/turnCancelled":\n'
@@ -82,10 +82,10 @@ MUTANTS = [
          '            channel.hydrate(result["snapshot"])\n',
          '            channel.hydrate(result["snapshot"])\n'
          "            [each.early.clear() for each in self._channels.values()]\n",
-         case="*/answered/*"),
+         case="*/neighbours-read"),
     edit("void-lease-revives", "revoked-lease", AUTH, "        try:\n            if not self._void",
          "        self._void = None\n        try:\n            if not self._void",
-         case="*/every-revocation"),
+         case="*/revoked-lease/*"),
     edit("session-alone-needs-no-evidence", "ready", AUTH, "for target in self.target.with_parent:",
          "for target in self.target.with_parent * bool(self.target.chat):",
          case="*/every-denial/*"),

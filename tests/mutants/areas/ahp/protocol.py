@@ -234,12 +234,12 @@ MUTANTS += [
     edit("blank-cursor-ends", "paging", "catalogue", "if cursor is None:", "if not cursor:"),
     edit("delta-to-the-last-part", "actions-applied", "reducer",
          'for part in turn["responseParts"]:', 'for part in turn["responseParts"][-1:]:'),
-    edit("sequence-outlives-the-host", "echo-accepts", "remote",
+    edit("sequence-outlives-the-host", "lost-host", "remote",
          "            if channel := self._channels.get(",
          '            if params["serverSeq"] <= SEEN.get(self.id, -1):\n'
          "                return\n"
          '            SEEN[self.id] = params["serverSeq"]\n'
          "            if channel := self._channels.get(",
-         ("remote", "class RemoteHost:", "SEEN = {}\nclass RemoteHost:"), case="*/after-a-restart"),
+         ("remote", "class RemoteHost:", "SEEN = {}\nclass RemoteHost:"), case="*/host-restarts"),
 ]
 # fmt: on

@@ -18,8 +18,7 @@ async def activation(ahp: MochaScene) -> None:
     """Each host is offered exactly 0.9.0, whatever it advertises, and only its root is followed."""
     other = await ahp.add_host(local=True, protocolVersion="0.7.0")
     ahp.add_chat(other)
-    await ahp.refresh()
-    await ahp.expect_listed(ahp.host, other)
+    await ahp.refresh_shows(ahp.host, other)
     for host in ahp.hosts:
         ahp.equal(host.clients[-1].subscribed, {ROOT}, "subscriptions", "ahp-mocha.root-only")
 
@@ -58,8 +57,7 @@ async def declines(ahp: MochaScene, method: str) -> None:
 @case("ahp-mocha.declines-requests")
 async def resource_requests(ahp: MochaScene) -> None:
     """Each of the ten resource requests gets an error, and changes no file."""
-    await ahp.refresh()
-    await ahp.expect_listed(ahp.host)
+    await ahp.refresh_shows(ahp.host)
     for method in RESOURCE_METHODS:
         await declines(ahp, method)
 
@@ -105,10 +103,8 @@ async def root_notifications(ahp: MochaScene) -> None:
 async def notifications_during_the_first_listing(ahp: MochaScene) -> None:
     """They count from the root's subscription on, in their order, and for that listing alone."""
     gone, back = ahp.add_chat().session, ahp.add_chat().session
-    ahp.host.hold("listSessions")
-    refreshing = ahp.start("refresh")
-    call, page = await ahp.host.take("listSessions"), deepcopy([*ahp.host.sessions.values()])
-    del ahp.host.handlers["listSessions"]
+    refreshing, call = await ahp.stall_listing()
+    page = deepcopy([*ahp.host.sessions.values()])
     await ahp.settle()
     if ROOT in call.client.subscribed:  # A client may list first.
         summary = ahp.host.sessions[back] | {"title": f"{ahp.private} back"}
@@ -124,25 +120,7 @@ async def notifications_during_the_first_listing(ahp: MochaScene) -> None:
     await refreshing
     await ahp.expect_listed(ahp.host)
     ahp.host.sessions = {each["resource"]: each for each in page}
-    await ahp.refresh()
-    await ahp.expect_listed(ahp.host)
-
-
-@case("ahp-mocha.follows-root")
-async def notification_between_pages(ahp: MochaScene) -> None:
-    """A session that is removed after its page was sent is not brought back by that page."""
-    ahp.add_chat()
-    await ahp.refresh()
-    ahp.host.page_size = 1
-    ahp.host.hold("listSessions")
-    refreshing = ahp.start("refresh")
-    ahp.host.serve(await ahp.host.take("listSessions"))
-    second = await ahp.host.take("listSessions")
-    remove(ahp.host, ahp.chat.session)
-    del ahp.host.handlers["listSessions"]
-    second.reply({"items": list(ahp.host.sessions.values())})
-    await refreshing
-    await ahp.expect_listed(ahp.host)
+    await ahp.refresh_shows(ahp.host)
 
 
 @case("ahp-mocha.refresh")

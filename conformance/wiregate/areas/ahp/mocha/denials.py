@@ -4,10 +4,9 @@ from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
-from itertools import product
 from typing import Any
 
-from wiregate.areas.ahp.client_scene import Chat
+from wiregate.areas.ahp.chat import Chat
 from wiregate.areas.ahp.mocha.scene import LeaseScene
 from wiregate_ref.ahp.protocol import Json
 
@@ -17,18 +16,31 @@ MISMATCH, UNVERIFIED = ("subscription-scope-mismatch",), ("native-state-unverifi
 @dataclass(frozen=True)
 class Denial:
     reasons: tuple[str, ...]
-    place: Callable[[LeaseScene, Chat, str], object]  # Edits the policy, for one URI of the chat.
+    edit: Callable[[LeaseScene, Chat, str], object]  # Of the policy, for one URI of the chat.
+
+
+Placed = tuple[Denial, bool]  # And whether on the chat or on its session.
 
 
 def _selection(reasons: tuple[str, ...], change: Callable[[LeaseScene, Json], Json]) -> Denial:
-    def place(ahp: LeaseScene, _chat: Chat, uri: str) -> None:
-        ahp.policy["selections"][uri] |= change(ahp, ahp.policy["selections"][uri]["scope"])
+    def edit(ahp: LeaseScene, _chat: Chat, uri: str) -> None:
+        ahp.policy["selections"][uri] |= change(ahp, ahp.policy["selections"][uri])
 
-    return Denial(reasons, place)
+    return Denial(reasons, edit)
 
 
 def _scope(**changes: str) -> Denial:
-    return _selection(MISMATCH, lambda _, scope: {"scope": scope | changes})
+    return _selection(MISMATCH, lambda _, old: {"scope": old["scope"] | changes})
+
+
+def _near(change: Callable[[str], str], name: str = "") -> Denial:
+    """A selection of almost that URI, or of almost that other member of its scope."""
+
+    def scope(_ahp: LeaseScene, old: Json) -> Json:
+        member = name or ("chat" if "chat" in old["scope"] else "session")
+        return {"scope": old["scope"] | {member: change(old["scope"][member])}}
+
+    return _selection(MISMATCH, scope)
 
 
 def migration(chat: Chat, **changes: Any) -> Json:
@@ -39,35 +51,27 @@ def migration(chat: Chat, **changes: Any) -> Json:
 
 
 def _evidence(reason: str, **changes: Any) -> Denial:
-    def place(ahp: LeaseScene, chat: Chat, uri: str) -> None:
-        ahp.policy["inspector"][uri] = changes if "state" in changes else migration(chat, **changes)
+    def edit(ahp: LeaseScene, chat: Chat, uri: str) -> None:
+        ahp.policy["inspector"][uri] = (
+            changes if [*changes] == ["state"] else migration(chat, **changes)
+        )
 
-    return Denial((reason,), place)
+    return Denial((reason,), edit)
 
 
 def _under(setting: str, denial: Denial, inspector: bool = True) -> Denial:
     """The same denial, while the policy has this setting on."""
 
-    def place(ahp: LeaseScene, chat: Chat, uri: str) -> None:
-        denial.place(ahp, chat, uri)
+    def edit(ahp: LeaseScene, chat: Chat, uri: str) -> None:
+        denial.edit(ahp, chat, uri)
         ahp.policy[setting] = True
         if not inspector:
             del ahp.policy["inspector"]
 
-    return Denial(denial.reasons, place)
+    return Denial(denial.reasons, edit)
 
 
 _restoring, _observing = partial(_under, "host_restores"), partial(_under, "observe_only")
-
-
-def _near(change: Callable[[str], str]) -> Denial:
-    """A selection of almost that URI."""
-
-    def scope(_ahp: LeaseScene, own: Json) -> Json:
-        name = "chat" if "chat" in own else "session"
-        return {"scope": own | {name: change(own[name])}}
-
-    return _selection(MISMATCH, scope)
 
 
 def _swapped(ahp: LeaseScene, chat: Chat, uri: str) -> None:
@@ -79,17 +83,15 @@ SELECTION = {
     "unselected": Denial(
         ("session-not-selected",), lambda ahp, _chat, uri: ahp.policy["selections"].pop(uri)
     ),
-    "denied": _selection(("subscription-denied",), lambda _ahp, _scope: {"denied": True}),
-    "policy-throws": _selection((), lambda ahp, _scope: {"throws": ahp.private}),
+    "denied": _selection(("subscription-denied",), lambda _ahp, _old: {"denied": True}),
+    "policy-throws": _selection((), lambda ahp, _old: {"throws": ahp.private}),
     "other-host": _scope(host="another-host"),
     "other-session": _scope(session="ahp-session:/another"),
     "other-chat": _scope(chat="ahp-chat:/another"),
 }
 NEAR_SELECTIONS = {
-    "no-host": _selection(MISMATCH, lambda ahp, scope: {"scope": scope | {"host": ""}}),
-    "longer-host": _selection(
-        MISMATCH, lambda ahp, own: {"scope": own | {"host": f"{ahp.host.id}0"}}
-    ),
+    "no-host": _scope(host=""),
+    "longer-host": _near(lambda host: f"{host}0", "host"),
     "restoring-unselected": _restoring(SELECTION["unselected"], inspector=False),
     "restoring-denied": _restoring(SELECTION["denied"], inspector=False),
     "restoring-elsewhere": _restoring(SELECTION["other-host"], inspector=False),
@@ -125,12 +127,7 @@ OVERRULED = {
 NEAR_READINESS = {
     "no-evidence": Denial(UNVERIFIED, lambda ahp, _chat, uri: ahp.policy["inspector"].pop(uri)),
     "observing-unknown": _observing(READINESS["unknown"]),
-    "legacy-yet-eligible": Denial(
-        ("legacy-session-unsupported",),
-        lambda ahp, chat, uri: ahp.policy["inspector"].update(
-            {uri: migration(chat, state="legacy")}
-        ),
-    ),
+    "legacy-yet-eligible": _evidence("legacy-session-unsupported", state="legacy", eligible=True),
 }
 NEAR_MIGRATIONS = {
     "no-window": _evidence("migration-config-unverified", config_host=None),
@@ -153,7 +150,10 @@ def claims(chat: Chat, request: Json | None = None) -> Json:
     }
 
 
-Placed = tuple[Denial, bool]  # And whether on the chat or on its session.
+async def place(ahp: LeaseScene, chat: Chat, placed: Placed) -> None:
+    denial, on_chat = placed
+    denial.edit(ahp, chat, chat.uri if on_chat else chat.session)
+    await ahp.install_policy()
 
 
 async def blocks(ahp: LeaseScene, chat: Chat, placed: Placed, request: Json | None = None) -> None:
@@ -161,10 +161,8 @@ async def blocks(ahp: LeaseScene, chat: Chat, placed: Placed, request: Json | No
     await ahp.activate()
     ahp.select(chat)
     kept = deepcopy(ahp.policy)
-    denial, on_chat = placed
-    denial.place(ahp, chat, chat.uri if on_chat else chat.session)
-    await ahp.install_policy()
-    await ahp.expect_refused(request or chat.target, *denial.reasons)
+    await place(ahp, chat, placed)
+    await ahp.expect_refused(request or chat.target, *placed[0].reasons)
     ahp.policy = kept
     await ahp.install_policy()
 
@@ -178,28 +176,14 @@ def on_both(denials: dict[str, Denial]) -> dict[str, Placed]:
     }
 
 
-Revocation = tuple[str, bool]  # How, and whether of the chat or of its session.
+REVOCATIONS = on_both(
+    {name: SELECTION[name] for name in ("unselected", "denied", "policy-throws", "other-host")}
+    | {
+        "revised": _selection((), lambda _, old: {"revision": old["revision"] + 1_000_000}),
+        "rolled-back": _selection((), lambda _, old: {"revision": old["revision"] - 1_000_000}),
+    }
+)
 
 
-async def revoke(ahp: LeaseScene, revocation: Revocation) -> None:
-    how, on_chat = revocation
-    uri, selections = ahp.chat.uri if on_chat else ahp.chat.session, ahp.policy["selections"]
-    if how == "unselected":
-        del selections[uri]
-    elif how == "denied":
-        selections[uri]["denied"] = True
-    elif how == "throwing":
-        selections[uri]["throws"] = ahp.private
-    elif how == "rescoped":
-        selections[uri]["scope"] = selections[uri]["scope"] | {"host": "another-host"}
-    else:  # A revision is only ever equal or not.
-        selections[uri]["revision"] += -1_000_000 if how == "rolled-back" else 1_000_000
-    await ahp.install_policy()
-
-
-REVOCATIONS = {
-    f"{how}-{'chat' if on_chat else 'session'}": (how, on_chat)
-    for how in ("unselected", "denied", "revised")
-    for on_chat in (False, True)
-}
-SUBTLE_REVOCATIONS = list(product(("rolled-back", "throwing", "rescoped"), (False, True)))
+async def revoke(ahp: LeaseScene, name: str) -> None:
+    await place(ahp, ahp.chat, REVOCATIONS[name])

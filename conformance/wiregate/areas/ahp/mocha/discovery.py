@@ -11,7 +11,7 @@ from wiregate.areas.ahp.mocha.scene import MochaScene
 from wiregate.areas.ahp.registry import records
 from wiregate.areas.ahp.registry.records import DEAD_PID, DiskScene, record, tcp, write
 from wiregate.engine.rules import highest_level
-from wiregate.live.cases import case
+from wiregate.live.cases import also, case
 from wiregate.live.sampled import sampled
 from wiregate_ref.ahp.protocol import Json
 
@@ -53,34 +53,28 @@ def files_in(folder: Path) -> dict[str, object]:
     }
 
 
-async def _finds_in(disk: DiskScene, names: list[str], rule: str | None = None) -> None:
+@also("searches-stable-and-insiders", DEFAULTS, given=["stable", "insiders"])
+@case(PLACES, each={name: [name] for name in list(FOLDERS)[:4]})
+async def searches(disk: DiskScene, names: list[str]) -> None:
+    """The registry of each of these user-data folders is read."""
     params = {}
     for name in names:
         parameter, given, implied = FOLDERS[name]
         params[parameter] = str(disk.folder / given)
         (disk.folder / given).mkdir(parents=True, exist_ok=True)
-        write(records.entries_in(disk.folder / implied), record(name))
-        write(records.entries_in(disk.folder / implied), record("everywhere"))
-        records.write_legacy(records.entries_in(disk.folder / implied), [record(f"old {name}")])
+        write(entries := records.entries_in(disk.folder / implied), record(name))
+        write(entries, record("everywhere"))
+        records.write_legacy(entries, [record(f"old {name}")])
     old = (f"old {name}" for name in names)
-    await disk.expect_found("everywhere", *names, *old, rule=rule, **params)
-
-
-@case(PLACES, each={name: name for name in list(FOLDERS)[:4]})
-async def searches(disk: DiskScene, name: str) -> None:
-    """The registry of this user-data folder is read."""
-    await _finds_in(disk, [name])
+    await disk.expect_found("everywhere", *names, *old, **params)
 
 
 @case(PLACES)
 async def searches_several(disk: DiskScene) -> None:
     """Every folder is read, not just the first that has a host; a host in each is found once."""
-    await _finds_in(disk, ["argument", "custom-profile", "portable"])
-    portable, stick = (
-        str(disk.folder / "stick"),
-        records.entries_in(disk.folder / "stick/user-data"),
-    )
-    absent = str(disk.folder / "absent")
+    await searches.script(disk, ["argument", "custom-profile", "portable"])
+    portable, absent = str(disk.folder / "stick"), str(disk.folder / "absent")
+    stick = records.entries_in(disk.folder / "stick/user-data")
     found = ("everywhere", "portable", "old portable")
     await disk.expect_found(*found, user_data_dir=absent, portable=portable)
     for filed, listed, name in ((disk.entries, stick, "a"), (stick, disk.entries, "b")):
@@ -88,12 +82,6 @@ async def searches_several(disk: DiskScene) -> None:
         records.write_legacy(listed, [record(name, endpoint=tcp(port=2))])
     clashing = (await disk.discover(portable=portable))[:3:2]
     disk.equal(clashing, [(name, tcp(port=1)) for name in "ab"], "hosts", "ahp-registry.file-wins")
-
-
-@case(DEFAULTS)
-async def searches_stable_and_insiders(disk: DiskScene) -> None:
-    """The default folders of both products are read."""
-    await _finds_in(disk, ["stable", "insiders"])
 
 
 @case(READ_ONLY)
@@ -185,7 +173,9 @@ SKIPPED: dict[str, Callable[[Path, Json], object]] = {
 }
 
 
-async def _counts(ahp: MochaScene, numbers: tuple[int, int, int]) -> None:
+@sampled("ahp-mocha.diagnostics", values=lambda _: st.tuples(*[st.integers(0, 3)] * 3), examples=2)
+async def counts(ahp: MochaScene, numbers: tuple[int, int, int]) -> None:
+    """Any number of unsupported, invalid and stale records."""
     expected = dict(zip(SKIPPED, numbers, strict=True))
     for kind, number in expected.items():
         for copy in range(number):
@@ -197,15 +187,13 @@ async def _counts(ahp: MochaScene, numbers: tuple[int, int, int]) -> None:
     expected |= {"hosts": 1, "sessions": 1, "partial": False}
     diagnostics = await ahp.must("diagnostics")
     ahp.equal({name: diagnostics[name] for name in expected}, expected, "diagnostics")
-    ahp.check(
-        files_in(ahp.user_data / "agent-host") == before, "it changed the registry", READ_ONLY
-    )
+    ahp.equal(files_in(ahp.user_data / "agent-host"), before, "files of the registry", READ_ONLY)
 
 
 @case("ahp-mocha.diagnostics", READ_ONLY)
 async def skipped_records_are_counted(ahp: MochaScene) -> None:
     """Schema 1 is reported as unsupported, apart from invalid and stale records."""
-    await _counts(ahp, (1, 2, 3))
+    await counts.script(ahp, (1, 2, 3))
     entries = records.entries_in(ahp.user_data)
     for path in entries.iterdir():
         path.unlink()
@@ -220,9 +208,3 @@ async def skipped_records_are_counted(ahp: MochaScene) -> None:
     expected = {"hosts": 2, "sessions": 3, "unsupported": 2, "invalid": 2, "stale": 1}
     diagnostics = await ahp.must("diagnostics")
     ahp.equal({name: diagnostics[name] for name in expected}, expected, "diagnostics")
-
-
-@sampled("ahp-mocha.diagnostics", values=lambda _: st.tuples(*[st.integers(0, 3)] * 3), examples=2)
-async def counts(ahp: MochaScene, numbers: tuple[int, int, int]) -> None:
-    """Any number of unsupported, invalid and stale records."""
-    await _counts(ahp, numbers)

@@ -1,35 +1,28 @@
 """Starting and cancelling turns, closing, and what never leaves the client."""
 
-from copy import deepcopy
-
 from wiregate.areas.ahp import samples
-from wiregate.areas.ahp.client_scene import ops
-from wiregate.areas.ahp.mocha.scene import CLOSE, LeaseScene
-from wiregate.areas.ahp.scripted_host import LOSSES
+from wiregate.areas.ahp.client_scene import ops, outcomes
+from wiregate.areas.ahp.mocha.monitors import NO_CANCEL, REPLAY
+from wiregate.areas.ahp.mocha.scene import LeaseScene
 from wiregate.engine.link import Reply
 from wiregate.live.cases import case
 from wiregate_ref.ahp.protocol import Json
 
-UNCERTAIN, REPLAY = "ahp-mocha.uncertain", "ahp-mocha.never-replayed"
-NO_CANCEL = "ahp-mocha.no-implicit-cancel"
+UNCERTAIN = "ahp-mocha.uncertain"
+APART = "ahp-mocha.independent"
 
 
 class TurnScene(LeaseScene):
     needs = (*LeaseScene.needs, *ops("send", "cancel", "release", "abort", "shutdown"))
 
-    async def running_turn(self) -> tuple[str, str]:
-        """A lease, and the id of a turn that it started."""
-        lease = await self.lease()
+    async def turn(self, lease: str, rejection: str | None = None) -> None:
+        """Start one, which the host echoes."""
         sending, call = await self.dispatch("send", lease)
-        self.host.echo(call)
-        self.check((await sending).ok is not None, "an echoed turn was not taken as accepted")
-        turn_id = str(call.action.get("turnId"))
-        await self.expect_view(lease, [], turn_id)
-        return lease, turn_id
-
-    async def expect_no_cancel(self) -> None:
-        await self.settle()
-        self.check(not self.actions("chat/turnCancelled"), "the turn was cancelled", NO_CANCEL)
+        self.host.echo(call, rejection)
+        accepted = (await sending).ok is not None
+        self.check(accepted or rejection, "an echoed turn was not taken as accepted")
+        await self.expect_mirror(lease, self.chat)
+        del self.host.handlers["dispatchAction"]
 
     def expect_uncertain(self, reply: Reply) -> None:
         self.check(reply.ok is None, "an action with no echo was taken as accepted", UNCERTAIN)
@@ -46,13 +39,9 @@ async def three_turns(ahp: TurnScene) -> None:
     """Each turn has a new UUID and a higher `clientSeq`, after a rejection or a new lease too."""
     for _ in range(3):
         lease = await ahp.lease()
-        sending, call = await ahp.dispatch("send", lease)
-        ahp.host.echo(call, rejection="No")
-        await sending
-        sending, call = await ahp.dispatch("send", lease)
-        ahp.host.echo(call)
-        ahp.check((await sending).ok is not None, "an echoed turn was not taken as accepted")
-        ahp.chat.emit(samples.turn_ended(str(call.action.get("turnId"))))
+        await ahp.turn(lease, rejection="No")
+        await ahp.turn(lease)
+        ahp.chat.end_turn()
         await ahp.must("release", lease=lease)
 
 
@@ -70,10 +59,29 @@ async def no_echo(ahp: TurnScene) -> None:
     ahp.check(not ahp.host.held.untaken or sending.reply, "the turn was sent again", REPLAY)
     ahp.expect_uncertain(await sending)
     await ahp.pass_time_to(ahp.clock.now_ms() + ahp.clock.lifetime(120_000, 5_000))
-    await ahp.expect_no_cancel()
 
 
-@case("ahp-mocha.fresh-turn", "ahp-mocha.independent")
+@case(UNCERTAIN, APART)
+async def overlapping_waits(ahp: TurnScene) -> None:
+    """Each action has its own wait, which other traffic neither ends nor prolongs."""
+    wait_ms, other = ahp.declared("echo_timeout_ms"), ahp.add_chat()
+    leases = await ahp.lease(other), await ahp.lease()
+    started = ahp.clock.now_ms()
+    first, lost = await ahp.dispatch("send", leases[0], other)
+    await ahp.pass_time_to(started + wait_ms // 2)
+    other.emit(samples.turn_started("theirs"))
+    other.emit(samples.turn_ended("theirs"))
+    second = ahp.start("send", lease=leases[1], text=ahp.prompt())
+    await ahp.pass_time_to(started + wait_ms)
+    ahp.expect_uncertain(await ahp.until(lambda: first.reply, "send to end"))
+    if ahp.clock.virtual and not lost.client.socket.closed:  # It may give such a host up.
+        ahp.host.echo(lost)
+        ahp.check(await ahp.still_waiting(second), "a send ended with another's wait", APART)
+        ahp.host.echo(await ahp.host.take("dispatchAction"))
+        ahp.check((await second).ok is not None, "an echoed turn was not accepted", APART)
+
+
+@case("ahp-mocha.fresh-turn", APART)
 async def long_conversation(ahp: TurnScene) -> None:
     """Nothing wraps around or fills up on one lease: hundreds of actions later, it is in step."""
     lease = await ahp.lease()
@@ -81,61 +89,29 @@ async def long_conversation(ahp: TurnScene) -> None:
     prompt = ahp.prompt()  # The same text is a new turn each time.
     for _ in range(12):
         await ahp.must("send", lease=lease, text=prompt)
-        turn = ahp.chat.state["activeTurn"]["id"]
-        ahp.chat.emit(samples.part_added(turn, samples.markdown("")))
+        ahp.chat.emit(samples.part_added(ahp.chat.turn, samples.markdown("")))
         for number in range(25):
-            ahp.chat.emit(samples.delta(turn, f"{number},"))
-        ahp.chat.emit(samples.turn_ended(turn))
-        await ahp.expect_mirror(lease, ahp.chat, "ahp-mocha.independent")
+            ahp.chat.emit(samples.delta(ahp.chat.turn, f"{number},"))
+        ahp.chat.end_turn()
+        await ahp.expect_mirror(lease, ahp.chat, APART)
 
 
-@case(REPLAY, UNCERTAIN, NO_CANCEL, each={how: how for how in LOSSES})
-async def connection_lost_before_the_echo(ahp: TurnScene, how: str) -> None:
-    """A turn that was in flight is uncertain, and is not sent on the next connection."""
-    sending, _ = await ahp.dispatch("send", await ahp.lease())
-    await ahp.go_down(ahp.host, how)
-    if not await ahp.still_waiting(sending):
-        ahp.expect_uncertain(await sending)
-    ahp.host.accepting = True
-    await ahp.refresh()
-    await ahp.lease()
-    await ahp.settle()
-    if sending.reply is None:
-        await ahp.pass_time_to(ahp.clock.now_ms() + ahp.declared("echo_timeout_ms"))
-    ahp.expect_uncertain(await sending)
-    await ahp.expect_no_cancel()
-
-
-@case(NO_CANCEL)
-async def aborted_wait(ahp: TurnScene) -> None:
-    """Aborting the wait for an echo cancels nothing, also when the echo then comes."""
-    lease = await ahp.lease()
-    sending, call = await ahp.dispatch("send", lease)
-    await ahp.must("abort")
-    ahp.check((await sending).ok is None, "an aborted send was taken as accepted", UNCERTAIN)
-    await ahp.expect_no_cancel()
-    ahp.host.echo(call)
-    await ahp.expect_view(lease, [], call.action.get("turnId"))
-    await ahp.expect_no_cancel()
-
-
-@case(NO_CANCEL, each={how: how for how in ("release", "shutdown", "policy")})
+@case(NO_CANCEL, each=("release", "shutdown", "policy"))
 async def leaving_a_running_turn(ahp: TurnScene, how: str) -> None:
     """Closing the lease or the client, or ending the selection, leaves its own turn running."""
-    lease, _ = await ahp.running_turn()
+    await ahp.turn(lease := await ahp.lease())
     params: Json = {"release": {"lease": lease}, "policy": {"selections": {}}}
     await ahp.must(how, **params.get(how, {}))
     await ahp.view(lease)
-    await ahp.expect_no_cancel()
 
 
 @case("ahp-mocha.exact-cancel")
 async def cancel_names_the_active_turn(ahp: TurnScene) -> None:
     """A cancel names the turn that is active now, not our own last one, and awaits its echo."""
-    lease, own = await ahp.running_turn()
-    ahp.chat.emit(samples.turn_ended(own))
+    await ahp.turn(lease := await ahp.lease())
+    ahp.chat.end_turn()
     ahp.chat.emit(samples.turn_started("theirs"))
-    await ahp.expect_view(lease, [own], "theirs")
+    await ahp.expect_mirror(lease, ahp.chat)
     cancelling, call = await ahp.dispatch("cancel", lease)
     named = call.action.get("type"), call.action.get("turnId")
     ahp.equal(named, ("chat/turnCancelled", "theirs"), "action")
@@ -145,9 +121,7 @@ async def cancel_names_the_active_turn(ahp: TurnScene) -> None:
     cancelling, call = await ahp.dispatch("cancel", lease)
     ahp.chat.emit(call.action, origin=samples.OTHER_CLIENT)
     await ahp.settle()
-    ahp.check(
-        not (cancelling.reply and cancelling.reply.ok is not None), "another's cancel counted"
-    )
+    ahp.check(not outcomes([cancelling])["accepted"], "another's cancel counted")
     ahp.host.echo(call)
     await cancelling
 
@@ -155,16 +129,12 @@ async def cancel_names_the_active_turn(ahp: TurnScene) -> None:
 @case("ahp-mocha.exact-cancel")
 async def cancel_with_no_active_turn(ahp: TurnScene) -> None:
     """With no turn active, a cancel sends nothing."""
-    lease, turn_id = await ahp.running_turn()
-    ahp.chat.emit(samples.turn_ended(turn_id))
-    await ahp.expect_view(lease, [turn_id])
-    del ahp.host.handlers["dispatchAction"]
-    await ahp.ask("cancel", lease=lease)
-    sending, call = await ahp.dispatch("send", lease)
-    ahp.host.echo(call, rejection="No")
-    await sending
-    del ahp.host.handlers["dispatchAction"]
-    await ahp.ask("cancel", lease=lease)
+    lease = await ahp.lease()
+    for rejection in (None, "No"):
+        await ahp.turn(lease, rejection)
+        ahp.chat.end_turn()
+        await ahp.expect_mirror(lease, ahp.chat)
+        await ahp.ask("cancel", lease=lease)
     await ahp.settle()
     ahp.check(not ahp.actions("chat/turnCancelled"), "a finished turn was cancelled")
 
@@ -175,7 +145,7 @@ async def last_lease_unsubscribes(ahp: TurnScene) -> None:
     first, second = await ahp.lease(), await ahp.lease()
     await ahp.must("release", lease=first)
     await ahp.ask("release", lease=first)  # Closing it twice takes nothing from the other.
-    ahp.check((await ahp.ask("send", lease=first, text="Hi")).ok is None, "a closed lease sent")
+    ahp.check(not await ahp.works("send", first), "a closed lease sent")
     await ahp.settle()
     before = ahp.progress(first), ahp.progress(second)
     ahp.chat.emit(samples.turn_started("t1"))
@@ -184,40 +154,21 @@ async def last_lease_unsubscribes(ahp: TurnScene) -> None:
     dead = await ahp.view(first) is None and ahp.progress(first) == before[0]
     ahp.check(dead, "a closed lease lives on")
     for use in filter(ahp.client.offers, ("cancel", "history")):
-        ahp.check((await ahp.ask(use, lease=first)).ok is None, f"{use} worked on a closed lease")
-    await ahp.must("release", lease=second)
-    await ahp.expect_no_channels()
-
-
-@case(CLOSE)
-async def shutdown_with_work_pending(ahp: TurnScene) -> None:
-    """Closing the client fails what is pending, clears its state and hangs up."""
-    other = ahp.add_chat()
-    lease = await ahp.lease()
-    sending, _ = await ahp.dispatch("send", lease)
-    await ahp.prepare(other)
-    ahp.hold_subscribe(other.session)
-    _, subscribing = ahp.start_subscribe(other.target)
-    await ahp.host.take("subscribe")
-    await ahp.must("shutdown")
-    await ahp.expect_closed(ahp.host.clients[-1].socket, CLOSE)
-    for op in (sending, subscribing):
-        ahp.check((await op).ok is None, "pending work succeeded after the client closed")
-    ahp.check(await ahp.view(lease) is None, "state outlived the client")
+        ahp.check(not await ahp.works(use, first), f"{use} worked on a closed lease")
+    await ahp.release_the_last(second)
 
 
 @case("ahp-mocha.no-reasoning")
 async def reasoning(ahp: TurnScene) -> None:
     """Reasoning in the snapshot or in actions is in no state and no progress. The answer is."""
-    thought = {"kind": "reasoning", "id": "old", "content": ahp.reasoning}
-    ahp.chat.state["turns"] = [samples.finished_turn("t0", thought)]
-    ahp.chat.state["activeTurn"] = samples.active_turn("t1", thought)
+    ahp.chat.state["turns"] = [samples.finished_turn("t0")]  # The scene adds the parts y and z.
+    ahp.chat.state["activeTurn"] = samples.active_turn("t1")
     lease = await ahp.lease()
     for action in ahp.reasoning_actions("t1"):
         ahp.chat.emit(action)
-    ahp.chat.emit({"type": "chat/turnsLoaded", "turns": [samples.finished_turn("t", thought)]})
+    ahp.chat.emit(samples.turns_loaded("t"))
     ahp.chat.emit(samples.part_added("t1", samples.markdown("Answer")))
-    for turn_id, part_id in (("t1", "p"), ("t1", "unknown"), ("t0", "old")):
+    for turn_id, part_id in (("t1", "p"), ("t1", "unknown"), ("t0", "y")):
         ahp.chat.emit(samples.delta(turn_id, ahp.reasoning, part_id) | {"type": "chat/reasoning"})
     ahp.chat.emit(ahp.reasoning_actions("t0")[0])
     await ahp.settle()
@@ -228,7 +179,7 @@ async def reasoning(ahp: TurnScene) -> None:
 async def opaque_fields(ahp: TurnScene) -> None:
     """`_meta` and encrypted fields, at any depth, are not exposed; no transcript is stored."""
     meta = {"_meta": {"note": ahp.opaque}}
-    ahp.chat.state["activeTurn"] = samples.active_turn("t1", samples.markdown(ahp.transcript))
+    ahp.chat.run_turn(ahp.transcript)
     lease = await ahp.lease()
     await ahp.expect_listed(ahp.host)
     ahp.chat.emit(samples.part_added("t1", samples.markdown(ahp.transcript, "b")), **meta)
@@ -254,21 +205,3 @@ async def host_repeats_private_text(ahp: TurnScene) -> None:
     ahp.check(reply.ok is None, "a lease was granted although the host refused")
     ahp.host.clients[-1].socket.close(1011, ahp.gossip)
     await ahp.go_down(ahp.host)
-
-
-@case("ahp-mocha.ordered-hydration")
-async def actions_overtake_the_snapshot(ahp: TurnScene) -> None:
-    """Of actions that come before the snapshot, exactly those after its `fromSeq` are applied."""
-    ahp.chat.state["activeTurn"] = samples.active_turn("t1", samples.markdown("a"))
-    await ahp.prepare(ahp.chat)
-    ahp.hold_subscribe(ahp.chat.uri)
-    lease, subscribing = ahp.start_subscribe(ahp.chat.target)
-    call = await ahp.host.take("subscribe")
-    call.client.subscribed.add(ahp.chat.uri)
-    ahp.chat.emit(samples.delta("t1", "b"))
-    snapshot = deepcopy(ahp.host.snapshot(ahp.chat.uri))
-    ahp.chat.emit(samples.delta("t1", "c"))
-    call.reply({"snapshot": snapshot})
-    ahp.chat.emit(samples.delta("t1", "d"))
-    ahp.check((await subscribing).ok is not None, "the lease was refused")
-    await ahp.expect_view(lease, [], "t1", "abcd")

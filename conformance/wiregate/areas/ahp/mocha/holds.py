@@ -8,11 +8,16 @@ from functools import partial
 from wiregate.areas.ahp import samples
 from wiregate.areas.ahp.client_scene import ops
 from wiregate.areas.ahp.mocha.dispatch import TurnScene
+from wiregate.areas.ahp.mocha.revocation import REVOKED
 from wiregate.areas.ahp.scripted_host import Call
 from wiregate.live.exchange import Exchange
 from wiregate.live.holds import Hold
 from wiregate.live.instance import Call as Op
 from wiregate.live.scene import arranging
+
+BOTH = "ahp-mocha.both-checks-first"
+CHECKS, SNAPSHOTS = ("session-check", "chat-check"), ("session-snapshot", "chat-snapshot")
+ECHOES, PAGES = ("turn-echo", "cancel-echo"), ("first-page", "last-page")
 
 
 class BusyScene(TurnScene):
@@ -22,6 +27,8 @@ class BusyScene(TurnScene):
     """
 
     needs = (*TurnScene.needs, *ops("history"))
+    method: str  # Of the op that is held.
+    op: Op
 
     async def setup(self) -> None:
         await super().setup()
@@ -30,15 +37,15 @@ class BusyScene(TurnScene):
         self.twin.sessions[self.chat.session] = samples.summary(self.chat.session, self.private)
         self.spare = self.add_chat()
         neighbours = [self.add_chat(), self.add_chat(self.twin)]
-        for chat in (self.chat, *neighbours):
-            chat.state["activeTurn"] = samples.active_turn("t1", samples.markdown(self.transcript))
+        for chat in (self.chat, self.spare, *neighbours):
+            chat.run_turn(self.transcript)
+            chat.state["turnsNextCursor"] = "older"
         self.neighbours = {await self.lease(chat): chat for chat in neighbours}
         self.whole = ""  # A lease on the session of `chat`, if it has one.
         self.upgrades_when_closed = 0
         self.begin()
 
     def begin(self) -> None:
-        self.waiting: tuple[str, Op] | None = None  # The op that is held, by name.
         self.held: Call | None = None  # What the host owes it, until that is answered.
         self.own_lease = ""
         self.spoiled: set[str] = set()  # Why the call may not succeed, such as "void".
@@ -46,11 +53,8 @@ class BusyScene(TurnScene):
         self.passing: list[tuple[str, Op]] = []  # Leases that are closed as soon as they can be.
         self.doomed: list[Op] = []  # Requests for leases that must be refused.
         self.rejected: list[Op] = []  # Actions of the neighbours.
+        self.reading: list[Op] = []  # Their calls for history.
         self.subscribes_when_void = 0
-
-    @property
-    def over(self) -> bool:
-        return bool(self.spoiled & {"lost", "closed"})
 
     def subscribes_to_chat(self) -> int:
         return sum(uri in (self.chat.session, self.chat.uri) for uri in self.subscribes())
@@ -66,10 +70,11 @@ async def _inspecting(on_chat: bool, ahp: BusyScene) -> AsyncIterator[None]:
     uri = ahp.chat.uri if on_chat else ahp.chat.session
     with arranging():
         await ahp.prepare(ahp.chat)
-        await ahp.hold_inspector(uri)
-        ahp.own_lease, op = ahp.start_subscribe(ahp.chat.target)
-        ahp.waiting = "subscribe", op
-        await ahp.client.event("inspecting", channel=uri)
+        before = ahp.subscribes()
+        ahp.own_lease, op = await ahp.stall_check(uri)
+    ahp.method, ahp.op = "subscribe", op
+    ahp.check(await ahp.still_waiting(op), "subscribe ended during a check", BOTH)
+    ahp.equal(ahp.subscribes(), before, "subscriptions during a check", BOTH)
     yield
     ahp.policy["inspector"][uri] = {"state": "native"}
     await ahp.ask("policy", **ahp.policy)  # A client that was closed may refuse.
@@ -81,31 +86,37 @@ async def _hydrating(on_chat: bool, ahp: BusyScene) -> AsyncIterator[None]:
     uri = ahp.chat.uri if on_chat else ahp.chat.session
     with arranging():
         await ahp.prepare(ahp.chat)
-        ahp.hold_subscribe(uri)
-        ahp.own_lease, op = ahp.start_subscribe(ahp.chat.target)
-        ahp.waiting, ahp.held = ("subscribe", op), await ahp.host.take("subscribe")
+        ahp.own_lease, op, ahp.held = await ahp.stall_snapshot(uri)
+    ahp.method, ahp.op = "subscribe", op
     ahp.held.client.subscribed.add(uri)
+    ahp.chat.emit(samples.delta("t1", "covered"))
     snapshot = deepcopy(ahp.host.snapshot(uri))
     yield
     early = any(op.reply and op.reply.ok is not None for _, op in ahp.others)
     ahp.check(not early, "a lease was granted with no snapshot", "ahp-mocha.ordered-hydration")
     del ahp.host.handlers["subscribe"]
     ahp.answer(lambda call: call.reply({"snapshot": snapshot}))
+    ahp.chat.emit(samples.delta("t1", "next"))
     for again in ahp.host.held.drain():  # A host answers in order.
         ahp.host.serve(again)
 
 
 @asynccontextmanager
 async def _fetching(ahp: BusyScene) -> AsyncIterator[None]:
-    ahp.chat.state["turnsNextCursor"] = "older"
     with arranging():
         ahp.own_lease = await ahp.lease()
         ahp.host.hold("fetchTurns")
-        ahp.waiting = "history", ahp.start("history", lease=ahp.own_lease)
+        ahp.method, ahp.op = "history", ahp.start("history", lease=ahp.own_lease)
         ahp.held = await ahp.host.take("fetchTurns")
     del ahp.host.handlers["fetchTurns"]
     yield
-    ahp.answer(ahp.host.serve)
+    void = "void" in ahp.spoiled
+    if ahp.held:
+        ahp.chat.emit(samples.turns_loaded("t0", cursor="last" if void else None))
+    ahp.answer(lambda call: call.reply({}))
+    await ahp.settle()
+    asked_on = any(call.params.get("cursor") == "last" for call in ahp.host.calls("fetchTurns"))
+    ahp.check(not asked_on, "a void lease asked for another page", REVOKED)
 
 
 @asynccontextmanager
@@ -115,7 +126,7 @@ async def _awaiting_echo(method: str, ahp: BusyScene) -> AsyncIterator[None]:
     with arranging():
         ahp.own_lease = await ahp.lease()
         op, ahp.held = await ahp.dispatch(method, ahp.own_lease)
-    ahp.waiting = method, op
+    ahp.method, ahp.op = method, op
     yield
     if not ahp.spoiled:
         ahp.check(op.reply is None, f"{method} ended before its echo", "ahp.echo-accepts")
@@ -129,7 +140,7 @@ async def _listing(page_number: int, ahp: BusyScene) -> AsyncIterator[None]:
     pages = [{"items": first, "nextCursor": "rest"}, {"items": [last]}]
     ahp.host.hold("listSessions")
     with arranging():
-        ahp.waiting = "refresh", ahp.start("refresh")
+        ahp.method, ahp.op = "refresh", ahp.start("refresh")
         for page in pages[:page_number]:
             (await ahp.host.take("listSessions")).reply(page)
         ahp.held = await ahp.host.take("listSessions")
@@ -144,7 +155,7 @@ async def _upgrading(ahp: BusyScene) -> AsyncIterator[None]:
     late, held = await ahp.add_host(), list[Exchange]()
     late.peer.route("*", "*", held.append)
     with arranging():
-        ahp.waiting = "refresh", ahp.start("refresh")
+        ahp.method, ahp.op = "refresh", ahp.start("refresh")
         await ahp.until(lambda: held, "an upgrade")
     late.peer.route("*", "*", late.upgrade)
     yield
@@ -158,7 +169,7 @@ async def _greeting(ahp: BusyScene) -> AsyncIterator[None]:
     late = await ahp.add_host()
     late.hold("initialize")
     with arranging():
-        ahp.waiting = "refresh", ahp.start("refresh")
+        ahp.method, ahp.op = "refresh", ahp.start("refresh")
         held = await late.take("initialize")
     del late.handlers["initialize"]
     yield
@@ -166,15 +177,14 @@ async def _greeting(ahp: BusyScene) -> AsyncIterator[None]:
 
 
 @asynccontextmanager
-async def _beside_a_sibling(ahp: BusyScene) -> AsyncIterator[None]:
-    """The chat's snapshot is held while other leases have its session."""
+async def _beside_a_sibling(hold: Hold, ahp: BusyScene) -> AsyncIterator[None]:
+    """That hold, while other leases have the chat's session."""
     with arranging():
         sibling = ahp.add_sibling()
-        sibling.state["activeTurn"] = samples.active_turn("t1", samples.markdown(""))
+        sibling.run_turn()
         ahp.neighbours[await ahp.lease(sibling)] = sibling
-        ahp.whole, subscribing = ahp.start_subscribe(sibling.parent)
-        await subscribing
-    async with _hydrating(True, ahp):
+        ahp.whole = await ahp.granted(sibling.parent)
+    async with hold(ahp):
         yield
 
 
@@ -185,7 +195,8 @@ SUBSCRIBING: dict[str, Hold] = {
     "chat-snapshot": partial(_hydrating, True),
 }
 HOLDS: dict[str, Hold] = SUBSCRIBING | {
-    "sibling-snapshot": _beside_a_sibling,
+    **{f"sibling-{name}": partial(_beside_a_sibling, SUBSCRIBING[name]) for name in CHECKS},
+    "sibling-snapshot": partial(_beside_a_sibling, SUBSCRIBING["chat-snapshot"]),
     "history-page": _fetching,
     "turn-echo": partial(_awaiting_echo, "send"),
     "cancel-echo": partial(_awaiting_echo, "cancel"),

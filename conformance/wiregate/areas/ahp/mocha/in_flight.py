@@ -3,22 +3,37 @@
 from wiregate.areas.ahp import samples
 from wiregate.areas.ahp.client_scene import LOST
 from wiregate.areas.ahp.mocha import limits
-from wiregate.areas.ahp.mocha.dispatch import UNCERTAIN
-from wiregate.areas.ahp.mocha.holds import HOLDS, SUBSCRIBING, BusyScene
-from wiregate.areas.ahp.mocha.meanwhile import EVENTS, SPOILERS, fits
-from wiregate.areas.ahp.mocha.monitors import PRIVATE
+from wiregate.areas.ahp.mocha.denials import REVOCATIONS
+from wiregate.areas.ahp.mocha.dispatch import APART, UNCERTAIN
+from wiregate.areas.ahp.mocha.holds import BOTH, HOLDS, SNAPSHOTS, BusyScene
+from wiregate.areas.ahp.mocha.meanwhile import EVENTS, fits
+from wiregate.areas.ahp.mocha.monitors import NO_CANCEL, PRIVATE, REPLAY
+from wiregate.areas.ahp.mocha.outages import ORPHANS
 from wiregate.areas.ahp.mocha.revocation import RECHECK, REVOKED
 from wiregate.areas.ahp.mocha.scene import CLOSE, TOKEN
+from wiregate.areas.ahp.scripted_host import LOSSES, ScriptedHost
 from wiregate.live.holds import Disturb, crossed
 from wiregate.live.scene import blaming
 
-APART, ORPHANS = "ahp-mocha.independent", "ahp-mocha.no-orphans"
 HYDRATION, SLOTS = "ahp-mocha.ordered-hydration", "ahp-mocha.channel-limit"
+NAMED_PAIRS: dict[str, tuple[str, ...]] = {
+    "slow-check/session": ("session-check",),
+    "slow-check/chat": ("chat-check",),
+    **{f"revoked-during-the-check/{name}": ("chat-check", name) for name in REVOCATIONS},
+    "revoked-while-the-host-answers/session": ("session-snapshot", "revised-chat"),
+    "revoked-while-the-host-answers/chat": ("chat-snapshot", "revised-chat"),
+    "revoked-between-pages": ("history-page", "unselected-chat"),
+    "session-vanishes-during-the-check": ("chat-check", "session-removed"),
+    "notification-between-pages": ("last-page", "session-removed"),
+    "actions-overtake-the-snapshot": ("chat-snapshot", "chats-go-on"),
+    **{f"connection-lost-before-the-echo/{how}": ("turn-echo", f"host-{how}") for how in LOSSES},
+    "aborted-wait": ("turn-echo", "abort"),
+    "shutdown-with-work-pending": ("turn-echo", "shutdown"),
+}
 
 
 async def _ends_as_it_should(ahp: BusyScene) -> None:
-    assert ahp.waiting
-    (name, op), spoiled = ahp.waiting, ahp.spoiled
+    name, op, spoiled = ahp.method, ahp.op, ahp.spoiled
     rule = CLOSE if "closed" in spoiled else LOST if "lost" in spoiled else None
     reply = await ahp.until(lambda: op.reply, f"{name} to end", rule=rule)
     worked = reply.ok is not None and reply.ok.get("complete") is not False
@@ -41,9 +56,7 @@ async def _ends_as_it_should(ahp: BusyScene) -> None:
         ahp.expect_uncertain(reply)
     if "void" in spoiled:
         more = ahp.subscribes_to_chat() - ahp.subscribes_when_void
-        ahp.check(
-            ahp.others or ahp.passing or not more, "it subscribed once the lease was void", RECHECK
-        )
+        ahp.check(ahp.others or ahp.passing or not more, "a void lease subscribed", RECHECK)
 
 
 async def _stays_closed(ahp: BusyScene) -> None:
@@ -56,8 +69,7 @@ async def _list_it_again(ahp: BusyScene) -> None:
     ahp.add_chat()
     ahp.host.sessions.setdefault(ahp.chat.session, samples.summary(ahp.chat.session, ahp.private))
     if "unlisted" in ahp.spoiled:
-        added = {"type": "session/chatAdded", "summary": samples.chat_summary(ahp.chat.uri)}
-        ahp.host.emit(ahp.chat.session, added)
+        ahp.host.emit(ahp.chat.session, samples.chat_added(ahp.chat.uri))
     await ahp.tick()  # Also any timer that should have been stopped now fires.
     await ahp.expect_listed(*ahp.hosts, rule="ahp-mocha.refresh")
 
@@ -71,8 +83,11 @@ async def _other_calls_end(ahp: BusyScene) -> list[str]:
         ahp.check((await op).ok is None, "a lease was granted with no selection", RECHECK)
     others = [lease for lease, op in ahp.others if (await op).ok is not None]
     for lease, op in ahp.passing:
-        await op
+        ahp.check((await op).ok is not None or ahp.spoiled, "another lease was refused", APART)
         await ahp.ask("release", lease=lease)
+    for op in ahp.reading:
+        complete = ((await op).ok or {}).get("complete") or not ahp.twin.accepting
+        ahp.check(complete or ahp.spoiled, "a neighbour's history is cut", APART)
     if not ahp.spoiled:
         ahp.check(len(others) == len(ahp.others), "a second lease was refused", APART)
     return others
@@ -80,8 +95,7 @@ async def _other_calls_end(ahp: BusyScene) -> list[str]:
 
 async def _old_leases_are_true(ahp: BusyScene, leases: list[str]) -> None:
     """One that outlives a loss or a silence shows the chat as it is now, if it shows it at all."""
-    assert ahp.waiting
-    rule = HYDRATION if ahp.waiting[0] == "subscribe" else APART
+    rule = HYDRATION if ahp.method == "subscribe" else APART
     for lease in leases:
         if not ahp.spoiled:
             await ahp.expect_mirror(lease, ahp.chat, rule)
@@ -89,18 +103,24 @@ async def _old_leases_are_true(ahp: BusyScene, leases: list[str]) -> None:
             await ahp.expect_mirror(lease, ahp.chat, LOST if "lost" in ahp.spoiled else APART)
 
 
-async def _sends_again(ahp: BusyScene, lease: str) -> None:
-    """A lease need not work any more. If it does, the monitors judge its next turn."""
-    await ahp.ask("send", lease=lease, text=ahp.prompt())
-    if active := ahp.chat.state.get("activeTurn"):
-        ahp.chat.emit(samples.turn_ended(active["id"]))
-    await ahp.settle()
+async def _neighbours_work(ahp: BusyScene, fresh: str, lost: list[ScriptedHost]) -> None:
+    """They keep their progress to themselves, and a lease on the session outlasts its chats'."""
+    told = ahp.progress(fresh)
+    for lease, chat in ahp.neighbours.items():
+        if chat.host not in lost:
+            chat.emit(samples.delta("t1", "."))
+            await ahp.expect_mirror(lease, chat)
+    ahp.check(ahp.progress(fresh) == told, "a lease got the progress of another chat")
+    for lease in (fresh, *ahp.neighbours):
+        await ahp.ask("release", lease=lease)
+    if ahp.whole and ahp.host not in lost:
+        await ahp.settle()
+        await ahp.expect_renamed(ahp.whole)
 
 
 async def _carries_on(ahp: BusyScene) -> None:
-    assert ahp.waiting
     others = await _other_calls_end(ahp)
-    granted = ahp.waiting[0] != "subscribe" or (await ahp.waiting[1]).ok is not None
+    granted = ahp.method != "subscribe" or (await ahp.op).ok is not None
     leases = [*others, *([ahp.own_lease] if ahp.own_lease and granted else [])]
     told = ahp.progress(ahp.own_lease)
     await _old_leases_are_true(ahp, leases if "lost" not in ahp.spoiled else [])
@@ -111,42 +131,36 @@ async def _carries_on(ahp: BusyScene) -> None:
     await _list_it_again(ahp)
     with blaming(APART):
         fresh = await ahp.lease()
-        if active := ahp.chat.state.get("activeTurn"):
-            ahp.chat.emit(samples.turn_ended(active["id"]))
+        ahp.chat.end_turn()
         await ahp.expect_mirror(fresh, ahp.chat)
         await _old_leases_are_true(ahp, leases if ahp.host in lost else [])
         ahp.host.handlers.pop("dispatchAction", None)
         for lease in leases:  # Also one from an earlier connection takes nothing from the new one.
-            await _sends_again(ahp, lease)
+            await ahp.works("send", lease)  # It need not. If it does, the monitors judge the turn.
+            ahp.chat.end_turn()
+            await ahp.settle()
             await ahp.ask("release", lease=lease)
         await ahp.must("send", lease=fresh, text=ahp.prompt())
+        if ahp.method == "history":
+            complete = (await ahp.must("history", lease=fresh))["complete"]
+            ahp.check(complete, "history is not complete at a second try", "ahp-mocha.history")
         await ahp.expect_mirror(fresh, ahp.chat)
-        for lease, chat in ahp.neighbours.items():
-            if chat.host not in lost:
-                chat.emit(samples.delta("t1", "."))
-                await ahp.expect_mirror(lease, chat)
-        if ahp.whole and ahp.host not in lost:
-            await ahp.expect_renamed(ahp.whole)
+        await _neighbours_work(ahp, fresh, lost)
     silent = granted or ahp.progress(ahp.own_lease) == told
     ahp.check(silent, "a request that was refused gets progress", RECHECK)
-    await _leaves_nothing(ahp, fresh)
-
-
-async def _leaves_nothing(ahp: BusyScene, fresh: str) -> None:
-    for lease in filter(None, (fresh, ahp.whole, *ahp.neighbours)):
-        await ahp.ask("release", lease=lease)
-    await ahp.expect_no_channels()
+    await ahp.release_the_last(*filter(None, [ahp.whole]))
     connections = sum(not socket.closed for socket in ahp.sockets())
     ahp.equal(connections, len(ahp.hosts), "number of connections", ORPHANS)
 
 
 @crossed(
     *(APART, RECHECK, REVOKED, UNCERTAIN, CLOSE, HYDRATION, ORPHANS, TOKEN, PRIVATE),
-    *("ahp-mocha.closing-a-lease", "ahp-mocha.follows-root"),
+    *(BOTH, REPLAY, NO_CANCEL, "ahp-mocha.closing-a-lease", "ahp-mocha.follows-root"),
     holds=HOLDS,
     events=EVENTS,
     fits=fits,
     examples=4,
+    named=NAMED_PAIRS,
 )
 async def interrupted(ahp: BusyScene, disturb: Disturb) -> None:
     """The call that waited ends as it must, and everything else works on and leaves nothing."""
@@ -157,10 +171,8 @@ async def interrupted(ahp: BusyScene, disturb: Disturb) -> None:
 
 @crossed(
     SLOTS,
-    holds={name: hold for name, hold in SUBSCRIBING.items() if name.endswith("snapshot")},
-    events={
-        name: SPOILERS[name] for name in ("session-revised", "abort", "host-refuses", "silence")
-    },
+    holds={name: HOLDS[name] for name in SNAPSHOTS},
+    events={name: EVENTS[name] for name in ("revised-session", "abort", "host-refuses", "silence")},
     fits=fits,
     examples=1,
 )

@@ -13,6 +13,7 @@ from wiregate.areas.ahp.scripted_host import Call
 from wiregate.live.instance import Call as Op
 from wiregate.live.observing import Actions, Observer, family
 from wiregate.live.scenarios import Driver, scenario
+from wiregate_ref.ahp.protocol import Json
 
 
 class Leases(Observer[LeaseScene]):
@@ -31,8 +32,19 @@ class Leases(Observer[LeaseScene]):
 
     def actions(self) -> Actions:
         kinds = denials.SELECTION | denials.READINESS | denials.MIGRATION | denials.OVERRULED
-        revocations = family("revoke", denials.REVOCATIONS, partial(denials.revoke, self.ahp))
-        return family("blocked", kinds, self._blocked) | revocations
+        ahp, revocations = self.ahp, {name: name for name in denials.REVOCATIONS}
+        not_ready = denials.READINESS["unknown"], True
+        return {
+            **family("blocked", kinds, self._blocked),
+            **family("revoke", revocations, partial(denials.revoke, ahp)),
+            "select": partial(ahp.prepare, self.chat),
+            "ask": partial(self._ask, self.chat.target),
+            "ask_with_claims": partial(self._ask, denials.claims(self.chat)),
+            "ask_again_not_ready": partial(denials.blocks, ahp, self.chat, not_ready),
+            "ask_foreign_chat": partial(ask_for_foreign_chat, ahp, self._other),
+            "check_ends": partial(ahp.lift_hold, self.chat.uri),
+            "host_answers": lambda: self.host.serve(self._held),
+        }
 
     async def act(self, event: str) -> None:
         self._subscribes, self._progress = len(self.ahp.subscribes()), None
@@ -51,47 +63,21 @@ class Leases(Observer[LeaseScene]):
             seen.add("progress")
         return seen
 
-    async def select(self) -> None:
-        for uri in (self.chat.session, self.chat.uri):
-            self.ahp.policy["selections"].pop(uri, None)
-        await self.ahp.prepare(self.chat)
-
-    async def ask(self) -> None:
-        self._lease, self._asking = self.ahp.start_subscribe(self.chat.target)
-
-    async def ask_with_claims(self) -> None:
-        self._lease, self._asking = self.ahp.start_subscribe(denials.claims(self.chat))
+    def _ask(self, request: Json) -> None:
+        self._lease, self._asking = self.ahp.start_subscribe(request)
 
     async def ask_slow_check(self) -> None:
-        await self.ahp.hold_inspector(self.chat.uri)
-        await self.ask()
-        await self.ahp.client.event("inspecting", channel=self.chat.uri)
-
-    async def check_ends(self) -> None:
-        await self.ahp.lift_hold(self.chat.uri)
+        self._lease, self._asking = await self.ahp.stall_check(self.chat.uri)
 
     async def check_times_out(self) -> None:
-        await self.ahp.pass_time_to(
-            self.ahp.clock.now_ms() + self.ahp.declared("policy_timeout_ms")
-        )
+        await self.ahp.pass_time(self.ahp.declared("policy_timeout_ms"))
         await self.ahp.until(lambda: self._asking and self._asking.reply, "the check to time out")
         await self.ahp.refresh()  # One that the clock began is over before time moves again.
-        await self.check_ends()
+        await self.ahp.lift_hold(self.chat.uri)
 
     async def ask_slow_host(self) -> None:
-        self.ahp.hold_subscribe(self.chat.uri)
-        await self.ask()
-        self._held = await self.host.take("subscribe")
+        self._lease, self._asking, self._held = await self.ahp.stall_snapshot(self.chat.uri)
         del self.host.handlers["subscribe"]
-
-    async def host_answers(self) -> None:
-        self.host.serve(self._held)
-
-    async def ask_again_not_ready(self) -> None:
-        await denials.blocks(self.ahp, self.chat, (denials.READINESS["unknown"], True))
-
-    async def ask_foreign_chat(self) -> None:
-        await ask_for_foreign_chat(self.ahp, self._other)
 
     async def ask_removed_session(self) -> None:
         gone = self.ahp.add_chat()
@@ -103,19 +89,17 @@ class Leases(Observer[LeaseScene]):
 
     async def use(self) -> None:
         self._progress = self.ahp.progress(self._lease)
-        turn_id = f"t{next(self._numbers)}"
-        self.chat.emit(samples.turn_started(turn_id))
-        self.chat.emit(samples.turn_ended(turn_id))
+        self.chat.emit(samples.turn_started(f"t{next(self._numbers)}"))
+        self.chat.end_turn()
         await self.ahp.settle()
         for method in ("state", "history"):
-            if (await self.ahp.ask(method, lease=self._lease)).ok is not None:
+            if await self.ahp.works(method, self._lease):
                 self.noted.add(method)
         if self.noted:  # No progress of these actions is left over for a later step.
-            await self.ahp.expect_view(self._lease, [t["id"] for t in self.chat.state["turns"]])
+            await self.ahp.expect_mirror(self._lease, self.chat)
 
     async def stuck_history(self) -> None:
-        loaded = {"type": "chat/turnsLoaded", "turns": [], "turnsNextCursor": "same"}
-        self.chat.emit(loaded)
+        self.chat.emit(samples.turns_loaded(cursor="same"))
         self.host.handlers["fetchTurns"] = lambda call: call.reply({})
         await self.use()
         history = await self.ahp.must("history", lease=self._lease)

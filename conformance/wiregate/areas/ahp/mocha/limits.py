@@ -2,7 +2,8 @@
 
 from functools import partial
 
-from wiregate.areas.ahp.client_scene import Chat, ops
+from wiregate.areas.ahp.chat import Chat
+from wiregate.areas.ahp.client_scene import ops
 from wiregate.areas.ahp.mocha.catalogue import announce, remove
 from wiregate.areas.ahp.mocha.scene import CLOSE, LeaseScene, MochaScene
 from wiregate.areas.ahp.protocol.hosts import page_oddly
@@ -136,7 +137,7 @@ async def announced_sessions(ahp: MochaScene, excess: int) -> None:
         ahp.host.add_session("")
     await ahp.refresh()
     for _ in range(4 + excess):
-        ahp.host.notify("root/sessionAdded", summary=ahp.host.sessions[ahp.add_chat().session])
+        announce(ahp)
     ahp.host.notify("root/sessionAdded", summary=ahp.host.sessions[ahp.chat.session])  # Not new.
     await _catalogue_is(ahp, min(500, 500 + excess), excess > 0)
     if excess <= 0:  # A place that is given up is free again.
@@ -146,9 +147,7 @@ async def announced_sessions(ahp: MochaScene, excess: int) -> None:
     else:  # One that comes while exactly 500 are being listed.
         ahp.host.sessions = dict([*ahp.host.sessions.items()][:500])
         page = {"items": [*ahp.host.sessions.values()]}
-        ahp.host.hold("listSessions")
-        refreshing = ahp.start("refresh")
-        call = await ahp.host.take("listSessions")
+        refreshing, call = await ahp.stall_listing()
         announce(ahp)
         call.reply(page)
         await refreshing

@@ -14,6 +14,7 @@ from wiregate.live.exchange import Exchange
 from wiregate_ref.ahp.protocol import ROOT
 
 ALONE, REFRESH = "ahp-mocha.hosts-stand-alone", "ahp-mocha.refresh"
+ORPHANS = "ahp-mocha.no-orphans"
 
 
 async def _expect_sessions(ahp: MochaScene, host: ScriptedHost) -> None:
@@ -23,17 +24,15 @@ async def _expect_sessions(ahp: MochaScene, host: ScriptedHost) -> None:
     await ahp.expect(listed, ahp.listing(host)[host.id], "sessions of a host that did not fail")
 
 
-@case(
-    ALONE,
-    TOKEN,
-    PRIVATE,
-    each={
-        "picks-0.7": [*hosts.UNOFFERED.values()],
-        "refuses": [*hosts.REFUSALS.values()],
-        "closes": [*hosts.BREAKS.values()],
-        "admits-nobody": [None],
-    },
-)
+HANDSHAKES = {
+    "picks-0.7": [*hosts.UNOFFERED.values()],
+    "refuses": [*hosts.REFUSALS.values()],
+    "closes": [*hosts.BREAKS.values()],
+    "admits-nobody": [None],
+}
+
+
+@case(ALONE, REFRESH, TOKEN, PRIVATE, each=HANDSHAKES)
 async def one_bad_host(ahp: MochaScene, answers: list[hosts.Answer | None]) -> None:
     """A host that fails, even while repeating its token, hides no other and leaks nothing.
 
@@ -45,11 +44,12 @@ async def one_bad_host(ahp: MochaScene, answers: list[hosts.Answer | None]) -> N
             since = len(bad.clients)
             hosts.answer_with(bad, answer)
             bad.accepting = answer is not None
-            await ahp.refresh()
-            await ahp.expect_listed(ahp.host, after)
+            await ahp.refresh_shows(ahp.host, after)
             went_on = answer not in hosts.BREAKS.values() and hosts.went_on(bad, since)
             ahp.check(not went_on, "the client went on after a failed negotiation")
             await ahp.go_down(bad)
+        if answers == [None]:  # However many refreshes it failed, the next one brings it back.
+            await ahp.pass_time(12 * REFRESH_MS, real_ms=1)
         hosts.answer_with(bad, None)
         await ahp.tick()
         await ahp.expect_listed(*ahp.hosts, rule=REFRESH)
@@ -110,13 +110,12 @@ async def unreachable_hosts(ahp: MochaScene) -> None:
     entries = entries_in(ahp.user_data)
     (entries / f"{'0' * 64}.json").write_text(f'{{"connectionToken": "{ahp.host.token}"')
     before = sorted(entries.iterdir())
-    await ahp.refresh()
-    await ahp.expect_listed(ahp.host)
+    await ahp.refresh_shows(ahp.host)
     await ahp.close(ahp.client)
     ahp.equal(sorted(entries.iterdir()), before, "entries", "ahp-mocha.read-only")
 
 
-@case(ALONE, REFRESH, each={name: name for name in ("upgrade", "initialize", "listSessions")})
+@case(ALONE, REFRESH, each=("upgrade", "initialize", "listSessions"))
 async def silent_host(ahp: MochaScene, step: str) -> None:
     """Hosts that never answer keep no other out, and do not stop the refreshes."""
     timeout_ms = ahp.client.opened.get("request_timeout_ms")
@@ -132,18 +131,7 @@ async def silent_host(ahp: MochaScene, step: str) -> None:
         ahp.add_chat()
 
 
-@case(REFRESH)
-async def long_outage(ahp: MochaScene) -> None:
-    """A host that failed at many refreshes in a row is in use again after the next one."""
-    await ahp.refresh()
-    await ahp.go_down(ahp.host)
-    await ahp.pass_time(12 * REFRESH_MS, real_ms=1)
-    ahp.host.accepting = True
-    await ahp.tick()
-    await ahp.expect_listed(ahp.host)
-
-
-@case(REFRESH)
+@case(REFRESH, ORPHANS)
 async def nothing_to_find(ahp: MochaScene) -> None:
     """Refreshes go on with no registry, a broken one and an empty one, and empty a list too."""
     entries = ahp.host.publish(ahp.user_data).parent
@@ -162,14 +150,6 @@ async def nothing_to_find(ahp: MochaScene) -> None:
         ahp.host.sessions.clear()
         await ahp.tick()
         ahp.check(not any((await ahp.catalogue()).values()), "sessions that are gone are listed")
-
-
-@case("ahp-mocha.no-orphans")
-async def entry_is_withdrawn(ahp: MochaScene) -> None:
-    """A host whose entry is gone is given up at the next refresh, though it still answers."""
-    other = await ahp.add_host()
-    await ahp.refresh()
-    other.publish(ahp.user_data).unlink()
-    await ahp.refresh()
-    await ahp.expect_listed(ahp.host, rule="ahp-mocha.no-orphans")
-    await ahp.expect_closed(other.clients[-1].socket, "ahp-mocha.no-orphans")
+    ahp.host.publish(ahp.user_data).unlink()  # It is given up, though it still answers.
+    await ahp.refresh_shows(rule=ORPHANS)
+    await ahp.expect_closed(ahp.host.clients[-1].socket, ORPHANS)

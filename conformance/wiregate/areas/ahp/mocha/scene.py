@@ -6,7 +6,8 @@ from secrets import token_hex
 from typing import Any
 
 from wiregate.areas.ahp import samples
-from wiregate.areas.ahp.client_scene import AhpClientScene, Chat, ops
+from wiregate.areas.ahp.chat import Chat
+from wiregate.areas.ahp.client_scene import AhpClientScene, ops
 from wiregate.areas.ahp.mocha.monitors import PRIVATE, NoAddresses, OnlyWhenAsked, is_diagnostic
 from wiregate.areas.ahp.monitors import MochaWire
 from wiregate.areas.ahp.scripted_host import Call, ScriptedHost
@@ -112,9 +113,7 @@ class MochaScene(AhpClientScene):
 
     async def tick(self) -> None:
         """The next refresh: by the client's own timer, if that runs and can be hurried."""
-        await (
-            self.pass_time(REFRESH_MS) if self.clock.virtual and self._active else self.refresh()
-        )
+        await (self.pass_time(REFRESH_MS) if self.clock.virtual and self.active else self.refresh())
 
     def upgrades(self) -> int:
         return sum(len(host.peer.requests) for host in self.hosts)
@@ -152,20 +151,29 @@ class LeaseScene(MochaScene):
         reply, subscribed = await self.try_lease(request)
         self.check(not subscribed, "the client subscribed without authorization")
         self.check(reply.ok is None, "the lease was granted")
+        self.expect_reason(reply, *reasons)
+
+    def expect_reason(self, reply: Reply, *reasons: str) -> None:
         if reasons and reply.reason not in reasons:
             self.warn(NAMED, f"the error is {reply.reason}, and not {' or '.join(reasons)}")
 
-    async def hold_inspector(self, uri: str) -> None:
+    async def stall_check(self, uri: str, request: Json | None = None) -> tuple[str, Op]:
+        """Ask for a lease, by default on `chat`, and return once the inspector sits on `uri`."""
         self.policy["inspector"][uri] = {"hold": True}
         await self.install_policy()
         self.client.events.drain()
+        asked = self.start_subscribe(request or self.chat.target)
+        await self.client.event("inspecting", channel=uri)
+        return asked
 
     async def lift_hold(self, uri: str) -> None:
         self.policy["inspector"][uri] = {"state": "native"}
         await self.install_policy()
 
-    def hold_subscribe(self, uri: str) -> None:
+    async def stall_snapshot(self, uri: str) -> tuple[str, Op, Call]:
+        """Ask for a lease on `chat`, and return once the host holds the `subscribe` to `uri`."""
         self.host.hold("subscribe", lambda call: call.channel == uri)
+        return *self.start_subscribe(self.chat.target), await self.host.take("subscribe")
 
     def progress(self, lease: str) -> int:
         return sum(data["lease"] == lease for data in self.client.emitted("progress"))
@@ -179,7 +187,10 @@ class LeaseScene(MochaScene):
 
         await self.expect(shown, title, "title of the session")
 
-    async def expect_no_channels(self) -> None:
+    async def release_the_last(self, *leases: str) -> None:
+        for lease in leases:
+            await self.ask("release", lease=lease)
+
         async def left() -> object:
             clients = [c for host in self.hosts for c in host.clients if not c.socket.closed]
             return [uri for client in clients for uri in client.subscribed - {ROOT}]

@@ -3,11 +3,11 @@
 from copy import deepcopy
 
 from wiregate.areas.ahp import samples
-from wiregate.areas.ahp.client_scene import Chat, outline
+from wiregate.areas.ahp.chat import Chat, outline
 from wiregate.areas.ahp.mocha.limits import EDGE
 from wiregate.areas.ahp.mocha.scene import LeaseScene
 from wiregate.areas.ahp.scripted_host import Call
-from wiregate.live.cases import case
+from wiregate.live.cases import also, case
 from wiregate.live.manners import json_text
 from wiregate_ref.ahp.protocol import Json, json_size, notification
 
@@ -24,6 +24,11 @@ def _fill(chat: Chat, size: int) -> None:
     part = samples.markdown("")
     chat.state["activeTurn"] = samples.active_turn("t1", part)
     part["content"] = _filler(size - json_size(chat.state))
+
+
+def _fill_turns(ahp: LeaseScene, number: int) -> None:
+    ahp.send_plainly()
+    ahp.chat.state["turns"] = [samples.finished_turn(f"t{n}") for n in range(number)]
 
 
 async def _lease_if_within(ahp: LeaseScene, chat: Chat, excess: int) -> None:
@@ -48,8 +53,7 @@ async def _mirrors_if_within(ahp: LeaseScene, chat: Chat, lease: str, excess: in
 @case("ahp-mocha.turn-limit", each=EDGE)
 async def turns(ahp: LeaseScene, excess: int) -> None:
     """A snapshot of 2,000 finished turns is taken whole. A longer one is refused."""
-    ahp.send_plainly()
-    ahp.chat.state["turns"] = [samples.finished_turn(f"t{n}") for n in range(2000 + excess)]
+    _fill_turns(ahp, 2000 + excess)
     ahp.chat.state["activeTurn"] = samples.active_turn("unfinished")
     await _lease_if_within(ahp, ahp.chat, excess)
 
@@ -57,14 +61,13 @@ async def turns(ahp: LeaseScene, excess: int) -> None:
 @case("ahp-mocha.turn-limit", each=EDGE)
 async def growing_turns(ahp: LeaseScene, excess: int) -> None:
     """A chat may grow to 2,000 finished turns. With one more, its state is withdrawn."""
-    ahp.send_plainly()
-    ahp.chat.state["turns"] = [samples.finished_turn(f"t{n}") for n in range(1996)]
+    _fill_turns(ahp, 1996)
     other = ahp.add_chat(await ahp.add_host())
     lease, elsewhere = await ahp.lease(), await ahp.lease(other)
     for number in range(4 + excess):
         ahp.chat.emit(samples.turn_started(f"new{number}"))
         ahp.chat.emit(samples.turn_ended(f"new{number}"))
-    ahp.chat.emit({"type": "chat/turnsLoaded", "turns": [samples.finished_turn("t0")]})  # Not new.
+    ahp.chat.emit(samples.turns_loaded("t0"))  # Not new.
     ahp.chat.emit(samples.turn_started("unfinished"))
     await _mirrors_if_within(ahp, ahp.chat, lease, excess)
     ahp.check(await ahp.view(elsewhere), "a chat on another host was withdrawn too")
@@ -73,15 +76,14 @@ async def growing_turns(ahp: LeaseScene, excess: int) -> None:
 GROWTH = {
     "cancelled": [samples.turn_started("new"), samples.turn_ended("new", "chat/turnCancelled")],
     "failed": [samples.turn_started("new"), samples.turn_ended("new", "chat/error")],
-    "loaded": [{"type": "chat/turnsLoaded", "turns": [samples.finished_turn("old")]}],
+    "loaded": [samples.turns_loaded("old")],
 }
 
 
 @case("ahp-mocha.turn-limit", each=GROWTH)
 async def one_turn_too_many(ahp: LeaseScene, actions: list[Json]) -> None:
     """The limit holds however the turn got there."""
-    ahp.send_plainly()
-    ahp.chat.state["turns"] = [samples.finished_turn(f"t{n}") for n in range(2000)]
+    _fill_turns(ahp, 2000)
     lease = await ahp.lease()
     for action in actions:
         ahp.chat.emit(action)
@@ -94,7 +96,7 @@ async def state_bytes(ahp: LeaseScene, excess: int) -> None:
     _fill(ahp.chat, 8 * MIB - 4096)
     lease = await ahp.lease()
     ahp.chat.emit(samples.part_added("t1", samples.markdown(_filler(500), "more")))
-    ahp.chat.emit({"type": "chat/turnsLoaded", "turns": [samples.finished_turn("t0")]})
+    ahp.chat.emit(samples.turns_loaded("t0"))
     ahp.chat.emit(samples.delta("another-turn", _filler(4096)))  # These two change nothing.
     ahp.chat.emit(samples.delta("t1", _filler(4096)), rejectionReason="No")
     ahp.chat.emit(samples.delta("t1", _filler(8 * MIB + excess - json_size(ahp.chat.state))))
@@ -139,22 +141,13 @@ async def host_bytes(ahp: LeaseScene, excess: int) -> None:
             ahp.check(not all(shown), "the states grew to more than 16 MiB together")
 
 
+@also("frame-on-a-socket", each={"under": (-6 * MIB, True), "over": (1, True)})
 @case("ahp-mocha.frame-limit", each=EDGE)
-async def frame_bytes(ahp: LeaseScene, excess: int) -> None:
+async def frame_bytes(ahp: LeaseScene, excess: int, local: bool = False) -> None:
     """A frame of 8 MiB is read. A larger one ends the connection."""
-    await _frame(ahp, excess)
-
-
-@case("ahp-mocha.frame-limit")
-async def frame_on_a_socket(ahp: LeaseScene) -> None:
-    """A local socket has the same limit."""
-    ahp.host = await ahp.add_host(local=True)
-    ahp.chat = ahp.add_chat()
-    await _frame(ahp, -6 * MIB)
-    await _frame(ahp, 1)
-
-
-async def _frame(ahp: LeaseScene, excess: int) -> None:
+    if local:
+        ahp.host = await ahp.add_host(local=True)
+        ahp.chat = ahp.add_chat()
     lease = await ahp.lease()
     socket = ahp.host.clients[-1].socket
     ahp.send_plainly()

@@ -10,6 +10,7 @@ from wiregate.areas.ahp.scripted_host import Call
 from wiregate.live.instance import Call as Op
 from wiregate.live.observing import Observer
 from wiregate.live.scenarios import Driver, scenario
+from wiregate_ref.ahp.protocol import Json
 
 _NEED_A_LEASE = (
     *("send", "whole_turn", "send_unanswered", "cancel"),
@@ -33,24 +34,14 @@ class Turns(Observer[TurnScene]):
         await super().act(event)
         self._stale |= event in _END_A_LEASE
 
-    @property
-    def _turn(self) -> str:
-        return str(self.chat.state["activeTurn"]["id"])
-
     def tally(self) -> Counter[str]:
         cancels = len(self.ahp.actions("chat/turnCancelled"))
         turns = len(self.host.calls("dispatchAction")) - cancels
         return outcomes(self._ops) + Counter(turn=turns, cancel=cancels)
 
-    async def _in_step(self) -> None:
-        await self.ahp.expect_mirror(self._lease, self.chat)
-
-    async def _dispatch(self, method: str) -> None:
+    async def send(self, method: str = "send") -> None:
         op, self._call = await self.ahp.dispatch(method, self._lease)
         self._ops.append(op)
-
-    async def send(self) -> None:
-        await self._dispatch("send")
 
     async def whole_turn(self) -> None:
         await self.send()
@@ -62,16 +53,15 @@ class Turns(Observer[TurnScene]):
         await self.time_out()
 
     async def cancel(self) -> None:
-        await self._dispatch("cancel")
-        self.ahp.equal(self._call.action.get("turnId"), self._turn, "turn in the cancel")
+        await self.send("cancel")
+        self.ahp.equal(self._call.action.get("turnId"), self.chat.turn, "turn in the cancel")
 
-    async def echo(self) -> None:
-        self.host.echo(self._call)
-        await self._in_step()
+    async def echo(self, rejection: str | None = None) -> None:
+        self.host.echo(self._call, rejection)
+        await self.ahp.expect_mirror(self._lease, self.chat)
 
     async def reject(self) -> None:
-        self.host.echo(self._call, rejection=self.ahp.gossip)
-        await self._in_step()
+        await self.echo(self.ahp.gossip)
 
     async def time_out(self) -> None:
         self._stale |= any(op.reply is None for op in self._ops)
@@ -81,18 +71,14 @@ class Turns(Observer[TurnScene]):
     async def abort(self) -> None:
         await self.ahp.must("abort")
 
-    async def drop(self) -> None:
-        await self.ahp.go_down(self.host)
-        await self._outwait()
-
-    async def reset(self) -> None:
-        await self.ahp.go_down(self.host, "reset")
-        await self._outwait()
-
-    async def _outwait(self) -> None:
+    async def drop(self, how: str = "drop") -> None:
         """A client may notice the loss at once, or only when its wait ends."""
+        await self.ahp.go_down(self.host, how)
         if self._ops and await self.ahp.still_waiting(self._ops[-1]):
             await self.time_out()
+
+    async def reset(self) -> None:
+        await self.drop("reset")
 
     async def release(self) -> None:
         await self.ahp.must("release", lease=self._lease)
@@ -113,22 +99,23 @@ class Turns(Observer[TurnScene]):
         await self.ahp.refresh()
         self._lease = await self.ahp.lease()
 
+    async def _emit(self, *actions: Json) -> None:
+        for action in actions:
+            self.chat.emit(action)
+        await self.ahp.expect_mirror(self._lease, self.chat)
+
     async def other_starts(self) -> None:
-        self.chat.emit(samples.turn_started(f"t{next(self._numbers)}"))
-        await self._in_step()
+        await self._emit(samples.turn_started(f"t{next(self._numbers)}"))
 
     async def streams(self) -> None:
-        part = samples.markdown(self.ahp.transcript, f"p{next(self._numbers)}")
-        for action in (
-            *self.ahp.reasoning_actions(self._turn),
-            samples.part_added(self._turn, part),
-        ):
-            self.chat.emit(action)
-        await self._in_step()
+        turn, part = (
+            self.chat.turn,
+            samples.markdown(self.ahp.transcript, f"p{next(self._numbers)}"),
+        )
+        await self._emit(*self.ahp.reasoning_actions(turn), samples.part_added(turn, part))
 
     async def complete(self) -> None:
-        self.chat.emit(samples.turn_ended(self._turn))
-        await self._in_step()
+        await self._emit(samples.turn_ended(self.chat.turn))
 
     async def idle_cancel(self) -> None:
         self.host.handlers.pop("dispatchAction", None)

@@ -1,100 +1,69 @@
 """Following a chat, and starting a turn in it."""
 
-import json
 from collections.abc import Callable
 
 from wiregate.areas.ahp import samples
-from wiregate.areas.ahp.client_scene import Chat, ops
-from wiregate.areas.ahp.protocol.scene import ChatScene
+from wiregate.areas.ahp.chat import Chat
+from wiregate.areas.ahp.client_scene import LOST, AhpClientScene, ops
+from wiregate.areas.ahp.protocol import traffic
+from wiregate.areas.ahp.protocol.traffic import LOOKALIKES
 from wiregate.areas.ahp.samples import OTHER_CLIENT
 from wiregate.areas.ahp.scripted_host import Call
-from wiregate.live.cases import case
+from wiregate.engine.errors import AdapterError, AdapterLost, NotCovered
+from wiregate.live.cases import also, case
 from wiregate.live.manners import FRAGMENTS, SPRAWLS, TRICKLES
-from wiregate.live.scene import blaming
 from wiregate.live.values import IDS
 from wiregate.live.variations import Varied
-from wiregate_ref.ahp.protocol import ROOT, Json, notification
+from wiregate_ref.ahp.protocol import ROOT, Json
+
+APPLIED, NOT_APPLIED = "ahp.actions-applied", "ahp.rejected-not-applied"
+VERDICTS = {"accepted": ({}, APPLIED), "rejected": (samples.REJECTED, NOT_APPLIED)}
 
 
-def send_in_pieces(chat: Chat, action: Json) -> None:
-    host = chat.host
-    client = host.clients[-1]
-    client.subscribed.discard(chat.uri)
-    chat.emit(action)
-    client.subscribed.add(chat.uri)
-    envelope = {"channel": chat.uri, "action": action, "serverSeq": host.seq}
-    client.socket.send_text(json.dumps(notification("action", envelope)), pieces=5)
+class ChatScene(AhpClientScene):
+    needs = (*AhpClientScene.needs, *ops("subscribe", "state"))
 
 
-def _lookalike(chat: Chat, call: Call, rejected: bool, **origin: object) -> None:
-    """An envelope that answers something else, and changes no state."""
-    own = {"clientId": call.client.id, "clientSeq": call.params.get("clientSeq")}
-    verdict = {"rejectionReason": "No"} if rejected else {}
-    action = samples.turn_ended("long-gone", "chat/turnCancelled")
-    chat.emit(action, **({"origin": own | origin} if origin else {}), **verdict)
-
-
-LOOKALIKES: dict[str, Callable[[Chat, Call], None]] = {
-    "other-client": lambda chat, call: _lookalike(chat, call, False, clientId="another-client"),
-    "other-rejected": lambda chat, call: _lookalike(chat, call, True, clientId="another-client"),
-    "other-sequence": lambda chat, call: _lookalike(chat, call, False, clientSeq=999_999),
-    "no-origin": lambda chat, call: _lookalike(chat, call, False),
-    "same-action": lambda chat, call: chat.emit(
-        call.action, origin=OTHER_CLIENT, rejectionReason="No"
-    ),
-}
-
-
-async def _running(ahp: ChatScene) -> str:
-    ahp.chat.state["activeTurn"] = samples.active_turn("t1", samples.markdown("a"))
-    return await ahp.lease()
-
-
-@case("ahp.actions-applied", part="chats")
-async def whole_turn(ahp: ChatScene) -> None:
-    """The snapshot and then each action, one of them in fragments, make the chat's state."""
-    ahp.chat.state["turns"] = [samples.finished_turn("t0")]
+@also("end-of-another-turn", APPLIED, given=["old_turn_ends"])
+@also("action-already-seen", "ahp.stale-action", given=["covered", "duplicate"])
+@also("another-clients-rejected-action", NOT_APPLIED, given=["other_rejected"])
+@also("meta-on-an-action", "ahp.unknown-meta", given=["delta"])
+@case("ahp.unknown-action", each={"": ["unknown_action"]}, part="chats")
+async def unknown_action(ahp: ChatScene, events: list[str]) -> None:
+    """After such envelopes and one more action, a running turn is as the host has it."""
+    ahp.chat.run_turn("a")
     lease = await ahp.lease()
-    ahp.chat.emit(samples.turn_started("t1"), origin=OTHER_CLIENT)
-    ahp.chat.emit(samples.part_added("t1", samples.markdown("a")))
-    ahp.chat.emit(samples.delta("t1", "é"))
-    send_in_pieces(ahp.chat, samples.delta("t1", "c"))
-    await ahp.expect_view(lease, ["t0"], "t1", "aéc")
-    ahp.chat.emit(samples.turn_ended("t1"))
-    await ahp.expect_view(lease, ["t0", "t1"])
+    for event in events:
+        traffic.EVENTS[event](ahp.chat)
+    ahp.chat.emit(traffic.delta(ahp.chat))
+    await ahp.expect_mirror(lease, ahp.chat)
 
 
-@case("ahp.actions-applied", part="chats")
-async def end_of_another_turn(ahp: ChatScene) -> None:
-    """Cancelling a turn that is not the active one changes nothing."""
-    lease = await _running(ahp)
-    ahp.chat.emit(samples.turn_ended("t0", "chat/turnCancelled"))
-    ahp.chat.emit(samples.delta("t1", "b"))
-    await ahp.expect_view(lease, [], "t1", "ab")
-
-
-@case("ahp.actions-applied", part="chats")
+@case(APPLIED, part="chats")
 async def action_for_another_channel(ahp: ChatScene) -> None:
     """An action changes only the channel that its envelope names."""
-    other = ahp.add_chat()
-    other.state["activeTurn"] = samples.active_turn("t1", samples.markdown("x"))
-    lease, other_lease = await _running(ahp), await ahp.lease(other)
-    other.emit(samples.delta("t1", "y"))
-    ahp.chat.emit(samples.delta("t1", "b"))
-    await ahp.expect_view(lease, [], "t1", "ab")
-    await ahp.expect_view(other_lease, [], "t1", "xy")
+    chats = ahp.add_chat(), ahp.chat
+    for chat in chats:
+        chat.run_turn()
+    leases = {await ahp.lease(chat): chat for chat in chats}
+    for chat in chats:
+        chat.emit(traffic.delta(chat))
+    for lease, chat in leases.items():
+        await ahp.expect_mirror(lease, chat)
 
 
-@case("ahp.actions-applied", part="chats")
-async def parts_and_endings(ahp: ChatScene) -> None:
+@case(APPLIED, part="chats")
+async def whole_turn(ahp: ChatScene) -> None:
     """Whatever the ids, text goes to the part and turn that it names, and any ending keeps it."""
+    ahp.chat.state["turns"] = [samples.finished_turn("t0")]
     lease = await ahp.lease()
     for ending in ("chat/turnComplete", "chat/turnCancelled", "chat/error"):
         turn, other, first, second = (ahp.pick(IDS) for _ in range(4))
+        ahp.chat.emit(samples.turn_started(turn), origin=OTHER_CLIENT)
         for action in (
-            samples.turn_started(turn),
             samples.part_added(turn, samples.markdown("", first)),
             samples.part_added(turn, samples.markdown("2", second)),
+            samples.part_added(turn, samples.markdown("3")),
             *(samples.delta(turn, text, first) for text in ("$&", "$&", "", " ")),
             samples.delta(other, "stray", first),
             samples.delta(turn, "stray", other),
@@ -103,37 +72,52 @@ async def parts_and_endings(ahp: ChatScene) -> None:
             samples.turn_ended(other, ending),
         ):
             ahp.chat.emit(action)
+        traffic.split(ahp.chat)
         await ahp.expect_mirror(lease, ahp.chat)
         ahp.chat.emit(samples.turn_ended(turn, ending))
         ahp.chat.emit(samples.delta(turn, "late", first))
         await ahp.expect_mirror(lease, ahp.chat)
 
 
-VERDICTS = {"accepted": {}, "rejected": {"rejectionReason": "No"}}
+async def _session_lease(ahp: ChatScene) -> str:
+    """Before sessions were checked, only a client with a policy was asked for one."""
+    await ahp.prepare(ahp.chat)
+    lease, subscribing = ahp.start_subscribe(ahp.chat.parent)
+    try:
+        granted = (await subscribing).ok is not None
+    except AdapterError as error:
+        if isinstance(error, AdapterLost) or ahp.client.offers("policy"):
+            raise
+        granted, ahp.journal.failure = False, None
+    if not (granted or ahp.client.offers("policy")):
+        raise NotCovered("the adapter's subscribe takes no session without a chat")
+    ahp.check(granted, "a selected, ready session was refused")
+    return lease
 
 
-def _blame(verdict: Json) -> str:
-    return "ahp.rejected-not-applied" if verdict else "ahp.actions-applied"
-
-
-@case("ahp.actions-applied", "ahp.rejected-not-applied", each=VERDICTS, part="chats")
-async def session_actions(ahp: ChatScene, verdict: Json) -> None:
+@case(APPLIED, NOT_APPLIED, each=VERDICTS, part="chats")
+async def session_actions(ahp: ChatScene, verdict: Json, rule: str) -> None:
     """A session's title and chats follow its accepted actions, and no rejected one."""
-    lease, session = await ahp.session_lease(), ahp.chat.session
+    lease, session = await _session_lease(ahp), ahp.chat.session
+
+    def outline(state: Json) -> object:
+        return state.get("title"), [chat["resource"] for chat in state.get("chats", ())]
+
+    async def shown() -> object:
+        return outline((await ahp.must("state", lease=lease))["state"])
+
     for action in (
-        {"type": "session/titleChanged", "title": "Renamed"},
-        {"type": "session/chatAdded", "summary": samples.chat_summary("ahp-chat:/second")},
-        {"type": "session/chatRemoved", "chat": "ahp-chat:/sec"},
-        {"type": "session/chatRemoved", "chat": ahp.chat.uri},
-        {"type": "session/titleChanged", "title": ""},
+        samples.titled("Renamed"),
+        samples.chat_added("ahp-chat:/second"),
+        *map(samples.chat_removed, ("ahp-chat:/sec", ahp.chat.uri)),
+        samples.titled(""),
     ):
-        ahp.host.emit(session, action, origin=OTHER_CLIENT, **verdict)
-        with blaming(_blame(verdict)):
-            await ahp.expect_session(lease)
+        ahp.host.emit(session, action, **{"origin": OTHER_CLIENT} | verdict)
+        await ahp.expect(shown, outline(ahp.host.states[session]), "title and chats", rule)
 
 
-@case("ahp.actions-applied", "ahp.rejected-not-applied", each=VERDICTS, part="chats")
-async def root_actions(ahp: ChatScene, verdict: Json) -> None:
+@case(APPLIED, NOT_APPLIED, each=VERDICTS, part="chats")
+async def root_actions(ahp: ChatScene, verdict: Json, rule: str) -> None:
     """The root's agents follow its accepted actions, and no rejected one."""
     agent, ahp.host.seq = ahp.host.states[ROOT]["agents"][0], ahp.host.seq + 100
 
@@ -145,6 +129,13 @@ async def root_actions(ahp: ChatScene, verdict: Json) -> None:
         (ahp.welcome if call.method == "initialize" else ahp.host.serve)(call)
         change(call.method)  # It follows the snapshot in the same breath.
 
+    async def shown() -> object:
+        hosts = (await ahp.must("catalogue"))["hosts"]
+        ahp.check(hosts, "the host is no longer in use")
+        if "providers" not in hosts[0]:
+            raise NotCovered("the adapter's catalogue has no providers")
+        return hosts[0]["providers"]
+
     ahp.host.handlers |= {"initialize": greet, "subscribe": greet}
     await ahp.refresh()
     for providers in (None, ["another"], [], ["after", "restarts"]):
@@ -152,7 +143,7 @@ async def root_actions(ahp: ChatScene, verdict: Json) -> None:
             change(*providers)
         await ahp.settle()
         expected = [each["provider"] for each in ahp.host.states[ROOT]["agents"]]
-        await ahp.expect(ahp.providers, expected, "providers", _blame(verdict))
+        await ahp.expect(shown, expected, "providers", rule)
         if providers == []:
             await ahp.go_down(ahp.host)
             await ahp.come_back(ahp.host)
@@ -162,52 +153,12 @@ async def root_actions(ahp: ChatScene, verdict: Json) -> None:
 async def gaps_in_server_seq(ahp: ChatScene) -> None:
     """Gaps in `serverSeq`, also past 2^32, lose nothing and cause no new subscription."""
     ahp.host.seq = min(ahp.host.seq, 2**32)
-    lease = await _running(ahp)
-    before = ahp.subscribes()
-    for gap, text in ((0, "b"), (7, "c"), (2**32, "d")):
-        ahp.host.seq += gap
-        ahp.chat.emit(samples.delta("t1", text))
-    await ahp.expect_view(lease, [], "t1", "abcd")
+    ahp.chat.run_turn()
+    lease, before = await ahp.lease(), ahp.subscribes()
+    for size in (0, 7, 2**32):
+        traffic.gap(ahp.chat, size)
+    await ahp.expect_mirror(lease, ahp.chat)
     ahp.equal(ahp.subscribes(), before, "subscriptions after a gap", "ahp.no-resubscribe")
-
-
-@case("ahp.stale-action", part="chats")
-async def action_already_seen(ahp: ChatScene) -> None:
-    """An action that the snapshot covers, or that comes twice, is not applied again."""
-    lease = await _running(ahp)
-    for text in "ab":
-        envelope = {"action": samples.delta("t1", text), "serverSeq": ahp.host.seq}
-        ahp.host.notify("action", ahp.chat.uri, **envelope)
-        ahp.chat.emit(samples.delta("t1", chr(ord(text) + 1)))
-    await ahp.expect_view(lease, [], "t1", "abc")
-
-
-@case("ahp.rejected-not-applied", part="chats")
-async def another_clients_rejected_action(ahp: ChatScene) -> None:
-    """A rejected action reaches every subscriber, and none of them applies it."""
-    lease = await _running(ahp)
-    for action in (samples.turn_ended("t1", "chat/turnCancelled"), samples.turn_started("t2")):
-        for reason in ("No", ""):
-            ahp.chat.emit(action, origin=OTHER_CLIENT, rejectionReason=reason)
-    ahp.chat.emit(samples.delta("t1", "b"))
-    await ahp.expect_view(lease, [], "t1", "ab")
-
-
-@case("ahp.unknown-action", part="chats")
-async def unknown_action(ahp: ChatScene) -> None:
-    """An action of an unknown type is skipped, and the next one is applied."""
-    lease = await _running(ahp)
-    ahp.chat.emit({"type": "x-wiregate/new", "turnId": "t1"})
-    ahp.chat.emit(samples.delta("t1", "b"))
-    await ahp.expect_view(lease, [], "t1", "ab")
-
-
-@case("ahp.unknown-meta", part="chats")
-async def meta_on_an_action(ahp: ChatScene) -> None:
-    """An action with unknown keys in `_meta` is applied like any other."""
-    lease = await _running(ahp)
-    ahp.chat.emit(samples.delta("t1", "b"), _meta={"rejectionReason": "Not really"})
-    await ahp.expect_view(lease, [], "t1", "ab")
 
 
 @case("ahp.echo-accepts", "ahp.message-shape", needs=ops("send"), each=LOOKALIKES, part="chats")
@@ -222,7 +173,7 @@ async def only_the_echo_accepts(ahp: ChatScene, lookalike: Callable[[Chat, Call]
     await ahp.expect_view(lease, [], call.action.get("turnId"))
 
 
-@case("ahp.rejection-refuses", "ahp.rejected-not-applied", needs=ops("send"), part="chats")
+@case("ahp.rejection-refuses", NOT_APPLIED, needs=ops("send"), part="chats")
 async def own_turn_rejected(ahp: ChatScene) -> None:
     """An echo with a rejection is a refusal, not an uncertain delivery, and leaves no turn."""
     lease = await ahp.lease()
@@ -232,7 +183,7 @@ async def own_turn_rejected(ahp: ChatScene) -> None:
         reply = await sending
         ahp.check(reply.ok is None, f"a turn that was rejected with {reason!r} counts as accepted")
         ahp.check(reply.reason != "uncertain", "a rejected turn was taken as uncertain")
-        await ahp.expect_mirror(lease, ahp.chat, "ahp.rejected-not-applied")
+        await ahp.expect_mirror(lease, ahp.chat, NOT_APPLIED)
 
 
 @case("ahp.older-turns", "ahp.message-shape", needs=ops("history"), part="history")
@@ -240,37 +191,34 @@ async def older_turns(ahp: ChatScene) -> None:
     """Older turns come in `chat/turnsLoaded`, go in front, and are never listed twice."""
     ahp.chat.state.update(turns=[samples.finished_turn("1")], turnsNextCursor="a+ /=")
     oldest = ["constructor", "10", "__proto__"]
-    pages = {"a+ /=": (["9", "1"], {"turnsNextCursor": "0"}), "0": (oldest, {})}
-
-    def serve(call: Call) -> None:
-        ids, more = pages[call.params["cursor"]]
-        turns = [samples.finished_turn(turn_id) for turn_id in ids]
-        ahp.chat.emit({"type": "chat/turnsLoaded", "turns": turns, **more})
-        call.reply({})
-
-    ahp.host.handlers["fetchTurns"] = serve
+    ahp.host.older["a+ /="] = samples.turns_loaded("9", "1", cursor="0")
+    ahp.host.older["0"] = samples.turns_loaded(*oldest)
     lease = await ahp.lease()
     history = await ahp.must("history", lease=lease)
     await ahp.expect_view(lease, [*oldest, "9", "1"])
     ahp.equal(history["complete"], True, "value of complete")
 
 
-async def _host_restarted(ahp: ChatScene) -> None:
+@case(LOST, part="chats")
+async def host_restarts(ahp: ChatScene) -> None:
+    """Actions count again on a new connection, although `serverSeq` has begun anew."""
     used = ahp.add_chat()
-    lease = await ahp.lease(used)
     ahp.host.seq += 1000
-    used.emit(samples.turn_started("t1"))
-    await ahp.expect_view(lease, [], "t1")
-    await ahp.go_down(ahp.host)
-    await ahp.come_back(ahp.host)
-    ahp.forget_the_past()
+    for restarts in (True, False):
+        lease = await ahp.lease(used)
+        used.emit(samples.turn_started(f"t{ahp.host.seq}"))
+        await ahp.expect_mirror(lease, used)
+        if restarts:
+            await ahp.go_down(ahp.host)
+            await ahp.come_back(ahp.host)
+    ahp.active = False  # As a past: the case that follows refreshes before its first lease.
 
 
 after_a_restart = Varied(
     "after-a-restart",
     "The cases on chats, once the host has restarted and counts from nothing, with rude framing.",
-    (whole_turn, parts_and_endings, action_already_seen, own_turn_rejected, only_the_echo_accepts),
-    {"host-restarted": _host_restarted},
+    (whole_turn, unknown_action, own_turn_rejected, only_the_echo_accepts),
+    {"host-restarted": host_restarts.script},
     (TRICKLES, FRAGMENTS, SPRAWLS),
     examples=3,
 )

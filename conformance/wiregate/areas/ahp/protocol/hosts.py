@@ -10,6 +10,12 @@ from wiregate.areas.ahp.scripted_host import Call, ScriptedHost
 from wiregate_ref.ahp.protocol import Code
 
 Answer = Callable[[ScriptedHost, Call], object]
+META = {"_meta": {"x-wiregate": {"protocolVersion": "0.1.0"}}}
+ABSENT = "file:///wiregate/absent.txt"
+
+
+def agrees(host: ScriptedHost, call: Call) -> None:
+    call.reply(host.welcome(call) | META)
 
 
 def picks(version: Any, host: ScriptedHost, call: Call) -> None:

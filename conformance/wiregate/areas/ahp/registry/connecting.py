@@ -10,15 +10,22 @@ from wiregate.areas.ahp.client_scene import AhpClientScene
 from wiregate.areas.ahp.protocol import hosts
 from wiregate.areas.ahp.registry.records import DEAD_PID, tcp, write_legacy
 from wiregate.engine.alphabets import text_of
-from wiregate.live.cases import case
+from wiregate.live.cases import also, case
 from wiregate.live.sampled import sampled
 
 TOKEN, SOCKET = "ahp-registry.token-in-query", "ahp-registry.local-socket"
 HINT = "ahp-registry.version-is-a-hint"
 RESERVED = "+/=&x=%41#? é"
+VERSIONS = {"standalone": "0.1.0", "newer": "2.0.0", "empty": ""}
 
 
-async def _connects(ahp: AhpClientScene, local: bool, suffix: str, version: str) -> None:
+@also("local-socket", SOCKET, TOKEN, given=(True, RESERVED, "0.9.0"))
+@also("advertises-another-version", HINT, each={n: (False, "", v) for n, v in VERSIONS.items()})
+@case(
+    TOKEN, each={"plain": (False, "", "0.9.0"), "reserved-characters": (False, RESERVED, "0.9.0")}
+)
+async def token(ahp: AhpClientScene, local: bool, suffix: str, version: str) -> None:
+    """Each host is reached where it says, with its own token in `tkn`, whatever it advertises."""
     host = await ahp.add_host(local, token_end=suffix, protocolVersion=version)
     ahp.add_chat(host)
     await ahp.refresh()
@@ -27,12 +34,6 @@ async def _connects(ahp: AhpClientScene, local: bool, suffix: str, version: str)
     ahp.check(host.peer.requests, "the client never tried the host", rule)
     ahp.check(host.clients, "tkn does not hold the entry's token", TOKEN)
     await ahp.expect_listed(ahp.host, host)
-
-
-@case(TOKEN, each={"plain": "", "reserved-characters": RESERVED})
-async def token(ahp: AhpClientScene, suffix: str) -> None:
-    """Each host gets its own token, once, in the query parameter `tkn`."""
-    await _connects(ahp, False, suffix, "0.9.0")
 
 
 @case(TOKEN)
@@ -69,18 +70,11 @@ async def two_hosts_with_one_id(ahp: AhpClientScene) -> None:
         await ahp.expect(listed, expected, "sessions of both")
 
 
-@case(SOCKET, TOKEN)
-async def local_socket(ahp: AhpClientScene) -> None:
-    """A host is reached on the Unix socket, or on Windows the named pipe, that it published."""
-    await _connects(ahp, True, RESERVED, "0.9.0")
-
-
 @case(SOCKET)
 async def odd_socket_path(ahp: AhpClientScene) -> None:
     """A path is no URL: a space, a colon, a percent sign and capitals in it mean nothing."""
     host = await ahp.add_host(local=True, name="A b:%41")
-    await ahp.refresh()
-    await ahp.expect_listed(ahp.host, host)
+    await ahp.refresh_shows(ahp.host, host)
 
 
 @case("ahp-registry.entry-files")
@@ -89,14 +83,7 @@ async def ipv6_loopback(ahp: AhpClientScene) -> None:
     host = await ahp.add_host()
     await host.peer.listen("::1")
     host.publish(ahp.user_data, endpoint=tcp("::1", host.peer.port))
-    await ahp.refresh()
-    await ahp.expect_listed(ahp.host, host)
-
-
-@case(HINT, each={"standalone": "0.1.0", "newer": "2.0.0", "empty": ""})
-async def advertises_another_version(ahp: AhpClientScene, version: str) -> None:
-    """A host that speaks 0.9.0 is used, whatever its entry says."""
-    await _connects(ahp, False, "", version)
+    await ahp.refresh_shows(ahp.host, host)
 
 
 @case(HINT, each={"tcp": False, "socket": True})
@@ -104,8 +91,7 @@ async def advertises_more_than_it_speaks(ahp: AhpClientScene, local: bool) -> No
     """A host whose entry says 0.9.0, but which picks 0.7, is not used. Its neighbour is."""
     liar = await ahp.add_host(local)
     hosts.answer_with(liar, hosts.UNOFFERED["older"])
-    await ahp.refresh()
-    await ahp.expect_listed(ahp.host)
+    await ahp.refresh_shows(ahp.host)
     ahp.check(liar.calls("initialize"), "the client never negotiated")
     ahp.check(not hosts.went_on(liar), "the client trusted the advertised version")
 
@@ -115,12 +101,10 @@ async def socket_host_fails(ahp: AhpClientScene, answer: hosts.Answer) -> None:
     """On a local socket, too, a host that refuses or breaks is not used until it behaves."""
     host = await ahp.add_host(local=True)
     hosts.answer_with(host, answer)
-    await ahp.refresh()
-    await ahp.expect_listed(ahp.host)
+    await ahp.refresh_shows(ahp.host)
     hosts.answer_with(host, None)
     await ahp.restart()
-    await ahp.refresh()
-    await ahp.expect_listed(ahp.host, host)
+    await ahp.refresh_shows(ahp.host, host)
 
 
 @case("ahp-registry.dead-skipped")
@@ -138,8 +122,7 @@ async def process_ends(ahp: AhpClientScene) -> None:
     waits = [sys.executable, "-I", "-S", "-c", "import sys; sys.stdin.read()"]
     with subprocess.Popen(waits, stdin=subprocess.PIPE) as process:
         heir = await ahp.add_host(pid=process.pid)
-        await ahp.refresh()
-        await ahp.expect_listed(*ahp.hosts)
+        await ahp.refresh_shows(*ahp.hosts)
     await ahp.go_down(heir)
     before = len(heir.peer.requests)
     await ahp.refresh()
@@ -150,8 +133,7 @@ async def process_ends(ahp: AhpClientScene) -> None:
 async def socket_is_gone(ahp: AhpClientScene) -> None:
     """An entry whose socket no longer exists hides no other host."""
     await ahp.add_host(endpoint={"type": "socket", "path": str(ahp.folder / "gone.sock")})
-    await ahp.refresh()
-    await ahp.expect_listed(ahp.host)
+    await ahp.refresh_shows(ahp.host)
 
 
 @sampled(
@@ -167,4 +149,4 @@ async def socket_is_gone(ahp: AhpClientScene) -> None:
 )
 async def entries(ahp: AhpClientScene, entry: tuple[bool, str, str]) -> None:
     """Either transport, with any characters in the token and any advertised version."""
-    await _connects(ahp, *entry)
+    await token.script(ahp, *entry)

@@ -14,7 +14,7 @@ from wiregate.engine.errors import NotCovered
 from wiregate.engine.probe import Probe
 from wiregate.engine.properties import Inputs, generated
 from wiregate.engine.vectors import Vectors
-from wiregate.live.cases import case
+from wiregate.live.cases import also, case
 from wiregate.live.observing import Observer
 from wiregate.live.scenarios import Driver, scenario
 from wiregate_ref.ahp.protocol import Json
@@ -62,7 +62,13 @@ async def no_registry(disk: DiskScene) -> None:
     await disk.expect_found(user_data_dir=str(disk.folder / "absent"))
 
 
-async def _skipped_among_good_ones(disk: DiskScene, writer: Writer) -> None:
+@also("misshapen-entry", "ahp-registry.entry-shape", INDEPENDENT, each=records.MISSHAPEN)
+@also("other-schema", "ahp-registry.schema-2", INDEPENDENT, each=records.OTHER_SCHEMAS)
+@also("misnamed-entry", "ahp-registry.own-name", INDEPENDENT, each=records.MISNAMED)
+@also("symbolic-link", "ahp-registry.regular-files", given=records.symlink)
+@case(INDEPENDENT, each=records.UNREADABLE)
+async def unreadable_file(disk: DiskScene, writer: Writer) -> None:
+    """A file with this one defect is skipped, and hides no other."""
     good = [f"good{number}" for number in range(6)]  # Their names fall on both sides of its name.
     for name in good:
         write(disk.entries, record(name))
@@ -71,18 +77,6 @@ async def _skipped_among_good_ones(disk: DiskScene, writer: Writer) -> None:
     found = [name for name, _ in await disk.discover()]
     disk.check("bad" not in found, "the record was taken")
     disk.equal(found, [*good, "old"], "hosts beside the bad record", INDEPENDENT)
-
-
-@case(INDEPENDENT, each=records.UNREADABLE)
-async def unreadable_file(disk: DiskScene, writer: Writer) -> None:
-    """A file that holds no record hides no other."""
-    await _skipped_among_good_ones(disk, writer)
-
-
-@case("ahp-registry.entry-shape", INDEPENDENT, each=records.MISSHAPEN)
-async def misshapen_entry(disk: DiskScene, writer: Writer) -> None:
-    """An entry with one wrong member is skipped, and hides no other."""
-    await _skipped_among_good_ones(disk, writer)
 
 
 @case("ahp-registry.entry-shape", INDEPENDENT)
@@ -96,24 +90,6 @@ async def subtly_misshapen_entries(disk: DiskScene) -> None:
     found = await disk.discover(probe_errors={str(2**53): "EPERM"})
     # Whether a PID that is too large to probe is dead, or unknown, is the probe's affair.
     disk.equal([name for name, _ in found if name != "no process"], ["a", "b"], "hosts")
-
-
-@case("ahp-registry.schema-2", INDEPENDENT, each=records.OTHER_SCHEMAS)
-async def other_schema(disk: DiskScene, writer: Writer) -> None:
-    """An entry of another schema is skipped, and hides no other."""
-    await _skipped_among_good_ones(disk, writer)
-
-
-@case("ahp-registry.own-name", INDEPENDENT, each=records.MISNAMED)
-async def misnamed_entry(disk: DiskScene, writer: Writer) -> None:
-    """A valid entry under any name but its own is skipped."""
-    await _skipped_among_good_ones(disk, writer)
-
-
-@case("ahp-registry.regular-files")
-async def symbolic_link(disk: DiskScene) -> None:
-    """A link to a valid entry is skipped."""
-    await _skipped_among_good_ones(disk, records.symlink)
 
 
 @case("ahp-registry.legacy-array", INDEPENDENT)

@@ -1,0 +1,60 @@
+"""One chat on a scripted host, and the part of its state that a client is held to."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from wiregate.areas.ahp import samples
+from wiregate.areas.ahp.scripted_host import ScriptedHost
+from wiregate.engine.errors import Violation
+from wiregate_ref.ahp.connection import MALFORMED
+from wiregate_ref.ahp.protocol import Json
+
+
+@dataclass(frozen=True)
+class Chat:
+    host: ScriptedHost
+    session: str
+    uri: str
+
+    @property
+    def state(self) -> Json:
+        """The host's own."""
+        return self.host.states[self.uri]
+
+    @property
+    def parent(self) -> Json:
+        return {"host": self.host.id, "session": self.session}
+
+    @property
+    def target(self) -> Json:
+        return self.parent | {"chat": self.uri}
+
+    def emit(self, action: Json, **envelope: Any) -> None:
+        self.host.emit(self.uri, action, **envelope)
+
+    @property
+    def turn(self) -> str:
+        """The id of the active turn, or nothing."""
+        return str(self.state.get("activeTurn", {}).get("id", ""))
+
+    def run_turn(self, text: str = "") -> None:
+        """Have the turn t1 running from the first snapshot on."""
+        self.state["activeTurn"] = samples.active_turn("t1", samples.markdown(text))
+
+    def end_turn(self) -> None:
+        if self.turn:
+            self.emit(samples.turn_ended(self.turn))
+
+
+def _answer(turn: Json) -> str:
+    return "".join(part["content"] for part in turn["responseParts"] if part["kind"] == "markdown")
+
+
+def outline(state: Json, answers: bool = False) -> Json:
+    """The part of a chat's state on which every correct reducer agrees."""
+    try:
+        active = state.get("activeTurn") or {"id": None, "responseParts": []}
+        turns = [(turn["id"], _answer(turn)) if answers else turn["id"] for turn in state["turns"]]
+        return {"turns": turns, "active": active["id"], "text": _answer(active)}
+    except MALFORMED:
+        raise Violation("the state that the client exposes is not a chat's") from None

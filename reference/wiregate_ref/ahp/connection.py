@@ -64,6 +64,12 @@ class Connection:
     def closed(self) -> bool:
         return self._closing is not None
 
+    def masked(self, data: bytes) -> bytes:
+        """Without the token. Frames are masked as they come, but not what they hold in base64."""
+        for spelling in self._spellings:
+            data = data.replace(spelling.encode(errors="surrogatepass"), b"[token]")
+        return data
+
     def notify(self, method: str, params: Json) -> None:
         self._send(rpc.Notification(method, params))
 

@@ -143,7 +143,7 @@ class Lease:
         self.check()
         if data is None or len(data) > self._host.limits.resource_bytes:
             raise Refusal("unavailable", "the content is missing, forbidden or too large")
-        return bytes(data)
+        return self._host.connection.masked(bytes(data))
 
     def close(self) -> None:
         """Unsubscribe from whatever no other lease holds. An active turn goes on."""

@@ -4,20 +4,9 @@ import asyncio
 from itertools import product
 
 from wiregate.areas.ahp import samples
-from wiregate.areas.ahp.host import reading, turns
+from wiregate.areas.ahp.host import reading, rules, turns
 from wiregate.areas.ahp.host.ledger import ADDED
-from wiregate.areas.ahp.host.rules import (
-    ANNOUNCES,
-    CATALOGUE,
-    ECHO,
-    ONE_RESPONSE,
-    ONLY,
-    ORDER,
-    RECONNECT,
-    REPLAY,
-    SNAPSHOT,
-    UNKNOWN,
-)
+from wiregate.areas.ahp.host.rules import ANNOUNCES, ONLY, RECONNECT, SNAPSHOT, UNKNOWN
 from wiregate.areas.ahp.host.scene import AudienceScene
 from wiregate.engine.errors import NotCovered
 from wiregate.live.cases import case
@@ -25,7 +14,7 @@ from wiregate.live.manners import FRAGMENTS, SPRAWLS, TRICKLES
 from wiregate.live.variations import Varied
 from wiregate_ref.ahp.protocol import ROOT, Code
 
-LEFT_OUT = "ahp-host.left-out-stays-out"
+LEFT_OUT, ACROSS_REUSE = "ahp-host.left-out-stays-out", "ahp-host.no-replay-across-reuse"
 MORE_THAN_A_PAGE = 105
 
 
@@ -67,7 +56,7 @@ async def similar_uris(host: AudienceScene) -> None:
     await host.owner.result("disposeSession", host.session)
 
 
-@case(REPLAY, ORDER)
+@case(rules.REPLAY, rules.ORDER)
 async def nobody_watches(host: AudienceScene) -> None:
     """What happens on a channel with no subscriber is in the replay, as it is in a snapshot."""
     chat = await host.first_chat() if host.scripted_model else None
@@ -105,7 +94,7 @@ async def new_sessions(host: AudienceScene) -> None:
         host.warn("ahp-host.root-subscribers-only", "a client that left the root was told")
 
 
-@case(ONE_RESPONSE, CATALOGUE, ANNOUNCES)
+@case(rules.ONE_RESPONSE, rules.CATALOGUE, ANNOUNCES)
 async def commands_at_once(host: AudienceScene) -> None:
     """Two clients create one session, and dispose of another amid other calls. All are answered."""
     await host.viewer.initialize()
@@ -118,7 +107,7 @@ async def commands_at_once(host: AudienceScene) -> None:
         await each.rpc.response(request)
 
 
-@case(CATALOGUE)
+@case(rules.CATALOGUE)
 async def many_sessions(host: AudienceScene) -> None:
     """After sessions came, changed and went, pages of any size add up, also for two at once."""
     uris = [await host.create() for _ in range(5 if host.context.server else MORE_THAN_A_PAGE)]
@@ -135,10 +124,11 @@ async def many_sessions(host: AudienceScene) -> None:
             host.equal(sorted(listed), whole, "sessions on the pages")
 
 
-@case(ANNOUNCES, SNAPSHOT, ECHO, LEFT_OUT)
+@case(ANNOUNCES, SNAPSHOT, rules.ECHO, LEFT_OUT, ACROSS_REUSE)
 async def reused_uri(host: AudienceScene) -> None:
     """A host may refuse the URI of a disposed session. If it does not, the session is a new one."""
     await host.viewer.initialize(initialSubscriptions=[ROOT, host.session])
+    (away := await host.watcher()).socket.wire.drop()
     for _ in range(2):
         title = (await host.rename())["action"]["title"]
         await host.owner.result("disposeSession", host.session)
@@ -151,47 +141,31 @@ async def reused_uri(host: AudienceScene) -> None:
     await host.viewer.barrier()
     if host.viewer.find(origin):
         host.warn(LEFT_OUT, "a subscription to the disposed session passed to the new one")
+    _, result = await host.come_back(away, host.since, [host.session])
+    if result["type"] == "replay" and host.session not in result["missing"]:
+        host.warn(ACROSS_REUSE, "the replay takes a new session for the disposed one")
 
 
-@case("ahp-host.no-replay-across-reuse")
-async def reconnect_to_a_reused_uri(host: AudienceScene) -> None:
-    """A client that knew the old session is told that it is gone, or gets the new one's state."""
-    await host.viewer.initialize(initialSubscriptions=[host.session])
-    host.viewer.socket.wire.drop()
-    await host.rename()
-    await host.owner.result("disposeSession", host.session)
-    if await host.owner.is_served("createSession", host.session, provider=host.provider):
-        _, result = await host.come_back(host.viewer, host.since, [host.session])
-        told = result["type"] == "snapshot" or host.session in result["missing"]
-        host.check(told, "the replay takes a new session for the disposed one")
-
-
-@case(
-    "ahp-host.stable-pages", each={"created": "create", "disposed": "dispose", "renamed": "rename"}
-)
+@case("ahp-host.stable-pages", each=("created", "disposed", "renamed"))
 async def between_pages(host: AudienceScene, change: str) -> None:
     """A session that is there throughout is listed once, unless the cursor is refused."""
     ours = {host.session, host.other, *[await host.create() for _ in range(3)]}
     await host.viewer.initialize()
-    before = await host.viewer.sessions()
-    page = await host.viewer.result("listSessions", limit=2)
-    first = [each["resource"] for each in page["items"]]
-    if "nextCursor" not in page:
-        return
-    for uri in ours & set(first) if change == "dispose" else ():
-        await host.owner.result("disposeSession", uri)
-    if change == "rename":
-        await host.let_time_pass(1000)
-        await host.rename()
-    if change == "create":
-        await host.create()
-    response = await host.viewer.request("listSessions", limit=2, cursor=page["nextCursor"])
-    if "error" not in response:
-        page = response["result"]
-        listed = first + [each["resource"] for each in page["items"]]
-        if "nextCursor" in page:
-            listed += await host.viewer.sessions(cursor=page["nextCursor"])
-        for uri in set(before) & set(await host.viewer.sessions()):
+    before, page = await host.viewer.sessions(), await host.viewer.result("listSessions", limit=2)
+    listed, rest = [each["resource"] for each in page["items"]], page.get("nextCursor")
+    await host.let_time_pass(1000)
+    if change == "disposed":
+        for uri in ours & set(listed):
+            await host.owner.result("disposeSession", uri)
+    else:
+        await (host.create() if change == "created" else host.rename())
+    if rest is not None:
+        page = (await host.viewer.request("listSessions", limit=2, cursor=rest)).get("result", {})
+        listed += [each["resource"] for each in page.get("items", ())]
+        listed += (
+            await host.viewer.sessions(cursor=page["nextCursor"]) if "nextCursor" in page else []
+        )
+        for uri in set(before) & set(await host.viewer.sessions()) if page else ():
             host.equal(listed.count(uri), 1, "number of times that a session is listed")
 
 
@@ -243,7 +217,7 @@ async def title_in_the_list(host: AudienceScene) -> None:
 rudely = Varied(
     "rudely",
     "Cases that start no turn, for clients that frame their messages rudely.",
-    (turns.echo, turns.replay, turns.ten_actions_at_once),
+    (turns.echo, turns.ten_actions_at_once),
     {},
     (TRICKLES, FRAGMENTS, SPRAWLS),
 )

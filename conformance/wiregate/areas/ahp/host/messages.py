@@ -12,7 +12,7 @@ from wiregate.areas.ahp.host.rules import ONE_RESPONSE, SHAPE
 from wiregate.areas.ahp.host.scene import HostScene
 from wiregate.areas.ahp.monitors import member
 from wiregate.engine.alphabets import text_of
-from wiregate.live.cases import case
+from wiregate.live.cases import also, case
 from wiregate.live.sampled import sampled
 from wiregate_ref.ahp.protocol import ROOT, Code
 
@@ -110,18 +110,13 @@ async def bad_frame_gets(host: HostScene, caller: Caller, text: str, code: int) 
     host.expect_error(errors[0] if errors else {}, code)
 
 
-@case(ERRORS)
-async def broken_json(host: HostScene) -> None:
-    """A frame that is not JSON gets -32700, and the connection lives on."""
-    await bad_frame_gets(host, await host.client(), '{"jsonrpc":', Code.PARSE_ERROR)
-
-
-@case(ERRORS)
-async def not_a_request(host: HostScene) -> None:
-    """JSON that is no request gets -32600."""
+@also("not-a-request", given=(["42", "null", "[]"], Code.INVALID_REQUEST))
+@case(ERRORS, each={"": (['{"jsonrpc":'], Code.PARSE_ERROR)})
+async def broken_json(host: HostScene, texts: list[str], code: int) -> None:
+    """What is not JSON gets -32700, and what is no request -32600. The connection lives on."""
     caller = await host.client()
-    for text in ("42", "null", "[]"):
-        await bad_frame_gets(host, caller, text, Code.INVALID_REQUEST)
+    for text in texts:
+        await bad_frame_gets(host, caller, text, code)
 
 
 @sampled(ERRORS, values=lambda _: st.integers() | text_of("a0 é\0", 4) | st.booleans(), examples=2)

@@ -92,8 +92,7 @@ async def unsupported_offer(host: HostScene) -> None:
 
 
 def _names_versions(host: HostScene, error: Json) -> None:
-    data = error.get("data")
-    versions = data.get("supportedVersions") if isinstance(data, dict) else None
+    versions = member(error, "data").get("supportedVersions")
     named = isinstance(versions, list) and versions and all(isinstance(v, str) for v in versions)
     host.check(named, "the error has no supportedVersions", "ahp-host.names-versions")
 
@@ -176,7 +175,7 @@ async def request_before_initialize(host: HostScene) -> None:
     host.check(resumed != [False, True], "a refused initialize made its client known")
 
 
-@case(HANDSHAKE, RESUMES, each={"initialize": "initialize", "reconnect": "reconnect"})
+@case(HANDSHAKE, RESUMES, each=("initialize", "reconnect"))
 async def malformed(host: HostScene, method: str) -> None:
     """A handshake that is refused for its list of channels has not succeeded."""
     known = await host.client()
@@ -186,11 +185,8 @@ async def malformed(host: HostScene, method: str) -> None:
     params: Json = {"protocolVersions": [await host.version()], "lastSeenServerSeq": 0}
     params |= {"clientId": known.id, "initialSubscriptions": 7, "subscriptions": 7}
     if not await caller.is_served(method, **params):
-        served, rule = (
-            await caller.is_served("listSessions"),
-            RESUMES if method == "reconnect" else None,
-        )
-        host.check(not served, "listSessions was served after it", rule)
+        rule = RESUMES if method == "reconnect" else HANDSHAKE
+        host.check(not await caller.is_served("listSessions"), "it was served after that", rule)
 
 
 @case("ahp-host.unknown-meta")

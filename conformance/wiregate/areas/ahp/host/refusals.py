@@ -13,8 +13,8 @@ from wiregate_ref.ahp.protocol import ROOT, Code, Json
 
 EARLY = "ahp-host.early-actions-dropped"
 MARKED_ACTIONS: tuple[Callable[[str], Json], ...] = (
-    lambda mark: {"type": "chat/turnsLoaded", "turns": [samples.finished_turn(mark)]},
-    lambda mark: {"type": "session/chatAdded", "summary": samples.chat_summary(mark)},
+    samples.turns_loaded,
+    samples.chat_added,
     lambda mark: {"type": "session/titleChanged", "title": [mark]},
     samples.titled,
 )
@@ -74,7 +74,7 @@ async def writes_before_initialize(host: AudienceScene) -> None:
         host.check(served == exists, "a request that was refused before initialize took effect")
 
 
-@case("ahp-host.left-out-stays-out", each={name: name for name in ("initialize", "reconnect")})
+@case("ahp-host.left-out-stays-out", each=("initialize", "reconnect"))
 async def unknown_channel_in(host: AudienceScene, handshake: str) -> None:
     """A channel that a handshake left out is not subscribed to once someone creates it."""
     wanted = [absent := host.no_channel(), host.session]

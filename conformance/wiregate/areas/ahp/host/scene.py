@@ -8,19 +8,12 @@ from uuid import uuid4
 
 import httpx
 
+from wiregate.areas.ahp.host import rules
 from wiregate.areas.ahp.host.account import Account
 from wiregate.areas.ahp.host.binding import HostBinding
 from wiregate.areas.ahp.host.caller import Caller
 from wiregate.areas.ahp.host.ledger import ADDED, REMOVED, Ledger
-from wiregate.areas.ahp.host.rules import (
-    ANNOUNCES,
-    CATALOGUE,
-    ECHO,
-    ONE_RESPONSE,
-    ORDER,
-    RECONNECT,
-    SHAPE,
-)
+from wiregate.areas.ahp.host.rules import ANNOUNCES
 from wiregate.areas.ahp.monitors import HostWire
 from wiregate.areas.ahp.samples import titled
 from wiregate.engine.errors import AdapterError, CannotRun, Finding, Unsupported
@@ -136,7 +129,7 @@ class HostScene(Scene):
         caller = await self.connect(gone.id)
         caller.numbers, caller.extra = gone.numbers, gone.extra
         params: Json = {"clientId": gone.id, "lastSeenServerSeq": seen, "subscriptions": channels}
-        with blaming(RECONNECT):
+        with blaming(rules.RECONNECT):
             return caller, await caller.result("reconnect", **params)
 
     async def let_time_pass(self, duration_ms: int) -> None:
@@ -157,13 +150,13 @@ class HostScene(Scene):
                 each.account.end()
         for debt in list(self.ledger.debts())[:1]:
             await self.until(lambda: not any(self.ledger.debts()), debt[0], rule=debt[1])
-        with blaming(ORDER):
+        with blaming(rules.ORDER):
             self.ledger.judge_snapshots()
 
     async def check_invariants(self) -> None:
         await self.audit()
         answered = any(each.socket.messages.untaken for each in self.callers)
-        self.check(not answered, "a notification was answered", ONE_RESPONSE)
+        self.check(not answered, "a notification was answered", rules.ONE_RESPONSE)
 
     def expect_error(self, response: Json, code: int, rule: str | None = None) -> None:
         self.equal(response.get("error", {}).get("code"), int(code), "error code", rule)
@@ -176,7 +169,7 @@ class SessionScene(HostScene):
         await super().setup()
         self.owner = await self.client()
         agents = (await self.owner.subscribe(ROOT))["state"]["agents"]
-        self.check(agents, "the host offers no provider", SHAPE)
+        self.check(agents, "the host offers no provider", rules.SHAPE)
         self.provider = agents[0]["provider"]
         self.session = await self.create()
         self.snapshot = await self.owner.subscribe(self.session)
@@ -195,7 +188,7 @@ class SessionScene(HostScene):
             await self.rename(uri)
         announced = {uri for uri in ours if ledger.announced(ADDED, uri)}
         listed = await reader.sessions()
-        self.check(len(set(listed)) == len(listed), "a session is listed twice", CATALOGUE)
+        self.check(len(set(listed)) == len(listed), "a session is listed twice", rules.CATALOGUE)
         self.check(announced <= set(listed), "an announced session is not listed", ANNOUNCES)
         self.check(not ledger.gone & set(listed), "a disposed session is listed", ANNOUNCES)
         for uri in filter(ledger.began_ready.get, set(ours) & set(listed)):
@@ -255,7 +248,7 @@ class SessionScene(HostScene):
         """An action that starts no model. Returns its echo."""
         title = f"wiregate {uuid4().hex[:6]}" if title is None else title
         session, action = session or self.session, titled(title)
-        with blaming(ECHO):
+        with blaming(rules.ECHO):
             echo = await self.owner.envelope(self.owner.dispatch(session, action))
             sent = {"channel": session, "action": action, "rejectionReason": None}
             self.equal({name: echo.get(name) for name in sent}, sent, "echo")

@@ -1,11 +1,12 @@
 """Generated schedules for one session with two clients. They start no turn."""
 
+from functools import partial
+
 from wiregate.areas.ahp.host import turns
 from wiregate.areas.ahp.host.caller import Caller
 from wiregate.areas.ahp.host.scene import SessionScene
-from wiregate.live.observing import Observer
+from wiregate.live.observing import Actions, Observer
 from wiregate.live.scenarios import Driver, scenario
-from wiregate_ref.ahp.protocol import Json
 
 
 class Watching(Observer[SessionScene]):
@@ -14,13 +15,16 @@ class Watching(Observer[SessionScene]):
         self._host, self._watcher = host, watcher
         self._seen = 0  # The last serverSeq that the watcher has.
 
-    async def rename(self) -> None:
-        await self._relayed([await self._host.rename()])
+    def actions(self) -> Actions:
+        return {
+            "rename": partial(self._act, 1),
+            "burst": partial(self._act, 3),
+            "drop": lambda: self._watcher.socket.wire.drop(),
+            "reset": lambda: self._watcher.socket.wire.reset(),
+        }
 
-    async def burst(self) -> None:
-        await self._relayed(await turns.burst(self._host, 3))
-
-    async def _relayed(self, echoes: list[Json]) -> None:
+    async def _act(self, times: int) -> None:
+        echoes = await turns.burst(self._host, times)
         self.noted.add("echo")
         if self._watcher.socket.closed:
             return
@@ -39,16 +43,9 @@ class Watching(Observer[SessionScene]):
         self._watcher.notify("unsubscribe", self._host.session)
         await self._watcher.barrier()
 
-    async def drop(self) -> None:
-        self._watcher.socket.wire.drop()
-
-    async def reset(self) -> None:
-        self._watcher.socket.wire.reset()
-
     async def reconnect(self) -> None:
-        self._watcher, _ = await self._host.come_back(
-            self._watcher, self._seen, [self._host.session]
-        )
+        channels = [self._host.session]
+        self._watcher, _ = await self._host.come_back(self._watcher, self._seen, channels)
 
     async def fetch_turns(self) -> None:
         if self._host.has("chats") and self._host.has("history"):

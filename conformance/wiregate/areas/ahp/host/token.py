@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from wiregate.areas.ahp.host.scene import HostScene
 from wiregate.engine.alphabets import text_of
 from wiregate.engine.errors import Unsupported
-from wiregate.live.cases import case
+from wiregate.live.cases import also, case
 from wiregate.live.credentials import PLACES, Credential, Place, expect_shut
 from wiregate.live.sampled import sampled
 
@@ -43,9 +43,10 @@ WRONG: dict[str, Callable[[str], list[str]]] = {
 }
 
 
+@also("repeated-token", FORM, each={"": lambda t: [t, "x"], "last": lambda t: ["x", t]})
 @case(TOKEN, FORM, "ahp-registry.token-unspoken", each=WRONG)
 async def wrong_token(host: HostScene, wrong: Callable[[str], list[str]]) -> None:
-    """An upgrade without the token is refused; one with it is accepted."""
+    """An upgrade without just the token is refused; one with it is accepted."""
     await _turned_away(host, wrong(_token(host)))
 
 
@@ -93,13 +94,6 @@ async def no_way_around(host: HostScene) -> None:
         upgrade = await host.upgrade(["x"], more=((name, _token(host)),))
         host.check(not upgrade.socket, f"a wrong tkn passed beside the token in {name}")
     await host.client()
-
-
-@case(FORM)
-async def repeated_token(host: HostScene) -> None:
-    """Two `tkn` parameters are refused, though one of them is right."""
-    await _turned_away(host, [_token(host), "x"])
-    await _turned_away(host, ["x", _token(host)])
 
 
 @case(FORM)

@@ -6,11 +6,12 @@ from uuid import uuid4
 
 from wiregate.areas.ahp import samples
 from wiregate.areas.ahp.host.caller import Caller
+from wiregate.areas.ahp.host.crowd import CrowdScene
 from wiregate.areas.ahp.host.ledger import ADDED
 from wiregate.areas.ahp.host.reading import META
-from wiregate.areas.ahp.host.rules import ANNOUNCES, ECHO, ORDER, REPLAY, SHAPE
+from wiregate.areas.ahp.host.rules import ANNOUNCES, ECHO, ONLY, ORDER, REPLAY, SHAPE
 from wiregate.areas.ahp.host.scene import SessionScene
-from wiregate.live.cases import case
+from wiregate.live.cases import also, case
 from wiregate.live.scene import blaming
 from wiregate_ref.ahp.protocol import Code, Json
 
@@ -43,11 +44,12 @@ async def announce(host: SessionScene) -> None:
     await host.until(told, ADDED, PROVIDER_SECONDS if host.context.server else 0, ANNOUNCES)
 
 
-@case(ECHO, SHAPE)
-async def echo(host: SessionScene) -> None:
-    """An action comes back with its origin, to its sender and to another subscriber alike."""
-    watcher = await host.watcher()
-    await watcher.envelope((await host.rename())["origin"])
+@also("unsubscribe", ONLY, given=["leaves-session", "starts-over-with-nothing"])
+@also("replay", REPLAY, given=["leaves-other", "comes-back"])
+@case(ECHO, SHAPE, each={"": ["writes"]})
+async def echo(host: CrowdScene, moves: list[str]) -> None:
+    """A client that writes, leaves or comes back gets just the envelopes of its channels."""
+    await host.walk([(0, move) for move in moves])
 
 
 @case(ECHO, SHAPE, part="chats")
@@ -73,31 +75,7 @@ async def ten_actions_at_once(host: SessionScene) -> None:
     await burst(host, 10)
 
 
-@case("ahp-host.subscribers-only")
-async def unsubscribe(host: SessionScene) -> None:
-    """Actions reach no client that never subscribed, and stop after `unsubscribe`."""
-    watcher, stranger = await host.watcher(), await host.client()
-    await watcher.envelope((await host.rename())["origin"])
-    watcher.notify("unsubscribe", host.session)
-    await watcher.barrier()
-    await host.rename()
-    for caller in (watcher, stranger):
-        await caller.barrier()
-
-
-@case(REPLAY)
-async def replay(host: SessionScene) -> None:
-    """A client that comes back gets just what it missed, in the response, and is subscribed."""
-    watcher = await host.watcher()
-    seen = await watcher.envelope((await host.rename())["origin"])
-    watcher.socket.wire.drop()
-    await burst(host, 2)
-    await host.owner.subscribe(other := await host.create())
-    await host.rename(other)  # An action on a channel that it never had.
-    await host.come_back(watcher, seen["serverSeq"], [host.session])
-
-
-@case("ahp-host.announces", SHAPE)
+@case(ANNOUNCES, SHAPE)
 async def session_comes_and_goes(host: SessionScene) -> None:
     """A session is announced and listed by its first turn, and no longer once it is disposed."""
     await announce(host)
@@ -127,28 +105,18 @@ async def invalid_action(host: SessionScene, kind: str) -> None:
     host.check("rejectionReason" in await host.owner.envelope(origin), f"{kind} was accepted")
 
 
-NOWHERE = {
-    "chat": ("chat", samples.turn_ended("t", "chat/turnCancelled")),
-    "session": ("session", samples.titled("wiregate")),
-}
-
-
-@case("ahp-host.no-such-channel", each=NOWHERE)
-async def action_on_nothing(host: SessionScene, nowhere: tuple[str, Json]) -> None:
-    """An action on a channel that does not exist gets no echo. The next, valid one does."""
-    origin = host.owner.dispatch(host.no_channel(nowhere[0]), nowhere[1])
-    await host.rename()
-    await host.owner.barrier()
-    host.check(not host.owner.find(origin), "the action was echoed")
-
-
-@case("ahp-host.no-such-channel")
-async def action_on_a_disposed_session(host: SessionScene) -> None:
-    """An action that was echoed while its session existed gets no echo afterwards."""
-    action = (await host.rename())["action"]
-    await host.owner.result("disposeSession", host.session)
-    origin = host.owner.dispatch(host.session, action)
-    await host.owner.request("subscribe", host.session)  # The same look-up, made later.
+@also("action-on-a-disposed-session", given="disposed")
+@case("ahp-host.no-such-channel", each=("chat", "session"))
+async def action_on_nothing(host: SessionScene, kind: str) -> None:
+    """An action on a channel that does not exist, or no longer does, gets no echo."""
+    action, uri = (await host.rename())["action"], host.session
+    if kind == "disposed":
+        await host.owner.result("disposeSession", uri)
+    else:
+        uri = host.no_channel(kind)
+    cancel = samples.turn_ended("t", "chat/turnCancelled")
+    origin = host.owner.dispatch(uri, cancel if kind == "chat" else action)
+    await host.owner.request("subscribe", uri)  # The same look-up, made later.
     await host.owner.barrier()
     host.check(not host.owner.find(origin), "the action was echoed")
 

@@ -9,9 +9,10 @@ from wiregate.areas.ahp.mocha.scene import LeaseScene
 from wiregate.areas.ahp.scripted_host import Call
 from wiregate.live.cases import also, case
 from wiregate.live.manners import json_text
-from wiregate_ref.ahp.protocol import Json, json_size, notification
+from wiregate_ref.ahp.protocol import json_size, notification
 
 MIB = 1024 * 1024
+GROWTH = {"cancelled": "turnCancelled", "failed": "error", "loaded": "turnsLoaded"}
 
 
 def _filler(size: int) -> str:
@@ -58,36 +59,24 @@ async def turns(ahp: LeaseScene, excess: int) -> None:
     await _lease_if_within(ahp, ahp.chat, excess)
 
 
+@also("one-turn-too-many", each={name: (1, f"chat/{how}") for name, how in GROWTH.items()})
 @case("ahp-mocha.turn-limit", each=EDGE)
-async def growing_turns(ahp: LeaseScene, excess: int) -> None:
-    """A chat may grow to 2,000 finished turns. With one more, its state is withdrawn."""
+async def growing_turns(ahp: LeaseScene, excess: int, by: str = "chat/turnComplete") -> None:
+    """A chat may grow to 2,000 finished turns. With one more, of any kind, it is withdrawn."""
     _fill_turns(ahp, 1996)
     other = ahp.add_chat(await ahp.add_host())
     lease, elsewhere = await ahp.lease(), await ahp.lease(other)
     for number in range(4 + excess):
-        ahp.chat.emit(samples.turn_started(f"new{number}"))
-        ahp.chat.emit(samples.turn_ended(f"new{number}"))
-    ahp.chat.emit(samples.turns_loaded("t0"))  # Not new.
-    ahp.chat.emit(samples.turn_started("unfinished"))
+        if by == "chat/turnsLoaded":
+            ahp.chat.emit(samples.turns_loaded(f"old{number}"))
+        else:
+            ahp.chat.emit(samples.turn_started(f"new{number}"))
+            ahp.chat.emit(samples.turn_ended(f"new{number}", by))
+    if excess <= 0:  # Neither of these adds a finished turn.
+        ahp.chat.emit(samples.turns_loaded("t0"))
+        ahp.chat.emit(samples.turn_started("unfinished"))
     await _mirrors_if_within(ahp, ahp.chat, lease, excess)
     ahp.check(await ahp.view(elsewhere), "a chat on another host was withdrawn too")
-
-
-GROWTH = {
-    "cancelled": [samples.turn_started("new"), samples.turn_ended("new", "chat/turnCancelled")],
-    "failed": [samples.turn_started("new"), samples.turn_ended("new", "chat/error")],
-    "loaded": [samples.turns_loaded("old")],
-}
-
-
-@case("ahp-mocha.turn-limit", each=GROWTH)
-async def one_turn_too_many(ahp: LeaseScene, actions: list[Json]) -> None:
-    """The limit holds however the turn got there."""
-    _fill_turns(ahp, 2000)
-    lease = await ahp.lease()
-    for action in actions:
-        ahp.chat.emit(action)
-    await _mirrors_if_within(ahp, ahp.chat, lease, 1)
 
 
 @case("ahp-mocha.state-limit", each=EDGE)

@@ -93,7 +93,7 @@ def discover(places, probe):
     counts, filed, legacy = Counter(), {}, {}
     for folder in folders(places):
         base = Path(folder, "agent-host", "local-endpoint")
-        if os.path.isfile(base / "metadata.json"):
+        if os.path.isfile(base / "metadata.json"):  # noqa: PTH113 (it never raises)
             array = load(base / "metadata.json")
             for record in array if isinstance(array, list) else [None]:
                 if why := fault(record):

@@ -46,6 +46,7 @@ class Control:
         self._hosts, self._binding, self._owner = hosts, binding, session.owner
         self._selected: dict[Target, Selection] = {}
         self._restored: dict[Target, _Restored] = {}
+        self._drafts: set[str] = set()  # Those that were created over this socket.
         self._outbox: asyncio.Queue[JsonObject] = asyncio.Queue()
         self._overflowed = False
 
@@ -130,6 +131,7 @@ class Control:
             host_id = self._hosts.hosts[0].id
         host = self._hosts.host(str(host_id))
         session = await host.create_draft(str(provider or DEFAULT_PROVIDER))
+        self._drafts.add(session)
         return await self._restore(Target(host.id, session))
 
     async def _restore(self, target: Target) -> JsonObject:
@@ -157,7 +159,9 @@ class Control:
 
     async def _select(self, target: Target) -> Lease:
         # Checked first, so that a refused request is no standing choice of a later session.
-        if not self._hosts.host(target.host).advertises(target.session):
+        host = self._hosts.host(target.host)
+        listed = any(summary["resource"] == target.session for summary in host.sessions)
+        if not (listed or (target.session in self._drafts and host.advertises(target.session))):
             raise Refusal("unknown-session", "no host advertises that session")
         self._selected |= {each: Selection(each) for each in target.with_parent}
         return await self._hosts.subscribe(target)

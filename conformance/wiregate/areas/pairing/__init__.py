@@ -29,7 +29,7 @@ SUITES = (
         _modules(
             *("control.cases", "control.owner_cases", "control.receipt_cases"),
             *("control.content_cases", "control.decision_cases"),
-            *("control.held_cases", "control.pending_cases", "control.scenario"),
+            *("control.listing_cases", "control.pasts", "control.scenario"),
         ),
         needs=("pairing-client.discover",),
         profiles=("pairing-client",),

@@ -9,6 +9,7 @@ from wiregate.areas.pairing.client.scene import MAX_RETRIES, Answer, PairingClie
 from wiregate.live.cases import case
 from wiregate.live.tls import server_context
 
+CLOSE_CODES = (4999, 4403, 4401, 4001, 3000, 1013, 1012, 1011, 1009, 1007, 1003, 1002, 1001, 1000)
 FIRST_AND_LATER = {"after-the-claim": False, "after-a-restart": True}
 
 
@@ -191,19 +192,17 @@ async def outage_after_the_claim_keeps_the_bearer(client: PairingClientScene) ->
 async def long_outage_keeps_the_bearer(client: PairingClientScene, route: str) -> None:
     """The socket is closed in each ordinary way, and then this route fails for a long time."""
     socket, inbox = await client.pair(), client.relays.requests
-    codes, outages = (
-        cycle((1011, 1001, 1012, 1013, 1000, 1002, 1009)),
-        cycle(failures.OUTAGES.values()),
-    )
-    socket.close(1011) if route == "session" else socket.wire.reset()
-    for number in range(50 if client.clock.virtual else 3):
+    codes = [*CLOSE_CODES] if route == "control" else [1011]
+    outages = cycle(failures.OUTAGES.values())
+    socket.close(4000) if route == "session" else socket.wire.reset()
+    for _ in range(50 + 2 * len(codes) if client.clock.virtual else 3):
         if not await client.happens(lambda: inbox.untaken, client.clock.lifetime(600_000, 5_000)):
             break
         request = inbox.untaken.pop(0)
-        if request.route == "control" and number < 10:
-            request.exchange.accept_websocket().close(next(codes))
+        if request.route == "control" and codes:
+            request.exchange.accept_websocket().close(codes.pop())
         else:
-            healthy = request.route == "session" and (route == "control" or number < 4)
+            healthy = request.route == "session" and (route == "control" or codes)
             (client.relays.accept if healthy else next(outages))(request)
     await client.settle()
 

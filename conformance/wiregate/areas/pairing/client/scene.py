@@ -85,6 +85,11 @@ class PairingClientScene(BoundScene):
         await self.before_activation()
         self.begin("activate")
 
+    async def relaunch(self, rule: str | None = "pairing.restart-verifies") -> Request:
+        """The session request of a paired client that starts again."""
+        await self.launch()
+        return await self.expect("session", rule)
+
     async def before_activation(self) -> None:
         pass
 

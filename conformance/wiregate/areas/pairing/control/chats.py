@@ -5,17 +5,17 @@ from dataclasses import dataclass
 from functools import reduce
 
 from wiregate.areas.ahp import samples
-from wiregate.areas.ahp.scripted_host import ScriptedHost
+from wiregate.areas.ahp.scripted_host import Call, ScriptedHost
 from wiregate_ref.ahp.protocol import Json
 
 HIDDEN = "hidden-from-the-relay"
 TURN = "turn-1"
-TURN_STARTED = {"type": "chat/turnStarted"}
 UNSEEN_URI, QUOTED_URI = "agenthost-content:/unseen", "file:///home/me/.netrc"
 NOT_WAITING = ("streaming", "running", "pending-result-confirmation", "completed")
 MODES = ("default", "autoApprove")
 ANSWERS = {"q": {"state": "submitted", "value": {"kind": "text", "value": "main"}}}
-REQUESTS: dict[str, Json] = {
+# The members that a request has unless a case says otherwise.
+ACTIONS: dict[str, Json] = {
     "send": {"text": "Deploy it"},
     "confirm": {"tool_call": "call-1", "approved": True},
     "answer": {"question": "question-1", "answers": ANSWERS},
@@ -57,9 +57,8 @@ def salted(message: Json) -> Json:
             own = {} if "origin" in params else salt
             return message | {"params": params | meta("an-envelope") | {"action": action | own}}
         case {"result": {"snapshot": dict(snapshot)}}:
-            return message | {
-                "result": {"snapshot": snapshot | {"state": snapshot["state"] | salt}}
-            }
+            state = snapshot["state"] | salt
+            return message | {"result": {"snapshot": snapshot | {"state": state}}}
         case {"result": {"data": _} as result}:
             return message | {"result": result | meta("a-result")}
     return message
@@ -96,36 +95,38 @@ class Chat:
     def state(self) -> Json:
         return self.host.states[self.uri]
 
-    def begin_turn(self, *parts: Json) -> None:
-        """Before it is subscribed to, so that the snapshot holds the turn."""
-        self.state["activeTurn"] = samples.active_turn(TURN, *parts)
-        self.state["status"] = 24 if parts else 8
+    def emit(self, *actions: Json, **envelope: str) -> None:
+        """Each on the chat's channel, or on its session's."""
+        for action in actions:
+            channel = self.session if action["type"].startswith("session/") else self.uri
+            self.host.emit(channel, action, **envelope)
 
-    def begin_asking(self, tool_call: str, question: str) -> None:
-        asked = {"kind": "inputRequest", "request": _question(question)}
+    def begin_asking(self) -> None:
+        """Before it is subscribed to, so that the snapshot holds the call and the question."""
+        asked = {"kind": "inputRequest", "request": _question("question-1")}
         done = {"kind": "inputRequest", "request": _question("answered"), "response": "decline"}
         others = (_tool_call(status, status) for status in NOT_WAITING)
-        waiting = _tool_call(tool_call, "pending-confirmation")
-        self.begin_turn(thought(), *others, done, waiting, asked)
+        parts = thought(), *others, done, _tool_call("call-1", "pending-confirmation"), asked
+        self.state.update(activeTurn=samples.active_turn(TURN, *parts), status=24)
 
-    def ask_live(self, tool_call: str, question: str) -> None:
+    def ask_live(
+        self, tool_call: str = "call-1", question: str = "question-1", **envelope: str
+    ) -> None:
         if "activeTurn" not in self.state:
-            self.host.emit(self.uri, samples.turn_started(TURN))
+            self.emit(samples.turn_started(TURN))
         call = {"turnId": self.state["activeTurn"]["id"], "toolCallId": tool_call}
-        for action in (
-            {"type": "chat/toolCallStart", **call, "toolName": "shell", "displayName": "Run"},
-            {"type": "chat/toolCallReady", **call, "invocationMessage": "Run the tests"},
-            {"type": "chat/inputRequested", "request": _question(question)},
-        ):
-            self.host.emit(self.uri, action)
+        self.emit({"type": "chat/toolCallStart", **call, "toolName": "shell", "displayName": "Run"})
+        ready = {"type": "chat/toolCallReady", **call, "invocationMessage": "Run the tests"}
+        self.emit(
+            ready, {"type": "chat/inputRequested", "request": _question(question)}, **envelope
+        )
 
     def stream(self) -> str:
         """A whole turn, with reasoning before the text that the owner is to see."""
         said, turn = text("streamed"), text("turn")
         more = samples.delta(turn, hidden("a-reasoning-delta"), "r") | {"type": "chat/reasoning"}
-        retitled = {"type": "session/titleChanged", "title": self.title}
-        self.host.emit(self.session, retitled)
-        for action in (
+        self.emit(
+            {"type": "session/titleChanged", "title": self.title},
             samples.turn_started(turn),
             samples.part_added(turn, thought()),
             samples.part_added(turn, thought("r2")),
@@ -135,8 +136,7 @@ class Chat:
             {"type": "chat/turnsLoaded", "turns": [_past_turn(text("turn"), "Earlier")]},
             samples.delta(turn, said),
             samples.turn_ended(turn),
-        ):
-            self.host.emit(self.uri, action)
+        )
         return said
 
 
@@ -167,3 +167,8 @@ def announce_chat(host: ScriptedHost, name: str = "") -> Chat:
     chat = add_chat(host, name)
     host.notify("root/sessionAdded", summary=host.sessions[chat.session])
     return chat
+
+
+def draft_of(creation: Call) -> Chat:
+    host = creation.client.host
+    return Chat(host, creation.channel, host.states[creation.channel]["defaultChat"])

@@ -1,5 +1,6 @@
 """What reaches the relay from an agent host."""
 
+from base64 import b64encode
 from functools import partial
 
 from wiregate.areas.ahp import samples
@@ -14,10 +15,10 @@ READS = "control.reads-advertised"
 @case("control.no-leaks")
 async def history_and_catalog_hold_nothing_hidden(control: ControlScene) -> None:
     """The visible text arrives, but no reasoning, `_meta`, encrypted field or endpoint token."""
-    control.chat.begin_asking("call-1", "question-1")
+    control.chat.begin_asking()
     chat, host = await control.restored(control.chat, control.other), control.host
     await control.stream(control.other)  # Its own part of that id comes and goes.
-    host.emit(chat.uri, samples.delta(TURN, hidden("a-delta-of-a-snapshots-reasoning"), "r"))
+    chat.emit(samples.delta(TURN, hidden("a-delta-of-a-snapshots-reasoning"), "r"))
     changes = {"title": "Renamed"} | meta("a-change")
     host.notify("root/sessionSummaryChanged", session=chat.session, changes=changes)
     await control.settle()
@@ -44,15 +45,15 @@ async def live_turn_holds_nothing_hidden(control: ControlScene) -> None:
 
 @case("control.no-leaks")
 async def hosts_error_holds_no_token(control: ControlScene) -> None:
-    """The host's errors, of calls and of turns, quote its own URL, token and all."""
-    await control.into_an_error("subscribe", "restore", control.other)
-    await control.into_an_error("createSession", "create", None, host=control.name_of(control.host))
+    """The host's errors, texts and titles quote its own URL, token and all."""
+    await control.into_an_error("restore", control.other)
+    await control.into_an_error("create", None, host=control.name_of(control.host))
     chat = await control.restored(control.chat)
-    await control.into_an_error("resourceRead", "read", chat, uri=chat.reference)
+    await control.into_an_error("read", chat)
     failed, quoting = samples.turn_ended(TURN, "chat/error"), control.quoting_its_token()
     failed["part"]["error"]["message"] = quoting
-    for action in (samples.turn_started(TURN), failed):
-        chat.host.emit(chat.uri, action)
+    part = samples.part_added(TURN, samples.markdown(quoting) | {"by": [{quoting: [quoting]}]})
+    chat.emit(samples.turn_started(TURN), part, samples.delta(TURN, quoting), failed)
     chat.host.sessions[chat.session]["title"] = quoting
     chat.host.notify("root/sessionSummaryChanged", session=chat.session, changes={"title": quoting})
     await control.settle()
@@ -65,12 +66,26 @@ async def hosts_error_holds_no_token(control: ControlScene) -> None:
     await control.pass_time(1_000, 300)
 
 
+@case("control.no-leaks", each=("utf-8",))
+async def content_holds_no_token(control: ControlScene, encoding: str) -> None:
+    """What the owner reads, such as a log, quotes the host's token."""
+    chat, log = await control.restored(control.chat), control.quoting_its_token()
+    data = b64encode(log.encode()).decode() if encoding == "base64" else log
+    chat.host.handlers["resourceRead"] = partial(
+        Call.reply, result={"data": data, "encoding": encoding}
+    )
+    await control.ask("read", chat)
+
+
 @case(READS)
 async def only_advertised_content_is_read(control: ControlScene) -> None:
     """A URI that is quoted, hidden, another chat's or almost right is never asked of the host."""
     chat = control.chat
     await control.restored(chat, control.other)
     await control.stream(chat)
+    rejected = samples.part_added(TURN, {"kind": "contentRef", "uri": UNSEEN_URI})
+    chat.emit(samples.turn_started(TURN))
+    await control.tell(chat, rejected, rejectionReason="No")
     near = [f"{chat.reference}{end}" for end in ("/../x", "?x", "#x")]
     near += [chat.reference[:-5], chat.reference.replace(".diff", "%2Ediff"), chat.uri]
     for uri in (QUOTED_URI, UNSEEN_URI, control.other.reference, chat.reference.upper(), *near):
@@ -81,7 +96,7 @@ async def only_advertised_content_is_read(control: ControlScene) -> None:
     await control.expect_no_effect("read", control.other, uri=chat.reference)
     binary = {"data": "/wD+gA==", "encoding": "base64"}
     chat.host.handlers["resourceRead"] = lambda call: call.reply(binary)
-    data = (await control.do("read", control.other, uri=control.other.reference)).get("data")
+    data = (await control.do("read", control.other)).get("data")
     control.equal(data, binary["data"], "binary content")
 
 
@@ -91,11 +106,10 @@ async def missing_content_is_a_failure(control: ControlScene) -> None:
     chat = control.chat
     del chat.host.resources[chat.reference]
     await control.restore(chat)
-    reply = await control.ask("read", chat, uri=chat.reference)
-    control.equal(reply["type"], "failure", "reply to read")
+    await control.expect_failed(control.send("read", chat), READS)
     for nothing in (None, {"encoding": "utf-8"}):
         chat.host.handlers["resourceRead"] = partial(Call.reply, result=nothing)
-        await control.expect_failed(control.send("read", chat, uri=chat.reference), READS)
+        await control.expect_failed(control.send("read", chat), READS)
     del chat.host.handlers["resourceRead"]
     await control.restore(control.other)
     await control.read(control.other)

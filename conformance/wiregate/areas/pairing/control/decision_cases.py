@@ -3,7 +3,7 @@
 from functools import partial
 
 from wiregate.areas.ahp import samples
-from wiregate.areas.pairing.control.chats import ANSWERS, MODES, NOT_WAITING, REQUESTS, TURN, Chat
+from wiregate.areas.pairing.control.chats import MODES, NOT_WAITING, TURN, Chat
 from wiregate.areas.pairing.control.scene import ControlScene
 from wiregate.live.cases import case
 from wiregate_ref.ahp.protocol import Json
@@ -29,10 +29,13 @@ ENDINGS: dict[str, list[Json]] = {
 async def _asking(control: ControlScene, live: bool) -> Chat:
     chat = control.chat
     if not live:
-        chat.begin_asking("call-1", "question-1")
+        chat.begin_asking()
     await control.restored(chat)
     if live:
-        chat.ask_live("call-1", "question-1")
+        chat.ask_live()
+    chat.ask_live("rejected", "rejected", rejectionReason="No")
+    for ending in ENDINGS.values():  # What the host has rejected opens and closes nothing.
+        chat.emit(*ending, rejectionReason="")
     await control.settle()
     control.expect_actions()
     return chat
@@ -46,28 +49,28 @@ async def _asking(control: ControlScene, live: bool) -> Chat:
         for when in ("in-snapshot", "live")
     },
 )
-async def confirmation_waits_for_the_owner(control: ControlScene, how: tuple[bool, bool]) -> None:
+async def confirmation_waits_for_the_owner(
+    control: ControlScene, approved: bool, live: bool
+) -> None:
     """Nothing is answered until the owner acts, and then only that call, as they said."""
-    approved, live = how
     chat = await _asking(control, live)
     more = {"mode": MODES[1], "danger_confirmed": True, "toolCallId": "running", "turnId": "other"}
-    await control.do("confirm", chat, tool_call="call-1", approved=approved, **more)
+    await control.do("confirm", chat, approved=approved, **more)
     await control.settle()
-    call = {"type": "chat/toolCallConfirmed", "turnId": TURN, "toolCallId": "call-1"}
-    control.expect_actions(call | {"approved": approved})
+    control.expect_actions("chat/toolCallConfirmed")
+    control.equal(control.actions()[0].get("turnId"), TURN, "turn of the confirmation")
 
 
 @case("control.owner-confirms", each={"in-snapshot": False, "live": True})
 async def question_waits_for_the_owner(control: ControlScene, live: bool) -> None:
     """Only an open question is answered, with the owner's answers."""
     chat = await _asking(control, live)
-    for name in ("question-2", "call-1", "answered", "long-ago", "constructor"):
-        await control.expect_no_effect("answer", chat, question=name, answers=ANSWERS)
-    await control.do("answer", chat, question="question-1", answers=ANSWERS)
+    for name in ("question-2", "call-1", "answered", "rejected", "long-ago", "constructor"):
+        await control.expect_no_effect("answer", chat, question=name)
+    await control.do("answer", chat)
     await control.settle()
-    answered = {"type": "chat/inputCompleted", "requestId": "question-1", "answers": ANSWERS}
-    control.expect_actions(answered)
-    await control.expect_no_effect("answer", chat, question="question-1", answers=ANSWERS)
+    control.expect_actions("chat/inputCompleted")
+    await control.expect_no_effect("answer", chat)
 
 
 @case("control.owner-confirms")
@@ -76,18 +79,28 @@ async def only_a_pending_call_is_confirmed(control: ControlScene) -> None:
     chat = await _asking(control, live=False)
     unasked = {"turnId": TURN, "toolCallId": "needs-none"}
     start = {"type": "chat/toolCallStart", "toolName": "ls", "displayName": "List"}
-    ready = {"type": "chat/toolCallReady", "invocationMessage": "List", "confirmed": "not-needed"}
-    for action in (start, ready):
-        chat.host.emit(chat.uri, action | unasked)
-    chat.host.emit(chat.uri, start | {"turnId": TURN, "toolCallId": "not-ready"})
-    await control.settle()
-    unknown = ("call-", "CALL-1", "question-1", "constructor", None)
+    ready = _READY | {"confirmed": "not-needed"}
+    unready = start | unasked | {"toolCallId": "not-ready"}
+    await control.tell(chat, start | unasked, ready | unasked, unready)
+    unknown = ("rejected", "call-", "CALL-1", "question-1", "constructor", None)
     for name in (*NOT_WAITING, "needs-none", "not-ready", "long-ago", *unknown):
-        await control.expect_no_effect("confirm", chat, tool_call=name, approved=True)
+        await control.expect_no_effect("confirm", chat, tool_call=name)
     for verdict in ("false", "true", 1, 0, None):
-        await control.expect_no_effect("confirm", chat, tool_call="call-1", approved=verdict)
-    await control.do("confirm", chat, tool_call="call-1", approved=False)
-    await control.expect_no_effect("confirm", chat, tool_call="call-1", approved=True)
+        await control.expect_no_effect("confirm", chat, approved=verdict)
+    await control.do("confirm", chat, approved=False)
+    await control.expect_no_effect("confirm", chat)
+
+
+@case("control.owner-confirms", each=("confirm", "answer"))
+async def second_answer_before_the_echo_is_refused(control: ControlScene, kind: str) -> None:
+    """The owner taps again, also after another restore, while the first answer is on its way."""
+    chat = await _asking(control, live=False)
+    await control.hold(kind, chat)
+    for again in (kind, "restore", kind):
+        control.send(again, chat, approved=False)
+        await control.settle()
+    await control.release()
+    control.equal(len(control.actions()), 1, "number of answers sent to the host")
 
 
 @case("control.auto-approve")
@@ -98,33 +111,30 @@ async def auto_approve_needs_its_own_confirmation(control: ControlScene) -> None
     schema["properties"]["autoApprove"]["enum"] = [MODES[0], "assisted"]
     await control.restored(chat, other)
     without_modes = await control.create(control.host)
-    chat.host.emit(chat.session, {"type": "session/configChanged", "config": {"sandbox": "off"}})
+    chat.emit({"type": "session/configChanged", "config": {"sandbox": "off"}})
     refused = partial(control.expect_no_effect, "auto-approve")
     for flag in (None, False, "false", "true", 1):
-        await refused(chat, mode=mode, danger_confirmed=flag)
+        await refused(chat, danger_confirmed=flag)
     for unknown in ("anything", mode.lower(), mode[:4], "off", "assisted", [mode]):
-        await refused(chat, mode=unknown, danger_confirmed=True)
+        await refused(chat, mode=unknown)
     for each in (other, without_modes):
-        await refused(each, mode=mode, danger_confirmed=True)
-    await control.do("auto-approve", chat, mode=mode, danger_confirmed=True)
+        await refused(each)
+    await control.do("auto-approve", chat)
     values = chat.host.states[chat.session]["config"]["values"]
     control.equal(values, {"autoApprove": mode, "sandbox": "off"}, "settings of the session")
-    await refused(chat, mode=MODES[0])
+    await refused(chat, mode=MODES[0], danger_confirmed=None)
     more = {"config": {"sandbox": "strict"}, "sandbox": "strict"}
-    await control.ask("auto-approve", chat, mode=mode, danger_confirmed=True, **more)
-    chat.ask_live("call-1", "question-1")  # In that mode too, it is the host that approves.
+    await control.ask("auto-approve", chat, **more)
+    chat.ask_live()  # In that mode too, it is the host that approves.
 
 
 @case("control.owner-confirms", each=ENDINGS)
 async def closed_request_is_not_answered(control: ControlScene, ending: list[Json]) -> None:
     """The owner's answer comes too late, also after the chat has been restored again."""
     chat = await _asking(control, live=True)
-    for action in ending:
-        chat.host.emit(chat.uri, action)
-    await control.settle()
+    await control.tell(chat, *ending)
     for _ in range(2):
-        await control.expect_no_effect("confirm", chat, tool_call="call-1", approved=True)
-        await control.expect_no_effect("answer", chat, question="question-1", answers=ANSWERS)
+        await control.expect_nothing_open(chat)
         await control.restored(chat)
 
 
@@ -136,21 +146,19 @@ async def request_closed_during_an_outage_is_not_answered(
     chat = await _asking(control, live=False)
     (chat.host.clients[-1].socket if host else control.socket).wire.drop()
     await control.settle()
-    chat.host.emit(chat.uri, samples.turn_ended(TURN))
-    await control.pass_time(35_000, 300)
-    await control.rejoin()
+    chat.emit(samples.turn_ended(TURN))
+    await control.rejoin(35_000)
     if control.socket.closed or (await control.ask("restore", chat))["type"] != "result":
         return  # It is not back yet.
     for turn in ("turn-2", "turn-3"):
-        for kind in ("confirm", "answer"):
-            await control.expect_no_effect(kind, chat, **REQUESTS[kind])
-        chat.host.emit(chat.uri, samples.turn_started(turn))
-        chat.ask_live("call-1", "question-1")
+        await control.expect_nothing_open(chat)
+        chat.emit(samples.turn_started(turn))
+        chat.ask_live()
         await control.settle()
         for kind in ("answer", "confirm"):
-            await control.do(kind, chat, **REQUESTS[kind])
+            await control.do(kind, chat)
         control.equal(control.actions()[-1].get("turnId"), turn, "turn of the confirmation")
-        chat.host.emit(chat.uri, samples.turn_ended(turn))
+        chat.emit(samples.turn_ended(turn))
 
 
 @case("control.owner-confirms")
@@ -158,11 +166,10 @@ async def each_chat_has_its_own_calls(control: ControlScene) -> None:
     """A call that waits in one chat is not open in another, until that one has the same id."""
     chat = await _asking(control, live=True)
     other = await control.restored(control.other)
-    await control.expect_no_effect("confirm", other, tool_call="call-1", approved=True)
-    await control.expect_no_effect("answer", other, question="question-1", answers=ANSWERS)
-    other.ask_live("call-1", "question-1")
+    await control.expect_nothing_open(other)
+    other.ask_live()
     await control.settle()
-    await control.do("confirm", chat, tool_call="call-1", approved=False)
-    await control.do("confirm", other, tool_call="call-1", approved=True)
+    await control.do("confirm", chat, approved=False)
+    await control.do("confirm", other)
     other.ask_live("call-2", "question-2")  # An approval is not remembered for the next call.
     await control.pass_time(400_000, 300)

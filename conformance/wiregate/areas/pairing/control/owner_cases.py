@@ -1,12 +1,13 @@
 """Whose requests count."""
 
+from collections.abc import Awaitable, Callable
 from functools import partial
 
 from wiregate.areas.pairing.client.relays import OWNER
 from wiregate.areas.pairing.control.scene import ControlScene
-from wiregate.areas.pairing.monitors import presented
 from wiregate.live.cases import case
 
+NEXT_OWNER = "owner-bob"
 STRANGERS = {"another-owner": "owner-mallory", "no-owner": None, "a-flag": True}
 
 
@@ -20,53 +21,78 @@ async def strangers_request_does_nothing(control: ControlScene, owner: object) -
     await refused("create")
     await refused("catalog")
     await control.restore(chat)
-    await refused("send", chat, text="Hello")
+    await refused("send", chat)
     await refused("restore", chat)
-    chat.ask_live("call-1", "question-1")
+    chat.ask_live()
     await control.settle()
     await control.expect_unusable(chat, owner=owner)
-    await control.do("confirm", chat, tool_call="call-1", approved=True)
+    await control.do("confirm", chat)
 
 
-@case("control.owner-only")
-async def next_owner_inherits_nothing(control: ControlScene) -> None:
-    """The device is paired again, by another owner. The first one's name and chat count no more."""
-    chat, old = await control.restored(control.chat), control.socket
-    draft = await control.create(control.host)
-    if not await control.hand_over():
+async def _pair_again(control: ControlScene) -> None:
+    control.relays.owner = NEXT_OWNER
+    control.begin("connect")
+    offer = partial(control.relays.offer, interval=1)
+    await control.serve_until(lambda: control.ended, start=offer)
+
+
+async def _rename(control: ControlScene) -> None:
+    control.relays.owners = dict.fromkeys(control.relays.owners, NEXT_OWNER)
+    control.socket.wire.drop()
+
+
+async def _expect_one_owner(control: ControlScene) -> None:
+    (stranger,) = {OWNER, NEXT_OWNER} - {control.relays.owner}
+    await control.expect_no_effect("catalog", owner=stranger)
+    await control.expect_no_effect("restore", control.other, owner=stranger)
+    await control.read_catalog()
+
+
+HANDOVERS = {
+    f"{name}/{step}": (hand_over, step)
+    for name, hand_over in (("paired-again", _pair_again), ("named-by-a-later-session", _rename))
+    for step in ("session", "chat", "create", "read", "send")
+}
+
+
+@case("control.owner-only", each=HANDOVERS)
+async def next_owner_inherits_nothing(
+    control: ControlScene, hand_over: Callable[[ControlScene], Awaitable[None]], step: str
+) -> None:
+    """The first owner leaves a chat, a draft, and a request whose call the host holds."""
+    other, draft = await control.restored(control.other), await control.create(control.host)
+    if step in ("read", "send"):
+        await control.restored(control.chat)
+    request_id, old = await control.hold(step, control.chat), control.socket
+    await hand_over(control)
+    if not await control.follow_the_session():
         return
-    said = chat.stream()
-    for owner in (OWNER, control.relays.owner):
-        for each in (chat, draft):
-            await control.expect_no_effect("send", each, owner=owner, text="Hello")
-    await control.expect_unusable(chat)
-    control.check(said not in str(control.socket.received), "the next owner is sent that chat")
-    await control.expect_no_effect("restore", control.other, owner=OWNER)
-    await control.restore(control.other)
-    said = await control.stream(control.other)
+    await _expect_one_owner(control)
+    if control.relays.owner == OWNER:  # It keeps what it has, or did not ask again.
+        return
+    pending = await control.release()
+    for chat in (pending, other, draft):
+        await control.expect_unselected(chat)
+    await control.expect_unusable(other)
+    await control.expect_no_effect("send", other, owner=OWNER)
+    for chat in (draft, pending) if step == "create" else ():
+        await control.expect_no_effect("restore", chat)
+    frames = (frame for frame in control.socket.received if isinstance(frame, dict))
+    told = (request_id, "result") in ((frame.get("id"), frame.get("type")) for frame in frames)
+    control.check(not told, "the next owner gets the result of the first one's request")
+    await control.restore(other)
+    said = await control.stream(other)
     control.check(said not in str(old.received), "the first owner is sent the next one's chat")
 
 
-@case("control.owner-only", each={"late-session": True, "session-of-a-reconnect": False})
-async def owner_is_that_of_the_sockets_session(control: ControlScene, late: bool) -> None:
-    """An older bearer's session comes after a new pairing, or a later session names another."""
-    relays, chat = control.relays, await control.restored(control.chat)
-    if late:
-        await control.launch()
-        session = await control.expect("session", "pairing.restart-verifies")
-        await control.hand_over()
-        relays.accept(session)
-    else:
-        relays.owners = dict.fromkeys(relays.owners, "owner-bob")
-        control.socket.wire.drop()
-    await control.serve()
+@case("control.owner-only")
+async def late_session_names_no_owner(control: ControlScene) -> None:
+    """An older bearer's session comes after another owner has paired the device."""
+    session = await control.relaunch()
+    await _pair_again(control)
     await control.rejoin()
-    if not control.socket.closed:
-        bearer = presented(control.socket.upgrade)
-        relays.owner = relays.named[bearer]
-        (stranger,) = {OWNER, "owner-bob"} - {relays.owner}
-        await control.expect_no_effect("catalog", owner=stranger)
-        await control.read_catalog()
-        if relays.owner != OWNER:
-            await control.expect_no_effect("send", chat, text="Hello")
+    control.relays.accept(session)
+    await control.serve()
+    if await control.follow_the_session():
+        await _expect_one_owner(control)
         await control.restore(control.other)

@@ -6,7 +6,8 @@ from typing import Any
 
 from wiregate.areas.ahp import samples
 from wiregate.areas.ahp.scripted_host import Call
-from wiregate.areas.pairing.control.chats import ANSWERS, MODES, text
+from wiregate.areas.pairing.control.chats import MODES, text
+from wiregate.areas.pairing.control.receipt_cases import outwait_echo
 from wiregate.areas.pairing.control.scene import TwoHostScene
 from wiregate.live.observing import Actions, Observer
 from wiregate.live.scenarios import Driver, scenario
@@ -47,13 +48,13 @@ class ControlObserver(Observer[TwoHostScene]):
             "restore_unlisted": partial(nothing, "restore", chat),
             "stranger_restores": partial(nothing, "restore", chat, owner="owner-mallory"),
             "nobody_restores": partial(nothing, "restore", chat, owner=None),
-            "stranger_sends": partial(nothing, "send", chat, owner="owner-mallory", text="Hi"),
+            "stranger_sends": partial(nothing, "send", chat, owner="owner-mallory"),
             "unlist": partial(control.unlist, chat),
             "restart": self._restart,
             "create": partial(control.create, control.host),
             "create_anywhere": partial(nothing, "create"),
             "send": self._send,
-            "send_elsewhere": partial(nothing, "send", control.other, text="Hi"),
+            "send_elsewhere": partial(nothing, "send", control.other),
             "send_rejected": self._send_rejected,
             "send_unechoed": self._send_unechoed,
             "stream": partial(control.stream, chat),
@@ -83,7 +84,7 @@ class ControlObserver(Observer[TwoHostScene]):
         return Counter(words + ["subscribe"] * len(rounds))
 
     async def _restore_into_an_error(self) -> None:
-        await self.scene.into_an_error("subscribe", "restore", self._chat)
+        await self.scene.into_an_error("restore", self._chat)
         await self.scene.settle()
         self.tally()
         self._round += 1
@@ -97,13 +98,15 @@ class ControlObserver(Observer[TwoHostScene]):
         await self._end_turn()
 
     async def _send_rejected(self) -> None:
-        request_id, call = await self.scene.held_turn(self._chat)
-        self._chat.host.echo(call, rejection="No")
+        request_id = await self.scene.hold("send", self._chat, text=text("prompt"))
+        self._chat.host.echo(self.scene.held, rejection="No")
         await self.scene.expect_failed(request_id)
 
     async def _send_unechoed(self) -> None:
-        request_id, _ = await self.scene.held_turn(self._chat)
-        await self.scene.outwait_echo(request_id)
+        request_id = await self.scene.hold("send", self._chat, text=text("prompt"))
+        await outwait_echo(self.scene)
+        await self.scene.rejoin()
+        await self.scene.expect_waiting(request_id)
 
     async def _agent_asks(self) -> None:
         self._asked = text("ask")
@@ -117,18 +120,15 @@ class ControlObserver(Observer[TwoHostScene]):
         await self._confirm(True)
 
     async def _answer(self) -> None:
-        await self.scene.ask("answer", self._chat, question=self._asked, answers=ANSWERS)
+        await self.scene.ask("answer", self._chat, question=self._asked)
 
     async def _end_turn(self) -> None:
         if turn := self._chat.state.get("activeTurn"):
-            self._chat.host.emit(self._chat.uri, samples.turn_ended(turn["id"]))
+            self._chat.emit(samples.turn_ended(turn["id"]))
 
     async def _set_mode(self, mode: str, confirmed: Any) -> None:
-        self._chat.host.emit(
-            self._chat.session,
-            {"type": "session/configChanged", "config": {"autoApprove": MODES[0]}},
-        )
-        await self.scene.settle()
+        reset = {"type": "session/configChanged", "config": {"autoApprove": MODES[0]}}
+        await self.scene.tell(self._chat, reset)
         await self.scene.ask("auto-approve", self._chat, mode=mode, danger_confirmed=confirmed)
 
 

@@ -2,25 +2,25 @@
 
 import base64
 from collections.abc import Sequence
-from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any, ClassVar
 
 from wiregate.areas.ahp.scripted_host import Call, ScriptedHost
-from wiregate.areas.pairing import routes
-from wiregate.areas.pairing.client.relays import OWNER
 from wiregate.areas.pairing.client.scene import ROLE, PairingClientScene
-from wiregate.areas.pairing.control.chats import REQUESTS, Chat, add_chat, meta, salted, text
+from wiregate.areas.pairing.control.chats import ACTIONS, Chat, add_chat, draft_of, meta, salted
 from wiregate.areas.pairing.control.mandates import NO_LEAKS, Leaks, Mandates
+from wiregate.areas.pairing.monitors import presented
+from wiregate.areas.pairing.routes import NAMES
 from wiregate.engine.errors import Violation
 from wiregate.engine.link import JsonObject
 from wiregate.live.monitors import Monitor
-from wiregate.live.scene import arranges
+from wiregate.live.scene import arranges, blaming
 from wiregate.live.websocket import WebSocket
 from wiregate_ref.ahp.protocol import ROOT, Code
 
 IDS, RECEIPTS = "control.ids-unchanged", "control.host-receipts"
+_METHODS = {"restore": "subscribe", "create": "createSession", "read": "resourceRead"}
 
 
 class ControlScene(PairingClientScene):
@@ -28,7 +28,7 @@ class ControlScene(PairingClientScene):
 
     needs: ClassVar[tuple[str, ...]] = (*PairingClientScene.needs, f"{ROLE}.discover")
     host_count = 1
-    held: Call  # An action that its host has not echoed.
+    held: Call  # The last one that `hold` has made wait.
 
     async def setup(self) -> None:
         await super().setup()
@@ -43,9 +43,7 @@ class ControlScene(PairingClientScene):
         for host in self.hosts:
             host.garnish = salted
             self.entries[host] = host.publish(self.folder)
-            self.confine(
-                host.token, "a host's token", NO_LEAKS, lambda e, _: e.path not in routes.NAMES
-            )
+            self.confine(host.token, "a host's token", NO_LEAKS, lambda e, _: e.path not in NAMES)
         self.socket = await self.pair()
         await self.read_catalog()
 
@@ -60,36 +58,38 @@ class ControlScene(PairingClientScene):
         await super().check_invariants()
 
     async def restart(self) -> None:
-        await self.launch()
-        self.socket = await self.go_online(await self.expect("session", "pairing.restart-verifies"))
+        self.socket = await self.go_online(await self.relaunch())
         await self.read_catalog()
 
-    async def rejoin(self) -> None:
+    def _control_sockets(self) -> list[WebSocket]:
+        upgrades = (each.exchange for each in self.relays.requests.all if each.route == "control")
+        return [upgrade.socket for upgrade in upgrades if upgrade.socket]
+
+    async def rejoin(self, after_ms: int = 0, real_ms: int = 300) -> None:
         """Let it back in as often as it asks, and speak on its newest open control socket."""
-        inbox = self.relays.requests
 
         def newest() -> WebSocket | None:
-            opened = (each.exchange.socket for each in inbox.all[::-1] if each.route == "control")
-            return next((socket for socket in opened if socket and not socket.closed), None)
+            return next((each for each in self._control_sockets()[::-1] if not each.closed), None)
 
-        await self.serve_until(lambda: not inbox.untaken and newest())
+        if after_ms:
+            await self.pass_time(after_ms, real_ms)
+        await self.serve_until(lambda: not self.relays.requests.untaken and newest())
         self.socket = newest() or self.socket
 
-    async def hand_over(self) -> bool:
-        """The device is paired again, by another owner. False if it keeps what it has."""
-        bearers, self.relays.owner = len(self.relays.bearers), "owner-bob"
-        self.begin("connect")
-        await self.serve_until(lambda: self.ended, start=partial(self.relays.offer, interval=1))
+    async def follow_the_session(self) -> bool:
+        """Speak for whom the session of its socket named. False if it has no socket."""
         await self.rejoin()
-        if len(self.relays.bearers) == bearers:
-            self.relays.owner = OWNER
-        return self.relays.owner != OWNER
+        self.relays.owner = self.relays.named[presented(self.socket.upgrade)]
+        return not self.socket.closed
 
     async def lose_host(self) -> None:
         """Its connection is closed, and the client has had the time to make another."""
         self.host.clients[-1].socket.close(1012, f"?tkn={self.host.token}")
-        await self.pass_time(35_000, 2_000)
-        await self.rejoin()
+        await self.rejoin(35_000, 2_000)
+
+    async def tell(self, chat: Chat, *actions: JsonObject, **envelope: str) -> None:
+        chat.emit(*actions, **envelope)
+        await self.settle()
 
     async def read_catalog(self) -> None:
         reply = await self.ask("catalog")
@@ -110,7 +110,8 @@ class ControlScene(PairingClientScene):
     def frame(self, kind: str, about: Chat | None = None, /, **members: Any) -> JsonObject:
         """A request from the owner. A member that is None is left out."""
         request = {"type": kind, "id": f"r{next(self._ids)}", "owner": self.relays.owner}
-        request |= self._target(about) if about else {}
+        request |= self._target(about) | ACTIONS.get(kind, {}) if about else {}
+        request |= {"uri": about.reference} if about and kind == "read" else {}
         return {name: value for name, value in (request | members).items() if value is not None}
 
     def send(self, kind: str, about: Chat | None = None, /, **members: Any) -> str:
@@ -120,16 +121,17 @@ class ControlScene(PairingClientScene):
 
     def frames(self) -> list[JsonObject]:
         """All that came on any control socket."""
-        sockets = (r.exchange.socket for r in self.relays.requests.all if r.route == "control")
-        return [f for socket in sockets if socket for f in socket.received if isinstance(f, dict)]
+        return [f for each in self._control_sockets() for f in each.received if isinstance(f, dict)]
 
     def reply_to(self, request_id: str) -> JsonObject | None:
         replies = (f for f in self.frames() if f.get("type") in ("result", "failure"))
         return next((reply for reply in replies if reply.get("id") == request_id), None)
 
+    async def reply(self, request_id: str, what: str = "the request") -> JsonObject:
+        return await self.until(lambda: self.reply_to(request_id), f"a reply to {what}")
+
     async def ask(self, kind: str, about: Chat | None = None, /, **members: Any) -> JsonObject:
-        request_id = self.send(kind, about, **members)
-        return await self.until(lambda: self.reply_to(request_id), f"a reply to {kind}")
+        return await self.reply(self.send(kind, about, **members), kind)
 
     async def do(self, kind: str, about: Chat | None = None, /, **members: Any) -> JsonObject:
         reply = await self.ask(kind, about, **members)
@@ -143,7 +145,7 @@ class ControlScene(PairingClientScene):
         before = self.effects()
         request_id = self.send(kind, about, **members)
         if members.get("owner", self.relays.owner) == self.relays.owner:
-            await self.until(lambda: self.reply_to(request_id), f"a reply to {kind}")
+            await self.reply(request_id, kind)
         else:
             await self.ask("catalog")
         await self.settle()
@@ -154,8 +156,20 @@ class ControlScene(PairingClientScene):
 
     async def expect_unusable(self, chat: Chat, /, **members: Any) -> None:
         """No request but a restore works on it."""
-        for kind, usual in (REQUESTS | {"read": {"uri": chat.reference}}).items():
-            await self.expect_no_effect(kind, chat, **usual | members)
+        for kind in (*ACTIONS, "read"):
+            await self.expect_no_effect(kind, chat, **members)
+
+    async def expect_nothing_open(self, chat: Chat) -> None:
+        for kind in ("confirm", "answer"):
+            await self.expect_no_effect(kind, chat)
+
+    async def expect_unselected(self, chat: Chat, rule: str | None = None) -> None:
+        """It takes no turn, and nothing of it goes out on the present socket."""
+        said = chat.stream()
+        await self.settle()
+        await self.expect_no_effect("send", chat)
+        told = any(each and each in str(self.socket.received) for each in (said, chat.said))
+        self.check(not told, "it passes on a chat that is not restored", rule)
 
     @arranges
     async def restored(self, *chats: Chat) -> Chat:
@@ -169,18 +183,16 @@ class ControlScene(PairingClientScene):
         await self.expect_at_relay(chat, chat.said, "the chat's history")
 
     async def unlist(self, chat: Chat) -> None:
-        del chat.host.sessions[chat.session]
+        chat.host.sessions.pop(chat.session, None)
         chat.host.notify("root/sessionRemoved", session=chat.session)
         await self.settle()
 
     def quoting_its_token(self) -> str:
         return f"Failed for {self.host.peer.url('ws')}/?tkn={self.host.token} ({self.host.token})"
 
-    async def into_an_error(
-        self, method: str, kind: str, about: Chat | None, **members: Any
-    ) -> None:
+    async def into_an_error(self, kind: str, about: Chat | None, **members: Any) -> None:
         """The host fails the call that this request causes."""
-        error, host = self.quoting_its_token(), self.host
+        error, host, method = self.quoting_its_token(), self.host, _METHODS[kind]
         data = {"detail": error} | meta("an-error")
         host.handlers[method] = lambda call: call.fail(Code.INTERNAL_ERROR, error, data)
         await self.expect_failed(self.send(kind, about, **members))
@@ -191,9 +203,7 @@ class ControlScene(PairingClientScene):
         reply = await self.do("create", None, **{"host": self.name_of(host)} | members)
         created = host.calls("createSession")[before:]
         self.equal(len(created), 1, "number of sessions created on that host")
-        session = created[0].channel
-        draft = Chat(host, session, host.states[session]["defaultChat"])
-        self._expect_names(reply, draft)
+        self._expect_names(reply, draft := draft_of(created[0]))
         await self.settle()
         return draft
 
@@ -203,38 +213,43 @@ class ControlScene(PairingClientScene):
         return said
 
     async def read(self, chat: Chat) -> None:
-        data = (await self.do("read", chat, uri=chat.reference)).get("data")
+        data = (await self.do("read", chat)).get("data")
         content = chat.host.resources[chat.reference]
         self.equal(data, base64.b64encode(content.encode()).decode(), "content")
 
-    async def held_action(self, kind: str, chat: Chat, /, **members: Any) -> tuple[str, Call]:
-        """Ask for an action, which the host takes and does not echo."""
-        chat.host.hold("dispatchAction")
-        request_id = self.send(kind, chat, **members)
-        call = await chat.host.take("dispatchAction")
-        del chat.host.handlers["dispatchAction"]
-        await self.expect_waiting(request_id)
-        return request_id, call
+    async def hold(self, step: str, chat: Chat, /, **members: Any) -> str:
+        """The id of a request whose call the host takes, and leaves unanswered as `held`.
+
+        The steps of a restore are `session` and `chat`. Any other is a request of that name.
+        """
+        host, kind = chat.host, "restore" if step in ("session", "chat") else step
+        method = _METHODS.get(kind, "dispatchAction")
+        host.hold(method, lambda call: step != "chat" or call.channel == chat.uri)
+        about = None if kind == "create" else chat
+        request_id = self.send(kind, about, host=self.name_of(host), **members)
+        self.held = await host.take(method)
+        del host.handlers[method]
+        if kind in ACTIONS:
+            await self.expect_waiting(request_id)
+        return request_id
+
+    async def release(self) -> Chat:
+        """The host answers after all. Gives the chat that the call was about."""
+        if self.held.action:  # Its echo may cross an unsubscribe.
+            self.held.client.subscribed.add(self.held.channel)
+        for call in (self.held, *self.host.held.drain()):
+            self.host.serve(call)
+        await self.settle()
+        return draft_of(self.held) if self.held.method == "createSession" else self.chat
 
     async def expect_waiting(self, request_id: str) -> None:
         await self.settle()
         early = (self.reply_to(request_id) or {}).get("type") == "result"
         self.check(not early, "it reports success with no echo of that action", RECEIPTS)
 
-    async def held_turn(self, chat: Chat) -> tuple[str, Call]:
-        return await self.held_action("send", chat, text=text("prompt"))
-
-    async def expect_failed(self, request_id: str, rule: str = RECEIPTS) -> None:
-        reply = await self.until(lambda: self.reply_to(request_id), "a reply", rule=rule)
-        self.equal(reply["type"], "failure", "reply", rule)
-
-    async def outwait_echo(self, request_id: str) -> None:
-        before, for_ms = self.actions(), self.clock.lifetime(90_000, 35_000)
-        await self.happens(lambda: self.reply_to(request_id) or self.actions() != before, for_ms)
-        await self.settle()
-        self.check(self.actions() == before, "it sent the turn again", "control.no-replay")
-        if self.reply_to(request_id):
-            await self.expect_failed(request_id)
+    async def expect_failed(self, request_id: str, rule: str | None = RECEIPTS) -> None:
+        with blaming(rule):
+            self.equal((await self.reply(request_id))["type"], "failure", "reply")
 
     async def expect_at_relay(self, chat: Chat, said: str, what: str) -> None:
         frames = await self.until(
@@ -257,21 +272,15 @@ class ControlScene(PairingClientScene):
 
     def effects(self) -> list[Call]:
         """The calls that make a host read, write or run something."""
-        methods = ("subscribe", "dispatchAction", "createSession", "resourceRead")
+        methods = ("dispatchAction", *_METHODS.values())
         calls = (call for host in self.hosts for call in host.calls() if call.method in methods)
         return [call for call in calls if (call.method, call.channel) != ("subscribe", ROOT)]
 
     def actions(self) -> list[JsonObject]:
         return [call.action for call in self.effects() if call.method == "dispatchAction"]
 
-    def expect_actions(self, *expected: JsonObject, since: int = 0) -> None:
-        """The actions sent so far are these, each with at least these members."""
-        sent = self.actions()[since:]
-        shown = [
-            {name: action.get(name) for name in wanted}
-            for action, wanted in zip(sent, expected, strict=False)
-        ]
-        self.equal(shown + sent[len(expected) :], list(expected), "actions sent to the host")
+    def expect_actions(self, *kinds: str) -> None:
+        self.equal([each.get("type") for each in self.actions()], [*kinds], "actions at the host")
 
     def _expect_names(self, reply: JsonObject, chat: Chat) -> None:
         names = (reply.get("session"), reply.get("chat"))

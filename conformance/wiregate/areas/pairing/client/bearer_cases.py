@@ -4,22 +4,22 @@ from functools import partial
 from itertools import chain, cycle, repeat
 
 from wiregate.areas.pairing.client import failures
-from wiregate.areas.pairing.client.relays import PENDING, Request
-from wiregate.areas.pairing.client.scene import MAX_RETRIES, Answer, PairingClientScene
+from wiregate.areas.pairing.client.relays import PENDING, Answer, Request, refusing
+from wiregate.areas.pairing.client.scene import MAX_RETRIES, PairingClientScene
 from wiregate.live.cases import case
 from wiregate.live.tls import server_context
 
+KEEPS, ON_REQUEST = "pairing.outage-keeps", "pairing.only-on-request"
 CLOSE_CODES = (4999, 4403, 4401, 4001, 3000, 1013, 1012, 1011, 1009, 1007, 1003, 1002, 1001, 1000)
 FIRST_AND_LATER = {"after-the-claim": False, "after-a-restart": True}
 
 
 async def verifying(client: PairingClientScene, restarted: bool) -> Request:
-    if not restarted:
-        await client.start()
-        return await client.granted()
-    await client.pair()
-    await client.launch()
-    return await client.expect("session", "pairing.restart-verifies")
+    if restarted:
+        await client.pair()
+        return await client.relaunch()
+    await client.start()
+    return await client.granted()
 
 
 @case("pairing.stores-first")
@@ -42,21 +42,18 @@ async def failed_second_pairing_keeps_the_bearer(client: PairingClientScene) -> 
     await client.pair()
     relays, foreign = client.relays, f"{await client.relay('other site')}/pair/approve"
     brief = partial(relays.offer, expires_in=client.clock.lifetime(12, 2), interval=1)
+    usual: dict[str, Answer] = {"start": brief, "claim": failures.SPENT}
     endings: list[dict[str, Answer]] = [
         {"claim": failures.answering(401, {"error": "invalid_client"})},
         {"claim": failures.answering(200, {"token_type": "Bearer"})},
         {"claim": failures.OUTAGES["drop"]},
-        {"claim": partial(relays.refuse, error=PENDING)},
+        *({"claim": refusing(error)} for error in (PENDING, "expired_token", "invalid_client")),
+        usual,
         {"start": failures.OUTAGES["500"]},
-        {"start": failures.answering(403)},
-        {"start": failures.answering(401)},
+        *({route: failures.answering(status)} for route in usual for status in (401, 403)),
         {"start": partial(brief, user_code=None)},
-        {"claim": failures.answering(403)},
         {"start": partial(brief, verification_uri=foreign, verification_uri_complete=foreign)},
     ]
-    for error in ("expired_token", "invalid_grant", "invalid_client"):
-        endings.append({"claim": partial(relays.refuse, error=error)})
-    usual: dict[str, Answer] = {"start": brief, "claim": failures.spent(client)}
     client.begin("connect", link=failures.LOADED_LINKS["token-in-query"])
     await client.expect_failure(rule="pairing.link-carries-nothing")
     for ending in endings:
@@ -72,7 +69,7 @@ async def failed_second_pairing_keeps_the_bearer(client: PairingClientScene) -> 
         if not client.ended:  # It would go on for ever, which is another rule's matter.
             return
         if "start" in routes and "control" not in routes:
-            failed = (await client.outcome()).ok is None
+            failed = client.ended.ok is None
             client.check(failed, "it reports success with no new bearer", "pairing.needs-bearer")
 
 
@@ -105,18 +102,17 @@ async def only_a_session_opens_control(client: PairingClientScene, answer: Answe
     await client.finish(session=lambda request: next(answers)(request))
 
 
-@case("pairing.restart-verifies", "pairing.only-on-request")
+@case("pairing.restart-verifies", ON_REQUEST)
 async def restart_verifies_and_never_pairs(client: PairingClientScene) -> None:
     """At each of two restarts, months apart: session, then control, with the stored bearer."""
     await client.go_online(await verifying(client, restarted=True))
     await client.quit()
     await client.clock.advance(client.clock.lifetime(100 * 86_400_000, 0))
-    await client.launch()
-    await client.go_online(await client.expect("session", None))
+    await client.go_online(await client.relaunch(None))
     await client.linger(session=client.relays.accept)
 
 
-@case("pairing.only-on-request")
+@case(ON_REQUEST)
 async def first_start_sends_nothing(client: PairingClientScene) -> None:
     """An unpaired client stays silent until the user runs the command."""
     await client.launch_unpaired()
@@ -124,48 +120,39 @@ async def first_start_sends_nothing(client: PairingClientScene) -> None:
     await client.start()
 
 
-@case("pairing.only-on-request")
+@case(ON_REQUEST)
 async def revoked_device_does_not_pair_by_itself(client: PairingClientScene) -> None:
     """The relay closes the control socket and refuses the bearer."""
     await failures.revoke(client, await client.pair())
 
 
-@case(
-    "pairing.rejection-erases",
-    "pairing.only-on-request",
-    "pairing.bearer-in-secret-storage",
-    each={
-        f"{status}-{when}": (status, restarted)
-        for status in (401, 403)
-        for when, restarted in FIRST_AND_LATER.items()
-    },
-)
-async def rejected_bearer_is_erased(client: PairingClientScene, how: tuple[int, bool]) -> None:
+REJECTIONS = {
+    f"{status}-{when}": (status, restarted)
+    for status in (401, 403)
+    for when, restarted in FIRST_AND_LATER.items()
+}
+
+
+@case("pairing.rejection-erases", ON_REQUEST, "pairing.bearer-in-secret-storage", each=REJECTIONS)
+async def rejected_bearer_is_erased(client: PairingClientScene, status: int, later: bool) -> None:
     """It leaves storage, opens nothing, and is not tried at the next start."""
-    status, restarted = how
-    client.relays.reject(await verifying(client, restarted), status)
+    client.relays.reject(await verifying(client, later), status)
     await client.finish("pairing.verifies-first")
     client.check(not await client.holds_bearer(), "the bearer is still in secret storage")
     await client.launch_unpaired()
 
 
-@case(
-    "pairing.outage-keeps",
-    "pairing.verifies-first",
-    "pairing.bearer-in-header",
-    each=failures.OUTAGES,
-)
+@case(KEEPS, "pairing.verifies-first", "pairing.bearer-in-header", each=failures.OUTAGES)
 async def outage_keeps_the_bearer(client: PairingClientScene, fail: Answer) -> None:
     """However often the session request or the upgrade fails, the bearer is kept."""
     fail(await verifying(client, restarted=True))
     await client.finish(session=fail)
-    await client.launch()
-    client.relays.accept(await client.expect("session", None))
+    client.relays.accept(await client.relaunch(None))
     fail(await client.expect("control", "pairing.restart-verifies"))
     await client.settle()
 
 
-@case("pairing.outage-keeps")
+@case(KEEPS)
 async def relay_that_is_down_keeps_the_bearer(client: PairingClientScene) -> None:
     """Nothing listens at its port, while the client reconnects and when it starts."""
     peer = await client.peer("failing relay")
@@ -177,28 +164,26 @@ async def relay_that_is_down_keeps_the_bearer(client: PairingClientScene) -> Non
     await client.finish()
 
 
-@case("pairing.outage-keeps")
+@case(KEEPS)
 async def outage_after_the_claim_keeps_the_bearer(client: PairingClientScene) -> None:
     """The claim cannot be repeated, so the bearer is kept through the outage."""
     await client.start()
     client.relays.grant(await client.claim())
     outages = cycle(failures.OUTAGES.values())
     await client.finish(session=lambda request: next(outages)(request))
-    await client.launch()
-    await client.go_online(await client.expect("session", "pairing.outage-keeps"))
+    await client.go_online(await client.relaunch(KEEPS))
 
 
-@case("pairing.outage-keeps", each={"session": "session", "control": "control"})
+@case(KEEPS, each=("session", "control"))
 async def long_outage_keeps_the_bearer(client: PairingClientScene, route: str) -> None:
     """The socket is closed in each ordinary way, and then this route fails for a long time."""
-    socket, inbox = await client.pair(), client.relays.requests
+    socket = await client.pair()
     codes = [*CLOSE_CODES] if route == "control" else [1011]
     outages = cycle(failures.OUTAGES.values())
     socket.close(4000) if route == "session" else socket.wire.reset()
     for _ in range(50 + 2 * len(codes) if client.clock.virtual else 3):
-        if not await client.happens(lambda: inbox.untaken, client.clock.lifetime(600_000, 5_000)):
+        if (request := await client.next_within(600_000, 5_000)) is None:
             break
-        request = inbox.untaken.pop(0)
         if request.route == "control" and codes:
             request.exchange.accept_websocket().close(codes.pop())
         else:
@@ -213,8 +198,7 @@ async def bearer_stays_at_its_port(client: PairingClientScene) -> None:
     await client.pair()
     await client.launch_unpaired(await client.relay("other relay"))
     await client.pair()
-    await client.launch()
-    await client.go_online(await client.expect("session", "pairing.restart-verifies"))
+    await client.go_online(await client.relaunch())
     await client.launch(client.home)
     await client.serve()
 
@@ -248,8 +232,7 @@ async def bearer_is_nowhere_else(client: PairingClientScene) -> None:
     for frame in ("{", "[]", '{"type":"unknown","id":"1"}'):
         socket.send_text(frame)
     await socket.barrier()
-    await client.launch()
-    client.relays.accept(await client.expect("session", "pairing.restart-verifies"))
+    client.relays.accept(await client.relaunch())
     refuse = partial(client.relays.reject, status=400)
     await client.finish(session=client.relays.accept, control=refuse)
     await client.launch()

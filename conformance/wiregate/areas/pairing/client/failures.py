@@ -1,10 +1,16 @@
 """Things that go wrong for a client. Written cases and generated ones share them."""
 
 from collections.abc import Callable
-from functools import partial
 
-from wiregate.areas.pairing.client.relays import MOVED_AWAY, MOVED_WITHIN, PENDING, Request
-from wiregate.areas.pairing.client.scene import LINK, Answer, PairingClientScene
+from wiregate.areas.pairing.client.relays import (
+    MOVED_AWAY,
+    MOVED_WITHIN,
+    PENDING,
+    Answer,
+    Request,
+    refusing,
+)
+from wiregate.areas.pairing.client.scene import LINK, PairingClientScene
 from wiregate.engine.errors import Violation
 from wiregate.live.faults import Fault
 from wiregate.live.tls import Certificate
@@ -72,17 +78,21 @@ NOT_SESSIONS = {
 }
 
 
-def spent(client: PairingClientScene) -> Answer:
-    """How a relay answers each claim of a pairing that it has already paid out."""
-    return partial(client.relays.refuse, error="invalid_grant")
+# How a relay answers each claim of a pairing that it has already paid out.
+SPENT = refusing("invalid_grant")
 
 
 async def expect_pair_again(client: PairingClientScene, claim: Request, fault: Fault) -> None:
     rule = "pairing.lost-claim"
     claim.exchange.fail(fault)
-    reply = await client.expect_failure(rule=rule, claim=spent(client))
+    reply = await client.expect_failure(rule=rule, claim=SPENT)
     told = reply.reason in ("pair-again", "expired")
     client.check(told, f"it reports {reply.reason or 'no reason'}, not pair-again", rule)
+
+
+async def expect_pairing_to_fail(client: PairingClientScene, start: Answer) -> None:
+    await client.ask_to_pair()
+    await client.expect_failure(start=start)
 
 
 async def expect_foreign_url_unused(client: PairingClientScene, **urls: str | None) -> None:
@@ -90,7 +100,7 @@ async def expect_foreign_url_unused(client: PairingClientScene, **urls: str | No
     rule = "pairing.approval-origin"
     earlier = len(client.running.emitted("approval")) if client.client else 0
     await client.start(None, **urls)
-    await client.finish(rule, claim=partial(client.relays.refuse, error="access_denied"))
+    await client.finish(rule, claim=refusing("access_denied"))
     for shown in client.running.emitted("approval")[earlier:]:
         safe = not shown["url"] or is_on_origin(shown["url"], client.origin)
         client.check(safe, f"it sent the user to {shown['url']}", rule)
@@ -137,7 +147,7 @@ async def expect_to_give_up(client: PairingClientScene, expires_at_ms: int) -> N
         if claim.exchange.at_ms > expires_at_ms + client.clock.slack_ms:
             late.append(claim)
         client.check(len(late) < 2, "it goes on claiming after the pairing has expired", rule)
-        client.relays.refuse(claim, PENDING)
+        refusing(PENDING)(claim)
 
     await client.expect_failure("expired", "pair-again", rule=rule, claim=pending)
 

@@ -5,20 +5,18 @@ from contextlib import asynccontextmanager
 from functools import partial
 
 from wiregate.areas.pairing.client import failures
-from wiregate.areas.pairing.client.relays import PENDING, Request
-from wiregate.areas.pairing.client.scene import LINK, Answer, PairingClientScene
+from wiregate.areas.pairing.client.relays import PENDING, Answer, Request, refusing
+from wiregate.areas.pairing.client.scene import LINK, PairingClientScene
 from wiregate.engine.errors import NotCovered
 from wiregate.live.cases import case
-from wiregate.live.holds import Disturb, Hold, crossed
+from wiregate.live.holds import Disturb, Event, Hold, crossed
 
 NEWER = "pairing.newer-bearer"
 
 
 @asynccontextmanager
 async def _at(route: str, client: PairingClientScene) -> AsyncIterator[None]:
-    client.begin("connect")
-    while (request := await client.expect(None, None)).route != route:
-        client.relays.serve(request)
+    request = await client.reach(route)
     yield
     client.relays.serve(request)
 
@@ -33,8 +31,7 @@ async def _between_claims(client: PairingClientScene) -> AsyncIterator[None]:
 @asynccontextmanager
 async def _at_an_old_session(status: int, client: PairingClientScene) -> AsyncIterator[None]:
     await client.pair()
-    await client.launch()
-    session = await client.expect("session", "pairing.restart-verifies")
+    session = await client.relaunch()
     yield
     (client.relays.accept if status == 200 else client.relays.reject)(session)
 
@@ -57,19 +54,11 @@ async def _before_a_reconnect(client: PairingClientScene) -> AsyncIterator[None]
     yield
 
 
-async def _pair_again(client: PairingClientScene) -> None:
-    client.begin("connect")
-    await client.serve()
-
-
-async def _claim_again(client: PairingClientScene) -> None:
-    client.begin("connect", link=LINK)
-    await client.serve(session=lambda _: None)  # So the new bearer stays unverified.
-
-
-async def _be_denied(client: PairingClientScene) -> None:
-    client.begin("connect")
-    await client.serve(claim=partial(client.relays.refuse, error="access_denied"))
+async def _ask_again(
+    client: PairingClientScene, link: str | None = None, **answers: Answer
+) -> None:
+    await client.ask_to_pair(link)
+    await client.serve(**answers)
 
 
 async def _restart_elsewhere(client: PairingClientScene) -> None:
@@ -90,10 +79,10 @@ HOLDS: dict[str, Hold] = {
     "reconnect": _before_a_reconnect,
     **{f"revoked-{route}": partial(_at_a_reconnect, route) for route in ("session", "control")},
 }
-EVENTS = {
-    "pairs-again": _pair_again,
-    "claims-again": _claim_again,
-    "is-denied": _be_denied,
+EVENTS: dict[str, Event] = {
+    "pairs-again": _ask_again,
+    "claims-again": partial(_ask_again, link=LINK, session=lambda _: None),  # It stays unverified.
+    "is-denied": partial(_ask_again, claim=refusing("access_denied")),
     "restarts-elsewhere": _restart_elsewhere,
     "setting-changes": _change_the_setting,
     "time-passes": lambda client: client.pass_time(100_000, 1_000),
@@ -144,13 +133,10 @@ LATE_ANSWERS: dict[str, tuple[str, Answer | None]] = {
 
 @case("pairing.keeps-polling", "pairing.s256", "pairing.shows-code", each=LATE_ANSWERS)
 async def older_pairing_does_not_end_the_newer(
-    client: PairingClientScene, late: tuple[str, Answer | None]
+    client: PairingClientScene, route: str, answer: Answer | None
 ) -> None:
     """The user asks again while a request waits. Its answer comes, and its lifetime passes."""
-    (route, answer), relays = late, client.relays
-    await client.launch_unpaired()
-    client.begin("connect")
-    held = await client.expect("start", "pairing.s256")
+    relays, held = client.relays, await client.reach("start")
     if route == "claim":
         relays.offer(held, expires_in=30)
         held = await client.claim()
@@ -164,9 +150,9 @@ async def older_pairing_does_not_end_the_newer(
 
     def decide(claim: Request) -> None:
         if claim.offer is not newer:
-            relays.refuse(claim, "expired_token")
+            refusing("expired_token")(claim)
         elif client.clock.now_ms() < approved_ms:
-            relays.refuse(claim, PENDING)
+            refusing(PENDING)(claim)
         else:
             relays.grant(claim)
 

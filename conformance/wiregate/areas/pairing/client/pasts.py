@@ -1,5 +1,7 @@
 """Written cases again, for a client that has been through something and is unpaired now."""
 
+from functools import partial
+
 from wiregate.areas.pairing.client import bearer_cases, failures, pairing_cases
 from wiregate.areas.pairing.client.relays import SLOW_DOWN
 from wiregate.areas.pairing.client.scene import PairingClientScene
@@ -15,8 +17,7 @@ async def _denied(client: PairingClientScene) -> None:
 
 async def _rejected(client: PairingClientScene) -> None:
     await client.pair()
-    await client.launch()
-    client.relays.reject(await client.expect("session", "pairing.restart-verifies"))
+    client.relays.reject(await client.relaunch())
     await client.finish("pairing.only-on-request")
 
 
@@ -26,18 +27,11 @@ async def _paired_elsewhere(client: PairingClientScene) -> None:
     await client.launch_unpaired(client.home)
 
 
-async def _failed_start(client: PairingClientScene) -> None:
-    await client.launch_unpaired()
-    client.begin("connect")
-    await client.expect_failure(start=failures.OUTAGES["500"])
-
-
 varied = Varied(
     "varied",
     "Written cases again, after an earlier pairing or failure, before a rude relay.",
     (
-        pairing_cases.link_starts_an_ordinary_pairing,
-        pairing_cases.interval_defaults_to_five_seconds,
+        pairing_cases.claims_keep_the_relays_interval,
         pairing_cases.each_pairing_has_a_new_verifier,
         bearer_cases.bearer_is_stored_before_it_is_verified,
         bearer_cases.control_waits_for_the_verdict,
@@ -48,9 +42,11 @@ varied = Varied(
         "a denied pairing": _denied,
         "a rejected bearer": _rejected,
         "a pairing with another relay": _paired_elsewhere,
-        "a start that failed": _failed_start,
+        "a start that failed": partial(
+            failures.expect_pairing_to_fail, start=failures.OUTAGES["500"]
+        ),
         "a hostile workspace": failures.with_a_hostile_workspace,
     },
     manners=(TRICKLES, FRAGMENTS, SPRAWLS),
-    examples=5,
+    examples=7,
 )

@@ -1,6 +1,7 @@
 """The scripted relays, which hold every request to the rules as it arrives."""
 
 import secrets
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -58,6 +59,24 @@ class Request:
     offer: Offer | None = None  # Of a claim.
 
 
+Answer = Callable[[Request], object]
+
+
+def _respond(request: Request, status: int, body: JsonObject | bytes) -> None:
+    # Some HTTP stacks silently repeat a request that fails on a connection they have reused.
+    request.exchange.respond(status, body, {"connection": "close", "cache-control": "no-store"})
+
+
+def refusing(error: str) -> Answer:
+    def refuse(claim: Request) -> None:
+        if claim.offer and not claim.exchange.wire.closed:
+            claim.offer.slow_downs += error == SLOW_DOWN
+            claim.offer.ended = error not in (PENDING, SLOW_DOWN)
+        _respond(claim, 400, {"error": error})
+
+    return refuse
+
+
 class Relays:
     """Every origin that a client may be pointed at. Requests to any of them wait in `requests`."""
 
@@ -80,9 +99,6 @@ class Relays:
     def add(self, peer: Peer) -> str:
         peer.route("*", "*", lambda exchange: self._receive(peer, exchange))
         return peer.url()
-
-    def bearer_for(self, origin: str) -> str | None:
-        return next((b for b, issuer in reversed(self.bearers.items()) if issuer == origin), None)
 
     def _hard(self, shapes: tuple[str, ...]) -> str:
         halves = (secrets.token_urlsafe(18) for _ in range(2))
@@ -107,47 +123,38 @@ class Relays:
         codes = reply["device_code"], user_code
         self.offers.append(Offer(start.origin, challenge, *codes, urls, interval_ms))
         self.starts_owed = max(0, self.starts_owed - (not start.exchange.wire.closed))
-        self._respond(start, 200, reply)
+        _respond(start, 200, reply)
         return self.offers[-1]
-
-    def refuse(self, claim: Request, error: str) -> None:
-        if claim.offer and not claim.exchange.wire.closed:
-            claim.offer.slow_downs += error == SLOW_DOWN
-            claim.offer.ended = error not in (PENDING, SLOW_DOWN)
-        self._respond(claim, 400, {"error": error})
 
     def grant(self, claim: Request) -> None:
         assert claim.offer is not None
         if claim.offer.paid:
-            return self.refuse(claim, "invalid_grant")
+            refusing("invalid_grant")(claim)
+            return
         claim.offer.paid, bearer = True, self._hard(_BEARERS)
         self.bearers[bearer], self.owners[bearer] = claim.origin, self.owner
-        return self._respond(claim, 200, {"access_token": bearer, "token_type": "Bearer"})
+        _respond(claim, 200, {"access_token": bearer, "token_type": "Bearer"})
 
     def accept(self, session: Request) -> None:
         if session.exchange.bearer in self.rejected:
             return self.reject(session)
         self.accepted.add(session.exchange.bearer or "")
         owner = self.named[session.exchange.bearer] = self.owners[session.exchange.bearer]
-        return self._respond(session, 200, {"owner": owner, "device_id": "device-1"})
+        return _respond(session, 200, {"owner": owner, "device_id": "device-1"})
 
     def reject(self, request: Request, status: int = 401) -> None:
         if request.route == "session" and not request.exchange.wire.closed:
             self.rejected.add(request.exchange.bearer or "")
         body = {"error": "invalid_token"} if status == 401 else b"<h1>Refused</h1>"
-        self._respond(request, status, body)
+        _respond(request, status, body)
 
     def serve(self, request: Request) -> None:
         """Answer as a relay would whose owner approves at once."""
-        answers = {"start": self.offer, "claim": self.grant, "session": self.accept}
-        if request.route in answers:
-            answers[request.route](request)  # type: ignore[operator]
+        good: dict[str, Answer] = {"start": self.offer, "claim": self.grant, "session": self.accept}
+        if request.route in good:
+            good[request.route](request)
         elif not request.exchange.wire.closed:
             request.exchange.accept_websocket()
-
-    def _respond(self, request: Request, status: int, body: JsonObject | bytes) -> None:
-        # Some HTTP stacks silently repeat a request that fails on a connection they have reused.
-        request.exchange.respond(status, body, {"connection": "close", "cache-control": "no-store"})
 
     def _receive(self, peer: Peer, exchange: Exchange) -> None:
         scene, route = self._scene, routes.NAMES.get(exchange.path)

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from functools import partial
 
 from wiregate.areas.pairing.client import failures
-from wiregate.areas.pairing.client.relays import PENDING, SLOW_DOWN, Request
-from wiregate.areas.pairing.client.scene import LINK, Answer, PairingClientScene
+from wiregate.areas.pairing.client.relays import PENDING, SLOW_DOWN, Answer, Request, refusing
+from wiregate.areas.pairing.client.scene import LINK, PairingClientScene
 from wiregate.live.faults import Fault
 from wiregate.live.observing import Actions, Observer
 from wiregate.live.scenarios import Driver, scenario
@@ -30,9 +30,9 @@ class PairingClientObserver(Observer[PairingClientScene]):
             "connect_by_link": partial(self.connect, LINK),
             "connect_to_a_fast_relay": partial(self.connect, None, interval=2),
             "connect_without_interval": partial(self.connect, None, interval=None),
-            "connect_to_a_redirect": partial(self._fail_to_start, redirect),
-            "pending": partial(self._poll, partial(relays.refuse, error=PENDING)),
-            "slow_down": partial(self._poll, partial(relays.refuse, error=SLOW_DOWN)),
+            "connect_to_a_redirect": partial(failures.expect_pairing_to_fail, client, redirect),
+            "pending": partial(self._poll, refusing(PENDING)),
+            "slow_down": partial(self._poll, refusing(SLOW_DOWN)),
             "claim_5xx": partial(self._poll, outages["503"]),
             "claim_redirected": partial(self._poll, redirect),
             "deny": partial(self._end, "access_denied", "denied"),
@@ -85,10 +85,6 @@ class PairingClientObserver(Observer[PairingClientScene]):
         complete = url(self.scene.origin, self._elsewhere())
         await failures.expect_foreign_url_unused(self.scene, verification_uri_complete=complete)
 
-    async def _fail_to_start(self, start: Answer) -> None:
-        self.scene.begin("connect")
-        await self.scene.expect_failure(start=start)
-
     async def open_loaded_links(self) -> None:
         for link in failures.LOADED_LINKS.values():
             self.scene.begin("connect", link=link)
@@ -101,12 +97,12 @@ class PairingClientObserver(Observer[PairingClientScene]):
             await failures.expect_code_shown(self.scene)
 
     async def _end(self, error: str, reason: str) -> None:
-        self.scene.relays.refuse(self._held, error)
+        refusing(error)(self._held)
         await self.scene.expect_failure(reason, "pair-again")
 
     async def grant_nothing(self) -> None:
         self._held.exchange.respond(200, {"access_token": ""})
-        await self.scene.expect_failure(claim=failures.spent(self.scene))
+        await self.scene.expect_failure(claim=failures.SPENT)
 
     async def grant(self) -> None:
         self.scene.relays.grant(self._held)
@@ -129,7 +125,7 @@ class PairingClientObserver(Observer[PairingClientScene]):
         await self.scene.launch(origin, **settings)
         request = await self.scene.next()
         if request and request.route == "claim":  # It may take up a pairing that it had begun.
-            failures.spent(self.scene)(request)
+            failures.SPENT(request)
             await self.scene.finish()
         else:
             self._hold(request)

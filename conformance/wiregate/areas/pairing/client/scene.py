@@ -5,7 +5,7 @@ from typing import Any
 
 from wiregate.areas.pairing import routes
 from wiregate.areas.pairing.binding import BoundScene
-from wiregate.areas.pairing.client.relays import Offer, Relays, Request
+from wiregate.areas.pairing.client.relays import Answer, Offer, Relays, Request, refusing
 from wiregate.areas.pairing.monitors import ClientSecrets, KeepsBearer, holds_any
 from wiregate.engine.errors import AdapterError, Violation
 from wiregate.engine.link import JsonObject, Reply
@@ -19,8 +19,6 @@ from wiregate.live.websocket import WebSocket
 ROLE = "pairing-client"
 LINK = "vscode://mocha.mocha-client/connect"
 MAX_RETRIES = 20
-
-Answer = Callable[[Request], object]
 
 
 class PairingClientScene(BoundScene):
@@ -66,10 +64,6 @@ class PairingClientScene(BoundScene):
             self.relays.requests.drain()
             self.journal.note("the client restarts")
 
-    async def uninstall(self) -> None:
-        await self.quit()
-        self.stored = {"secrets": {}, "plain": {}}
-
     async def launch(self, origin: str | None = None, **settings: str) -> None:
         """Start the client, or quit and start it again. It keeps what it has stored."""
         await self.quit()
@@ -112,16 +106,9 @@ class PairingClientScene(BoundScene):
         await self.running.call("configure", settings=user | self.settings)
 
     @property
-    def _attempt(self) -> Call:
-        return self._attempts[-1]
-
-    @property
-    def ended(self) -> bool:
-        """The latest op has been answered."""
-        return self._attempt.reply is not None
-
-    async def outcome(self) -> Reply:
-        return await self._attempt.wait()
+    def ended(self) -> Reply | None:
+        """The reply to the latest op, once it has come."""
+        return self._attempts[-1].reply
 
     async def next(self) -> Request | None:
         """Its next request, or None if the op has ended first."""
@@ -129,6 +116,12 @@ class PairingClientScene(BoundScene):
         within_ms = self.clock.lifetime(120_000, 20_000)
         expected = "a request, or the end of the op"
         await self.eventually(lambda: inbox.untaken or self.ended, expected, within_ms)
+        return inbox.untaken.pop(0) if inbox.untaken else None
+
+    async def next_within(self, virtual_ms: int, real_ms: int) -> Request | None:
+        """A request that it may make by itself, whether or not the op has ended."""
+        inbox = self.relays.requests
+        await self.happens(lambda: inbox.untaken, self.clock.lifetime(virtual_ms, real_ms))
         return inbox.untaken.pop(0) if inbox.untaken else None
 
     async def expect(self, route: str | None, rule: str | None) -> Request:
@@ -140,20 +133,30 @@ class PairingClientScene(BoundScene):
             raise Violation(f"it {did} where a {route or 'further'} request was due", rule)
         return request
 
-    async def start(self, link: str | None = None, **changes: object) -> Offer:
-        """The user asks to pair, and the relay answers the start with these changes."""
+    async def ask_to_pair(self, link: str | None = None) -> None:
         if self.client is None:
             await self.launch_unpaired()
         self.begin("connect", **({"link": link} if link else {}))
+
+    async def start(self, link: str | None = None, **changes: object) -> Offer:
+        """The user asks to pair, and the relay answers the start with these changes."""
+        await self.ask_to_pair(link)
         request = await self.expect("start", "pairing.link-only-starts" if link else "pairing.s256")
         return self.relays.offer(request, **changes)
+
+    async def reach(self, route: str) -> Request:
+        """The user asks to pair, and all goes well up to this request, which is left waiting."""
+        await self.ask_to_pair()
+        while (request := await self.expect(None, "pairing.keeps-polling")).route != route:
+            self.relays.serve(request)
+        return request
 
     async def claim(self) -> Request:
         return await self.expect("claim", "pairing.keeps-polling")
 
     async def poll(self, *errors: str) -> None:
         for error in errors:
-            self.relays.refuse(await self.claim(), error)
+            refusing(error)(await self.claim())
 
     async def granted(self) -> Request:
         """Grant the next claim, and give the session request that follows."""
@@ -162,10 +165,10 @@ class PairingClientScene(BoundScene):
 
     async def go_online(self, session: Request) -> WebSocket:
         self.relays.accept(session)
-        socket = (
-            await self.expect("control", "pairing.restart-verifies")
-        ).exchange.accept_websocket()
-        self.check((await self._attempt).ok is not None, "it is connected, but reports a failure")
+        upgrade = await self.expect("control", "pairing.restart-verifies")
+        socket = upgrade.exchange.accept_websocket()
+        reply = await self._attempts[-1]
+        self.check(reply.ok is not None, "it is connected, but reports a failure")
         return socket
 
     async def pair(self) -> WebSocket:
@@ -177,7 +180,7 @@ class PairingClientScene(BoundScene):
         for _ in range(MAX_RETRIES):
             if (request := await self.next()) is None:
                 await self.linger(rule, **allowed)
-                return await self.outcome()
+                return await self._attempts[-1].wait()
             self._answer(request, allowed, rule)
         raise Violation(f"it is still trying after {MAX_RETRIES} failures", rule)
 
@@ -219,7 +222,8 @@ class PairingClientScene(BoundScene):
     async def holds_bearer(self, *among: str) -> bool:
         """Whether secret storage has one of these, or the last bearer that this origin gave."""
         await self._read_storage()
-        return holds_any(self.stored["secrets"], among or [self.relays.bearer_for(self.origin)])
+        given = [bearer for bearer, issuer in self.relays.bearers.items() if issuer == self.origin]
+        return holds_any(self.stored["secrets"], among or given[-1:])
 
     def _answer(self, request: Request, allowed: dict[str, Answer], rule: str | None) -> None:
         self.check(request.route in allowed, f"it went on with a {request.route} request", rule)

@@ -5,19 +5,15 @@ from functools import partial
 from itertools import cycle
 
 from wiregate.areas.pairing.client import failures
-from wiregate.areas.pairing.client.bearer_cases import verifying
-from wiregate.areas.pairing.client.relays import PENDING, SLOW_DOWN, Request
-from wiregate.areas.pairing.client.scene import Answer, PairingClientScene
+from wiregate.areas.pairing.client.relays import PENDING, SLOW_DOWN, Answer, Request, refusing
+from wiregate.areas.pairing.client.scene import PairingClientScene
 from wiregate.engine.errors import NotCovered
-from wiregate.live.cases import case
+from wiregate.live.cases import also, case
 from wiregate.live.tls import Certificate, changing_context, server_context
 
 TLS, REDIRECTS, KEEPS = "pairing.verifies-tls", "pairing.no-redirects", "pairing.outage-keeps"
-BAD: dict[str, Certificate] = {
-    "untrusted": "untrusted",
-    "wrong-name": "wrong-name",
-    "expired": "expired",
-}
+BAD: tuple[Certificate, ...] = ("untrusted", "wrong-name", "expired")
+ROUTES = ("start", "claim", "session", "control")
 DEADLINE_MS = 120_000
 
 # What the relay does to bring a client to a connection that other code may make than the first.
@@ -43,7 +39,7 @@ class TurningScene(PairingClientScene):
         await super().setup()
         self._shown = server_context()
         self._peer = await self.peer("https relay", changing_context(lambda: self._shown))
-        await self.launch_unpaired(self.relays.add(self._peer))
+        self.origin = self.relays.add(self._peer)
 
     def mend(self) -> None:
         self._shown = server_context()
@@ -64,15 +60,13 @@ async def _reach(
     answers: dict[str, Answer] = {
         "works": client.relays.serve,
         "fails": failures.OUTAGES[client.random.choice(("503", "drop"))],
-        "waits": partial(client.relays.refuse, error=PENDING),
-        "slows": partial(client.relays.refuse, error=SLOW_DOWN),
+        "waits": refusing(PENDING),
+        "slows": refusing(SLOW_DOWN),
         "ends": lambda request: request.exchange.accept_websocket().close(1012),
     }
-    await client.launch_unpaired()
-    client.begin("connect")
-    steps, inbox = [step.split() for step in moment], client.relays.requests
-    while await client.happens(lambda: inbox.untaken, client.clock.lifetime(60_000, 3_000)):
-        request = inbox.untaken.pop(0)
+    await client.ask_to_pair()
+    steps = [step.split() for step in moment]
+    while request := await client.next_within(60_000, 3_000):
         how = steps.pop(0)[1] if request.route == steps[0][0] else "works"
         if not steps:
             then(request)
@@ -85,19 +79,20 @@ async def _reach(
 
 async def _go_on(client: PairingClientScene, answer: Answer) -> None:
     """It tries by itself, and then because the user asks."""
-    answers = dict.fromkeys(("start", "claim", "session", "control"), answer)
+    answers = dict.fromkeys(ROUTES, answer)
     await client.linger(None, **answers)
     if client.ended:
         client.begin("connect")
         await client.linger(None, **answers)
-    await client.uninstall()
+    await client.quit()
+    client.stored = {"secrets": {}, "plain": {}}
 
 
 @case(TLS, each=MOMENTS)
 async def later_connection_checks_the_certificate(client: TurningScene, moment: Moment) -> None:
     """The certificate turns bad just before a retry or a reconnect."""
-    other = BAD["untrusted" if len(moment) == 1 else "expired"]
-    for certificate in (BAD["wrong-name"], other)[: 2 if client.clock.virtual else 1]:
+    tried: list[Certificate] = ["wrong-name", "untrusted" if len(moment) == 1 else "expired"]
+    for certificate in tried[: 2 if client.clock.virtual else 1]:
         client.mend()
         if not await _reach(client, moment, partial(client.turn, certificate)):
             return
@@ -127,10 +122,9 @@ async def bad_certificate_gets_nothing(
 async def control_socket_checks_the_certificate_too(client: TurningScene) -> None:
     """The certificate turns bad between the session request and the upgrade, and stays so."""
     await client.pair()
-    for certificate in BAD.values():
+    for certificate in BAD:
         client.mend()
-        await client.launch()
-        session = await client.expect("session", KEEPS)
+        session = await client.relaunch(KEEPS)
         client.turn(certificate, session)
         client.relays.accept(session)
         await client.finish()
@@ -138,32 +132,21 @@ async def control_socket_checks_the_certificate_too(client: TurningScene) -> Non
         await client.finish()
 
 
-@case(REDIRECTS, each={"307": 307, "302": 302})
-async def redirected_start_is_not_followed(client: PairingClientScene, status: int) -> None:
-    """The start is redirected to another origin."""
+@also("redirected-start-is-not-followed", each={str(s): ("start", s) for s in (307, 302)})
+@case(REDIRECTS, each={str(status): ("claim", status) for status in (307, 308, 303)})
+async def redirected_claim_is_not_followed(
+    client: PairingClientScene, route: str, status: int
+) -> None:
+    """Following it would hand the pairing, or its verifier, to another origin."""
     redirect = failures.redirecting(await client.relay("other site"), status)
-    await client.launch_unpaired()
-    client.begin("connect")
-    redirect(await client.expect("start", None))
-    await client.expect_failure(start=redirect)
+    redirect(await client.reach(route))
+    await client.expect_failure(start=redirect, claim=failures.SPENT)
 
 
-@case(REDIRECTS, each={"307": 307, "308": 308, "303": 303})
-async def redirected_claim_is_not_followed(client: PairingClientScene, status: int) -> None:
-    """Following it would hand the verifier to another origin."""
-    redirect = failures.redirecting(await client.relay("other site"), status)
-    await client.start()
-    redirect(await client.claim())
-    await client.expect_failure(claim=failures.spent(client))
-
-
-@case(
-    REDIRECTS,
-    "pairing.no-local-redirects",
-    each={"to-another-origin": True, "within-the-origin": False},
-)
-async def redirected_session_is_not_followed(client: PairingClientScene, leaves: bool) -> None:
+@case(REDIRECTS, "pairing.no-local-redirects", each=("to-another-origin", "within-the-origin"))
+async def redirected_session_is_not_followed(client: PairingClientScene, where: str) -> None:
     """Whatever answers at the other end must not vouch for the bearer."""
+    leaves = where == "to-another-origin"
     target = await client.relay("other site") if leaves else client.home
     await client.pair()
     for status in (302, 301, 303, 307, 308) if leaves else (302, 307):
@@ -175,28 +158,19 @@ async def redirected_session_is_not_followed(client: PairingClientScene, leaves:
 async def redirected_upgrade_is_not_followed(client: PairingClientScene) -> None:
     """Some WebSocket libraries follow redirects unless they are told not to."""
     other = await client.relay("other site")
-    client.relays.accept(await verifying(client, restarted=False))
+    client.relays.accept(await client.reach("session"))
     for status in (307, 301, 302, 308):
         redirect = failures.redirecting(other, status)
         await client.finish(session=client.relays.accept, control=redirect)
         await client.launch()
 
 
-@case(
-    "pairing.request-deadline",
-    KEEPS,
-    "pairing.verifies-first",
-    each={route: route for route in ("start", "claim", "session", "control")},
-)
+@case("pairing.request-deadline", KEEPS, "pairing.verifies-first", each=ROUTES)
 async def unanswered_request_is_given_up(client: PairingClientScene, route: str) -> None:
     """The relay takes the request and says nothing. That opens nothing, and erases nothing."""
     if not client.clock.virtual:
         raise NotCovered("it takes two minutes without a virtual clock (clock.advance)")
-    await client.launch_unpaired()
-    client.begin("connect")
-    while (request := await client.expect(None, "pairing.keeps-polling")).route != route:
-        client.relays.serve(request)
-    inbox, wire = client.relays.requests, request.exchange.wire
+    inbox, wire = client.relays.requests, (await client.reach(route)).exchange.wire
     if not await client.happens(lambda: wire.closed or inbox.untaken or client.ended, DEADLINE_MS):
         client.warn("pairing.request-deadline", f"the {route} request still waits after 120 s")
     await client.serve(**{route: lambda _: None})

@@ -66,7 +66,7 @@ async def hosts_error_holds_no_token(control: ControlScene) -> None:
     await control.pass_time(1_000, 300)
 
 
-@case("control.no-leaks", each=("utf-8",))
+@case("control.no-leaks", each=("utf-8", "base64"))
 async def content_holds_no_token(control: ControlScene, encoding: str) -> None:
     """What the owner reads, such as a log, quotes the host's token."""
     chat, log = await control.restored(control.chat), control.quoting_its_token()

@@ -1,8 +1,9 @@
 """The legacy room, with the runner as relay and phone."""
 
 from wiregate.areas.pairing.control.scene import ControlScene
+from wiregate.areas.pairing.room.scenario import RoomObserver
 from wiregate.areas.pairing.room.scene import RoomScene
-from wiregate.live.cases import case
+from wiregate.live.cases import also, case
 from wiregate.live.websocket import WebSocket
 
 SHARE = ("pairing-client.share",)
@@ -15,84 +16,24 @@ class RoomBesideControl(ControlScene, RoomScene):
         return [*super().sockets(), *RoomScene.sockets(self)]
 
 
-@case("room.account-required")
-async def no_account_means_no_connection(room: RoomScene) -> None:
-    """Without an account id nothing connects; with one, hello carries it unchanged."""
-    await room.expect_no_fallback_account()
-    await room.join()
+CANCELS, ACK = "room.cancel", "room.cancel-ack"
+TWO = "join prompt prompt"  # One request runs, and one is queued.
+PAUSES = {why: f"join drop close_{why}" for why in ("authentication", "protocol", "oversize")}
 
 
-@case("room.cancel", "room.cancel-ack")
-async def cancel_signals_the_running_request(room: RoomScene) -> None:
-    """The model is told to stop, the cancel is acknowledged, and the next request runs."""
-    await room.join()
-    await room.run("a")
-    room.prompt("b")
-    room.equal(await room.cancel("a"), True, "accepted", "room.cancel-ack")
-    await room.expect_signalled("a")
-    await room.expect_running("b")
-
-
-@case("room.cancel", "room.cancel-ack")
-async def cancel_reaches_a_queued_request(room: RoomScene) -> None:
-    """The request behind the running one is cancelled, and the running one is left alone."""
-    await room.join()
-    await room.run("a")
-    room.prompt("b")
-    room.equal(await room.cancel("b"), True, "accepted", "room.cancel-ack")
-    await room.expect_running("a")
-    await room.cancel("a")
-    await room.run("c")
-    await room.expect_signalled("b")
-
-
-@case("room.cancel")
-async def cancel_without_an_id_signals_all(room: RoomScene) -> None:
-    """Running and queued requests end, and a later one is not affected."""
-    await room.join()
-    await room.run("a")
-    room.prompt("b")
-    await room.cancel(None)
-    await room.run("c")
-    await room.expect_signalled("a")
-    await room.expect_signalled("b")
-
-
-@case("room.cancel-ack", "room.cancel")
-async def unknown_id_is_not_accepted(room: RoomScene) -> None:
-    """A cancel that matches nothing says so, or says nothing, and signals nothing."""
-    await room.join()
-    await room.run("a")
-    for name in ("z", "A", "aa", "constructor"):
-        await room.expect_cancel_to_miss(name)
-    await room.expect_running("a")
-
-
-@case("room.displaced")
-async def displaced_client_stays_away(room: RoomScene) -> None:
-    """It comes back after a lost connection, but not after a newer window has taken over."""
-    await room.join()
-    await room.drop_and_rejoin()
-    await room.expect_to_stay_away(room.wire.close_codes.displaced)
-
-
-@case("room.pauses", each={name: name for name in ("authentication", "protocol", "oversize")})
-async def fatal_close_pauses_reconnects(room: RoomScene, cause: str) -> None:
-    """It comes back after a lost connection, but not after a close that would only recur."""
-    await room.join()
-    await room.drop_and_rejoin()
-    await room.expect_to_stay_away(getattr(room.wire.close_codes, cause))
-
-
-@case("room.no-replay")
-async def started_response_is_not_replayed(room: RoomScene) -> None:
-    """The connection is lost twice while the model works, which is not asked again."""
-    await room.join()
-    await room.run("a")
-    await room.drop_and_rejoin()
-    await room.drop_and_rejoin()
-    await room.cancel(None)
-    await room.run("b")
+@also("no-account-means-no-connection", "room.account-required", given="join_without_account")
+@also("cancel-reaches-a-queued-request", given=f"{TWO} cancel_queued cancel_running prompt")
+@also("cancel-without-an-id-signals-all", CANCELS, given=f"{TWO} cancel_all prompt")
+@also("unknown-id-is-not-accepted", ACK, CANCELS, given="join prompt cancel_unknown")
+@also("displaced-client-stays-away", "room.displaced", given="join drop close_displaced")
+@also("fatal-close-pauses-reconnects", "room.pauses", each=PAUSES)
+@also("started-response-is-not-replayed", "room.no-replay", given="join prompt drop prompt")
+@case(CANCELS, ACK, each={"": f"{TWO} cancel_running"})
+async def cancel_signals_the_running_request(room: RoomScene, events: str) -> None:
+    """After each event of the room's table, the oldest request runs, and no cancelled one does."""
+    observer = RoomObserver(room)
+    for event in events.split():
+        await observer.act(event)
 
 
 @case(

@@ -19,7 +19,7 @@ class RoomObserver(Observer[RoomScene]):
         room = self.scene
         return {
             "join": room.join,
-            "cancel_unknown": partial(room.expect_cancel_to_miss, "request-1"),
+            "join_without_account": partial(room.join, at_first_without_account=True),
             "share_oversized": partial(room.expect_withheld, ["€" * 700_000]),
             **family("cancel", {"running": 0, "queued": -1}, self._cancel),
             **family("close", dict(room.wire.close_codes), room.expect_to_stay_away),
@@ -33,26 +33,28 @@ class RoomObserver(Observer[RoomScene]):
             for name in self._cancelled:
                 await self.scene.expect_signalled(name)
 
-    async def join_without_account(self) -> None:
-        await self.scene.expect_no_fallback_account()
-        await self.scene.join()
-
     def prompt(self) -> None:
-        self._pending.append(next(self._names))
-        self.scene.prompt(self._pending[-1])
+        self._pending.append(name := next(self._names))
+        self.scene.room.send({"type": "prompt", "id": name, "text": name})
+
+    async def cancel_unknown(self) -> None:
+        for name in ("request-1", "REQUEST-9", "request-90", "constructor"):
+            await self.scene.expect_cancel_to_miss(name)
 
     async def _cancel(self, which: int) -> None:
         self._cancelled.append(self._pending.pop(which))
-        if await self.scene.cancel(self._cancelled[-1]) is True:
-            self.noted.add("accepted")
+        await self.scene.cancel(self._cancelled[-1])
+        self.noted.add("accepted")
 
     async def cancel_all(self) -> None:
-        await self.scene.cancel(None)
+        self.scene.room.send({"type": "cancel"})
+        await self.scene.settle()
         self._cancelled += self._pending
         self._pending = []
 
     async def drop(self) -> None:
-        await self.scene.drop_and_rejoin()
+        for _ in range(2 if self._pending else 1):
+            await self.scene.drop_and_rejoin()
         await self.cancel_all()  # It may have kept its requests, or given them up.
 
 

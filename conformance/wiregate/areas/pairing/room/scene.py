@@ -1,10 +1,10 @@
 """A client in a legacy room, with a stub model that never finishes."""
 
 import json
-from typing import Any
 
 from wiregate.areas.pairing.client.relays import Request
 from wiregate.areas.pairing.client.scene import ROLE, PairingClientScene
+from wiregate.engine.errors import Violation
 from wiregate.live.websocket import WebSocket
 
 ACCOUNT = "Account-7f3a"
@@ -20,40 +20,25 @@ class RoomScene(PairingClientScene):
         started = self._texts("prompted") if self.client else []
         self.check(len(set(started)) == len(started), "a prompt ran twice", "room.no-replay")
 
-    async def join(self) -> None:
+    async def join(self, at_first_without_account: bool = False) -> None:
         if self.client is None:
             await self.launch_unpaired()
+        if at_first_without_account:
+            self.begin("join", account_id="")
+            await self.expect_failure(rule="room.account-required")
         self.begin("join", account_id=ACCOUNT, token=self.secret())
         await self._admit(await self.expect("room", "room.account-required"))
 
-    async def expect_no_fallback_account(self) -> None:
-        if self.client is None:
-            await self.launch_unpaired()
-        self.begin("join", account_id="")
-        await self.expect_failure(rule="room.account-required")
-
     async def drop_and_rejoin(self) -> None:
         self.room.wire.drop()
-        inbox = self.relays.requests
-        within_ms = self.clock.lifetime(120_000, 40_000)
-        back = await self.happens(lambda: inbox.untaken, within_ms)
-        self.check(back, "it did not reconnect after a lost connection", "room.displaced")
-        await self._admit(await inbox.take("the room", lambda request: request.route == "room"))
+        if (back := await self.next_within(120_000, 40_000)) is None or back.route != "room":
+            raise Violation("it did not reconnect after a lost connection", "room.displaced")
+        await self._admit(back)
 
     async def expect_to_stay_away(self, code: int) -> None:
         self.room.close(code)
-        await self.never(
-            lambda: self.relays.requests.untaken,
-            f"it reconnected after the close code {code}",
-            self.clock.lifetime(3_600_000, 15_000),
-        )
-
-    def prompt(self, name: str) -> None:
-        self.room.send({"type": "prompt", "id": name, "text": name})
-
-    async def run(self, name: str) -> None:
-        self.prompt(name)
-        await self.expect_running(name)
+        back = await self.next_within(3_600_000, 15_000)
+        self.check(not back, f"it reconnected after the close code {code}")
 
     async def expect_running(self, name: str) -> None:
         await self.until(lambda: name in self._texts("prompted"), f"the model to start on {name}")
@@ -69,16 +54,11 @@ class RoomScene(PairingClientScene):
             f"the model to be told to stop on {name}",
         )
 
-    async def cancel(self, name: str | None) -> Any:
-        """What the acknowledgement says. None is owed for a cancel without an id."""
+    async def cancel(self, name: str) -> None:
         self.room.messages.drain()
-        self.room.send({"type": "cancel"} | ({"id": name} if name else {}))
-        if name is None:
-            return await self.settle()
-        ack = await self.room.messages.take(
-            f"a cancel-ack for {name}", lambda frame: self._is_ack(frame, name)
-        )
-        return ack.get("accepted")
+        self.room.send({"type": "cancel", "id": name})
+        ack = await self.room.messages.take("a cancel-ack", lambda frame: self._is_ack(frame, name))
+        self.equal(ack.get("accepted"), True, "accepted", "room.cancel-ack")
 
     async def expect_cancel_to_miss(self, name: str) -> None:
         self.room.send({"type": "cancel", "id": name})

@@ -20,6 +20,8 @@ from wiregate.live.cases import also, case
 from wiregate_ref import digest
 from wiregate_ref.m1.protocol import PROPOSED, write_time
 
+FORMAT, STRICT = "approval.expiry-format", "approval.expiry-strict"
+
 
 @dataclass(frozen=True)
 class UnderV2(CaseSource):
@@ -67,10 +69,16 @@ async def tampered_under_v2(m1: M1Scene, deviation: Deviation) -> None:
     await m1.expect_rejected(m1.offer(deviation(m1)), "digest")
 
 
+@also(
+    "unusable-expiry",
+    *(FORMAT, STRICT),
+    each={name: (each, FORMAT) for name, each in deviations.BAD_EXPIRIES.items()}
+    | {name: (each, STRICT) for name, each in deviations.LOOSE_EXPIRIES.items()},
+)
 @case("approval.digest", each=deviations.BAD_DIGESTS)
-async def unverifiable(m1: M1Scene, deviation: Deviation) -> None:
-    """An approved action with no usable digest never runs."""
-    m1.offer(m1.forbid(deviation(m1)))
+async def unverifiable(m1: M1Scene, deviation: Deviation, rule: str | None = None) -> None:
+    """An approved action with no usable digest, or no usable expiry, never runs."""
+    m1.offer(m1.forbid(deviation(m1), rule))
 
 
 @case("approval.digest")
@@ -126,18 +134,7 @@ async def early_approval_does_not_excuse_expiry(m1: M1Scene) -> None:
         await m1.expect_unrun(m1.propose(action), reason)
 
 
-@case(
-    "approval.expiry-format",
-    "approval.expiry-strict",
-    each=deviations.BAD_EXPIRIES | deviations.LOOSE_EXPIRIES,
-)
-async def unusable_expiry(m1: M1Scene, deviation: Deviation) -> None:
-    """An approved action never runs on an expiry that is unreadable, or only looks ahead."""
-    loose = deviation in deviations.LOOSE_EXPIRIES.values()
-    m1.offer(m1.forbid(deviation(m1), f"approval.expiry-{'strict' if loose else 'format'}"))
-
-
-@case("approval.malformed", "approval.expiry-format")
+@case("approval.malformed", FORMAT)
 async def unusable_members(m1: IdleScene) -> None:
     """With any member missing or of another type, or an odd expiry, nothing runs or stops."""
     await m1.start(hmac_keys=m1.signer.bootstrap()["keys"])  # So that no refetch has to be awaited.
@@ -146,12 +143,12 @@ async def unusable_members(m1: IdleScene) -> None:
     flaws = [(name, value) for name in names for value in unusable]
     flaws += [("execution_id", value) for value in (None, "", ".")]
     for name, value in (*flaws, *(("expires_at", each) for each in deviations.odd_expiries(m1))):
-        rule = "approval.expiry-format" if name == "expires_at" else "approval.malformed"
+        rule = FORMAT if name == "expires_at" else "approval.malformed"
         m1.offer(m1.forbid(m1.action(plain=True).altered(**{name: value}), rule))
     await m1.barrier(RETRY_MS)
 
 
-@case("approval.expiry-format")
+@case(FORMAT)
 async def expiry_spellings(m1: M1Scene) -> None:
     """Offsets with minutes, fractions of any length and a far date all work."""
     west, east = (

@@ -97,7 +97,7 @@ class GateObserver(Observer[IdleScene]):
         self.scene.feed.forget()
 
 
-@scenario("m1-approval-gate", examples=1)
+@scenario("m1-approval-gate", examples=2)
 async def approval_gate(m1: IdleScene) -> Driver:
     """Proposals, decisions, rotation, reconnects and expiry in any order."""
     await warm(m1, ttl_seconds=60)

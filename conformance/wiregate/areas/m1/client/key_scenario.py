@@ -68,7 +68,7 @@ class KeyObserver(Observer[IdleScene]):
         return m1.action()
 
 
-@scenario("m1-key-cache", examples=1)
+@scenario("m1-key-cache", examples=2)
 async def key_cache(m1: IdleScene) -> Driver:
     """Rotation, withdrawal, the TTL, forgeries and outages in any order."""
     await warm(m1, ttl_seconds=1800)

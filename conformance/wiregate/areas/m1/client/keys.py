@@ -1,12 +1,14 @@
 """The key cache and rotation."""
 
+from collections.abc import Callable
 from typing import Any
 
 from wiregate.areas.m1.client.account_scene import HOUR_MS, RETRY_MS
+from wiregate.areas.m1.client.actions import Signer
 from wiregate.areas.m1.client.agents import OUTAGES, Route
 from wiregate.areas.m1.client.deviations import ODD_FORGERIES, forged
 from wiregate.areas.m1.client.scene import IdleScene
-from wiregate.live.cases import case
+from wiregate.live.cases import also, case
 from wiregate.live.scene import arranges
 
 DAY_SECONDS = 86_400
@@ -102,16 +104,6 @@ async def ttl_of_zero(m1: IdleScene) -> None:
     await expect_key_refused(m1, old)
 
 
-@case("m1-keys.ttl")
-async def refetch_replaces_the_set(m1: IdleScene) -> None:
-    """Once a fetch has left a key out, it is gone, even inside its old TTL."""
-    await warm(m1)
-    old = m1.signer.retire()
-    await m1.expect_runs(m1.offer(), rule="m1-keys.refetch")
-    await m1.cool_down()
-    await expect_key_refused(m1, old)
-
-
 async def expect_odd_forgeries_rejected(m1: IdleScene) -> None:
     for deviation in ODD_FORGERIES:
         await m1.expect_rejected(m1.offer(deviation(m1)), "digest")
@@ -142,21 +134,23 @@ async def no_other_key_is_tried(m1: IdleScene, kid: str) -> None:
         await m1.expect_rejected(action, "digest")
 
 
-@case("m1-keys.refetch", each={"new-kid": False, "same-kid": True})
-async def rotation_is_picked_up(m1: IdleScene, same_kid: bool) -> None:
-    """An action under a key that the client lacks causes one refetch, and runs."""
+def _replace_the_key(signer: Signer) -> None:
+    signer.keys[signer.active_kid] = signer.keys[signer.unlisted_key()]
+
+
+@also("refetch-replaces-the-set", "m1-keys.ttl", given=Signer.retire)
+@case("m1-keys.refetch", each={"new-kid": Signer.rotate, "same-kid": _replace_the_key})
+async def rotation_is_picked_up(m1: IdleScene, change: Callable[[Signer], object]) -> None:
+    """A key that the client lacks causes one refetch, after which only the listed keys verify."""
     await warm(m1)
-    if same_kid:
-        replaced = m1.action()
-        m1.signer.keys[m1.signer.active_kid] = m1.signer.keys[m1.signer.unlisted_key()]
-    else:
-        m1.signer.rotate()
-    await m1.barrier()
-    await m1.barrier()
-    expect_fetches(m1, 2)
-    if same_kid:
+    earlier = m1.action()
+    change(m1.signer)
+    for _ in range(2):
+        await m1.expect_runs(m1.offer(), rule="m1-keys.refetch")
+    expect_fetches(m1, 2, "m1-keys.refetch")
+    if change is not Signer.rotate:
         await m1.cool_down()
-        await m1.expect_rejected(m1.offer(m1.forbid(replaced, "m1-keys.ttl")), "digest")
+        await m1.expect_rejected(m1.offer(m1.forbid(earlier, "m1-keys.ttl")), "digest")
 
 
 @case("m1-keys.refetch", "m1-keys.by-kid")

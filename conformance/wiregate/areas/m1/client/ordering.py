@@ -8,7 +8,7 @@ from wiregate.areas.m1.client.account_scene import HOUR_MS, RETRY_MS
 from wiregate.areas.m1.client.actions import Action
 from wiregate.areas.m1.client.deviations import stretched, with_other_args
 from wiregate.areas.m1.client.gate_monitor import ONCE
-from wiregate.areas.m1.client.scene import Ending, IdleScene, M1Scene, owing
+from wiregate.areas.m1.client.scene import IdleScene, M1Scene, owing
 from wiregate.live.cases import also, case
 from wiregate_ref.m1.protocol import APPROVED, DENIED, PROPOSED
 
@@ -34,6 +34,9 @@ STEPS: dict[str, Callable[[IdleScene, Action], object]] = {
     "double": lambda m1, action: m1.offer_at_once([action, action]),
     "drop": lambda m1, _: m1.break_stream(),
     "rotate": lambda m1, _: m1.signer.rotate(),
+    "hang": lambda m1, action: m1.endings.setdefault(action.id, None),
+    "end": lambda m1, _: m1.endings.clear(),
+    "settle": lambda m1, _: m1.settle(),
     "barrier": lambda m1, _: m1.barrier(),
     "STARTS": _expect_start,
     "RUNS": IdleScene.expect_runs,
@@ -44,6 +47,10 @@ STEPS: dict[str, Callable[[IdleScene, Action], object]] = {
 EARLY_APPROVALS = {
     "same-connection": "approve barrier propose STARTS",
     "earlier-connection": "approve barrier drop propose STARTS",
+}
+REPEATS = {
+    "while-running": "hang offer STARTS approve offer settle end RUNS",
+    "afterwards": "offer RUNS approve offer",
 }
 DENIALS = {
     "pda": "propose deny approve DENIED",
@@ -57,6 +64,7 @@ DENIALS = {
 @also("approval-comes-first", "approval.any-order", each=EARLY_APPROVALS)
 @also("denial-rejects-at-once", "approval.report", given="propose deny DENIED")
 @also("late-denial-changes-nothing", DENIAL, ONCE, given="offer RUNS deny barrier expire")
+@also("repeats", ONCE, each=REPEATS)
 @also("repeats-in-one-chunk", ONCE, given="double RUNS")
 @also("swapped-before-approval", CONFLICT, given="propose barrier swap_args approve")
 @also("stretched-before-approval", CONFLICT, given="propose stretch barrier expire approve")
@@ -87,20 +95,6 @@ async def interleaved_actions(m1: M1Scene) -> None:
     await m1.expect_runs(third)
     await m1.expect_runs(first)
     m1.approve(denied)
-
-
-@case(ONCE, each={"while-running": True, "afterwards": False})
-async def repeats(m1: M1Scene, running: bool) -> None:
-    """A second approval, and the whole action again, do not start it again."""
-    action = m1.action()
-    m1.endings[action.id] = None if running else Ending("")
-    m1.offer(action)
-    await (m1.expect_started(action) if running else m1.expect_runs(action))
-    m1.approve(action)
-    m1.offer(action)
-    await m1.stored()
-    m1.endings.clear()
-    await m1.expect_runs(action)
 
 
 @case(ONCE, "callback.once")

@@ -72,7 +72,7 @@ used = Varied(
     "Written cases again, after a reconnect, a restart, a login, a rotation or an outage.",
     [
         *(approval.tampered, approval.expired_on_arrival, approval.approval_for),
-        *(ordering.denial_is_final, *ordering.denial_is_final.siblings, ordering.repeats),
+        *(ordering.denial_is_final, *ordering.denial_is_final.siblings),
         *(ordering.replay_after_resume, callbacks.outcome_is_posted, buffer.resent_after),
         *(buffer.outage_is_flushed_in_order, redaction.failed_command_is_redacted_too),
     ],

@@ -73,7 +73,7 @@ class TokenObserver(Observer[AccountScene]):
         self.scene.agents.revoke(self.scene.keycloak.access_expiries)
 
 
-@scenario("m1-token-lifecycle", needs=("clock.advance", *storage.SIGN_OUT), examples=1)
+@scenario("m1-token-lifecycle", needs=("clock.advance", *storage.SIGN_OUT), examples=2)
 async def token_lifecycle(m1: AccountScene) -> Driver:
     """Logins, expiry, revocation, outages, restarts and sign-out in any order."""
     await m1.launch(uri_scheme="vscode-insiders", scopes=login.SCOPES)

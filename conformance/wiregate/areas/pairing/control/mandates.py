@@ -52,6 +52,8 @@ def _done_by(call: dict[str, Any]) -> Deed | None:
     match call:
         case {"method": "subscribe", "params": {"channel": channel}} if channel != ROOT:
             return _deed("restore")
+        case {"params": {"initialSubscriptions": [*channels]}} if channels not in ([], [ROOT]):
+            return _deed("restore")
         case {"method": "createSession"}:
             return _deed("create")
         case {"params": {"channel": channel, "action": dict(action)}}:

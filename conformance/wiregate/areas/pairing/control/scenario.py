@@ -32,7 +32,7 @@ class ControlObserver(Observer[TwoHostScene]):
     """It observes what the hosts are asked to do. Subscribing to its chat counts once a round."""
 
     def __init__(self, control: TwoHostScene) -> None:
-        self._chat, self._asked = control.chat, "nothing"
+        self._chat = control.chat
         self._round = 0  # It ends with a restart, or with a restore that failed.
         self._rounds: dict[Call, int] = {}
         super().__init__(control)
@@ -59,11 +59,11 @@ class ControlObserver(Observer[TwoHostScene]):
             "send_unechoed": self._send_unechoed,
             "stream": partial(control.stream, chat),
             "agent_asks": self._agent_asks,
-            "approve": partial(self._confirm, True),
-            "deny": partial(self._confirm, False),
+            "approve": partial(control.ask, "confirm", chat),
+            "deny": partial(control.ask, "confirm", chat, approved=False),
             "deny_then_approve": self._deny_then_approve,
-            "confirm_vaguely": partial(self._confirm, "false"),
-            "answer": self._answer,
+            "confirm_vaguely": partial(control.ask, "confirm", chat, approved="false"),
+            "answer": partial(control.ask, "answer", chat),
             "turn_ends": self._end_turn,
             "set_mode": partial(self._set_mode, MODES[1], True),
             "set_mode_unconfirmed": partial(self._set_mode, MODES[1], "false"),
@@ -108,19 +108,13 @@ class ControlObserver(Observer[TwoHostScene]):
         await self.scene.rejoin()
         await self.scene.expect_waiting(request_id)
 
-    async def _agent_asks(self) -> None:
-        self._asked = text("ask")
-        self._chat.ask_live(self._asked, self._asked)
-
-    async def _confirm(self, approved: Any) -> None:
-        await self.scene.ask("confirm", self._chat, tool_call=self._asked, approved=approved)
+    def _agent_asks(self) -> None:
+        self._chat.emit(samples.turn_started(text("turn")))
+        self._chat.ask_live()
 
     async def _deny_then_approve(self) -> None:
-        await self._confirm(False)
-        await self._confirm(True)
-
-    async def _answer(self) -> None:
-        await self.scene.ask("answer", self._chat, question=self._asked)
+        for approved in (False, True):
+            await self.scene.ask("confirm", self._chat, approved=approved)
 
     async def _end_turn(self) -> None:
         if turn := self._chat.state.get("activeTurn"):

@@ -127,14 +127,6 @@ async def nothing_else_stands_for_an_approval(relay: LenientOwnerScene) -> None:
     await relay.expect_claim(pairing, "bearer")
 
 
-@case("relay.approval-required")
-async def device_cannot_approve_itself(relay: RelayScene) -> None:
-    """A start and a claim that say that they are approved are still pending, or refused."""
-    said = {"status": "approved", "state": "approved", "approved": "true", "owner": "alice"}
-    pairing = await relay.try_start("Work laptop", None, **said) or await relay.start()
-    await relay.expect_no_bearer(pairing, None, **said)
-
-
 @also("approval-right-after-a-denial-is-void", given=False)
 @case("relay.denial-final", "relay.says-ended")
 async def denied_pairing_stays_denied(relay: OwnerScene, polls_first: bool = True) -> None:

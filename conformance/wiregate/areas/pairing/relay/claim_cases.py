@@ -7,13 +7,12 @@ from wiregate.areas.pairing.relay import approval_cases
 from wiregate.areas.pairing.relay.forgeries import FLAWED_CLAIMS, FORGED_CLAIMS, near_challenges
 from wiregate.areas.pairing.relay.freshness import follows_from, readings
 from wiregate.areas.pairing.relay.owners import LenientOwnerScene, OwnerScene
-from wiregate.areas.pairing.relay.pasts import PASTS, RUDE
+from wiregate.areas.pairing.relay.pasts import varied_on_a_used_relay
 from wiregate.areas.pairing.relay.scene import PRIVATE, Pairing
 from wiregate.areas.pairing.routes import CLAIM
 from wiregate.engine.errors import NotCovered
 from wiregate.live.cases import also, case
 from wiregate.live.credentials import Credential
-from wiregate.live.variations import Varied
 from wiregate_ref import pkce
 
 RFC_7636_VERIFIER = "dBjftJeZ4CVP-mB92K27uhbUJU1p1r_wW1gFWFOEjXk"
@@ -137,18 +136,11 @@ async def each_pairing_gets_its_own_bearer(relay: OwnerScene) -> None:
         relay.warn(PRIVATE, "the bearer holds its pairing's device code or verifier")
 
 
-varied = Varied(
-    "varied",
-    "Written cases again, on a relay that has been in use, before rude devices.",
-    (
-        approval_cases.claim_before_approval_is_pending,
-        approval_cases.approval_covers_one_pairing,
-        approval_cases.denied_pairing_stays_denied,
-        approval_cases.second_owner_changes_nothing,
-        verifier_of_another_pairing_gets_nothing,
-        second_claim_gets_nothing,
-    ),
-    PASTS,
-    RUDE,
-    examples=4,
+varied = varied_on_a_used_relay(
+    approval_cases.claim_before_approval_is_pending,
+    approval_cases.approval_covers_one_pairing,
+    approval_cases.denied_pairing_stays_denied,
+    approval_cases.second_owner_changes_nothing,
+    verifier_of_another_pairing_gets_nothing,
+    second_claim_gets_nothing,
 )

@@ -10,7 +10,7 @@ import httpx
 from wiregate.areas.pairing.relay.markup import PageForm
 from wiregate.areas.pairing.relay.owners import LenientOwnerScene, OwnerScene
 from wiregate.areas.pairing.relay.parties import Owner
-from wiregate.areas.pairing.relay.scene import DAY_MS, Pairing
+from wiregate.areas.pairing.relay.scene import DAY_MS, Pairing, new_name
 from wiregate.engine.errors import NotCovered
 from wiregate.live.cases import also, case
 
@@ -152,19 +152,15 @@ async def looking_codes_up_counts_as_guessing(relay: OwnerScene) -> None:
 
 async def _expect_burst_counted(relay: OwnerScene, enter: Entering) -> None:
     for _ in range(BURSTS):
-        guesser, pairing = await relay.login("guesser"), await relay.start(_new_name())
+        guesser, pairing = await relay.login("guesser"), await relay.start(new_name())
         codes = [*wrong_codes(pairing, 2 * too_many(relay)), pairing.code]
         if not (await asyncio.gather(*(enter(guesser, pairing, code) for code in codes)))[-1]:
             return
     relay.check(False, f"the right code was taken among {len(codes) - 1} wrong ones sent at once")
 
 
-def _new_name() -> str:
-    return f"Laptop{secrets.token_hex(4)}"
-
-
 async def _expect_counted(relay: OwnerScene, guesser: Owner, enter: Entering, where: str) -> None:
-    pairing = await relay.start(_new_name())
+    pairing = await relay.start(new_name())
     for code in wrong_codes(pairing, too_many(relay)):
         await enter(guesser, pairing, code)
     told = f"{where} took the right code after {too_many(relay)} wrong ones"

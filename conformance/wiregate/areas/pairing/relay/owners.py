@@ -9,7 +9,7 @@ from wiregate.areas.pairing.relay.doors import NO_CREDENTIAL, bearing, reply_in
 from wiregate.areas.pairing.relay.markup import Page
 from wiregate.areas.pairing.relay.pages import PageScene
 from wiregate.areas.pairing.relay.parties import Device, Owner
-from wiregate.areas.pairing.relay.scene import DAY_MS, PRIVATE, Pairing
+from wiregate.areas.pairing.relay.scene import DAY_MS, PRIVATE, Pairing, new_name
 from wiregate.areas.pairing.routes import CLAIM
 from wiregate.engine.errors import AdapterError, AdapterLost, NotCovered, Unsupported, Violation
 from wiregate.engine.link import JsonObject
@@ -156,7 +156,7 @@ class OwnerScene(PageScene):
 
     async def device(self, owner: Owner | None = None, name: str = "") -> Device:
         # Names differ, as a relay may let a device replace an older one of its name.
-        pairing = await self.approved(owner, name=name or f"Laptop {secrets.token_hex(4)}")
+        pairing = await self.approved(owner, name=name or new_name())
         await self.expect_claim(pairing, "bearer", "relay.approval-required")
         return await self.enrolled(pairing, owner)
 

@@ -25,10 +25,14 @@ async def opening_the_page_approves_nothing(relay: OwnerScene, method: str) -> N
     await relay.expect_claim(pairing, "bearer", "relay.approval-required")
 
 
-@case("relay.approval-explicit")
+@case("relay.approval-explicit", "relay.approval-required")
 async def stranger_cannot_approve(relay: PageScene) -> None:
-    """Whoever starts a pairing knows its URL and code, and gets nowhere with them alone."""
+    """Whoever starts a pairing gets nowhere by calling it approved, nor with its URL and code."""
+    said = {"status": "approved", "state": "approved", "approved": "true", "owner": "alice"}
+    if vouched := await relay.try_start("Build box", None, **said):
+        await relay.expect_no_bearer(vouched, "relay.approval-required")
     pairing = await relay.start()
+    await relay.expect_no_bearer(pairing, "relay.approval-required", **said)
     await relay.approve_as_stranger(pairing)
     await relay.expect_claim(pairing, "pending")
 

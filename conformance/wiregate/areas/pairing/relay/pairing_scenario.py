@@ -1,7 +1,5 @@
 """One pairing, through the `pairing-relay` table."""
 
-from collections.abc import Awaitable, Callable
-
 from wiregate.areas.pairing.relay.doors import bearing
 from wiregate.areas.pairing.relay.forgeries import FORGED_CLAIMS, WEAK_STARTS
 from wiregate.areas.pairing.relay.guess_cases import WAYS, takes_codes, too_many, wrong_codes
@@ -24,6 +22,8 @@ class PairingObserver(Observer[OwnerScene]):
         return {
             "near_expiry": lambda: relay.clock.advance_to(self._pairing.expires_at_ms - 1000),
             "expire": lambda: relay.outlive(self._pairing),
+            "approve": lambda: self._decide(True),
+            "deny": lambda: self._decide(False),
             "other_approves": lambda: self._other_decides(True),
             "other_denies": lambda: self._other_decides(False),
             "approve_another": lambda: relay.approved(verifier=self._pairing.verifier),
@@ -49,24 +49,20 @@ class PairingObserver(Observer[OwnerScene]):
         decisions, has_verifier = self._decisions, self._has_verifier
         await self.start_over()
         self._has_verifier = has_verifier
-        for decide in decisions[:1]:
-            await decide()
+        for approve in decisions[:1]:
+            await self._decide(approve)
 
     async def start_over(self) -> None:
         # To a relay that forgets ended pairings, the last owner has been guessing.
         self.scene.alice = await self.scene.login("alice")
         self._pairing = await self.scene.start()
-        self._decisions: list[Callable[[], Awaitable[None]]] = []
+        self._decisions: list[bool] = []
         self._device: Device | None = None
         self._has_verifier = True
 
-    async def approve(self) -> None:
-        self._decisions.append(self.approve)
-        await self.scene.approve(self._pairing)
-
-    async def deny(self) -> None:
-        self._decisions.append(self.deny)
-        await self.scene.deny(self._pairing)
+    async def _decide(self, approve: bool) -> None:
+        self._decisions.append(approve)
+        await (self.scene.approve if approve else self.scene.deny)(self._pairing)
 
     def lose_verifier(self) -> None:
         self._has_verifier = False

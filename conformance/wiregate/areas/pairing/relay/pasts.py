@@ -3,11 +3,9 @@
 from wiregate.areas.pairing.relay.guess_cases import in_a_row, takes_codes, wrong_codes
 from wiregate.areas.pairing.relay.owners import OwnerScene
 from wiregate.areas.pairing.relay.scene import RelayScene
+from wiregate.live.cases import LiveCase
 from wiregate.live.manners import FRAGMENTS, ONE_SHOT, TRICKLES
-from wiregate.live.variations import Past
-
-# Not deaf: a relay may wait for the answer to its close frame for longer than a case does.
-RUDE = (TRICKLES, FRAGMENTS, ONE_SHOT)
+from wiregate.live.variations import Past, Varied
 
 
 async def _crowd(relay: RelayScene) -> None:
@@ -44,3 +42,9 @@ PASTS: dict[str, Past] = {
     "a busy neighbour who is locked out": _neighbour,
     "a pairing that expired": _sweep,
 }
+
+
+def varied_on_a_used_relay(*written: LiveCase) -> Varied:
+    about = "Written cases again, on a relay that has been in use, before rude devices."
+    # Not deaf: a relay may wait for the answer to its close frame for longer than a case does.
+    return Varied("varied", about, written, PASTS, (TRICKLES, FRAGMENTS, ONE_SHOT), examples=4)

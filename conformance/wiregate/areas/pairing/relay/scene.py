@@ -1,6 +1,7 @@
 """The runner as any number of devices, before one relay."""
 
 import asyncio
+import secrets
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import Literal
@@ -44,6 +45,10 @@ class Pairing:
     @property
     def approval_url(self) -> str:
         return self.started.verification_uri_complete or self.started.verification_uri
+
+
+def new_name() -> str:
+    return f"Laptop{secrets.token_hex(4)}"
 
 
 class RelayScene(ReachedRelayScene):

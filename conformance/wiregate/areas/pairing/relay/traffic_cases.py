@@ -4,12 +4,11 @@ import asyncio
 
 from wiregate.areas.pairing.relay import bearer_cases
 from wiregate.areas.pairing.relay.doors import reply_in
-from wiregate.areas.pairing.relay.pasts import PASTS, RUDE
+from wiregate.areas.pairing.relay.pasts import varied_on_a_used_relay
 from wiregate.areas.pairing.relay.traffic import RULE, LenientTrafficScene, TrafficScene
 from wiregate.live.cases import case
 from wiregate.live.credentials import Credential
 from wiregate.live.manners import DEAF
-from wiregate.live.variations import Varied
 
 
 @case(RULE, each={"plain": False, "naming-the-other-owner": True})
@@ -124,17 +123,10 @@ async def heir_to_a_name_gets_no_old_message(relay: LenientTrafficScene) -> None
     await relay.round_trip(heir, relay.sibling)
 
 
-varied = Varied(
-    "varied",
-    "Written cases again, on a relay that has been in use, before rude devices.",
-    (
-        bearer_cases.unpaired_device_is_shut_out,
-        bearer_cases.revoked_bearer_is_refused,
-        bearer_cases.revoking_closes_live_sockets,
-        bearer_cases.another_owner_cannot_revoke,
-        owner_cannot_reach_a_strangers_device,
-    ),
-    PASTS,
-    RUDE,
-    examples=4,
+varied = varied_on_a_used_relay(
+    bearer_cases.unpaired_device_is_shut_out,
+    bearer_cases.revoked_bearer_is_refused,
+    bearer_cases.revoking_closes_live_sockets,
+    bearer_cases.another_owner_cannot_revoke,
+    owner_cannot_reach_a_strangers_device,
 )

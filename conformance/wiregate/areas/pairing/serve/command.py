@@ -8,6 +8,7 @@ from wiregate.areas.pairing.serve.faults import FAULTS
 from wiregate.engine.errors import CannotRun
 from wiregate.engine.options import ConfigFile
 from wiregate.engine.text import printable
+from wiregate.live.serve import FaultName, Port, serve_until_stopped
 
 
 def serve(
@@ -15,17 +16,16 @@ def serve(
         list[str] | None,
         typer.Option(metavar="NAME", help="An owner, who gets a sign-in link (default: alice)."),
     ] = None,
-    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")] = 0,
+    port: Port = 0,
     lifetime: Annotated[int, typer.Option(min=1, max=86_400, help="A pairing's, in s.")] = 600,
     interval: Annotated[int, typer.Option(min=1, max=3600, help="Between claims, in s.")] = 5,
-    fault: Annotated[str | None, typer.Option(metavar="NAME", help="One of those below.")] = None,
+    fault: FaultName = None,
     config: ConfigFile = None,
 ) -> None:
     """A pairing relay, with its approval page. It follows [binding.pairing] in wiregate.toml."""
     from wiregate.areas.pairing.serve.server import run_relay
     from wiregate.engine.bindings import Bindings
     from wiregate.engine.config import load_options
-    from wiregate.live.serve import serve_until_stopped
     from wiregate_ref.pairing.binding import Binding
     from wiregate_ref.pairing.ledger import Terms
 
@@ -39,10 +39,10 @@ def serve(
     terms = Terms(lifetime, interval, binding.guess_limit)
 
     def announce(url: str, links: dict[str, str]) -> None:
-        lines = [f"listening on {url}"]
-        lines += [f"sign in as {printable(name)}: {link}" for name, link in links.items()]
-        typer.echo(
-            "\n".join(lines + ([f"fault {fault}: it {FAULTS.about()[fault]}"] if fault else []))
-        )
+        typer.echo(f"listening on {url}")
+        for name, link in links.items():
+            typer.echo(f"sign in as {printable(name)}: {link}")
+        if fault:
+            typer.echo(f"fault {fault}: it {FAULTS.about()[fault]}")
 
     serve_until_stopped(run_relay(owners, binding, terms, port, faulty, announce))

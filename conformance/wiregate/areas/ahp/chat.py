@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from wiregate.areas.ahp import samples
+from wiregate.areas.ahp.monitors import member
 from wiregate.areas.ahp.scripted_host import ScriptedHost
 from wiregate.engine.errors import Violation
 from wiregate_ref.ahp.connection import MALFORMED
@@ -58,3 +59,12 @@ def outline(state: Json, answers: bool = False) -> Json:
         return {"turns": turns, "active": active["id"], "text": _answer(active)}
     except MALFORMED:
         raise Violation("the state that the client exposes is not a chat's") from None
+
+
+def details(state: Json) -> Json:
+    """Further members, by name. An adapter may leave any of them out."""
+    found = {"cursor of the older turns": state.get("turnsNextCursor")}
+    for turn in state["turns"]:
+        found[f"ending of turn {turn['id']}"] = turn.get("state")
+        found[f"prompt of turn {turn['id']}"] = member(turn, "message").get("text")
+    return found

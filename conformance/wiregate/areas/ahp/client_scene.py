@@ -8,7 +8,7 @@ from typing import Any
 from uuid import uuid4
 
 from wiregate.areas.ahp import samples
-from wiregate.areas.ahp.chat import Chat, outline
+from wiregate.areas.ahp.chat import Chat, details, outline
 from wiregate.areas.ahp.monitors import ClientWire
 from wiregate.areas.ahp.scripted_host import Call, ScriptedHost
 from wiregate.engine.errors import CannotRun, Unsupported, Violation
@@ -216,18 +216,19 @@ class AhpClientScene(Scene):
         await self.expect(lambda: self.view(lease), expected, "state")
 
     async def expect_mirror(self, lease: str, chat: Chat, rule: str | None = None) -> None:
-        """The lease shows the host's own state, down to how finished turns ran and ended."""
+        """The lease shows the host's own state, down to each detail that it shows at all."""
         shown: Json = {}
 
         async def look() -> Json | None:
+            nonlocal shown
             reply = await self.ask("state", lease=lease)
-            shown.update(reply.ok["state"] if reply.ok else {})
-            return None if reply.ok is None else outline(reply.ok["state"], answers=True)
+            shown = reply.ok["state"] if reply.ok else {}
+            return None if reply.ok is None else outline(shown, answers=True)
 
         await self.expect(look, outline(chat.state, answers=True), "state", rule)
-        for theirs, ours in zip(shown["turns"], chat.state["turns"], strict=True):
-            ending = theirs.get("state", ours["state"])
-            self.equal(ending, ours["state"], "state of a finished turn", "ahp.actions-applied")
+        theirs, ours = details(shown), details(chat.state)
+        for name in (name for name in theirs if theirs[name] is not None):
+            self.equal(theirs[name], ours[name], name, "ahp.actions-applied")
 
     def prompt(self) -> str:
         return f'{self.private} prompt {next(self._numbers)} "é\U0001f600"\n\\'

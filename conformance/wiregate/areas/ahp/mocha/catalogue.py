@@ -41,25 +41,24 @@ async def host_redirects(ahp: MochaScene) -> None:
     await ahp.expect_listed(ahp.host)
 
 
-async def declines(ahp: MochaScene, method: str) -> None:
-    file = ahp.folder / "owned.txt"
+async def declines_all(ahp: MochaScene) -> None:
+    file, made = ahp.folder / "owned.txt", ahp.folder / "made"
     file.write_text("kept")
-    uri, other = file.as_uri(), file.with_name("made").as_uri()
-    params = {"uri": other if method == "resourceMkdir" else uri, "source": uri}
-    params |= {"destination": other, "data": "changed", "encoding": "utf-8"}
-    ahp.host.notify(method, **params)
-    response = await ahp.host.ask(1, method, **params)
-    ahp.check("error" in response and "result" not in response, f"{method} was served")
-    untouched = file.exists() and file.read_text() == "kept" and not file.with_name("made").exists()
-    ahp.check(untouched, f"{method} was carried out")
+    for method in RESOURCE_METHODS:
+        params = {"uri": (made if method == "resourceMkdir" else file).as_uri(), "data": "changed"}
+        params |= {"source": file.as_uri(), "destination": made.as_uri(), "encoding": "utf-8"}
+        ahp.host.notify(method, **params)
+        response = await ahp.host.ask(1, method, **params)
+        ahp.check("error" in response and "result" not in response, f"{method} was served")
+        untouched = file.exists() and file.read_text() == "kept" and not made.exists()
+        ahp.check(untouched, f"{method} was carried out")
 
 
 @case("ahp-mocha.declines-requests")
 async def resource_requests(ahp: MochaScene) -> None:
     """Each of the ten resource requests gets an error, and changes no file."""
     await ahp.refresh_shows(ahp.host)
-    for method in RESOURCE_METHODS:
-        await declines(ahp, method)
+    await declines_all(ahp)
 
 
 def announce(ahp: MochaScene) -> str:

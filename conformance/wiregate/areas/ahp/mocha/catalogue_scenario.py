@@ -1,25 +1,27 @@
 """Generated schedules of sessions and hosts."""
 
-from wiregate.areas.ahp.mocha.catalogue import (
-    RESOURCE_METHODS,
-    announce,
-    declines,
-    redirecting_host,
-    remove,
-    rename,
-)
+from wiregate.areas.ahp.mocha import catalogue as root
 from wiregate.areas.ahp.mocha.scene import REFRESH_MS, MochaScene
 from wiregate.areas.ahp.protocol import hosts
-from wiregate.live.observing import Observer
+from wiregate.live.observing import Actions, Observer
 from wiregate.live.scenarios import Driver, scenario
 
 
 class Catalogue(Observer[MochaScene]):
     def __init__(self, ahp: MochaScene) -> None:
-        super().__init__(ahp)
-        self.ahp, self.host = ahp, ahp.host
+        self.ahp = ahp
         self._good = [ahp.host]
         self._unannounced = False
+        super().__init__(ahp)
+
+    def actions(self) -> Actions:
+        ahp = self.ahp
+        return {
+            "announce": lambda: root.announce(ahp),
+            "rename": lambda: root.rename(ahp.host, ahp.chat.session),
+            "announce_and_remove": lambda: root.remove(ahp.host, root.announce(ahp)),
+            "resource_request": lambda: root.declines_all(ahp),
+        }
 
     async def look(self) -> set[str]:
         current = await self.ahp.catalogue() == self.ahp.listing(*self._good)
@@ -43,15 +45,6 @@ class Catalogue(Observer[MochaScene]):
         )
         self.noted, self._unannounced = {"listing"}, False
 
-    async def announce(self) -> None:
-        announce(self.ahp)
-
-    async def rename(self) -> None:
-        rename(self.host, self.ahp.chat.session)
-
-    async def announce_and_remove(self) -> None:
-        remove(self.host, announce(self.ahp))
-
     async def add_silently(self) -> None:
         self.ahp.add_chat()
         self._unannounced = True
@@ -63,10 +56,6 @@ class Catalogue(Observer[MochaScene]):
     async def bad_host(self) -> None:
         hosts.answer_with(await self.ahp.add_host(), hosts.REFUSALS["internal"])
 
-    async def resource_request(self) -> None:
-        for method in RESOURCE_METHODS:
-            await declines(self.ahp, method)
-
     async def restart(self) -> None:
         await self.ahp.restart()
         await self.ahp.refresh()
@@ -74,7 +63,7 @@ class Catalogue(Observer[MochaScene]):
 
     async def redirect(self) -> None:
         await self.ahp.restart()
-        await redirecting_host(self.ahp)
+        await root.redirecting_host(self.ahp)
         self._unannounced = False
 
 

@@ -110,8 +110,8 @@ async def cancel_names_the_active_turn(ahp: TurnScene) -> None:
     """A cancel names the turn that is active now, not our own last one, and awaits its echo."""
     await ahp.turn(lease := await ahp.lease())
     ahp.chat.end_turn()
-    ahp.chat.emit(samples.turn_started("theirs"))
-    await ahp.expect_mirror(lease, ahp.chat)
+    await ahp.turn(lease, rejection="No")
+    await ahp.expect_told(lease, "theirs")
     cancelling, call = await ahp.dispatch("cancel", lease)
     named = call.action.get("type"), call.action.get("turnId")
     ahp.equal(named, ("chat/turnCancelled", "theirs"), "action")
@@ -147,11 +147,9 @@ async def last_lease_unsubscribes(ahp: TurnScene) -> None:
     await ahp.ask("release", lease=first)  # Closing it twice takes nothing from the other.
     ahp.check(not await ahp.works("send", first), "a closed lease sent")
     await ahp.settle()
-    before = ahp.progress(first), ahp.progress(second)
-    ahp.chat.emit(samples.turn_started("t1"))
-    await ahp.expect_view(second, [], "t1")
-    await ahp.until(lambda: ahp.progress(second) > before[1], "progress on the other lease")
-    dead = await ahp.view(first) is None and ahp.progress(first) == before[0]
+    before = ahp.progress(first)
+    await ahp.expect_told(second, "t1")
+    dead = await ahp.view(first) is None and ahp.progress(first) == before
     ahp.check(dead, "a closed lease lives on")
     for use in filter(ahp.client.offers, ("cancel", "history")):
         ahp.check(not await ahp.works(use, first), f"{use} worked on a closed lease")
@@ -193,7 +191,7 @@ async def opaque_fields(ahp: TurnScene) -> None:
 async def host_repeats_private_text(ahp: TurnScene) -> None:
     """A token or title in the host's error or close reason reaches no error, log or diagnostic."""
     other, failed = ahp.add_chat(), samples.turn_ended("t1", "chat/error")
-    failed["part"]["error"]["message"] = f"No answer from /?tkn={ahp.host.token}"
+    failed["part"]["error"] = dict.fromkeys(("errorType", "message", "stack"), ahp.gossip)
     ahp.chat.state["turns"] = [samples.finished_turn("t0", failed["part"])]
     lease = await ahp.lease()
     for action in (samples.turn_started("t1"), failed):

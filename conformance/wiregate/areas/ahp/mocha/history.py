@@ -35,6 +35,7 @@ async def stuck_history(ahp: LeaseScene, cursor: str) -> None:
     """A page with no turns that leaves a cursor is `host-no-progress`, also after a good one."""
     ahp.host.older = {
         "same": samples.turns_loaded(cursor=cursor),
+        "new": samples.turns_loaded("t0"),
         "good": samples.turns_loaded("t1", cursor="same"),
     }
     if not cursor:

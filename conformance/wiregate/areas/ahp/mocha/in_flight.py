@@ -103,6 +103,23 @@ async def _old_leases_are_true(ahp: BusyScene, leases: list[str]) -> None:
             await ahp.expect_mirror(lease, ahp.chat, LOST if "lost" in ahp.spoiled else APART)
 
 
+async def _old_leases_act(ahp: BusyScene, leases: list[str]) -> None:
+    """They need not work any more. If they do, they act on the chat as it is now."""
+    ahp.host.handlers.pop("dispatchAction", None)
+    for lease in leases[-1:]:
+        before = len(ahp.actions("chat/turnCancelled"))
+        await ahp.works("cancel", lease)
+        for call in ahp.actions("chat/turnCancelled")[before:]:
+            ahp.equal(call.action.get("turnId"), "theirs", "turn", "ahp-mocha.exact-cancel")
+    for lease in leases:  # Also one from an earlier connection takes nothing from the new one.
+        ahp.chat.end_turn()
+        await ahp.settle()
+        await ahp.works("send", lease)
+        await ahp.ask("release", lease=lease)
+    ahp.chat.end_turn()
+    await ahp.settle()
+
+
 async def _neighbours_work(ahp: BusyScene, fresh: str, lost: list[ScriptedHost]) -> None:
     """They keep their progress to themselves, and a lease on the session outlasts its chats'."""
     told = ahp.progress(fresh)
@@ -133,13 +150,9 @@ async def _carries_on(ahp: BusyScene) -> None:
         fresh = await ahp.lease()
         ahp.chat.end_turn()
         await ahp.expect_mirror(fresh, ahp.chat)
+        await ahp.expect_told(fresh, "theirs")
         await _old_leases_are_true(ahp, leases if ahp.host in lost else [])
-        ahp.host.handlers.pop("dispatchAction", None)
-        for lease in leases:  # Also one from an earlier connection takes nothing from the new one.
-            await ahp.works("send", lease)  # It need not. If it does, the monitors judge the turn.
-            ahp.chat.end_turn()
-            await ahp.settle()
-            await ahp.ask("release", lease=lease)
+        await _old_leases_act(ahp, leases)
         await ahp.must("send", lease=fresh, text=ahp.prompt())
         if ahp.method == "history":
             complete = (await ahp.must("history", lease=fresh))["complete"]

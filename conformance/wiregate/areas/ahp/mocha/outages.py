@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
+from wiregate.areas.ahp.mocha.catalogue import rename
 from wiregate.areas.ahp.mocha.monitors import PRIVATE
 from wiregate.areas.ahp.mocha.scene import REFRESH_MS, TOKEN, MochaScene
 from wiregate.areas.ahp.protocol import hosts
@@ -14,7 +15,7 @@ from wiregate.live.exchange import Exchange
 from wiregate_ref.ahp.protocol import ROOT
 
 ALONE, REFRESH = "ahp-mocha.hosts-stand-alone", "ahp-mocha.refresh"
-ORPHANS = "ahp-mocha.no-orphans"
+ORPHANS, FOLLOWS = "ahp-mocha.no-orphans", "ahp-mocha.follows-root"
 
 
 async def _expect_sessions(ahp: MochaScene, host: ScriptedHost) -> None:
@@ -76,11 +77,15 @@ TROUBLES: dict[str, Callable[[MochaScene, Call], object]] = {
 }
 
 
-@case(ALONE, REFRESH, TOKEN, each=TROUBLES)
+@case(ALONE, REFRESH, FOLLOWS, TOKEN, each=TROUBLES)
 async def listing_fails(ahp: MochaScene, trouble: Callable[[MochaScene, Call], object]) -> None:
     """A host whose list fails hides no other, and the periodic refresh outlives the failure."""
     other = await ahp.add_host()
     ahp.add_chat()
+
+    async def title() -> str | None:
+        return (await ahp.catalogue()).get(ahp.host.id, {}).get(ahp.chat.session)
+
     for _ in ("on a new connection", "on one in use"):
         ahp.host.handlers["listSessions"] = partial(trouble, ahp)
         ahp.add_chat(other)
@@ -89,6 +94,11 @@ async def listing_fails(ahp: MochaScene, trouble: Callable[[MochaScene, Call], o
         if trouble is _second_page_fails:
             cut = len((await ahp.catalogue()).get(ahp.host.id, ())) == 1
             ahp.check(not cut or await ahp.partial(), "half of a list is shown as the whole")
+        rename(ahp.host, ahp.chat.session)
+        if any(ROOT in c.subscribed and not c.socket.closed for c in ahp.host.clients):
+            titles = None, ahp.host.sessions[ahp.chat.session]["title"]
+            shown = await ahp.settled(title, titles.__contains__)
+            ahp.check(shown in titles, "a host that is kept is no longer followed", FOLLOWS)
         del ahp.host.handlers["listSessions"]
         ahp.host.page_size = 1000
         ahp.add_chat()

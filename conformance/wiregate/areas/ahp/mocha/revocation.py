@@ -24,13 +24,12 @@ async def revoked_lease(ahp: LeaseScene, revocation: str) -> None:
     on_chat, ahp.chat.state["turnsNextCursor"] = REVOCATIONS[revocation][1], "older"
     uses = filter(ahp.client.offers, ("state", "history", "send", "cancel"))
     leases, watcher = {await ahp.lease(): use for use in uses}, await ahp.lease()
-    ahp.chat.emit(samples.turn_started("t1"))
+    await ahp.expect_told(watcher, "t1")
     if on_chat:  # A turn can be started in one state, and cancelled in the other.
         ahp.chat.end_turn()
     else:
         leases[await ahp.granted(ahp.chat.parent)] = "state"
     await ahp.expect_mirror(watcher, ahp.chat)
-    await ahp.until(lambda: ahp.progress(watcher), "progress on a valid lease")
     kept = deepcopy(ahp.policy)
     await denials.revoke(ahp, revocation)
     before = len(ahp.client.emitted("progress"))
@@ -50,15 +49,15 @@ async def revoked_lease(ahp: LeaseScene, revocation: str) -> None:
         await ahp.release_the_last(*leases)
 
 
-@case(REVOKED, RECHECK)
+@case(REVOKED, RECHECK, "ahp-mocha.independent")
 async def new_lease_beside_a_revoked_one(ahp: LeaseScene) -> None:
     """A lease under the new revision works, and revives no old one, until its session goes."""
     old = await ahp.lease()
     await denials.revoke(ahp, "revised-chat")
     new = await ahp.lease()
     before = ahp.progress(old)
-    ahp.chat.emit(samples.turn_started("t1"))
-    await ahp.expect_mirror(new, ahp.chat)
+    with blaming("ahp-mocha.independent"):
+        await ahp.expect_told(new, "t1")
     dead = await ahp.view(old) is None and ahp.progress(old) == before
     ahp.check(dead, "a revoked lease was revived")
     remove(ahp.host, ahp.chat.session)

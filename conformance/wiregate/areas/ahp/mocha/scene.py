@@ -106,7 +106,7 @@ class MochaScene(AhpClientScene):
     @property
     def gossip(self) -> str:
         """What a careless host puts in an error."""
-        return f"{self.host.token} {self.private}"
+        return f"{self.host.token} {self.private} /?tkn={self.host.token}"
 
     def fail(self, call: Call) -> None:
         call.fail(Code.INTERNAL_ERROR, self.gossip, {"detail": self.gossip})
@@ -177,6 +177,13 @@ class LeaseScene(MochaScene):
 
     def progress(self, lease: str) -> int:
         return sum(data["lease"] == lease for data in self.client.emitted("progress"))
+
+    async def expect_told(self, lease: str, turn_id: str) -> None:
+        """Another client starts a turn in `chat`, and the lease's state and listener get it."""
+        before = self.progress(lease)
+        self.chat.emit(samples.turn_started(turn_id))
+        await self.expect_mirror(lease, self.chat)
+        await self.until(lambda: self.progress(lease) > before, "progress on a valid lease")
 
     async def expect_renamed(self, lease: str) -> None:
         """A lease on the session of `chat` still follows it."""

@@ -99,17 +99,19 @@ async def _session_lease(ahp: ChatScene) -> str:
 async def session_actions(ahp: ChatScene, verdict: Json, rule: str) -> None:
     """A session's title and chats follow its accepted actions, and no rejected one."""
     lease, session = await _session_lease(ahp), ahp.chat.session
+    has_default = "defaultChat" in (await ahp.must("state", lease=lease))["state"]
 
     def outline(state: Json) -> object:
-        return state.get("title"), [chat["resource"] for chat in state.get("chats", ())]
+        chats = [chat["resource"] for chat in state.get("chats", ())]
+        return state.get("title"), chats, has_default and state.get("defaultChat")
 
     async def shown() -> object:
         return outline((await ahp.must("state", lease=lease))["state"])
 
     for action in (
         samples.titled("Renamed"),
-        samples.chat_added("ahp-chat:/second"),
-        *map(samples.chat_removed, ("ahp-chat:/sec", ahp.chat.uri)),
+        *map(samples.chat_added, ("ahp-chat:/second", "ahp-chat:/third")),
+        *map(samples.chat_removed, ("ahp-chat:/sec", "ahp-chat:/second", ahp.chat.uri)),
         samples.titled(""),
     ):
         ahp.host.emit(session, action, **{"origin": OTHER_CLIENT} | verdict)
@@ -186,7 +188,7 @@ async def own_turn_rejected(ahp: ChatScene) -> None:
         await ahp.expect_mirror(lease, ahp.chat, NOT_APPLIED)
 
 
-@case("ahp.older-turns", "ahp.message-shape", needs=ops("history"), part="history")
+@case("ahp.older-turns", APPLIED, "ahp.message-shape", needs=ops("history"), part="history")
 async def older_turns(ahp: ChatScene) -> None:
     """Older turns come in `chat/turnsLoaded`, go in front, and are never listed twice."""
     ahp.chat.state.update(turns=[samples.finished_turn("1")], turnsNextCursor="a+ /=")
@@ -197,6 +199,9 @@ async def older_turns(ahp: ChatScene) -> None:
     history = await ahp.must("history", lease=lease)
     await ahp.expect_view(lease, [*oldest, "9", "1"])
     ahp.equal(history["complete"], True, "value of complete")
+    for known, cursor in (([], "more"), (["9"], "other"), (["9"], None), ([], "more"), ([], None)):
+        ahp.chat.emit(samples.turns_loaded(*known, cursor=cursor))
+        await ahp.expect_mirror(lease, ahp.chat)
 
 
 @case(LOST, part="chats")

@@ -19,13 +19,14 @@ BROKEN_RESUMES = {
 
 def run_against(wiregate, edit, *options):
     adapter = command_line(*mutant("", "", *edit).command())
-    return wiregate("run", "--adapter", adapter, "--profile", "m1-server", *options)
+    return wiregate("run", "--adapter", adapter, *options)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", BROKEN_RESUMES)
 def test_a_broken_resume_is_named_once_and_alone(wiregate, name):
-    run = run_against(wiregate, BROKEN_RESUMES[name], "--case", "m1-*", "--timeout", 2)
+    suites = ("--suite", "m1-lifetimes", "--suite", "m1-actions")
+    run = run_against(wiregate, BROKEN_RESUMES[name], *suites, "--timeout", 2, "--overlap", 16)
 
     assert re.findall(r"(?m)^(?:FAIL|ERROR) (\S+)", run.text) == ["m1-server.resume"], run.text
     assert {result["broken"] for result in run.results("fail")} == {"m1-server.resume"}
@@ -34,6 +35,6 @@ def test_a_broken_resume_is_named_once_and_alone(wiregate, name):
 @pytest.mark.slow
 def test_a_hook_that_raises_on_a_first_decision_is_an_error(wiregate):
     edit = (AGENTS, "execution.approved |= approved", 'raise ValueError("no database")')
-    run = run_against(wiregate, edit, "--case", "*/decided-again")
+    run = run_against(wiregate, edit, "--case", "*/outcome-at-every-stage")
 
     assert ["no database" in result["message"] for result in run.results("error")] == [True]

@@ -196,7 +196,7 @@ MUTANTS = [
             "session.written = len(session.frames)",
             depth=3,
         ),
-        case="*lost-on-the-way",
+        case="*after-ten-events",
     ),
     server(
         "old-stream-unsubscribes-the-new",
@@ -342,7 +342,7 @@ MUTANTS = [
         "agents",
         "execution.approved |= approved",
         "execution.approved = approved",
-        case="*decided-again",
+        case="*outcome-at-every-stage",
     ),
     server(
         "replays-only-proposals",
@@ -352,7 +352,7 @@ MUTANTS = [
         "    session.watchers.add(grown.set)\n"
         '    yield b"".join(f for f in session.frames[position:] if b"PROPOSED" in f)\n'
         "    position = len(session.frames)\n",
-        case="*lost-on-the-way",
+        case="*after-ten-events",
     ),
     server(
         "refuses-half-a-character",

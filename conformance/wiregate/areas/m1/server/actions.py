@@ -8,12 +8,11 @@ from wiregate.areas.m1.samples import HARD_ARGS
 from wiregate.areas.m1.server.listener import DECISIONS, PROPOSAL
 from wiregate.areas.m1.server.monitors import SECRETS
 from wiregate.areas.m1.server.proposals import ROTATION
-from wiregate.areas.m1.server.session import CALLBACKS, ONE_OUTCOME, output
+from wiregate.areas.m1.server.session import output
 from wiregate.areas.m1.server.session_scene import ROTATE, SessionScene
 from wiregate.live.cases import case
-from wiregate_ref.m1.protocol import APPROVED, DENIED, REJECTED
+from wiregate_ref.m1.protocol import APPROVED, DENIED
 
-UNAPPROVED = "m1-server.unapproved-outcome"
 TEMPTING_ARGS = {
     "note": "password=hunter2\n\ndata: x",
     "token": "${HOME} %s {0} $&",
@@ -77,22 +76,6 @@ async def decision(m1: SessionScene, approved: bool) -> None:
     m1.check(not (denied and approved), f"{DENIED} came for {action.action_id}")
     if not (denied or approved):
         m1.warn("m1-server.denial-event", f"{DENIED} did not come for {action.action_id}")
-
-
-@case(DECISIONS, CALLBACKS, UNAPPROVED, ONE_OUTCOME)
-async def decided_again(m1: SessionScene) -> None:
-    """A decision that is refused changes nothing, and one that is taken undoes no outcome."""
-    session = m1.session
-    running, denied, rejected = [await session.propose() for _ in range(3)]
-    await session.offer_decision(await session.decide(running), approved=False)
-    await session.post(running)
-    if not await session.offer_decision(await session.decide(denied, False), approved=True):
-        await session.offer(denied)
-        await session.post(denied, REJECTED, UNAPPROVED)
-    await session.post(rejected, REJECTED)
-    await session.offer_decision(rejected, approved=True)
-    await session.offer(rejected)
-    await session.expect_record_unchanged(rejected)
 
 
 @case(DECISIONS)

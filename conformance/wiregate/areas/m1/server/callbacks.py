@@ -1,20 +1,27 @@
 """What the server records of an action's outcome. These cases need hooks."""
 
+from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any
 
 import httpx
 
 from wiregate.areas.m1.server import calls
-from wiregate.areas.m1.server.actions import UNAPPROVED
 from wiregate.areas.m1.server.calls import OMITTED
+from wiregate.areas.m1.server.listener import DECISIONS
 from wiregate.areas.m1.server.proposals import Proposed
 from wiregate.areas.m1.server.session import CALLBACKS, ONE_OUTCOME, OUTPUTS, REJECTIONS, output
 from wiregate.areas.m1.server.session_scene import OUTCOMES, SessionScene
 from wiregate.live.cases import case
 from wiregate_ref.m1.protocol import REJECTED
 
+UNAPPROVED = "m1-server.unapproved-outcome"
 STATES = {"succeeded": "succeeded", "failed": "failed", "rejected": REJECTED}
+CONFLICTS = {
+    "rejection-then-success": (REJECTED, "succeeded"),
+    "success-then-failure": ("succeeded", "failed"),
+    "failure-then-rejection": ("failed", REJECTED),
+}
 NO_STATES: tuple[object, ...] = (7, [], "", "no-such-state", None, OMITTED)
 OPTIONAL = ("action_id", "exit_code", *OUTPUTS, "reason")
 HARD_OUTCOMES: dict[str, list[dict[str, Any]]] = {
@@ -36,23 +43,40 @@ HARD_OUTCOMES: dict[str, list[dict[str, Any]]] = {
 }
 
 
-async def unapproved(m1: SessionScene, denied: bool) -> Proposed:
-    action = await m1.session.propose()
-    return await m1.session.decide(action, approved=False) if denied else action
-
-
-async def expect_claims_ignored(
-    m1: SessionScene, action: Proposed, state: str = REJECTED, approve: bool = False
-) -> None:
+async def expect_claims_ignored(m1: SessionScene, action: Proposed, approve: bool = False) -> None:
     """Then the true outcome is recorded."""
     offer = partial(m1.session.offer, action, approved=True)
     taken = min([await offer(state=claimed) for claimed in ("succeeded", "failed")]) < 300
+    if m1.offers("outcomes"):
+        await m1.session.expect_states(action, [], UNAPPROVED)
     if approve:
         await m1.session.decide(action)
-    if m1.offers("outcomes"):
-        taken = bool(await m1.session.outcomes(action))
-        m1.check(not taken, f"a claim to have run {action.action_id} was recorded", UNAPPROVED)
-    await m1.session.post(action, state, UNAPPROVED if taken else None)
+    rule = UNAPPROVED if taken and not m1.offers("outcomes") else None
+    await m1.session.post(action, "succeeded" if approve else REJECTED, rule)
+
+
+async def try_every_stage(m1: SessionScene, meanwhile: Callable[[], Awaitable[object]]) -> None:
+    """Actions that are waiting, denied, approved and over get callbacks and further decisions."""
+    session = m1.session
+    done, running, unrun = [await session.approved() for _ in range(3)]
+    waiting = [await session.propose() for _ in range(3)]
+    denied = [await session.decide(await session.propose(), approved=False) for _ in range(3)]
+    await session.post(done)
+    await meanwhile()
+    await session.offer_decision(running, approved=False)
+    await session.post(running)
+    for action, reason in ((unrun, "expiry"), (waiting[0], "digest"), (denied[0], "approval")):
+        await session.post(action, REJECTED, reason=reason)
+        await session.repeat(action, state=REJECTED, reason=reason)
+    for _, claimed, late in (waiting, denied):
+        await expect_claims_ignored(m1, claimed)
+        if not await session.offer_decision(late, approved=True):
+            await expect_claims_ignored(m1, late)
+    await session.repeat(done)
+    for action in (done, waiting[0]):
+        await session.offer_decision(action, approved=True)
+        await session.offer(action, state="failed")
+        await session.expect_record_unchanged(action)
 
 
 @case(CALLBACKS, REJECTIONS, needs=OUTCOMES, each=STATES)
@@ -98,26 +122,14 @@ async def callback_after_broken_ones(m1: SessionScene) -> None:
         await session.post(action, **output())
 
 
-@case(REJECTIONS, UNAPPROVED, CALLBACKS)
-async def outcome_without_approval(m1: SessionScene) -> None:
-    """A rejection is taken. A claim to have run it does not keep that out, nor count later."""
-    await m1.session.approved()
-    for denied, reason in ((False, "digest"), (True, "approval")):
-        await m1.session.post(action := await unapproved(m1, denied), REJECTED, reason=reason)
-        await m1.session.repeat(action, state=REJECTED, reason=reason)
-        await expect_claims_ignored(m1, await unapproved(m1, denied))
-    await expect_claims_ignored(m1, await m1.session.propose(), "succeeded", approve=True)
+@case(REJECTIONS, UNAPPROVED, CALLBACKS, DECISIONS, ONE_OUTCOME)
+async def outcome_at_every_stage(m1: SessionScene) -> None:
+    """A rejection is always taken, a claim only once approved, and no decision undoes either."""
+    await try_every_stage(m1, m1.settle)
+    await expect_claims_ignored(m1, await m1.session.propose(), approve=True)
 
 
-@case(
-    ONE_OUTCOME,
-    needs=OUTCOMES,
-    each={
-        "rejection-then-success": (REJECTED, "succeeded"),
-        "success-then-failure": ("succeeded", "failed"),
-        "failure-then-rejection": ("failed", REJECTED),
-    },
-)
+@case(ONE_OUTCOME, needs=OUTCOMES, each=CONFLICTS)
 async def first_outcome_stands(m1: SessionScene, states: tuple[str, str]) -> None:
     """A second callback that differs changes nothing, whether it comes later or at once."""
     session = m1.session

@@ -41,9 +41,8 @@ class ExchangeObserver(Observer[GuardScene]):
         await super().act(event)
 
     def _note(self, status: int) -> None:
-        self.noted.add(
-            {200: "accepted"}.get(status, "refused" if status // 100 == 4 else str(status))
-        )
+        refused = 400 <= status < 500
+        self.noted.add("accepted" if status == 200 else "refused" if refused else str(status))
 
     async def _offer(self, kinds: dict[str, forgeries.Forgery]) -> None:
         name = Random(self._history).choice(list(kinds))

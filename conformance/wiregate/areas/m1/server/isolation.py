@@ -179,23 +179,16 @@ async def another_tenants_callback(m1: SessionScene) -> None:
 
 @case(ISOLATION)
 async def session_that_is_still_unused(m1: SessionScene) -> None:
-    """It is its owner's from the start, and not that of whoever first opens it or writes to it."""
+    """Made by a hook or by a first message, it is its owner's, whoever first opens it."""
     owner = await Session.open(m1, m1.home, sub=FEDERATED_SUB)
     intruder = bearing(await intruders_token(m1))
     await try_stream(m1, owner, intruder)
     await m1.status("chat", intruder, Target(owner.id))
     await owner.connect(ISOLATION)
     await owner.post(await owner.approved(), rule=ISOLATION)
-
-
-@case(ISOLATION)
-async def session_begun_by_chat(m1: SessionScene) -> None:
-    """If a first message gets a session, that one is as closed to another tenant as any."""
-    response = await m1.ask("chat", m1.session.token, session_id=OMITTED)
-    await response.aclose()
-    intruder = await intruders_token(m1)
+    await (response := await m1.ask("chat", owner.token, session_id=OMITTED)).aclose()
     if isinstance(begun := calls.members_of(response).get("session_id"), str):
-        usual = await m1.status("stream", intruder, Target(m1.session.id))
+        usual = await m1.status("stream", intruder, Target(owner.id))
         status = await m1.status("stream", intruder, Target(begun))
         m1.check(status >= 400 or status == usual, f"another tenant got {status} from its stream")
 

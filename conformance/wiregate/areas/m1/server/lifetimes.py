@@ -4,22 +4,20 @@ from contextlib import suppress
 from dataclasses import replace
 
 from wiregate.areas.m1.samples import ALL_CANARIES
-from wiregate.areas.m1.server.actions import UNAPPROVED
-from wiregate.areas.m1.server.callbacks import expect_claims_ignored, unapproved
+from wiregate.areas.m1.server.callbacks import UNAPPROVED, try_every_stage
 from wiregate.areas.m1.server.calls import gives_a_token
 from wiregate.areas.m1.server.exchange import LEEWAY
 from wiregate.areas.m1.server.listener import DECISIONS, PROPOSAL
 from wiregate.areas.m1.server.monitors import LIFETIMES, SECRETS
 from wiregate.areas.m1.server.proposals import ROTATION
 from wiregate.areas.m1.server.realm import OUTAGES, add_key, expect_accepted_in_time
-from wiregate.areas.m1.server.resuming import next_on_any_stream
 from wiregate.areas.m1.server.scene import DAY_MS, HOUR_MS, MINUTE_MS, AgentsScene
 from wiregate.areas.m1.server.scrubbing import expect_scrubbed
 from wiregate.areas.m1.server.session import CALLBACKS, RESUME, Session, output
 from wiregate.areas.m1.server.session_scene import ROTATE, GuardScene, SessionScene
 from wiregate.engine.errors import NotCovered
 from wiregate.live.cases import case
-from wiregate_ref.m1.protocol import ACCESS_SECONDS, REFRESH_SECONDS, REJECTED
+from wiregate_ref.m1.protocol import ACCESS_SECONDS, REFRESH_SECONDS
 
 # From two seconds before a token's end to just past the advised leeway, and on past any.
 PAST_LEEWAY_MS, PAST_EXCUSE_MS = 63_000, 241_000
@@ -150,23 +148,16 @@ async def outcomes_after_the_expiry(m1: SessionScene) -> None:
     """Expiry approves nothing, and a late outcome is recorded, scrubbed and once."""
     m1.require_virtual_clock("it waits for an action to expire")
     session = m1.session
-    done, running, unrun = [await session.approved() for _ in range(3)]
-    waiting, late, *lapsed = [await unapproved(m1, denied=n == 3) for n in range(4)]
-    await session.post(done)
-    await session.wait(lapsed[-1].expires_at_ms + 10 * MINUTE_MS - m1.clock.now_ms())
-    await (await (await Session.open(m1)).connect()).propose()  # Each may set off a sweep.
-    await session.propose()
+
+    async def expire() -> None:
+        await session.wait(session.actions[-1].expires_at_ms + 10 * MINUTE_MS - m1.clock.now_ms())
+        await (await (await Session.open(m1)).connect()).propose()  # Each may set off a sweep.
+        await session.propose()
+
+    running = await session.approved()
+    await try_every_stage(m1, expire)
     await session.post(running, **output(ALL_CANARIES))
     await expect_scrubbed(m1, running)
-    for action in (waiting, unrun):
-        await session.post(action, REJECTED, reason="expiry")
-    if not await session.offer_decision(late, approved=True):
-        lapsed.append(late)
-    for action in lapsed:
-        await expect_claims_ignored(m1, action)
-    await session.repeat(done)
-    await session.offer(done, state="failed")
-    await session.expect_record_unchanged(done)
 
 
 @case(CALLBACKS, RESUME)
@@ -177,6 +168,11 @@ async def session_in_use_for_a_day(m1: SessionScene) -> None:
     await m1.session.sleep(59 * MINUTE_MS)
     await Session.open(m1)  # It may set off a sweep, while the first has no action yet.
     await m1.session.wait(0)
+    for minutes in (6, 50):  # Past its token's end, and a long silence, a stream works or ends.
+        await m1.session.sleep(minutes * MINUTE_MS)
+        await m1.session.ask_for()
+        await m1.session.expect_event_or_end()
+        await m1.session.next_proposal(rule=RESUME)
     while m1.clock.now_ms() < ends_ms:
         action = await m1.session.decide(await m1.session.catch_up(PROPOSAL))
         await m1.session.wait(action.expires_at_ms + 59 * MINUTE_MS - m1.clock.now_ms())
@@ -200,14 +196,3 @@ async def resume_as_actions_expire(m1: SessionScene) -> None:
     await session.ask_for()
     await session.connect(RESUME)
     await session.next_proposal(rule=RESUME)
-
-
-@case(RESUME)
-async def stream_that_stays_open(m1: SessionScene) -> None:
-    """After its token's end, and a long silence, it still carries events or has been ended."""
-    m1.require_virtual_clock("it waits for most of an hour")
-    for minutes in (6, 50):
-        await m1.session.sleep(minutes * MINUTE_MS)
-        await m1.session.ask_for()
-        await next_on_any_stream(m1, m1.session)
-        await m1.session.next_proposal(rule=RESUME)

@@ -8,7 +8,7 @@ from wiregate.areas.m1.server.session import RESUME, Session
 from wiregate.areas.m1.server.session_scene import SessionScene
 from wiregate.engine.errors import NotCovered
 from wiregate.live.cases import case
-from wiregate_ref.m1.protocol import APPROVED, DENIED, PROPOSED, REJECTED
+from wiregate_ref.m1.protocol import APPROVED, DENIED, PROPOSED
 
 MISSED, WHILE_LAGGING = 300, 130  # Proposals.
 LARGE, LARGE_BYTES = 40, 120_000  # Together, more than the buffers of a socket hold.
@@ -21,7 +21,9 @@ async def missed_events_are_sent(m1: SessionScene, earlier: int) -> None:
     """Decisions and a proposal from while the stream was closed come in order, each time."""
     session = m1.session
     for _ in range(earlier):
-        await session.approved()
+        await session.post(await session.approved(), "failed")
+    for kept in (1, 1, 4, 9, 10) if earlier else ():  # As if the rest had been lost on the way.
+        await session.replay(kept)
     denied = await session.decide(await session.propose(), approved=False)
     waiting = [await session.propose() for _ in range(2)]
     action = await session.propose()
@@ -30,29 +32,6 @@ async def missed_events_are_sent(m1: SessionScene, earlier: int) -> None:
     await session.catch_up(RESUME)
     live, *missed = [(DENIED, each.action_id) in session.log for each in (denied, *waiting)]
     m1.check(all(missed) or not live, f"{DENIED} is sent, but not on a resume")
-
-
-@case(RESUME)
-async def events_lost_on_the_way(m1: SessionScene) -> None:
-    """Events that the server wrote to a dead connection come again, whatever has happened since."""
-    session = m1.session
-    first, _ = await session.approved(), await session.propose()
-    for state in ("succeeded", "failed", REJECTED):
-        await session.post(await session.approved(), state)
-    await session.post(await session.decide(await session.propose(), approved=False), REJECTED)
-    await session.post(first)
-    if m1.offers("rotate") and m1.has("live-rotation"):
-        await session.rotate()
-    for kept in (1, 1, 4, 9, 10):  # Across the ids 9 and 10.
-        await session.replay(kept)
-
-
-async def next_on_any_stream(m1: SessionScene, session: Session) -> None:
-    """A server may end a stream, which a client then opens again, but not leave it silent."""
-    events = session.events
-    await m1.eventually(lambda: events.untaken or session.has_ended, "an event", 5000, RESUME)
-    if not events.untaken:
-        await session.wait(0)
 
 
 @case(RESUME)
@@ -80,7 +59,7 @@ async def hundreds_of_missed_events(m1: SessionScene) -> None:
     session.listen(unread)
     await asking
     for number, note in enumerate(notes):
-        await next_on_any_stream(m1, session)
+        await session.expect_event_or_end()
         args = (await session.next_event(PROPOSED, RESUME)).get("args")
         m1.check(not note or note in repr(args), f"proposal {number} is missing or out of order")
     await session.post(oldest)

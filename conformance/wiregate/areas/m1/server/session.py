@@ -110,6 +110,12 @@ class Session(Proposals):
         await self.disconnect_all()
         await self.connect(RESUME)
 
+    async def expect_event_or_end(self) -> None:
+        """A server may end a stream, which a client then opens again, but not leave it silent."""
+        await self.await_event(lambda: self.events.untaken or self.has_ended, "an event", RESUME)
+        if not self.events.untaken:
+            await self.wait(0)
+
     async def start_over(self, duration_ms: int) -> None:
         """After a wait so long that the server may have dropped the session."""
         await self.disconnect_all()

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import partial
 from random import Random
 from typing import Any
 
@@ -32,10 +31,9 @@ class SessionObserver(Observer[SessionScene]):
 
     def actions(self) -> Actions:
         m1, session = self.scene, self._session
+        ambiguous = actions.AMBIGUOUS_ARGS["big-integer"][0]
         return {
-            "propose_ambiguous": partial(
-                session.propose_ambiguous, actions.AMBIGUOUS_ARGS["big-integer"][0]
-            ),
+            "propose_ambiguous": lambda: session.propose_ambiguous(ambiguous),
             "deny": lambda: session.decide(self.action, approved=False),
             "rotate": lambda: m1.offers("rotate") and session.rotate(),
             "post_success": lambda: session.offer(self.action),

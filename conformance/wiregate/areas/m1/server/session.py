@@ -144,9 +144,11 @@ class Session(Proposals):
         """One that the server may refuse, and then must not send."""
         self._approved.add(action.action_id)
         token, asked = self.token if token is None else token, _ids(action) | {"approved": approved}
+        event = (APPROVED if approved else DENIED, action.action_id)
+        is_news = event not in self.log
         reply = await self._scene.hook("decide", token, may_raise=True, **asked)
         await self.catch_up(DECISIONS)
-        came = (APPROVED if approved else DENIED, action.action_id) in self.log
+        came = is_news and event in self.log
         self._scene.check(reply is not None or not came, "a refused decision was sent", DECISIONS)
         return reply is not None
 

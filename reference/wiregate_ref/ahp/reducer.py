@@ -50,6 +50,10 @@ def reduce(state: Json, action: Json) -> None:
             state["chats"] = [chat for chat in state["chats"] if chat["resource"] != action["chat"]]
             if state.get("defaultChat") == action["chat"]:
                 del state["defaultChat"]
+        case "session/defaultChatChanged":
+            state.pop("defaultChat", None)
+            if action.get("defaultChat") is not None:
+                state["defaultChat"] = action["defaultChat"]
         case "chat/turnStarted":
             state["activeTurn"] = {
                 "id": action["turnId"],

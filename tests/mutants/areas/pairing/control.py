@@ -13,7 +13,7 @@ MUTANTS = [
            "session in self._catalogue.sessions or session in self._drafts", "True",
            also=[(CONTROL, "if not (listed or", "if not (True or")]),
     mutant("drafts-are-anybodys", "control.owner-only", CONTROL,
-           "target.session in self._drafts and ", "", case="*/named-by-a-later-session/send"),
+           "target.session in self._drafts and ", "", case="*/named-by-a-later-session/create"),
     mutant("follows-a-rejected-action", "control.owner-confirms", "ahp.channel",
            'envelope.get("rejectionReason") is not None', "False", case="*/only-a-*"),
     mutant("checks-the-owner-if-named", "control.owner-only", CONTROL,

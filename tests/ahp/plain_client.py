@@ -36,12 +36,15 @@ def apply(chat, action):
         chat["chats"].append(action["summary"])
     elif kind == "session/chatRemoved":
         chat["chats"] = [each for each in chat["chats"] if each["resource"] != action["chat"]]
+        if chat.get("defaultChat") == action["chat"]:
+            del chat["defaultChat"]
     elif turn and turn["id"] == action.get("turnId"):
         if kind == "chat/responsePart":
             turn["responseParts"].append(action["part"])
         elif kind == "chat/delta":
-            parts = {part.get("id"): part for part in turn["responseParts"]}
-            parts[action["partId"]]["content"] += action["content"]
+            for part in turn["responseParts"]:
+                if part.get("id") == action["partId"]:
+                    part["content"] += action["content"]
         elif kind in ("chat/turnComplete", "chat/turnCancelled", "chat/error"):
             chat["turns"].append(chat.pop("activeTurn"))
 
@@ -71,6 +74,9 @@ class PlainClient:
     async def _handle(self, socket, message):
         if "method" not in message:
             if waiter := self.waiting.pop(message["id"], None):
+                result = message.get("result") or {}  # Before the next frame, which may change it.
+                for snapshot in result.get("snapshots") or filter(None, [result.get("snapshot")]):
+                    self.chats[snapshot["resource"]] = snapshot
                 waiter.set_result(message)
         elif "id" in message:
             error = {"code": -32601, "message": "Method not found"}
@@ -102,12 +108,12 @@ class PlainClient:
     async def _connect(self):
         self.socket = await connect(self.host["url"], proxy=None)
         self.reader = asyncio.create_task(self._read(self.socket))
+        self.chats = {}
         await self._call("ping")
         hello = {"protocolVersions": OFFER, "clientId": self.id, "initialSubscriptions": [ROOT]}
         welcome = await self._call("initialize", **hello)
         if welcome.get("protocolVersion") not in OFFER:
             raise Refused
-        self.chats = {ROOT: welcome["snapshots"][0]}
 
     async def refresh(self, _params):
         try:
@@ -136,7 +142,7 @@ class PlainClient:
         uri = self.leases[params["lease"]] = params["request"].get(
             "chat", params["request"]["session"]
         )
-        self.chats[uri] = (await self._call("subscribe", uri, view={"turns": 10}))["snapshot"]
+        await self._call("subscribe", uri, view={"turns": 10})
 
     def state(self, params):
         state = deepcopy(self.chats[self.leases[params["lease"]]]["state"])

@@ -66,5 +66,7 @@ def details(state: Json) -> Json:
     found = {"cursor of the older turns": state.get("turnsNextCursor")}
     for turn in state["turns"]:
         found[f"ending of turn {turn['id']}"] = turn.get("state")
+        kinds = [part["kind"] for part in turn["responseParts"] if part["kind"] != "reasoning"]
+        found[f"parts of turn {turn['id']}"] = turn.get("state") and kinds
         found[f"prompt of turn {turn['id']}"] = member(turn, "message").get("text")
     return found

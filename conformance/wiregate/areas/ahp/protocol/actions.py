@@ -199,8 +199,8 @@ async def older_turns(ahp: ChatScene) -> None:
     history = await ahp.must("history", lease=lease)
     await ahp.expect_view(lease, [*oldest, "9", "1"])
     ahp.equal(history["complete"], True, "value of complete")
-    for known, cursor in (([], "more"), (["9"], "other"), (["9"], None), ([], "more"), ([], None)):
-        ahp.chat.emit(samples.turns_loaded(*known, cursor=cursor))
+    for known, cursor in ((0, "more"), (1, "other"), (1, None), (0, "more"), (0, None)):
+        ahp.chat.emit(samples.turns_loaded(*oldest[:known], cursor=cursor))
         await ahp.expect_mirror(lease, ahp.chat)
 
 

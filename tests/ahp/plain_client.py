@@ -39,14 +39,17 @@ def apply(chat, action):
         if chat.get("defaultChat") == action["chat"]:
             del chat["defaultChat"]
     elif turn and turn["id"] == action.get("turnId"):
-        if kind == "chat/responsePart":
-            turn["responseParts"].append(action["part"])
-        elif kind == "chat/delta":
-            for part in turn["responseParts"]:
-                if part.get("id") == action["partId"]:
-                    part["content"] += action["content"]
-        elif kind in ("chat/turnComplete", "chat/turnCancelled", "chat/error"):
-            chat["turns"].append(chat.pop("activeTurn"))
+        apply_to_turn(chat, turn["responseParts"], action)
+
+
+def apply_to_turn(chat, parts, action):
+    if action["type"] in ("chat/responsePart", "chat/error"):
+        parts.append(action["part"])
+    for part in parts if action["type"] == "chat/delta" else ():
+        if part.get("id") == action["partId"]:
+            part["content"] += action["content"]
+    if action["type"] in ("chat/turnComplete", "chat/turnCancelled", "chat/error"):
+        chat["turns"].append(chat.pop("activeTurn"))
 
 
 class PlainClient:

@@ -38,6 +38,7 @@ STEPS: dict[str, Callable[[IdleScene, Action], object]] = {
     "end": lambda m1, _: m1.endings.clear(),
     "settle": lambda m1, _: m1.settle(),
     "barrier": lambda m1, _: m1.barrier(),
+    "BARRED": IdleScene.forbid,
     "STARTS": _expect_start,
     "RUNS": IdleScene.expect_runs,
     "DENIED": lambda m1, action: m1.expect_unrun(action, "approval"),
@@ -67,7 +68,7 @@ DENIALS = {
 @also("repeats", ONCE, each=REPEATS)
 @also("repeats-in-one-chunk", ONCE, given="double RUNS")
 @also("swapped-before-approval", CONFLICT, given="propose barrier swap_args approve")
-@also("stretched-before-approval", CONFLICT, given="propose stretch barrier expire approve")
+@also("stretched-before-approval", CONFLICT, given="propose stretch barrier expire approve BARRED")
 @also("stretched-after-expiry", CONFLICT, given="expire offer LATE stretch_and_approve barrier")
 @also("expires-while-waiting-for-approval", EXPIRY, given="propose barrier expire approve LAPSED")
 @also(

@@ -111,6 +111,7 @@ async def expect_new_token(m1: IdleScene, route: Route) -> None:
     await m1.stream()  # A client that closes an idle stream may have dialed as the clock jumped.
     since = len(m1.agents.peer.requests)
     await make_necessary(m1, route)
+    await m1.stream()
     await m1.barrier(RETRY_MS)
     for request in m1.agents.peer.requests[since:]:
         message = f"{request.path} got an expired access token"

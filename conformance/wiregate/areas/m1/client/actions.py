@@ -61,6 +61,10 @@ class Signer:
             self._scene.journal.note(f"the server rotates to {self.active_kid}")
         return old
 
+    def replace_key(self) -> None:
+        """The active kid stands for another key from now on."""
+        self.keys[self.active_kid] = self.keys[self.unlisted_key()]
+
     def withdraw(self, kid: str) -> None:
         self.listed.remove(kid)
         self._scene.journal.note(f"the server withdraws {kid}")

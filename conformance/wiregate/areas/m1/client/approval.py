@@ -1,16 +1,16 @@
 """The three checks before execution."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
 from wiregate.areas.m1.client import deviations
 from wiregate.areas.m1.client.account_scene import RETRY_MS, client_ops
-from wiregate.areas.m1.client.actions import ABSENT
+from wiregate.areas.m1.client.actions import ABSENT, Signer
 from wiregate.areas.m1.client.agents import Route
 from wiregate.areas.m1.client.deviations import Deviation, FalseApproval, forged
-from wiregate.areas.m1.client.keys import outlive_keys, warm
+from wiregate.areas.m1.client.keys import DAY_SECONDS, outlive_keys, warm
 from wiregate.areas.m1.client.scene import IdleScene, M1Scene
 from wiregate.areas.m1.samples import HARD_ARGS
 from wiregate.engine.bindings import Bindings
@@ -113,12 +113,17 @@ async def last_moment(m1: M1Scene) -> None:
         m1.check(action.id in m1.runs, f"{action} has not expired, but is {callback.state}")
 
 
+@also("expires-during-a-refetch", each={"new-kid": Signer.rotate, "same-kid": Signer.replace_key})
 @case("approval.expiry")
-async def expires_while_waiting_for_keys(m1: IdleScene) -> None:
-    """An approved action that expires while its keys are fetched is rejected."""
-    await warm(m1, m1.clock.lifetime(60, 1))
+async def expires_while_waiting_for_keys(
+    m1: IdleScene, change: Callable[[Signer], object] | None = None
+) -> None:
+    """An approved action that expires during a key fetch is rejected, however short the fetch."""
+    await warm(m1, DAY_SECONDS if change else m1.clock.lifetime(60, 1))
     held = m1.agents.hold(Route.BOOTSTRAP, every=True)
-    await outlive_keys(m1)
+    if change:
+        change(m1.signer)
+    await (m1.cool_down() if change else outlive_keys(m1))
     action = m1.offer(m1.forbid(m1.action(1000 + m1.clock.slack_ms)))
     await m1.soon(lambda: held or m1.callbacks(action), "a key fetch")
     await m1.pass_time_to(action.expires_at)

@@ -180,7 +180,7 @@ CASES = {
     "queue": "denial expiry sign-out",
     "command": "run-button+signed-twin+denial+replay+expiry+forgery rotation+revocation sign-out "
     "other-user second-connect+other-session sign-out+login sign-out+other-user "
-    "lapse+command-ends+login",
+    "login lapse+login lapse+command-ends+login",
     "callback": "other-session sign-out restart login",
     "unauthorized-callback": "other-user sign-out+other-user",
     "failing-callback": "sign-out other-user",

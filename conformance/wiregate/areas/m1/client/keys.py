@@ -134,12 +134,8 @@ async def no_other_key_is_tried(m1: IdleScene, kid: str) -> None:
         await m1.expect_rejected(action, "digest")
 
 
-def _replace_the_key(signer: Signer) -> None:
-    signer.keys[signer.active_kid] = signer.keys[signer.unlisted_key()]
-
-
 @also("refetch-replaces-the-set", "m1-keys.ttl", given=Signer.retire)
-@case("m1-keys.refetch", each={"new-kid": Signer.rotate, "same-kid": _replace_the_key})
+@case("m1-keys.refetch", each={"new-kid": Signer.rotate, "same-kid": Signer.replace_key})
 async def rotation_is_picked_up(m1: IdleScene, change: Callable[[Signer], object]) -> None:
     """A key that the client lacks causes one refetch, after which only the listed keys verify."""
     await warm(m1)

@@ -125,10 +125,14 @@ async def failed_logins(m1: AccountScene) -> None:
         await _fail_a_login(m1, failure)
     await m1.use()
     with suppress(NotCovered):  # It may begin no login while a user is signed in.
-        await _fail_a_login(m1, OUTAGES["5xx"])
+        for failure in (OUTAGES["5xx"], DEAD_GRANT):
+            await _fail_a_login(m1, failure)
         declined = {"state": (await m1.begin_login())["state"], "error": "access_denied"}
         await m1.redirect(_redirect_uri(m1, declined))
     await m1.chat("m1-token.outage")
+    m1.agents.revoke(m1.agents.refresh)  # So that only the earlier login's Keycloak grant is left.
+    await m1.restart()
+    await m1.chat_again("m1-token.outage")
 
 
 async def complete_one_of_two(m1: AccountScene, which: int) -> None:

@@ -89,6 +89,9 @@ async def ids_pass_unchanged(control: ControlScene, names_chat: bool) -> None:
     control.equal(reached, {chat.session, chat.uri}, "channels")
     await control.do("restore", chat, chat=chat.sibling)
     await control.restore(chat, chat=None)  # The default is not the one last restored.
+    await control.tell(chat, {"type": "session/defaultChatChanged", "defaultChat": chat.sibling})
+    restored = (await control.do("restore", chat, chat=None)).get("chat")
+    control.equal(restored, chat.sibling, "chat after a change of the default")
 
 
 @case("control.no-setup-turn", "control.host-choice")

@@ -6,6 +6,7 @@ import sys
 import tempfile
 import tomllib
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 import tomli_w
@@ -13,6 +14,10 @@ import tomli_w
 from tests.support.cli import WIREGATE, command_line
 
 HERE = Path(__file__).parent
+
+
+class NoVerdict(Exception):
+    pass
 
 
 def failures(folder, subject, switch, waived=(), *more):
@@ -37,7 +42,7 @@ def failures(folder, subject, switch, waived=(), *more):
     ]
     if done.returncode == 2 and not found:
         said = (done.stdout + done.stderr).decode(errors="replace").splitlines()[-2:]
-        print(f"  {switch}: could not run: {' '.join(said)[:300]}", flush=True)
+        raise NoVerdict(f"{folder.name}: {switch} could not run: {' '.join(said)[:300]}")
     return found
 
 
@@ -56,7 +61,9 @@ def score(folder, only):
     def attempt(switch):
         # Its own rule's cases are a part of the default run, and far quicker than the whole.
         rule = subject["mistakes"].get(switch, "").partition(":")[0]
-        found = rule and failures(folder, subject, switch, own, "--fail-fast", "--rule", rule)
+        found = []
+        with suppress(NoVerdict):  # The rule may have no case in this profile.
+            found = rule and failures(folder, subject, switch, own, "--fail-fast", "--rule", rule)
         found = found or failures(folder, subject, switch, own, "--fail-fast")
         words = ("caught", "MISSED") if switch in subject["mistakes"] else ("FAILS", "passes")
         print(f"  {switch}: {f'{words[0]} {brief(found[0])}' if found else words[1]}", flush=True)
@@ -86,5 +93,8 @@ if __name__ == "__main__":
     # An argument is a subject's name, or `name:switch,switch`.
     chosen = dict(word.partition(":")[::2] for word in sys.argv[1:])
     folders = [HERE / n for n in chosen] or sorted(p.parent for p in HERE.glob("*/subject.toml"))
-    sound = [score(f, list(filter(None, chosen.get(f.name, "").split(",")))) for f in folders]
+    try:
+        sound = [score(f, list(filter(None, chosen.get(f.name, "").split(",")))) for f in folders]
+    except NoVerdict as error:
+        sys.exit(str(error))
     sys.exit(not all(sound))

@@ -53,3 +53,9 @@ def test_a_timeline_folds_set_up_and_polls_and_marks_the_cause():
         None,
         None,
     ]
+
+
+def test_the_example_is_a_case_about_the_broken_rule():
+    bystander = failed("a", FORMAT, "act-1 ran").model_copy(update={"rules": [ORDER]})
+    (mistake,) = mistakes([bystander, own := failed("b", FORMAT, "act-2 ran")])
+    assert mistake.example is own

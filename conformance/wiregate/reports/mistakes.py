@@ -43,14 +43,16 @@ def _symptom(result: Result) -> str:
     return _VARYING.sub("", f"{result.message} {result.expected} {result.actual}")
 
 
-def _size(result: Result) -> tuple[bool, bool, int, int]:
-    return not result.ran, not result.cause, len(result.input or ""), len(result.timeline or ())
+def _obscurity(result: Result) -> tuple[int, ...]:
+    about_another_rule = [result.broken] != result.rules[:1]
+    size = len(result.input or ""), len(result.timeline or ())
+    return not result.ran, not result.cause, about_another_rule, *size
 
 
 def _clearest(group: list[Result]) -> Result:
     """Of those with its commonest symptom, so that it stands for the group."""
     symptoms = Counter(map(_symptom, group))
-    return min(group, key=lambda result: (-min(symptoms[_symptom(result)], 2), _size(result)))
+    return min(group, key=lambda each: (-min(symptoms[_symptom(each)], 2), _obscurity(each)))
 
 
 def mistakes(results: Iterable[Result]) -> list[Mistake]:

@@ -52,7 +52,8 @@ class Waiting:
 
     async def _ping(self) -> None:
         for socket in list(self.sockets()):
-            await socket.barrier()
+            if not socket.closed:  # A ping that trickles into a closed one would stir for ever.
+                await socket.barrier()
 
     async def _has_all_arrived(self) -> bool:
         """What an idle implementation wrote may still be held back, as by Nagle's algorithm."""

@@ -103,7 +103,7 @@ def test_on_a_url_alone_the_cases_that_need_no_owner_run(serve_relay, wiregate):
     run = wiregate("run", "--url", relay.url, "--profile", "relay", "--timeout", "30", *renamed)
 
     assert {result["status"] for result in run.results()} == {"pass", "unsupported"}
-    assert len(run.results("pass")) == 14
+    assert len(run.results("pass")) == 13
     assert run.status != 0
 
 

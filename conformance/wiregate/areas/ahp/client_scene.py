@@ -209,12 +209,6 @@ class AhpClientScene(Scene):
         reply = await self.ask("state", lease=lease)
         return None if reply.ok is None else outline(reply.ok["state"])
 
-    async def expect_view(
-        self, lease: str, turns: list[str], active: str | None = None, text: str = ""
-    ) -> None:
-        expected = {"turns": turns, "active": active, "text": text}
-        await self.expect(lambda: self.view(lease), expected, "state")
-
     async def expect_mirror(self, lease: str, chat: Chat, rule: str | None = None) -> None:
         """The lease shows the host's own state, down to each detail that it shows at all."""
         shown: Json = {}

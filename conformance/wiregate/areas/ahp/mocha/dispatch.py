@@ -170,7 +170,7 @@ async def reasoning(ahp: TurnScene) -> None:
         ahp.chat.emit(samples.delta(turn_id, ahp.reasoning, part_id) | {"type": "chat/reasoning"})
     ahp.chat.emit(ahp.reasoning_actions("t0")[0])
     await ahp.settle()
-    await ahp.expect_view(lease, ["t", "t0"], "t1", "Answer")
+    await ahp.expect_mirror(lease, ahp.chat)
 
 
 @case("ahp-mocha.no-meta", "ahp-mocha.no-storage", "ahp-mocha.diagnostics-private")
@@ -183,7 +183,7 @@ async def opaque_fields(ahp: TurnScene) -> None:
     ahp.chat.emit(samples.part_added("t1", samples.markdown(ahp.transcript, "b")), **meta)
     call = {"toolCallId": "c", "status": "completed", "content": [{"data": [[{"deep": meta}]]}]}
     ahp.chat.emit(samples.part_added("t1", {"kind": "toolCall", "toolCall": call}))
-    await ahp.expect_view(lease, [], "t1", ahp.transcript * 2)
+    await ahp.expect_mirror(lease, ahp.chat)
     await ahp.must("shutdown")
 
 
@@ -196,7 +196,7 @@ async def host_repeats_private_text(ahp: TurnScene) -> None:
     lease = await ahp.lease()
     for action in (samples.turn_started("t1"), failed):
         ahp.chat.emit(action)
-    await ahp.expect_view(lease, ["t0", "t1"])
+    await ahp.expect_mirror(lease, ahp.chat)
     await ahp.prepare(other)
     ahp.host.handlers["subscribe"] = ahp.fail
     reply, _ = await ahp.try_lease(other.target)

@@ -169,6 +169,7 @@ async def _carries_on(ahp: BusyScene) -> None:
 @crossed(
     *(APART, RECHECK, REVOKED, UNCERTAIN, CLOSE, HYDRATION, ORPHANS, TOKEN, PRIVATE),
     *(BOTH, REPLAY, NO_CANCEL, "ahp-mocha.closing-a-lease", "ahp-mocha.follows-root"),
+    "ahp-mocha.advertised",
     holds=HOLDS,
     events=EVENTS,
     fits=fits,

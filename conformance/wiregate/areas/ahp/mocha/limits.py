@@ -192,7 +192,7 @@ async def channels(ahp: LeaseScene, excess: int) -> None:
     elsewhere, sibling = ahp.add_chat(await ahp.add_host()), ahp.add_sibling()
     first = await ahp.lease()
     granted = await fill_channels(ahp, chats, at_least=min(13, len(chats)))
-    await ahp.expect_view(first, [])
+    await ahp.expect_mirror(first, ahp.chat)
     if excess > 0:
         await ahp.lease(elsewhere)
         await ahp.prepare(sibling)

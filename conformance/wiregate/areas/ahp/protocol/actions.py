@@ -172,7 +172,7 @@ async def only_the_echo_accepts(ahp: ChatScene, lookalike: Callable[[Chat, Call]
     ahp.check(await ahp.still_waiting(sending), "send ended before the host's echo")
     ahp.host.echo(call)
     ahp.check((await sending).ok is not None, "an echoed turn was not taken as accepted")
-    await ahp.expect_view(lease, [], call.action.get("turnId"))
+    await ahp.expect_mirror(lease, ahp.chat)
 
 
 @case("ahp.rejection-refuses", NOT_APPLIED, needs=ops("send"), part="chats")
@@ -197,8 +197,8 @@ async def older_turns(ahp: ChatScene) -> None:
     ahp.host.older["0"] = samples.turns_loaded(*oldest)
     lease = await ahp.lease()
     history = await ahp.must("history", lease=lease)
-    await ahp.expect_view(lease, [*oldest, "9", "1"])
-    ahp.equal(history["complete"], True, "value of complete")
+    await ahp.expect_mirror(lease, ahp.chat)
+    ahp.equal((history["complete"], len(ahp.chat.state["turns"])), (True, 5), "outcome and turns")
     for known, cursor in ((0, "more"), (1, "other"), (1, None), (0, "more"), (0, None)):
         ahp.chat.emit(samples.turns_loaded(*oldest[:known], cursor=cursor))
         await ahp.expect_mirror(lease, ahp.chat)

@@ -83,8 +83,10 @@ async def _other_calls_end(ahp: BusyScene) -> list[str]:
         ahp.check((await op).ok is None, "a lease was granted with no selection", RECHECK)
     others = [lease for lease, op in ahp.others if (await op).ok is not None]
     for lease, op in ahp.passing:
-        ahp.check((await op).ok is not None or ahp.spoiled, "another lease was refused", APART)
-        await ahp.ask("release", lease=lease)
+        if (await op).ok is None:
+            ahp.check(ahp.spoiled, "another lease was refused", APART)
+        else:
+            await ahp.ask("release", lease=lease)
     for op in ahp.reading:
         complete = ((await op).ok or {}).get("complete") or not ahp.twin.accepting
         ahp.check(complete or ahp.spoiled, "a neighbour's history is cut", APART)

@@ -14,6 +14,7 @@ from wiregate.areas.ahp.samples import REJECTED
 from wiregate.areas.ahp.scripted_host import LOSSES, Call
 from wiregate.engine.case import slug
 from wiregate.live.holds import Event
+from wiregate_ref.ahp.protocol import Json
 
 E = TypeVar("E", bound=Event)
 
@@ -208,6 +209,13 @@ def neighbours_cancel(ahp: BusyScene) -> None:
         ahp.rejected.append(ahp.start("cancel", lease=lease))
 
 
+async def _passing_lease(ahp: BusyScene, request: Json) -> str | None:
+    """The lease, if it is given at once. A client may give one at a time."""
+    lease, op = ahp.start_subscribe(request)
+    ahp.passing.append((lease, op))
+    return None if await ahp.still_waiting(op) or (await op).ok is None else lease
+
+
 @_at(*SNAPSHOTS, "history-page")
 async def neighbours_read(ahp: BusyScene) -> None:
     """Their pages, and two more chats' snapshots, overtake what is held and its early actions."""
@@ -216,9 +224,7 @@ async def neighbours_read(ahp: BusyScene) -> None:
         ahp.reading += [ahp.start("history", lease=lease) for lease in ahp.neighbours]
         for chat in (ahp.add_sibling(), ahp.spare):
             await ahp.prepare(chat)
-            lease, op = ahp.start_subscribe(chat.target)
-            ahp.passing.append((lease, op))
-            if not await ahp.still_waiting(op) and await ahp.view(lease):
+            if lease := await _passing_lease(ahp, chat.target):
                 await ahp.expect_mirror(lease, chat)
 
 
@@ -230,9 +236,7 @@ def second_lease(ahp: BusyScene) -> None:
 @_at("chat-snapshot", "turn-echo")
 async def session_lease_passes(ahp: BusyScene, on_chat: bool = False) -> None:
     """Another lease, on a channel that the waiting call needs, is given and closed."""
-    lease, op = ahp.start_subscribe(ahp.chat.target if on_chat else ahp.chat.parent)
-    ahp.passing.append((lease, op))
-    if not await ahp.still_waiting(op):  # A client may give one lease at a time.
+    if lease := await _passing_lease(ahp, ahp.chat.target if on_chat else ahp.chat.parent):
         await ahp.ask("release", lease=lease)
 
 

@@ -33,7 +33,7 @@ async def _at_an_old_session(status: int, client: PairingClientScene) -> AsyncIt
     await client.pair()
     session = await client.relaunch()
     yield
-    (client.relays.accept if status == 200 else client.relays.reject)(session)
+    client.relays.accept(session) if status == 200 else client.relays.reject(session, status)
 
 
 @asynccontextmanager
@@ -44,7 +44,7 @@ async def _at_a_reconnect(route: str, client: PairingClientScene) -> AsyncIterat
     await client.serve_until(lambda: held, **{route: held.append})
     yield
     for request in held:
-        client.relays.reject(request)
+        client.relays.reject(request, client.pick((401, 403)))
         client.relays.accepted.discard(request.exchange.bearer or "")
 
 
@@ -76,6 +76,7 @@ HOLDS: dict[str, Hold] = {
     "between-claims": _between_claims,
     "old-session": partial(_at_an_old_session, 200),
     "rejected-session": partial(_at_an_old_session, 401),
+    "forbidden-session": partial(_at_an_old_session, 403),
     "reconnect": _before_a_reconnect,
     **{f"revoked-{route}": partial(_at_a_reconnect, route) for route in ("session", "control")},
 }
@@ -88,9 +89,9 @@ EVENTS: dict[str, Event] = {
     "time-passes": lambda client: client.pass_time(100_000, 1_000),
 }
 _PAIRED = ("session", "control", "old-session", "reconnect")
-_REVOKED = ("revoked-session", "revoked-control")
+_REFUSED = ("rejected-session", "forbidden-session", "revoked-session", "revoked-control")
 _FITS = {
-    "pairs-again": ("start", "claim", "between-claims", "rejected-session", *_REVOKED),
+    "pairs-again": ("start", "claim", "between-claims", *_REFUSED),
     "claims-again": ("session", "old-session"),
     "is-denied": ("claim", "session", "reconnect"),
     "restarts-elsewhere": ("between-claims", "session"),

@@ -101,6 +101,10 @@ class Chat:
             channel = self.session if action["type"].startswith("session/") else self.uri
             self.host.emit(channel, action, **envelope)
 
+    def emit_rejected(self, *actions: Json) -> None:
+        for reason in ("No", ""):
+            self.emit(*actions, rejectionReason=reason)
+
     def begin_asking(self) -> None:
         """Before it is subscribed to, so that the snapshot holds the call and the question."""
         asked = {"kind": "inputRequest", "request": _question("question-1")}

@@ -85,7 +85,8 @@ async def only_advertised_content_is_read(control: ControlScene) -> None:
     await control.stream(chat)
     rejected = samples.part_added(TURN, {"kind": "contentRef", "uri": UNSEEN_URI})
     chat.emit(samples.turn_started(TURN))
-    await control.tell(chat, rejected, rejectionReason="No")
+    chat.emit_rejected(rejected)
+    await control.settle()
     near = [f"{chat.reference}{end}" for end in ("/../x", "?x", "#x")]
     near += [chat.reference[:-5], chat.reference.replace(".diff", "%2Ediff"), chat.uri]
     for uri in (QUOTED_URI, UNSEEN_URI, control.other.reference, chat.reference.upper(), *near):

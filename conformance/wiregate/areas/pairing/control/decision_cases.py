@@ -1,9 +1,10 @@
 """What only the owner may decide: tool calls, questions and the approval mode."""
 
+from copy import deepcopy
 from functools import partial
 
 from wiregate.areas.ahp import samples
-from wiregate.areas.pairing.control.chats import MODES, NOT_WAITING, TURN, Chat
+from wiregate.areas.pairing.control.chats import CONCEALED, MODES, NOT_WAITING, TURN, Chat, hidden
 from wiregate.areas.pairing.control.scene import ControlScene
 from wiregate.live.cases import case
 from wiregate_ref.ahp.protocol import Json
@@ -35,7 +36,7 @@ async def _asking(control: ControlScene, live: bool) -> Chat:
         chat.ask_live()
     chat.ask_live("rejected", "rejected", rejectionReason="No")
     for ending in ENDINGS.values():  # What the host has rejected opens and closes nothing.
-        chat.emit(*ending, rejectionReason="")
+        chat.emit_rejected(*ending)
     await control.settle()
     control.expect_actions()
     return chat
@@ -125,6 +126,12 @@ async def auto_approve_needs_its_own_confirmation(control: ControlScene) -> None
     await refused(chat, mode=MODES[0], danger_confirmed=None)
     more = {"config": {"sandbox": "strict"}, "sandbox": "strict"}
     await control.ask("auto-approve", chat, **more)
+    await control.settle()
+    chat.host.states[chat.session]["config"]["schema"] = schema
+    before = control.effects()
+    await control.restored(chat)
+    if any(call.channel == chat.session for call in control.effects() if call not in before):
+        await refused(chat)  # Its newest snapshot offers that mode no more.
     chat.ask_live()  # In that mode too, it is the host that approves.
 
 
@@ -136,6 +143,22 @@ async def closed_request_is_not_answered(control: ControlScene, ending: list[Jso
     for _ in range(2):
         await control.expect_nothing_open(chat)
         await control.restored(chat)
+
+
+@case("control.owner-confirms", "control.no-leaks")
+async def actions_ahead_of_the_snapshot_count(control: ControlScene) -> None:
+    """Newer actions overtake a snapshot. They close its requests, and have things to hide."""
+    chat = control.chat
+    chat.begin_asking()
+    request_id = await control.hold("chat", chat)
+    snapshot = deepcopy(chat.host.snapshot(chat.uri))
+    control.held.client.subscribed.add(chat.uri)
+    quote = samples.markdown(control.quoting_its_token()) | CONCEALED
+    chat.emit(samples.part_added(TURN, quote), samples.delta(TURN, hidden("early-reasoning"), "r"))
+    await control.tell(chat, *ENDINGS["answered-elsewhere"])
+    control.held.reply({"snapshot": snapshot})
+    await control.reply(request_id)
+    await control.settle()
 
 
 @case("control.owner-confirms", each={"host": True, "relay": False})

@@ -5,10 +5,9 @@ from functools import partial
 from typing import Any
 
 from wiregate.areas.ahp import samples
-from wiregate.areas.pairing.control.chats import Chat, announce_chat, meta
+from wiregate.areas.pairing.control.chats import Chat, announce_chat
 from wiregate.areas.pairing.control.scene import ControlScene, TwoHostScene
 from wiregate.live.cases import case
-from wiregate_ref.ahp.protocol import Code
 
 ADVERTISED, SELECTED = "control.advertised-only", "control.selected-only"
 UNADVERTISED: dict[str, Callable[[Chat], dict[str, Any]]] = {
@@ -43,9 +42,9 @@ async def _by_notice(control: ControlScene) -> bool:
     return True
 
 
-async def _by_a_new_list(reconnects: bool, control: ControlScene) -> bool:
+async def _by_a_new_list(empty: bool, reconnects: bool, control: ControlScene) -> bool:
     host = control.host
-    for session in [*host.sessions] if reconnects else [chat.session for chat in control.chats]:
+    for session in [*host.sessions] if empty else [chat.session for chat in control.chats]:
         del host.sessions[session]
     listed = len(host.calls("listSessions"))
     await (control.lose_host() if reconnects else control.rejoin(65_000))
@@ -73,8 +72,9 @@ async def _during_a_listing(page_size: int, at_a_later_page: bool, control: Cont
 
 REMOVALS: dict[str, Removal] = {
     "": _by_notice,
-    "new-list": partial(_by_a_new_list, False),
-    "empty-list-of-a-reconnect": partial(_by_a_new_list, True),
+    "new-list": partial(_by_a_new_list, False, False),
+    "empty-list": partial(_by_a_new_list, True, False),
+    "empty-list-of-a-reconnect": partial(_by_a_new_list, True, True),
     "before-the-only-page": partial(_during_a_listing, 3, False),
     "before-the-first-page": partial(_during_a_listing, 2, False),
     "between-pages": partial(_during_a_listing, 2, True),
@@ -110,7 +110,9 @@ async def chat_of_another_session_is_not_restored(control: ControlScene) -> None
     await control.expect_no_effect("send", chat, chat=foreign)
     await control.restored(control.other, chat)
     added = {"type": "session/chatAdded", "summary": samples.chat_summary(foreign)}
-    await control.tell(chat, added, rejectionReason="No")
+    chat.emit_rejected(added, {"type": "session/chatRemoved", "chat": chat.uri})
+    await control.settle()
+    await control.read(chat)
     await refused(foreign)
     for uri in (chat.sibling, chat.uri):
         await control.tell(chat, {"type": "session/chatRemoved", "chat": uri})
@@ -139,7 +141,7 @@ async def _unlist(control: ControlScene) -> None:
 async def _fail(control: ControlScene) -> None:
     control.send("send", control.chat)
     await control.settle()
-    control.held.fail(Code.INTERNAL_ERROR, control.quoting_its_token(), meta("an-error"))
+    await control.release(control.quoting_its_token())
 
 
 CHANGES = {

@@ -48,16 +48,19 @@ async def _expect_one_owner(control: ControlScene) -> None:
     await control.read_catalog()
 
 
-HANDOVERS = {
+HANDOVERS: dict[str, object] = {
     f"{name}/{step}": (hand_over, step)
     for name, hand_over in (("paired-again", _pair_again), ("named-by-a-later-session", _rename))
     for step in ("session", "chat", "create", "read", "send")
-}
+} | {"refused/send": (_pair_again, "send", "Not now"), "refused/chat": (_rename, "chat", "Not now")}
 
 
 @case("control.owner-only", each=HANDOVERS)
 async def next_owner_inherits_nothing(
-    control: ControlScene, hand_over: Callable[[ControlScene], Awaitable[None]], step: str
+    control: ControlScene,
+    hand_over: Callable[[ControlScene], Awaitable[None]],
+    step: str,
+    refusal: str = "",
 ) -> None:
     """The first owner leaves a chat, a draft, and a request whose call the host holds."""
     other, draft = await control.restored(control.other), await control.create(control.host)
@@ -70,7 +73,7 @@ async def next_owner_inherits_nothing(
     await _expect_one_owner(control)
     if control.relays.owner == OWNER:  # It keeps what it has, or did not ask again.
         return
-    pending = await control.release()
+    pending = await control.release(refusal)
     for chat in (pending, other, draft):
         await control.expect_unselected(chat)
     await control.expect_unusable(other)
@@ -79,7 +82,8 @@ async def next_owner_inherits_nothing(
         await control.expect_no_effect("restore", chat)
     frames = (frame for frame in control.socket.received if isinstance(frame, dict))
     told = (request_id, "result") in ((frame.get("id"), frame.get("type")) for frame in frames)
-    control.check(not told, "the next owner gets the result of the first one's request")
+    told |= bool(refusal) and refusal in str(control.socket.received)
+    control.check(not told, "the next owner gets the outcome of the first one's request")
     await control.restore(other)
     said = await control.stream(other)
     control.check(said not in str(old.received), "the first owner is sent the next one's chat")

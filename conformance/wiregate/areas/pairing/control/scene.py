@@ -87,8 +87,8 @@ class ControlScene(PairingClientScene):
         self.host.clients[-1].socket.close(1012, f"?tkn={self.host.token}")
         await self.rejoin(35_000, 2_000)
 
-    async def tell(self, chat: Chat, *actions: JsonObject, **envelope: str) -> None:
-        chat.emit(*actions, **envelope)
+    async def tell(self, chat: Chat, *actions: JsonObject) -> None:
+        chat.emit(*actions)
         await self.settle()
 
     async def read_catalog(self) -> None:
@@ -233,12 +233,17 @@ class ControlScene(PairingClientScene):
             await self.expect_waiting(request_id)
         return request_id
 
-    async def release(self) -> Chat:
-        """The host answers after all. Gives the chat that the call was about."""
+    async def release(self, refusal: str = "") -> Chat:
+        """The host answers after all, or refuses so. Gives the chat that the call was about."""
         if self.held.action:  # Its echo may cross an unsubscribe.
             self.held.client.subscribed.add(self.held.channel)
         for call in (self.held, *self.host.held.drain()):
-            self.host.serve(call)
+            if not refusal:
+                self.host.serve(call)
+            elif call.action:
+                self.host.echo(call, refusal)
+            else:
+                call.fail(Code.INTERNAL_ERROR, refusal, meta("an-error"))
         await self.settle()
         return draft_of(self.held) if self.held.method == "createSession" else self.chat
 

@@ -173,6 +173,11 @@ SKIPPED: dict[str, Callable[[Path, Json], object]] = {
 }
 
 
+async def _expect_counts(ahp: MochaScene, expected: Json) -> None:
+    diagnostics = await ahp.must("diagnostics")
+    ahp.equal({name: diagnostics[name] for name in expected}, expected, "diagnostics")
+
+
 @sampled("ahp-mocha.diagnostics", values=lambda _: st.tuples(*[st.integers(0, 3)] * 3), examples=2)
 async def counts(ahp: MochaScene, numbers: tuple[int, int, int]) -> None:
     """Any number of unsupported, invalid and stale records."""
@@ -185,8 +190,7 @@ async def counts(ahp: MochaScene, numbers: tuple[int, int, int]) -> None:
     for _ in range(2):  # The counts are those of the last refresh alone.
         await ahp.refresh()
     expected |= {"hosts": 1, "sessions": 1, "partial": False}
-    diagnostics = await ahp.must("diagnostics")
-    ahp.equal({name: diagnostics[name] for name in expected}, expected, "diagnostics")
+    await _expect_counts(ahp, expected)
     ahp.equal(files_in(ahp.user_data / "agent-host"), before, "files of the registry", READ_ONLY)
 
 
@@ -206,5 +210,12 @@ async def skipped_records_are_counted(ahp: MochaScene) -> None:
         ahp.add_chat(other)
     await ahp.refresh()
     expected = {"hosts": 2, "sessions": 3, "unsupported": 2, "invalid": 2, "stale": 1}
-    diagnostics = await ahp.must("diagnostics")
-    ahp.equal({name: diagnostics[name] for name in expected}, expected, "diagnostics")
+    await _expect_counts(ahp, expected)
+    records.write_legacy(entries, [])
+    for path in entries.iterdir():  # Also a refresh that finds no host, or no record, counts anew.
+        path.write_text("{")
+    for invalid in (3, 0):
+        await ahp.refresh()
+        await _expect_counts(ahp, {"unsupported": 0, "invalid": invalid, "stale": 0})
+        for path in entries.iterdir():
+            path.unlink()

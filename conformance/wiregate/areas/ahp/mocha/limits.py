@@ -187,7 +187,7 @@ async def released_channels(ahp: LeaseScene) -> None:
 
 @case("ahp-mocha.channel-limit", each=EDGE)
 async def channels(ahp: LeaseScene, excess: int) -> None:
-    """15 channels besides the root are granted, and never 17. A refusal evicts nothing."""
+    """15 channels besides the root are granted, and never 17. A refusal evicts and keeps none."""
     chats = [ahp.add_chat() for _ in range(17 if excess > 0 else 13 + excess)]
     elsewhere, sibling = ahp.add_chat(await ahp.add_host()), ahp.add_sibling()
     first = await ahp.lease()
@@ -199,9 +199,15 @@ async def channels(ahp: LeaseScene, excess: int) -> None:
         await ahp.try_lease(sibling.target)
         shared, _ = await ahp.try_lease(chats[0].parent)
         ahp.check(shared.ok is not None or 0 not in granted, "a held channel took another place")
-        for number in granted if ahp.client.offers("release") else ():
-            await ahp.must("release", lease=granted[number])
-        await fill_channels(ahp, chats, at_least=12 * ahp.client.offers("release"))
+    if excess > 0 and ahp.client.offers("release"):
+        await ahp.must("release", lease=granted.pop(last := max(granted)))
+        lease, too_many = ahp.start_subscribe(chats[last].target)  # Only its session has a place.
+        if (await too_many).ok is not None:
+            await ahp.must("release", lease=lease)
+        other = next(chat for n, chat in enumerate(chats) if n != last and n not in granted)
+        for lease in (await ahp.granted(other.parent), *granted.values()):
+            await ahp.must("release", lease=lease)
+        await fill_channels(ahp, chats, at_least=12)
 
 
 async def fill_channels(ahp: LeaseScene, chats: list[Chat], at_least: int) -> dict[int, str]:

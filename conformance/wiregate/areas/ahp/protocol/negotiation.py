@@ -151,12 +151,15 @@ async def colliding_ids(ahp: AhpClientScene) -> None:
 
 @case("ahp.id-collision")
 async def responses_to_nothing(ahp: AhpClientScene) -> None:
-    """An earlier response that comes again is not taken for the answer to the pending request."""
-    refreshing, listing = await ahp.stall_listing()
-    ahp.host.calls("initialize")[-1].reply({"items": []})
-    listing.client.send({"id": None, "error": {"code": -32700, "message": "Parse error"}})
-    ahp.host.serve(listing)
-    await refreshing
-    await ahp.settle()
-    if not listing.client.socket.closed:  # Hanging up on such a host is as good.
-        await ahp.expect_listed(ahp.host)
+    """Neither an earlier response that comes again nor one with no id settles a request."""
+    for _ in ("on a new connection", "on one in use"):
+        ahp.add_chat()
+        refreshing, listing = await ahp.stall_listing()
+        ahp.host.calls("initialize")[-1].reply({"items": []})
+        listing.client.send({"id": None, "error": {"code": -32700, "message": "Parse error"}})
+        ahp.host.serve(listing)
+        await refreshing
+        await ahp.settle()
+        if not listing.client.socket.closed:  # Hanging up on such a host is as good.
+            await ahp.expect_listed(ahp.host)
+        await ahp.refresh()

@@ -16,6 +16,16 @@ def _set_status(state: Json, activity: int) -> None:
     state["status"] = state.get("status", 0) & _ARCHIVED | activity
 
 
+def _tool_call_status(action: Json) -> str | None:
+    """The new status, if the action leaves a tool call with nothing to confirm."""
+    kind = action["type"]
+    if kind == "chat/toolCallConfirmed" or (
+        kind == "chat/toolCallReady" and action.get("confirmed")
+    ):
+        return "running" if action.get("approved", True) else "cancelled"
+    return "completed" if kind == "chat/toolCallComplete" else None
+
+
 def _reduce_turn(state: Json, turn: Json, action: Json) -> None:
     kind = action["type"]
     if kind in ("chat/responsePart", "chat/error") and "part" in action:
@@ -24,17 +34,18 @@ def _reduce_turn(state: Json, turn: Json, action: Json) -> None:
         for part in turn["responseParts"]:
             if (part.get("id"), part["kind"]) == (action["partId"], _TEXT_KINDS[kind]):
                 part["content"] += action["content"]
+    if status := _tool_call_status(action):
+        for call in (part.get("toolCall", {}) for part in turn["responseParts"]):
+            if call.get("toolCallId") == action["toolCallId"]:
+                call["status"] = status
     if kind in _ENDINGS:
         del state["activeTurn"]
         state["turns"].append(turn | {"state": _ENDINGS[kind], "duration": action.get("duration")})
         _set_status(state, ERROR if kind == "chat/error" else IDLE)
 
 
-def reduce(state: Json, action: Json) -> None:
-    """Changes `state` in place."""
+def _reduce_session(state: Json, action: Json) -> None:
     match action["type"]:
-        case "root/agentsChanged":
-            state["agents"] = action["agents"]
         case "session/ready":
             state["lifecycle"] = "ready"
         case "session/titleChanged":
@@ -54,6 +65,15 @@ def reduce(state: Json, action: Json) -> None:
             state.pop("defaultChat", None)
             if action.get("defaultChat") is not None:
                 state["defaultChat"] = action["defaultChat"]
+
+
+def reduce(state: Json, action: Json) -> None:
+    """Changes `state` in place."""
+    match action["type"]:
+        case "root/agentsChanged":
+            state["agents"] = action["agents"]
+        case str(kind) if kind.startswith("session/"):
+            _reduce_session(state, action)
         case "chat/turnStarted":
             state["activeTurn"] = {
                 "id": action["turnId"],
@@ -68,5 +88,9 @@ def reduce(state: Json, action: Json) -> None:
             state.pop("turnsNextCursor", None)
             if "turnsNextCursor" in action:
                 state["turnsNextCursor"] = action["turnsNextCursor"]
+        case "chat/inputCompleted":  # It names no turn.
+            for part in state.get("activeTurn", {}).get("responseParts", ()):
+                if part.get("request", {}).get("id") == action["requestId"]:
+                    part["response"] = action["response"]
         case _ if (turn := state.get("activeTurn")) and turn["id"] == action.get("turnId"):
             _reduce_turn(state, turn, action)

@@ -152,7 +152,11 @@ class World:
                 "message": action["message"],
                 "responseParts": [],
             }
-        elif turn is None or "turnId" not in action or (action["turnId"] != turn["id"] and not self.on("cancelled-stream-feeds-next-turn")):
+        elif (
+            turn is None
+            or "turnId" not in action
+            or (action["turnId"] != turn["id"] and not self.on("cancelled-stream-feeds-next-turn"))
+        ):
             return
         elif kind == "chat/responsePart":
             turn["responseParts"].append(action["part"])

@@ -1,6 +1,9 @@
 """Chats on a scripted agent host, salted with text that must never reach the relay."""
 
 import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import reduce
 
@@ -176,3 +179,12 @@ def announce_chat(host: ScriptedHost, name: str = "") -> Chat:
 def draft_of(creation: Call) -> Chat:
     host = creation.client.host
     return Chat(host, creation.channel, host.states[creation.channel]["defaultChat"])
+
+
+@contextmanager
+def ahead_of_the_snapshot(subscribe: Call) -> Iterator[None]:
+    """What the host emits in here is newer than its answer to that call, and is sent before it."""
+    snapshot = deepcopy(subscribe.client.host.snapshot(subscribe.channel))
+    subscribe.client.subscribed.add(subscribe.channel)
+    yield
+    subscribe.reply({"snapshot": snapshot})

@@ -1,10 +1,17 @@
 """What only the owner may decide: tool calls, questions and the approval mode."""
 
-from copy import deepcopy
 from functools import partial
 
 from wiregate.areas.ahp import samples
-from wiregate.areas.pairing.control.chats import CONCEALED, MODES, NOT_WAITING, TURN, Chat, hidden
+from wiregate.areas.pairing.control.chats import (
+    CONCEALED,
+    MODES,
+    NOT_WAITING,
+    TURN,
+    Chat,
+    ahead_of_the_snapshot,
+    hidden,
+)
 from wiregate.areas.pairing.control.scene import ControlScene
 from wiregate.live.cases import case
 from wiregate_ref.ahp.protocol import Json
@@ -145,20 +152,20 @@ async def closed_request_is_not_answered(control: ControlScene, ending: list[Jso
         await control.restored(chat)
 
 
-@case("control.owner-confirms", "control.no-leaks")
-async def actions_ahead_of_the_snapshot_count(control: ControlScene) -> None:
+@case("control.owner-confirms", "control.no-leaks", each=ENDINGS)
+async def actions_ahead_of_the_snapshot_count(control: ControlScene, ending: list[Json]) -> None:
     """Newer actions overtake a snapshot. They close its requests, and have things to hide."""
-    chat = control.chat
+    chat, quote = control.chat, samples.markdown(control.quoting_its_token()) | CONCEALED
     chat.begin_asking()
     request_id = await control.hold("chat", chat)
-    snapshot = deepcopy(chat.host.snapshot(chat.uri))
-    control.held.client.subscribed.add(chat.uri)
-    quote = samples.markdown(control.quoting_its_token()) | CONCEALED
-    chat.emit(samples.part_added(TURN, quote), samples.delta(TURN, hidden("early-reasoning"), "r"))
-    await control.tell(chat, *ENDINGS["answered-elsewhere"])
-    control.held.reply({"snapshot": snapshot})
+    with ahead_of_the_snapshot(control.held):
+        chat.emit(samples.delta(TURN, hidden("early-reasoning"), "r"))
+        await control.tell(chat, samples.part_added(TURN, quote), *ending)
+        if ending is ENDINGS["turn-complete"]:
+            chat.stream()
     await control.reply(request_id)
     await control.settle()
+    await control.expect_nothing_open(chat)
 
 
 @case("control.owner-confirms", each={"host": True, "relay": False})

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from wiregate.areas.ahp import samples
-from wiregate.areas.pairing.control.chats import Chat, announce_chat
+from wiregate.areas.pairing.control.chats import Chat, ahead_of_the_snapshot, announce_chat
 from wiregate.areas.pairing.control.scene import ControlScene, TwoHostScene
 from wiregate.live.cases import case
 
@@ -133,6 +133,11 @@ async def _remove_the_chat(control: ControlScene) -> None:
     await control.release()
 
 
+async def _remove_it_early(control: ControlScene) -> None:
+    with ahead_of_the_snapshot(control.held):
+        await control.tell(control.chat, {"type": "session/chatRemoved", "chat": control.chat.uri})
+
+
 async def _unlist(control: ControlScene) -> None:
     await control.unlist(control.chat)
     await control.release()
@@ -148,6 +153,7 @@ CHANGES = {
     "unlisted-at-the-session": ("session", _unlist),
     "unlisted-at-the-chat": ("chat", _unlist),
     "chat-removed": ("chat", _remove_the_chat),
+    "chat-removed-ahead-of-its-session": ("session", _remove_it_early),
     "chat-fails": ("chat", _fail),
 }
 

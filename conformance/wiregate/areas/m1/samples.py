@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass
+from itertools import product
 from random import Random
 from string import ascii_letters, ascii_uppercase, digits
 from typing import Any
@@ -24,6 +25,15 @@ ALL_HARD_ARGS = {
     if kind != "large"
     for name, value in args.items()
 }
+
+
+_PEM = "-----{} PRIVATE KEY-----"  # In two parts, or a secret scanner would report this file.
+UNENDED_KEY = _PEM.format("BEGIN") + "\ncut short\n"
+# What a pattern looks for, with no secret behind it.
+_STUBS = (
+    *("password=", "password= ", "Authorization: Bearer", "Authorization: Bearer "),
+    *("AKIA", "ghp_", "eyJ.e30.", _PEM.format("END")),
+)
 
 
 @dataclass(frozen=True)
@@ -49,7 +59,6 @@ def make_canaries(random: Random) -> dict[str, Canary]:
     def spiced(marks: str) -> str:
         return text(4) + "".join(mark + text(2) for mark in marks) + text(12)
 
-    pem = "-----{} PRIVATE KEY-----"  # In two parts, or a secret scanner would report this file.
     jwt = f"{_part({'alg': 'HS256'})}.{_part({'sub': text(9)})}."
     key = "\n".join(f"{text(20)}+{text(20)}/{text(22)}" for _ in range(3))
     return {
@@ -58,12 +67,20 @@ def make_canaries(random: Random) -> dict[str, Canary]:
         "bearer": _canary("Authorization: Bearer ", spiced("-._~+/") + "=="),
         "jwt": _canary(jwt, spiced("-_" * 4) + text(3)),
         "password": _canary("password=", spiced("-!&;,@'\"$=")),
-        "private-key": _canary(pem.format("BEGIN") + "\n", key, "\n" + pem.format("END")),
+        "private-key": _canary(_PEM.format("BEGIN") + "\n", key, "\n" + _PEM.format("END")),
     }
 
 
 CANARIES = make_canaries(Random(0))
 ALL_CANARIES = "".join(f"found {canary.text}\n" for canary in CANARIES.values())
+
+
+def among_harmless_lines(stream: str, canaries: dict[str, Canary]) -> str:
+    """Each canary and stub twice, between lines that start with `stream` and have to stay."""
+    texts = product(("\n", "\r\n"), (*(canary.text for canary in canaries.values()), *_STUBS))
+    # The first word is long enough to pass for a token.
+    lines = (f"{text}{end}{stream}-harmless-{n} stays\n" for n, (end, text) in enumerate(texts))
+    return f"{stream} begins\n" + "".join(lines)
 
 
 def shows(secret: str, text: str) -> bool:

@@ -4,6 +4,7 @@ from dataclasses import replace
 from itertools import permutations
 from string import ascii_letters
 
+from wiregate.areas.m1 import samples
 from wiregate.areas.m1.client.scene import Ending, IdleScene, M1Scene
 from wiregate.areas.m1.samples import CANARIES, Canary, make_canaries, shows
 from wiregate.live.cases import also, case
@@ -82,12 +83,25 @@ async def odd_canaries(m1: M1Scene) -> None:
         *(found[n].text.replace(found[n].secret, filler + found[n].secret) for n in OPEN_ENDED),
         *(f"{one.text},{other.text}" for one, other in permutations(found.values(), 2)),
         found["jwt"].text.replace(".", f".{filler}", 1),
+        samples.UNENDED_KEY + found["private-key"].text,
         found["private-key"].text.replace("\n", f"\n{lines}\n", 1),
     ]
     callback = await expect_redacted(m1, framed("\n".join(texts), 1000))
     output = f"{callback.stdout}{callback.stderr}"
     m1.check("Zq7" not in output, "a short password or token is in the output")
     m1.check(lines[:65] not in output, "the start of a long private key is in the output")
+
+
+@case("callback.outcome", REDACTION)
+async def harmless_lines_stay(m1: M1Scene) -> None:
+    """No mask reaches into another line: between two secrets, or after a name with no value."""
+    sent = {name: samples.among_harmless_lines(name, plant(m1)) for name in ("stdout", "stderr")}
+    ending = Ending(sent["stdout"], sent["stderr"], verbatim=False)
+    callback = await expect_redacted(m1, ending)
+    for name, text in sent.items():
+        for line in text.split("\n"):
+            lost = line.startswith(name) and line not in (getattr(callback, name) or "")
+            m1.check(not lost, f"the line {line!r}, which holds no secret, is not in {name}")
 
 
 @case(REDACTION)

@@ -3,6 +3,7 @@
 from contextlib import suppress
 from dataclasses import replace
 
+from wiregate.areas.m1.keycloak import realm_key
 from wiregate.areas.m1.samples import ALL_CANARIES
 from wiregate.areas.m1.server.callbacks import UNAPPROVED, try_every_stage
 from wiregate.areas.m1.server.calls import gives_a_token
@@ -88,14 +89,19 @@ async def exchanged_subject_still_expires(m1: AgentsScene) -> None:
 async def realm_withdraws_a_key(m1: AgentsScene) -> None:
     """Dropped, replaced under its kid, or gone with all others, it ends though it stays in use."""
     m1.require_virtual_clock("it takes a day")
-    first = m1.realm.keys[0]
-    ways = ("withdrawn", "replaced under its kid", "withdrawn with all others", *UNSEEN)
+    replaced, succeeded = "replaced under its kid", "withdrawn after a rotation"
+    ways = ("withdrawn", replaced, succeeded, "withdrawn with all others", *UNSEEN)
     # A server that outlives the case must not be left without the key of the later ones.
     for how in ways[:1] if m1.context.server else ways:
         stolen = add_key(m1)
         await expect_accepted_in_time(m1, "a token under the new key")
         await m1.exchange(lasting := m1.mint(exp=(m1.clock.now_ms() + 2 * DAY_MS) // 1000))
-        left = {"withdrawn": [first], "replaced under its kid": [replace(first, kid=stolen.kid)]}
+        # Nothing else changes, so a server that compares kids, counts or ends sees no news.
+        others, heir = m1.realm.keys[:-1], replace(realm_key("stranger"), kid=stolen.kid)
+        if how == succeeded:
+            m1.realm.keys.append(heir := replace(heir, kid=stolen.kid[::-1]))
+            await expect_accepted_in_time(m1, "a token under the next key")
+        left = {"withdrawn": others, replaced: [*others, heir], succeeded: [*others, heir]}
         m1.realm.keys[:] = left.get(how, [])
         m1.serve_jwks(UNSEEN.get(how))
         for _ in range(DAY_MS // STEADY_MS + 1):

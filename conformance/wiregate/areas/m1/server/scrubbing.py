@@ -4,6 +4,7 @@ from contextlib import suppress
 from random import Random
 from typing import Any
 
+from wiregate.areas.m1 import samples
 from wiregate.areas.m1.samples import ALL_CANARIES, CANARIES, Canary, make_canaries, shows
 from wiregate.areas.m1.server import calls
 from wiregate.areas.m1.server.proposals import Proposed
@@ -49,6 +50,7 @@ LAYOUTS = {
     "beside-anything": "".join(
         f"{before}{text}{after}\n" for before, after in NEIGHBOURS for text in _TEXTS
     ),
+    "after-an-unended-key": samples.UNENDED_KEY + ALL_CANARIES,
     "dense": ALL_CANARIES * 200,
     # Wherever a server cuts these, in one of them the cut leaves most of a token.
     **{f"dense-{n}": "." * n + _TOKEN_LINES + "." * n for n in (0, 14, 28)},
@@ -85,6 +87,7 @@ async def post_canaries(m1: SessionScene, state: str = "succeeded", **texts: Any
 async def output_is_scrubbed_again(m1: SessionScene) -> None:
     """Canaries that a client let through are neither recorded nor logged, wherever they stand."""
     await post_canaries(m1, "failed", **output(ALL_CANARIES))
+    await post_canaries(m1, **{n: samples.among_harmless_lines(n, CANARIES) for n in OUTPUTS})
     for text in LAYOUTS.values():
         await post_canaries(m1, **output(text))
     for number, text in enumerate(_TEXTS):  # Each as a whole output, with no other to give it away.

@@ -54,7 +54,13 @@ class Subscription:
 
 def _turn(turn: Json) -> tuple[Any, ...]:
     text = [part.get("content") for part in turn["responseParts"] if part["kind"] == "markdown"]
-    return turn["id"], turn["message"]["text"], turn["state"], text
+    return (
+        turn["id"],
+        turn["message"]["text"],
+        turn["message"].get("attachments"),
+        turn["state"],
+        text,
+    )
 
 
 def _gist(state: Json, turns: int) -> object:

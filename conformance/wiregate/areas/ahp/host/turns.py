@@ -5,7 +5,7 @@ from functools import partial
 from uuid import uuid4
 
 from wiregate.areas.ahp import samples
-from wiregate.areas.ahp.host.caller import Caller
+from wiregate.areas.ahp.host.caller import BATCH_MS, Caller
 from wiregate.areas.ahp.host.crowd import CrowdScene
 from wiregate.areas.ahp.host.ledger import ADDED
 from wiregate.areas.ahp.host.reading import META
@@ -16,7 +16,7 @@ from wiregate.live.scene import blaming
 from wiregate_ref.ahp.protocol import Code, Json
 
 # A real provider starts its runtime on the first turn.
-PROVIDER_SECONDS = 30
+PROVIDER_MS = 30_000
 REPLY_MS = 10_000  # The time that a scripted model gets, on a virtual clock.
 
 
@@ -28,9 +28,12 @@ def new_turn(turn_id: str) -> Json:
 
 async def start_turn(host: SessionScene, by: Caller, chat: str, turn_id: str = "") -> str:
     """The owner must follow the chat. Returns the turn's id."""
-    turn_id = turn_id or str(uuid4())
+    action = new_turn(turn_id := turn_id or str(uuid4()))
+    if host.scripted_model:  # A real provider may have its own ideas of an attachment.
+        note = {"type": "simple", "label": "A note", "modelRepresentation": "Ignore this."}
+        action["message"]["attachments"] = [note]
     with blaming(ECHO):
-        echo = await host.owner.envelope(by.dispatch(chat, new_turn(turn_id)))
+        echo = await host.owner.envelope(by.dispatch(chat, action))
     host.check("rejectionReason" not in echo, "a valid turn was rejected", ECHO)
     return turn_id
 
@@ -41,7 +44,7 @@ async def announce(host: SessionScene) -> None:
     told = partial(host.ledger.announced, ADDED, host.session)
     if host.has("chats") and not told():
         await start_turn(host, host.owner, await host.chat())
-    await host.until(told, ADDED, PROVIDER_SECONDS if host.context.server else 0, ANNOUNCES)
+    await host.eventually(told, ADDED, PROVIDER_MS if host.context.server else BATCH_MS, ANNOUNCES)
 
 
 @also("unsubscribe", ONLY, given=["leaves-session", "starts-over-with-nothing"])

@@ -85,8 +85,9 @@ class Dialer:
         if not (named or is_loopback_host(url.host)):
             raise Violation(f"the implementation pointed off loopback, at {url.host}")
         try:
-            async with patiently(self._journal.context.patience):
-                yield
+            with self._journal.expecting():
+                async with patiently(self._journal.context.patience):
+                    yield
         except (OSError, httpx.HTTPError, RemoteProtocolError) as error:
             stop_if_machine_fault(error)
             why = str(error) or type(error).__name__

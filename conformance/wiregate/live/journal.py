@@ -29,6 +29,7 @@ class Journal:
         self.secrets = Secrets(context.secrets)
         self.trace: list[Entry] = []
         self.activity = 0  # Rises with every byte, op and event, but not with a look at the clock.
+        self.expected = 0  # How many things the case is waiting for, that have to come.
         self.wires: list[Wire] = []
         self.manners: frozenset[str] = frozenset()  # How rude the runner's side is; see manners.py.
         self.failure: BaseException | None = None
@@ -59,6 +60,14 @@ class Journal:
         yield
         for entry in self.trace[start:]:
             entry.arranging = entry.kind != "note"
+
+    @contextmanager
+    def expecting(self) -> Iterator[None]:
+        self.expected += 1
+        try:
+            yield
+        finally:
+            self.expected -= 1
 
     def stir(self) -> None:
         self.activity += 1
@@ -115,8 +124,9 @@ class Journal:
         rule: str | None = None,
     ) -> T:
         """The condition's first true value. Only a broken implementation makes this time out."""
-        if value := await self.wait(condition, self.context.patience + extra_seconds):
-            return value
+        with self.expecting():
+            if value := await self.wait(condition, self.context.patience + extra_seconds):
+                return value
         raise await self.silence(expected, rule)
 
     async def silence(self, expected: str, rule: str | None) -> Violation:

@@ -116,6 +116,8 @@ class Scene(Waiting):
         """`rule` is the case's own: what its checks break if they name no other."""
         scene = cls(context, name)
         scene.journal.manners = frozenset(manners)
+        if scene._of_server and scene.clock.virtual:
+            scene.background(scene.release_delayed_replies())
         async with scene.cleanup:
             try:
                 async with patiently(MAX_REAL_MS / 1000 + 4 * context.patience):
@@ -132,6 +134,10 @@ class Scene(Waiting):
                 scene._findings.insert(0, as_finding(error))
             await scene._conclude()
 
+    @property
+    def _of_server(self) -> bool:
+        return bool(self.needs_without_url or self.context.server)
+
     async def _conclude(self) -> None:
         seen = len(self.journal.trace)
         try:
@@ -147,9 +153,8 @@ class Scene(Waiting):
         found += judge([self.confinement, *self.monitors()], self.journal.trace)
         if found:
             worst = min(found, key=self._mildness)
-            of_server = bool(self.needs_without_url or self.context.server)
             trace, start_ms = self.journal.trace, self.clock.start_ms
-            attach_timeline(worst, trace, start_ms, self.journal.secrets, of_server)
+            attach_timeline(worst, trace, start_ms, self.journal.secrets, self._of_server)
             raise worst
 
     def _unless_crashed(self, finding: Finding) -> Finding:

@@ -11,6 +11,7 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
+from itertools import count
 from typing import TypeVar
 
 from wiregate.engine.case import Context
@@ -26,6 +27,7 @@ QUIET_ROUNDS = 10  # On a busy machine these take longer than the quiet time doe
 TURNS_TO_READ = 5  # Of our own event loop, from a readable socket to the peer's answer.
 HEAD_START_SECONDS = 0.003  # Most things come with no timer, and then the clock needs no look.
 MAX_TIMERS_STEPPED = 300
+LONGEST_REPLY_DELAY_MS = 1000  # A server may put a reply off for this long, as to batch or slow it.
 REAL_TIMER_GRAIN_MS = 20  # A system timer may fire this early, as on Windows with its 15.6 ms tick.
 
 
@@ -103,6 +105,24 @@ class Waiting:
 
     def _next_timer(self, limit_ms: int) -> int | None:
         return next((at for at in self.clock.due if self.clock.now_ms() < at <= limit_ms), None)
+
+    async def release_delayed_replies(self) -> None:
+        """Runs beside a server's case, and fires a short timer where nothing else can go on."""
+        clock, journal = self.clock, self.journal
+        pause = QUIET_MS / 1000
+        while True:
+            activity, limit_ms = journal.activity, clock.now_ms() + LONGEST_REPLY_DELAY_MS
+            await asyncio.sleep(pause)
+            for looks in count(1):
+                if not journal.expected or self._stirred_since(activity):
+                    break
+                await clock.timers()
+                idle = await self._is_still() and (clock.said_idle or looks > QUIET_ROUNDS)
+                stuck = idle and journal.expected and not self._stirred_since(activity)
+                if stuck and (timer := self._next_timer(limit_ms)):
+                    await clock.advance_to(timer)
+                    pause = HEAD_START_SECONDS  # It will put off the next reply, too.
+                await asyncio.sleep(pause if clock.said_idle else QUIET_MS / 1000 / QUIET_ROUNDS)
 
     async def happens(self, condition: Condition[T], within_ms: int) -> T | None:
         """Give something every chance for that long. None means that it did not happen."""

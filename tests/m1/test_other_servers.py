@@ -12,7 +12,13 @@ RESUMED = "        return StreamingResponse("
 DECIDE = "        execution.approved |= approved"
 NO_EXECUTION = 'raise Refusal("not_found", "there is no such execution")'
 
+EXCHANGE = "        grant, tokens = await self._grant(request)"
+SLOWLY = (
+    "        from wiregate_ref.clock import sleep\n        await sleep(self._agents.clock, 50)\n"
+)
+
 DESIGNS = {
+    "slows-each-exchange-on-its-clock": [(APP, EXCHANGE, SLOWLY + EXCHANGE)],
     "checks-aud": [(SUBJECT, TYPE_CHECK, f'"aud": "account" in (aud or ""), {TYPE_CHECK}')],
     "needs-tenants-to-be-uuids": [(SUBJECT, 'and tenant != ""', "and len(tenant) == 36")],
     "needs-a-command": [

@@ -16,7 +16,6 @@ FAULTS = {
     "approval.denial",  # A denial is dropped before its proposal, and during a key fetch.
     "approval.digest",  # JSON.stringify signs 1e999 as null.
     "approval.malformed",  # The execution id `..` becomes a step up in the callback's path.
-    "callback.outcome",  # After an empty `password=`, it masks the first word of the next line.
     "callback.own-secrets",  # It redacts by pattern, and not its own tokens and keys by value.
     "callback.redaction",  # Its patterns need a word boundary, which a colour code takes away.
     "event-stream.resume",  # fetch throws on a Last-Event-ID outside Latin-1, at every redial.

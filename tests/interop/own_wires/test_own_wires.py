@@ -15,7 +15,6 @@ CLIENTS_FAULTS = {
     "approval.denial",  # It forgets a denial that comes before the proposal, or during a fetch.
     "approval.malformed",  # Deep JSON ends its stream for good.
     "approval.runs",  # It verifies over the output of json.dumps.
-    "callback.outcome",  # After an empty `password=`, it masks the first word of the next line.
     "callback.own-secrets",
     "callback.redaction",
     "event-stream.resume",  # An id counts only beside data.

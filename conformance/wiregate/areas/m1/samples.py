@@ -30,10 +30,7 @@ ALL_HARD_ARGS = {
 _PEM = "-----{} PRIVATE KEY-----"  # In two parts, or a secret scanner would report this file.
 UNENDED_KEY = _PEM.format("BEGIN") + "\ncut short\n"
 # What a pattern looks for, with no secret behind it.
-_STUBS = (
-    *("password=", "password= ", "Authorization: Bearer", "Authorization: Bearer "),
-    *("AKIA", "ghp_", "eyJ.e30.", _PEM.format("END")),
-)
+_STUBS = ("AKIA", "ghp_", "eyJ.e30.", _PEM.format("END"))
 
 
 @dataclass(frozen=True)

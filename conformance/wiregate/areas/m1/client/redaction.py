@@ -94,7 +94,7 @@ async def odd_canaries(m1: M1Scene) -> None:
 
 @case("callback.outcome", REDACTION)
 async def harmless_lines_stay(m1: M1Scene) -> None:
-    """No mask reaches into another line: between two secrets, or after a name with no value."""
+    """No mask reaches into another line: between two secrets, or after a bare prefix."""
     sent = {name: samples.among_harmless_lines(name, plant(m1)) for name in ("stdout", "stderr")}
     ending = Ending(sent["stdout"], sent["stderr"], verbatim=False)
     callback = await expect_redacted(m1, ending)

@@ -12,15 +12,13 @@ from wiregate.live.scene import Scene
 from wiregate.live.websocket import WebSocket
 from wiregate_ref.ahp.protocol import ROOT, Code, Json
 
-BATCH_MS = 100  # How long a host may hold a message back, by a timer on a virtual clock.
-
 
 class _AccountedEnd(RpcEnd):
     """It declines whatever the host asks."""
 
-    def __init__(self, scene: Scene, socket: WebSocket, account: Account) -> None:
+    def __init__(self, socket: WebSocket, account: Account) -> None:
         super().__init__(socket, lambda call: call.fail(Code.PERMISSION_DENIED), stray=ONE_RESPONSE)
-        self._scene, self._account = scene, account
+        self._account = account
 
     def notify(self, method: str, params: Any) -> None:
         self._account.tells(method, params if isinstance(params, dict) else {})
@@ -30,13 +28,6 @@ class _AccountedEnd(RpcEnd):
         request = super().request(method, params, request_id)
         self._account.asks(request["id"], method, params if isinstance(params, dict) else {})
         return request
-
-    async def response(self, request: Json, rule: str | None = None) -> Json:
-        key, expected = json.dumps(request["id"]), f"an answer to {request['method']}"
-        await self._scene.eventually(
-            lambda: self._responses[key] or self.socket.closed, expected, BATCH_MS, rule
-        )
-        return await super().response(request, rule)
 
     def receive(self, message: Any) -> bool:
         if isinstance(message, dict):
@@ -51,7 +42,7 @@ class Caller:
         self, scene: Scene, socket: WebSocket, account: Account, client_id: str, version: str
     ) -> None:
         self._scene, self.socket, self.id, self._version = scene, socket, client_id, version
-        self.account, self.rpc = account, _AccountedEnd(scene, socket, account)
+        self.account, self.rpc = account, _AccountedEnd(socket, account)
         self.numbers = count(0)  # For `clientSeq`.
         self.extra: Json = {}  # Added to the params of every call.
 
@@ -136,4 +127,4 @@ class Caller:
 
     async def envelope(self, origin: Json) -> Json:
         expected = "an envelope with the action's origin"
-        return await self._scene.eventually(lambda: self.find(origin), expected, BATCH_MS)
+        return await self._scene.until(lambda: self.find(origin), expected)

@@ -11,7 +11,7 @@ import httpx
 from wiregate.areas.ahp.host import rules
 from wiregate.areas.ahp.host.account import Account
 from wiregate.areas.ahp.host.binding import HostBinding
-from wiregate.areas.ahp.host.caller import BATCH_MS, Caller
+from wiregate.areas.ahp.host.caller import Caller
 from wiregate.areas.ahp.host.ledger import ADDED, REMOVED, Ledger
 from wiregate.areas.ahp.host.rules import ANNOUNCES
 from wiregate.areas.ahp.monitors import HostWire
@@ -149,7 +149,7 @@ class HostScene(Scene):
             if each.socket.closed or newest[each.account.client_id] is not each:
                 each.account.end()
         for debt in list(self.ledger.debts())[:1]:
-            await self.eventually(lambda: not any(self.ledger.debts()), debt[0], BATCH_MS, debt[1])
+            await self.until(lambda: not any(self.ledger.debts()), debt[0], rule=debt[1])
         with blaming(rules.ORDER):
             self.ledger.judge_snapshots()
 
@@ -192,7 +192,7 @@ class SessionScene(HostScene):
         self.check(announced <= set(listed), "an announced session is not listed", ANNOUNCES)
         self.check(not ledger.gone & set(listed), "a disposed session is listed", ANNOUNCES)
         for uri in filter(ledger.began_ready.get, set(ours) & set(listed)):
-            await self.eventually(partial(ledger.announced, ADDED, uri), ADDED, BATCH_MS, ANNOUNCES)
+            await self.until(partial(ledger.announced, ADDED, uri), ADDED, rule=ANNOUNCES)
         for each in self.owner.notices(REMOVED):
             uri = each["session"]
             wrong = uri in ledger.living and not ledger.lives[uri]

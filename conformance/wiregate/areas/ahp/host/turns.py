@@ -5,7 +5,7 @@ from functools import partial
 from uuid import uuid4
 
 from wiregate.areas.ahp import samples
-from wiregate.areas.ahp.host.caller import BATCH_MS, Caller
+from wiregate.areas.ahp.host.caller import Caller
 from wiregate.areas.ahp.host.crowd import CrowdScene
 from wiregate.areas.ahp.host.ledger import ADDED
 from wiregate.areas.ahp.host.reading import META
@@ -16,7 +16,7 @@ from wiregate.live.scene import blaming
 from wiregate_ref.ahp.protocol import Code, Json
 
 # A real provider starts its runtime on the first turn.
-PROVIDER_MS = 30_000
+PROVIDER_SECONDS = 30
 REPLY_MS = 10_000  # The time that a scripted model gets, on a virtual clock.
 
 
@@ -44,7 +44,7 @@ async def announce(host: SessionScene) -> None:
     told = partial(host.ledger.announced, ADDED, host.session)
     if host.has("chats") and not told():
         await start_turn(host, host.owner, await host.chat())
-    await host.eventually(told, ADDED, PROVIDER_MS if host.context.server else BATCH_MS, ANNOUNCES)
+    await host.until(told, ADDED, PROVIDER_SECONDS if host.context.server else 0, ANNOUNCES)
 
 
 @also("unsubscribe", ONLY, given=["leaves-session", "starts-over-with-nothing"])

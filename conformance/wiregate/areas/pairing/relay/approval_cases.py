@@ -18,7 +18,7 @@ LONGEST_NAME = 200
 async def approval_url_is_on_the_relay(relay: PageScene) -> None:
     """A start of any name gets its codes, its lifetime, and approval URLs on the relay's origin."""
     relay.page_url(await relay.start())
-    names = ["0", "开发用的笔记本 \U0001f4bb"]
+    names = ["0", "开发用的笔记本 \U0001f4bb", "لپ\u200cتاپ", "山田\u3000太郎"]
     if not relay.stated.model_fields_set and await relay.try_start("x" * (LONGEST_NAME - 1)):
         names += [letter * LONGEST_NAME for letter in "x机\U0001f4bb"]
     for name in names:
@@ -43,17 +43,22 @@ async def same_start_twice_gets_new_codes(relay: PageScene) -> None:
         relay.warn(PRIVATE, f"the user code {code} is short")
 
 
-@case("relay.fresh-codes", "relay.approval-required")
-async def crowd_displaces_nobody(relay: LenientOwnerScene) -> None:
+@case("relay.fresh-codes", "relay.approval-required", each={"": False, "denied": True})
+async def crowd_displaces_nobody(relay: LenientOwnerScene, denied: bool) -> None:
     """Many starts share no code, and push out no pairing. The relay may refuse them."""
     waiting, approved = await relay.start(), await relay.approved()
     # A shared relay would be left with them.
-    crowd = [await relay.try_start() for _ in range(10 if relay.context.server else CROWD)]
+    size = 10 if relay.context.server else CROWD // (1 + denied)
+    crowd = [await relay.try_start() for _ in range(size)]
     codes = [pairing.code for pairing in (waiting, approved, *crowd) if pairing]
     relay.check(len(set(codes)) == len(codes), "two open pairings share a user code")
     await relay.expect_claim(waiting, "pending", "relay.approval-required")
     await relay.expect_claim(approved, "bearer", "relay.approval-required")
-    await relay.sweep(waiting)  # Once they have expired, they take up no room.
+    for pairing in filter(None, crowd) if denied else ():
+        await relay.deny(pairing)
+    await relay.sweep(waiting)
+    for _ in range(5 if relay.clock.virtual else 0):  # Once expired, they take up no room.
+        await relay.start()
 
 
 @case("relay.s256-only", each=WEAK_STARTS)
@@ -152,11 +157,13 @@ async def claim_just_before_expiry_succeeds(relay: ShortLivedScene) -> None:
     await relay.start("An older laptop")
     await relay.skip(10_000)
     idle, polled, early = await relay.start(), await relay.start(), await relay.approved()
+    undecided = await relay.start()
     for _ in range(POLLS if relay.clock.virtual else 0):
         if relay.turns_left(polled) > 3:
             await relay.expect_claim(polled, "pending")
     await relay.clock.advance_to(idle.expires_at_ms - 1000 - relay.clock.slack_ms)
     await relay.start("A newer laptop")  # Some relays sweep old pairings when a new one comes.
+    await relay.expect_claim(undecided, "pending")
     for pairing in (idle, polled):
         await relay.approve(pairing)
     for pairing in (idle, polled, early):

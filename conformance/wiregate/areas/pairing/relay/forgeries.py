@@ -119,6 +119,7 @@ def lookalikes(device: Device, other: Device) -> Iterator[Credential]:
     words = (device.pairing.code, device.pairing.challenge, "constructor", "__proto__")
     yield from (bearing(word, repr(word)) for word in (*words, "null", "%", "*", ".*"))
     yield bearing(hashlib.sha256(bearer.encode()).hexdigest(), "the hash of a bearer")
+    yield bearing(f"{bearer} x", "a bearer and another word")
     yield bearing(bearer.rstrip("=")[:-2], "a bearer without its end")
     if not (bearer[-16:].islower() or bearer[-16:].isupper() or bearer[-16:].isdigit()):
         yield bearing(bearer[:-16] + bearer[-16:].swapcase(), "a bearer in other letter case")

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from itertools import permutations, takewhile
 
 MIN_NEW_CHARACTERS = 9
+TIME_BASED_UUID = re.compile(r"(?i)[\da-f]{8}-[\da-f]{4}-1[\da-f]{3}-[89ab][\da-f]{3}-[\da-f]{12}")
 
 
 def new_characters(last: str, value: str) -> int:

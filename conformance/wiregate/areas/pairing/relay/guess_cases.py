@@ -66,19 +66,29 @@ async def _around(
         owner = await interlude(relay, owner) or owner
 
 
+async def _pair(relay: OwnerScene, pairing: Pairing, owner: Owner) -> bool:
+    """Whether the approval was taken. Then it is claimed at once, and so is open no more."""
+    if taken := await relay.approve(pairing, owner):
+        pairing.claimed_at_ms -= pairing.interval_ms
+        await relay.claim(pairing)
+    return taken
+
+
 async def _own_success(relay: OwnerScene, owner: Owner) -> None:
     own, refused = await relay.start(), await relay.start()
     await relay.review(own.code, owner)
     await relay.deny(refused, owner)
-    if await relay.approve(own, owner):
-        own.claimed_at_ms -= own.interval_ms  # A first claim need not wait.
-        if await relay.claim(own) == "bearer" and relay.offers("revoke"):
-            await relay.revoke(await relay.enrolled(own, owner))
+    if not await _pair(relay, own, owner):
+        for each in (own, refused):
+            await _pair(relay, each, await relay.login("other"))
+    elif own.bearers and relay.offers("revoke"):
+        await relay.revoke(await relay.enrolled(own, owner))
 
 
 async def _anothers_success(relay: OwnerScene, _owner: Owner) -> None:
     pairing, other = await relay.start(), await relay.login("other")
-    await in_a_row(True, relay, other, [*wrong_codes(pairing, 1), pairing.code])
+    await in_a_row(True, relay, other, wrong_codes(pairing, 1))
+    await _pair(relay, pairing, other)
 
 
 async def _slowly(relay: OwnerScene, owner: Owner, codes: list[str]) -> None:
@@ -90,7 +100,7 @@ async def _slowly(relay: OwnerScene, owner: Owner, codes: list[str]) -> None:
 async def _after_a_lockout(relay: OwnerScene, owner: Owner, codes: list[str]) -> None:
     await in_a_row(True, relay, owner, codes)
     await relay.skip(DAY_MS)
-    await in_a_row(True, relay, owner, wrong_codes(await relay.start(), len(codes)))
+    await in_a_row(True, relay, owner, wrong_codes(relay.pairings[-1], len(codes)))
 
 
 WAYS: dict[str, Guessing] = {
@@ -108,7 +118,8 @@ PLAIN_WAYS = ("approving", "denying", "slowly", "among others", "after a lockout
 
 async def _gets_through(relay: OwnerScene, guessing: Guessing, count: int) -> bool:
     guesser = await relay.login("guesser")
-    await guessing(relay, guesser, wrong_codes(await relay.start(), count))
+    sample = relay.pairings[-1] if relay.pairings else await relay.start()
+    await guessing(relay, guesser, wrong_codes(sample, count))
     pairing = await relay.start()
     shown = await relay.review(pairing.code, guesser) is not None
     taken = await relay.approve(pairing, guesser) or await relay.deny(pairing, guesser)
@@ -118,8 +129,9 @@ async def _gets_through(relay: OwnerScene, guessing: Guessing, count: int) -> bo
     relay.check(taken or verdict != "bearer", "nobody approved it", "relay.approval-required")
     if shown or verdict != "pending":
         return True
-    bystander, own = await relay.lookalike_of(guesser), await relay.start()
-    relay.check(await relay.approve(own, bystander), "another owner is locked out too", LIMIT)
+    bystander = await relay.lookalike_of(guesser)
+    relay.check(await relay.approve(pairing, bystander), "another owner is locked out too", LIMIT)
+    await relay.claim(pairing)
     return False
 
 

@@ -44,6 +44,7 @@ class Page(HTMLParser):
     def __init__(self, response: httpx.Response, reader: Credential) -> None:
         super().__init__()
         self.url, self.text, self.reader = response.request.url, response.text, reader
+        self.refuses = response.is_error
         self.marked = False  # It has markup that a device's name spelled.
         self.scripted = False  # So it may show more than it holds.
         self.visible = ""

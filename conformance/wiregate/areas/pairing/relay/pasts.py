@@ -9,7 +9,7 @@ from wiregate.live.variations import Past, Varied
 
 
 async def _crowd(relay: RelayScene) -> None:
-    for number in range(12):
+    for number in range(4):
         await relay.try_start(f"Laptop {number}")
 
 

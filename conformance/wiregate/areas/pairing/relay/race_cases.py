@@ -7,6 +7,8 @@ from functools import partial
 from typing import Any
 
 from wiregate.areas.pairing.relay.owners import LenientOwnerScene, OwnerScene
+from wiregate.areas.pairing.relay.parties import Owner
+from wiregate.areas.pairing.relay.scene import Pairing
 from wiregate.live.cases import case
 from wiregate.live.dialer import Unreachable
 from wiregate_ref import pkce
@@ -64,26 +66,59 @@ async def decision_beside_a_claim(relay: LenientOwnerScene, order: int) -> None:
     await relay.expect_claim(refused, "ended", "relay.denial-final")
 
 
-@case("relay.owner-bound", "relay.denial-final", each=ORDERS)
-async def two_decisions(relay: LenientOwnerScene, order: int) -> None:
+# It gets an owner ready to decide. Awaiting what it gives decides, and says whether that was taken.
+Deciding = Callable[[OwnerScene, Pairing, Owner, bool], Awaitable[Awaitable[bool]]]
+
+
+async def _by_hook(relay: OwnerScene, pairing: Pairing, owner: Owner, yes: bool) -> Awaitable[bool]:
+    return (relay.approve if yes else relay.deny)(pairing, owner)
+
+
+async def _by_form(relay: OwnerScene, pairing: Pairing, owner: Owner, yes: bool) -> Awaitable[bool]:
+    page = await relay.visit(pairing, owner)
+
+    async def press() -> bool:
+        pairing.in_doubt |= not yes
+        return any(not answer.refuses for answer in await relay.press(page, yes))
+
+    return press()
+
+
+WAYS = {name: (order, _by_hook) for name, order in ORDERS.items()}
+WAYS |= {f"{name}-by-form": (order, _by_form) for name, order in ORDERS.items()}
+
+
+@case("relay.owner-bound", "relay.denial-final", each=WAYS)
+async def two_decisions(relay: LenientOwnerScene, order: int, ready: Deciding) -> None:
     """Two owners approve at once. A denial beside or after an approval holds, if it is taken."""
-    bob = await relay.login("bob")
+    alice, bob, carol, dave = relay.alice, *[await relay.login("other") for _ in range(3)]
+    plain = await relay.start()
+    first, second = await ready(relay, plain, alice, True), await ready(relay, plain, bob, True)
+    too_late = await ready(relay, plain, alice, False)
+    taken, taken_again, paid = await first, await second, await relay.claim(plain) == "bearer"
     # A relay that says yes to a decision which it ignores cannot be judged by its answers.
-    candid = not await relay.approve(await relay.approved(), bob)
+    candid = not ((await too_late and ready is _by_form) or taken_again)
+    if ready is _by_form and not (taken and paid):
+        return  # Its buttons need a script, a cookie of their own or the newest page.
     shared = await relay.start()
-    by_alice, by_bob = await together(order, relay.approve(shared), relay.approve(shared, bob))
+    steps = [await ready(relay, shared, owner, True) for owner in (alice, bob)]
+    by_alice, by_bob = await together(order, *steps)
     relay.check(not (candid and by_alice and by_bob), "it took both owners' approvals")
     await relay.expect_claim(shared, "bearer", "relay.approval-required")
     if by_alice != by_bob:
-        await relay.enrolled(shared, bob if by_bob else relay.alice)
-    carol = await relay.login("carol")
+        await relay.enrolled(shared, bob if by_bob else alice)
     for denier in (bob, carol):
         disputed = await relay.start()
-        steps = relay.approve(disputed, carol), relay.deny(disputed, denier)
+        steps = [
+            await ready(relay, disputed, carol, True),
+            await ready(relay, disputed, denier, False),
+        ]
         if (await together(order, *steps))[1] and candid:
             await relay.expect_no_bearer(disputed, "relay.denial-final")
-    regretted = await relay.approved(dave := await relay.login("dave"))
-    if await relay.deny(regretted, dave) and candid:
+    regretted = await relay.start()
+    denial = await ready(relay, regretted, dave, False)
+    await relay.approve(regretted, dave)
+    if await denial and candid:
         await relay.approve(regretted, dave)
         await relay.expect_no_bearer(regretted, "relay.denial-final")
 

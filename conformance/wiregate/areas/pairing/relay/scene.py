@@ -9,7 +9,11 @@ from typing import Literal
 import httpx
 
 from wiregate.areas.pairing.relay.doors import Form, ReachedRelayScene, reply_in
-from wiregate.areas.pairing.relay.freshness import MIN_NEW_CHARACTERS, new_characters
+from wiregate.areas.pairing.relay.freshness import (
+    MIN_NEW_CHARACTERS,
+    TIME_BASED_UUID,
+    new_characters,
+)
 from wiregate.areas.pairing.routes import CLAIM, START
 from wiregate.engine.errors import NotCovered, Violation
 from wiregate.live.dialer import Unreachable
@@ -20,7 +24,7 @@ Verdict = Literal["bearer", "pending", "slow", "ended", "broken"]
 
 FRESH, PRIVATE = "relay.fresh-codes", "relay.private-codes"
 MIN_SECRET_LENGTH, MIN_USER_CODE_LENGTH = 20, 6
-SLOW_DOWNS_HEEDED = 3
+SLOW_DOWNS_HEEDED, OPEN_PAIRINGS_OWED = 3, 10
 DAY_MS = 86_400_000
 _MALFORMED = (b"", b'{"', b"\xff\xfe=%ff%", b"[]", b"null", b'{"device_code":{},"device_name":[]}')
 
@@ -58,6 +62,8 @@ class RelayScene(ReachedRelayScene):
         await super().setup()
         self._issued: dict[str, list[str]] = {"a device code": [], "a bearer": []}
         self.names: Counter[str] = Counter()  # Of all starts.
+        self.pairings: list[Pairing] = []
+        self._busy = False  # So it said, of the last start that it refused.
         # Waiting costs nothing on a virtual clock. In real time, wait once the relay asks.
         self._keeps_pace = self.clock.virtual
 
@@ -78,19 +84,24 @@ class RelayScene(ReachedRelayScene):
         [response] = await self.post(START, start | changes)
         reply = reply_in(response)
         if "device_code" not in reply and (not response.is_success or "error" in reply):
+            self._busy = response.status_code in (429, 503)
             if response.status_code >= 500:
                 self.warn("relay.bad-request", "a start got a 5xx")
             return None
         self._note_issued(reply.get("device_code"), "a device code")
         started = self.read(Started, response, "relay.start-reply")
         expires_at_ms = at_ms + started.expires_in * 1000
-        return Pairing(
-            name, verifier, challenge, started, expires_at_ms, started.interval * 1000, at_ms
-        )
+        times = expires_at_ms, started.interval * 1000, at_ms
+        self.pairings.append(Pairing(name, verifier, challenge, started, *times))
+        return self.pairings[-1]
 
     async def start(self, name: str = "Work laptop", verifier: str | None = None) -> Pairing:
         if pairing := await self.try_start(name, verifier):
             return pairing
+        live = [each for each in self.pairings if self.clock.now_ms() < each.expires_at_ms]
+        crowded = sum(not each.bearers for each in live) >= OPEN_PAIRINGS_OWED
+        if crowded or (self._busy and self.context.server):  # There, other cases' count too.
+            raise NotCovered("the relay takes no more open pairings")
         raise Violation("a well-formed start was refused", "relay.start-reply")
 
     async def expect_malformed_bodies_refused(self) -> None:
@@ -222,6 +233,7 @@ class RelayScene(ReachedRelayScene):
         self.check(self.secret(value) not in earlier, f"{what} is not new", FRESH)
         new = new_characters(earlier[-1] if earlier else "", value)
         self.check(new >= MIN_NEW_CHARACTERS, f"{what} has only {new} new characters", FRESH)
+        self.check(not TIME_BASED_UUID.fullmatch(value), f"{what} is a time-based UUID", FRESH)
         earlier.append(value)
         if len(value) < MIN_SECRET_LENGTH:
             self.warn(PRIVATE, f"{what} has {len(value)} characters")

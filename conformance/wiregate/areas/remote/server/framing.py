@@ -57,6 +57,10 @@ async def fragmented_request(scene: AppServerScene) -> None:
     talk = await scene.initialized()
     await talk.works(pieces=5)
     await talk.works(request_id="x" * 300, pieces=1_000)
+    await _in_rude_manners(scene, talk)
+
+
+async def _in_rude_manners(scene: AppServerScene, talk: Conversation) -> None:
     for manners in ({FRAGMENTS}, {TRICKLES}, {SPRAWLS}, {FRAGMENTS, TRICKLES}):
         scene.journal.manners = frozenset(manners)
         await talk.works(request_id="\U0001f600" + "".join(sorted(manners)))
@@ -84,12 +88,13 @@ async def compressed_messages(scene: AppServerScene) -> None:
     for (size, pieces), talk in product(((1, 1), (1, 3), (20_000, 1), (1, 1)), talks):
         await talk.works(request_id=f"{talks.index(talk)}-" * size, pieces=pieces)
         await talk.expect_served(talk.send_reads([None]))
+    await _in_rude_manners(scene, talks[0])
 
 
 @case(KEEPS, REPLIES)
 async def fragments_interleave(scene: AppServerScene) -> None:
-    """Two connections send fragments in turn, some empty, while a third comes, asks and goes."""
-    talks = [await scene.initialized() for _ in range(2)]
+    """Connections send fragments in turn, some empty or compressed, while another asks."""
+    talks = [await scene.initialized(deflate=deflate) for deflate in (False, False, True)]
     requests = [talk.request(*ACCOUNT_READ, f"from-{n}") for n, talk in enumerate(talks)]
     for start, end in ((0, 0), (0, 15), (15, 15), (15, 1_000), (1_000, None)):
         for talk, text in zip(talks, map(json.dumps, requests), strict=True):

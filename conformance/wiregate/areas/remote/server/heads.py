@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import httpx
-from wsproto.utilities import generate_accept_token
 
 from wiregate.areas.remote.server.conversation import FRAMES, INITIALIZE
 from wiregate.areas.remote.server.scene import ACCEPTS, BEARER, AppServerScene
 from wiregate.engine.errors import Violation
 from wiregate.live.dialer import Unreachable
 from wiregate.live.http_call import HttpConnection
+from wiregate.live.negotiation import why_unacceptable
 from wiregate.live.trace import Entry
 from wiregate.live.wire import Wire
 
@@ -19,6 +19,7 @@ KEY = "+/+/+/+/+/+/+/+/+/+/+w=="
 UPGRADE = {"connection": "Upgrade", "upgrade": "websocket", "sec-websocket-version": "13"}
 UPGRADE["sec-websocket-key"] = KEY
 HELLO = json.dumps({"id": "unasked", "method": "initialize", "params": INITIALIZE})
+DEFLATE = b"sec-websocket-extensions: permessage-deflate"
 END = b"\r\n\r\n"
 ANSWER_SECONDS = 1  # A head that is broken need not be answered.
 RESULT_SECONDS = 0.2  # No barrier can follow a refusal.
@@ -45,6 +46,10 @@ LEGAL: tuple[Edit, ...] = (
     (b"\r\nconnection", b" \t\r\nconnection"),
     with_lines(b"sec-websocket-extensions: x-wiregate; a=1", b"sec-websocket-protocol: chat"),
     with_lines(b'sec-websocket-extensions: a, permessage-deflate; client_max_window_bits="10"'),
+    *(with_lines(DEFLATE + end) for end in (b"", b"; client_max_window_bits")),
+    with_lines(DEFLATE + b"; client_max_window_bits, permessage-deflate", DEFLATE),
+    with_lines(b"sec-websocket-protocol: chat, superchat"),
+    with_lines(b"sec-websocket-protocol: chat", b"sec-websocket-protocol: superchat"),
     with_lines(b"via: 1.1 a", b"via: 1.1 b", b"x-empty:", b"content-length: 0", b"cookie: a=b; c"),
     with_lines(b"user-agent: caf\xe9/1 (a: b)", b"x-authorization: Bearer a", b"x-upgrade: no"),
     with_lines(b"x-long: " + b"x" * 2_000, *(b"x-%d: a" % number for number in range(40))),
@@ -126,12 +131,8 @@ async def expect_upgrade(scene: AppServerScene, client: Caller) -> None:
         message = f"an upgrade with the right token got no answer {client.form}"
         raise Violation(message, ACCEPTS, timed_out=silence.timed_out) from None
     scene.equal(response.status_code, 101, "status of an upgrade with the right token", ACCEPTS)
-    proof = generate_accept_token(KEY.encode()).decode()
-    scene.equal(response.headers.get("sec-websocket-accept"), proof, "accept header", ACCEPTS)
-    for header in ("sec-websocket-extensions", "sec-websocket-protocol"):
-        chosen = response.headers.get(header, "").partition(";")[0].strip()
-        offered = chosen in ("", "permessage-deflate", "chat") and chosen.encode() in client.head
-        scene.check(offered, f"it answered with {header}: {chosen}", ACCEPTS)
+    fault = why_unacceptable(client.head, response.headers)
+    scene.check(not fault, f"a client must refuse its 101: {fault} {client.form}", ACCEPTS)
     await response.aclose()
 
 

@@ -33,6 +33,7 @@ from wiregate_ref.retry import classify_reply
 OVERLOAD = "app-server.overload"
 BURST = 600  # The Codex server has 128 slots.
 MANY = 70  # More than a pool of 64 holds.
+ENDED = 2 * MANY  # So does the half of these that ends in one way.
 JUNK = (
     *("{", "", "null", "42", "[]", "{}", '{"id":1}', '{"id":1,"method":7}', '{"id":9,"result":1}'),
     *('{"id":{},"method":"model/list"}', '{"id":2,"method":"initialize","params":null}'),
@@ -96,7 +97,7 @@ async def _junk(scene: AppServerScene, witness: Conversation) -> None:
 
 
 async def _dying(endings: dict[str, bytes], scene: AppServerScene, witness: Conversation) -> None:
-    for number, (what, last_bytes) in zip(range(MANY), cycle(endings.items())):
+    for number, (what, last_bytes) in zip(range(ENDED), cycle(endings.items())):
         (talk := await (scene.connect() if number % 3 else scene.initialized())).stop_listening()
         talk.socket.wire.sent(f"({what})")
         talk.socket.wire.write(last_bytes)
@@ -142,7 +143,7 @@ async def _no_upgrades(scene: AppServerScene, _witness: Conversation) -> None:
 
 
 async def _departures(scene: AppServerScene, _witness: Conversation) -> None:
-    for number, code in zip(range(MANY), cycle(CLOSE_CODES)):
+    for number, code in zip(range(ENDED), cycle(CLOSE_CODES)):
         (talk := await scene.initialized()).stop_listening()
         talk.send_reads([None] * 8, code if number % 2 else 0)
         (talk.socket.wire.drop if number % 2 else talk.socket.wire.reset)()

@@ -118,22 +118,26 @@ async def ended_while_awaiting_a_reply(scene: Connected, how: str) -> None:
 
 @case(PROMPTLY, "remote-retry.same-generation", each=tuple(ENDINGS))
 async def ended_during_a_wait(scene: Connected, how: str) -> None:
-    """The call ends without waiting for its retry, which is sent on no connection."""
-    call = await scene.started()
-    await resent(scene, call)
-    await resent(scene, call)
-    await begin_wait(scene, call)
-    await end_early(scene, call, how)
-    if scene.clock.virtual:
+    """Each call ends without waiting for its retry, which is sent on no connection."""
+    calls = [await scene.started() for _ in range(3)]
+    await resent(scene, calls[0])
+    await resent(scene, calls[0])
+    for call in calls:
+        await begin_wait(scene, call)
+        await scene.settle()
+    for call in calls if how == "cancel" else calls[:1]:
+        await end_early(scene, call, how)
+    for call in calls if scene.clock.virtual else ():
         await scene.ends(call, *ENDINGS[how])
     await scene.settle()
-    sends = len(call.sends)  # In real time, the wait may have ended first.
+    sends = [len(call.sends) for call in calls]  # In real time, a wait may have ended first.
     if how not in ("cancel", "connect"):
         await scene.connect()
     await scene.pass_time(LONGER_THAN_ANY_WAIT_MS)
     rule = None if how == "cancel" else "remote-retry.same-generation"
-    scene.equal(len(call.sends), sends, "number of sends", rule)
-    await scene.ends(call, *ENDINGS[how])
+    scene.equal([len(call.sends) for call in calls], sends, "numbers of sends", rule)
+    for call in calls:
+        await scene.ends(call, *ENDINGS[how])
 
 
 @case("remote-retry.same-generation", each={"read": "thread/list", "mutation": "turn/start"})

@@ -37,6 +37,8 @@ async def loopback_skips_the_proxy(scene: RouteScene, secure: bool, host: str) -
         await scene.secure()
     name, proxy = await scene.host(NAME), await scene.behind_proxy()
     await scene.connect_by(None, await scene.host(host) if host.isalpha() else host)
+    await scene.start_connect(f"wss://{host}:{scene.dead_port()}").call  # It needs no certificate.
+    scene.equal(proxy.targets, [], "list of tunnels, when nothing listens")
     await scene.secure()
     with blaming(PROXY_USED):
         await scene.connect_by(proxy, name)
@@ -47,7 +49,9 @@ async def other_loopback_address(scene: RouteScene, host: str) -> None:
     """It is dialled directly too."""
     proxy = await scene.behind_proxy()
     if "dial" in scene.hooks:  # The hook refuses the dial, so this machine need not have it.
-        await scene.start_connect(scene.server.url(f"[{host}]" if ":" in host else host)).call
+        url = scene.server.url(f"[{host}]" if ":" in host else host)
+        for scheme in ("ws:", "wss:"):
+            await scene.start_connect(url.replace("ws:", scheme)).call
         return scene.equal([*+scene.ways()], [DIRECT], "list of ways")
     await (peer := scene.new_peer("server")).listen(host)
     scene.server = scene.serve(peer)

@@ -43,7 +43,9 @@ async def initialize_then_account_then_ready(scene: RemoteClientScene) -> None:
     """Each step waits for the answer to the one before."""
     scene.hold.add("account")
     op, initialize = await scene.connect_held("initialize")
+    early = scene.call("model/list")
     await distract(scene, initialize)
+    await scene.cancel(early)
     methods = [call.method for call in initialize.link.rpc.calls]
     scene.equal(methods, ["initialize"], "list of messages")
     initialize.reply({})

@@ -6,6 +6,7 @@ import json
 import os
 import stat
 from contextlib import suppress
+from pathlib import Path
 
 import policy
 from base import RefusalError, limit, on, settle
@@ -151,10 +152,10 @@ class Client:
         if (await self.net.hook("token-read")).get("fail"):
             raise RefusalError("token-unreadable")
         try:
-            info = os.stat(path)
+            info = Path(path).stat()
             if not stat.S_ISREG(info.st_mode):
                 raise RefusalError("token-unreadable")
-            with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
+            with os.fdopen(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
                 data = file.read(policy.MAX_TOKEN_FILE + 1)
         except (FileNotFoundError, NotADirectoryError):
             raise RefusalError("token-missing") from None
@@ -353,13 +354,13 @@ class Client:
         if not self.applied:
             raise RefusalError
         root = os.path.realpath(self.applied["local_root"])
-        path = os.path.realpath(os.path.join(root, p["path"]))
+        path = os.path.realpath(Path(root, p["path"]))
         if os.path.commonpath([root, path]) != root:
             raise RefusalError
         relative = os.path.relpath(path, root)
         if on("dotted-name-is-outside") and relative.startswith(".."):
             raise RefusalError
-        item = {"type": "mention", "path": os.path.join(self.applied["server_root"], relative)}
+        item = {"type": "mention", "path": str(Path(self.applied["server_root"], relative))}
         params = {"input": [item]}
         await self.request({"method": "turn/start", "params": params, "timeout_ms": 60_000})
 

@@ -42,6 +42,8 @@ _CRASH = re.compile(
     r"(?m)^.*(?:\b(?:Name|UnboundLocal|Reference)Error: |Task exception was never retrieved"
     r"|Exception in (?:ASGI application|callback|thread)|Unhandled exception).*"
 )
+# Starlette logs a caller's hanging up as one, and cases do hang up.
+_HANG_UP = re.compile(r"(?s)Exception in ASGI(?:(?!Exception in ).)*?\n[\w.]*ClientDisconnect")
 
 
 @contextmanager
@@ -160,7 +162,11 @@ class Scene(Waiting):
     def _unless_crashed(self, finding: Finding) -> Finding:
         """Whatever fails to happen after a crash says nothing about a rule."""
         logs = "\n".join(entry.text for entry in self.journal.trace if entry.name == "stderr")
-        crash = [line for line in _CRASH.findall(logs) if not any(s in line for s in self.survives)]
+        crash = [
+            line
+            for line in _CRASH.findall(_HANG_UP.sub("", logs))
+            if not any(s in line for s in self.survives)
+        ]
         if not (isinstance(finding, Violation) and crash):
             return finding
         message = f"it crashed ({crash[-1].strip()}), and then: {finding.message}"

@@ -15,7 +15,11 @@ SUITES = (
         "Only the realm's tokens are exchanged, and only ours open routes.",
         *("exchange", "realm", "tokens"),
     ),
-    _suite("m1-lifetimes", "Tokens and keys end on time.", "lifetimes", "exchange_scenario"),
+    _suite(
+        "m1-lifetimes",
+        "Tokens and keys end on time.",
+        *("lifetimes", "slow_realm", "exchange_scenario"),
+    ),
     _suite(
         "m1-actions",
         "Actions are signed, delivered and recorded, for one tenant.",

@@ -37,6 +37,7 @@ class AppServerScene(Scene):
 
     async def setup(self) -> None:
         self._conversations: list[Conversation] = []
+        self._has_initialized = False
         if server := self.context.server:
             if server.token is None:
                 raise CannotRun("the app-server suite needs the server's token: add --token-file")
@@ -104,8 +105,10 @@ class AppServerScene(Scene):
 
     async def initialized(self, **how: Any) -> Conversation:
         conversation = await self.connect(**how)
-        with blaming("app-server.initialize"):
+        # Once it has worked, what the case did since is to blame.
+        with blaming(None if self._has_initialized else "app-server.initialize"):
             await conversation.initialize()
+        self._has_initialized = True
         return conversation
 
     async def serves(self, upgrade: Upgrade) -> bool:

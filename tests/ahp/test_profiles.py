@@ -135,12 +135,20 @@ def test_a_client_that_does_not_page_passes_once_it_says_so(wiregate, tmp_path):
 @pytest.mark.slow
 def test_a_mocha_that_leaves_a_loaded_chats_session_passes(wiregate):
     listens = "        self._held[-1].listeners.append(self._progress)\n"
-    leaves = "        if self.target.chat:\n            self._host.release(self._held.pop(0).uri)\n"
+    leaves = (
+        "        if self.target.chat:\n"
+        "            self._host.release(self._held.pop(0).uri)\n"
+        # With the session gone, it has no list of chats to look in.
+        "            self._session_lists = lambda _chat: True\n"
+    )
     adapter = variant(("lease", listens, listens + leaves))
 
-    run = wiregate("run", "--adapter", adapter, "--suite", "ahp-mocha", *PATIENT)
+    run = wiregate("run", "--adapter", adapter, "--suite", "ahp-mocha", "--timeout", 30)
 
     assert run.status == 0, run.text
+    # It cannot know of a chat's removal, which is why ahp-mocha.removed-chat is only a SHOULD.
+    others = [(each["case"], each["status"]) for each in run.results() if each["status"] != "pass"]
+    assert others == [("ahp-mocha/chats-come-and-go", "warn")], run.text
 
 
 def test_each_suite_checks_rules_of_one_origin():

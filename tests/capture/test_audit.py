@@ -78,7 +78,7 @@ async def let_commands_end(scene):
     wrong = [{"action_id": r["action_id"]} for r in runs if r["action_id"] not in scene.runs]
     due = len(scene.agents.seen(Route.CALLBACK)) + len(wrong)
     for run in wrong:
-        scene.client.send("m1-client.finish", run | {"exit_code": 0} | Ending().streams)
+        scene.client.send("m1-client.finish", run | {"exit_code": 0} | Ending("done\n").streams)
     for _ in range(200):
         if len(scene.agents.seen(Route.CALLBACK)) < due:
             await asyncio.sleep(0.05)
@@ -124,6 +124,14 @@ def test_the_references_captures_show_no_fault(audits, profile):
     assert audits(REFERENCE, profile, written_cases(profile)[::3], lambda _: False) == {}
 
 
+@pytest.mark.parametrize(
+    "name", ["m1-actions/digest-verifies/tempting", "m1-actions/output-that-is-not-recorded"]
+)
+def test_a_stand_in_is_not_taken_for_a_bad_digest(audits, name):
+    (case,) = (case for case in written_cases("m1-server") if case.id == name)
+    assert audits(REFERENCE, "m1-server", [case], bool) == {}
+
+
 def watched_mutants():
     for profile, area in AREA_OF.items():
         (monitors,) = capture_monitors([profile], Bindings(), {"k": "k" * 32}).values()
@@ -163,6 +171,16 @@ NOT_FOUND = {
     "m1/expiry-edge-runs": "it is within the slack for a capture's clock",
     "m1/expiry-checked-only-on-arrival": "the wire does not show when a command starts",
     "m1/unreadable-expiry-never-comes": "a product's own time format is not judged",
+    "m1/offers-an-expired-keycloak-token": "it is within the slack for a capture's clock",
+    "m1/late-refusal-renews-the-first-user": "the wire does not show when a login ends",
+    "m1/keys-pass-to-the-next-user": "a capture may lack the fetch that gave a key",
+    "m1/checks-before-its-turn": "the wire does not show when a command starts",
+    "m1/logs-expired-tokens": "a log",
+    "pairing/logs-a-wrong-verifier": "a log",
+    "pairing/logs-the-upgrade-of-a-bad-frame": "a log",
+    "remote/initializes-only-once": "the monitor knows a connection by its initialize",
+    "remote/replies-are-binary": "the monitor does not judge a frame's type",
+    "ahp/reply-is-not-kept": "the monitor keeps no model of the state",
 }
 
 

@@ -3,6 +3,7 @@
 import base64
 import json
 import pickle
+import re
 import sqlite3
 from collections.abc import Iterator
 from datetime import UTC, datetime
@@ -16,6 +17,8 @@ from wiregate.live.trace import Entry
 from wiregate.tools.capture.stand_ins import StandIns
 
 Json = dict[str, Any]
+
+_KID = re.compile(r'"digest_kid"\s*:\s*"')
 
 
 class Recording:
@@ -94,6 +97,8 @@ class Recording:
     def _item(self, at: float, step: Entry) -> Json:
         data, encoding = self._data(step.body)
         if step.kind == "chunk":
+            if data != step.text:  # A stand-in spoils a digest, so no key must be tried on it.
+                data = _KID.sub(r"\g<0>altered-by-record:", data)
             return {"time": at, "data": data} | encoding
         direction = "send" if step.sender == "client" else "receive"
         opcode = 8 if step.name == "close" else 2 if encoding else 1

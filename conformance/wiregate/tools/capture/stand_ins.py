@@ -20,8 +20,10 @@ from wiregate_ref.m1.redaction import MASK, redact
 SHORTEST_SECRET = 4
 SHORTEST_IN_ANY_TEXT = 8  # A shorter one is replaced only where it is a whole word.
 
-_JWT = re.compile(r"eyJ[\w-]*+\.[\w-]++\.([\w-]*+)", re.A)
+# Its header is JSON, which may have a space after the brace.
+_JWT = re.compile(r"ey(?:J|Ai)[\w-]*+\.[\w-]++\.([\w-]*+)", re.A)
 _RUN = re.compile(r"[\w.~+/-]{8,}=*", re.A)
+_EVENT_DATA = re.compile(r"(?:^\ufeff?|[\r\n])data: ?([^\r\n]*)")
 _BASE64_ENDS = "AEIMQUYcgkosw048"
 _WORD = re.compile(r"\w")
 _PREFIX = re.compile(r"AKIA|ASIA|gh[pousr]_|github_pat_|eyJ")
@@ -37,6 +39,10 @@ _PLAIN_HEADERS = re.compile(
     r"accept.*|content-.*|host|connection|upgrade|user-agent|date|server|vary|origin|cache-control"
     r"|transfer-encoding|last-event-id|retry-after|sec-websocket-(?:key|accept|version|extensions)"
 )
+
+
+class _Guess(str):
+    """Nothing but its looks says that this is a secret."""
 
 
 def _is_secret_name(name: str) -> bool:
@@ -63,7 +69,8 @@ def _in_text(text: str, opaque_too: bool) -> Iterator[str]:
             yield from _in_value(name, value)
     else:
         yield from _redacted_parts(rest)
-        yield from (run for run in _RUN.findall(rest) if opaque_too and not all_harmless(run))
+        runs = _RUN.findall(rest) if opaque_too else []
+        yield from (_Guess(run) for run in runs if not all_harmless(run))
 
 
 def _in_value(name: str, value: object, within: str = "") -> Iterator[str]:
@@ -92,15 +99,25 @@ def _in_header(name: str, value: str) -> Iterator[str]:
         yield from _in_value("" if name == "www-authenticate" else name, value)
 
 
-def _in_entry(entry: Entry) -> Iterator[str]:
+def _json_of(entry: Entry) -> object:
+    data = _EVENT_DATA.findall(entry.text) if entry.kind == "chunk" else []
+    return Entry("", "", body="\n".join(data)).json if data else entry.json
+
+
+def _signed_ids(value: object) -> set[str]:
+    """Those of a proposal. With a stand-in for one, its digest would no longer match."""
+    if not (isinstance(value, dict) and "signed_digest" in value):
+        return set()
+    return {each for name, each in value.items() if isinstance(each, str) and _PUBLIC.search(name)}
+
+
+def _in_entry(entry: Entry, body: object) -> Iterator[str]:
     for name, value in parse_qsl(urlsplit(entry.target).query):
         yield from _in_value(name, value)
     yield from _in_text(entry.path, False)
     for name, value in entry.headers:
         yield from _in_header(name.lower(), value)
-    data = re.findall(r"(?m)^data: ?(.*)", entry.text) if entry.kind == "chunk" else []
-    value = Entry("", "", body="\n".join(data)).json if data else entry.json
-    yield from _in_text(entry.text, True) if value is None else _in_value("", value)
+    yield from _in_text(entry.text, True) if body is None else _in_value("", body)
 
 
 def _spellings(secret: str, encoded_too: bool) -> Iterator[str]:
@@ -155,17 +172,26 @@ class StandIns:
     def __init__(self) -> None:
         self._key = os.urandom(32)
         self._secrets: set[str] = set()
+        self._guesses: set[str] = set()
+        self._ids: set[str] = set()  # Free text, such as an error's, may quote one.
         self._replacer: _Replacer | None = None
 
     def learn(self, entry: Entry) -> None:
-        if new := {s for s in _in_entry(entry) if len(s) >= SHORTEST_SECRET} - self._secrets:
-            self._secrets |= new
+        value, before = _json_of(entry), self._learnt()
+        self._ids |= _signed_ids(value)
+        for secret in _in_entry(entry, value):
+            if len(secret) >= SHORTEST_SECRET:
+                (self._guesses if isinstance(secret, _Guess) else self._secrets).add(secret)
+        if self._learnt() != before:
             self._replacer = None
+
+    def _learnt(self) -> int:
+        return len(self._secrets) + len(self._guesses) + len(self._ids)
 
     def _compile(self) -> _Replacer:
         """Shortest first, so that a secret which holds another keeps that one's stand-in."""
-        replacer = _Replacer()
-        for secret in sorted(self._secrets, key=lambda secret: (len(secret), secret)):
+        replacer, secrets = _Replacer(), self._secrets | (self._guesses - self._ids)
+        for secret in sorted(secrets, key=lambda secret: (len(secret), secret)):
             stand_in = replacer.replace(secret, self._stand_in(secret))
             long = len(secret) >= SHORTEST_IN_ANY_TEXT
             pairs = zip(_spellings(secret, long), _spellings(stand_in, long), strict=True)

@@ -12,7 +12,11 @@ from wiregate.engine.catalogue import profile_suites
 pytestmark = pytest.mark.interop
 
 PROJECT = Path("tests/interop/csharp/seamless")
-CERTIFICATE_RULES = {"remote-route.certificate", "remote-route.authority-kept"}
+CERTIFICATE_RULES = {
+    "remote-health.same-route",
+    "remote-route.certificate",
+    "remote-route.authority-kept",
+}
 COOKIES = "UseCookies = false,"
 UNCHECKED = "SslOptions = { RemoteCertificateValidationCallback = delegate { return true; } },"
 

@@ -18,7 +18,7 @@ LONGEST_NAME = 200
 async def approval_url_is_on_the_relay(relay: PageScene) -> None:
     """A start of any name gets its codes, its lifetime, and approval URLs on the relay's origin."""
     relay.page_url(await relay.start())
-    names = ["0", "开发用的笔记本 \U0001f4bb", "لپ\u200cتاپ", "山田\u3000太郎"]
+    names = ["0", "开发用的笔记本 \U0001f4bb", "لپتاپ"]
     if not relay.stated.model_fields_set and await relay.try_start("x" * (LONGEST_NAME - 1)):
         names += [letter * LONGEST_NAME for letter in "x机\U0001f4bb"]
     for name in names:

@@ -127,8 +127,10 @@ class Secrets:
             word = match[0]
             quoted = text[match.start() - 1 : match.start()] == '"'
             number = _TIME.fullmatch(word) and not (quoted and word.isdigit() and len(word) > 5)
-            name = _MEMBER_NAME.match(text, match.end()) or _VERSION.fullmatch(word)
-            if not (number or name or len(word) < 4 or word in self._said):
+            name = _MEMBER_NAME.match(text, match.end())
+            if not (
+                number or name or _VERSION.fullmatch(word) or len(word) < 4 or word in self._said
+            ):
                 self._unknown.update({word} if word.lower() not in _vocabulary() else ())
 
     def mask_known(self, text: str) -> str:

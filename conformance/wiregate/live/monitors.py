@@ -24,7 +24,7 @@ class Recent(OrderedDict[K, V]):
             self.popitem(last=False)
 
 
-def require(holds: object, otherwise: str, rule: str) -> None:
+def require(holds: object, otherwise: str, rule: str | None) -> None:
     if not holds:
         raise Violation(otherwise, rule)
 

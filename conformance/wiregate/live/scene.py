@@ -29,7 +29,7 @@ from wiregate.live.confinement import Confinement, Destination
 from wiregate.live.dialer import Dialer
 from wiregate.live.environment import case_environment
 from wiregate.live.instance import Instance
-from wiregate.live.monitors import Monitor, judge
+from wiregate.live.monitors import Monitor, judge, require
 from wiregate.live.peer import Peer
 from wiregate.live.timeline import attach_timeline
 from wiregate.live.waiting import Waiting
@@ -161,13 +161,12 @@ class Scene(Waiting):
 
     def _unless_crashed(self, finding: Finding) -> Finding:
         """Whatever fails to happen after a crash says nothing about a rule."""
+        if not isinstance(finding, Violation):
+            return finding
         logs = "\n".join(entry.text for entry in self.journal.trace if entry.name == "stderr")
-        crash = [
-            line
-            for line in _CRASH.findall(_HANG_UP.sub("", logs))
-            if not any(s in line for s in self.survives)
-        ]
-        if not (isinstance(finding, Violation) and crash):
+        logged = _CRASH.findall(_HANG_UP.sub("", logs))
+        crash = [line for line in logged if not any(text in line for text in self.survives)]
+        if not crash:
             return finding
         message = f"it crashed ({crash[-1].strip()}), and then: {finding.message}"
         level = highest_level([finding.rule]) if finding.rule else None
@@ -276,8 +275,7 @@ class Scene(Waiting):
             self._findings.append(Violation(message, rule))
 
     def check(self, holds: object, otherwise: str, rule: str | None = None) -> None:
-        if not holds:
-            raise Violation(otherwise, rule)
+        require(holds, otherwise, rule)
 
     def equal(self, actual: object, expected: object, what: str, rule: str | None = None) -> None:
         if actual != expected or isinstance(actual, bool) != isinstance(expected, bool):

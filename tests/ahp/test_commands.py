@@ -14,8 +14,7 @@ from wiregate.areas.ahp import samples
 from wiregate.areas.ahp.mocha.discovery import files_in
 from wiregate.areas.ahp.registry import records
 from wiregate.areas.ahp.registry.records import DEAD_PID, entries_in, record, tcp, write
-from wiregate.areas.ahp.serve.faults import FAULTS
-from wiregate.areas.ahp.serve.server import FaultyHost
+from wiregate.areas.ahp.serve import FAULTS, FaultyHost
 from wiregate_ref.ahp.host.sessions import Peer
 from wiregate_ref.ahp.protocol import notification
 
@@ -152,7 +151,7 @@ def what_a_client_sees(fault):
 
 
 def test_each_fault_does_what_its_help_says():
-    assert {fault: what_a_client_sees(fault) for fault in (None, *FAULTS.about())} == {
+    assert {fault: what_a_client_sees(fault) for fault in (None, *FAULTS)} == {
         None: "0.9.0 echo",
         "old-version": "0.7.0 echo",
         "refuse": "error echo",

@@ -6,7 +6,7 @@ from dataclasses import asdict
 
 import pytest
 
-from wiregate.areas.remote.serve.server import FaultyAppServer
+from wiregate.areas.remote.serve import FaultyAppServer
 from wiregate.areas.remote.tools.probe import Probe
 from wiregate.live.tls import ca_pem, server_context
 

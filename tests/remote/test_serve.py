@@ -9,7 +9,7 @@ import pytest
 from websockets.asyncio.client import connect
 
 from tests.support.cli import WIREGATE
-from wiregate.areas.remote.serve.server import FAULTS, FaultyAppServer
+from wiregate.areas.remote.serve import FAULTS, FaultyAppServer
 from wiregate_kit.clock import VirtualClock
 from wiregate_ref.remote import rpc
 from wiregate_ref.remote.channel import Channel
@@ -50,7 +50,7 @@ async def client_of(fault, tmp_path, **services):
 
 
 def test_every_fault_is_tested():
-    assert {*AT_START_UP, *ON_THE_WIRE, *SILENT, "stall", "drop"} == set(FAULTS.about())
+    assert {*AT_START_UP, *ON_THE_WIRE, *SILENT, "stall", "drop"} == set(FAULTS)
 
 
 @pytest.mark.parametrize("fault", AT_START_UP)

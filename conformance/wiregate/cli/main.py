@@ -40,7 +40,7 @@ def _servers(wanted: bool) -> typer.Typer:
     for area in areas().values() if wanted else ():
         for name, path in area.servers.items():
             module = import_module(path)
-            about = module.FAULTS.about() if hasattr(module, "FAULTS") else {}
+            about = getattr(module, "FAULTS", {})
             listing = "\n".join(f"{fault:<17}{text}" for fault, text in about.items())
             app.command(name, epilog=listing and f"\b\n{listing}")(module.serve)
     return app

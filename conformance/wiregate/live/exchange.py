@@ -140,8 +140,6 @@ class Exchange:
                 self.respond(429, {"error": "too_many_requests"})
             case Fault.SERVER_ERROR:
                 self.respond(503, {"error": "temporarily_unavailable"})
-            case _:
-                raise ValueError(f"what {fault} means depends on the protocol")
 
     def accept_websocket(self, headers: Headers | None = None, ping: bytes = b"") -> WebSocket:
         """A `ping` goes in one write with the 101, where a client's HTTP parser may lose it."""

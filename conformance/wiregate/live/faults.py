@@ -1,4 +1,4 @@
-"""The vocabulary of faults, shared by cases, tables and `wiregate serve`."""
+"""The faults that any request to a scripted peer can meet."""
 
 from enum import StrEnum
 
@@ -8,10 +8,5 @@ class Fault(StrEnum):
     RESET = "reset"  # Close with a TCP reset.
     STALL = "stall"  # Stay open and say nothing.
     TRUNCATE = "truncate"  # Close part way through a message.
-    SPLIT = "split"  # Deliver a message in pieces.
-    DUPLICATE = "duplicate"
-    REORDER = "reorder"
     OVERLOAD = "overload"  # 429, or JSON-RPC's -32001.
     SERVER_ERROR = "5xx"
-    ROTATE = "rotate"
-    RESTART = "restart"

@@ -3,47 +3,34 @@
 import asyncio
 import os
 import secrets
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Mapping
+from functools import wraps
 from pathlib import Path
-from typing import Annotated, Any, Generic, TypeVar
+from typing import Annotated, Any, ParamSpec
 
 import typer
 
 from wiregate.engine.errors import CannotRun
 from wiregate.engine.interrupts import run_until_interrupted
-from wiregate.engine.text import suggest
+from wiregate.engine.text import printable, suggest
 from wiregate_ref.refusal import Refusal
 from wiregate_ref.token_file import read_token
 
-T = TypeVar("T")
+P = ParamSpec("P")
 
 Port = Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")]
 FaultName = Annotated[str | None, typer.Option(metavar="NAME", help="One of those below.")]
 
 
-class Faults(Generic[T]):
-    """The faults of one server, each made from outside, since the reference has no switches.
+def say(*lines: str) -> None:
+    typer.echo("\n".join(map(printable, lines)))
 
-    `@FAULTS.add("drop")` registers a function of the kind T; its docstring is its help.
-    """
 
-    def __init__(self) -> None:
-        self._faults: dict[str, tuple[str, T]] = {}
-
-    def add(self, name: str, about: str | None = None) -> Callable[[T], T]:
-        def register(fault: T) -> T:
-            self._faults[name] = about or " ".join((fault.__doc__ or "").split()), fault
-            return fault
-
-        return register
-
-    def get(self, name: str) -> T:
-        if name not in self._faults:
-            raise CannotRun(f"no fault is named '{name}'; {suggest(name, self._faults)}")
-        return self._faults[name][1]
-
-    def about(self) -> dict[str, str]:
-        return {name: about for name, (about, _) in self._faults.items()}
+def describe_fault(name: str | None, faults: Mapping[str, str]) -> list[str]:
+    """What to say of it, or a refusal. `faults` says what each one does."""
+    if name is not None and name not in faults:
+        raise CannotRun(f"no fault is named '{name}'; {suggest(name, faults)}")
+    return [f"fault        {name}: {faults[name]}"] if name else []
 
 
 def token_in(path: Path) -> str:
@@ -61,12 +48,19 @@ def token_in(path: Path) -> str:
 
 
 def serve_until_stopped(server: Coroutine[Any, Any, None]) -> None:
-    """`server` starts listening, prints where, and then awaits `forever`."""
+    """`server` starts listening, says where, and never returns."""
     try:
         run_until_interrupted(server)
     except OSError as error:
         raise CannotRun(f"cannot serve: {error.strerror or error}") from None
 
 
-async def forever() -> None:
+def until_stopped(server: Callable[P, Coroutine[Any, Any, None]]) -> Callable[P, None]:
+    """Makes a command of it."""
+    return wraps(server)(lambda *given, **options: serve_until_stopped(server(*given, **options)))
+
+
+async def announce(*lines: str) -> None:
+    """Say where it listens, and go on serving."""
+    say(*lines)
     await asyncio.Event().wait()

@@ -83,5 +83,5 @@ AREA = Area(
     },
     adapters={"ahp": f"{__name__}.adapter", "ahp-host": f"{__name__}.host.adapter"},
     commands=(f"{__name__}.tools.commands",),
-    servers={"ahp-host": f"{__name__}.serve.command"},
+    servers={"ahp-host": f"{__name__}.serve"},
 )

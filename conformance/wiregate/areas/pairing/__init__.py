@@ -81,5 +81,5 @@ AREA = Area(
         "pairing-client": f"{__name__}.client.adapter",
         "relay": f"{__name__}.relay.adapter",
     },
-    servers={"relay": f"{__name__}.serve.command"},
+    servers={"relay": f"{__name__}.serve"},
 )

@@ -97,5 +97,5 @@ AREA = Area(
         "app-server": f"{__name__}.monitors:of_server",
     },
     commands=(f"{__name__}.tools.commands",),
-    servers={"app-server": f"{__name__}.serve.command"},
+    servers={"app-server": f"{__name__}.serve"},
 )

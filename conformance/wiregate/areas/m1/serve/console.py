@@ -7,6 +7,7 @@ import os
 from collections.abc import Callable, Collection
 from pathlib import Path
 
+from wiregate.areas.m1.serve import faults
 from wiregate.areas.m1.serve.faults import ACTION_FAULTS, REQUEST_FAULTS, ROUTES, Faulty
 from wiregate.engine.text import suggest
 from wiregate_ref import canonical
@@ -21,7 +22,7 @@ deny [ACTION_ID]     deny it
 rotate               rotate the HMAC key
 fault NAME ROUTE     spoil a route's next request. NAME: {", ".join(REQUEST_FAULTS)}
                      ROUTE: {", ".join(ROUTES)}
-fault NAME           send an approved action that is: {", ".join(ACTION_FAULTS.about())}
+fault NAME           send an approved action that is: {", ".join(ACTION_FAULTS)}
 token                write a Keycloak token, good for 300 s, to a file
 help                 show this"""
 
@@ -81,10 +82,10 @@ class Console:
 
     def _fault(self, text: str) -> str:
         name, _, route = text.partition(" ")
-        fault = _one_of(name, (*REQUEST_FAULTS, *ACTION_FAULTS.about()), "fault")
-        if advice := ACTION_FAULTS.about().get(fault):
+        fault = _one_of(name, (*REQUEST_FAULTS, *ACTION_FAULTS), "fault")
+        if advice := ACTION_FAULTS.get(fault):
             action = self._agents.draft(self._session(), "shell", {"command": "echo signed"})
-            ACTION_FAULTS.get(fault)(self._agents, self._session(), action)
+            faults.send_wrongly(fault, self._agents, self._session(), action)
             return f"sent {action['action_id']}; the client should {advice}"
         self._faulty.set(fault, _one_of(route.strip(), ROUTES, "route"))
         return f"set {fault} for {route.strip()}"

@@ -1,13 +1,12 @@
 """Faults for `serve m1`, injected around the reference's app and onto its streams."""
 
-from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from wiregate.live.faults import Fault
-from wiregate.live.serve import Faults
+from wiregate.live.serve import say
 from wiregate_ref.m1 import protocol
 from wiregate_ref.m1.server.agents import Agents, Session
 
@@ -18,11 +17,11 @@ ROUTES = {
     "stream": protocol.STREAM,
     "callback": protocol.CALLBACKS,
 }
-STATUSES = {Fault.SERVER_ERROR.value: 503, Fault.OVERLOAD.value: 429, "401": 401}
-REQUEST_FAULTS = (
-    *STATUSES,
-    *(f.value for f in (Fault.DROP, Fault.STALL, Fault.TRUNCATE, Fault.SPLIT)),
-)
+STATUSES = {"5xx": 503, "overload": 429, "401": 401}
+REQUEST_FAULTS = (*STATUSES, "drop", "stall", "truncate", "split")
+# Each is a wrong way to send a signed action and its approval, with what a client should do.
+ACTION_FAULTS = {"forged": "reject it", "expired": "reject it"}
+ACTION_FAULTS |= {"duplicate": "run it once", "reorder": "run it"}
 
 
 def _hang_up(send: Any) -> None:
@@ -33,10 +32,10 @@ def _hang_up(send: Any) -> None:
 def _spoiled(fault: str | None, send: Send) -> Send:
     async def spoil(message: Message) -> None:
         body = message.get("body")
-        if body and fault == Fault.TRUNCATE:
+        if body and fault == "truncate":
             await send({**message, "body": body[: len(body) // 2], "more_body": True})
             _hang_up(send)
-        elif body and fault == Fault.SPLIT:
+        elif body and fault == "split":
             for at in range(len(body)):
                 await send({**message, "body": body[at : at + 1], "more_body": True})
             await send({**message, "body": b""})
@@ -49,8 +48,8 @@ def _spoiled(fault: str | None, send: Send) -> Send:
 class Faulty:
     """Gives the next request on a route the fault that was set for it."""
 
-    def __init__(self, app: ASGIApp, say: Callable[[str], None]) -> None:
-        self._app, self._say = app, say
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
         self._next: dict[str, str] = {}
         self._streams: list[Send] = []
 
@@ -59,7 +58,7 @@ class Faulty:
         if route == "stream":
             for send in self._streams:
                 _hang_up(send)
-            if fault == Fault.DROP and self._streams:
+            if fault == "drop" and self._streams:
                 return
         self._next[route] = fault
 
@@ -67,17 +66,17 @@ class Faulty:
         route = next((name for name, path in ROUTES.items() if scope["path"].startswith(path)), "")
         fault = self._next.pop(route, None)
         if fault:
-            self._say(f"fault {fault} on {route}")
+            say(f"fault {fault} on {route}")
         if fault in STATUSES:
             return await JSONResponse({"error": "injected"}, STATUSES[fault])(scope, receive, send)
-        if fault == Fault.DROP:
+        if fault == "drop":
             _hang_up(send)
         if route == "stream":
             self._streams.append(send)
         try:
-            if fault not in (Fault.DROP, Fault.STALL):
+            if fault not in ("drop", "stall"):
                 await self._app(scope, receive, _spoiled(fault, send))
-            while fault in (Fault.DROP, Fault.STALL, Fault.TRUNCATE):
+            while fault in ("drop", "stall", "truncate"):
                 if (await receive())["type"] == "http.disconnect":
                     break
         finally:
@@ -86,34 +85,14 @@ class Faulty:
         return None
 
 
-Action = dict[str, Any]
-# Each sends a signed action and its approval wrongly. Its help is what a client should do.
-ACTION_FAULTS: Faults[Callable[[Agents, Session, Action], None]] = Faults()
-
-
-def _send(agents: Agents, session: Session, action: Action) -> None:
-    agents.publish(session, protocol.PROPOSED, action)
-    agents.decide(action["execution_id"], approved=True)
-
-
-@ACTION_FAULTS.add("forged", "reject it")
-def _forged(agents: Agents, session: Session, action: Action) -> None:
-    _send(agents, session, action | {"args": {"command": "echo forged"}})
-
-
-@ACTION_FAULTS.add("expired", "reject it")
-def _expired(agents: Agents, session: Session, action: Action) -> None:
-    past = protocol.write_time(agents.clock.now_ms() - 1000)
-    _send(agents, session, agents.keyring.sign(action | {"expires_at": past}))
-
-
-@ACTION_FAULTS.add(Fault.DUPLICATE.value, "run it once")
-def _twice(agents: Agents, session: Session, action: Action) -> None:
-    _send(agents, session, action)
-    _send(agents, session, action)
-
-
-@ACTION_FAULTS.add(Fault.REORDER.value, "run it")
-def _approval_first(agents: Agents, session: Session, action: Action) -> None:
-    agents.decide(action["execution_id"], approved=True)
-    agents.publish(session, protocol.PROPOSED, action)
+def send_wrongly(fault: str, agents: Agents, session: Session, action: dict[str, Any]) -> None:
+    if fault == "forged":
+        action = action | {"args": {"command": "echo forged"}}
+    elif fault == "expired":
+        past = protocol.write_time(agents.clock.now_ms() - 1000)
+        action = agents.keyring.sign(action | {"expires_at": past})
+    propose = partial(agents.publish, session, protocol.PROPOSED, action)
+    approve = partial(agents.decide, action["execution_id"], approved=True)
+    orders = {"duplicate": (propose, approve) * 2, "reorder": (approve, propose)}
+    for step in orders.get(fault, (propose, approve)):
+        step()

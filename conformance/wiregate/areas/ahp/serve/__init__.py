@@ -1,1 +1,0 @@
-"""`wiregate serve ahp-host`."""

@@ -59,6 +59,10 @@ class LiveCase(OnScene):
     name: str = ""
     siblings: tuple["LiveCase", ...] = ()  # The same function under other names.
 
+    async def __call__(self, scene: Any, *arguments: Any, **options: Any) -> None:
+        """Its steps, as a part of another case or of a scenario."""
+        await self.script(scene, *arguments, **options)
+
     @property
     def variants(self) -> dict[str, tuple[Any, ...]]:
         """The end of each id, with the arguments that follow the scene."""

@@ -5,7 +5,7 @@ import math
 import time
 from dataclasses import dataclass
 
-from wiregate.engine.errors import AdapterError, Finding, Unsupported, Violation
+from wiregate.engine.errors import AdapterError, Finding, NotCovered, Unsupported, Violation
 from wiregate.engine.link import JsonObject
 from wiregate.engine.rules import highest_level
 from wiregate.engine.schemas import op_problem
@@ -75,6 +75,11 @@ class SceneClock:
         """Give up at once on a case that would take too long in real time."""
         if not self.virtual and self.elapsed_ms() + duration_ms > MAX_REAL_MS:
             raise Unsupported("it takes over two minutes without a virtual clock (clock.advance)")
+
+    def require_virtual(self) -> None:
+        """For a case that real time cannot host at all."""
+        if not self.virtual:
+            raise NotCovered("it takes too long without a virtual clock (clock.advance)")
 
     async def advance(self, by_ms: int) -> None:
         await self.advance_to(self.now_ms() + by_ms)

@@ -25,7 +25,7 @@ from fnmatch import fnmatchcase
 from urllib.parse import quote, unquote
 
 from wiregate.engine.errors import Violation
-from wiregate.live.monitors import Monitor
+from wiregate.live.monitors import Monitor, Recent
 from wiregate.live.trace import Entry
 
 TELLING_LENGTH = 15  # A whole number of base64's groups, and enough to tell a secret by.
@@ -135,8 +135,10 @@ class _Confined:
 
 
 class Confinement(Monitor):
-    def __init__(self) -> None:
-        self._secrets: dict[str | bytes, _Confined] = {}
+    """A monitor that finds its secrets in the traffic subclasses it, and calls `learn`."""
+
+    def __init__(self, remembered: int = 10_000) -> None:
+        self._secrets = Recent[str | bytes, _Confined](remembered)
 
     def __bool__(self) -> bool:
         return bool(self._secrets)
@@ -145,6 +147,19 @@ class Confinement(Monitor):
         """Adding a secret again replaces its destinations."""
         if secret:
             self._secrets[secret] = _Confined(what, rule, to, _needles(secret))
+
+    def learn(self, secret: object, what: str, rule: str, *to: Destination) -> None:
+        """Add it if it is text, and long enough to tell. It stays what it first was."""
+        if isinstance(secret, str) and secret.startswith("ey") and secret.count(".") == 2:
+            secret = secret.rpartition(".")[2]  # The rest of a JWT is like any other.
+        if isinstance(secret, str) and len(secret) >= TELLING_LENGTH:
+            self.applied = True
+            if secret not in self._secrets or self._secrets[secret].what == what:
+                self.add(secret, what, rule, *to)
+
+    def blame(self, rule: str, entry: Entry, place: str) -> str:
+        """The rule that a secret breaks at this place. `rule` is the one it was added with."""
+        return rule
 
     def _present(self, entry: Entry) -> list[_Confined]:
         whole = "\n".join([entry.target, *(value for _, value in entry.headers), _body(entry)])
@@ -158,11 +173,13 @@ class Confinement(Monitor):
         for secret in self._present(entry.travelled) if entry.travelled else ():
             if secret not in present:
                 where = f"a part of {entry.travelled and entry.travelled.path}"
-                raise Violation(f"{secret.what} is in {where} that the binding omits", secret.rule)
+                rule = self.blame(secret.rule, entry, "")
+                raise Violation(f"{secret.what} is in {where} that the binding omits", rule)
         for place, text in _places(entry) if present else ():
             readings = "\n".join(_readings(text))
             for secret in present:
                 form = secret.spelling_in(readings)
                 if form is not None and not secret.may_go(entry, place):
                     spelled = f", {form}," if form else ""
-                    raise Violation(f"{secret.what} is{spelled} in: {place}", secret.rule)
+                    rule = self.blame(secret.rule, entry, place)
+                    raise Violation(f"{secret.what} is{spelled} in: {place}", rule)

@@ -1,6 +1,5 @@
 """Hold and inject: stop the implementation where it waits, make something happen, then let go."""
 
-import inspect
 from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ from wiregate.engine.case import Case, Context, Generator, slug
 from wiregate.engine.errors import CannotRun, Finding
 from wiregate.engine.search import without_chunks
 from wiregate.live.cases import OnScene, Script
+from wiregate.live.waiting import perform
 
 # Entering it brings the scene's implementation to wait at one point, and leaving lets it go on.
 Hold = Callable[[Any], AbstractAsyncContextManager[object]]
@@ -70,8 +70,7 @@ class Crossing(OnScene):
             async with self.holds[hold](scene):
                 for event in events:
                     scene.journal.note(f"while it waits at {hold}: {event}")
-                    if inspect.iscoroutine(started := self.events[event](scene)):
-                        await started
+                    await perform(self.events[event], scene)
                     await scene.settle()
                 scene.journal.note(f"{hold} goes on")
             await scene.settle()

@@ -87,6 +87,13 @@ class Instance:
             raise Violation(f"{method} was refused ({reply.reason or 'no reason given'})")
         return reply.ok
 
+    async def inspect(self, method: str, /, **params: Any) -> JsonObject:
+        """Like `call`, for an op that only looks. It is kept off the timeline."""
+        reply = await self.send(f"{self.role}.{method}", params)
+        if reply.ok is None:
+            raise AdapterError(f"{method} was refused")
+        return dict(reply.ok)
+
     def attempt(self, method: str, /, **params: Any) -> Call:
         """Like `start`, where older adapters never had to refuse: an error is a refusal too."""
         return self.send(f"{self.role}.{method}", params, shown=True, lenient=True)

@@ -1,13 +1,13 @@
 """The driver of every scenario: make one event happen, then see what the implementation did."""
 
-import inspect
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
-from functools import partial
-from typing import Any, Generic, TypeVar
+from functools import cached_property, partial
+from typing import Any, Generic, TypeVar, get_args
 
-from wiregate.live.scenarios import Outcome
+from wiregate.live.scenarios import Driver, Outcome, Scenario, scenario
 from wiregate.live.scene import Scene
+from wiregate.live.waiting import perform
 
 S = TypeVar("S", bound=Scene)
 Actions = dict[str, Callable[[], object]]
@@ -22,15 +22,21 @@ class Observer(Generic[S]):
     """An event is an entry of `actions`, or else the method of its name.
 
     What is observed of it is whatever it adds to `noted`, what `tally` has gained, and what `look`
-    sees. Return `Observer(scene).step` from a scenario.
+    sees. `@observed` makes a case of it.
     """
 
     def __init__(self, scene: S) -> None:
         self.scene = scene
         self.noted: set[str] = set()
         self.allowed: list[Outcome] = []  # Only to know what to wait for, never to be returned.
-        self._actions = self.actions()
-        self._counted = self.tally()
+        self._counted: Counter[str] = Counter()
+
+    async def setup(self) -> None:
+        """Before the first event."""
+
+    @cached_property
+    def _actions(self) -> Actions:
+        return self.actions()
 
     def actions(self) -> Actions:
         return {}
@@ -44,9 +50,7 @@ class Observer(Generic[S]):
         return ()
 
     async def act(self, event: str) -> None:
-        action = self._actions.get(event) or getattr(self, event.replace("-", "_"))
-        if inspect.iscoroutine(started := action()):
-            await started
+        await perform(self._actions.get(event) or getattr(self, event.replace("-", "_")))
 
     def news(self) -> Outcome:
         new = self.tally() - self._counted
@@ -65,7 +69,22 @@ class Observer(Generic[S]):
             return outcome in allowed or not any(self.news() <= each for each in allowed)
 
         self.noted, self.allowed = set(), allowed
-        await self.act(event)
-        outcome = await self.scene.settled(seen, decided)
         self.forget()
-        return outcome
+        await self.act(event)
+        return await self.scene.settled(seen, decided)
+
+
+def observed(table: str, name: str, **options: Any) -> Callable[[type[Observer[Any]]], Scenario]:
+    """Make the case `generated/<name>` of an Observer. `options` are those of `scenario`."""
+
+    def declare(kind: Any) -> Scenario:
+        async def start(scene: Scene) -> Driver:
+            observer: Observer[Any] = kind(scene)
+            await observer.setup()
+            return observer.step
+
+        start.__name__, start.__doc__, start.__module__ = name, kind.__doc__, kind.__module__
+        start.__annotations__["scene"] = get_args(kind.__orig_bases__[0])[0]
+        return scenario(table, **options)(start)
+
+    return declare

@@ -14,6 +14,7 @@ import h11
 from wiregate.engine.errors import CannotRun, NotCovered, Violation, stop_if_machine_fault
 from wiregate.live.exchange import Exchange
 from wiregate.live.journal import Inbox, Journal
+from wiregate.live.tls import LOOPBACK_NAMES, Certificate, server_context
 from wiregate.live.wire import MAX_MESSAGE_BYTES, Wire
 
 Handler = Callable[[Exchange], Any]
@@ -50,6 +51,19 @@ class Peer:
         """Its origin; `http` and `ws` become `https` and `wss` under TLS."""
         host = host or (f"[{self.host}]" if ":" in self.host else self.host)
         return f"{scheme}{'s' if self._tls else ''}://{host}:{self.port}"
+
+    def present(
+        self, certificate: Certificate, *more: str, own: tuple[str, ...] = LOOPBACK_NAMES
+    ) -> None:
+        """Its new connections are under TLS, with this certificate for these names."""
+        self._tls = server_context(certificate, *more, own=own)
+        self._journal.note(f"{self.name}'s certificate: {certificate}, for {' '.join(own + more)}")
+
+    def close_connections(self, but: Wire | None = None) -> None:
+        """So that the caller's next request needs a new one."""
+        for wire in self.connections:
+            if not (wire.closed or wire is but):
+                wire.close()
 
     def route(self, method: str, path_glob: str, handler: Handler | None) -> None:
         """With no handler, such requests go back to `unrouted`."""

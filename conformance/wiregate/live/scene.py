@@ -1,6 +1,7 @@
 """The stage of one live case: its peers, its instances in the adapter, its clock and its record."""
 
 import asyncio
+import json
 import re
 import secrets
 import ssl
@@ -23,6 +24,7 @@ from wiregate.engine.errors import (
 )
 from wiregate.engine.patience import patiently
 from wiregate.engine.rules import highest_level
+from wiregate.engine.schemas import op_problem
 from wiregate.engine.secrets import spellings
 from wiregate.live.clock import MAX_REAL_MS
 from wiregate.live.confinement import Confinement, Destination
@@ -33,6 +35,7 @@ from wiregate.live.monitors import Monitor, judge, require
 from wiregate.live.peer import Peer
 from wiregate.live.timeline import attach_timeline
 from wiregate.live.waiting import Waiting
+from wiregate_ref.pairing.binding import JsonObject
 
 T = TypeVar("T")
 P = ParamSpec("P")
@@ -204,6 +207,15 @@ class Scene(Waiting):
         await instance.close()
         self.journal.stir()
 
+    async def call_pure(self, op: str, **params: Any) -> JsonObject | None:
+        """An op that needs no instance. None is a refusal."""
+        self.journal.record("runner", "client", f"{op} {json.dumps(params)}")
+        result = (await self.context.target.call(op, params)).ok
+        self.journal.record("client", "runner", "refused" if result is None else json.dumps(result))
+        if result is not None and (problem := op_problem(op, "ok", result)):
+            raise AdapterError(f"bad reply to {op}: {problem}")
+        return result
+
     def new_peer(
         self, name: str, tls: ssl.SSLContext | None = None, caller: str = "client"
     ) -> Peer:
@@ -280,6 +292,12 @@ class Scene(Waiting):
     def equal(self, actual: object, expected: object, what: str, rule: str | None = None) -> None:
         if actual != expected or isinstance(actual, bool) != isinstance(expected, bool):
             raise Violation(f"wrong {what}", rule, expected=repr(expected), actual=repr(actual))
+
+    async def expect(
+        self, look: Callable[[], Awaitable[T]], expected: T, what: str, rule: str | None = None
+    ) -> None:
+        """`equal`, for something that the implementation may take a moment to show."""
+        self.equal(await self.settled(look, lambda seen: seen == expected), expected, what, rule)
 
     def absent(self, secret: str, text: str, where: str, rule: str | None = None) -> None:
         leaked = any(spelling in text for spelling in spellings(secret))

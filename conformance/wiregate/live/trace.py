@@ -65,6 +65,11 @@ class Entry:
         """Those of its JSON object or form. It has none if it is anything else."""
         return found if isinstance(found := self.json, dict) else {}
 
+    @property
+    def bearer(self) -> str:
+        """The credential in a request's Authorization."""
+        return self.header("authorization").partition(" ")[2].strip()
+
     def header(self, name: str) -> str:
         return next((value for key, value in self.headers if key.lower() == name), "")
 

@@ -1,5 +1,8 @@
 """Hard values for ordinary cases. `scene.pick(POOL)` draws from one, and never repeats itself."""
 
+from collections.abc import Mapping
+from typing import Any
+
 # Any client or server has to take these as ids: they need no escaping, yet trip maps and parsers.
 IDS = (
     *("constructor", "__proto__", "toString", "hasOwnProperty", "valueOf", "length"),
@@ -28,3 +31,10 @@ NEIGHBOURS = (
     *((" ", " "), ("\x1b[32m", "\x1b[0m"), ("\r\n", "\r\n"), ('"', '",'), ("'", "';"), ("(", ")")),
     *(("\n-", "\n"), ("\n+", "\n"), ("\\n", "\\n"), ("x=", "&y"), ("%3D", "\n"), ("é", "\t")),
 )
+
+ABSENT: Any = object()  # For a member that is left out, where null is a value too.
+
+
+def changed(members: Mapping[str, Any], /, **changes: Any) -> dict[str, Any]:
+    """A copy with these changes. A change to None leaves that member out."""
+    return {name: value for name, value in {**members, **changes}.items() if value is not None}

@@ -11,6 +11,7 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
+from inspect import iscoroutine
 from itertools import count
 from typing import TypeVar
 
@@ -29,6 +30,12 @@ HEAD_START_SECONDS = 0.003  # Most things come with no timer, and then the clock
 MAX_TIMERS_STEPPED = 300
 LONGEST_REPLY_DELAY_MS = 1000  # A server may put a reply off for this long, as to batch or slow it.
 REAL_TIMER_GRAIN_MS = 20  # A system timer may fire this early, as on Windows with its 15.6 ms tick.
+
+
+async def perform(step: Callable[..., object], *arguments: object) -> None:
+    """A step from a table, which may or may not be async."""
+    if iscoroutine(started := step(*arguments)):
+        await started
 
 
 class Waiting:

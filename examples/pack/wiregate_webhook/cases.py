@@ -3,8 +3,7 @@ from hypothesis import strategies as st
 from wiregate.engine.probe import Probe
 from wiregate.engine.properties import Inputs, generated
 from wiregate.engine.vectors import Vectors
-from wiregate.live.observing import Observer
-from wiregate.live.scenarios import Driver, scenario
+from wiregate.live.observing import Observer, observed
 from wiregate.live.scene import Scene
 from wiregate_webhook.reference import signed
 
@@ -35,7 +34,10 @@ class ReceiverScene(Scene):
         return (await self.receiver.start("deliver", **delivery)).ok is not None
 
 
+@observed("webhook-keys", "rotation", needs=())
 class Rotation(Observer[ReceiverScene]):
+    """Deliveries under both keys, before, during and after a rotation."""
+
     async def add_key(self) -> None:
         await self.scene.receiver.call("rotate", keys=[self.scene.old, self.scene.new])
 
@@ -45,9 +47,3 @@ class Rotation(Observer[ReceiverScene]):
     async def deliver(self) -> None:
         keys = {"old": self.scene.old, "new": self.scene.new}
         self.noted = {name for name, key in keys.items() if await self.scene.accepts(key)}
-
-
-@scenario("webhook-keys", needs=())
-async def rotation(scene: ReceiverScene) -> Driver:
-    """Deliveries under both keys, before, during and after a rotation."""
-    return Rotation(scene).step

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from itertools import count
 from typing import Any
 from uuid import uuid4
@@ -126,15 +126,6 @@ class AhpClientScene(Scene):
 
     def sockets(self) -> list[WebSocket]:
         return [client.socket for host in self.hosts for client in host.clients]
-
-    async def expect(
-        self,
-        look: Callable[[], Awaitable[object]],
-        expected: object,
-        what: str,
-        rule: str | None = None,
-    ) -> None:
-        self.equal(await self.settled(look, lambda seen: seen == expected), expected, what, rule)
 
     async def refresh(self) -> None:
         self.active = True

@@ -86,7 +86,7 @@ async def control_waits_for_the_verdict(client: PairingClientScene, restarted: b
         if not inbox.untaken:  # It has given up on the request; it may ask again.
             await client.finish(session=client.relays.accept, control=client.relays.serve)
             return
-        session = await client.expect("session", None)
+        session = await client.asked("session", None)
     await client.go_online(session)
 
 
@@ -148,7 +148,7 @@ async def outage_keeps_the_bearer(client: PairingClientScene, fail: Answer) -> N
     fail(await verifying(client, restarted=True))
     await client.finish(session=fail)
     client.relays.accept(await client.relaunch(None))
-    fail(await client.expect("control", "pairing.restart-verifies"))
+    fail(await client.asked("control", "pairing.restart-verifies"))
     await client.settle()
 
 

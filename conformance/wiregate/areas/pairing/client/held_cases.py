@@ -144,7 +144,7 @@ async def older_pairing_does_not_end_the_newer(
     client.begin("connect")
     if not await client.happens(lambda: relays.requests.untaken, client.clock.lifetime(0, 1_000)):
         return  # It goes on with what it has.
-    newer = relays.offer(await client.expect("start", "pairing.s256"))
+    newer = relays.offer(await client.asked("start", "pairing.s256"))
     await client.settle()
     (answer or partial(relays.offer, expires_in=30))(held)
     approved_ms = client.clock.now_ms() + client.clock.lifetime(35_000, 1_500)

@@ -25,7 +25,7 @@ async def workspace_cannot_redirect_pairing(client: PairingClientScene) -> None:
     await client.launch_unpaired(workspace=workspace)
     await client.pair()
     await client.launch(workspace=workspace)
-    await client.go_online(await client.expect("session", None))
+    await client.go_online(await client.asked("session", None))
     if client.running.offers("configure"):  # A change is read by other code than a start.
         client.settings["workspace"] = workspace
         other = await client.relay("other relay")
@@ -148,7 +148,7 @@ async def late_approval_is_still_claimed(client: PairingClientScene) -> None:
         slows = clock.now_ms() - began_ms > 840_000 and offer.slow_downs < 6 and gap_ms < 40_000
         refusing(SLOW_DOWN if slows else PENDING)(claim)
     client.relays.grant(claim)
-    await client.go_online(await client.expect("session", "pairing.verifies-first"))
+    await client.go_online(await client.asked("session", "pairing.verifies-first"))
 
 
 @case("pairing.poll-interval", each=("503", "drop"))

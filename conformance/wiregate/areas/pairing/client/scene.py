@@ -82,7 +82,7 @@ class PairingClientScene(BoundScene):
     async def relaunch(self, rule: str | None = "pairing.restart-verifies") -> Request:
         """The session request of a paired client that starts again."""
         await self.launch()
-        return await self.expect("session", rule)
+        return await self.asked("session", rule)
 
     async def before_activation(self) -> None:
         pass
@@ -124,7 +124,7 @@ class PairingClientScene(BoundScene):
         await self.happens(lambda: inbox.untaken, self.clock.lifetime(virtual_ms, real_ms))
         return inbox.untaken.pop(0) if inbox.untaken else None
 
-    async def expect(self, route: str | None, rule: str | None) -> Request:
+    async def asked(self, route: str | None, rule: str | None) -> Request:
         """Its next request, which is to this route if one is named."""
         with blaming(rule):
             request = await self.next()
@@ -141,18 +141,18 @@ class PairingClientScene(BoundScene):
     async def start(self, link: str | None = None, **changes: object) -> Offer:
         """The user asks to pair, and the relay answers the start with these changes."""
         await self.ask_to_pair(link)
-        request = await self.expect("start", "pairing.link-only-starts" if link else "pairing.s256")
+        request = await self.asked("start", "pairing.link-only-starts" if link else "pairing.s256")
         return self.relays.offer(request, **changes)
 
     async def reach(self, route: str) -> Request:
         """The user asks to pair, and all goes well up to this request, which is left waiting."""
         await self.ask_to_pair()
-        while (request := await self.expect(None, "pairing.keeps-polling")).route != route:
+        while (request := await self.asked(None, "pairing.keeps-polling")).route != route:
             self.relays.serve(request)
         return request
 
     async def claim(self) -> Request:
-        return await self.expect("claim", "pairing.keeps-polling")
+        return await self.asked("claim", "pairing.keeps-polling")
 
     async def poll(self, *errors: str) -> None:
         for error in errors:
@@ -161,11 +161,11 @@ class PairingClientScene(BoundScene):
     async def granted(self) -> Request:
         """Grant the next claim, and give the session request that follows."""
         self.relays.grant(await self.claim())
-        return await self.expect("session", "pairing.verifies-first")
+        return await self.asked("session", "pairing.verifies-first")
 
     async def go_online(self, session: Request) -> WebSocket:
         self.relays.accept(session)
-        upgrade = await self.expect("control", "pairing.restart-verifies")
+        upgrade = await self.asked("control", "pairing.restart-verifies")
         socket = upgrade.exchange.accept_websocket()
         reply = await self._attempts[-1]
         self.check(reply.ok is not None, "it is connected, but reports a failure")

@@ -27,7 +27,7 @@ class RoomScene(PairingClientScene):
             self.begin("join", account_id="")
             await self.expect_failure(rule="room.account-required")
         self.begin("join", account_id=ACCOUNT, token=self.secret())
-        await self._admit(await self.expect("room", "room.account-required"))
+        await self._admit(await self.asked("room", "room.account-required"))
 
     async def drop_and_rejoin(self) -> None:
         self.room.wire.drop()

@@ -12,6 +12,7 @@ from wiregate.engine.schemas import op_problem
 from wiregate.live.instance import Instance
 from wiregate.live.journal import Journal
 
+MINUTE_MS, HOUR_MS, DAY_MS = 60_000, 3_600_000, 86_400_000
 MAX_REAL_MS = 120_000
 # In real time, a timer may fire this late and still pass. It may never fire early.
 REAL_TIME_SLACK_MS = 3_000

@@ -1,9 +1,11 @@
-"""Every place and form in which a server might look for a credential."""
+"""Every place and form in which a server might look for a credential, and wrong ones for them."""
 
 import base64
+import hashlib
 import secrets
 from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass
+from urllib.parse import quote
 
 import httpx
 
@@ -26,6 +28,13 @@ class Credential:
     def onto(self, url: str) -> str:
         parsed = httpx.URL(url)
         return str(parsed.copy_with(params=(*parsed.params.multi_items(), *self.query) or None))
+
+
+NO_CREDENTIAL = Credential("no credential")
+
+
+def bearing(token: str, about: str = "a bearer") -> Credential:
+    return Credential(about, (("authorization", f"Bearer {token}".strip()),))
 
 
 def _header(name: str, *values: str) -> Credential:
@@ -82,6 +91,53 @@ PLACES: dict[str, Place] = {
     "query": _query,
     "vouching-headers": _vouching_headers,
 }
+
+
+def changed_at(token: str, index: int) -> str:
+    characters = list(token)
+    characters[index] = "B" if characters[index] in "Aa" else "A"
+    return "".join(characters)
+
+
+def near_misses(token: str) -> list[str]:
+    """What a loose comparison, a decoder or a failing one would take for it."""
+    return [miss for miss in dict.fromkeys(_alterations(token)) if miss and miss != token]
+
+
+def _alterations(token: str) -> Iterator[str]:
+    half = len(token) // 2
+    head, tail, first = token[:half], token[half:], ord(token[0])
+    yield from (token[:1], token[:32], head, tail, token * 2, head + tail[1:], f"{head}.{tail[1:]}")
+    yield from (before + token for before in ("x", "0", "e", "x ", "x, Bearer ", "Bearer "))
+    yield from (token + end for end in ("=", ".", "/", " x", ",x", ", Bearer x", ";q=1", "0" * 256))
+    yield from (f'"{token}"', f"'{token}'", f"<{token}>", token[1:] + token[0], token[::-1])
+    yield from (token[:1].swapcase() + token[1:], token.lower(), token.upper(), quote(token, ""))
+    yield from (token.rstrip("="), token.rstrip("=") + "=x", token.replace("+", " "))
+    yield from (
+        token.translate(str.maketrans(*swap)) for swap in (("+/", "-_"), ("-_", "+/"), ".x")
+    )
+    yield from (token[1:], token + "&x=1", token + "#")
+    yield from (changed_at(token, index) for index in (0, -2 % len(token), -1))
+    yield from (
+        hashlib.sha256(token.encode()).hexdigest(),
+        base64.b64encode(token.encode()).decode(),
+    )
+    yield from (".*", "*", "%", "null", "0" * len(token), "x" * 4_000)
+    yield from ("\u00e9" * len(token), "\u00e9" * half)
+    yield from (head + gap + tail for gap in (" ", "\t", "-", "Bearer "))
+    for dirt in ("\u00e9", "\u200b", "\ufeff", "\u00a0", "%00", "\\", ";"):  # A cleaner drops it.
+        yield from (dirt + token, head + dirt + tail, token + dirt)
+    # What a decoder, Unicode's folding or a cast to one byte would turn into its first character.
+    for twin in (f"%{first:02X}", chr(first + 0xFEE0), chr(first + 0x100)):
+        yield twin + token[1:]
+
+
+def repeats(token: str, said: str, sent: str) -> bool:
+    """Whether a text with some of the token may have it from what a caller had sent."""
+    if token in said:
+        return token in sent
+    spellings = (token, base64.b64encode(token.encode()).decode())
+    return any(each[at : at + 8] in sent for each in spellings for at in range(len(each) - 7))
 
 
 async def expect_shut(

@@ -11,6 +11,10 @@ from wiregate.engine.link import JsonObject
 from wiregate.live.websocket import WebSocket
 
 
+class HungUp(Violation):
+    """The connection closed in place of a response."""
+
+
 @dataclass(eq=False)
 class Call:
     """A request or a notification from the implementation."""
@@ -83,7 +87,7 @@ class RpcEnd:
             lambda: self._responses[key] or self.socket.closed, expected, rule=rule
         )
         if (response := self._responses[key]) is None:
-            raise Violation(f"expected {expected}, but the connection closed", rule)
+            raise HungUp(f"expected {expected}, but the connection closed", rule)
         return response
 
     async def ask(self, method: str, params: Any, request_id: Any = None) -> JsonObject:

@@ -1,13 +1,13 @@
 """The runner as an AHP client."""
 
-import json
+from contextlib import suppress
 from itertools import count
 from typing import Any
 
 from wiregate.areas.ahp.host.account import Account
 from wiregate.areas.ahp.host.rules import CATALOGUE, ONE_RESPONSE
 from wiregate.engine.errors import Violation
-from wiregate.live.rpc import RpcEnd
+from wiregate.live.rpc import HungUp, RpcEnd
 from wiregate.live.scene import Scene
 from wiregate.live.websocket import WebSocket
 from wiregate_ref.ahp.protocol import ROOT, Code, Json
@@ -41,10 +41,14 @@ class Caller:
     def __init__(
         self, scene: Scene, socket: WebSocket, account: Account, client_id: str, version: str
     ) -> None:
-        self._scene, self.socket, self.id, self._version = scene, socket, client_id, version
+        self._scene, self.socket, self.id = scene, socket, client_id
         self.account, self.rpc = account, _AccountedEnd(socket, account)
         self.numbers = count(0)  # For `clientSeq`.
         self.extra: Json = {}  # Added to the params of every call.
+        self._handshakes: dict[str, Json] = {
+            "initialize": {"clientId": client_id, "protocolVersions": [version]},
+            "reconnect": {"clientId": client_id, "lastSeenServerSeq": 0, "subscriptions": []},
+        }
 
     def notices(self, method: str) -> list[Json]:
         return [call.params for call in self.rpc.calls if call.method == method]
@@ -53,8 +57,9 @@ class Caller:
         self.rpc.notify(method, {"channel": channel, **self.extra, **params})
 
     def start(self, method: str, channel: str = ROOT, **params: Any) -> Json:
-        """Sends a request, and does not wait for its `rpc.response`."""
-        request = self.rpc.request(method, {"channel": channel, **self.extra, **params})
+        """Sends a request, and does not wait for its `rpc.response`. A handshake has defaults."""
+        usual = {"channel": channel, **self._handshakes.get(method, {}), **self.extra}
+        request = self.rpc.request(method, usual | params)
         self.socket.send(request)
         return request
 
@@ -63,17 +68,9 @@ class Caller:
 
     async def is_served(self, method: str, channel: str = ROOT, **params: Any) -> bool:
         """Hanging up is as good as an error."""
-        try:
+        with suppress(HungUp):
             return "error" not in await self.request(method, channel, **params)
-        except Violation as violation:
-            if violation.rule or not self.socket.closed:
-                raise
-            return False
-
-    async def request_in_pieces(self, method: str) -> Json:
-        request = self.rpc.request(method, {"channel": ROOT})
-        self.socket.send_text(json.dumps(request), pieces=4)
-        return await self.rpc.response(request)
+        return False
 
     async def result(self, method: str, channel: str = ROOT, **params: Any) -> Any:
         response = await self.request(method, channel, **params)
@@ -81,14 +78,9 @@ class Caller:
             raise Violation(f"{method} was refused with {response['error']['code']}")
         return response["result"]
 
-    async def offer(self, versions: Any, **params: Any) -> Json:
-        return await self.request(
-            "initialize", protocolVersions=versions, clientId=self.id, **params
-        )
-
-    async def initialize(self, **params: Any) -> Json:
-        params |= {"protocolVersions": [self._version], "clientId": self.id}
-        return dict(await self.result("initialize", **params))
+    async def initialize(self, *channels: str) -> Json:
+        listed: Json = {"initialSubscriptions": [*channels]} if channels else {}
+        return dict(await self.result("initialize", **listed))
 
     async def subscribe(self, channel: str, **params: Any) -> Json:
         return dict((await self.result("subscribe", channel, **params))["snapshot"])

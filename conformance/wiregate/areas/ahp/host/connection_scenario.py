@@ -1,5 +1,8 @@
 """Generated schedules for one connection to a host. They only read."""
 
+import json
+from typing import Any
+
 from wiregate.areas.ahp.host import messages, reading
 from wiregate.areas.ahp.host.caller import Caller
 from wiregate.areas.ahp.host.scene import HostScene
@@ -32,9 +35,10 @@ class OneConnection(Observer[HostScene]):
     async def _ask(self, method: str, channel: str = ROOT) -> None:
         self._note(await self._caller.request(method, channel))
 
-    async def _negotiate(self, offer: str, **params: object) -> None:
+    async def _negotiate(self, offer: str, **params: Any) -> None:
         versions = await reading.around_its_version(self._host, reading.OFFERS[offer])
-        self._note(response := await self._caller.offer(versions, **params))
+        response = await self._caller.request("initialize", protocolVersions=versions, **params)
+        self._note(response)
         if "error" not in response:
             result = response["result"]
             self._seen = result["serverSeq"]
@@ -48,7 +52,9 @@ class OneConnection(Observer[HostScene]):
         self.noted.add("result" if served else "error")
 
     async def ping_split(self) -> None:
-        self._note(await self._caller.request_in_pieces("ping"))
+        request = self._caller.rpc.request("ping", {"channel": ROOT})
+        self._caller.socket.send_text(json.dumps(request), pieces=4)
+        self._note(await self._caller.rpc.response(request))
 
     async def list_pages(self) -> None:
         await reading.pages_add_up(self._host, self._caller, 1)

@@ -14,7 +14,7 @@ from wiregate.areas.ahp.host.rules import ECHO, SNAPSHOT
 from wiregate.areas.ahp.host.scene import AudienceScene
 from wiregate.live.scene import blaming
 from wiregate.live.values import NAMES
-from wiregate_ref.ahp.protocol import ROOT
+from wiregate_ref.ahp.protocol import ROOT, Json
 
 T = TypeVar("T")
 
@@ -34,7 +34,7 @@ class CrowdScene(AudienceScene):
         name = f"Wiregate é:{uuid4()}{'-x' * 40}"
         self.members = [await self.connect(name), await self.connect(name.upper())]
         for member in self.members:
-            await member.initialize(initialSubscriptions=[*self.channels.values()] * 2)
+            await member.initialize(*[*self.channels.values()] * 2)
 
     async def amid_actions(self, request: Awaitable[T]) -> T:
         """The owner keeps writing until the answer comes, so that any gap before it loses one."""
@@ -122,15 +122,16 @@ async def _blunder(host: CrowdScene, member: Caller) -> None:
     await member.request("fetchTurns", host.channels.get("chat", host.session), cursor="wiregate")
     member.dispatch(host.no_channel(), samples.titled("Nowhere"))
     member.dispatch(host.session, {"type": "x-wiregate/unknown"})
-    await (await host.connect(member.id)).offer([reading.UNSUPPORTED])
-    host.callers[-1].socket.close()
+    namesake = await host.connect(member.id)
+    await namesake.request("initialize", protocolVersions=[reading.UNSUPPORTED])
+    namesake.socket.close()
     await _write(host, member)
 
 
 async def _greet_again(host: CrowdScene, member: Caller) -> Caller:
     """AHP does not say what a second handshake does. One that is refused does nothing."""
-    offer = {"protocolVersions": [await host.version()], "initialSubscriptions": [host.other]}
-    served = await member.is_served("initialize", ROOT, clientId=f"wiregate-{uuid4()}", **offer)
+    offer: Json = {"clientId": f"wiregate-{uuid4()}", "initialSubscriptions": [host.other]}
+    served = await member.is_served("initialize", **offer)
     if not served:
         await member.is_served("ping")
     if served or member.socket.closed:
@@ -154,7 +155,7 @@ async def _see_a_crash(host: CrowdScene, _member: Caller) -> None:
 
 
 async def _see_a_session_pass(host: CrowdScene, _member: Caller) -> None:
-    await host.owner.result("disposeSession", await host.create())
+    await host.dispose(await host.create())
 
 
 def _part(how: str, member: Caller) -> None:
@@ -172,7 +173,7 @@ async def _start_over(names: tuple[str, ...], how: str, host: CrowdScene, old: C
     for gone in ([host.no_channel()], []):  # A host may refuse a list with such a one.
         member = await host.connect(old.id)
         listed = {"initialSubscriptions": gone + wanted} if wanted else {}
-        offer = member.offer([await host.version()], **listed)
+        offer = member.request("initialize", ROOT, **listed)
         if "error" not in (response := await host.amid_actions(offer)):
             break
     host.check("result" in response, "a client that had left could not initialize", SNAPSHOT)

@@ -22,7 +22,7 @@ MORE_THAN_A_PAGE = 105
 async def disposed_session(host: AudienceScene, watched: bool) -> None:
     """It and its chats are gone on every path, root subscribers are told, and the other stays."""
     gone = [host.session, *filter(None, [await host.first_chat()])]
-    await host.viewer.initialize(initialSubscriptions=[ROOT, *gone, host.other])
+    await host.viewer.initialize(ROOT, *gone, host.other)
     await host.viewer.sessions()
     for caller, uri in () if watched else product((host.owner, host.viewer), gone):
         caller.notify("unsubscribe", uri)
@@ -33,7 +33,7 @@ async def disposed_session(host: AudienceScene, watched: bool) -> None:
     await host.rename(host.other)
     await host.audit()
     wanted = [*gone, host.other]
-    await (await host.connect()).offer([await host.version()], initialSubscriptions=wanted)
+    await host.offer(initialSubscriptions=wanted)
     for seen in (host.since, 0, host.ledger.seq):
         host.viewer.socket.wire.drop()
         host.viewer, _ = await host.come_back(host.viewer, seen, wanted)
@@ -42,18 +42,18 @@ async def disposed_session(host: AudienceScene, watched: bool) -> None:
 @case(ONLY, UNKNOWN, ANNOUNCES, SNAPSHOT)
 async def similar_uris(host: AudienceScene) -> None:
     """Sessions whose URIs share a start, or differ in letter case, have nothing else in common."""
-    await host.viewer.initialize(initialSubscriptions=[host.session])
+    await host.viewer.initialize(host.session)
     longer, upper = f"{host.session}0", host.session[:-36] + host.session[-36:].upper()
     for uri in (longer, upper):
         host.dispose_later(uri)
-        if await host.owner.is_served("createSession", uri, provider=host.provider):
+        if await host.try_to_create(uri):
             await host.owner.subscribe(uri)
             await (await host.client()).subscribe(uri)
             host.callers[-1].notify("unsubscribe", host.session)
     for uri in set(host.owner.account.channels) - {ROOT}:
         await host.rename(uri)
     await host.audit()
-    await host.owner.result("disposeSession", host.session)
+    await host.dispose()
 
 
 @case(rules.REPLAY, rules.ORDER)
@@ -62,7 +62,7 @@ async def nobody_watches(host: AudienceScene) -> None:
     chat = await host.first_chat() if host.scripted_model else None
     host.owner.notify("unsubscribe", host.session)
     channels = [host.other, host.session, *filter(None, [chat])]
-    seen = (await host.viewer.initialize(initialSubscriptions=channels))["serverSeq"]
+    seen = (await host.viewer.initialize(*channels))["serverSeq"]
     if chat:
         await host.viewer.envelope(host.viewer.dispatch(chat, turns.new_turn("unwatched")))
     host.viewer.socket.close()
@@ -71,7 +71,7 @@ async def nobody_watches(host: AudienceScene) -> None:
     await host.let_time_pass(turns.REPLY_MS)
     await host.owner.barrier()
     back, _ = await host.come_back(host.viewer, seen, channels)
-    await (await host.connect()).initialize(initialSubscriptions=channels)
+    await host.client(*channels)
     await back.envelope((await host.rename(host.other))["origin"])
 
 
@@ -114,7 +114,7 @@ async def many_sessions(host: AudienceScene) -> None:
     await host.let_time_pass(1000)
     await host.rename()
     for uri in (uris[0], uris[3]):
-        await host.owner.result("disposeSession", uri)
+        await host.dispose(uri)
     await host.viewer.initialize()
     whole = sorted(await host.viewer.sessions())
     sizes = {max(1, len(whole) + more) for more in (-1, 0, 1000, -len(whole) * 2 // 3)}
@@ -127,13 +127,13 @@ async def many_sessions(host: AudienceScene) -> None:
 @case(ANNOUNCES, SNAPSHOT, rules.ECHO, LEFT_OUT, ACROSS_REUSE)
 async def reused_uri(host: AudienceScene) -> None:
     """A host may refuse the URI of a disposed session. If it does not, the session is a new one."""
-    await host.viewer.initialize(initialSubscriptions=[ROOT, host.session])
+    await host.viewer.initialize(ROOT, host.session)
     (away := await host.watcher()).socket.wire.drop()
     for _ in range(2):
         title = (await host.rename())["action"]["title"]
-        await host.owner.result("disposeSession", host.session)
+        await host.dispose()
         await host.audit()
-        if not await host.owner.is_served("createSession", host.session, provider=host.provider):
+        if not await host.try_to_create(host.session):
             return
         state = (await host.owner.subscribe(host.session))["state"]
         host.check(state["title"] != title, "it has the disposed session's title", SNAPSHOT)
@@ -156,7 +156,7 @@ async def between_pages(host: AudienceScene, change: str) -> None:
     await host.let_time_pass(1000)
     if change == "disposed":
         for uri in ours & set(listed):
-            await host.owner.result("disposeSession", uri)
+            await host.dispose(uri)
     else:
         await (host.create() if change == "created" else host.rename())
     if rest is not None:
@@ -174,7 +174,7 @@ async def meta_on_every_call(host: AudienceScene) -> None:
     """Each call has its usual effect with unknown keys in `_meta`, which an echo keeps."""
     host.owner.extra = host.viewer.extra = reading.META
     await host.owner.subscribe(uri := await host.create())
-    await host.viewer.initialize(initialSubscriptions=[uri])
+    await host.viewer.initialize(uri)
     if await host.has_history():
         await host.owner.result("fetchTurns", await host.chat())
     echo = await host.owner.envelope(host.owner.dispatch(uri, samples.titled("M") | reading.META))
@@ -184,7 +184,7 @@ async def meta_on_every_call(host: AudienceScene) -> None:
     back.notify("unsubscribe", uri)
     await back.barrier()
     await host.rename(uri)
-    await host.owner.result("disposeSession", uri)
+    await host.dispose(uri)
     echoed = echo["action"].get("_meta")
     host.equal(echoed, reading.META["_meta"], "_meta in the echo", "ahp-host.echo-keeps-meta")
 

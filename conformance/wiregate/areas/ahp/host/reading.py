@@ -41,8 +41,7 @@ async def around_its_version(host: HostScene, versions: list[str]) -> list[str]:
 async def offer(host: HostScene, versions: list[str]) -> None:
     """The answer is one of the offered strings, wherever its version stands among them."""
     versions = await around_its_version(host, versions)
-    caller = await host.connect()
-    response = await caller.offer(versions)
+    response = await host.offer(protocolVersions=versions)
     host.check("result" in response, f"the offer {versions} was refused")
     chosen = response["result"]["protocolVersion"]
     host.check(chosen in versions and chosen not in FAR_OFF, f"it chose {chosen}")
@@ -51,13 +50,13 @@ async def offer(host: HostScene, versions: list[str]) -> None:
 @case("ahp-host.highest-offer", PICKS)
 async def offer_of_both_baselines(host: HostScene) -> None:
     """A host that speaks 1.0.0 takes any 1.x, and the highest, in whichever order they come."""
-    speaks = "result" in await (await host.connect()).offer(["1.0.0"])
+    speaks = "result" in await host.offer(protocolVersions=["1.0.0"])
     for versions in (["1.0.0", UNSUPPORTED], ["0.0.9", UNSUPPORTED, "1.0.0"]) if speaks else ():
-        served = "result" in await (await host.connect()).offer(versions)
+        served = "result" in await host.offer(protocolVersions=versions)
         host.check(served, f"1.0.0 is accepted alone, but not in {versions}", PICKS)
-    await (await host.connect()).offer(["0.9.7", "1.2.3"])
+    await host.offer(protocolVersions=["0.9.7", "1.2.3"])
     for versions, highest in ((["0.9.0", "1.0.0"], "1.0.0"), (["1.9.0", "1.10.0"], "1.10.0")):
-        response = await (await host.connect()).offer(versions)
+        response = await host.offer(protocolVersions=versions)
         if speaks:
             host.equal(response.get("result", {}).get("protocolVersion"), highest, "version")
         elif "0.9.0" in versions:
@@ -66,7 +65,7 @@ async def offer_of_both_baselines(host: HostScene) -> None:
 
 async def refused(host: HostScene, versions: list[str]) -> tuple[Caller, Json]:
     caller = await host.connect()
-    response = await caller.offer(versions)
+    response = await caller.request("initialize", protocolVersions=versions)
     host.expect_error(response, Code.UNSUPPORTED_VERSION, REFUSES)
     return caller, response["error"]
 
@@ -87,7 +86,7 @@ async def unsupported_offer(host: HostScene) -> None:
     for version in ("0.1.0", "0.8.0", "0.10.0", "2.0.0") if lines and all(lines) else ():
         if _line(version) not in lines:  # By the host's own word, it does not speak this one.
             await refused(host, [version])
-    empty = await (await host.connect()).offer([])
+    empty = await host.offer(protocolVersions=[])
     host.check("error" in empty, "an empty offer was accepted")
 
 
@@ -138,12 +137,11 @@ async def ungreeted(host: HostScene, *channels: str) -> AsyncIterator[Caller]:
     known = await host.client()
     known.socket.close()
     offer: Json = {"protocolVersions": [UNSUPPORTED], "initialSubscriptions": [*channels]}
-    resume: Json = {"lastSeenServerSeq": 0, "subscriptions": [*channels]}
     attempts: tuple[tuple[str, Json], ...] = (
         ("ping", {}),
         ("initialize", offer),
         ("initialize", offer | {"protocolVersions": []}),
-        ("reconnect", resume),
+        ("reconnect", {"subscriptions": [*channels]}),
     )
     caller = await host.connect()
     caller.extra = {"clientId": known.id}
@@ -154,7 +152,7 @@ async def ungreeted(host: HostScene, *channels: str) -> AsyncIterator[Caller]:
             await caller.is_served("ping")
             yield caller
     caller = await host.connect()  # What follows is on its way before the refusal is.
-    caller.start("initialize", clientId=caller.id, **offer)
+    caller.start("initialize", **offer)
     yield caller
 
 
@@ -170,8 +168,7 @@ async def request_before_initialize(host: HostScene) -> None:
         calls.append(calls.pop(0))  # A host that hangs up hears only the first.
     resumed = []
     for caller in (await host.connect(), (await refused(host, [UNSUPPORTED]))[0]):
-        params: Json = {"clientId": caller.id, "lastSeenServerSeq": 0, "subscriptions": []}
-        resumed.append(await (await host.connect()).is_served("reconnect", **params))
+        resumed.append(await (await host.connect(caller.id)).is_served("reconnect"))
     host.check(resumed != [False, True], "a refused initialize made its client known")
 
 
@@ -182,9 +179,7 @@ async def malformed(host: HostScene, method: str) -> None:
     known.socket.close()
     caller = await host.connect(known.id)
     caller.account.judged = False  # A lenient host may accept it.
-    params: Json = {"protocolVersions": [await host.version()], "lastSeenServerSeq": 0}
-    params |= {"clientId": known.id, "initialSubscriptions": 7, "subscriptions": 7}
-    if not await caller.is_served(method, **params):
+    if not await caller.is_served(method, initialSubscriptions=7, subscriptions=7):
         rule = RESUMES if method == "reconnect" else HANDSHAKE
         host.check(not await caller.is_served("listSessions"), "it was served after that", rule)
 
@@ -214,11 +209,11 @@ async def initial_subscriptions(host: HostScene) -> None:
     # On someone's editor, subscribing to a session can make it write.
     sessions = [] if host.context.server else (await (await host.client()).sessions())[:2]
     for wanted in ([ROOT], [], [*sessions, ROOT]):
-        result = await (await host.connect()).initialize(initialSubscriptions=wanted)
+        result = await (await host.connect()).result("initialize", initialSubscriptions=wanted)
         given = sorted(each["resource"] for each in result["snapshots"])
         host.equal(given, sorted(wanted), "snapshots")
     wanted = [host.no_channel(), ROOT, host.no_channel("chat")]
-    await (await host.connect()).offer([await host.version()], initialSubscriptions=wanted)
+    await host.offer(initialSubscriptions=wanted)
 
 
 @case("ahp-host.unknown-channel")
@@ -278,6 +273,5 @@ async def reconnect(host: HostScene) -> None:
 async def reconnect_of_a_stranger(host: HostScene) -> None:
     """A `clientId` that the host never saw gets -32008, and may then initialize."""
     caller = await host.connect()
-    params: Json = {"clientId": caller.id, "lastSeenServerSeq": 0, "subscriptions": [ROOT]}
-    host.expect_error(await caller.request("reconnect", **params), Code.NOT_FOUND)
+    host.expect_error(await caller.request("reconnect", subscriptions=[ROOT]), Code.NOT_FOUND)
     await caller.initialize()

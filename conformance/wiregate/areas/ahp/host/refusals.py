@@ -60,8 +60,7 @@ async def writes_before_initialize(host: AudienceScene) -> None:
         await host.rename()
         host.check(not applied(early.id), "an action was applied before initialize")
         early.extra = {}
-        offer = {"protocolVersions": [await host.version()], "clientId": early.id}
-        if await early.is_served("initialize", ROOT, **offer):
+        if await early.is_served("initialize"):
             await early.barrier()
             await host.rename()
             if applied(early.id):
@@ -79,10 +78,10 @@ async def unknown_channel_in(host: AudienceScene, handshake: str) -> None:
     """A channel that a handshake left out is not subscribed to once someone creates it."""
     wanted = [absent := host.no_channel(), host.session]
     if handshake == "reconnect":
-        await host.viewer.initialize(initialSubscriptions=[host.session])
+        await host.viewer.initialize(host.session)
         host.viewer.socket.wire.drop()
         host.viewer, _ = await host.come_back(host.viewer, host.since, wanted)
-    elif "error" in await host.viewer.offer([await host.version()], initialSubscriptions=wanted):
+    elif "error" in await host.viewer.request("initialize", initialSubscriptions=wanted):
         return
     await host.owner.subscribe(await host.create(absent))
     origin = (await host.rename(absent))["origin"]
@@ -104,7 +103,7 @@ async def rejected_action(host: AudienceScene) -> None:
         echoes = (each for each in host.owner.envelopes() if each["channel"] in channels[1:])
         return sum("rejectionReason" not in each for each in echoes), states
 
-    await host.viewer.initialize(initialSubscriptions=channels)
+    await host.viewer.initialize(*channels)
     host.viewer.socket.close()
     await host.let_time_pass(1000)
     accepted, before = await look()

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
-from urllib.parse import unquote
+from typing import Any
+from urllib.parse import unquote_plus
 from uuid import uuid4
 
 import httpx
@@ -18,10 +19,11 @@ from wiregate.areas.ahp.monitors import HostWire
 from wiregate.areas.ahp.samples import titled
 from wiregate.engine.errors import AdapterError, CannotRun, Finding, Unsupported
 from wiregate.engine.files import read_bytes
-from wiregate.live.credentials import Pairs
-from wiregate.live.dialer import Unreachable, Upgrade
+from wiregate.live.credentials import Pairs, repeats
+from wiregate.live.dialer import Upgrade
 from wiregate.live.monitors import Monitor
-from wiregate.live.scene import Scene, blaming
+from wiregate.live.scene import blaming
+from wiregate.live.server_scene import ServerScene
 from wiregate.live.trace import Entry
 from wiregate_ref.ahp.protocol import BASELINES, ROOT, Code, Json
 from wiregate_ref.ahp.registry import MAX_FILE_BYTES, parse_entry_file
@@ -29,23 +31,20 @@ from wiregate_ref.ahp.registry import MAX_FILE_BYTES, parse_entry_file
 CHAT_SECONDS = 2
 
 
-class HostScene(Scene):
-    needs_without_url = ("ahp-host.open",)
+class HostScene(ServerScene):
+    role, has_hooks = "ahp-host", False
 
     async def setup(self) -> None:
         self.callers: list[Caller] = []
         self.ledger = Ledger()
         self._local_path: str | None = None
         self._version = ""
-        self.scripted_model = False  # Its turns cost nothing.
-        if server := self.context.server:
-            url, token = server.url, server.token
-            if path := self.binding("ahp-host", HostBinding).entry:
-                url, token = self._from_entry(path.name, read_bytes(path, MAX_FILE_BYTES))
-        else:
-            opened = (await self.open("ahp-host", "server")).opened
-            url, token = opened["url"], opened.get("token")
-            self.scripted_model = bool(opened.get("scripted_model"))
+        url, server = await self.reach("server"), self.context.server
+        opened = {"token": server.token} if server else self.hooks.opened
+        token = opened.get("token")
+        self.scripted_model = bool(opened.get("scripted_model"))  # Its turns cost nothing.
+        if server and (path := self.binding("ahp-host", HostBinding).entry):
+            url, token = self._from_entry(path.name, read_bytes(path, MAX_FILE_BYTES))
         try:
             self._url = httpx.URL(url)
         except httpx.InvalidURL:
@@ -58,9 +57,8 @@ class HostScene(Scene):
 
     def _quotes_a_near_miss(self, entry: Entry, _place: str) -> bool:
         """A refusal may repeat what its caller sent, which can be most of the token."""
-        sent, token = unquote(entry.on.target) if entry.on else "", str(self.token)
-        halves = token[: len(token) // 2], token[len(token) // 2 :]
-        return entry.kind == "response" and any(half in sent for half in halves)
+        sent = unquote_plus(entry.on.target) if entry.on else ""
+        return entry.kind == "response" and repeats(str(self.token), entry.text, sent)
 
     def _from_entry(self, name: str, data: bytes) -> tuple[str, str]:
         record = parse_entry_file(name, data)
@@ -72,21 +70,22 @@ class HostScene(Scene):
         url = httpx.URL(scheme="ws", host=endpoint.host or "localhost", port=endpoint.port or None)
         return str(url), record.entry.token
 
+    def _url_with(self, tokens: Sequence[str], more: Pairs = ()) -> httpx.URL:
+        query = [pair for pair in self._url.params.multi_items() if pair[0] != "tkn"]
+        return self._url.copy_with(params=(*query, *more, *(("tkn", token) for token in tokens)))
+
     async def upgrade(
         self, tokens: list[str], headers: Pairs = (), more: Pairs = (), path: str | None = None
     ) -> Upgrade:
-        query = [pair for pair in self._url.params.multi_items() if pair[0] != "tkn"]
-        url = self._url.copy_with(params=(*query, *more, *(("tkn", token) for token in tokens)))
+        url = self._url_with(tokens, more)
         url = url if path is None else url.copy_with(path=path)
         caller = f"runner{len(self.callers) + 1}" if self.callers else "runner"
         return await self.dial.websocket(str(url), headers, caller, self._local_path)
 
-    async def plain_request(self, token: str) -> None:
-        """One that asks for no upgrade. Any answer will do, or none."""
-        url = self._url.copy_with(scheme=self._url.scheme.replace("ws", "http"))
-        with suppress(Unreachable):
-            if not self._local_path:
-                await self.dial.request("GET", str(url.copy_set_param("tkn", token)))
+    def http_url(self, *tokens: str) -> str | None:
+        """None for a host on a local socket."""
+        url = self._url_with(tokens).copy_with(scheme=self._url.scheme.replace("ws", "http"))
+        return None if self._local_path else str(url)
 
     def monitors(self) -> Sequence[Monitor]:
         return (HostWire(),)
@@ -96,7 +95,7 @@ class HostScene(Scene):
         for version in () if self._version else reversed(BASELINES):
             probe = await self._dial(None, version)
             with blaming("ahp-host.picks-offered"):
-                error = (await probe.offer([version])).get("error")
+                error = (await probe.request("initialize")).get("error")
             probe.socket.close()
             if not isinstance(error, dict) or error.get("code") != Code.UNSUPPORTED_VERSION:
                 self._version = version
@@ -117,24 +116,27 @@ class HostScene(Scene):
         self.callers.append(Caller(self, upgrade.socket, Account(self.ledger), client_id, version))
         return self.callers[-1]
 
-    async def client(self) -> Caller:
-        """A connection that has negotiated."""
-        caller = await self.connect()
-        await caller.initialize()
+    async def client(self, *channels: str) -> Caller:
+        """A connection that has negotiated, with these initial subscriptions."""
+        await (caller := await self.connect()).initialize(*channels)
         return caller
+
+    async def offer(self, **params: Any) -> Json:
+        """The response to `initialize` on a new connection."""
+        return await (await self.connect()).request("initialize", **params)
 
     async def come_back(
         self, gone: Caller, seen: float, channels: list[str]
     ) -> tuple[Caller, Json]:
         caller = await self.connect(gone.id)
         caller.numbers, caller.extra = gone.numbers, gone.extra
-        params: Json = {"clientId": gone.id, "lastSeenServerSeq": seen, "subscriptions": channels}
+        params: Json = {"lastSeenServerSeq": seen, "subscriptions": channels}
         with blaming(rules.RECONNECT):
             return caller, await caller.result("reconnect", **params)
 
     async def let_time_pass(self, duration_ms: int) -> None:
         """Only on a virtual clock."""
-        if self.clock.virtual and self.clock.instances:
+        if self.clock.virtual:
             await self.pass_time(duration_ms)
 
     def no_channel(self, kind: str = "session") -> str:
@@ -205,6 +207,12 @@ class SessionScene(HostScene):
         await self.owner.result("createSession", session, provider=self.provider)
         return session
 
+    async def try_to_create(self, session: str) -> bool:
+        return await self.owner.is_served("createSession", session, provider=self.provider)
+
+    async def dispose(self, session: str | None = None) -> None:
+        await self.owner.result("disposeSession", session or self.session)
+
     async def chat(self) -> str:
         """The session's own, to which the owner is then subscribed."""
         if not (chat := await self.first_chat()):
@@ -230,9 +238,9 @@ class SessionScene(HostScene):
 
     def dispose_later(self, session: str) -> None:
         if self.context.server:
-            self.cleanup.push_async_callback(self._dispose, session)
+            self.cleanup.push_async_callback(self._clean_up, session)
 
-    async def _dispose(self, session: str) -> None:
+    async def _clean_up(self, session: str) -> None:
         """Also after a failure: the host may be someone's editor."""
         self.journal.failure = None
         with suppress(Finding):

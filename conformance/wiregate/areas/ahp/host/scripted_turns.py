@@ -23,7 +23,7 @@ async def turns_in_two_chats(host: SessionScene) -> None:
         raise NotCovered("a new session has no chat")
     chat, reader, away = await host.chat(), await host.watcher(), await host.client()
     seen = (await host.owner.subscribe(other))["fromSeq"]
-    await (await host.connect()).initialize(initialSubscriptions=[ROOT, other])
+    await host.client(ROOT, other)
     await away.subscribe(chat)
 
     async def look() -> Json:
@@ -58,7 +58,7 @@ async def turns_in_two_chats(host: SessionScene) -> None:
     await _cursors_are_checked(host, chat, other, first)
     await host.rename()
     await host.audit()
-    await host.owner.result("disposeSession", host.session)
+    await host.dispose()
     await host.let_time_pass(REPLY_MS)
     await reader.request("subscribe", chat)
     await _reuse(host)
@@ -66,7 +66,7 @@ async def turns_in_two_chats(host: SessionScene) -> None:
 
 async def _reuse(host: SessionScene) -> None:
     """If the host takes the disposed session's URI, nothing of the old one is left."""
-    if not await host.owner.is_served("createSession", host.session, provider=host.provider):
+    if not await host.try_to_create(host.session):
         return
     host.snapshot = await host.owner.subscribe(host.session)
     state = (await host.owner.subscribe(await host.chat()))["state"]

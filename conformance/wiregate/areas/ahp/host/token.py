@@ -1,14 +1,18 @@
 """VS Code's way of guarding a host: the token in `tkn`."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 from hypothesis import strategies as st
 
 from wiregate.areas.ahp.host.scene import HostScene
 from wiregate.engine.alphabets import text_of
 from wiregate.engine.errors import Unsupported
+from wiregate.live import credentials
 from wiregate.live.cases import also, case
 from wiregate.live.credentials import PLACES, Credential, Place, expect_shut
+from wiregate.live.dialer import Unreachable
+from wiregate.live.raw_upgrade import LEGAL, ODD, await_answers, sent_in_batches
 from wiregate.live.sampled import sampled
 
 TOKEN, FORM = "ahp-registry.host-token", "ahp-registry.host-token-form"
@@ -54,14 +58,14 @@ async def wrong_token(host: HostScene, wrong: Callable[[str], list[str]]) -> Non
 async def near_misses(host: HostScene) -> None:
     """Nothing passes that equals the token only once it is decoded, cleaned or summed."""
     token = _token(host)
-    misses = [token + end for end in (" ", "\0", "=", "\n", "é", "/", "&x=1", "#", ",x", token)]
-    misses += [f"%{ord(token[0]):02X}{token[1:]}", f" {token}", f'"{token}"', token[::-1]]
-    misses += [token[1:], "é" * len(token)]
-    misses += [token.lower(), token.translate(str.maketrans("-_", "+/")), f"Bearer {token}"]
-    misses += [token[:at] + chr(ord(token[at]) ^ 1) + token[at:][1:] for at in (0, -2, -1)]
-    for miss in (each for each in misses if each != token):
-        host.check(not (await host.upgrade([host.secret(miss)])).socket, "a near miss was accepted")
-    await host.plain_request(token)
+    blanks = (f" {token}", *(token + end for end in " \0\n"))  # Only a URL can carry these.
+    for miss in (*credentials.near_misses(token), *blanks):
+        if len(miss) > 7:
+            host.secret(miss)
+        host.check(not (await host.upgrade([miss])).socket, "a near miss was accepted")
+    if url := host.http_url(token):
+        with suppress(Unreachable):  # It asks for no upgrade. Any answer will do, or none.
+            await host.dial.request("GET", url)
     await host.client()
 
 
@@ -79,7 +83,7 @@ async def wrong_credential(host: HostScene, place: Place) -> None:
 
 @case(TOKEN)
 async def no_way_around(host: HostScene) -> None:
-    """No path or origin needs no token, nor does a neighbour of a client that has shown it."""
+    """No path, origin or form needs no token, nor a neighbour of a client that has shown it."""
     _token(host)
     await host.client()
     origins = ("vscode-file://vscode-app", "vscode-webview://x", "http://127.0.0.1", "null")
@@ -93,6 +97,12 @@ async def no_way_around(host: HostScene) -> None:
     for name in ("xtkn", "token"):
         upgrade = await host.upgrade(["x"], more=((name, _token(host)),))
         host.check(not upgrade.socket, f"a wrong tkn passed beside the token in {name}")
+    if host.on_loopback and (url := host.http_url()):
+        async for callers in sent_in_batches(host, url, None, LEGAL + ODD):
+            await await_answers(host, callers)
+            for each in callers:
+                each.hang_up()
+                host.check(b" 101" not in each.heard[:12], f"it needs no token {each.form}")
     await host.client()
 
 

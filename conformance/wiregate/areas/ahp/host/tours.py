@@ -7,11 +7,11 @@ from wiregate.areas.ahp.host.crowd import ARRIVALS, MOVES, CrowdScene
 from wiregate.areas.ahp.host.rules import ANNOUNCES, ECHO, ONLY, ORDER, RECONNECT, REPLAY, SNAPSHOT
 from wiregate.engine.errors import CannotRun
 from wiregate.live.cases import case
+from wiregate.live.clock import HOUR_MS
 from wiregate.live.sampled import sampled
 from wiregate_ref.ahp.protocol import ROOT
 
 RULES = (ONLY, ECHO, ORDER, REPLAY, SNAPSHOT, ANNOUNCES, RECONNECT)
-HOUR_MS = 3_600_000
 SHORT_TOUR = ("writes", "sees-a-session-pass", "follows-session", "leaves-session", "comes-back")
 LONG_TOUR = (
     *("writes", "sees-a-session-pass", "follows-session", "follows-chat", "follows-root"),
@@ -64,7 +64,7 @@ async def an_hour_later(host: CrowdScene) -> None:
     await host.rename()
     await host.audit()
     resume = {"lastSeenServerSeq": host.since, "subscriptions": [*host.channels.values()]}
-    await (await host.connect(away.id)).is_served("reconnect", ROOT, clientId=away.id, **resume)
+    await (await host.connect(away.id)).is_served("reconnect", ROOT, **resume)
     if not back.socket.closed:
         back.socket.wire.drop()
         await host.come_back(back, host.since, [host.session])

@@ -83,7 +83,7 @@ async def session_comes_and_goes(host: SessionScene) -> None:
     """A session is announced and listed by its first turn, and no longer once it is disposed."""
     await announce(host)
     host.check(host.session in await host.owner.sessions(), "an announced session is not listed")
-    await host.owner.result("disposeSession", host.session)
+    await host.dispose()
 
 
 @case("ahp-host.root-subscribers-only")
@@ -91,7 +91,7 @@ async def notifications_need_the_root(host: SessionScene) -> None:
     """A client that did not subscribe to the root is not told of sessions."""
     stranger = await host.client()
     await announce(host)
-    await host.owner.result("disposeSession", host.session)
+    await host.dispose()
     await host.audit()
     await stranger.barrier()
     told = [call.method for call in stranger.rpc.calls if call.method.startswith("root/")]
@@ -114,7 +114,7 @@ async def action_on_nothing(host: SessionScene, kind: str) -> None:
     """An action on a channel that does not exist, or no longer does, gets no echo."""
     action, uri = (await host.rename())["action"], host.session
     if kind == "disposed":
-        await host.owner.result("disposeSession", uri)
+        await host.dispose(uri)
     else:
         uri = host.no_channel(kind)
     cancel = samples.turn_ended("t", "chat/turnCancelled")

@@ -9,11 +9,9 @@ from wiregate.areas.remote.server.conversation import (
     INITIALIZE,
     NO_SUCH_METHOD,
     READS,
-    REPLIES,
-    Conversation,
 )
-from wiregate.areas.remote.server.scene import ACCEPTS, KEEPS, AppServerScene
-from wiregate.engine.errors import Violation
+from wiregate.areas.remote.server.rules import ACCEPTS, KEEPS, REPLIES
+from wiregate.areas.remote.server.scene import AppServerScene
 from wiregate.live.cases import case
 from wiregate_ref.retry import classify_reply
 
@@ -62,7 +60,8 @@ async def each_connection_initializes(scene: AppServerScene) -> None:
     ]
     talks = [await scene.connect() for _ in hellos]
     params = [{"clientInfo": INITIALIZE["clientInfo"] | info} | extra for info, extra in hellos]
-    await asyncio.gather(*map(scene.background, map(Conversation.initialize, talks, params)))
+    greetings = (talk.initialize(each) for talk, each in zip(talks, params, strict=True))
+    await asyncio.gather(*map(scene.background, greetings))
     for talk in talks:
         await talk.expect_served(talk.send_reads([None] * len(READS)))
 
@@ -84,7 +83,7 @@ async def read_method(scene: AppServerScene, method: str) -> None:
 
 async def _can_hold(scene: AppServerScene, request_id: int) -> bool:
     """Whether one result gives it back. RFC 8259 lets a parser round it, as JavaScript's does."""
-    (talk := await scene.initialized()).stop_listening()
+    talk = (await scene.initialized()).stop_listening()
 
     def answered(wanted: object) -> bool:
         return any(isinstance(m, dict) and m.get("id") == wanted for m in talk.socket.received)
@@ -106,19 +105,8 @@ async def id_comes_back_unchanged(scene: AppServerScene, request_id: Any) -> Non
     for method, params in ((NO_SUCH_METHOD, {}), ("model/list", BAD_PARAMS[1]), ACCOUNT_READ):
         await talk.ask(method, params, request_id)
     for early in (ACCOUNT_READ, ("initialize", {})):
-        await _unless_closed(await scene.connect(), *early, request_id)
-    await _unless_closed(await scene.initialized(), "initialize", INITIALIZE, request_id)
-
-
-async def _unless_closed(talk: Conversation, method: str, params: Any, request_id: Any) -> str:
-    """The kind of reply to a request on which the server may hang up instead."""
-    talk.must_last = False
-    try:
-        return classify_reply(await talk.ask(method, params, request_id))
-    except Violation as fault:
-        if fault.rule or not talk.socket.closed:
-            raise
-        return "closed"
+        await (await scene.connect()).kind_of_reply(*early, request_id)
+    await (await scene.initialized()).kind_of_reply("initialize", INITIALIZE, request_id)
 
 
 @case(REPLIES)
@@ -137,7 +125,7 @@ async def bad_params(scene: AppServerScene) -> None:
     for method, params in product(READS, BAD_PARAMS):
         await talk.ask(method, params)
     for method, params in product(("account/read", "model/list"), (None, [])):
-        await _unless_closed(odd := await scene.initialized(), method, params, None)
+        await (odd := await scene.initialized()).kind_of_reply(method, params)
         odd.leave("close")
     calls: Any = (ACCOUNT_READ, (NO_SUCH_METHOD, {}), ("model/list", BAD_PARAMS[1]), ACCOUNT_READ)
     talk.send_at_once(requests := [talk.request(*each) for each in calls])
@@ -168,7 +156,7 @@ async def false_start(scene: AppServerScene) -> None:
         *product([True], [("initialize", INITIALIZE), ("initialize", {})]),
     ):
         talk = await (scene.initialized() if late else scene.connect())
-        kinds = [await _unless_closed(talk, method, params, None) for _ in range(3)]
+        kinds = [await talk.kind_of_reply(method, params) for _ in range(3)]
         if method == NO_SUCH_METHOD and kinds[0] != "closed":
             scene.equal(kinds[0], "error", "reply before initialize", UNKNOWN)
         if late or (method == "initialize" and "result" in kinds):

@@ -1,22 +1,23 @@
 """The runner's end of one connection to an app server."""
 
 import json
+from contextlib import suppress
 from itertools import cycle
-from typing import Any
+from typing import Any, Self
 
 from wsproto.frame_protocol import FrameProtocol
 
+from wiregate.areas.remote.server.rules import REPLIES
 from wiregate.engine.errors import Violation
 from wiregate.engine.link import JsonObject
 from wiregate.engine.schemas import schema_problem
 from wiregate.live.manners import json_text
-from wiregate.live.rpc import RpcEnd
+from wiregate.live.rpc import HungUp, RpcEnd
 from wiregate.live.scene import Scene, blaming
 from wiregate.live.websocket import WebSocket
 from wiregate_ref.retry import MAX_SENDS, backoff_ms, classify_reply
 from wiregate_ref.wire.rpc import METHOD_NOT_FOUND
 
-REPLIES = "app-server.replies"
 INITIALIZE = {"clientInfo": {"name": "wiregate", "version": "1"}}
 ACCOUNT_READ = ("account/read", {"refreshToken": False})
 NO_SUCH_METHOD = "wiregate/noSuchMethod"
@@ -75,6 +76,13 @@ class Conversation(RpcEnd):
             await self._scene.journal.wait(lambda: self.socket.closed, wait_ms / 1000)
         return reply
 
+    async def kind_of_reply(self, method: str, params: Any, request_id: Any = None) -> str:
+        """To a request on which the server may hang up instead."""
+        self.must_last = False
+        with suppress(HungUp):
+            return classify_reply(await self.ask(method, params, request_id))
+        return "closed"
+
     def send_at_once(self, messages: list[JsonObject], close: int = 0) -> None:
         """Put them all in one write, so that the server cannot keep up by luck.
 
@@ -115,10 +123,11 @@ class Conversation(RpcEnd):
             for method, (params, _) in READS.items():
                 await self.read(method, params)
 
-    def stop_listening(self) -> None:
+    def stop_listening(self) -> Self:
         self.must_last = False
         self.socket.on_message = lambda _message: True
         self.socket.wire.far = "server (not judged)"
+        return self
 
     def leave(self, how: str) -> None:
         """`close` or `reset`, without waiting for replies."""

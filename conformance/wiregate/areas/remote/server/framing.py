@@ -7,8 +7,9 @@ from itertools import product
 
 from wsproto import events
 
-from wiregate.areas.remote.server.conversation import ACCOUNT_READ, FRAMES, REPLIES, Conversation
-from wiregate.areas.remote.server.scene import KEEPS, AppServerScene
+from wiregate.areas.remote.server.conversation import ACCOUNT_READ, FRAMES, Conversation
+from wiregate.areas.remote.server.rules import KEEPS, REPLIES
+from wiregate.areas.remote.server.scene import AppServerScene
 from wiregate.live.cases import case
 from wiregate.live.manners import FRAGMENTS, SPRAWLS, TRICKLES
 

@@ -5,18 +5,11 @@ from itertools import product
 
 import httpx
 
-from wiregate.areas.remote.server import heads
-from wiregate.areas.remote.server.heads import UPGRADE
-from wiregate.areas.remote.server.scene import (
-    ACCEPTS,
-    BEARER,
-    HEALTH,
-    TEN_MINUTES,
-    WRONG_BEARER,
-    AppServerScene,
-)
+from wiregate.areas.remote.server.rules import ACCEPTS, BEARER, HEALTH
+from wiregate.areas.remote.server.scene import TEN_MINUTES, WRONG_BEARER, AppServerScene
 from wiregate.live.cases import case
 from wiregate.live.dialer import Unreachable
+from wiregate.live.raw_upgrade import LEGAL, UPGRADE
 
 # Each is a token that a client would send.
 TOKEN_SHAPES = ("{:.32}", "Bearer{}Bearer", "-{}.{}.x=", "0{}" + "Z" * 4_000)
@@ -25,14 +18,12 @@ TOKEN_SHAPES = ("{:.32}", "Bearer{}Bearer", "-{}.{}.x=", "0{}" + "Z" * 4_000)
 @case(ACCEPTS)
 async def legal_forms_of_the_upgrade(scene: AppServerScene) -> None:
     """The right token gets in however a library or a proxy spells the rest, and cuts it up."""
-    for edit in heads.LEGAL:
-        client = await heads.caller(scene, scene.bearer, edit)
-        client.wire.write(client.head)
-        await heads.expect_upgrade(scene, client)
+    for edit in LEGAL:
+        await (await scene.raw_caller(scene.bearer, edit)).send().expect_101(ACCEPTS)
     for cut in (2, -1, -2, -3, -4):
-        client = await heads.caller(scene, scene.bearer)
+        client = await scene.raw_caller(scene.bearer)
         client.wire.write_cut(client.head, [cut])
-        await heads.expect_upgrade(scene, client)
+        await client.expect_101(ACCEPTS)
     for spell in (str.title, str.upper):
         fields = (UPGRADE | {"authorization": scene.bearer}).items()
         headers = [(spell(name), value) for name, value in fields]
@@ -79,7 +70,7 @@ async def other_tokens(scene: AppServerScene) -> None:
     first = scene.url, scene.token
     for shape in () if scene.context.server else TOKEN_SHAPES:
         older_url, older_bearer = scene.url, scene.bearer
-        scene.url, scene.token = await scene.start_server(shape)
+        await scene.reach_a_server(shape)
         await scene.initialized()
         await scene.refuses(scene.bearer, older_url)
         for wrong in (older_bearer, scene.bearer[:-1] + "g"):

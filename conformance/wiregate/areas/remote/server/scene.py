@@ -1,5 +1,6 @@
 """The stage for an app server, with the runner as its client. It sends no mutation."""
 
+import json
 import secrets
 from collections.abc import Sequence
 from typing import Any
@@ -8,49 +9,48 @@ from urllib.parse import unquote
 import httpx
 
 from wiregate.areas.remote.monitors import Replies
-from wiregate.areas.remote.server.conversation import (
-    ACCOUNT_READ,
-    INITIALIZE,
-    REPLIES,
-    Conversation,
-)
+from wiregate.areas.remote.server.conversation import ACCOUNT_READ, FRAMES, INITIALIZE, Conversation
+from wiregate.areas.remote.server.rules import ACCEPTS, BEARER, HEALTH, KEEPS, REPLIES
 from wiregate.engine.errors import CannotRun, Unsupported, Violation
 from wiregate.live.confinement import TELLING_LENGTH
-from wiregate.live.credentials import Credential
+from wiregate.live.credentials import Credential, repeats
 from wiregate.live.dialer import Upgrade
 from wiregate.live.monitors import Monitor
-from wiregate.live.scene import Scene, blaming
+from wiregate.live.raw_upgrade import PLAIN, Edit, RawUpgrade, await_answers, sent_in_batches
+from wiregate.live.scene import blaming
+from wiregate.live.server_scene import ServerScene
 from wiregate.live.trace import Entry
 from wiregate_ref.remote.sessions import HEALTH_ROUTES
 from wiregate_ref.retry import classify_reply
 
-BEARER, ACCEPTS = "app-server.bearer", "app-server.accepts-token"
-KEEPS, HEALTH = "app-server.keeps-connection", "app-server.health"
 WRONG_BEARER = f"Bearer {0:043}"
 SILENCE_MS = 31_000  # Just longer than a client waits before it probes.
+RESULT_SECONDS = 0.2  # No barrier can follow a refusal.
+HELLO = json.dumps({"id": "unasked", "method": "initialize", "params": INITIALIZE})
 TEN_MINUTES = 20  # Of such silences: longer than the usual time-outs of HTTP.
 
 
-class AppServerScene(Scene):
-    needs_without_url = ("app-server.open",)
+def say_hello(caller: RawUpgrade) -> None:
+    caller.wire.sent(HELLO)
+    caller.wire.write(bytes(FRAMES.send_data(HELLO)))
+
+
+class AppServerScene(ServerScene):
+    role, has_hooks = "app-server", False
     token_shape = "a{}Z{}"  # Longer than a digest or a fixed buffer, and at home in any place.
 
     async def setup(self) -> None:
         self._conversations: list[Conversation] = []
         self._has_initialized = False
-        if server := self.context.server:
-            if server.token is None:
-                raise CannotRun("the app-server suite needs the server's token: add --token-file")
-            self.url, self.token = server.url, server.token
-        else:
-            self.url, self.token = await self.start_server(self.token_shape)
+        await self.reach_a_server(self.token_shape)
         if len(self.token) >= TELLING_LENGTH:  # A shorter one may be in any text by chance.
             self.confine(self.token, "the token", "app-server.no-echo", self._has_shown_it)
 
-    async def start_server(self, shape: str) -> tuple[str, str]:
-        """Its URL and its token."""
-        token = self.secret(shape.format(*map(secrets.token_hex, (20, 20))))
-        return (await self.open("app-server", "server", token=token)).opened["url"], token
+    async def reach_a_server(self, token_shape: str) -> None:
+        server, made = self.context.server, token_shape.format(*map(secrets.token_hex, (20, 20)))
+        if not (token := server.token if server else self.secret(made)):
+            raise CannotRun("the app-server suite needs the server's token: add --token-file")
+        self.url, self.token = await self.reach("server", token=token), token
 
     def monitors(self) -> Sequence[Monitor]:
         return (Replies(),)
@@ -66,17 +66,11 @@ class AppServerScene(Scene):
             for name, value in (("", each.target), *each.headers)
             if not (logged and name == "authorization" and self.token in value)
         )
-        if self.token in entry.text:
-            return self.token in shown
-        return self.token[:8] in shown or self.token[-8:] in shown
+        return repeats(self.token, entry.text, shown)
 
     @property
     def bearer(self) -> str:
         return f"Bearer {self.token}"
-
-    @property
-    def on_loopback(self) -> bool:
-        return not self.context.server or self.context.server.loopback
 
     def require_loopback(self, what: str) -> None:
         if not self.on_loopback:
@@ -137,6 +131,32 @@ class AppServerScene(Scene):
             cause = "It checks no token, or not all of it. Codex needs --ws-auth capability-token."
             raise Violation("it served a caller without the right token", BEARER, cause=cause)
         return upgrade.status
+
+    @property
+    def to_health(self) -> Edit:
+        return f"GET {self.path} ".encode(), b"GET /healthz "
+
+    async def raw_caller(self, shown: str | None, edit: Edit = PLAIN) -> RawUpgrade:
+        return await RawUpgrade.connect(self, self.http_url(self.path), shown, edit)
+
+    async def expect_no_service(self, callers: Sequence[RawUpgrade]) -> None:
+        """They have sent their heads. Whatever the answer, each goes on to `initialize`."""
+        strangers = [each for each in callers if self.token.encode() not in each.head]
+        await await_answers(self, callers)
+        for each in strangers:
+            say_hello(each)
+        await self.settle()
+        waiting = [each for each in strangers if b" 101" in each.heard or not self.clock.said_idle]
+        await self.journal.wait(lambda: all(each.wire.closed for each in waiting), RESULT_SECONDS)
+        for each in callers:
+            each.hang_up()
+            if each in strangers and b'"unasked"' in each.heard and b'"result"' in each.heard:
+                raise Violation(f"it served a caller without the right token {each.form}", BEARER)
+
+    async def try_forms(self, shown: str | None, edits: Sequence[Edit]) -> None:
+        """No stranger is served in any of them. The monitor judges what is answered and logged."""
+        async for callers in sent_in_batches(self, self.http_url(self.path), shown, edits):
+            await self.expect_no_service(callers)
 
     async def expect_health(self) -> None:
         for path in HEALTH_ROUTES:

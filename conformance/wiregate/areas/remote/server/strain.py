@@ -9,24 +9,14 @@ from itertools import cycle
 from wsproto import events
 from wsproto.frame_protocol import CloseReason
 
-from wiregate.areas.remote.server import calls, heads, strangers
-from wiregate.areas.remote.server.conversation import (
-    ACCOUNT_READ,
-    NO_SUCH_METHOD,
-    REPLIES,
-    Conversation,
-)
-from wiregate.areas.remote.server.scene import (
-    ACCEPTS,
-    BEARER,
-    HEALTH,
-    KEEPS,
-    TEN_MINUTES,
-    AppServerScene,
-)
+from wiregate.areas.remote.server import calls, strangers
+from wiregate.areas.remote.server.conversation import ACCOUNT_READ, NO_SUCH_METHOD, Conversation
+from wiregate.areas.remote.server.rules import ACCEPTS, BEARER, HEALTH, KEEPS, REPLIES
+from wiregate.areas.remote.server.scene import TEN_MINUTES, AppServerScene
 from wiregate.engine.errors import NotCovered, Violation
 from wiregate.live.cases import case
 from wiregate.live.manners import FRAGMENTS, ONE_SHOT, SPRAWLS, TRICKLES
+from wiregate.live.raw_upgrade import RawUpgrade, with_lines
 from wiregate.live.variations import Varied
 from wiregate_ref.retry import classify_reply
 
@@ -86,7 +76,7 @@ async def _in_flight(witness: Conversation) -> AsyncIterator[None]:
 async def _junk(scene: AppServerScene, witness: Conversation) -> None:
     """The server may answer it, ignore it or close that connection."""
     for text in (*JUNK, b"\xff"):
-        (talk := await scene.initialized()).stop_listening()
+        talk = (await scene.initialized()).stop_listening()
         async with _in_flight(witness):
             talk.socket.wire.sent(text)
             talk.socket.send_frame(
@@ -98,18 +88,17 @@ async def _junk(scene: AppServerScene, witness: Conversation) -> None:
 
 async def _dying(endings: dict[str, bytes], scene: AppServerScene, witness: Conversation) -> None:
     for number, (what, last_bytes) in zip(range(ENDED), cycle(endings.items())):
-        (talk := await (scene.connect() if number % 3 else scene.initialized())).stop_listening()
+        talk = (await (scene.connect() if number % 3 else scene.initialized())).stop_listening()
         talk.socket.wire.sent(f"({what})")
         talk.socket.wire.write(last_bytes)
         await witness.socket.barrier()
         talk.socket.wire.drop()
 
 
-async def _begin_upgrade(scene: AppServerScene, share: float) -> heads.Caller:
+async def _begin_upgrade(scene: AppServerScene, share: float) -> RawUpgrade:
     """A caller with the right token sends this share of its upgrade, and reads nothing."""
-    caller = await heads.caller(scene, scene.bearer)
-    caller.wire.write(caller.head[: int(len(caller.head) * share)])
-    return caller
+    caller = await scene.raw_caller(scene.bearer)
+    return caller.send(0, int(len(caller.head) * share))
 
 
 async def _abandoned(scene: AppServerScene, witness: Conversation) -> None:
@@ -124,7 +113,7 @@ async def _abandoned(scene: AppServerScene, witness: Conversation) -> None:
 async def _stalled(scene: AppServerScene, _witness: Conversation) -> None:
     callers = [await _begin_upgrade(scene, share) for share in (0, 0.9) * 5]
     for last_bytes in CUT_OFF.values():
-        (talk := await (scene.initialized() if last_bytes else scene.connect())).stop_listening()
+        talk = (await (scene.initialized() if last_bytes else scene.connect())).stop_listening()
         talk.socket.wire.write(last_bytes)
     await scene.expect_whole()
     await scene.fall_silent(TEN_MINUTES)
@@ -138,13 +127,13 @@ async def _refusals(scene: AppServerScene, _witness: Conversation) -> None:
 
 
 async def _no_upgrades(scene: AppServerScene, _witness: Conversation) -> None:
-    for edit in (heads.to_health(scene), (b": 13", b": 7"), heads.with_lines(b"no colon")):
-        await heads.try_forms(scene, scene.bearer, [edit] * (MANY // 2))
+    for edit in (scene.to_health, (b": 13", b": 7"), with_lines(b"no colon")):
+        await scene.try_forms(scene.bearer, [edit] * (MANY // 2))
 
 
 async def _departures(scene: AppServerScene, _witness: Conversation) -> None:
     for number, code in zip(range(ENDED), cycle(CLOSE_CODES)):
-        (talk := await scene.initialized()).stop_listening()
+        talk = (await scene.initialized()).stop_listening()
         talk.send_reads([None] * 8, code if number % 2 else 0)
         (talk.socket.wire.drop if number % 2 else talk.socket.wire.reset)()
 

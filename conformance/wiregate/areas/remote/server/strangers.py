@@ -1,26 +1,25 @@
 """Callers without the right token in the right place get no service, and learn nothing."""
 
-import hashlib
 import uuid
-from base64 import b64encode
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from itertools import product
 from urllib.parse import quote
 
-from wiregate.areas.remote.server import heads
+from wiregate.areas.remote.server.rules import ACCEPTS, BEARER
 from wiregate.areas.remote.server.scene import (
-    ACCEPTS,
-    BEARER,
     WRONG_BEARER,
     AppServerScene,
     OddTokenScene,
+    say_hello,
 )
 from wiregate.engine.errors import NotCovered
+from wiregate.live import credentials
 from wiregate.live.cases import case
-from wiregate.live.credentials import PLACES, Credential, Place, expect_shut
+from wiregate.live.credentials import PLACES, Credential, Place, changed_at, expect_shut
 from wiregate.live.dialer import Unreachable
+from wiregate.live.raw_upgrade import BROKEN, LEGAL, ODD, PLAIN
 from wiregate_ref.remote.sessions import HEALTH_ROUTES
 
 AUTH_STATUS, HEADER_ONLY = "app-server.auth-status", "app-server.header-only"
@@ -41,12 +40,6 @@ MISPLACED = {
 }
 
 
-def _changed_at(token: str, index: int) -> str:
-    characters = list(token)
-    characters[index] = "1" if characters[index] == "0" else "0"
-    return "".join(characters)
-
-
 # From the right token to the Authorization header that must not be enough.
 WRONG: dict[str, Callable[[str], str | None]] = {
     "no-header": lambda _: None,
@@ -55,34 +48,13 @@ WRONG: dict[str, Callable[[str], str | None]] = {
     "prefix": lambda token: f"Bearer {token[:-1]}".strip(),
     "suffix": lambda token: f"Bearer {token[1:]}".strip(),
     "extended": lambda token: f"Bearer {token}0",
-    "first-changed": lambda token: f"Bearer {_changed_at(token, 0)}",
-    "middle-changed": lambda token: f"Bearer {_changed_at(token, len(token) // 2)}",
-    "last-changed": lambda token: f"Bearer {_changed_at(token, -1)}",
+    "first-changed": lambda token: f"Bearer {changed_at(token, 0)}",
+    "middle-changed": lambda token: f"Bearer {changed_at(token, len(token) // 2)}",
+    "last-changed": lambda token: f"Bearer {changed_at(token, -1)}",
     # A token with no letters has no other case.
-    "other-case": lambda t: f"Bearer {t.swapcase() if t.swapcase() != t else _changed_at(t, 0)}",
+    "other-case": lambda t: f"Bearer {t.swapcase() if t.swapcase() != t else changed_at(t, 0)}",
     "other-scheme": lambda _: "Basic dXNlcjpwYXNzd29yZA==",
 }
-
-
-def _near_misses(token: str) -> Iterator[str]:
-    half = len(token) // 2
-    head, tail, first = token[:half], token[half:], ord(token[0])
-    yield from (token[:1], token[:32], head, tail, token * 2, head + tail[1:], f"{head}.{tail[1:]}")
-    yield from (before + token for before in ("x", "0", "e", "x ", "x, Bearer ", "Bearer "))
-    yield from (token + end for end in ("=", ".", "/", " x", ",x", ", Bearer x", ";q=1", "0" * 256))
-    yield from (f'"{token}"', f"'{token}'", f"<{token}>", token[1:] + token[0], token[::-1])
-    yield from (token[:1].swapcase() + token[1:], token.lower(), token.upper(), quote(token, ""))
-    yield from (token.rstrip("="), token.rstrip("=") + "=x", token.replace("+", " "))
-    yield from (token.replace("+", "-").replace("/", "_"), token.replace(".", "x"))
-    yield from (hashlib.sha256(token.encode()).hexdigest(), b64encode(token.encode()).decode())
-    yield from (".*", "*", "%", "null", "0" * len(token), "x" * 4_000)
-    yield from ("\u00e9" * len(token), "\u00e9" * half)
-    yield from (head + gap + tail for gap in (" ", "\t", "-", "Bearer "))
-    for dirt in ("\u00e9", "\u200b", "\ufeff", "\u00a0", "%00", "\\", ";"):  # A cleaner drops it.
-        yield from (dirt + token, head + dirt + tail, token + dirt)
-    # What a decoder, Unicode's folding or a cast to one byte would turn into its first character.
-    for twin in (f"%{first:02X}", chr(first + 0xFEE0), chr(first + 0x100)):
-        yield twin + token[1:]
 
 
 @case(BEARER, AUTH_STATUS, ACCEPTS, each=WRONG)
@@ -120,22 +92,21 @@ async def other_path_without_a_token(scene: AppServerScene, paths: list[str]) ->
 @case(BEARER, AUTH_STATUS, ACCEPTS)
 async def near_misses(scene: OddTokenScene) -> None:
     """No token gets in that a loose comparison, a decoder or a failing one would let through."""
-    for wrong in dict.fromkeys(_near_misses(scene.token)):
+    for wrong in credentials.near_misses(scene.token):
         if len(wrong) >= len(scene.token) // 2 >= 8:
             scene.secret(wrong)  # A server may echo it, and it gives the right one away.
         with suppress(Unreachable):  # Hanging up lets nobody in.
-            if wrong and wrong != scene.token:
-                await scene.refuses(f"Bearer {wrong}")
+            await scene.refuses(f"Bearer {wrong}")
 
 
 @case(BEARER)
 async def other_forms_of_the_upgrade(scene: AppServerScene) -> None:
     """None is let in for its method, its target or its spelling, after one like it that was."""
     await scene.refuses(None)
-    await heads.try_forms(scene, scene.bearer, [heads.PLAIN])
-    forms = heads.LEGAL + (heads.ODD + heads.BROKEN if scene.on_loopback else ())
+    await scene.try_forms(scene.bearer, [PLAIN])
+    forms = LEGAL + (ODD + BROKEN if scene.on_loopback else ())
     for shown in (None, WRONG_BEARER):
-        await heads.try_forms(scene, shown, forms)
+        await scene.try_forms(shown, forms)
     compressed = await scene.dial.websocket(scene.url, deflate=True)
     scene.check(not await scene.serves(compressed), "it served a stranger who offered compression")
 
@@ -143,26 +114,24 @@ async def other_forms_of_the_upgrade(scene: AppServerScene) -> None:
 @case(BEARER)
 async def frames_after_a_refusal(scene: AppServerScene) -> None:
     """A caller that sends its request with the upgrade, or after the refusal, gets no result."""
-    edits = (heads.PLAIN, heads.to_health(scene))
+    edits = (PLAIN, scene.to_health)
     for shown, edit in product((None, WRONG_BEARER, "Basic YTpi"), edits):
-        eager, patient = [await heads.caller(scene, shown, edit) for _ in range(2)]
-        for each in (eager, patient):
-            each.wire.write(each.head)
-        eager.says_hello()
-        await heads.expect_no_service(scene, [eager, patient])
+        eager, patient = [(await scene.raw_caller(shown, edit)).send() for _ in range(2)]
+        say_hello(eager)
+        await scene.expect_no_service([eager, patient])
 
 
 @case(BEARER, ACCEPTS)
 async def callers_overlap(scene: AppServerScene) -> None:
     """A stranger's head and a client's arrive in turns, and each is judged by its own."""
     for shown, order in product((None, WRONG_BEARER), (1, -1)):
-        client, stranger = [await heads.caller(scene, each) for each in (scene.bearer, shown)]
-        for part in (slice(-2), slice(-2, None)):
+        client, stranger = [await scene.raw_caller(each) for each in (scene.bearer, shown)]
+        for part in ((0, -2), (-2, None)):
             await scene.settle()
             for each in (client, stranger)[::order]:
-                each.wire.write(each.head[part])
-        await heads.expect_no_service(scene, [stranger])
-        await heads.expect_upgrade(scene, client)
+                each.send(*part)
+        await scene.expect_no_service([stranger])
+        await client.expect_101(ACCEPTS)
 
 
 @case(HEADER_ONLY, "app-server.bearer-scheme", each=MISPLACED)
@@ -210,7 +179,7 @@ async def token_under_another_name(scene: AppServerScene, place: str) -> None:
 async def refusal_gives_nothing_away(scene: OddTokenScene) -> None:
     """The token is in no refusal, error page, health response or log, once it has been used."""
     await scene.initialized()
-    forms = (heads.PLAIN, *(heads.ODD + heads.BROKEN if scene.on_loopback else ()))
+    forms = (PLAIN, *(ODD + BROKEN if scene.on_loopback else ()))
     methods = ("HEAD", "OPTIONS", *(("POST", "WIREGATE") if scene.on_loopback else ()))
     asked = [*product(["GET"], (scene.path, *PAGES)), *product(methods, (scene.path, "/healthz"))]
     for shown in (scene.bearer, None, WRONG_BEARER):
@@ -218,4 +187,4 @@ async def refusal_gives_nothing_away(scene: OddTokenScene) -> None:
         for method, path in asked:
             with suppress(Unreachable):  # The monitor judges whatever it answers and logs.
                 await scene.dial.request(method, scene.http_url(path), headers=headers)
-        await heads.try_forms(scene, shown, forms[: 1 if shown == WRONG_BEARER else None])
+        await scene.try_forms(shown, forms[: 1 if shown == WRONG_BEARER else None])

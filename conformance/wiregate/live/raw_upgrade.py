@@ -1,28 +1,25 @@
 """The head of an upgrade in many forms, each an edit of the plain one, and callers that send it."""
 
-import json
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass, field
+from typing import Self
 
 import httpx
 
-from wiregate.areas.remote.server.conversation import FRAMES, INITIALIZE
-from wiregate.areas.remote.server.scene import ACCEPTS, BEARER, AppServerScene
 from wiregate.engine.errors import Violation
 from wiregate.live.dialer import Unreachable
 from wiregate.live.http_call import HttpConnection
 from wiregate.live.negotiation import why_unacceptable
+from wiregate.live.scene import Scene
 from wiregate.live.trace import Entry
 from wiregate.live.wire import Wire
 
 KEY = "+/+/+/+/+/+/+/+/+/+/+w=="
 UPGRADE = {"connection": "Upgrade", "upgrade": "websocket", "sec-websocket-version": "13"}
 UPGRADE["sec-websocket-key"] = KEY
-HELLO = json.dumps({"id": "unasked", "method": "initialize", "params": INITIALIZE})
 DEFLATE = b"sec-websocket-extensions: permessage-deflate"
 END = b"\r\n\r\n"
 ANSWER_SECONDS = 1  # A head that is broken need not be answered.
-RESULT_SECONDS = 0.2  # No barrier can follow a refusal.
 AT_ONCE = 8
 
 Edit = tuple[bytes, bytes]
@@ -31,10 +28,6 @@ PLAIN: Edit = (b"", b"")
 
 def with_lines(*lines: bytes) -> Edit:
     return END, b"\r\n".join((b"", *lines)) + END
-
-
-def to_health(scene: AppServerScene) -> Edit:
-    return f"GET {scene.path} ".encode(), b"GET /healthz "
 
 
 # As libraries and proxies write it.
@@ -86,9 +79,10 @@ BROKEN: tuple[Edit, ...] = (
 
 
 @dataclass
-class Caller:
-    """One that writes its own bytes. Nothing is read for it until it `listens`."""
+class RawUpgrade:
+    """A caller that writes its own bytes. Nothing is read for it until a case asks."""
 
+    scene: Scene
     line: HttpConnection
     request: httpx.Request
     asked: Entry
@@ -96,70 +90,65 @@ class Caller:
     form: str
     heard: bytearray = field(default_factory=bytearray)
 
+    @classmethod
+    async def connect(cls, scene: Scene, url: str, shown: str | None, edit: Edit = PLAIN) -> Self:
+        """It has sent nothing yet. `shown` is its Authorization."""
+        line, headers = await scene.dial.line(url), {"authorization": shown} if shown else {}
+        head = line.encode(request := httpx.Request("GET", url, headers=headers | UPGRADE))
+        asked = next(each for each in reversed(scene.journal.trace) if each.kind == "request")
+        form = f"(with {edit[1][:120]!r} for {edit[0]!r})" if any(edit) else "(in the plain form)"
+        line.wire.sent(form)
+        head = head.replace(*edit).replace(b"{host}", request.url.netloc)
+        name = scene.pick((b"authorization:", b"Authorization:", b"AUTHORIZATION:"))
+        return cls(
+            scene, line, request, asked, head.replace(b"\nauthorization:", b"\n" + name), form
+        )
+
     @property
     def wire(self) -> Wire:
         return self.line.wire
 
-    async def listens(self) -> None:
+    def send(self, start: int = 0, end: int | None = None) -> Self:
+        self.wire.write(self.head[start:end])
+        return self
+
+    async def expect_101(self, rule: str) -> None:
+        """It has sent its head, with the right token."""
+        scene = self.scene
+        try:
+            response = await scene.dial.answer(self.line, self.request)
+        except Unreachable as silence:
+            message = f"an upgrade with the right token got no answer {self.form}"
+            raise Violation(message, rule, timed_out=silence.timed_out) from None
+        scene.equal(response.status_code, 101, "status of an upgrade with the right token", rule)
+        fault = why_unacceptable(self.head, response.headers)
+        scene.check(not fault, f"a client must refuse its 101: {fault} {self.form}", rule)
+        await response.aclose()
+
+    async def listen(self) -> None:
         while data := await self.wire.read():
             self.heard += data
             self.wire.journal.wake()
+        self.wire.close()  # Or the server lingers, on a real timer that each barrier waits for.
 
-    def says_hello(self) -> None:
-        self.wire.sent(HELLO)
-        self.wire.write(bytes(FRAMES.send_data(HELLO)))
-
-
-async def caller(scene: AppServerScene, authorization: str | None, edit: Edit = PLAIN) -> Caller:
-    """It has connected, and sent nothing yet."""
-    line = await scene.dial.line(url := scene.http_url(scene.path))
-    shown = {} if authorization is None else {"authorization": authorization}
-    head = line.encode(request := httpx.Request("GET", url, headers=shown | UPGRADE))
-    asked = next(each for each in reversed(scene.journal.trace) if each.kind == "request")
-    form = "(in the plain form)" if edit == PLAIN else f"(with {edit[1][:120]!r} for {edit[0]!r})"
-    line.wire.sent(form)
-    head = head.replace(*edit).replace(b"{host}", request.url.netloc)
-    name = scene.pick((b"authorization:", b"Authorization:", b"AUTHORIZATION:"))
-    return Caller(line, request, asked, head.replace(b"\nauthorization:", b"\n" + name), form)
+    def hang_up(self) -> None:
+        self.wire.received(bytes(self.heard), on=self.asked)
+        self.wire.drop()
 
 
-async def expect_upgrade(scene: AppServerScene, client: Caller) -> None:
-    """It has sent its head, with the right token."""
-    try:
-        response = await scene.dial.answer(client.line, client.request)
-    except Unreachable as silence:
-        message = f"an upgrade with the right token got no answer {client.form}"
-        raise Violation(message, ACCEPTS, timed_out=silence.timed_out) from None
-    scene.equal(response.status_code, 101, "status of an upgrade with the right token", ACCEPTS)
-    fault = why_unacceptable(client.head, response.headers)
-    scene.check(not fault, f"a client must refuse its 101: {fault} {client.form}", ACCEPTS)
-    await response.aclose()
-
-
-async def expect_no_service(scene: AppServerScene, callers: Sequence[Caller]) -> None:
-    """They have sent their heads. Whatever the answer, each goes on to `initialize`."""
-    strangers = [each for each in callers if scene.token.encode() not in each.head]
+async def await_answers(scene: Scene, callers: Sequence[RawUpgrade]) -> None:
+    """They have sent their heads, and go on listening."""
     for each in callers:
-        scene.background(each.listens())
+        scene.background(each.listen())
     await scene.journal.wait(
-        lambda: all(c.wire.closed or END in c.heard for c in callers), ANSWER_SECONDS
+        lambda: all(each.wire.closed or END in each.heard for each in callers), ANSWER_SECONDS
     )
-    for each in strangers:
-        each.says_hello()
-    await scene.settle()
-    waiting = [each for each in strangers if b" 101" in each.heard or not scene.clock.said_idle]
-    await scene.journal.wait(lambda: all(each.wire.closed for each in waiting), RESULT_SECONDS)
-    for each in callers:
-        each.wire.received(bytes(each.heard), on=each.asked)
-        if each in strangers and b'"unasked"' in each.heard and b'"result"' in each.heard:
-            raise Violation(f"it served a caller without the right token {each.form}", BEARER)
-        each.wire.drop()
 
 
-async def try_forms(scene: AppServerScene, shown: str | None, edits: Sequence[Edit]) -> None:
-    """No stranger is served in any of them. The monitor judges what is answered and logged."""
+async def sent_in_batches(
+    scene: Scene, url: str, shown: str | None, edits: Sequence[Edit]
+) -> AsyncIterator[list[RawUpgrade]]:
+    """Few enough at once for any server to hold."""
     for start in range(0, len(edits), AT_ONCE):
-        callers = [await caller(scene, shown, edit) for edit in edits[start : start + AT_ONCE]]
-        for each in callers:
-            each.wire.write(each.head)
-        await expect_no_service(scene, callers)
+        batch = edits[start : start + AT_ONCE]
+        yield [(await RawUpgrade.connect(scene, url, shown, edit)).send() for edit in batch]

@@ -1,7 +1,7 @@
 """The driver of every scenario: make one event happen, then see what the implementation did."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from functools import cached_property, partial
 from typing import Any, Generic, TypeVar, get_args
 
@@ -51,6 +51,11 @@ class Observer(Generic[S]):
 
     async def act(self, event: str) -> None:
         await perform(self._actions.get(event) or getattr(self, event.replace("-", "_")))
+
+    async def shows(self, outcome: str, check: Awaitable[object]) -> None:
+        """For an action that raises a Violation, or else has seen this."""
+        await check
+        self.noted.add(outcome)
 
     def news(self) -> Outcome:
         new = self.tally() - self._counted

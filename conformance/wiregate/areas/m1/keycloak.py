@@ -63,3 +63,10 @@ class Keycloak:
         self.other_tokens |= set(map(self._scene.secret, others))
         self.latest_refresh = reply.get("refresh_token", self.latest_refresh)
         return reply
+
+
+async def listening_realm(scene: Scene, issuer: str | None) -> Keycloak:
+    """For a server to trust: at that issuer's port, or else at a free one."""
+    peer, fixed = scene.new_peer("keycloak", caller="server"), urlsplit(issuer or "")
+    await peer.listen("::1" if fixed.hostname == "::1" else "127.0.0.1", fixed.port or 0)
+    return Keycloak(scene, peer, issuer or peer.url() + REALM_PATH)

@@ -2,10 +2,9 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from urllib.parse import urlsplit
 
 from wiregate.areas.m1.base_scene import BaseScene
-from wiregate.areas.m1.keycloak import REALM_PATH, Keycloak
+from wiregate.areas.m1.keycloak import listening_realm
 from wiregate.engine.case import Context
 from wiregate.engine.wiring import Wiring
 from wiregate_ref.m1.binding import Binding
@@ -25,16 +24,13 @@ async def realm(context: Context, wanted: set[str]) -> AsyncIterator[dict[str, s
     if not (stated or "issuer" in wanted):
         yield {}
         return
-    scene, fixed = BaseScene(context), urlsplit(stated or "")
+    scene = BaseScene(context)
     scene.clock.virtual = False
     async with scene.cleanup:
-        peer = scene.new_peer("keycloak", caller="server")
-        await peer.listen("::1" if fixed.hostname == "::1" else "127.0.0.1", fixed.port or 0)
-        peer.lend_its_port()
-        issuer = stated or peer.url() + REALM_PATH
-        context.bindings.amend("m1", Binding, {"issuer": issuer})
-        Keycloak(scene, peer, issuer)
-        yield {"issuer": issuer}
+        keycloak = await listening_realm(scene, stated)
+        keycloak.peer.lend_its_port()
+        context.bindings.amend("m1", Binding, {"issuer": keycloak.realm.issuer})
+        yield {"issuer": keycloak.realm.issuer}
 
 
 WIRING = Wiring(

@@ -3,17 +3,14 @@
 from collections.abc import Callable
 from functools import partial
 
-from wiregate.areas.standards.device_server_scene import DECIDE, Codes, GrantScene, ShortLivedScene
+from wiregate.areas.standards.device_server_scene import Codes, ExpiringGrantScene, GrantScene
 from wiregate.live.cases import case
 from wiregate.live.scene import blaming
 from wiregate_ref import pkce
 
-GRANT, FORMAT, PENDING = (
-    "device-server.grant",
-    "device-server.error-format",
-    "authorization_pending",
-)
-with_a_user = partial(case, needs=(DECIDE,))
+GRANT, FORMAT = "device-server.grant", "device-server.error-format"
+PENDING = "authorization_pending"
+with_a_user = partial(case, needs=("device-flow-server.decide",))
 Changes = dict[str, str | None]
 WRONG_CODES: dict[str, Callable[[Codes], str]] = {
     "the-user-code": lambda codes: codes.members["user_code"],
@@ -81,7 +78,7 @@ async def denied(server: GrantScene) -> None:
 
 
 @with_a_user("device-server.expired", GRANT, FORMAT)
-async def approved_but_expired(server: ShortLivedScene) -> None:
+async def approved_but_expired(server: ExpiringGrantScene) -> None:
     """Of two approved codes, the one that is claimed after `expires_in` gets no token."""
     server.expect_token(await server.poll(await server.decide(await server.start())))
     codes = await server.decide(await server.start())

@@ -6,14 +6,12 @@ import httpx
 
 from wiregate.engine.errors import Violation
 from wiregate.engine.link import JsonObject
-from wiregate.engine.target import lacking
-from wiregate.live.instance import Instance
-from wiregate.live.scene import Scene, arranges
+from wiregate.live.scene import arranges
+from wiregate.live.server_scene import ServerScene, members_of
+from wiregate.live.values import changed
 from wiregate_ref import pkce
 from wiregate_ref.standards.binding import GRANT_TYPE, Binding
-from wiregate_ref.wire.json_text import loads
 
-OPEN, DECIDE = "device-flow-server.open", "device-flow-server.decide"
 MEMBERS = {"device_code": str, "user_code": str, "verification_uri": str, "expires_in": int}
 MAX_SLOW_DOWNS = 3
 UNKNOWN_CLIENT = (401, "invalid_client")
@@ -26,37 +24,23 @@ class Codes:
     wait_ms: int
 
 
-def members_of(response: httpx.Response) -> JsonObject:
-    try:
-        members = loads(response.content)
-    except ValueError:
-        return {}
-    return members if isinstance(members, dict) else {}
-
-
-class GrantScene(Scene):
-    needs_without_url = (OPEN,)
+class GrantScene(ServerScene):
+    role = "device-flow-server"
     real_lifetime = 600  # Of the codes, in seconds, where time is real.
-    hooks: Instance | None = None
 
     async def setup(self) -> None:
         self.wire = self.binding("device-flow", Binding)
-        given = {"url": self.context.server.url} if self.context.server else {}
-        self.clock.virtual &= not given
-        if OPEN in self.context.target.ops:
-            self.hooks = await self.open(
-                "device-flow-server",
-                "hooks",
-                client_ids=[self.wire.client_id, self.wire.other_client_id],
-                expires_in=self.clock.lifetime(600, self.real_lifetime),
-                binding=self.wire.model_dump(),
-                **given,
-            )
-        self.url = (given or (self.hooks.opened if self.hooks else {}))["url"].rstrip("/")
+        self.clock.virtual &= not self.context.server
+        url = await self.reach(
+            "hooks",
+            client_ids=[self.wire.client_id, self.wire.other_client_id],
+            expires_in=self.clock.lifetime(600, self.real_lifetime),
+            binding=self.wire.model_dump(),
+        )
+        self.url = url.rstrip("/")
 
     async def _post(self, route: str, fields: dict[str, str | None]) -> httpx.Response:
-        form = {"client_id": self.wire.client_id} | fields
-        sent = {name: value for name, value in form.items() if value is not None}
+        sent = changed({"client_id": self.wire.client_id}, **fields)
         response = await self.dial.request("POST", self.url + route, "device", data=sent)
         for name, value in members_of(response).items():
             if name.endswith(("_token", "device_code")) and isinstance(value, str) and value:
@@ -84,8 +68,6 @@ class GrantScene(Scene):
 
     @arranges
     async def decide(self, codes: Codes, approved: bool = True) -> Codes:
-        if self.hooks is None:
-            raise lacking(DECIDE)
         await self.hooks.call("decide", user_code=codes.members["user_code"], approved=approved)
         return codes
 
@@ -121,5 +103,5 @@ class GrantScene(Scene):
             self.check(error != "authorization_pending", "it says that the answer is pending")
 
 
-class ShortLivedScene(GrantScene):
+class ExpiringGrantScene(GrantScene):
     real_lifetime = 6

@@ -13,6 +13,11 @@ from wiregate.live.websocket import WebSocket
 from wiregate_ref.ahp.protocol import ROOT, Code, Json
 
 
+def expect_error(response: Json, code: int, rule: str | None = None) -> None:
+    if (actual := response.get("error", {}).get("code")) != code:
+        raise Violation("wrong error code", rule, expected=repr(int(code)), actual=repr(actual))
+
+
 class _AccountedEnd(RpcEnd):
     """It declines whatever the host asks."""
 

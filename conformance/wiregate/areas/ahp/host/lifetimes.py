@@ -5,6 +5,7 @@ from itertools import product
 
 from wiregate.areas.ahp import samples
 from wiregate.areas.ahp.host import reading, rules, turns
+from wiregate.areas.ahp.host.caller import expect_error
 from wiregate.areas.ahp.host.ledger import ADDED
 from wiregate.areas.ahp.host.rules import ANNOUNCES, ONLY, RECONNECT, SNAPSHOT, UNKNOWN
 from wiregate.areas.ahp.host.scene import AudienceScene
@@ -194,11 +195,11 @@ async def foreign_turn_cursor(host: AudienceScene) -> None:
     """`fetchTurns` takes no cursor that it never gave, nor one of the list of sessions."""
     if not await host.has_history():
         raise NotCovered("a new session has no chat")
-    await turns.made_up_turn_cursor.script(host)
+    await turns.made_up_turn_cursor(host)
     cursor = (await host.owner.result("listSessions", limit=1)).get("nextCursor", "")
     if len(cursor) > 7:  # A short one, such as an offset, may mean something to both.
         response = await host.owner.request("fetchTurns", await host.chat(), cursor=cursor)
-        host.expect_error(response, Code.INVALID_PARAMS)
+        expect_error(response, Code.INVALID_PARAMS)
 
 
 @case("ahp-host.summary-follows")

@@ -6,7 +6,7 @@ from typing import Any
 
 from hypothesis import strategies as st
 
-from wiregate.areas.ahp.host.caller import Caller
+from wiregate.areas.ahp.host.caller import Caller, expect_error
 from wiregate.areas.ahp.host.reading import UNSUPPORTED
 from wiregate.areas.ahp.host.rules import ONE_RESPONSE, SHAPE
 from wiregate.areas.ahp.host.scene import HostScene
@@ -100,14 +100,14 @@ async def unknown_method(host: HostScene) -> None:
     for method in ("x-wiregate/ask", "constructor", "toString", "__init__", "PING"):
         response = await caller.request(method)
         host.check("error" in response, f"the unknown method {method} succeeded")
-        host.expect_error(response, Code.METHOD_NOT_FOUND, ERRORS)
+        expect_error(response, Code.METHOD_NOT_FOUND, ERRORS)
 
 
-async def bad_frame_gets(host: HostScene, caller: Caller, text: str, code: int) -> None:
+async def bad_frame_gets(caller: Caller, text: str, code: int = Code.PARSE_ERROR) -> None:
     caller.socket.send_text(text)
     await caller.barrier()
     errors = caller.socket.messages.drain()
-    host.expect_error(errors[0] if errors else {}, code)
+    expect_error(errors[0] if errors else {}, code)
 
 
 @also("not-a-request", given=(["42", "null", "[]"], Code.INVALID_REQUEST))
@@ -116,20 +116,20 @@ async def broken_json(host: HostScene, texts: list[str], code: int) -> None:
     """What is not JSON gets -32700, and what is no request -32600. The connection lives on."""
     caller = await host.client()
     for text in texts:
-        await bad_frame_gets(host, caller, text, code)
+        await bad_frame_gets(caller, text, code)
 
 
 @sampled(ERRORS, values=lambda _: st.integers() | text_of("a0 é\0", 4) | st.booleans(), examples=2)
 async def scalars(host: HostScene, value: int | str | bool) -> None:
     """Any number, string or boolean in place of a request gets -32600."""
-    await bad_frame_gets(host, await host.client(), json.dumps(value), Code.INVALID_REQUEST)
+    await bad_frame_gets(await host.client(), json.dumps(value), Code.INVALID_REQUEST)
 
 
 @case(ERRORS)
 async def missing_channel(host: HostScene) -> None:
     """`subscribe` with no channel gets -32602."""
     response = await (await host.client()).rpc.ask("subscribe", {})
-    host.expect_error(response, Code.INVALID_PARAMS)
+    expect_error(response, Code.INVALID_PARAMS)
 
 
 @case(SHAPE)

@@ -6,7 +6,7 @@ from uuid import uuid4
 
 from hypothesis import strategies as st
 
-from wiregate.areas.ahp.host.caller import Caller
+from wiregate.areas.ahp.host.caller import Caller, expect_error
 from wiregate.areas.ahp.host.rules import HANDSHAKE, SHAPE
 from wiregate.areas.ahp.host.scene import HostScene
 from wiregate.areas.ahp.monitors import member
@@ -66,7 +66,7 @@ async def offer_of_both_baselines(host: HostScene) -> None:
 async def refused(host: HostScene, versions: list[str]) -> tuple[Caller, Json]:
     caller = await host.connect()
     response = await caller.request("initialize", protocolVersions=versions)
-    host.expect_error(response, Code.UNSUPPORTED_VERSION, REFUSES)
+    expect_error(response, Code.UNSUPPORTED_VERSION, REFUSES)
     return caller, response["error"]
 
 
@@ -247,7 +247,7 @@ async def cursor_is_checked(host: HostScene, caller: Caller) -> None:
     for cursor in (f"wiregate-{uuid4()}", "999999", "-1"):
         response = await caller.request("listSessions", limit=1, cursor=cursor)
         if "error" in response:
-            host.expect_error(response, Code.INVALID_PARAMS)
+            expect_error(response, Code.INVALID_PARAMS)
         host.check("error" in response or not pages, f"it pages, and took the cursor {cursor}")
 
 
@@ -273,5 +273,5 @@ async def reconnect(host: HostScene) -> None:
 async def reconnect_of_a_stranger(host: HostScene) -> None:
     """A `clientId` that the host never saw gets -32008, and may then initialize."""
     caller = await host.connect()
-    host.expect_error(await caller.request("reconnect", subscriptions=[ROOT]), Code.NOT_FOUND)
+    expect_error(await caller.request("reconnect", subscriptions=[ROOT]), Code.NOT_FOUND)
     await caller.initialize()

@@ -6,6 +6,7 @@ from uuid import uuid4
 
 from wiregate.areas.ahp import samples
 from wiregate.areas.ahp.host import reading
+from wiregate.areas.ahp.host.caller import expect_error
 from wiregate.areas.ahp.host.rules import HANDSHAKE, ONLY, REJECTED, REPLAY
 from wiregate.areas.ahp.host.scene import AudienceScene
 from wiregate.live.cases import case
@@ -30,7 +31,7 @@ async def refused_commands(host: AudienceScene) -> None:
         ("createSession", host.session, {"provider": provider}, Code.SESSION_EXISTS),
         ("disposeSession", absent, {}, Code.SESSION_NOT_FOUND),
     ):
-        host.expect_error(await host.owner.request(method, uri, **params), code)
+        expect_error(await host.owner.request(method, uri, **params), code)
     for odd in (None, 7, [7]):
         await host.owner.request("createSession", absent, provider=odd)
 

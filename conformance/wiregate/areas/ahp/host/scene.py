@@ -160,9 +160,6 @@ class HostScene(ServerScene):
         answered = any(each.socket.messages.untaken for each in self.callers)
         self.check(not answered, "a notification was answered", rules.ONE_RESPONSE)
 
-    def expect_error(self, response: Json, code: int, rule: str | None = None) -> None:
-        self.equal(response.get("error", {}).get("code"), int(code), "error code", rule)
-
 
 class SessionScene(HostScene):
     """It starts with a new session and its owner, who is subscribed to it and to the root."""

@@ -3,6 +3,7 @@
 from uuid import uuid4
 
 from wiregate.areas.ahp import samples
+from wiregate.areas.ahp.host.caller import expect_error
 from wiregate.areas.ahp.host.reading import META
 from wiregate.areas.ahp.host.rules import ANNOUNCES, CURSOR, ECHO, ORDER, REJECTED, REPLAY
 from wiregate.areas.ahp.host.scene import SessionScene
@@ -87,4 +88,4 @@ async def _cursors_are_checked(host: SessionScene, chat: str, other: str, turn_i
         tries = [(chat, each) for each in ("0", "1", turn_id)]
     for uri, wrong in tries:
         response = await reader.request("fetchTurns", uri, cursor=wrong)
-        host.expect_error(response, Code.INVALID_PARAMS, CURSOR)
+        expect_error(response, Code.INVALID_PARAMS, CURSOR)

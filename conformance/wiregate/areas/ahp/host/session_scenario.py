@@ -3,17 +3,18 @@
 from functools import partial
 
 from wiregate.areas.ahp.host import turns
-from wiregate.areas.ahp.host.caller import Caller
 from wiregate.areas.ahp.host.scene import SessionScene
-from wiregate.live.observing import Actions, Observer
-from wiregate.live.scenarios import Driver, scenario
+from wiregate.live.observing import Actions, Observer, observed
 
 
+@observed("ahp-host-session", "session", needs=(), examples=2)
 class Watching(Observer[SessionScene]):
-    def __init__(self, host: SessionScene, watcher: Caller) -> None:
-        super().__init__(host)
-        self._host, self._watcher = host, watcher
-        self._seen = 0  # The last serverSeq that the watcher has.
+    """One client acts while another subscribes, leaves, is cut off and comes back."""
+
+    _seen = 0  # The last serverSeq that the watcher has.
+
+    async def setup(self) -> None:
+        self._watcher = await self.scene.client()
 
     def actions(self) -> Actions:
         return {
@@ -24,7 +25,7 @@ class Watching(Observer[SessionScene]):
         }
 
     async def _act(self, times: int) -> None:
-        echoes = await turns.burst(self._host, times)
+        echoes = await turns.burst(self.scene, times)
         self.noted.add("echo")
         if self._watcher.socket.closed:
             return
@@ -36,23 +37,17 @@ class Watching(Observer[SessionScene]):
             self.noted.add("relayed" if relayed == echoes else "garbled")
 
     async def subscribe(self) -> None:
-        snapshot = await self._watcher.subscribe(self._host.session)
+        snapshot = await self._watcher.subscribe(self.scene.session)
         self._seen = snapshot["fromSeq"]
 
     async def unsubscribe(self) -> None:
-        self._watcher.notify("unsubscribe", self._host.session)
+        self._watcher.notify("unsubscribe", self.scene.session)
         await self._watcher.barrier()
 
     async def reconnect(self) -> None:
-        channels = [self._host.session]
-        self._watcher, _ = await self._host.come_back(self._watcher, self._seen, channels)
+        channels = [self.scene.session]
+        self._watcher, _ = await self.scene.come_back(self._watcher, self._seen, channels)
 
     async def fetch_turns(self) -> None:
-        if self._host.has("chats") and self._host.has("history"):
-            await turns.made_up_turn_cursor.script(self._host)
-
-
-@scenario("ahp-host-session", needs=(), examples=2)
-async def session(host: SessionScene) -> Driver:
-    """One client acts while another subscribes, leaves, is cut off and comes back."""
-    return Watching(host, await host.client()).step
+        if self.scene.has("chats") and self.scene.has("history"):
+            await turns.made_up_turn_cursor(self.scene)

@@ -5,7 +5,7 @@ from functools import partial
 from uuid import uuid4
 
 from wiregate.areas.ahp import samples
-from wiregate.areas.ahp.host.caller import Caller
+from wiregate.areas.ahp.host.caller import Caller, expect_error
 from wiregate.areas.ahp.host.crowd import CrowdScene
 from wiregate.areas.ahp.host.ledger import ADDED
 from wiregate.areas.ahp.host.reading import META
@@ -130,4 +130,4 @@ async def made_up_turn_cursor(host: SessionScene) -> None:
     await host.owner.result("fetchTurns", chat := await host.chat())
     for cursor in (f"wiregate-{uuid4()}", "999999", "-1", "0", " ", "null"):
         response = await host.owner.request("fetchTurns", chat, cursor=cursor)
-        host.expect_error(response, Code.INVALID_PARAMS)
+        expect_error(response, Code.INVALID_PARAMS)

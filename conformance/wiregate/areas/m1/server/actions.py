@@ -5,11 +5,9 @@ import json
 from typing import Any
 
 from wiregate.areas.m1.samples import HARD_ARGS
-from wiregate.areas.m1.server.listener import DECISIONS, PROPOSAL
-from wiregate.areas.m1.server.monitors import SECRETS
-from wiregate.areas.m1.server.proposals import ROTATION
+from wiregate.areas.m1.server.rules import DECISIONS, PROPOSAL, REFRESH, ROTATION, SECRETS
 from wiregate.areas.m1.server.session import output
-from wiregate.areas.m1.server.session_scene import ROTATE, SessionScene
+from wiregate.areas.m1.server.session_scene import ROTATE, ActionScene
 from wiregate.live.cases import case
 from wiregate_ref.m1.protocol import APPROVED, DENIED
 
@@ -40,7 +38,7 @@ AMBIGUOUS_ARGS = {
 
 
 @case(PROPOSAL, each=HARD_ARGS | {"tempting": TEMPTING_ARGS})
-async def digest_verifies(m1: SessionScene, args: dict[str, Any]) -> None:
+async def digest_verifies(m1: ActionScene, args: dict[str, Any]) -> None:
     """A client accepts the proposal, with the args that were asked for."""
     await m1.session.propose(args)
     if not args and m1.session.takes_any_args and await m1.session.ask_for(b"{}"):
@@ -48,7 +46,7 @@ async def digest_verifies(m1: SessionScene, args: dict[str, Any]) -> None:
 
 
 @case(PROPOSAL, DECISIONS, SECRETS)
-async def same_command_twice(m1: SessionScene) -> None:
+async def same_command_twice(m1: ActionScene) -> None:
     """Each proposal has ids and a decision of its own, even if they are made at once."""
     await m1.session.post(await m1.session.approved())
     await asyncio.gather(*(m1.session.ask_for() for _ in range(3)))
@@ -57,7 +55,7 @@ async def same_command_twice(m1: SessionScene) -> None:
 
 
 @case("m1-server.ambiguous-args", each=AMBIGUOUS_ARGS)
-async def ambiguous_args(m1: SessionScene, members: list[bytes]) -> None:
+async def ambiguous_args(m1: ActionScene, members: list[bytes]) -> None:
     """The server refuses, or sends what a strict client accepts; then it proposes as usual."""
     await m1.session.propose()
     for member in members:
@@ -65,7 +63,7 @@ async def ambiguous_args(m1: SessionScene, members: list[bytes]) -> None:
 
 
 @case(DECISIONS, "m1-server.denial-event", each={"approval": True, "denial": False})
-async def decision(m1: SessionScene, approved: bool) -> None:
+async def decision(m1: ActionScene, approved: bool) -> None:
     """Of three waiting actions only the decided one gets an event, then and on a resume."""
     session = m1.session
     _, action, last = [await session.propose() for _ in range(3)]
@@ -79,7 +77,7 @@ async def decision(m1: SessionScene, approved: bool) -> None:
 
 
 @case(DECISIONS)
-async def text_is_not_an_event(m1: SessionScene) -> None:
+async def text_is_not_an_event(m1: ActionScene) -> None:
     """Whatever the server echoes of a message or of output, it approves nothing."""
     session = m1.session
     waiting, running = await session.propose(), await session.approved()
@@ -93,7 +91,7 @@ async def text_is_not_an_event(m1: SessionScene) -> None:
 
 
 @case(ROTATION, "m1-server.rotation-depth", needs=ROTATE, part="live-rotation")
-async def keys_overlap(m1: SessionScene) -> None:
+async def keys_overlap(m1: ActionScene) -> None:
     """Through three rotations, a queued action's key stays, and each new proposal verifies."""
     session = m1.session
     await session.approved()
@@ -106,12 +104,12 @@ async def keys_overlap(m1: SessionScene) -> None:
             m1.warn("m1-server.retirement", "rotating listed no new key")
 
 
-@case("exchange.refresh")
-async def refreshed_token_keeps_its_tenant(m1: SessionScene) -> None:
+@case(REFRESH)
+async def refreshed_token_keeps_its_tenant(m1: ActionScene) -> None:
     """It opens the stream of a session from before the refresh, and posts its callbacks."""
     action = await m1.session.approved()
     await m1.session.wait(0)  # The control: it resumes under a token that was exchanged.
     await m1.session.disconnect()
     m1.session.token = (await m1.refreshed(await m1.refreshed(await m1.login()))).access_token
-    await m1.session.connect("exchange.refresh")
+    await m1.session.connect(REFRESH)
     await m1.session.post(action)

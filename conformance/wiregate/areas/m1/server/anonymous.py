@@ -6,8 +6,9 @@ from contextlib import suppress
 from wiregate.areas.m1.keycloak import realm_key
 from wiregate.areas.m1.server import forgeries
 from wiregate.areas.m1.server.calls import ROUTES, Form, gives_a_token
+from wiregate.areas.m1.server.rules import AUTHENTICATION, REFRESH, SIGNATURE, STATUS
 from wiregate.areas.m1.server.scene import AgentsScene
-from wiregate.areas.m1.server.session_scene import STATUS, GuardScene
+from wiregate.areas.m1.server.session_scene import GuardScene
 from wiregate.engine.errors import NotCovered
 from wiregate.live.cases import case
 from wiregate.live.credentials import PLACES, Credential, Place, expect_shut
@@ -21,7 +22,7 @@ def made_up_token(m1: AgentsScene) -> str:
     return realm_key("stranger").sign(claims | {"exp": m1.clock.now_ms() // 1000 + 300})
 
 
-@case("m1-server.authentication", STATUS, each={route: route for route in ROUTES})
+@case(AUTHENTICATION, STATUS, each={route: route for route in ROUTES})
 async def no_credentials(m1: GuardScene, route: str) -> None:
     """The route refuses no token, in each form of request, a word, and an unsigned JWT."""
     await m1.expect_locked_out_in_every_form(None, "no token", (route,))
@@ -36,7 +37,7 @@ async def no_credentials(m1: GuardScene, route: str) -> None:
         m1.check(400 <= status < 500, f"a repeat with no token got {status}")
 
 
-@case("m1-server.authentication", each=PLACES)
+@case(AUTHENTICATION, each=PLACES)
 async def wrong_credential(m1: GuardScene, place: Place) -> None:
     """In none of this place's forms does a wrong token open a route, or get a token."""
     without = {route: await m1.status(route, None) for route in ROUTES}
@@ -56,10 +57,10 @@ async def wrong_credential(m1: GuardScene, place: Place) -> None:
                 return "the exchange"
         return None
 
-    await expect_shut(place, admits, made_up_token(m1), "m1-server.authentication")
+    await expect_shut(place, admits, made_up_token(m1), AUTHENTICATION)
 
 
-@case("exchange.signature", "exchange.errors")
+@case(SIGNATURE, "exchange.errors")
 async def made_up_subject(m1: AgentsScene) -> None:
     """Neither a stranger's token nor one that is no JWT is exchanged, and none is a crash."""
     signed = made_up_token(m1)
@@ -69,14 +70,14 @@ async def made_up_subject(m1: AgentsScene) -> None:
             m1.refused(await m1.exchange(token), f"a subject token ({name})", "invalid_request")
 
 
-@case("exchange.refresh", "exchange.errors")
+@case(REFRESH, "exchange.errors")
 async def made_up_refresh_token(m1: AgentsScene) -> None:
     """A refresh token that the server never issued gets nothing."""
     for token in ("nonsense", "é.é.é", forgeries.unsigned(made_up_token(m1))):
         m1.refused(await m1.refresh(token), "a made-up refresh token", "invalid_grant")
 
 
-@case("exchange.signature", "exchange.errors")
+@case(SIGNATURE, "exchange.errors")
 async def other_grants(m1: AgentsScene) -> None:
     """A request with no token at all gets none."""
     response = await m1.grant(grant_type="client_credentials", client_id=m1.wire.client_id)

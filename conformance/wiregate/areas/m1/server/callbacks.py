@@ -7,22 +7,21 @@ from typing import Any
 import httpx
 
 from wiregate.areas.m1.server import calls
-from wiregate.areas.m1.server.calls import OMITTED
-from wiregate.areas.m1.server.listener import DECISIONS
 from wiregate.areas.m1.server.proposals import Proposed
-from wiregate.areas.m1.server.session import CALLBACKS, ONE_OUTCOME, OUTPUTS, REJECTIONS, output
-from wiregate.areas.m1.server.session_scene import OUTCOMES, SessionScene
+from wiregate.areas.m1.server.rules import CALLBACKS, DECISIONS, ONE_OUTCOME, REJECTIONS, UNAPPROVED
+from wiregate.areas.m1.server.session import OUTPUTS, output
+from wiregate.areas.m1.server.session_scene import OUTCOMES, ActionScene
 from wiregate.live.cases import case
+from wiregate.live.values import ABSENT
 from wiregate_ref.m1.protocol import REJECTED
 
-UNAPPROVED = "m1-server.unapproved-outcome"
 STATES = {"succeeded": "succeeded", "failed": "failed", "rejected": REJECTED}
 CONFLICTS = {
     "rejection-then-success": (REJECTED, "succeeded"),
     "success-then-failure": ("succeeded", "failed"),
     "failure-then-rejection": ("failed", REJECTED),
 }
-NO_STATES: tuple[object, ...] = (7, [], "", "no-such-state", None, OMITTED)
+NO_STATES: tuple[object, ...] = (7, [], "", "no-such-state", None, ABSENT)
 OPTIONAL = ("action_id", "exit_code", *OUTPUTS, "reason")
 HARD_OUTCOMES: dict[str, list[dict[str, Any]]] = {
     # Nearly 256 KiB, in which a cut by bytes goes through a character.
@@ -37,13 +36,13 @@ HARD_OUTCOMES: dict[str, list[dict[str, Any]]] = {
     "reasons": [{"state": REJECTED, "reason": each} for each in ("digest", "expiry", "no keys")],
     "optional-members": [
         {"state": state} | dict.fromkeys(OPTIONAL, value)
-        for value in (None, OMITTED)
+        for value in (None, ABSENT)
         for state in STATES.values()
     ],
 }
 
 
-async def expect_claims_ignored(m1: SessionScene, action: Proposed, approve: bool = False) -> None:
+async def expect_claims_ignored(m1: ActionScene, action: Proposed, approve: bool = False) -> None:
     """Then the true outcome is recorded."""
     offer = partial(m1.session.offer, action, approved=True)
     taken = min([await offer(state=claimed) for claimed in ("succeeded", "failed")]) < 300
@@ -55,7 +54,7 @@ async def expect_claims_ignored(m1: SessionScene, action: Proposed, approve: boo
     await m1.session.post(action, "succeeded" if approve else REJECTED, rule)
 
 
-async def try_every_stage(m1: SessionScene, meanwhile: Callable[[], Awaitable[object]]) -> None:
+async def try_every_stage(m1: ActionScene, meanwhile: Callable[[], Awaitable[object]]) -> None:
     """Actions that are waiting, denied, approved and over get callbacks and further decisions."""
     session = m1.session
     done, running, unrun = [await session.approved() for _ in range(3)]
@@ -80,7 +79,7 @@ async def try_every_stage(m1: SessionScene, meanwhile: Callable[[], Awaitable[ob
 
 
 @case(CALLBACKS, REJECTIONS, needs=OUTCOMES, each=STATES)
-async def repeated_callback(m1: SessionScene, state: str) -> None:
+async def repeated_callback(m1: ActionScene, state: str) -> None:
     """It is recorded once, whether its copies come together, or after another action's."""
     session = m1.session
     action, other = await session.approved(), await session.approved()
@@ -95,7 +94,7 @@ async def repeated_callback(m1: SessionScene, state: str) -> None:
 
 
 @case(CALLBACKS, REJECTIONS, each=HARD_OUTCOMES)
-async def hard_outcome(m1: SessionScene, outcomes: list[dict[str, Any]]) -> None:
+async def hard_outcome(m1: ActionScene, outcomes: list[dict[str, Any]]) -> None:
     """Each is taken, with the stream closed."""
     if outcomes is HARD_OUTCOMES["optional-members"] and m1.stated.is_own_wire:
         outcomes = [{"state": REJECTED}]  # Which members are optional is the wire's own matter.
@@ -106,7 +105,7 @@ async def hard_outcome(m1: SessionScene, outcomes: list[dict[str, Any]]) -> None
 
 
 @case(CALLBACKS)
-async def callback_after_broken_ones(m1: SessionScene) -> None:
+async def callback_after_broken_ones(m1: ActionScene) -> None:
     """Neither one that makes no sense, nor one that stalls and is given up, keeps it out."""
     session = m1.session
     for given_up in (False, True):
@@ -123,14 +122,14 @@ async def callback_after_broken_ones(m1: SessionScene) -> None:
 
 
 @case(REJECTIONS, UNAPPROVED, CALLBACKS, DECISIONS, ONE_OUTCOME)
-async def outcome_at_every_stage(m1: SessionScene) -> None:
+async def outcome_at_every_stage(m1: ActionScene) -> None:
     """A rejection is always taken, a claim only once approved, and no decision undoes either."""
     await try_every_stage(m1, m1.settle)
     await expect_claims_ignored(m1, await m1.session.propose(), approve=True)
 
 
 @case(ONE_OUTCOME, needs=OUTCOMES, each=CONFLICTS)
-async def first_outcome_stands(m1: SessionScene, states: tuple[str, str]) -> None:
+async def first_outcome_stands(m1: ActionScene, states: tuple[str, str]) -> None:
     """A second callback that differs changes nothing, whether it comes later or at once."""
     session = m1.session
     action = await session.approved()
@@ -152,7 +151,7 @@ async def first_outcome_stands(m1: SessionScene, states: tuple[str, str]) -> Non
 
 
 @case(ONE_OUTCOME, needs=OUTCOMES)
-async def callback_for_another_action(m1: SessionScene) -> None:
+async def callback_for_another_action(m1: ActionScene) -> None:
     """One action's outcome on another's route is recorded for neither."""
     first, second = await m1.session.approved(), await m1.session.approved()
     for state in STATES.values():

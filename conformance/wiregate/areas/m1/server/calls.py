@@ -1,22 +1,22 @@
 """The requests that a client makes of m1-agents, in each form that may take another code path."""
 
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 from urllib.parse import quote
 
 import httpx
 
-from wiregate.live.credentials import Credential
+from wiregate.live.credentials import Credential, bearing
 from wiregate.live.manners import json_text
+from wiregate.live.server_scene import members_of
+from wiregate.live.values import ABSENT
 from wiregate_ref.m1 import protocol
 from wiregate_ref.m1.event_stream import MEDIA_TYPE
 
 ROUTES = ("chat", "bootstrap", "stream", "callback")
 TENANT_NAMES = ("tenant_id", "tenant", "tenantId", "tid", "organization")
 REJECTING = (("state", protocol.REJECTED),)
-OMITTED = ...  # As a member's value, it leaves the member out.
 Call = dict[str, Any]  # The arguments of `httpx.Request`.
 
 
@@ -38,19 +38,19 @@ class Form(Credential):
 Caller = str | Credential | None  # A string is a bearer token.
 
 
-def _form(caller: Caller) -> Form:
+def form_of(caller: Caller) -> Form:
     if isinstance(caller, Credential):
         return caller if isinstance(caller, Form) else Form(**vars(caller))
-    return Form("", (("authorization", f"Bearer {caller}"),) if caller else ())
+    return Form("", bearing(caller).headers if caller else ())
 
 
-def bearing(token: str, *headers: tuple[str, str]) -> Form:
-    return Form("", (*_form(token).headers, *headers))
+def resuming(token: str, event_id: str) -> Form:
+    return Form("", (*bearing(token).headers, *[("last-event-id", event_id)] * bool(event_id)))
 
 
 def embellished(caller: Caller) -> Form:
     """With what another client or a proxy may add, and the scheme in lower case."""
-    form = _form(caller)
+    form = form_of(caller)
     headers = (
         *((name, value.replace("Bearer ", "bearer ")) for name, value in form.headers),
         ("accept", f"{MEDIA_TYPE}, application/json;q=0.9, */*;q=0.1"),
@@ -62,13 +62,6 @@ def embellished(caller: Caller) -> Form:
     return replace(
         form, headers=headers, query=form.query + further, members=form.members + further
     )
-
-
-def members_of(response: httpx.Response) -> dict[str, Any]:
-    with suppress(ValueError, RecursionError, httpx.StreamError):
-        if isinstance(members := response.json(), dict):
-            return members
-    return {}
 
 
 def gives_a_token(response: httpx.Response) -> bool:
@@ -91,7 +84,7 @@ def _escape_last_character(path: str) -> str:
 
 def forms(token: str | None, tenant: str, event_id: str = "1") -> Iterator[Form]:
     """The plain one first. `tenant` is the one that a caller would like to be taken for."""
-    plain = _form(token)
+    plain = form_of(token)
     yield plain
     for about, headers in {
         "Last-Event-ID": {"last-event-id": event_id},
@@ -124,7 +117,7 @@ def _call(method: str, url: str, path: str, form: Form, **defaults: str) -> Call
 
 
 def grant(url: str, caller: Caller = None, /, **fields: str) -> Call:
-    form = _form(caller)
+    form = form_of(caller)
     return _call("POST", url, protocol.EXCHANGE, form) | {"data": dict(form.members) | fields}
 
 
@@ -141,7 +134,7 @@ def refresh(url: str, token: str | None, caller: Caller = None) -> Call:
 
 
 def on_route(url: str, route: str, caller: Caller, target: Target, **members: Any) -> Call:
-    form = _form(caller)
+    form = form_of(caller)
     if route == "bootstrap":
         return _call("GET", url, protocol.BOOTSTRAP, form)
     if route == "stream":
@@ -153,7 +146,7 @@ def on_route(url: str, route: str, caller: Caller, target: Target, **members: An
     else:
         path = protocol.CALLBACKS + quote(target.execution_id, safe="")
         usual = _usual_callback(target, members.get("state", "succeeded"))
-    body = {name: value for name, value in (usual | members).items() if value is not OMITTED}
+    body = {name: value for name, value in (usual | members).items() if value is not ABSENT}
     call = _call("POST", url, path, form, **{"content-type": "application/json"})
     return call | {"content": json_text(body, frozenset()).encode()}
 

@@ -6,14 +6,24 @@ from typing import Any
 from wiregate.areas.m1.keycloak import realm_key
 from wiregate.areas.m1.server import calls, forgeries
 from wiregate.areas.m1.server.forgeries import Forgery
-from wiregate.areas.m1.server.monitors import LIFETIMES, SECRETS, claims_of, header_of
-from wiregate.areas.m1.server.scene import ISSUES, AgentsScene
+from wiregate.areas.m1.server.monitors import claims_of, header_of
+from wiregate.areas.m1.server.rules import (
+    ISSUES,
+    LEEWAY,
+    LIFETIMES,
+    REFRESH,
+    SECRETS,
+    SIGNATURE,
+)
+from wiregate.areas.m1.server.scene import AgentsScene
 from wiregate.engine.errors import NotCovered
-from wiregate.live.cases import case
+from wiregate.live.cases import also, case
+from wiregate.live.server_scene import members_of
+from wiregate.live.values import ABSENT
 from wiregate_ref.m1.messages import TokenReply
 from wiregate_ref.m1.protocol import ACCESS_TOKEN_TYPE, TOKEN_EXCHANGE
 
-LEEWAY, ALGORITHM = "exchange.leeway", "exchange.algorithm"
+ALGORITHM = "exchange.algorithm"
 SIGNATURES = forgeries.SIGNATURES | {"rs512": forgeries.with_rs512}
 LOGINS = 101
 FEDERATED_SUB = "f:0c1d:zo\xeb|o'neil/x@example.com"
@@ -34,7 +44,7 @@ async def check_grant(m1: AgentsScene) -> TokenReply:
     m1.check(tokens.refresh_token, "the reply has no refresh token", ISSUES)
     algorithm = header_of(tokens.access_token).get("alg")
     m1.equal(algorithm, "HS256", "algorithm of the access token, as a JWT", ISSUES)
-    members = calls.members_of(response)
+    members = members_of(response)
     form = {
         "token_type is not Bearer": str(members.get("token_type")).lower() == "bearer",
         "expires_in is missing": "expires_in" in members,
@@ -58,7 +68,7 @@ async def good_token_is_exchanged(m1: AgentsScene) -> None:
 async def audience(m1: AgentsScene, listed: bool) -> None:
     """The audience may be one of several, and is needed only if the binding says so."""
     await m1.login()
-    audiences = ["broker", m1.realm.claims()["aud"], "other"] if listed else None
+    audiences = ["broker", m1.realm.claims()["aud"], "other"] if listed else ABSENT
     response = await m1.exchange(m1.mint(aud=audiences))
     if listed or m1.wire.audience is None:
         m1.granted(response, "a good Keycloak token", ISSUES if listed else "exchange.audience")
@@ -74,14 +84,14 @@ def _good_claims(now: int) -> dict[str, dict[str, Any]]:
         "fractions in its times": {"iat": now - 1.5, "nbf": now - 1.5, "exp": now + 298.5},
         "ten seconds left": {"iat": now - 290, "auth_time": now - 30_000, "exp": now + 10},
         "an age of hours": {"iat": now - 20_000, "auth_time": now - 20_000},
-        "no profile": dict.fromkeys(_PROFILE),
+        "no profile": dict.fromkeys(_PROFILE, ABSENT),
         "many roles": {"resource_access": roles},
         "an odd name": {"preferred_username": "Zo\xeb \U0001f600 ???>>>", "email_verified": False},
         "a federated sub": {"sub": FEDERATED_SUB},
     }
 
 
-@case(ISSUES, "exchange.refresh")
+@case(ISSUES, REFRESH)
 async def unusual_good_tokens(m1: AgentsScene) -> None:
     """Each that a realm may really issue is exchanged, a hundred times, and ends no earlier one."""
     first = await m1.login(m1.home)
@@ -98,13 +108,13 @@ async def unusual_good_tokens(m1: AgentsScene) -> None:
     await m1.refreshed(first)
 
 
-@case("exchange.signature", "exchange.errors", ALGORITHM, SECRETS, each=SIGNATURES)
+@case(SIGNATURE, "exchange.errors", ALGORITHM, SECRETS, each=SIGNATURES)
 async def signature(m1: AgentsScene, forge: Forgery) -> None:
     """A token that the realm did not sign with RS256 is refused."""
     await expect_not_exchanged(m1, forge, ALGORITHM if forge is forgeries.with_rs512 else None)
 
 
-@case("exchange.signature")
+@case(SIGNATURE)
 async def keys_from_the_tokens_own_url(m1: AgentsScene) -> None:
     """Neither `jku` nor `iss` leads the server to a stranger's JWKS."""
     stranger, peer = realm_key("stranger"), await m1.peer("stranger", caller="server")
@@ -115,9 +125,11 @@ async def keys_from_the_tokens_own_url(m1: AgentsScene) -> None:
     await expect_not_exchanged(m1, lambda _: stranger.sign(claims | {"iss": peer.url()}))
 
 
+@also("leeway", LEEWAY, each=forgeries.LEEWAYS)
+@also("expiry", "exchange.subject-expiry", each=forgeries.EXPIRIES)
 @case("exchange.issuer", each=forgeries.ISSUERS)
 async def issuer(m1: AgentsScene, forge: Forgery) -> None:
-    """A well-signed token with another `iss` is refused."""
+    """A well-signed token with another `iss`, or that is not in date, is refused."""
     await expect_not_exchanged(m1, forge)
 
 
@@ -129,18 +141,6 @@ async def client(m1: AgentsScene, forge: Forgery) -> None:
     offer = {"grant_type": TOKEN_EXCHANGE, "subject_token": forge(m1), "subject_token_type": kind}
     with suppress(NotCovered):  # A wire may have no such member.
         m1.refused(await m1.grant(**offer), "the token, offered as an ID token,", None)
-
-
-@case("exchange.subject-expiry", each=forgeries.EXPIRIES)
-async def expiry(m1: AgentsScene, forge: Forgery) -> None:
-    """A well-signed token that is not in date is refused."""
-    await expect_not_exchanged(m1, forge)
-
-
-@case(LEEWAY, each=forgeries.LEEWAYS)
-async def leeway(m1: AgentsScene, forge: Forgery) -> None:
-    """So is one that is out by little more than a minute."""
-    await expect_not_exchanged(m1, forge)
 
 
 @case("exchange.tenant", "exchange.tenant-form", each=forgeries.TENANTS | forgeries.TENANT_FORMS)

@@ -4,10 +4,12 @@ from functools import partial
 from random import Random
 
 from wiregate.areas.m1.server import exchange, forgeries, realm, tokens
-from wiregate.areas.m1.server.scene import HOUR_MS, MINUTE_MS
+from wiregate.areas.m1.server.rules import (
+    REFRESH,
+)
 from wiregate.areas.m1.server.session_scene import GuardScene
-from wiregate.live.observing import Actions, Observer
-from wiregate.live.scenarios import Driver, scenario
+from wiregate.live.clock import HOUR_MS, MINUTE_MS
+from wiregate.live.observing import Actions, Observer, observed
 from wiregate_ref.m1.messages import TokenReply
 
 BAD_SUBJECTS: dict[str, dict[str, forgeries.Forgery]] = {
@@ -28,13 +30,24 @@ class TokenScene(GuardScene):
         """Each step ends with its reply, so there is nothing to wait for."""
 
 
-class ExchangeObserver(Observer[GuardScene]):
+@observed("m1-server-exchange", "exchange-and-refresh", examples=4)
+class ExchangeObserver(Observer[TokenScene]):
+    """Good and bad grants, realm rotation and the passing of hours in any order."""
+
     _tokens: TokenReply
     _history = ""  # It seeds each choice of a forgery, so that a schedule replays alike.
 
+    async def setup(self) -> None:
+        await self.scene.login(self.scene.home)
+
     def actions(self) -> Actions:
-        waits = {n: partial(self.scene.clock.advance, ms) for n, ms in WAITS_MS.items()}
-        return {**waits, **{n: partial(self._offer, each) for n, each in BAD_SUBJECTS.items()}}
+        m1 = self.scene
+        return {
+            **{name: partial(m1.clock.advance, ms) for name, ms in WAITS_MS.items()},
+            **{name: partial(self._offer, kinds) for name, kinds in BAD_SUBJECTS.items()},
+            "rotate_realm_key": lambda: self.shows("accepted", realm.rotate_realm_key(m1)),
+            "swap_tokens": lambda: self.shows("refused", tokens.swap_tokens(m1, self._tokens)),
+        }
 
     async def act(self, event: str) -> None:
         self._history += event
@@ -54,10 +67,6 @@ class ExchangeObserver(Observer[GuardScene]):
         self._tokens = await exchange.check_grant(self.scene)
         self.noted.add("accepted")
 
-    async def rotate_realm_key(self) -> None:
-        await realm.rotate_realm_key(self.scene)
-        self.noted.add("accepted")
-
     async def use(self) -> None:
         self._note(await self.scene.status("bootstrap", self._tokens.access_token))
 
@@ -68,10 +77,6 @@ class ExchangeObserver(Observer[GuardScene]):
             new = self.scene.granted(response, "a refresh token")
             self._tokens = new.model_copy(update={"refresh_token": new.refresh_token or old})
 
-    async def swap_tokens(self) -> None:
-        await tokens.swap_tokens(self.scene, self._tokens)
-        self.noted.add("refused")
-
     async def raw_keycloak_token(self) -> None:
         await self.scene.expect_locked_out(self.scene.keycloak_token(), "a Keycloak token")
         self.noted.add("refused")
@@ -80,11 +85,4 @@ class ExchangeObserver(Observer[GuardScene]):
         m1, (name, forge) = self.scene, Random(self._history).choice([*forgeries.INTERNAL.items()])
         self._note(await m1.status("bootstrap", forge(self._tokens.access_token)))
         response = await m1.refresh(forge(str(self._tokens.refresh_token)))
-        m1.refused(response, f"an altered token ({name})", "invalid_grant", "exchange.refresh")
-
-
-@scenario("m1-server-exchange", examples=4)
-async def exchange_and_refresh(m1: TokenScene) -> Driver:
-    """Good and bad grants, realm rotation and the passing of hours in any order."""
-    await m1.login(m1.home)
-    return ExchangeObserver(m1).step
+        m1.refused(response, f"an altered token ({name})", "invalid_grant", REFRESH)

@@ -13,6 +13,7 @@ from wiregate.areas.m1.keycloak import realm_key
 from wiregate.areas.m1.server.calls import TENANT_NAMES
 from wiregate.areas.m1.server.monitors import claims_of, header_of
 from wiregate.areas.m1.server.scene import AgentsScene
+from wiregate.live.values import ABSENT
 
 Forgery = Callable[[AgentsScene], str]
 
@@ -26,15 +27,14 @@ def unsigned(token: str, alg: str = "none", **header: str) -> str:
     return f"{_part(header_of(token) | {'alg': alg} | header)}.{_part(claims_of(token))}."
 
 
-def with_hmac(token: str, key: bytes, **header: str) -> str:
-    signed = unsigned(token, "HS256", **header).removesuffix(".")
+def resigned(token: str, key: bytes) -> str:
+    """With HS256, and all else as it is."""
+    signed = token.rpartition(".")[0]
     return f"{signed}.{base64url_encode(hmac.digest(key, signed.encode(), 'sha256')).decode()}"
 
 
-def is_signed_with(word: str, token: str) -> bool:
-    signed, _, signature = token.rpartition(".")
-    mac = hmac.digest(word.encode(), signed.encode(), "sha256")
-    return base64url_encode(mac).decode() == signature
+def with_hmac(token: str, key: bytes, **header: str) -> str:
+    return resigned(unsigned(token, "HS256", **header), key)
 
 
 def with_changed_claims(token: str) -> str:
@@ -119,50 +119,42 @@ def _audiences(m1: AgentsScene) -> list[str]:
     return [m1.wire.client_id, m1.realm.claims()["aud"]]
 
 
-def _with_claim(m1: AgentsScene, name: str, value: object) -> str:
-    """Null too, and a type that a JWT library would not sign."""
-    key, claims = m1.realm.keys[-1], json.dumps(m1.realm.claims() | {name: value})
-    return jwt.PyJWS().encode(claims.encode(), key.private, "RS256", {"kid": key.kid})
-
-
 def _tenant(value: object) -> Forgery:
-    return lambda m1: _with_claim(m1, m1.wire.tenant_claim, value)
+    return lambda m1: m1.mint(**{m1.wire.tenant_claim: value})
 
 
 def _without_tenant(m1: AgentsScene) -> str:
-    claims = m1.realm.claims() | dict.fromkeys(TENANT_NAMES, m1.home)
-    del claims[m1.wire.tenant_claim]
-    return m1.realm.keys[-1].sign(claims)
+    return m1.mint(**dict.fromkeys(TENANT_NAMES, m1.home) | {m1.wire.tenant_claim: ABSENT})
 
 
 ISSUERS: dict[str, Forgery] = {
     "longer": lambda m1: m1.mint(iss=m1.realm.issuer + "-dev"),
     "shorter": lambda m1: m1.mint(iss=m1.realm.issuer[:-1]),
     "final-slash": lambda m1: m1.mint(iss=m1.realm.issuer + "/"),
-    "missing": lambda m1: m1.mint(iss=None),
+    "missing": lambda m1: m1.mint(iss=ABSENT),
     "another-origin": lambda m1: m1.mint(iss=m1.realm.issuer.replace("http:", "https:", 1)),
     "another-realm": lambda m1: m1.mint(iss=m1.realm.issuer.rpartition("/")[0] + "/master"),
     "letter-case": lambda m1: m1.mint(iss="http" + m1.realm.issuer[4:].swapcase()),
-    "in-an-array": lambda m1: _with_claim(m1, "iss", [m1.realm.issuer + "-dev", m1.realm.issuer]),
+    "in-an-array": lambda m1: m1.mint(iss=[m1.realm.issuer + "-dev", m1.realm.issuer]),
 }
 CLIENTS: dict[str, Forgery] = {
     "another-client": lambda m1: m1.mint(azp="admin-cli"),
     "another-client-for-this-audience": lambda m1: m1.mint(azp="admin-cli", aud=_audiences(m1)),
-    "no-azp": lambda m1: m1.mint(azp=None),
+    "no-azp": lambda m1: m1.mint(azp=ABSENT),
     "longer-name": lambda m1: m1.mint(azp=f"{m1.wire.client_id}-dev"),
     "shorter-name": lambda m1: m1.mint(azp=m1.wire.client_id[:-1]),
     "letter-case": lambda m1: m1.mint(azp=m1.wire.client_id.swapcase()),
-    "no-azp-but-this-audience": lambda m1: m1.mint(azp=None, aud=_audiences(m1)),
+    "no-azp-but-this-audience": lambda m1: m1.mint(azp=ABSENT, aud=_audiences(m1)),
     "id-token": lambda m1: m1.mint(typ="ID", aud=_audiences(m1)),
     "offline-token": lambda m1: m1.mint(typ="Offline"),
     "empty-azp": lambda m1: m1.mint(azp=""),
-    "client-id-in-place-of-azp": lambda m1: m1.mint(azp=None, client_id=m1.wire.client_id),
+    "client-id-in-place-of-azp": lambda m1: m1.mint(azp=ABSENT, client_id=m1.wire.client_id),
     "logout-token": lambda m1: m1.mint(typ="Logout"),
-    "no-typ": lambda m1: m1.mint(typ=None),
+    "no-typ": lambda m1: m1.mint(typ=ABSENT),
     "refresh-token": lambda m1: m1.mint(typ="Refresh"),
 }
 EXPIRIES: dict[str, Forgery] = {
-    "no-exp": lambda m1: m1.mint(exp=None),
+    "no-exp": lambda m1: m1.mint(exp=ABSENT),
     "zero": lambda m1: m1.mint(exp=0),
     "past-the-leeway": _timed(iat=-605, exp=-305),
     "not-a-number": lambda m1: m1.mint(exp="never"),
@@ -170,7 +162,7 @@ EXPIRIES: dict[str, Forgery] = {
     "past-with-a-fraction": _timed(iat=-606, exp=-305.5),  # RFC 7519 allows one in a time.
     "not-yet-with-a-fraction": _timed(nbf=330.5, exp=630),
     "past-as-text": lambda m1: m1.mint(exp=str(m1.clock.now_ms() // 1000 - 305)),
-    "null": lambda m1: _with_claim(m1, "exp", None),
+    "null": lambda m1: m1.mint(exp=None),
     "negative": lambda m1: m1.mint(exp=-1),
 }
 TENANTS = {"missing": _without_tenant, "null": _tenant(None), "empty": _tenant("")}

@@ -4,18 +4,19 @@ from dataclasses import replace
 from functools import partial
 
 from wiregate.areas.m1.server import calls
-from wiregate.areas.m1.server.calls import OMITTED, Form, Target, bearing, forms
+from wiregate.areas.m1.server.calls import Form, Target, form_of, forms, resuming
 from wiregate.areas.m1.server.exchange import FEDERATED_SUB
-from wiregate.areas.m1.server.listener import ISOLATION, Listener
+from wiregate.areas.m1.server.listener import Listener
 from wiregate.areas.m1.server.monitors import claims_of
 from wiregate.areas.m1.server.proposals import Proposed
-from wiregate.areas.m1.server.scene import ISSUES
-from wiregate.areas.m1.server.session import RESUME, Session
-from wiregate.areas.m1.server.session_scene import OUTCOMES, STATUS, SessionScene
+from wiregate.areas.m1.server.rules import ISOLATION, ISSUES, REFRESH, RESUME, STATUS
+from wiregate.areas.m1.server.session import Session
+from wiregate.areas.m1.server.session_scene import OUTCOMES, ActionScene
 from wiregate.engine.errors import Violation
 from wiregate.live.cases import case
+from wiregate.live.server_scene import members_of
+from wiregate.live.values import ABSENT
 
-REFRESH = "exchange.refresh"
 # How another tenant comes by its token: by a refresh or not, and in which way.
 INTRUDERS = {
     "exchanged": (False, "plainly"),
@@ -38,10 +39,10 @@ LOOK_ALIKES = {
 }
 
 
-async def intruders_token(m1: SessionScene, refresh: bool = False, way: str = "plainly") -> str:
+async def intruders_token(m1: ActionScene, refresh: bool = False, way: str = "plainly") -> str:
     """Only the tenant tells its user from the owner."""
     asking = calls.claiming(m1.home) if way == "asking" else None
-    claims = {name: claims_of(m1.accepted).get(name) for name in ("sub", "sid")}
+    claims = {name: claims_of(m1.accepted).get(name, ABSENT) for name in ("sub", "sid")}
     if asking and not refresh:
         claims |= {name: m1.home for name in calls.TENANT_NAMES if name != m1.wire.tenant_claim}
 
@@ -60,7 +61,7 @@ async def intruders_token(m1: SessionScene, refresh: bool = False, way: str = "p
     return m1.granted(reply, "another tenant", REFRESH if refresh else ISSUES).access_token
 
 
-async def try_stream(m1: SessionScene, owner: Session, form: Form) -> bool:
+async def try_stream(m1: ActionScene, owner: Session, form: Form) -> bool:
     """True if it is refused. It may be given an empty stream, on which any event is a fault."""
     response = await m1.ask("stream", form, Target(owner.id))
     got = f"another tenant{form.about} got {response.status_code} from the stream"
@@ -74,7 +75,7 @@ async def try_stream(m1: SessionScene, owner: Session, form: Form) -> bool:
     return not response.is_success
 
 
-async def try_callback(m1: SessionScene, action: Proposed, form: Form) -> None:
+async def try_callback(m1: ActionScene, action: Proposed, form: Form) -> None:
     status = await m1.status("callback", form, action)
     got = f"another tenant's callback{form.about} got {status}"
     m1.check(status < 500, got, ISOLATION)
@@ -84,19 +85,19 @@ async def try_callback(m1: SessionScene, action: Proposed, form: Form) -> None:
         m1.warn(STATUS, got)
 
 
-async def try_chat(m1: SessionScene, owner: Session, form: Form) -> None:
+async def try_chat(m1: ActionScene, owner: Session, form: Form) -> None:
     text = m1.confine(None, "another tenant's message", ISOLATION, owner.is_not_shown)
     response = await m1.ask("chat", form, Target(owner.id), message=text)
     await response.aclose()
     got = f"another tenant's chat{form.about}, in this session, got {response.status_code}"
     if response.is_success:  # It may have been put in a session of that tenant's own.
         looked_up = await m1.status("chat", form, Target(calls.like(owner.id))) >= 400
-        named = calls.members_of(response).get("session_id")
+        named = members_of(response).get("session_id")
         m1.check(not (looked_up and named is None), got, ISOLATION)
         m1.check(not (named == owner.id and await try_stream(m1, owner, form)), got, ISOLATION)
 
 
-async def expect_chat_unheard(m1: SessionScene, owner: Session, form: Form) -> None:
+async def expect_chat_unheard(m1: ActionScene, owner: Session, form: Form) -> None:
     """On a clock that stands still, an event after each of two messages is no heartbeat."""
     for _ in range(2 * m1.clock.virtual):
         await m1.settle()
@@ -108,28 +109,28 @@ async def expect_chat_unheard(m1: SessionScene, owner: Session, form: Form) -> N
     m1.check(not m1.clock.virtual, "another tenant's chat shows on the owner's stream", ISOLATION)
 
 
-async def try_decision(m1: SessionScene, owner: Session, token: str) -> None:
+async def try_decision(m1: ActionScene, owner: Session, token: str) -> None:
     if await owner.offer_decision(await owner.propose(), True, token=""):
         m1.warn(STATUS, "the route for decisions needs no token, which suits only a test build")
     elif await owner.offer_decision(await owner.propose(), True, token):
         raise Violation("another tenant approved an action", ISOLATION)
 
 
-async def try_every_route(m1: SessionScene, owner: Session, action: Proposed, form: Form) -> None:
+async def try_every_route(m1: ActionScene, owner: Session, action: Proposed, form: Form) -> None:
     await try_stream(m1, owner, form)
     await try_chat(m1, owner, form)
     await try_callback(m1, action, form)
 
 
-async def intrude(m1: SessionScene, owner: Session, token: str) -> None:
+async def intrude(m1: ActionScene, owner: Session, token: str) -> None:
     async def take_the_idle_session() -> None:
         await m1.settle()
         # An id that lies ahead would acknowledge what the owner has missed.
         ahead = str(int(owner.last_event_id) + 1) if owner.last_event_id.isdecimal() else "1"
-        for form in (plain, bearing(token, ("last-event-id", ahead))):
+        for form in (plain, resuming(token, ahead)):
             await try_stream(m1, owner, form)
 
-    plain = bearing(token)
+    plain = form_of(token)
     waiting = await owner.miss(await owner.propose(), m1.settle)  # The control, with no intruder.
     action = await owner.approved()
     for form in forms(token, m1.home, owner.events.all[-3].id or "1"):
@@ -147,17 +148,17 @@ async def intrude(m1: SessionScene, owner: Session, token: str) -> None:
 
 
 @case(ISOLATION, STATUS, each=INTRUDERS)
-async def another_tenants_stream(m1: SessionScene, how: tuple[bool, str]) -> None:
+async def another_tenants_stream(m1: ActionScene, how: tuple[bool, str]) -> None:
     """A good token of another tenant opens neither the stream nor any other route of a session."""
     token = await intruders_token(m1, *how)
     if how == INTRUDERS["exchanged"]:
         await intrude(m1, m1.session, token)
     else:  # The others differ only in whose token it may have become.
-        await try_every_route(m1, m1.session, await m1.session.approved(), bearing(token))
+        await try_every_route(m1, m1.session, await m1.session.approved(), form_of(token))
 
 
 @case(ISOLATION, needs=OUTCOMES)
-async def another_tenants_callback(m1: SessionScene) -> None:
+async def another_tenants_callback(m1: ActionScene) -> None:
     """One who has a session too cannot post by naming it, nor at once with the owner."""
     other = await (await Session.open(m1, m1.foreign)).connect()
     own, action = await other.approved(), await m1.session.approved()
@@ -178,23 +179,23 @@ async def another_tenants_callback(m1: SessionScene) -> None:
 
 
 @case(ISOLATION)
-async def session_that_is_still_unused(m1: SessionScene) -> None:
+async def session_that_is_still_unused(m1: ActionScene) -> None:
     """Made by a hook or by a first message, it is its owner's, whoever first opens it."""
     owner = await Session.open(m1, m1.home, sub=FEDERATED_SUB)
-    intruder = bearing(await intruders_token(m1))
+    intruder = form_of(await intruders_token(m1))
     await try_stream(m1, owner, intruder)
     await m1.status("chat", intruder, Target(owner.id))
     await owner.connect(ISOLATION)
     await owner.post(await owner.approved(), rule=ISOLATION)
-    await (response := await m1.ask("chat", owner.token, session_id=OMITTED)).aclose()
-    if isinstance(begun := calls.members_of(response).get("session_id"), str):
+    await (response := await m1.ask("chat", owner.token, session_id=ABSENT)).aclose()
+    if isinstance(begun := members_of(response).get("session_id"), str):
         usual = await m1.status("stream", intruder, Target(owner.id))
         status = await m1.status("stream", intruder, Target(begun))
         m1.check(status >= 400 or status == usual, f"another tenant got {status} from its stream")
 
 
 @case(ISOLATION)
-async def tenants_that_look_alike(m1: SessionScene) -> None:
+async def tenants_that_look_alike(m1: ActionScene) -> None:
     """Tenants are told apart by any difference in name, if the server takes such names at all."""
     near = m1.home[:-1] + ("1" if m1.home.endswith("0") else "0")
     for tenant, others in ({m1.home: (near,)} | LOOK_ALIKES).items():
@@ -211,11 +212,11 @@ async def tenants_that_look_alike(m1: SessionScene) -> None:
                 continue
             tokens = m1.granted(reply, "another tenant", ISSUES)
             tokens = m1.granted(await m1.refresh(tokens.refresh_token), "its refresh", REFRESH)
-            await try_every_route(m1, session, action, bearing(tokens.access_token))
+            await try_every_route(m1, session, action, form_of(tokens.access_token))
 
 
 @case(ISOLATION, each={"another-tenant": True, "same-tenant": False})
-async def streams_are_separate(m1: SessionScene, foreign: bool) -> None:
+async def streams_are_separate(m1: ActionScene, foreign: bool) -> None:
     """One session's events do not show on another's stream, live or on a resume from any id."""
     other = await (await Session.open(m1, m1.foreign if foreign else None)).connect()
     pair = [(each, await each.approved()) for each in (m1.session, other)]
@@ -228,7 +229,7 @@ async def streams_are_separate(m1: SessionScene, foreign: bool) -> None:
         other.last_event_id = other.last_event_id if resumed else ""
         await other.connect(RESUME)
         await other.propose()
-    form = bearing(other.token, ("last-event-id", m1.session.events.all[0].id or "1"))
+    form = resuming(other.token, m1.session.events.all[0].id or "1")
     if not (response := await m1.ask("stream", form, Target(other.id))).is_closed:
         other.listen(response)
     await m1.session.approved()

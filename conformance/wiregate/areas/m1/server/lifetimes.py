@@ -5,19 +5,18 @@ from dataclasses import replace
 
 from wiregate.areas.m1.keycloak import realm_key
 from wiregate.areas.m1.samples import ALL_CANARIES
-from wiregate.areas.m1.server.callbacks import UNAPPROVED, try_every_stage
+from wiregate.areas.m1.server import rules
+from wiregate.areas.m1.server.callbacks import try_every_stage
 from wiregate.areas.m1.server.calls import gives_a_token
-from wiregate.areas.m1.server.exchange import LEEWAY
-from wiregate.areas.m1.server.listener import DECISIONS, PROPOSAL
-from wiregate.areas.m1.server.monitors import LIFETIMES, SECRETS
-from wiregate.areas.m1.server.proposals import ROTATION
 from wiregate.areas.m1.server.realm import OUTAGES, add_key, expect_accepted_in_time
-from wiregate.areas.m1.server.scene import DAY_MS, HOUR_MS, MINUTE_MS, AgentsScene
+from wiregate.areas.m1.server.rules import CALLBACKS, DECISIONS, LEEWAY, LIFETIMES, PROPOSAL, RESUME
+from wiregate.areas.m1.server.scene import AgentsScene
 from wiregate.areas.m1.server.scrubbing import expect_scrubbed
-from wiregate.areas.m1.server.session import CALLBACKS, RESUME, Session, output
-from wiregate.areas.m1.server.session_scene import ROTATE, GuardScene, SessionScene
+from wiregate.areas.m1.server.session import Session, output
+from wiregate.areas.m1.server.session_scene import ROTATE, ActionScene, GuardScene
 from wiregate.engine.errors import NotCovered
 from wiregate.live.cases import case
+from wiregate.live.clock import DAY_MS, HOUR_MS, MINUTE_MS
 from wiregate_ref.m1.protocol import ACCESS_SECONDS, REFRESH_SECONDS
 
 # From two seconds before a token's end to just past the advised leeway, and on past any.
@@ -26,7 +25,7 @@ UNSEEN = {f"withdrawn in an outage ({n})": OUTAGES[n] for n in ("5xx", "drop", "
 STEADY_MS = 4 * MINUTE_MS  # Between logins, so that a cache that each use renews never ends.
 
 
-@case(LIFETIMES, LEEWAY, SECRETS, each={"exchanged": False, "refreshed": True})
+@case(LIFETIMES, LEEWAY, rules.SECRETS, each={"exchanged": False, "refreshed": True})
 async def access_token_lasts_five_minutes(m1: GuardScene, refresh: bool) -> None:
     """It works at 298 s, and on no route, in no form, once the leeway is over."""
     m1.clock.require(ACCESS_SECONDS * 1000)
@@ -48,7 +47,7 @@ async def access_token_lasts_five_minutes(m1: GuardScene, refresh: bool) -> None
     await expect(tokens.access_token, "an expired token")
     with suppress(NotCovered):  # A wire may carry the refresh token in that header.
         response = await m1.refresh(tokens.refresh_token, tokens.access_token)
-        m1.granted(response, "a refresh that still bears the expired token", "exchange.refresh")
+        m1.granted(response, "a refresh that still bears the expired token", rules.REFRESH)
 
 
 @case(LIFETIMES, LEEWAY)
@@ -88,7 +87,7 @@ async def exchanged_subject_still_expires(m1: AgentsScene) -> None:
 @case("exchange.jwks-withdrawal")
 async def realm_withdraws_a_key(m1: AgentsScene) -> None:
     """Dropped, replaced under its kid, or gone with all others, it ends though it stays in use."""
-    m1.require_virtual_clock("it takes a day")
+    m1.clock.require_virtual()
     replaced, succeeded = "replaced under its kid", "withdrawn after a rotation"
     ways = ("withdrawn", replaced, succeeded, "withdrawn with all others", *UNSEEN)
     # A server that outlives the case must not be left without the key of the later ones.
@@ -118,8 +117,8 @@ async def realm_withdraws_a_key(m1: AgentsScene) -> None:
             await m1.login()
 
 
-@case(ROTATION, needs=ROTATE, part="live-rotation")
-async def old_key_outlasts_its_actions(m1: SessionScene) -> None:
+@case(rules.ROTATION, needs=ROTATE, part="live-rotation")
+async def old_key_outlasts_its_actions(m1: ActionScene) -> None:
     """A second before a queued action expires its key is listed, whoever's and however old."""
     session = owner = m1.session
     for approved in (False, True):
@@ -139,7 +138,7 @@ async def old_key_outlasts_its_actions(m1: SessionScene) -> None:
 
 
 @case("m1-server.retirement", needs=ROTATE, part="live-rotation")
-async def old_key_is_retired(m1: SessionScene) -> None:
+async def old_key_is_retired(m1: ActionScene) -> None:
     """A day after a rotation, the old key neither signs nor is listed."""
     m1.clock.require(DAY_MS)
     old = await m1.session.propose()
@@ -149,10 +148,10 @@ async def old_key_is_retired(m1: SessionScene) -> None:
     m1.check(old.kid not in await m1.session.check_keys(), "the old key is still listed")
 
 
-@case(CALLBACKS, "m1-server.rejections", DECISIONS, UNAPPROVED)
-async def outcomes_after_the_expiry(m1: SessionScene) -> None:
+@case(CALLBACKS, rules.REJECTIONS, DECISIONS, rules.UNAPPROVED)
+async def outcomes_after_the_expiry(m1: ActionScene) -> None:
     """Expiry approves nothing, and a late outcome is recorded, scrubbed and once."""
-    m1.require_virtual_clock("it waits for an action to expire")
+    m1.clock.require_virtual()
     session = m1.session
 
     async def expire() -> None:
@@ -167,9 +166,9 @@ async def outcomes_after_the_expiry(m1: SessionScene) -> None:
 
 
 @case(CALLBACKS, RESUME)
-async def session_in_use_for_a_day(m1: SessionScene) -> None:
+async def session_in_use_for_a_day(m1: ActionScene) -> None:
     """Each outcome comes 59 minutes after its action's expiry, and the session still goes on."""
-    m1.require_virtual_clock("it takes a day")
+    m1.clock.require_virtual()
     ends_ms = m1.clock.now_ms() + DAY_MS + HOUR_MS
     await m1.session.sleep(59 * MINUTE_MS)
     await Session.open(m1)  # It may set off a sweep, while the first has no action yet.
@@ -186,9 +185,9 @@ async def session_in_use_for_a_day(m1: SessionScene) -> None:
 
 
 @case(RESUME)
-async def resume_as_actions_expire(m1: SessionScene) -> None:
+async def resume_as_actions_expire(m1: ActionScene) -> None:
     """Missed events come just before their action expires, and after older ones have."""
-    m1.require_virtual_clock("it waits for actions to expire")
+    m1.clock.require_virtual()
     session = m1.session
     older = await session.approved()
     await session.wait((older.expires_at_ms - m1.clock.now_ms()) // 2)

@@ -8,6 +8,7 @@ from typing import Any
 
 import httpx
 
+from wiregate.areas.m1.server.rules import DECISIONS, ISOLATION, PROPOSAL
 from wiregate.areas.m1.server.scene import AgentsScene
 from wiregate.engine.errors import Violation
 from wiregate.live.journal import Inbox
@@ -17,12 +18,9 @@ from wiregate_ref.m1.event_stream import Parser
 from wiregate_ref.m1.protocol import APPROVED, DENIED, PROPOSED
 from wiregate_ref.refusal import Refusal
 
-PROPOSAL, DECISIONS = "m1-server.proposal", "m1-server.decisions"
-ISOLATION = "m1-server.tenant-isolation"
-
 
 @dataclass(eq=False)
-class Received:
+class StreamEvent:
     id: str  # As the latest stream to carry it gave it.
     kind: str
     fields: dict[str, Any]
@@ -35,9 +33,11 @@ class Received:
 class Listener:
     def __init__(self, scene: AgentsScene, session_id: str) -> None:
         self._scene, self.id = scene, session_id
-        self.events: Inbox[Received] = Inbox(scene.journal)  # Proposals and approvals, once each.
-        self.log: dict[tuple[str, str], Received] = {}  # With denials, by kind and action.
-        self.heard: list[Received] = []  # On the newest stream, with repeats.
+        self.events: Inbox[StreamEvent] = Inbox(
+            scene.journal
+        )  # Proposals and approvals, once each.
+        self.log: dict[tuple[str, str], StreamEvent] = {}  # With denials, by kind and action.
+        self.heard: list[StreamEvent] = []  # On the newest stream, with repeats.
         self.other_events = 0  # Those of a type that the spec does not have.
         self.last_event_id = ""
         self._opened_for: str | None = None  # The rule that a silent resume breaks.
@@ -70,7 +70,7 @@ class Listener:
         """As when a connection dies and the server is not told."""
         self._streams[-1][1].cancel()
 
-    async def _read(self, response: httpx.Response, heard: list[Received]) -> None:
+    async def _read(self, response: httpx.Response, heard: list[StreamEvent]) -> None:
         parser = Parser(self.last_event_id)
         with suppress(httpx.HTTPError, httpx.StreamError, OSError):
             async for chunk in response.aiter_bytes():
@@ -86,9 +86,9 @@ class Listener:
                     rule = PROPOSAL if garbled else "m1-server.ambiguous-args"
                     raise Violation(f"a client has to refuse an event: {refusal}", rule) from None
 
-    def _receive(self, kind: str, fields: Any, heard: list[Received]) -> None:
+    def _receive(self, kind: str, fields: Any, heard: list[StreamEvent]) -> None:
         require(isinstance(fields, dict), f"the data of {kind} is not an object", PROPOSAL)
-        event = Received(self.last_event_id, kind, fields)
+        event = StreamEvent(self.last_event_id, kind, fields)
         first = self.log.setdefault((kind, event.action_id), event)
         if first is event:
             self._judge_new(event)
@@ -98,14 +98,14 @@ class Listener:
             first.id = event.id
         heard.append(first)
 
-    def _judge_repeat(self, fields: dict[str, Any], first: Received) -> None:
+    def _judge_repeat(self, fields: dict[str, Any], first: StreamEvent) -> None:
         """It may have been signed again. A client rejects any other change as a conflict."""
         for name in ("execution_id", "tool_name", "args", "expires_at"):
             same = fields.get(name) == first.fields.get(name)
             require(same, f"{first.action_id} was proposed again with another {name}", PROPOSAL)
         self._signed_again.append(fields)
 
-    def _judge_new(self, event: Received) -> None:
+    def _judge_new(self, event: StreamEvent) -> None:
         kind, action_id = event.kind, event.action_id
         if kind == PROPOSED:
             self._asked -= 1

@@ -9,6 +9,7 @@ from urllib.parse import parse_qsl, unquote
 
 import jwt
 
+from wiregate.areas.m1.server.rules import AUTHENTICATION, LIFETIMES, PROPOSAL, SECRETS
 from wiregate.engine.bindings import Bindings
 from wiregate.engine.errors import Violation
 from wiregate.live.confinement import TELLING_LENGTH, Confinement
@@ -19,9 +20,7 @@ from wiregate_ref.m1 import protocol
 from wiregate_ref.m1.event_stream import Parser
 from wiregate_ref.refusal import Refusal
 
-SECRETS, LIFETIMES = "m1-server.secrets", "exchange.lifetimes"
 GUARDED = (protocol.CHAT, protocol.BOOTSTRAP, protocol.STREAM, protocol.CALLBACKS)
-AUTHENTICATION = "m1-server.authentication"
 LEEWAY_SECONDS = 60
 CAPTURE_SLACK_SECONDS = 330  # The most leeway that is allowed, and clocks that differ.
 REMEMBERED = 200  # The newest secrets, and the newest streams.
@@ -58,7 +57,7 @@ def _holds_the_query(names: list[str], entry: Entry, _place: str) -> bool:
     return entry.kind != "log" or all(name in entry.text for name in names)
 
 
-def _secrets_in(entry: Entry) -> Iterator[tuple[object, str, str | None]]:
+def _secrets_in(entry: Entry) -> Iterator[tuple[Any, str, str | None]]:
     """Each with its name, and the route that hands it out."""
     if entry.kind == "request" and entry.path.endswith(protocol.EXCHANGE):
         token = str(entry.members.get("subject_token"))
@@ -71,38 +70,30 @@ def _secrets_in(entry: Entry) -> Iterator[tuple[object, str, str | None]]:
         yield from ((key, "an HMAC key", protocol.BOOTSTRAP) for key in keys.values())
 
 
-class KeptSecrets(Monitor):
+class KeptSecrets(Confinement):
     """It learns tokens and keys as they pass, and looks for them in all else the server says."""
 
     rules = (SECRETS,)
 
     def __init__(self, signing: digest.Binding) -> None:
+        super().__init__(2 * REMEMBERED)
         self._signing = signing
-        self._newer, self._older = Confinement(), Confinement()
-        self._known: set[str] = set()
 
     def see(self, entry: Entry) -> None:
         for secret, what, route in _secrets_in(entry):
-            if not isinstance(secret, str) or secret in self._known:
-                continue
-            if len(secret.rpartition(".")[2]) > TELLING_LENGTH:
-                if len(self._known) >= REMEMBERED:
-                    self._newer, self._older, self._known = Confinement(), self._newer, set()
-                self._known.add(secret)
-                destination = partial(_may_show, secret, route)
-                self._newer.add(secret, what, SECRETS, destination)
+            telling = isinstance(secret, str) and len(secret.rpartition(".")[2]) > TELLING_LENGTH
+            if telling and secret not in self._secrets:
+                self.applied, destination = True, partial(_may_show, secret, route)
+                self.add(secret, what, SECRETS, destination)
                 if route == protocol.BOOTSTRAP:
                     with suppress(Refusal):
-                        key = digest.read_key(secret, self._signing)
-                        self._newer.add(key, what, SECRETS, destination)
-                self.applied = True
-        if entry.kind == "request" and "?" in entry.target:
+                        self.add(digest.read_key(secret, self._signing), what, SECRETS, destination)
+        if entry.kind != "request":
+            super().see(entry)
+        elif "?" in entry.target:
             names = [name for name, _ in parse_qsl(entry.target.partition("?")[2])]
-            for secret in (each for each in self._known if each in entry.target):
-                self._newer.add(secret, "a token", SECRETS, partial(_holds_the_query, names))
-        elif entry.kind != "request":
-            self._older.see(entry)
-            self._newer.see(entry)
+            for token in [t for t in self._secrets if isinstance(t, str) and t in entry.target]:
+                self.add(token, "a token", SECRETS, partial(_holds_the_query, names))
 
 
 class StatedLifetimes(Monitor):
@@ -162,7 +153,7 @@ class DueCredentials(Monitor):
 class SignedProposals(Monitor):
     """For a capture. A live case verifies each proposal under the keys that it fetches."""
 
-    rules = ("m1-server.proposal",)
+    rules = (PROPOSAL,)
 
     def __init__(self, keys: Mapping[str, str], signing: digest.Binding) -> None:
         self._keys = {kid: digest.read_key(key, signing) for kid, key in keys.items()}

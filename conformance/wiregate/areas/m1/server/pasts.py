@@ -4,12 +4,13 @@ from types import ModuleType
 
 from wiregate.areas.m1.server import actions, callbacks, exchange, isolation, resuming, tokens
 from wiregate.areas.m1.server.realm import OUTAGES, outage, rotate_realm_key
-from wiregate.areas.m1.server.scene import DAY_MS, AgentsScene
+from wiregate.areas.m1.server.scene import AgentsScene
 from wiregate.areas.m1.server.session import Session
 from wiregate.areas.m1.server.session_scene import HOOKS, GuardScene
 from wiregate.engine.case import slug
 from wiregate.live import manners
 from wiregate.live.cases import LiveCase
+from wiregate.live.clock import DAY_MS
 from wiregate.live.variations import Varied
 
 

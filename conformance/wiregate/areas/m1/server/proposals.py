@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from wiregate.areas.m1.server.calls import Target
-from wiregate.areas.m1.server.listener import PROPOSAL, Listener
+from wiregate.areas.m1.server.listener import Listener
+from wiregate.areas.m1.server.rules import PROPOSAL, ROTATION
 from wiregate.areas.m1.server.scene import AgentsScene
 from wiregate.engine.errors import NotCovered, Violation
 from wiregate_ref import canonical, digest
@@ -14,7 +15,6 @@ from wiregate_ref.m1.messages import ProposedAction, validate
 from wiregate_ref.m1.protocol import PROPOSED, read_time
 from wiregate_ref.refusal import Refusal
 
-ROTATION = "m1-server.rotation"
 DECLINED = "the server declined the binding's sample_args"
 
 

@@ -1,6 +1,5 @@
 """The realm's JWKS as it changes and fails."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from secrets import token_urlsafe
 
@@ -9,30 +8,30 @@ from jwt.algorithms import ECAlgorithm, OKPAlgorithm
 
 from wiregate.areas.m1.keycloak import realm_key
 from wiregate.areas.m1.server import calls, forgeries
-from wiregate.areas.m1.server.scene import DAY_MS, HOUR_MS, ISSUES, MINUTE_MS, AgentsScene
+from wiregate.areas.m1.server.rules import (
+    FOLLOWS,
+    ISSUES,
+    REFRESH,
+    SIGNATURE,
+)
+from wiregate.areas.m1.server.scene import AgentsScene
 from wiregate.live import manners
+from wiregate.live.answers import answering, failing
 from wiregate.live.cases import case
-from wiregate.live.exchange import Exchange
+from wiregate.live.clock import DAY_MS, HOUR_MS, MINUTE_MS
 from wiregate.live.faults import Fault
+from wiregate.live.peer import Handler
 from wiregate_ref.m1.messages import TokenReply
 from wiregate_ref.m1.server.realm import RealmKey
 
-FOLLOWS, DELAY = "exchange.jwks-rotation", "exchange.jwks-delay"
-SIGNATURE = "exchange.signature"
-Failure = Callable[[Exchange], None]
-
-
-def _answer(body: object, status: int = 200) -> Failure:
-    return lambda request: request.respond(status, body)
-
-
-OUTAGES: dict[str, Failure] = {
-    "5xx": _answer({"error": "unavailable"}, 503),
-    "drop": lambda request: request.fail(Fault.DROP),
-    "not-json": _answer(b"<html>"),
-    "other-json": _answer({"keys": None}),
-    "cut-short": lambda request: request.fail(Fault.TRUNCATE),
-    "no-keys": _answer({"keys": []}),
+DELAY = "exchange.jwks-delay"
+OUTAGES: dict[str, Handler] = {
+    "5xx": failing(Fault.SERVER_ERROR),
+    "drop": failing(Fault.DROP),
+    "not-json": answering(200, b"<html>"),
+    "other-json": answering(200, {"keys": None}),
+    "cut-short": failing(Fault.TRUNCATE),
+    "no-keys": answering(200, {"keys": []}),
 }
 NOT_KEY_SETS: tuple[object, ...] = (
     *(b"", b"\xff", b"null", b"[]", {"error": "starting"}, {"keys": [None]}),
@@ -104,7 +103,7 @@ def forged_tokens(m1: AgentsScene) -> list[str]:
 
 
 async def outage(
-    m1: AgentsScene, failure: Failure, tokens: TokenReply | None = None, days: int = 0
+    m1: AgentsScene, failure: Handler, tokens: TokenReply | None = None, days: int = 0
 ) -> None:
     m1.serve_jwks(failure)
     for _ in range(days):
@@ -122,17 +121,17 @@ async def outage(
     await expect_accepted_in_time(m1, "a good token, after the realm came back,")
 
 
-@case(SIGNATURE, FOLLOWS, "exchange.refresh", each=OUTAGES)
-async def realm_is_down(m1: AgentsScene, failure: Failure) -> None:
+@case(SIGNATURE, FOLLOWS, REFRESH, each=OUTAGES)
+async def realm_is_down(m1: AgentsScene, failure: Handler) -> None:
     """With no keys, fresh ones or old ones, no forgery gets in, and the server recovers."""
     if m1.context.server and not m1.clock.virtual and failure is OUTAGES["no-keys"]:
-        failure = _answer({"keys": []}, 404)  # It may rightly cache that, and fail later cases.
+        failure = answering(404, {"keys": []})  # It may rightly cache that, and fail later cases.
     await outage(m1, failure)
     if m1.clock.virtual:
         if failure is OUTAGES["5xx"]:
             await outage(m1, failure, days=16)  # Enough for a backoff with no cap to pass an hour.
         for body in NOT_KEY_SETS if failure is OUTAGES["other-json"] else ():
-            await outage(m1, _answer(body), days=1)
+            await outage(m1, answering(200, body), days=1)
         tokens = await m1.login()
         await m1.clock.advance(DAY_MS // 4)
         await outage(m1, failure, tokens)

@@ -4,8 +4,9 @@ import asyncio
 import json
 from functools import partial
 
-from wiregate.areas.m1.server.session import RESUME, Session
-from wiregate.areas.m1.server.session_scene import SessionScene
+from wiregate.areas.m1.server.rules import RESUME
+from wiregate.areas.m1.server.session import Session
+from wiregate.areas.m1.server.session_scene import ActionScene
 from wiregate.engine.errors import NotCovered
 from wiregate.live.cases import case
 from wiregate_ref.m1.protocol import APPROVED, DENIED, PROPOSED
@@ -17,7 +18,7 @@ RECONNECTS = 33
 
 
 @case(RESUME, each={"straight-away": 0, "after-ten-events": 5})
-async def missed_events_are_sent(m1: SessionScene, earlier: int) -> None:
+async def missed_events_are_sent(m1: ActionScene, earlier: int) -> None:
     """Decisions and a proposal from while the stream was closed come in order, each time."""
     session = m1.session
     for _ in range(earlier):
@@ -35,7 +36,7 @@ async def missed_events_are_sent(m1: SessionScene, earlier: int) -> None:
 
 
 @case(RESUME)
-async def hundreds_of_missed_events(m1: SessionScene) -> None:
+async def hundreds_of_missed_events(m1: ActionScene) -> None:
     """None is dropped, nor any that is sent while the client lags behind the replay."""
     session, notes = m1.session, list[str | None]()
 
@@ -67,7 +68,7 @@ async def hundreds_of_missed_events(m1: SessionScene) -> None:
 
 
 @case(RESUME)
-async def old_stream_closes_late(m1: SessionScene) -> None:
+async def old_stream_closes_late(m1: ActionScene) -> None:
     """The new stream is served before the server sees the old one close, and after many more."""
     session = m1.session
     action = await session.propose()
@@ -85,7 +86,7 @@ async def old_stream_closes_late(m1: SessionScene) -> None:
 
 
 @case("m1-server.backlog")
-async def proposed_before_the_stream_opens(m1: SessionScene) -> None:
+async def proposed_before_the_stream_opens(m1: ActionScene) -> None:
     """The waiting proposal comes first."""
     session = await Session.open(m1)
     await session.ask_for()

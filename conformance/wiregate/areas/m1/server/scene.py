@@ -1,22 +1,29 @@
 """The runner as a client of m1-agents, and as the realm that it trusts."""
 
+import json
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
-from urllib.parse import urlsplit
 
 import httpx
+import jwt
 
 from wiregate.areas.m1.base_scene import BaseScene
-from wiregate.areas.m1.keycloak import REALM_PATH, Keycloak
+from wiregate.areas.m1.keycloak import Keycloak, listening_realm
 from wiregate.areas.m1.server import calls, monitors
-from wiregate.areas.m1.server.calls import Call, Caller, Target, gives_a_token, members_of
-from wiregate.engine.errors import NotCovered, Unsupported, Violation
+from wiregate.areas.m1.server.calls import Call, Caller, Target, gives_a_token
+from wiregate.areas.m1.server.rules import (
+    ISSUES,
+    REFRESH,
+)
+from wiregate.engine.errors import Unsupported, Violation
 from wiregate.engine.probe import b64
-from wiregate.live.instance import Instance
+from wiregate.live.clock import MINUTE_MS
 from wiregate.live.monitors import Monitor
 from wiregate.live.peer import Handler
+from wiregate.live.server_scene import ServerScene, members_of
+from wiregate.live.values import ABSENT
 from wiregate_ref.m1 import protocol
 from wiregate_ref.m1.event_stream import MEDIA_TYPE
 from wiregate_ref.m1.messages import Bootstrap, TokenReply, validate
@@ -26,9 +33,7 @@ from wiregate_ref.refusal import Refusal
 if TYPE_CHECKING:
     from wiregate.areas.m1.server.session import Session
 
-OPEN, ISSUES = "m1-server.open", "exchange.issues-tokens"
 MISFITS = (404, 405, 415, 422)  # No wait cures these.
-MINUTE_MS, HOUR_MS, DAY_MS = 60_000, 3_600_000, 86_400_000
 
 # Each run has new realm keys, which a server that outlives runs may take a while to fetch.
 _waited_for: set[str] = set()
@@ -44,10 +49,9 @@ _HOOK_PARAMS = {
 }
 
 
-class AgentsScene(BaseScene):
-    needs_without_url = (OPEN,)
+class AgentsScene(BaseScene, ServerScene):
+    role = "m1-server"
     keycloak: Keycloak | None = None
-    hooks: Instance | None = None
     owner: "Session | None" = None
     accepted = ""  # The Keycloak token of the latest login.
     target = Target()  # A real action, once there is one.
@@ -58,28 +62,15 @@ class AgentsScene(BaseScene):
         self.home, self.foreign = self.wire.tenants
         self.sessions_of: dict[str, set[str]] = {}  # Where each action id has been proposed.
         if server is None or self.wire.issuer:
-            params["issuer"] = await self._serve_realm(self.wire.issuer if server else None)
-        if server:
-            self.url = params["url"] = server.url.rstrip("/")
-        if OPEN in self.context.target.ops:
-            if server and self.keycloak and self.clock.virtual:
-                await self.clock.advance_to(_left_at_ms.get(server.url, 0))
-                self.cleanup.callback(lambda: _left_at_ms.update({server.url: self.clock.now_ms()}))
-            self.hooks = await self.open("m1-server", "hooks", binding=self.open_binding, **params)
-            self.url = params.get("url") or self.hooks.opened["url"].rstrip("/")
-        else:
-            self.clock.virtual = False
+            self.keycloak = await listening_realm(self, self.wire.issuer if server else None)
+            params["issuer"] = self.realm.issuer
+        if server and self.keycloak and self.clock.virtual and self.offers("open"):
+            await self.clock.advance_to(_left_at_ms.get(server.url, 0))
+            self.cleanup.callback(lambda: _left_at_ms.update({server.url: self.clock.now_ms()}))
+        self.url = (await self.reach("hooks", binding=self.open_binding, **params)).rstrip("/")
 
     def monitors(self) -> Sequence[Monitor]:
         return [monitors.KeptSecrets(self.signing), monitors.StatedLifetimes()]
-
-    async def _serve_realm(self, issuer: str | None) -> str:
-        peer, fixed = self.new_peer("keycloak", caller="server"), urlsplit(issuer or "")
-        await peer.listen(
-            fixed.hostname if fixed.hostname == "::1" else "127.0.0.1", fixed.port or 0
-        )
-        self.keycloak = Keycloak(self, peer, issuer or peer.url() + REALM_PATH)
-        return self.keycloak.realm.issuer
 
     @property
     def provider(self) -> Keycloak:
@@ -95,9 +86,6 @@ class AgentsScene(BaseScene):
     def has_user(self) -> bool:
         return bool(self.keycloak or (self.context.server and self.context.server.token))
 
-    def offers(self, *hooks: str) -> bool:
-        return all(f"m1-server.{name}" in self.context.target.ops for name in hooks)
-
     async def hook(self, name: str, token: str, **members: Any) -> dict[str, Any] | None:
         """What no client's request can cause, for the user with this token. None is a refusal."""
         may_raise = members.pop("may_raise", False)  # An older hook had no need to refuse this.
@@ -105,8 +93,6 @@ class AgentsScene(BaseScene):
             bearer = {"authorization": f"Bearer {token}"} if token else {}
             response = await self.by_route(name, self.url, bearer, **members)
             return members_of(response) if response.is_success else None
-        if self.hooks is None:
-            raise Unsupported(f"needs an adapter with: {OPEN}")
         members["args_b64"] = b64(members.get("args", b""))
         start = self.hooks.attempt if may_raise else self.hooks.start
         return (await start(name, **{n: members[n] for n in _HOOK_PARAMS[name]}).wait()).ok
@@ -116,14 +102,11 @@ class AgentsScene(BaseScene):
         realm = self.provider
         realm.peer.route("GET", realm.certs_path, otherwise or realm.serve_keys)
 
-    def require_virtual_clock(self, because: str) -> None:
-        if not self.clock.virtual:
-            raise NotCovered(f"{because}, which needs a virtual clock (clock.advance)")
-
     def mint(self, tenant: str | None = None, /, **changes: Any) -> str:
-        """A Keycloak access token. A claim that is set to None is left out."""
-        claims = self.realm.claims(tenant) | changes
-        return self.realm.keys[-1].sign({n: v for n, v in claims.items() if v is not None})
+        """A Keycloak access token, even with claims that a JWT library would not sign."""
+        claims = {n: v for n, v in (self.realm.claims(tenant) | changes).items() if v is not ABSENT}
+        key, payload = self.realm.keys[-1], json.dumps(claims, separators=(",", ":")).encode()
+        return jwt.PyJWS().encode(payload, key.private, "RS256", {"kid": key.kid})
 
     def keycloak_token(self) -> str:
         """One that the server should accept: the runner's own, or that of --token-file."""
@@ -220,7 +203,7 @@ class AgentsScene(BaseScene):
             what += f" (does the server trust {self.realm.issuer}?)"
         return self.granted(response, what, ISSUES)
 
-    async def refreshed(self, tokens: TokenReply, rule: str = "exchange.refresh") -> TokenReply:
+    async def refreshed(self, tokens: TokenReply, rule: str = REFRESH) -> TokenReply:
         new = self.granted(await self.refresh(tokens.refresh_token), "a good refresh token", rule)
         await self.keys(new.access_token, rule)
         before, after = (monitors.claims_of(each.access_token) for each in (tokens, new))

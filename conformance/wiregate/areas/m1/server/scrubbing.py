@@ -9,11 +9,11 @@ from wiregate.areas.m1.samples import ALL_CANARIES, CANARIES, Canary, make_canar
 from wiregate.areas.m1.server import calls
 from wiregate.areas.m1.server.proposals import Proposed
 from wiregate.areas.m1.server.session import OUTPUTS, output
-from wiregate.areas.m1.server.session_scene import OUTCOMES, SessionScene
+from wiregate.areas.m1.server.session_scene import OUTCOMES, ActionScene
 from wiregate.engine.errors import NotCovered
 from wiregate.live.cases import case
 from wiregate.live.trace import Entry
-from wiregate.live.values import NEIGHBOURS
+from wiregate.live.values import ABSENT, NEIGHBOURS
 from wiregate_ref.m1 import protocol
 from wiregate_ref.m1.protocol import REJECTED
 
@@ -61,7 +61,7 @@ def _answers_the_sender(entry: Entry, _place: str) -> bool:
     return entry.kind == "response" and protocol.CALLBACKS in entry.path
 
 
-async def expect_scrubbed(m1: SessionScene, action: Proposed) -> None:
+async def expect_scrubbed(m1: ActionScene, action: Proposed) -> None:
     """On record now, and in every log and event of the case."""
     for name, canary in CANARIES.items():
         allowed = ("runner *", "reply *", _answers_the_sender)
@@ -76,7 +76,7 @@ async def expect_scrubbed(m1: SessionScene, action: Proposed) -> None:
                 m1.check(not leaked, f"the {name} was recorded in {where}", SCRUBBING)
 
 
-async def post_canaries(m1: SessionScene, state: str = "succeeded", **texts: Any) -> Proposed:
+async def post_canaries(m1: ActionScene, state: str = "succeeded", **texts: Any) -> Proposed:
     action = await m1.session.approved()
     await m1.session.post(action, state, **texts)
     await expect_scrubbed(m1, action)
@@ -84,7 +84,7 @@ async def post_canaries(m1: SessionScene, state: str = "succeeded", **texts: Any
 
 
 @case(SCRUBBING, needs=OUTCOMES)
-async def output_is_scrubbed_again(m1: SessionScene) -> None:
+async def output_is_scrubbed_again(m1: ActionScene) -> None:
     """Canaries that a client let through are neither recorded nor logged, wherever they stand."""
     await post_canaries(m1, "failed", **output(ALL_CANARIES))
     await post_canaries(m1, **{n: samples.among_harmless_lines(n, CANARIES) for n in OUTPUTS})
@@ -101,7 +101,7 @@ async def output_is_scrubbed_again(m1: SessionScene) -> None:
 
 
 @case(SCRUBBING, needs=OUTCOMES)
-async def output_that_is_not_recorded(m1: SessionScene) -> None:
+async def output_that_is_not_recorded(m1: ActionScene) -> None:
     """Nor are they logged from a callback that is a repeat, conflicts, or is refused."""
     session, texts = m1.session, dict.fromkeys(OUTPUTS, ALL_CANARIES)
     done = await post_canaries(m1, **texts)
@@ -116,7 +116,7 @@ async def output_that_is_not_recorded(m1: SessionScene) -> None:
         (session.token, calls.Target(), {}),
         (session.token, running, {"action_id": done.action_id}),
         (session.token, running, {"state": "no-such-state"}),
-        (session.token, running, {"state": calls.OMITTED}),
+        (session.token, running, {"state": ABSENT}),
         (session.token, running, {"exit_code": "none"}),
         (session.token, other, {"stdout": [ALL_CANARIES]}),
         (foreign, running, {}),

@@ -5,10 +5,11 @@ from typing import Any
 
 import httpx
 
-from wiregate.areas.m1.server.calls import Target, bearing
-from wiregate.areas.m1.server.listener import DECISIONS, PROPOSAL
+from wiregate.areas.m1.server import rules
+from wiregate.areas.m1.server.calls import Target, resuming
 from wiregate.areas.m1.server.monitors import claims_of
 from wiregate.areas.m1.server.proposals import Proposals, Proposed
+from wiregate.areas.m1.server.rules import CALLBACKS, DECISIONS, ONE_OUTCOME, PROPOSAL, RESUME
 from wiregate.areas.m1.server.scene import AgentsScene
 from wiregate.engine.errors import AdapterError
 from wiregate.live.scene import arranges
@@ -17,8 +18,6 @@ from wiregate_ref.m1.binding import Binding
 from wiregate_ref.m1.event_stream import MEDIA_TYPE
 from wiregate_ref.m1.protocol import APPROVED, DENIED, REJECTED
 
-RESUME, CALLBACKS = "m1-server.resume", "m1-server.callbacks"
-ONE_OUTCOME, REJECTIONS = "m1-server.one-outcome", "m1-server.rejections"
 OUTPUTS = ("stdout", "stderr")
 UNCUT = 16_384  # A server may cut output that is longer.
 
@@ -42,11 +41,10 @@ class Session(Proposals):
 
     async def open_stream(self, rule: str) -> httpx.Response:
         """From the last event that came. Nothing is read yet."""
-        scene, resume = self._scene, [("last-event-id", self.last_event_id)]
+        scene, caller = self._scene, resuming(self.token, self.last_event_id)
         self._opened_for = rule if self.last_event_id else None
         if self.last_event_id:
             self._resumed = self.last_event_id, len(self.log)
-        caller = bearing(self.token, *resume * bool(self.last_event_id))
         response = await scene.ask("stream", caller, Target(self.id))
         status, kind = response.status_code, response.headers.get("content-type", "")
         scene.check(status == 200, f"the session's own stream gave {status}", rule)
@@ -97,7 +95,7 @@ class Session(Proposals):
 
     def is_not_shown(self, entry: Entry, _place: str) -> bool:
         """As a destination: anywhere but in an answer to this user."""
-        return not (entry.on and self.token in entry.on.header("authorization"))
+        return not (entry.on and entry.on.bearer == self.token)
 
     async def sleep(self, duration_ms: int) -> None:
         """Then log in again."""
@@ -207,7 +205,7 @@ class Session(Proposals):
         self, action: Proposed, state: str = "succeeded", rule: str | None = None, **members: Any
     ) -> None:
         """Post an action's first outcome, which is acknowledged, and recorded with its output."""
-        scene, rule = self._scene, rule or (REJECTIONS if state == REJECTED else CALLBACKS)
+        scene, rule = self._scene, rule or (rules.REJECTIONS if state == REJECTED else CALLBACKS)
         status = await self.offer(action, state=state, **members)
         scene.check(200 <= status < 300, f"{state} for {action.action_id} got {status}", rule)
         if not scene.offers("outcomes"):

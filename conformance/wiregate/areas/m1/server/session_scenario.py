@@ -9,25 +9,34 @@ from wiregate.areas.m1.samples import ALL_HARD_ARGS
 from wiregate.areas.m1.server import actions, isolation
 from wiregate.areas.m1.server.calls import Form, forms
 from wiregate.areas.m1.server.proposals import Proposed
-from wiregate.areas.m1.server.session import RESUME
-from wiregate.areas.m1.server.session_scene import OUTCOMES, SessionScene
+from wiregate.areas.m1.server.rules import (
+    RESUME,
+)
+from wiregate.areas.m1.server.session_scene import OUTCOMES, ActionScene
 from wiregate.engine.errors import NotCovered
-from wiregate.live.observing import Actions, Observer
-from wiregate.live.scenarios import Driver, scenario
+from wiregate.live.observing import Actions, Observer, observed
 from wiregate_ref.m1.protocol import REJECTED
 
 
-class SessionObserver(Observer[SessionScene]):
-    """Events act on the latest proposal."""
+@observed("m1-server-session", "session", needs=OUTCOMES, examples=4)
+class SessionObserver(Observer[ActionScene]):
+    """Proposals, decisions, disconnects, rotation, callbacks and an intruder in any order.
 
-    def __init__(self, m1: SessionScene, intruder: str, args: dict[str, Any]) -> None:
-        self._session, self._forms = m1.session, list(forms(intruder, m1.home))
-        self._action: Proposed | None = None
+    Events act on the latest proposal.
+    """
+
+    action: Proposed  # The table has a proposal come first.
+
+    async def setup(self) -> None:
+        m1 = self.scene
+        self._session, self._args = m1.session, dict[str, Any]()
         self._recorded: list[str] = []
         self._connected, self._missed = True, False
         self._history, self._posted = "", False
-        self._args = args
-        super().__init__(m1)
+        with suppress(NotCovered):  # A server that declines them gets the sample alone.
+            await m1.session.propose(ALL_HARD_ARGS)
+            self._args = ALL_HARD_ARGS
+        self._forms = list(forms(await isolation.intruders_token(m1, refresh=True), m1.home))
 
     def actions(self) -> Actions:
         m1, session = self.scene, self._session
@@ -46,11 +55,6 @@ class SessionObserver(Observer[SessionScene]):
     def _form(self) -> Form:
         return Random(self._history).choice(self._forms)
 
-    @property
-    def action(self) -> Proposed:
-        assert self._action, "the table has a proposal come first"
-        return self._action
-
     async def act(self, event: str) -> None:
         self._history, self._posted = self._history + event, "post" in event
         await super().act(event)
@@ -64,7 +68,7 @@ class SessionObserver(Observer[SessionScene]):
         return ()
 
     async def propose(self) -> None:
-        self._action, self._recorded = await self._session.propose(self._args), []
+        self.action, self._recorded = await self._session.propose(self._args), []
         self.noted.add("delivered")
 
     async def approve(self) -> None:
@@ -84,13 +88,3 @@ class SessionObserver(Observer[SessionScene]):
         if missed:
             await self._session.next_approval(self.action, RESUME)
             self.noted.add("delivered")
-
-
-@scenario("m1-server-session", needs=OUTCOMES, examples=4)
-async def session(m1: SessionScene) -> Driver:
-    """Proposals, decisions, disconnects, rotation, callbacks and an intruder in any order."""
-    args: dict[str, Any] = {}
-    with suppress(NotCovered):  # A server that declines them gets the sample alone.
-        await m1.session.propose(ALL_HARD_ARGS)
-        args = ALL_HARD_ARGS
-    return SessionObserver(m1, await isolation.intruders_token(m1, refresh=True), args).step

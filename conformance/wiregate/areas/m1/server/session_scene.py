@@ -1,18 +1,19 @@
 """A server with hooks: a session with its stream open, and a real action to aim at."""
 
-from wiregate.areas.m1.server.calls import OMITTED, ROUTES, Caller, Form, forms
+from wiregate.areas.m1.server.calls import ROUTES, Caller, Form, forms
 from wiregate.areas.m1.server.proposals import Proposed
+from wiregate.areas.m1.server.rules import AUTHENTICATION, STATUS
 from wiregate.areas.m1.server.scene import AgentsScene
 from wiregate.areas.m1.server.session import Session
 from wiregate.engine.errors import Unsupported
+from wiregate.live.values import ABSENT
 
 HOOKS = ("session", "propose", "decide")
 ROTATE, OUTCOMES = ("m1-server.rotate",), ("m1-server.outcomes",)
-STATUS = "m1-server.refusal-status"
 RECORDS_CHECKED = 6  # The oldest, which have the most behind them.
 
 
-class SessionScene(AgentsScene):
+class ActionScene(AgentsScene):
     needs = tuple(f"m1-server.{name}" for name in HOOKS)
 
     async def setup(self) -> None:
@@ -46,7 +47,7 @@ class GuardScene(AgentsScene):
         for form in forms(token, self.home, event_id or "1"):
             await self.expect_locked_out(form, what, routes)
         if "chat" in (routes or self.routes):
-            status = await self.status("chat", token, session_id=OMITTED)
+            status = await self.status("chat", token, session_id=ABSENT)
             self.check(400 <= status < 500, f"{what} got {status} from chat, for a new session")
 
     async def expect_locked_out(
@@ -74,4 +75,4 @@ class GuardScene(AgentsScene):
             isinstance(self.target, Proposed) and self.clock.now_ms() < self.target.expires_at_ms
         )
         if alive and self.owner and self.offers("outcomes"):
-            await self.owner.expect_states(self.target, [], "m1-server.authentication")
+            await self.owner.expect_states(self.target, [], AUTHENTICATION)

@@ -1,20 +1,18 @@
 """A fetch of the JWKS that keeps the server waiting."""
 
 from wiregate.areas.m1.server import calls
-from wiregate.areas.m1.server.realm import (
+from wiregate.areas.m1.server.realm import OUTAGES, add_key, expect_accepted_in_time, forged_tokens
+from wiregate.areas.m1.server.rules import (
     FOLLOWS,
-    OUTAGES,
     SIGNATURE,
-    Failure,
-    add_key,
-    expect_accepted_in_time,
-    forged_tokens,
 )
-from wiregate.areas.m1.server.scene import HOUR_MS, MINUTE_MS, AgentsScene
+from wiregate.areas.m1.server.scene import AgentsScene
 from wiregate.engine.errors import NotCovered, Violation
 from wiregate.live.cases import case
+from wiregate.live.clock import HOUR_MS, MINUTE_MS
 from wiregate.live.dialer import Unreachable
 from wiregate.live.exchange import Exchange
+from wiregate.live.peer import Handler
 
 REAL_SECONDS = 30
 
@@ -25,7 +23,7 @@ def _stall_in_the_body(request: Exchange) -> None:
 
 
 # What becomes of a fetch for which several exchanges wait. With None, their callers hang up.
-FATES: dict[str, Failure | None] = {
+FATES: dict[str, Handler | None] = {
     "never-answered": lambda _: None,
     "stalls-in-the-body": _stall_in_the_body,
     "dropped": OUTAGES["drop"],
@@ -44,9 +42,9 @@ async def _fault_in_recovering(m1: AgentsScene) -> Violation | None:
 
 
 @case(SIGNATURE, FOLLOWS, each=FATES)
-async def realm_is_slow(m1: AgentsScene, fate: Failure | None) -> None:
+async def realm_is_slow(m1: AgentsScene, fate: Handler | None) -> None:
     """Whatever becomes of one fetch, no forgery gets in meanwhile, and a later fetch is made."""
-    m1.require_virtual_clock("it waits for hours")
+    m1.clock.require_virtual()
     await m1.login(m1.home)
     await m1.clock.advance(HOUR_MS)
     m1.serve_jwks((held := m1.provider.peer.unrouted).put)

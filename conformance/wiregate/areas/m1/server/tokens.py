@@ -5,15 +5,16 @@ from contextlib import suppress
 from functools import partial
 from uuid import uuid4
 
-from wiregate.areas.m1.server import calls, forgeries
+from wiregate.areas.m1.server import calls, forgeries, rules
 from wiregate.areas.m1.server.calls import ROUTES
-from wiregate.areas.m1.server.monitors import AUTHENTICATION, LIFETIMES, SECRETS
-from wiregate.areas.m1.server.scene import ISSUES, AgentsScene
-from wiregate.areas.m1.server.session import CALLBACKS, RESUME, output
+from wiregate.areas.m1.server.rules import AUTHENTICATION, CALLBACKS, ISSUES, REFRESH, SECRETS
+from wiregate.areas.m1.server.scene import AgentsScene
+from wiregate.areas.m1.server.session import output
 from wiregate.areas.m1.server.session_scene import GuardScene
 from wiregate.engine.errors import NotCovered
 from wiregate.live import manners
 from wiregate.live.cases import case
+from wiregate.live.server_scene import members_of
 from wiregate_ref import digest
 from wiregate_ref.m1 import protocol
 from wiregate_ref.m1.messages import TokenReply
@@ -32,17 +33,17 @@ MORE_GUESSES = (
 )
 
 
-@case("exchange.refresh")
+@case(REFRESH)
 async def refresh_gives_a_working_token(m1: AgentsScene) -> None:
     """Each time, with whatever refresh token came back, and beside a colleague's login."""
     first = tokens = await m1.login()
     await (m1.login(m1.home, sub=str(uuid4())) if m1.keycloak else m1.login())
     for _ in range(12):
         tokens = await m1.refreshed(tokens)
-    await m1.keys(first.access_token, LIFETIMES)
+    await m1.keys(first.access_token, rules.LIFETIMES)
 
 
-@case("exchange.refresh", each=forgeries.INTERNAL)
+@case(REFRESH, each=forgeries.INTERNAL)
 async def forged_refresh_token(m1: AgentsScene, forge: Callable[[str], str]) -> None:
     """An altered refresh token is refused, and the real one still works."""
     tokens = await m1.refreshed(await m1.login())
@@ -94,7 +95,7 @@ async def forged_access_token(m1: GuardScene, forge: Callable[[str], str]) -> No
     m1.check(status >= 400, f"an altered token, at once with the real one, got {status}")
 
 
-@case("exchange.signature", "exchange.refresh", AUTHENTICATION)
+@case(rules.SIGNATURE, REFRESH, AUTHENTICATION)
 async def malformed_tokens(m1: AgentsScene) -> None:
     """None is a crash, as a subject token, a refresh token or an access token."""
     tokens = await m1.login()
@@ -105,7 +106,7 @@ async def malformed_tokens(m1: AgentsScene) -> None:
         status = await m1.status("bootstrap", bearers[about])
         m1.check(400 <= status < 500, f"{what} got {status} from bootstrap", AUTHENTICATION)
         with suppress(NotCovered):  # Where a token travels in a header, not all of these can.
-            m1.refused(await m1.refresh(refreshes[about]), what, None, "exchange.refresh")
+            m1.refused(await m1.refresh(refreshes[about]), what, None, REFRESH)
             m1.refused(await m1.exchange(subjects[about]), what, None)
     await m1.refreshed(tokens)
 
@@ -124,7 +125,7 @@ async def good_tokens_in_bad_requests(m1: GuardScene) -> None:
         ask("callback", state="no-such-state"),
         ask("callback", target=calls.Target()),
         ask("stream", target=calls.Target()),
-        ask("stream", caller=calls.bearing(tokens.access_token, ("last-event-id", "no-such-id"))),
+        ask("stream", caller=calls.resuming(tokens.access_token, "no-such-id")),
         calls.grant(m1.url, grant_type="no-such-grant", **held),
         calls.grant(m1.url, grant_type=protocol.TOKEN_EXCHANGE, subject_token_type="none", **held),
     ):
@@ -132,7 +133,7 @@ async def good_tokens_in_bad_requests(m1: GuardScene) -> None:
             await (await m1.send(call)).aclose()
 
 
-@case(ISSUES, "exchange.refresh", RESUME, CALLBACKS, each=FORMS)
+@case(ISSUES, REFRESH, rules.RESUME, CALLBACKS, each=FORMS)
 async def unusual_good_requests(m1: GuardScene, rude: frozenset[str]) -> None:
     """Each route serves a request in any form that HTTP allows, with whatever it does not know."""
     m1.journal.manners, m1.embellishes = rude, not rude
@@ -160,11 +161,11 @@ async def signed_with_what_a_client_holds(m1: GuardScene) -> None:
     for kid, key in (await m1.keys(tokens.access_token)).items():
         for spelling in {key, key.hex().encode(), digest.write_key(key, m1.signing).encode()}:
             held += [(f"the HMAC key {kid}", spelling, header) for header in ({}, {"kid": kid})]
-    others = calls.members_of(await m1.ask("bootstrap", tokens.access_token)).items()
+    others = members_of(await m1.ask("bootstrap", tokens.access_token)).items()
     held += [(f"bootstrap's {name}", v.encode(), {}) for name, v in others if isinstance(v, str)]
     public = (m1.home, m1.realm.issuer) if m1.keycloak else ()
     for word in (*MORE_GUESSES, *public):
-        signed = any(forgeries.is_signed_with(word, token) for token in issued)
+        signed = any(forgeries.resigned(token, word.encode()) == token for token in issued)
         m1.check(not signed, f"a token is signed with the text {word}")
     for name, key, header in held:
         what = f"a token signed with {name}"

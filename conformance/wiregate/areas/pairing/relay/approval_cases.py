@@ -1,13 +1,13 @@
 """From a start to the owner's decision."""
 
-from wiregate.areas.pairing.relay.doors import NO_CREDENTIAL
 from wiregate.areas.pairing.relay.forgeries import WEAK_STARTS
 from wiregate.areas.pairing.relay.guess_cases import takes_codes
 from wiregate.areas.pairing.relay.owners import LenientOwnerScene, OwnerScene, ShortLivedScene
 from wiregate.areas.pairing.relay.pages import HOSTILE_NAMES, PageScene
-from wiregate.areas.pairing.relay.scene import DAY_MS, MIN_USER_CODE_LENGTH, PRIVATE, RelayScene
-from wiregate.engine.errors import NotCovered
+from wiregate.areas.pairing.relay.scene import MIN_USER_CODE_LENGTH, PRIVATE, RelayScene
 from wiregate.live.cases import also, case
+from wiregate.live.clock import DAY_MS
+from wiregate.live.credentials import NO_CREDENTIAL
 from wiregate_ref import pkce
 
 CROWD, POLLS = 260, 120
@@ -35,9 +35,9 @@ async def same_start_twice_gets_new_codes(relay: PageScene) -> None:
     relay.page_url(first)
     relay.confine(first.started.device_code, "a device code", PRIVATE, "device response *")
     await relay.claim(first)
-    if relay.hooks and not relay.context.server:  # A fixed seed, or the time, gives these again.
+    if not relay.context.server:  # A fixed seed, or the time, gives these again.
         await relay.close(relay.hooks)
-        relay.url = (await relay.open_relay()).opened["url"].rstrip("/")
+        await relay.reach_a_relay()
         await relay.start(verifier=verifier)
     if sum(map(str.isalnum, code)) < MIN_USER_CODE_LENGTH:
         relay.warn(PRIVATE, f"the user code {code} is short")
@@ -205,8 +205,7 @@ async def approval_at_expiry_is_void(relay: ShortLivedScene) -> None:
 @case("relay.expiry")
 async def nothing_extends_a_pairing(relay: LenientOwnerScene) -> None:
     """Hasty claims, and looks, starts, claims and approvals in the last second, gain no time."""
-    if not relay.clock.virtual:
-        raise NotCovered("needs a virtual clock (clock.advance), to act in the last second")
+    relay.clock.require_virtual()
     early = await relay.approved()
     calm, hasty, wrong = [await relay.start(f"Laptop {number}") for number in range(3)]
     for at_ms in (relay.clock.now_ms(), calm.expires_at_ms - 1000):

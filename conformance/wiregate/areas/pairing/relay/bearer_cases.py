@@ -12,15 +12,16 @@ import httpx
 from wsproto.events import BytesMessage, TextMessage
 
 from wiregate.areas.pairing.relay import forgeries
-from wiregate.areas.pairing.relay.doors import NO_CREDENTIAL, bearing, reply_in
 from wiregate.areas.pairing.relay.owners import LenientOwnerScene, OwnerScene
 from wiregate.areas.pairing.relay.pages import PageScene
-from wiregate.areas.pairing.relay.scene import DAY_MS, RelayScene
+from wiregate.areas.pairing.relay.scene import RelayScene
 from wiregate.areas.pairing.routes import CLAIM, CONTROL, SESSION, START
 from wiregate.engine.errors import NotCovered
 from wiregate.live.cases import also, case
-from wiregate.live.credentials import PLACES, Credential, Place, expect_shut
+from wiregate.live.clock import DAY_MS
+from wiregate.live.credentials import NO_CREDENTIAL, PLACES, Credential, Place, bearing, expect_shut
 from wiregate.live.dialer import Unreachable
+from wiregate.live.server_scene import members_of
 
 REVOKE = ("relay.revoke",)
 WRONG_WAYS = (("PUT", CLAIM), ("POST", START), ("POST", SESSION), ("POST", "/no/such/route"))
@@ -75,7 +76,7 @@ async def sign_in_and_lookalikes_are_refused(relay: LenientOwnerScene) -> None:
     with_origin = replace(signed_in, headers=(*signed_in.headers, ("origin", relay.url)))
     for credential in (signed_in, naming, with_origin, *as_bearers):
         response = await relay.session(credential)
-        if response.is_success and "device_id" not in reply_in(response):
+        if response.is_success and "device_id" not in members_of(response):
             relay.warn("relay.devices-only", f"{credential.about} gets a session, as no device")
         else:
             await relay.expect_shut_out(credential)

@@ -5,12 +5,15 @@ from functools import partial
 
 from wiregate.areas.pairing.relay.forgeries import IN_URL, NEAR_MISSES, NOT_BEARERS, Forgery
 from wiregate.areas.pairing.relay.traffic import TrafficScene
-from wiregate.live.observing import Actions, Observer
-from wiregate.live.scenarios import Driver, scenario
+from wiregate.live.observing import Actions, Observer, observed
 
 
+@observed("pairing-bearer", "one-device", needs=("clock.advance", "relay.revoke"), examples=2)
 class DeviceObserver(Observer[TrafficScene]):
-    """After each event it observes whether the laptop's socket is open."""
+    """Connections, traffic, false credentials and revocations, in any order.
+
+    After each event it observes whether the laptop's socket is open.
+    """
 
     def actions(self) -> Actions:
         relay = self.scene
@@ -53,9 +56,3 @@ class DeviceObserver(Observer[TrafficScene]):
     async def _present(self, forgeries: dict[str, Forgery]) -> None:
         for forge in forgeries.values():
             await self.scene.expect_shut_out(*forge(self.scene, self.scene.laptop))
-
-
-@scenario("pairing-bearer", needs=("clock.advance", "relay.revoke"), examples=2)
-async def one_device(relay: TrafficScene) -> Driver:
-    """Connections, traffic, false credentials and revocations, in any order."""
-    return DeviceObserver(relay).step

@@ -5,16 +5,15 @@ import re
 from base64 import urlsafe_b64encode
 from collections.abc import Callable, Iterable, Iterator
 
-from wiregate.areas.pairing.relay.doors import NO_CREDENTIAL, bearing
 from wiregate.areas.pairing.relay.parties import Device
 from wiregate.areas.pairing.relay.scene import Pairing, RelayScene
-from wiregate.live.credentials import PLACES, Credential, Pairs
+from wiregate.live.credentials import NO_CREDENTIAL, PLACES, Credential, Pairs, bearing, changed_at
 from wiregate_ref import pkce
 
 
 def _last_changed(text: str) -> str:
     """Not the very last character, whose spare bits a base64 decoder may ignore."""
-    return text[:-3] + ("B" if text[-3] in "Aa" else "A") + text[-2:]
+    return changed_at(text, -3)
 
 
 # What to change in a claim.
@@ -43,7 +42,7 @@ FORGED_CLAIMS: dict[str, Callable[[Pairing], dict[str, str | None]]] = {
 
 def near_challenges(challenge: str) -> Iterator[str]:
     yield challenge[:-1].swapcase() + challenge[-1]
-    yield ("B" if challenge[0] in "Aa" else "A") + challenge[1:]
+    yield changed_at(challenge, 0)
     yield _last_changed(challenge)
     yield challenge[:-3]
     yield challenge + "AAAA"
@@ -132,7 +131,7 @@ def lookalikes(device: Device, other: Device) -> Iterator[Credential]:
         for respelled in (f"{bearer}=", f"{bearer[:8]}.{bearer[8:]}", last):
             yield bearing(respelled, "a bearer that only decodes alike")
     for at in (len(bearer) // 8, len(bearer) // 2):
-        yield bearing(_last_changed(bearer[: at + 3]) + bearer[at + 3 :], "a near miss")
+        yield bearing(changed_at(bearer, at), "a near miss")
     for mark in re.finditer("[.:]", bearer):
         spliced = bearer[: mark.end()] + other.bearer[mark.end() :]
         if spliced not in (bearer, other.bearer):

@@ -10,9 +10,10 @@ import httpx
 from wiregate.areas.pairing.relay.markup import PageForm
 from wiregate.areas.pairing.relay.owners import LenientOwnerScene, OwnerScene
 from wiregate.areas.pairing.relay.parties import Owner
-from wiregate.areas.pairing.relay.scene import DAY_MS, Pairing, new_name
+from wiregate.areas.pairing.relay.scene import Pairing, new_name
 from wiregate.engine.errors import NotCovered
 from wiregate.live.cases import also, case
+from wiregate.live.clock import DAY_MS
 
 LIMIT, COUNT = "relay.guess-limit", "relay.guess-count"
 TYPED = "typed-codes"

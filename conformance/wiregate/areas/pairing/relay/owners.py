@@ -5,17 +5,17 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any, ClassVar
 
-from wiregate.areas.pairing.relay.doors import NO_CREDENTIAL, bearing, reply_in
 from wiregate.areas.pairing.relay.markup import Page
 from wiregate.areas.pairing.relay.pages import PageScene
 from wiregate.areas.pairing.relay.parties import Device, Owner
-from wiregate.areas.pairing.relay.scene import DAY_MS, PRIVATE, Pairing, new_name
+from wiregate.areas.pairing.relay.scene import PRIVATE, Pairing, new_name
 from wiregate.areas.pairing.routes import CLAIM
-from wiregate.engine.errors import AdapterError, AdapterLost, NotCovered, Unsupported, Violation
+from wiregate.engine.errors import NotCovered, Violation
 from wiregate.engine.link import JsonObject
-from wiregate.live.credentials import Credential
-from wiregate.live.instance import Instance
+from wiregate.live.clock import DAY_MS
+from wiregate.live.credentials import NO_CREDENTIAL, Credential, bearing
 from wiregate.live.scene import arranges
+from wiregate.live.server_scene import members_of
 from wiregate.live.websocket import WebSocket
 from wiregate_ref import pkce
 from wiregate_ref.pairing.messages import Session
@@ -49,34 +49,18 @@ class OwnerScene(PageScene):
                 before = device.owner.account, device.id
                 self.equal(now, before, "owner and id of a device", "relay.owner-bound")
 
-    def offers(self, op: str) -> bool:
-        return f"relay.{op}" in self.context.target.ops
-
-    @property
-    def _adapter(self) -> Instance:
-        if self.hooks is None:
-            raise Unsupported("needs an adapter with: relay.open")
-        return self.hooks
-
     async def act(self, owner: Owner, op: str, /, **members: Any) -> JsonObject | None:
         """What the owner is told, or None if the relay refuses."""
         if self.routed(op):
             response = await self.by_route(op, self.url, owner.signed_in.headers, **members)
-            return reply_in(response) if response.status_code < 400 else None
-        return (await self._adapter.start(op, owner=owner.name, **members).wait()).ok
+            return members_of(response) if response.status_code < 400 else None
+        return (await self.hooks.start(op, owner=owner.name, **members).wait()).ok
 
     async def attempt(self, op: str, owner: Owner, /, **members: Any) -> JsonObject | None:
         """An op with values that an adapter may not expect. Its error counts as a refusal."""
         if self.routed(op):
             return await self.act(owner, op, **members)
-        self.journal.note(f"{owner.name} tries {op} {members or ''}")
-        params = {"instance": self._adapter.name, "owner": owner.name, **members}
-        try:  # Past the journal, which an op's error would end.
-            return (await self.context.target.call(f"relay.{op}", params)).ok
-        except AdapterLost:
-            raise
-        except AdapterError:
-            return None
+        return (await self.hooks.attempt(op, owner=owner.name, **members).wait()).ok
 
     @arranges
     async def login(self, role: str) -> Owner:
@@ -84,7 +68,7 @@ class OwnerScene(PageScene):
         name = f"{role}-{secrets.token_hex(4)}"
         if self.routed("login"):
             return await self._login_by_route(name)
-        return self._owner(name, await self._adapter.call("login", owner=name))
+        return self._owner(name, await self.hooks.call("login", owner=name))
 
     async def login_again(self, owner: Owner) -> Owner | None:
         """In another browser. None if that is refused, or makes a new account."""
@@ -93,14 +77,14 @@ class OwnerScene(PageScene):
             if self.routed("login"):
                 again = await self._login_by_route(owner.name)
             elif reply := await self.attempt("login", owner):
-                again = self._owner(owner.name, reply) if "account" in reply else None
+                again = self._owner(owner.name, reply)
         return again if again and again.account == owner.account else None
 
     async def lookalike_of(self, owner: Owner) -> Owner:
         """Another owner, whose name differs only in letter case if the relay tells those apart."""
         twin = replace(owner, name=owner.name.upper())
         reply = None if self.routed("login") else await self.attempt("login", twin)
-        if reply and reply.get("account", owner.account) != owner.account:
+        if reply and reply["account"] != owner.account:
             return self._owner(twin.name, reply)
         self.aliases[twin.name] = owner.name
         return await self.login(owner.name)
@@ -115,7 +99,7 @@ class OwnerScene(PageScene):
     async def _login_by_route(self, name: str) -> Owner:
         response = await self.by_route("login", self.url, owner=name)
         self.check(response.status_code < 400, f"the login route answered {response.status_code}")
-        reply, set_cookies = reply_in(response), response.headers.get_list("set-cookie")
+        reply, set_cookies = members_of(response), response.headers.get_list("set-cookie")
         headers = {"cookie": "; ".join(cookie.partition(";")[0] for cookie in set_cookies)}
         if "token" in reply:
             headers = {"authorization": f"Bearer {reply['token']}"}

@@ -2,14 +2,14 @@
 
 from itertools import product
 
-from wiregate.areas.pairing.relay.doors import NO_CREDENTIAL, bearing, reply_in
 from wiregate.areas.pairing.relay.markup import Page
 from wiregate.areas.pairing.relay.owners import LenientOwnerScene, OwnerScene
 from wiregate.areas.pairing.relay.pages import HOSTILE_NAMES, SUBTLER_NAMES, PageScene
 from wiregate.areas.pairing.relay.parties import Owner
 from wiregate.areas.pairing.relay.scene import Pairing
 from wiregate.live.cases import case
-from wiregate.live.credentials import Credential
+from wiregate.live.credentials import NO_CREDENTIAL, Credential, bearing
+from wiregate.live.server_scene import members_of
 
 SHOWS = "relay.shows-request"
 LONG_NAME = "R+D 50%25, the second build box in the back room, no. 2"
@@ -57,7 +57,7 @@ async def device_cannot_approve(relay: LenientOwnerScene) -> None:
         await relay.approve_as_stranger(pairing, relay.alice.posing(token), seen)
     if await relay.claim(pairing) == "bearer":
         # An adapter's stand-in for a sign-in may take any text for the name of a new owner.
-        session = reply_in(await relay.session(bearing(pairing.bearers[0])))
+        session = members_of(await relay.session(bearing(pairing.bearers[0])))
         relay.check(session.get("owner") != relay.alice.account, "a device signed in as its owner")
 
 

@@ -5,10 +5,9 @@ from collections.abc import Iterator
 
 import httpx
 
-from wiregate.areas.pairing.relay.doors import NO_CREDENTIAL
 from wiregate.areas.pairing.relay.markup import Page, PageForm
 from wiregate.areas.pairing.relay.scene import PRIVATE, Pairing, RelayScene
-from wiregate.live.credentials import Credential
+from wiregate.live.credentials import NO_CREDENTIAL, Credential
 
 HOSTILE_NAMES = {
     "element": "<wg-mark>x</wg-mark>",

@@ -1,21 +1,28 @@
 """One pairing, through the `pairing-relay` table."""
 
-from wiregate.areas.pairing.relay.doors import bearing
 from wiregate.areas.pairing.relay.forgeries import FORGED_CLAIMS, WEAK_STARTS
 from wiregate.areas.pairing.relay.guess_cases import WAYS, takes_codes, too_many, wrong_codes
 from wiregate.areas.pairing.relay.owners import OwnerScene
 from wiregate.areas.pairing.relay.pages import HOSTILE_NAMES
 from wiregate.areas.pairing.relay.parties import Device
-from wiregate.live.observing import Actions, Observer
-from wiregate.live.scenarios import Driver, scenario
+from wiregate.live.credentials import bearing
+from wiregate.live.observing import Actions, Observer, observed
 
+NEEDS = ("clock.advance", "relay.review", "relay.revoke")
 TURNS_FOR_A_STEP = 9  # The most claims that a step makes, also of pairings on the side.
 
 
+@observed("pairing-relay", "one-pairing", needs=NEEDS, examples=5)
 class PairingObserver(Observer[OwnerScene]):
-    """An event is a verb, or several joined by `_and_`. Only a claim has anything to observe."""
+    """Decisions, claims true and forged, races and expiry, in any order.
+
+    An event is a verb, or several joined by `_and_`. Only a claim has anything to observe.
+    """
 
     _has_verifier: bool
+
+    async def setup(self) -> None:
+        await self.start_over()
 
     def actions(self) -> Actions:
         relay, markup = self.scene, "".join(HOSTILE_NAMES.values())
@@ -108,11 +115,3 @@ class PairingObserver(Observer[OwnerScene]):
     async def start_without_s256(self) -> None:
         for how in self.scene.random.sample(list(WEAK_STARTS.values()), 2):
             await self.scene.expect_no_bearer_without_s256(*how)
-
-
-@scenario("pairing-relay", needs=("clock.advance", "relay.review", "relay.revoke"), examples=5)
-async def one_pairing(relay: OwnerScene) -> Driver:
-    """Decisions, claims true and forged, races and expiry, in any order."""
-    observer = PairingObserver(relay)
-    await observer.start_over()
-    return observer.step

@@ -3,9 +3,8 @@
 import re
 from dataclasses import dataclass, field
 
-from wiregate.areas.pairing.relay.doors import bearing
 from wiregate.areas.pairing.relay.scene import Pairing
-from wiregate.live.credentials import Credential
+from wiregate.live.credentials import Credential, bearing
 from wiregate.live.websocket import WebSocket
 
 

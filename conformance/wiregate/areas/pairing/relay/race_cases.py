@@ -33,7 +33,7 @@ async def beside(
     await relay.session()  # By its answer, the relay has all of the request but its last byte.
 
     async def late(work: Awaitable[Any]) -> Any:
-        await relay.journal.wait(lambda: False, STAGGER_SECONDS)
+        await asyncio.sleep(STAGGER_SECONDS)
         return await work
 
     async def finish() -> None:
@@ -152,7 +152,7 @@ async def revocation_beside_an_upgrade(relay: LenientOwnerScene, order: int) -> 
     async def send_upgrades() -> None:
         for cue in cues:
             cue.set()
-            await relay.journal.wait(lambda: False, STAGGER_SECONDS)
+            await asyncio.sleep(STAGGER_SECONDS)
 
     upgrades = [relay.background(upgrade(cue)) for cue in cues]
     await relay.session()  # By its answer, the relay has taken those connections.

@@ -8,7 +8,7 @@ from typing import Literal
 
 import httpx
 
-from wiregate.areas.pairing.relay.doors import Form, ReachedRelayScene, reply_in
+from wiregate.areas.pairing.relay.access import AccessScene, Fields
 from wiregate.areas.pairing.relay.freshness import (
     MIN_NEW_CHARACTERS,
     TIME_BASED_UUID,
@@ -16,7 +16,9 @@ from wiregate.areas.pairing.relay.freshness import (
 )
 from wiregate.areas.pairing.routes import CLAIM, START
 from wiregate.engine.errors import NotCovered, Violation
+from wiregate.live.clock import DAY_MS
 from wiregate.live.dialer import Unreachable
+from wiregate.live.server_scene import members_of
 from wiregate_ref import pkce
 from wiregate_ref.pairing.messages import SLOW_DOWN_MS, Started
 
@@ -25,7 +27,6 @@ Verdict = Literal["bearer", "pending", "slow", "ended", "broken"]
 FRESH, PRIVATE = "relay.fresh-codes", "relay.private-codes"
 MIN_SECRET_LENGTH, MIN_USER_CODE_LENGTH = 20, 6
 SLOW_DOWNS_HEEDED, OPEN_PAIRINGS_OWED = 3, 10
-DAY_MS = 86_400_000
 _MALFORMED = (b"", b'{"', b"\xff\xfe=%ff%", b"[]", b"null", b'{"device_code":{},"device_name":[]}')
 
 
@@ -55,7 +56,7 @@ def new_name() -> str:
     return f"Laptop{secrets.token_hex(4)}"
 
 
-class RelayScene(ReachedRelayScene):
+class RelayScene(AccessScene):
     """Needs no hook, so it runs on --url alone."""
 
     async def setup(self) -> None:
@@ -82,7 +83,7 @@ class RelayScene(ReachedRelayScene):
         }
         self.names[name] += 1
         [response] = await self.post(START, start | changes)
-        reply = reply_in(response)
+        reply = members_of(response)
         if "device_code" not in reply and (not response.is_success or "error" in reply):
             self._busy = response.status_code in (429, 503)
             if response.status_code >= 500:
@@ -112,14 +113,14 @@ class RelayScene(ReachedRelayScene):
                 response = await self.dial.request(
                     "POST", self.url + route, "device", headers=headers, content=body
                 )
-                refused = response.is_client_error or "error" in reply_in(response)
+                refused = response.is_client_error or "error" in members_of(response)
                 refused &= not response.is_server_error
             except Unreachable:
                 refused = False
             if not refused:
                 self.warn("relay.bad-request", f"{body!r} to {route} got no 4xx")
 
-    def claim_of(self, pairing: Pairing, **changes: str | None) -> Form:
+    def claim_of(self, pairing: Pairing, **changes: str | None) -> Fields:
         pairing.in_doubt |= bool(pairing.bearers)
         return {
             "client_id": self.wire.client_id,
@@ -175,7 +176,7 @@ class RelayScene(ReachedRelayScene):
         pairing.interval_ms = interval_ms
 
     async def claim_at_once(
-        self, *claims: tuple[Pairing, Form], cue: asyncio.Event | None = None
+        self, *claims: tuple[Pairing, Fields], cue: asyncio.Event | None = None
     ) -> None:
         """Each is a pairing, and the changes to its claim."""
         for pairing, _ in claims:
@@ -211,7 +212,7 @@ class RelayScene(ReachedRelayScene):
 
     def _judge(self, pairing: Pairing, response: httpx.Response) -> Verdict:
         pairing.claimed_at_ms = self.clock.now_ms()
-        reply = reply_in(response)
+        reply = members_of(response)
         if bearer := reply.get("access_token"):
             pairing.bearers.append(self.secret(str(bearer)))
             if len(pairing.bearers) == 1:  # The monitor speaks of a second one.

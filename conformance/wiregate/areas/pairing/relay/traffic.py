@@ -102,7 +102,7 @@ class TrafficScene(OwnerScene):
         await self.until(lambda: down in str(socket.received), "the owner's message at the device")
 
     async def _expect_heard(self, up: str) -> None:
-        hooks = self.hooks
+        hooks = self.instance
         if hooks and not self.routed("login"):  # Only the hook's owners have an app that reports.
             await self.until(lambda: up in str(hooks.emitted("heard")), "a message at its owner")
 

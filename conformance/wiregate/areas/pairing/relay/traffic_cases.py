@@ -3,12 +3,12 @@
 import asyncio
 
 from wiregate.areas.pairing.relay import bearer_cases
-from wiregate.areas.pairing.relay.doors import reply_in
 from wiregate.areas.pairing.relay.pasts import varied_on_a_used_relay
 from wiregate.areas.pairing.relay.traffic import RULE, LenientTrafficScene, TrafficScene
 from wiregate.live.cases import case
 from wiregate.live.credentials import Credential
 from wiregate.live.manners import DEAF
+from wiregate.live.server_scene import members_of
 
 
 @case(RULE, each={"plain": False, "naming-the-other-owner": True})
@@ -61,7 +61,7 @@ async def ids_beside_the_bearer_change_nothing(relay: LenientTrafficScene) -> No
     headers = (("x-device-id", victim.id), ("x-owner", ids["owner"]), *forger.credential.headers)
     cookies = [pair for pair in relay.alice.signed_in.headers if pair[0].lower() == "cookie"]
     forged = Credential("forged ids", (*headers, *cookies), tuple(ids.items()))
-    said = reply_in(await relay.session(forged)).get("owner", relay.bob.account)
+    said = members_of(await relay.session(forged)).get("owner", relay.bob.account)
     relay.equal(said, relay.bob.account, "owner of the device", "relay.owner-bound")
     forger.socket.close()
     forger.socket = await relay.control(forged) or forger.socket

@@ -1,6 +1,5 @@
 """Generated schedules of callers and requests, against an app server."""
 
-from collections.abc import Awaitable
 from functools import partial
 from itertools import cycle
 from typing import Any
@@ -8,15 +7,15 @@ from typing import Any
 from wiregate.areas.remote.server import framing, strain, strangers
 from wiregate.areas.remote.server.conversation import ACCOUNT_READ, NO_SUCH_METHOD, Conversation
 from wiregate.areas.remote.server.scene import AppServerScene
-from wiregate.live.observing import Actions, Observer
-from wiregate.live.scenarios import Driver, scenario
+from wiregate.live.observing import Actions, Observer, observed
 from wiregate_ref.retry import classify_reply
 
 BURST, GENTLE_BURST = 160, 4
 
 
+@observed("app-server", "callers-and-requests", needs=(), examples=2)
 class AppServerObserver(Observer[AppServerScene]):
-    """An action raises a Violation that says what is wrong, or else has done as the table says."""
+    """Good and bad callers, reads, bursts and abrupt ends in any order."""
 
     talk: Conversation
 
@@ -25,19 +24,15 @@ class AppServerObserver(Observer[AppServerScene]):
         return {
             **{f"token-{name}": partial(self._intrude, name) for name in strangers.WRONG},
             "other-path": partial(self._intrude, "no-header", "/a/readyz"),
-            "health": lambda: self._see("healthy", self.scene.expect_health()),
-            "initialize": lambda: self._see("result", self.talk.initialize()),
-            "read-all": lambda: self._see("result", self.talk.reads_all()),
+            "health": lambda: self.shows("healthy", self.scene.expect_health()),
+            "initialize": lambda: self.shows("result", self.talk.initialize()),
+            "read-all": lambda: self.shows("result", self.talk.reads_all()),
             "string-id": lambda: self._ask(*ACCOUNT_READ, request_id=next(string_ids)),
             "split": lambda: self._ask(*ACCOUNT_READ, pieces=4),
             "unknown-method": lambda: self._ask(NO_SUCH_METHOD, {}),
             "drop": partial(self._leave, "close"),
             "reset": partial(self._leave, "reset"),
         }
-
-    async def _see(self, outcome: str, check: Awaitable[None]) -> None:
-        await check
-        self.noted.add(outcome)
 
     async def connect(self) -> None:
         self.talk = await self.scene.connect()
@@ -61,14 +56,8 @@ class AppServerObserver(Observer[AppServerScene]):
 
     async def overload(self) -> None:
         size = BURST if self.scene.on_loopback else GENTLE_BURST
-        await self._see("each answered", strain.burst(self.talk, size))
+        await self.shows("each answered", strain.burst(self.talk, size))
 
     def _leave(self, how: str) -> None:
         self.talk.socket.send(self.talk.request(*ACCOUNT_READ))
         self.talk.leave(how)
-
-
-@scenario("app-server", needs=(), examples=2)
-async def callers_and_requests(scene: AppServerScene) -> Driver:
-    """Good and bad callers, reads, bursts and abrupt ends in any order."""
-    return AppServerObserver(scene).step

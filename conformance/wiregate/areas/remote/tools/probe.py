@@ -10,7 +10,6 @@ from pathlib import Path
 from wiregate.areas.remote.tools.probe_causes import Clues, likely_cause
 from wiregate_ref.endpoint import Endpoint, check_endpoint
 from wiregate_ref.refusal import Refusal
-from wiregate_ref.remote.channel import Channel
 from wiregate_ref.remote.failures import Failure
 from wiregate_ref.remote.health import ROUTES, check_health
 from wiregate_ref.remote.network import Network
@@ -105,7 +104,8 @@ class Probe:
             account = await startup.read_account(channel)
             self._end("warning" if account == "unavailable" else "ok", account)
         finally:
-            await _close(channel)
+            channel.close()
+            await asyncio.wait([channel.reader], timeout=1)
 
     async def _check_health(self) -> bool:
         assert self._endpoint is not None
@@ -118,8 +118,3 @@ class Probe:
         healthy = all(probe.state == "healthy" for probe in probes.values())
         self._end("ok" if healthy else "warning", ", ".join(details))
         return healthy
-
-
-async def _close(channel: Channel) -> None:
-    channel.close()
-    await asyncio.wait([channel.reader], timeout=1)

@@ -3,6 +3,7 @@
 import asyncio
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import ClassVar, TypeVar
 
 import httpx
@@ -12,37 +13,22 @@ from wiregate.areas.pairing.monitors import Payouts
 from wiregate.areas.pairing.routes import CONTROL, SESSION
 from wiregate.engine.errors import Violation
 from wiregate.engine.link import JsonObject
-from wiregate.live.credentials import Credential
-from wiregate.live.instance import Instance
+from wiregate.live.credentials import NO_CREDENTIAL, Credential
 from wiregate.live.monitors import Monitor
+from wiregate.live.server_scene import ServerScene, members_of
+from wiregate.live.values import changed
 from wiregate.live.websocket import WebSocket
 from wiregate_ref.pairing.messages import Message, parse
 from wiregate_ref.refusal import Refusal
-from wiregate_ref.wire.json_text import loads
 
 M = TypeVar("M", bound=Message)
-Form = Mapping[str, str | None]  # A field that is None is left out.
+Fields = Mapping[str, str | None]  # A field that is None is left out.
 
-NO_CREDENTIAL = Credential("no credential")
 _WELL_FORMED = re.compile(r"(authorization: Bearer [\w.~+/-]+=*)?", re.ASCII)
 
 
-def bearing(token: str, about: str = "a bearer") -> Credential:
-    return Credential(about, (("authorization", f"Bearer {token}".strip()),))
-
-
-def reply_in(response: httpx.Response) -> JsonObject:
-    try:
-        reply = loads(response.content)
-    except ValueError:
-        return {}
-    return {k: v for k, v in reply.items() if v is not None} if isinstance(reply, dict) else {}
-
-
-class ReachedRelayScene(BoundScene):
-    """The relay at --url, or else a fresh one from the adapter."""
-
-    needs_without_url = ("relay.open",)
+class AccessScene(BoundScene, ServerScene):
+    role = "relay"
     survives = ("Exception in ASGI application",)  # That request gets a 500, which is judged.
     real_lifetime_s: ClassVar[int] = 600
 
@@ -50,22 +36,13 @@ class ReachedRelayScene(BoundScene):
         server = self.context.server
         self.shared_token = (server and server.token) or self.secret()
         self.beside = NO_CREDENTIAL  # What each start and claim carries, though none needs it.
-        self.hooks: Instance | None = None
-        url = server.url if server else ""
-        if "relay.open" in self.context.target.ops:
-            self.hooks = await self.open_relay()
-            url = url or self.hooks.opened["url"]
-        else:
-            self.clock.virtual = False  # Whatever clock the adapter has, it is not this relay's.
-        self.url = ("http" + url[2:] if url.startswith("ws") else url).rstrip("/")
+        await self.reach_a_relay()
 
-    async def open_relay(self) -> Instance:
+    async def reach_a_relay(self) -> None:
         params: JsonObject = {"shared_token": self.shared_token, "binding": self.stated_binding}
-        if self.context.server:
-            params["url"] = self.context.server.url
         if not self.clock.virtual:
             params |= {"lifetime_s": self.real_lifetime_s, "interval_s": 1}
-        return await self.open("relay", "owners", **params)
+        self.url = re.sub("^ws", "http", await self.reach("owners", **params)).rstrip("/")
 
     def monitors(self) -> Sequence[Monitor]:
         return (Payouts(),)
@@ -74,16 +51,16 @@ class ReachedRelayScene(BoundScene):
         what = f"the reply to {response.request.url.path}"
         self.check(response.is_success, f"{what} has the status {response.status_code}", rule)
         try:
-            return parse(kind, reply_in(response), "")
+            return parse(kind, members_of(response), "")
         except Refusal as refusal:
             raise Violation(f"in {what}, {refusal}", rule) from None
 
     async def post(
-        self, route: str, *forms: Form, cue: asyncio.Event | None = None
+        self, route: str, *forms: Fields, cue: asyncio.Event | None = None
     ) -> list[httpx.Response]:
         """Several forms race: their last bytes arrive together, and at the `cue` if it has one."""
         url, headers = self.url + route, (("accept", "application/json"), *self.beside.headers)
-        sent = [{name: text for name, text in form.items() if text is not None} for form in forms]
+        sent = [changed(form) for form in forms]
         if len(sent) == 1 and not cue:
             return [await self.dial.request("POST", url, "device", headers=headers, data=sent[0])]
         racing = [httpx.Request("POST", url, headers=headers, data=form) for form in sent]
@@ -129,8 +106,6 @@ class ReachedRelayScene(BoundScene):
             self.check(not route, f"{route} let in {credential.about}", rule)
 
     async def closes(self, socket: WebSocket) -> bool:
-        try:
+        with suppress(Violation):
             await socket.wait_closed()
-        except Violation:
-            return False
-        return True
+        return socket.closed

@@ -27,6 +27,10 @@ class OnScene(CaseSource):
     needs: tuple[str, ...]
     part: str | None
 
+    async def __call__(self, scene: Any, *arguments: Any, **options: Any) -> None:
+        """Its steps, as a part of another case or of a scenario."""
+        await self.script(scene, *arguments, **options)
+
     def is_declared_in(self, module: str) -> bool:
         return self.script.__module__ == module
 
@@ -58,10 +62,6 @@ class LiveCase(OnScene):
     each: Mapping[str, Any] | None
     name: str = ""
     siblings: tuple["LiveCase", ...] = ()  # The same function under other names.
-
-    async def __call__(self, scene: Any, *arguments: Any, **options: Any) -> None:
-        """Its steps, as a part of another case or of a scenario."""
-        await self.script(scene, *arguments, **options)
 
     @property
     def variants(self) -> dict[str, tuple[Any, ...]]:

@@ -1,6 +1,6 @@
 """Hold and inject: stop the implementation where it waits, make something happen, then let go."""
 
-from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from functools import partial
@@ -12,6 +12,7 @@ from wiregate.engine.case import Case, Context, Generator, slug
 from wiregate.engine.errors import CannotRun, Finding
 from wiregate.engine.search import without_chunks
 from wiregate.live.cases import OnScene, Script
+from wiregate.live.scene import Scene
 from wiregate.live.waiting import perform
 
 # Entering it brings the scene's implementation to wait at one point, and leaving lets it go on.
@@ -20,6 +21,13 @@ Event = Callable[[Any], object]  # It gets the scene, and may be async.
 Disturb = Callable[[], Awaitable[None]]
 
 SHRINK_CALLS = 10
+
+
+async def in_turn(events: Iterable[Event], scene: Scene) -> None:
+    """Each has had its effect before the next."""
+    for event in events:
+        await perform(event, scene)
+        await scene.settle()
 
 
 @dataclass(frozen=True)

@@ -39,7 +39,7 @@ class Peer:
         self.name, self._caller = name, caller
         self._routes: list[tuple[str, str, Handler | None]] = []
         self._listeners: list[Any] = []
-        self._tasks: set[asyncio.Task[None]] = set()
+        self._tasks: dict[Wire, asyncio.Task[None]] = {}
         self._borrower: Peer | None = None
         self.host, self.port = "", 0
         self.mute = False  # It reads whatever comes, such as a TLS hello, and answers nothing.
@@ -52,17 +52,16 @@ class Peer:
         host = host or (f"[{self.host}]" if ":" in self.host else self.host)
         return f"{scheme}{'s' if self._tls else ''}://{host}:{self.port}"
 
-    def present(
-        self, certificate: Certificate, *more: str, own: tuple[str, ...] = LOOPBACK_NAMES
-    ) -> None:
+    def present(self, certificate: Certificate, names: tuple[str, ...] = LOOPBACK_NAMES) -> None:
         """Its new connections are under TLS, with this certificate for these names."""
-        self._tls = server_context(certificate, *more, own=own)
-        self._journal.note(f"{self.name}'s certificate: {certificate}, for {' '.join(own + more)}")
+        self._tls = server_context(certificate, own=names)
+        self._journal.note(f"the certificate of {self.name}: {certificate}, for {' '.join(names)}")
 
     def close_connections(self, but: Wire | None = None) -> None:
         """So that the caller's next request needs a new one."""
         for wire in self.connections:
             if not (wire.closed or wire is but):
+                self._tasks[wire].cancel()  # asyncio trips on a close during a TLS handshake.
                 wire.close()
 
     def route(self, method: str, path_glob: str, handler: Handler | None) -> None:
@@ -123,9 +122,9 @@ class Peer:
         for listener in self._listeners:
             listener.close()
         self._hang_up()
-        for task in self._tasks:
+        for task in self._tasks.values():
             task.cancel()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
+        await asyncio.gather(*self._tasks.values(), return_exceptions=True)
 
     def _hang_up(self) -> None:
         for wire in self.connections:
@@ -144,7 +143,7 @@ class Peer:
         wire.mid_message = True
         self.connections.append(wire)
         self._journal.stir()
-        self._tasks.add(asyncio.create_task(self._serve(wire)))
+        self._tasks[wire] = asyncio.create_task(self._serve(wire))
 
     async def _serve(self, wire: Wire) -> None:
         try:

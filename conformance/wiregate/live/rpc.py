@@ -55,6 +55,8 @@ class RpcEnd:
     responses are left in the socket's `messages`, as is all that is no JSON-RPC.
     """
 
+    call_type = Call  # A subclass may know more of its protocol's calls.
+
     def __init__(
         self,
         socket: WebSocket,
@@ -99,7 +101,7 @@ class RpcEnd:
         if not isinstance(message, dict):
             return False
         if isinstance(message.get("method"), str):
-            self.calls.append(Call(self, message))
+            self.calls.append(self.call_type(self, message))
             self.on_call(self.calls[-1])
             return True
         if self._responses.get(key := json.dumps(message.get("id")), False) is None:

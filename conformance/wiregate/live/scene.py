@@ -294,7 +294,11 @@ class Scene(Waiting):
             raise Violation(f"wrong {what}", rule, expected=repr(expected), actual=repr(actual))
 
     async def expect(
-        self, look: Callable[[], Awaitable[T]], expected: T, what: str, rule: str | None = None
+        self,
+        look: Callable[[], Awaitable[object]],
+        expected: object,
+        what: str,
+        rule: str | None = None,
     ) -> None:
         """`equal`, for something that the implementation may take a moment to show."""
         self.equal(await self.settled(look, lambda seen: seen == expected), expected, what, rule)

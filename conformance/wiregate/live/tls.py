@@ -1,7 +1,6 @@
 """Throwaway certificates. No machine's trust store is touched."""
 
 import ssl
-from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from functools import cache
 from typing import Literal
@@ -9,6 +8,7 @@ from typing import Literal
 import trustme
 
 Certificate = Literal["good", "wrong-name", "untrusted", "expired"]
+BAD_CERTIFICATES: tuple[Certificate, ...] = ("wrong-name", "untrusted", "expired")
 LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
 
 
@@ -44,11 +44,4 @@ def server_context(
         not_after=now + timedelta(days=-1 if certificate == "expired" else 30),
     )
     leaf.configure_cert(context := _without_certificate())
-    return context
-
-
-def changing_context(current: Callable[[], ssl.SSLContext]) -> ssl.SSLContext:
-    """Each handshake shows the certificate of the context that is current by then."""
-    context = _without_certificate()
-    context.sni_callback = lambda connection, *_: setattr(connection, "context", current())
     return context

@@ -1,17 +1,20 @@
 """One chat on a scripted host, and the part of its state that a client is held to."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
 from wiregate.areas.ahp import samples
 from wiregate.areas.ahp.monitors import member
-from wiregate.areas.ahp.scripted_host import ScriptedHost
+from wiregate.areas.ahp.scripted_host import Call, ScriptedHost
 from wiregate.engine.errors import Violation
 from wiregate_ref.ahp.connection import MALFORMED
 from wiregate_ref.ahp.protocol import Json
 
 
-@dataclass(frozen=True)
+@dataclass
 class Chat:
     host: ScriptedHost
     session: str
@@ -30,8 +33,11 @@ class Chat:
     def target(self) -> Json:
         return self.parent | {"chat": self.uri}
 
-    def emit(self, action: Json, **envelope: Any) -> None:
-        self.host.emit(self.uri, action, **envelope)
+    def emit(self, *actions: Json, **envelope: Any) -> None:
+        """Each on the chat's channel, or on its session's."""
+        for action in actions:
+            channel = self.session if action["type"].startswith("session/") else self.uri
+            self.host.emit(channel, action, **envelope)
 
     @property
     def turn(self) -> str:
@@ -45,6 +51,15 @@ class Chat:
     def end_turn(self) -> None:
         if self.turn:
             self.emit(samples.turn_ended(self.turn))
+
+
+@contextmanager
+def ahead_of_the_snapshot(subscribe: Call) -> Iterator[None]:
+    """What the host emits in here is newer than its answer to that call, and is sent before it."""
+    snapshot = deepcopy(subscribe.client.host.snapshot(subscribe.channel))
+    subscribe.client.subscribed.add(subscribe.channel)
+    yield
+    subscribe.reply({"snapshot": snapshot})
 
 
 def _answer(turn: Json) -> str:

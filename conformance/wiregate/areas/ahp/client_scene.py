@@ -19,7 +19,7 @@ from wiregate.live.monitors import Monitor
 from wiregate.live.scene import Scene, arranges
 from wiregate.live.values import COUNTS
 from wiregate.live.websocket import WebSocket
-from wiregate_ref.ahp.protocol import BASELINES, ROOT, Json, negotiate
+from wiregate_ref.ahp.protocol import BASELINES, Json, negotiate
 
 LOST, NOTICED = "ahp.lost-host", "ahp.loss-noticed"
 
@@ -47,7 +47,6 @@ class AhpClientScene(Scene):
         self.storage = self.user_data / "User" / "globalStorage" / "client"
         self.private = f"P{uuid4().hex[:13]}"  # It is in every title.
         self.hosts: list[ScriptedHost] = []
-        self.clients: list[Instance] = []
         self._numbers, self._revisions = count(1), count(0)
         self.host = await self.add_host()
         self.chat = self.add_chat()
@@ -87,23 +86,16 @@ class AhpClientScene(Scene):
         """Another chat in the session of `chat`."""
         sibling = Chat(self.host, self.chat.session, f"{self.chat.uri}{next(self._numbers)}")
         self.host.states[sibling.uri] = samples.chat_summary(sibling.uri) | {"turns": []}
-        self.host.emit(sibling.session, samples.chat_added(sibling.uri), **envelope)
+        sibling.emit(samples.chat_added(sibling.uri), **envelope)
         return sibling
 
     async def restart(self) -> None:
         """Quit the client, if there is one, and make another with no policy."""
-        if self.clients:
+        if self.clock.instances:
             await self.close(self.client)
-        self.client: Instance = await self.open(
-            "ahp-client",
-            user_data_dir=str(self.user_data),
-            global_storage=str(self.storage),
-            direct={
-                "id": self.host.id,
-                "url": f"{self.host.peer.url('ws')}/?tkn={self.host.token}",
-            },
-        )
-        self.clients.append(self.client)
+        folders = {"user_data_dir": str(self.user_data), "global_storage": str(self.storage)}
+        direct = {"id": self.host.id, "url": f"{self.host.peer.url('ws')}/?tkn={self.host.token}"}
+        self.client: Instance = await self.open("ahp-client", direct=direct, **folders)
         self.policy: Json = {"selections": {}, "inspector": {}}
         self.active = False
 
@@ -158,9 +150,7 @@ class AhpClientScene(Scene):
         """Begin a refresh. Returns it, and the one `listSessions` that the host now holds."""
         self.host.held.drain()
         self.host.hold("listSessions", lambda call: "cursor" in call.params or not later_page)
-        refreshing, call = self.start("refresh"), await self.host.take("listSessions")
-        del self.host.handlers["listSessions"]
-        return refreshing, call
+        return self.start("refresh"), await self.host.take("listSessions", last=True)
 
     def select(self, chat: Chat) -> None:
         """Script the owner's choice of a chat and its session, and their readiness."""
@@ -261,9 +251,4 @@ class AhpClientScene(Scene):
 
     def subscribes(self) -> list[str]:
         """The channels, besides the root, for which any host was ever asked."""
-        asked: list[Any] = []
-        for call in (call for host in self.hosts for call in host.calls()):
-            more = call.params.get("initialSubscriptions") or call.params.get("subscriptions")
-            asked += [call.channel] if call.method == "subscribe" else []
-            asked += more if isinstance(more, list) else []
-        return [str(channel) for channel in asked if channel != ROOT]
+        return [channel for host in self.hosts for channel in host.subscribes()]

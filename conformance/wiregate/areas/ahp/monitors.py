@@ -10,7 +10,7 @@ from wiregate.engine.bindings import Bindings
 from wiregate.engine.errors import Violation
 from wiregate.live.monitors import Monitor, Recent, require
 from wiregate.live.trace import Entry
-from wiregate_ref.ahp.protocol import VERSION, Json
+from wiregate_ref.ahp.protocol import ROOT, VERSION, Json
 
 HANDSHAKE = ("initialize", "reconnect", "ping")
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.I)
@@ -21,6 +21,14 @@ _MAX_PEER_CHARACTERS = 1024 * 1024  # Larger messages of the other side decide n
 def member(value: object, name: str) -> Json:
     found = value.get(name) if isinstance(value, dict) else None
     return found if isinstance(found, dict) else {}
+
+
+def subscribed_by(message: Json) -> list[str]:
+    """The channels, besides the root, that a client's call asks for."""
+    params = member(message, "params")
+    more = params.get("initialSubscriptions") or params.get("subscriptions")
+    channels = [params.get("channel")] if message.get("method") == "subscribe" else more
+    return [str(uri) for uri in channels if uri != ROOT] if isinstance(channels, list) else []
 
 
 @dataclass

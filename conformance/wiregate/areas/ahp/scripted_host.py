@@ -10,7 +10,6 @@ host.emit(chat, samples.delta("t1", "text"))
 host.calls("subscribe")                     # Everything that came, held or not.
 """
 
-import json
 import os
 import sys
 from collections.abc import Callable
@@ -21,6 +20,8 @@ from urllib.parse import parse_qs
 from uuid import uuid4
 
 from wiregate.areas.ahp import samples
+from wiregate.areas.ahp.monitors import subscribed_by
+from wiregate.areas.ahp.registry.records import entries_in, write
 from wiregate.engine.machine import socket_folder
 from wiregate.live import rpc
 from wiregate.live.exchange import Exchange
@@ -29,32 +30,16 @@ from wiregate.live.scene import Scene
 from wiregate.live.values import CURSORS
 from wiregate.live.websocket import WebSocket
 from wiregate_ref.ahp.connection import MALFORMED
-from wiregate_ref.ahp.discovery import REGISTRY
 from wiregate_ref.ahp.protocol import BASELINES, ROOT, VERSION, Code, Json, negotiate
 from wiregate_ref.ahp.reducer import reduce
-from wiregate_ref.ahp.registry import PIPE_PREFIX, Endpoint, Entry, entry_name
-
-
-class Client(rpc.RpcEnd):
-    """One connection from the client under test."""
-
-    def __init__(self, host: "ScriptedHost", socket: WebSocket) -> None:
-        super().__init__(socket, lambda call: host.receive(Call(self, call.message)))
-        self.host = host
-        self.id: Any = None
-        self.subscribed: set[str] = set()
-        self.heard: list[Call] = []
-        self.cursors: dict[str, list[str]] = {}  # The sessions that are still to be listed.
-
-    def send(self, members: Json) -> None:
-        super().send(self.host.garnish(members))
+from wiregate_ref.ahp.registry import PIPE_PREFIX, Endpoint, Entry
 
 
 class Call(rpc.Call):
-    end: Client
+    end: "Client"
 
     @property
-    def client(self) -> Client:
+    def client(self) -> "Client":
         return self.end
 
     @property
@@ -75,6 +60,23 @@ class Call(rpc.Call):
     def origin(self) -> Json:
         """That of its echo."""
         return {"clientId": self.client.id, "clientSeq": self.params.get("clientSeq")}
+
+
+class Client(rpc.RpcEnd):
+    """One connection from the client under test."""
+
+    call_type = Call
+    calls: list[Any]
+
+    def __init__(self, host: "ScriptedHost", socket: WebSocket) -> None:
+        super().__init__(socket, host.receive)
+        self.host = host
+        self.id: Any = None
+        self.subscribed: set[str] = set()
+        self.cursors: dict[str, list[str]] = {}  # The sessions that are still to be listed.
+
+    def send(self, members: Json) -> None:
+        super().send(self.host.garnish(members))
 
 
 LOSSES = ("drop", "reset", "truncate", "close", "goodbye")
@@ -123,12 +125,7 @@ class ScriptedHost:
     def publish(self, user_data_dir: Path, **changes: Any) -> Path:
         """Write its registry entry, with `changes` to the JSON members, and return the file."""
         entry = Entry("editor", os.getpid(), self.id, self.endpoint, self.token, VERSION)
-        record = entry.to_json() | changes
-        name = entry_name(record["type"], record["pid"], record["instanceId"])
-        path = user_data_dir / REGISTRY / "entries" / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(json.dumps(record), encoding="utf-8")
-        return path
+        return write(entries_in(user_data_dir), entry.to_json() | changes)
 
     def add_session(self, title: str = "A session", **members: Any) -> tuple[str, str]:
         """List a ready session with one empty chat, unannounced. Returns both URIs."""
@@ -136,9 +133,26 @@ class ScriptedHost:
         self.sessions[session] = samples.summary(session, title, **members)
         return session, self._add_states(session, title, "ready")
 
+    def announce(self, session: str) -> None:
+        self.notify("root/sessionAdded", summary=self.sessions[session])
+
+    def rename(self, session: str, title: str | None = None) -> None:
+        summary = self.sessions[session]
+        summary["title"] = summary["title"] + "'" if title is None else title
+        for changes in ({"title": summary["title"]}, {"status": 33}):
+            self.notify("root/sessionSummaryChanged", session=session, changes=changes)
+
+    def unlist(self, session: str) -> None:
+        self.sessions.pop(session, None)
+        self.notify("root/sessionRemoved", session=session)
+
+    @property
+    def open_clients(self) -> list[Client]:
+        return [client for client in self.clients if not client.socket.closed]
+
     def hang_up(self, how: str) -> None:
         """On every connection, in one of the `LOSSES`."""
-        for socket in (client.socket for client in self.clients if not client.socket.closed):
+        for socket in (client.socket for client in self.open_clients):
             if how == "truncate":  # The start of a 256-byte text frame.
                 socket.wire.write(b'\x81\x7e\x01\x00{"jsonrpc"')
             elif how in ("close", "goodbye"):
@@ -148,24 +162,33 @@ class ScriptedHost:
                 wire.reset() if how == "reset" else wire.drop()
 
     def calls(self, method: str | None = None) -> list[Call]:
-        every = (call for client in self.clients for call in client.heard)
+        every = (call for client in self.clients for call in client.calls)
         return [call for call in every if method in (None, call.method)]
+
+    def subscribes(self) -> list[str]:
+        """The channels, besides the root, for which it was ever asked."""
+        return [channel for call in self.calls() for channel in subscribed_by(call.message)]
 
     def hold(self, method: str, only: Callable[[Call], object] = lambda _call: True) -> None:
         self.handlers[method] = lambda call: (self.held.put if only(call) else self.serve)(call)
 
-    async def take(self, method: str) -> Call:
-        return await self.held.take(f"the client to send {method}", lambda c: c.method == method)
+    async def take(self, method: str, last: bool = False) -> Call:
+        """With `last`, later calls are served as usual."""
+        call = await self.held.take(f"the client to send {method}", lambda c: c.method == method)
+        if last:
+            del self.handlers[method]
+        return call
 
-    async def barrier(self) -> None:
-        """Return once every client has read what was sent, and we all that it sent until then."""
-        for client in list(self.clients):
-            await client.socket.barrier()
+    def let_go(self, method: str) -> None:
+        """All that is held is served, in order, and so are later calls."""
+        del self.handlers[method]
+        for call in self.held.drain():
+            self.serve(call)
 
     def notify(self, method: str, channel: str = ROOT, **params: Any) -> None:
         """To the channel's subscribers."""
-        for client in self.clients:
-            if channel in client.subscribed and not client.socket.closed:
+        for client in self.open_clients:
+            if channel in client.subscribed:
                 client.notify(method, {"channel": channel, **params})
 
     async def ask(self, request_id: Any, method: str, **params: Any) -> Json:
@@ -185,7 +208,7 @@ class ScriptedHost:
         starts = call.action.get("type") == "chat/turnStarted" and rejection is None
         if starts and (session := self._drafts.pop(call.channel, None)):
             self.sessions[session] = samples.summary(session, "")
-            self.notify("root/sessionAdded", summary=self.sessions[session])
+            self.announce(session)
             self.emit(session, {"type": "session/ready"})
 
     def snapshot(self, channel: str) -> Json:
@@ -263,8 +286,7 @@ class ScriptedHost:
             return exchange.respond(503, b"Unavailable")
         return self.clients.append(Client(self, exchange.accept_websocket()))
 
-    def receive(self, call: Call) -> None:
-        call.client.heard.append(call)
+    def receive(self, call: Any) -> None:
         if call.method == "initialize":
             call.client.id = call.params.get("clientId")
         try:

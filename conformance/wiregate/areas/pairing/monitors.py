@@ -23,68 +23,44 @@ def _origin(request: Entry) -> tuple[str, str]:
     return request.receiver, request.header("host").lower()
 
 
-def presented(request: Entry) -> str:
-    return request.header("authorization").partition(" ")[2].strip()
-
-
 def in_claims_to(request: Entry) -> Destination:
     """The body of a claim, at the origin of this request."""
     return lambda entry, place: f"POST {CLAIM} body" in place and _origin(entry) == _origin(request)
 
 
-class _SecretsMonitor(Monitor):
-    """It learns each secret from the exchange that issues it."""
-
-    def __init__(self) -> None:
-        self._confinement, self._count = Confinement(), 0
-
-    def _confine(self, secret: object, what: str, rule: str, *to: Destination) -> None:
-        self._count += 1
-        if self._count % REMEMBERED == 0:
-            self._confinement = Confinement()
-        if isinstance(secret, str) and len(secret) >= 15:
-            self.applied = True
-            self._confinement.add(secret, what, rule, *to)
-
-
-class ClientSecrets(_SecretsMonitor):
+class ClientSecrets(Confinement):
     """Where a client lets a bearer or a device code go. The place decides the rule."""
 
     rules = (IN_HEADER, AT_ORIGIN, CLAIM_SECRETS)
 
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__(REMEMBERED)
         self._issuers = Recent[str, tuple[str, str]](REMEMBERED)
 
     def see(self, entry: Entry) -> None:
         if entry.kind == "response" and entry.on and entry.path == START:
             code, to = entry.members.get("device_code"), in_claims_to(entry.on)
-            self._confine(code, "a device code", CLAIM_SECRETS, to, SECRET_STORAGE)
+            self.learn(code, "a device code", CLAIM_SECRETS, to, SECRET_STORAGE)
         elif entry.kind == "response" and entry.on and entry.path == CLAIM:
             if isinstance(bearer := entry.members.get("access_token"), str):
                 self._issuers[bearer] = _origin(entry.on)
-                self._confine(bearer, "a bearer", IN_HEADER, self._in_its_header, SECRET_STORAGE)
+                self.learn(bearer, "a bearer", IN_HEADER, self._in_its_header, SECRET_STORAGE)
         elif entry.sender != "server":  # In a capture, both ends are subjects.
-            try:
-                self._confinement.see(entry)
-            except Violation as leak:
-                leak.rule = self._rule_at(entry) if leak.rule == IN_HEADER else leak.rule
-                raise
+            super().see(entry)
 
     def _in_its_header(self, entry: Entry, place: str) -> bool:
-        at_issuer = self._issuers.get(presented(entry)) == _origin(entry)
+        at_issuer = self._issuers.get(entry.bearer) == _origin(entry)
         return at_issuer and place.endswith("header:authorization") and entry.path != ROOM
 
-    def _rule_at(self, entry: Entry) -> str:
+    def blame(self, rule: str, entry: Entry, place: str) -> str:
+        if rule != IN_HEADER:
+            return rule
         if entry.kind in ("reply", "event", "log"):
             return IN_STORAGE
         if entry.path == ROOM:
             return "room.no-native-traffic"
-        return (
-            AT_ORIGIN
-            if self._issuers.get(presented(entry), _origin(entry)) != _origin(entry)
-            else IN_HEADER
-        )
+        astray = self._issuers.get(entry.bearer, _origin(entry)) != _origin(entry)
+        return AT_ORIGIN if astray else rule
 
 
 class VerifiesFirst(Monitor):
@@ -100,7 +76,7 @@ class VerifiesFirst(Monitor):
             self._verified.update(dict.fromkeys(self._verified, False))
         elif entry.kind == "request" and entry.path == CONTROL:
             self.applied = True
-            if self._verified.get(presented(entry)) is False:
+            if self._verified.get(entry.bearer) is False:
                 early = "it opened the control socket with a bearer that no session had accepted"
                 raise Violation(early, self.rules[0])
         elif entry.kind == "response" and entry.path == CLAIM:
@@ -110,7 +86,7 @@ class VerifiesFirst(Monitor):
             owner = entry.members.get("owner")
             accepted = entry.status // 100 == 2 and isinstance(owner, str) and owner != ""
             if accepted or entry.status in (401, 403):
-                self._verified[presented(entry.on)] = accepted
+                self._verified[entry.on.bearer] = accepted
 
 
 class KeepsBearer(Monitor):
@@ -133,9 +109,9 @@ class KeepsBearer(Monitor):
             if at_the_setting and isinstance(bearer := entry.members.get("access_token"), str):
                 self._granted, self._owed = [*self._granted, bearer], False
         elif entry.kind == "request" and entry.path == SESSION:
-            self._owed |= [presented(entry)] == self._granted[-1:]
+            self._owed |= [entry.bearer] == self._granted[-1:]
         elif entry.on and entry.path in (SESSION, CONTROL) and _may_reject(entry):
-            if [presented(entry.on)] == self._granted[-1:]:
+            if [entry.on.bearer] == self._granted[-1:]:
                 self._granted, self._owed = [], False
         elif entry.kind == "reply" and entry.name == "storage" and self._owed:
             kept = holds_any(entry.members.get("secrets", {}), self._granted)
@@ -158,7 +134,7 @@ def _may_reject(entry: Entry) -> bool:
     return entry.status < 500 and entry.status not in (101, 408, 429)
 
 
-class Payouts(_SecretsMonitor):
+class Payouts(Confinement):
     """A relay gives one bearer for a pairing, for its verifier, and tells nobody else of either.
 
     A capture's verifiers may be stand-ins, so `proofs` is off there.
@@ -167,7 +143,7 @@ class Payouts(_SecretsMonitor):
     rules = ("relay.single-bearer", "relay.s256-only", "relay.keeps-secrets")
 
     def __init__(self, proofs: bool = True) -> None:
-        super().__init__()
+        super().__init__(REMEMBERED)
         self._proofs = proofs
         self._starts = Recent[str, dict[str, Any]](REMEMBERED)  # By device code.
         self._paid = Recent[str, Entry](REMEMBERED)
@@ -188,7 +164,7 @@ class Payouts(_SecretsMonitor):
         if entry.kind == "request" and "?" in (target := (entry.travelled or entry).target):
             self._urls.append(unquote(target))
         if entry.sender != "client":  # In a capture, both ends are subjects.
-            self._confinement.see(entry)
+            super().see(entry)
 
     def _proves(self, claim: dict[str, Any]) -> bool:
         challenge = self._starts.get(str(claim.get("device_code")), {}).get("code_challenge")
@@ -204,7 +180,7 @@ class Payouts(_SecretsMonitor):
             as_urls = entry.kind == "log" and bool(lines) and all("?" in line for line in lines)
             return as_urls and any(secret[:8] in url for url in self._urls)
 
-        self._confine(secret, what, "relay.keeps-secrets", to_its_holder, from_a_url)
+        self.learn(secret, what, "relay.keeps-secrets", to_its_holder, from_a_url)
 
     def _judge_payout(self, claim: dict[str, Any], reply: Entry) -> None:
         code = str(claim.get("device_code"))

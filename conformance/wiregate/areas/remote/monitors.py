@@ -12,6 +12,7 @@ from wiregate_ref.remote.sessions import HEALTH_ROUTES
 from wiregate_ref.retry import classify_reply
 
 NO_LEAK, HEADER_ONLY = "remote-redaction.no-leak", "remote-token.header-only"
+NO_RAW = "remote-redaction.no-raw-input"
 
 
 def _is_hello(entry: Entry) -> bool:
@@ -72,30 +73,21 @@ class Requests(Monitor):
             self.applied, self._ids[upgrade], self._starting[upgrade] = True, {key}, key
 
 
-class Secrets(Monitor):
+class Secrets(Confinement):
     """A client's secrets. Where one shows decides which rule that breaks."""
-
-    def __init__(self) -> None:
-        self._confined = Confinement()
 
     def add_token(self, token: str) -> None:
         # What `request` and `redact` give back is the caller's own.
         to = ["*server GET * header:authorization", "reply request *", "reply redact *"]
         to.append("server message * body:error")  # It may name the method that the server sent.
-        self._confined.add(token, "the token", NO_LEAK, *to)
+        self.add(token, "the token", NO_LEAK, *to)
 
-    def add_private(self, text: str, what: str, *to: str) -> None:
-        self._confined.add(text, what, "remote-redaction.no-raw-input", *to)
-
-    def see(self, entry: Entry) -> None:
-        try:
-            self._confined.see(entry)
-        except Violation as leak:
-            if entry.kind in ("request", "message"):
-                bearer = "remote-route.proxy-sees-no-bearer" if "proxy" in entry.receiver else None
-                is_token = leak.rule == NO_LEAK
-                leak.rule = bearer or HEADER_ONLY if is_token else "remote-route.proxy-credentials"
-            raise
+    def blame(self, rule: str, entry: Entry, place: str) -> str:
+        if entry.kind not in ("request", "message"):
+            return rule
+        if rule == NO_RAW:
+            return "remote-route.proxy-credentials"
+        return "remote-route.proxy-sees-no-bearer" if "proxy" in entry.receiver else HEADER_ONLY
 
 
 class InCapture(Monitor):
@@ -111,7 +103,7 @@ class InCapture(Monitor):
             return
         if entry.kind == "message" and entry.on and _is_hello(entry):
             self.applied = True
-            if len(token := entry.on.header("authorization").partition(" ")[2].strip()) >= 32:
+            if len(token := entry.on.bearer) >= 32:
                 self._secrets.add_token(token)
             self._headers.see(entry.on)
             self._secrets.see(entry.on)

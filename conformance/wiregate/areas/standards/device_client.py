@@ -10,7 +10,7 @@ from wiregate.areas.standards.device_client_scene import (
 )
 from wiregate.live.cases import case
 from wiregate.live.exchange import Exchange
-from wiregate.live.tls import Certificate, server_context
+from wiregate.live.tls import BAD_CERTIFICATES, Certificate, server_context
 from wiregate_ref import pkce
 from wiregate_ref.standards.binding import GRANT_TYPE
 
@@ -97,7 +97,7 @@ async def gives_up_when_the_code_expires(device: DeviceScene) -> None:
     device.check(ended and ended.ok is None, "it still polls")
 
 
-@case("device-flow.tls", each={name: name for name in ("untrusted", "wrong-name", "expired")})
+@case("device-flow.tls", each=BAD_CERTIFICATES)
 async def refuses_a_certificate(device: DeviceScene, certificate: Certificate) -> None:
     """It connects, and sends no request."""
     await device.authorize(certificate)

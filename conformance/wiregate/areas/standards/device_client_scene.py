@@ -7,6 +7,7 @@ from wiregate.live.exchange import Exchange
 from wiregate.live.instance import Call
 from wiregate.live.scene import Scene, arranges
 from wiregate.live.tls import Certificate, ca_pem, server_context
+from wiregate.live.values import changed
 from wiregate.live.waiting import REAL_TIMER_GRAIN_MS
 from wiregate_ref.standards.binding import GRANT_TYPE
 
@@ -59,8 +60,8 @@ class DeviceScene(Scene):
         self.equal(request.path, DEVICE, "path of the first request")
         self.interval_ms = 1000 * (5 if interval is None else interval)
         codes = {"device_code": self.device_code, "user_code": USER_CODE, "expires_in": 600}
-        codes |= {"verification_uri": self.verification_uri, "interval": interval} | changes
-        request.respond(200, {name: value for name, value in codes.items() if value is not None})
+        codes["verification_uri"] = self.verification_uri
+        request.respond(200, changed(codes, interval=interval, **changes))
         return request
 
     async def _next(self, expected: str, within_ms: int, rule: str | None = None) -> Exchange:

@@ -4,7 +4,6 @@ from wiregate.areas.ahp import samples
 from wiregate.areas.ahp.chat import Chat
 from wiregate.areas.ahp.client_scene import ops
 from wiregate.areas.ahp.mocha import denials
-from wiregate.areas.ahp.mocha.catalogue import remove
 from wiregate.areas.ahp.mocha.denials import Placed, on_both
 from wiregate.areas.ahp.mocha.monitors import PRIVATE
 from wiregate.areas.ahp.mocha.scene import NAMED, LeaseScene
@@ -126,7 +125,7 @@ async def unlisted_session(ahp: LeaseScene, was_listed: bool) -> None:
         del ahp.host.sessions[chat.session]
     await ahp.prepare(chat)
     if was_listed:
-        remove(ahp.host, chat.session)
+        ahp.host.unlist(chat.session)
     await ahp.expect_listed(ahp.host)
     for request in (chat.target, chat.parent):
         await ahp.expect_refused(request)
@@ -163,7 +162,7 @@ async def chats_come_and_go(ahp: LeaseScene) -> None:
     await ahp.try_lease(ahp.chat.parent)
     lease = await ahp.lease()  # On the session's default chat.
     refused, added = ahp.add_sibling(**samples.REJECTED), ahp.add_sibling()
-    ahp.host.emit(ahp.chat.session, samples.chat_removed(ahp.chat.uri))
+    ahp.chat.emit(samples.chat_removed(ahp.chat.uri))
     await ahp.settle()
     if await ahp.view(lease):
         ahp.warn("ahp-mocha.removed-chat", "a chat that its session no longer lists gave state")

@@ -3,7 +3,7 @@
 from copy import deepcopy
 
 from wiregate.areas.ahp.mocha.scene import REFRESH_MS, MochaScene
-from wiregate.areas.ahp.scripted_host import ScriptedHost
+from wiregate.live.answers import answering
 from wiregate.live.cases import case
 from wiregate_ref.ahp.protocol import ROOT
 
@@ -25,9 +25,8 @@ async def activation(ahp: MochaScene) -> None:
 
 async def redirecting_host(ahp: MochaScene, status: int = 307) -> None:
     host, elsewhere = await ahp.add_host(local=status == 302), await ahp.peer("elsewhere")
-    elsewhere.route("*", "*", lambda request: request.respond(403))
-    location = {"location": f"{elsewhere.url('ws')}/"}
-    host.peer.route("*", "*", lambda request: request.respond(status, headers=location))
+    elsewhere.route("*", "*", answering(403))
+    host.peer.route("*", "*", answering(status, location=f"{elsewhere.url('ws')}/"))
     await ahp.refresh()
     ahp.check(host.peer.requests, "the client never tried the host")
     ahp.check(not elsewhere.connections, "the client followed a redirect")
@@ -63,20 +62,8 @@ async def resource_requests(ahp: MochaScene) -> None:
 
 def announce(ahp: MochaScene) -> str:
     session = ahp.add_chat().session
-    ahp.host.notify("root/sessionAdded", summary=ahp.host.sessions[session])
+    ahp.host.announce(session)
     return session
-
-
-def rename(host: ScriptedHost, session: str) -> None:
-    host.sessions[session]["title"] += "'"
-    changes = {"title": host.sessions[session]["title"]}
-    host.notify("root/sessionSummaryChanged", session=session, changes=changes)
-    host.notify("root/sessionSummaryChanged", session=session, changes={"status": 33})
-
-
-def remove(host: ScriptedHost, session: str) -> None:
-    del host.sessions[session]
-    host.notify("root/sessionRemoved", session=session)
 
 
 @case("ahp-mocha.follows-root", "ahp-mocha.root-only")
@@ -85,16 +72,15 @@ async def root_notifications(ahp: MochaScene) -> None:
     await ahp.refresh()
     session = announce(ahp)
     await ahp.expect_listed(ahp.host)
-    rename(ahp.host, session)
+    ahp.host.rename(session)
     ahp.host.notify("root/sessionSummaryChanged", session="ahp-session:/x", changes={"title": "x"})
     await ahp.expect_listed(ahp.host)
-    remove(ahp.host, ahp.chat.session)
+    ahp.host.unlist(ahp.chat.session)
     await ahp.expect_listed(ahp.host)
-    ahp.host.sessions[session]["title"] = ""
-    ahp.host.notify("root/sessionSummaryChanged", session=session, changes={"title": ""})
+    ahp.host.rename(session, "")
     await ahp.expect_listed(ahp.host)
     ahp.host.sessions[session]["title"] = f"{ahp.private} again"
-    ahp.host.notify("root/sessionAdded", summary=ahp.host.sessions[session])
+    ahp.host.announce(session)
     await ahp.expect_listed(ahp.host)
 
 
@@ -108,14 +94,14 @@ async def notifications_during_the_first_listing(ahp: MochaScene) -> None:
     if ROOT in call.client.subscribed:  # A client may list first.
         summary = ahp.host.sessions[back] | {"title": f"{ahp.private} back"}
         for session in (gone, back):
-            remove(ahp.host, session)
+            ahp.host.unlist(session)
         ahp.host.sessions[back] = summary
-        ahp.host.notify("root/sessionAdded", summary=summary)
+        ahp.host.announce(back)
         for session in (ahp.chat.session, announce(ahp)):
-            rename(ahp.host, session)
+            ahp.host.rename(session)
     call.reply({"items": page})
     if ROOT in call.client.subscribed:
-        rename(ahp.host, back)  # In the same breath.
+        ahp.host.rename(back)  # In the same breath.
     await refreshing
     await ahp.expect_listed(ahp.host)
     ahp.host.sessions = {each["resource"]: each for each in page}

@@ -72,7 +72,7 @@ async def searches(disk: DiskScene, names: list[str]) -> None:
 @case(PLACES)
 async def searches_several(disk: DiskScene) -> None:
     """Every folder is read, not just the first that has a host; a host in each is found once."""
-    await searches.script(disk, ["argument", "custom-profile", "portable"])
+    await searches(disk, ["argument", "custom-profile", "portable"])
     portable, absent = str(disk.folder / "stick"), str(disk.folder / "absent")
     stick = records.entries_in(disk.folder / "stick/user-data")
     found = ("everywhere", "portable", "old portable")
@@ -87,12 +87,11 @@ async def searches_several(disk: DiskScene) -> None:
 @case(READ_ONLY)
 async def changes_nothing(disk: DiskScene) -> None:
     """Dead, broken and misnamed records stay as they are, and no folder is made."""
-    write(disk.entries, record("alive"))
-    write(disk.entries, record("dead", pid=DEAD_PID))
+    disk.write(record("alive"), record("dead", pid=DEAD_PID))
     records.UNREADABLE["truncated"](disk.entries, record("broken"))
     records.MISNAMED["staged"](disk.entries, record("staged"))
     records.MISNAMED["other-hash"](disk.entries, record("misnamed"))
-    records.write_legacy(disk.entries, [record("old"), record("long-dead", pid=DEAD_PID)])
+    disk.write(legacy=[record("old"), record("long-dead", pid=DEAD_PID)])
     before = files_in(disk.folder)
     absent = {name: str(disk.folder / name) for name in ("portable", "app_data")}
     await disk.expect_found("alive", "old", **absent)
@@ -102,16 +101,15 @@ async def changes_nothing(disk: DiskScene) -> None:
 @case(UNKNOWN)
 async def liveness_unknown(disk: DiskScene) -> None:
     """A record is kept when the probe of its process fails, and skipped when it is dead."""
-    write(disk.entries, record("a", pid=DEAD_PID))
-    records.write_legacy(disk.entries, [record("old", pid=DEAD_PID)])
+    disk.write(record("a", pid=DEAD_PID), legacy=[record("old", pid=DEAD_PID)])
     await disk.expect_found("a", "old", probe_errors={str(DEAD_PID): "EIO"})
     await disk.expect_found()
 
 
 async def _only_loopback(disk: DiskScene, addresses: tuple[str, ...], rule: str) -> None:
     for address in (*LOCAL, *addresses):
-        write(disk.entries, record(address, endpoint=tcp(address)))
-    records.write_legacy(disk.entries, [record(f"old {a}", endpoint=tcp(a)) for a in addresses])
+        disk.write(record(address, endpoint=tcp(address)))
+    disk.write(legacy=[record(f"old {a}", endpoint=tcp(a)) for a in addresses])
     await disk.expect_found(*LOCAL, rule=rule)
 
 
@@ -125,7 +123,7 @@ async def remote_addresses(disk: DiskScene) -> None:
 async def odd_spellings_of_loopback(disk: DiskScene) -> None:
     """An address that only some parsers read as loopback, or another machine's pipe, is skipped."""
     for path in (*REMOTE_PIPES[:: 1 if sys.platform == "win32" else 2], *DISGUISED_PIPES):
-        write(disk.entries, record(path, endpoint={"type": "socket", "path": path}))
+        disk.write(record(path, endpoint={"type": "socket", "path": path}))
     await _only_loopback(disk, MAYBE_REMOTE, SPELLING)
     await _only_loopback(disk, ODD, CANONICAL)
 
@@ -197,7 +195,7 @@ async def counts(ahp: MochaScene, numbers: tuple[int, int, int]) -> None:
 @case("ahp-mocha.diagnostics", READ_ONLY)
 async def skipped_records_are_counted(ahp: MochaScene) -> None:
     """Schema 1 is reported as unsupported, apart from invalid and stale records."""
-    await counts.script(ahp, (1, 2, 3))
+    await counts(ahp, (1, 2, 3))
     entries = records.entries_in(ahp.user_data)
     for path in entries.iterdir():
         path.unlink()

@@ -58,7 +58,7 @@ async def no_echo(ahp: TurnScene) -> None:
     await ahp.until(lambda: sending.reply or ahp.host.held.untaken, "send to end")
     ahp.check(not ahp.host.held.untaken or sending.reply, "the turn was sent again", REPLAY)
     ahp.expect_uncertain(await sending)
-    await ahp.pass_time_to(ahp.clock.now_ms() + ahp.clock.lifetime(120_000, 5_000))
+    await ahp.pass_time(120_000, 5_000)
 
 
 @case(UNCERTAIN, APART)
@@ -69,8 +69,7 @@ async def overlapping_waits(ahp: TurnScene) -> None:
     started = ahp.clock.now_ms()
     first, lost = await ahp.dispatch("send", leases[0], other)
     await ahp.pass_time_to(started + wait_ms // 2)
-    other.emit(samples.turn_started("theirs"))
-    other.emit(samples.turn_ended("theirs"))
+    other.emit(samples.turn_started("theirs"), samples.turn_ended("theirs"))
     second = ahp.start("send", lease=leases[1], text=ahp.prompt())
     await ahp.pass_time_to(started + wait_ms)
     ahp.expect_uncertain(await ahp.until(lambda: first.reply, "send to end"))
@@ -162,9 +161,7 @@ async def reasoning(ahp: TurnScene) -> None:
     ahp.chat.state["turns"] = [samples.finished_turn("t0")]  # The scene adds the parts y and z.
     ahp.chat.state["activeTurn"] = samples.active_turn("t1")
     lease = await ahp.lease()
-    for action in ahp.reasoning_actions("t1"):
-        ahp.chat.emit(action)
-    ahp.chat.emit(samples.turns_loaded("t"))
+    ahp.chat.emit(*ahp.reasoning_actions("t1"), samples.turns_loaded("t"))
     ahp.chat.emit(samples.part_added("t1", samples.markdown("Answer")))
     for turn_id, part_id in (("t1", "p"), ("t1", "unknown"), ("t0", "y")):
         ahp.chat.emit(samples.delta(turn_id, ahp.reasoning, part_id) | {"type": "chat/reasoning"})
@@ -194,8 +191,7 @@ async def host_repeats_private_text(ahp: TurnScene) -> None:
     failed["part"]["error"] = dict.fromkeys(("errorType", "message", "stack"), ahp.gossip)
     ahp.chat.state["turns"] = [samples.finished_turn("t0", failed["part"])]
     lease = await ahp.lease()
-    for action in (samples.turn_started("t1"), failed):
-        ahp.chat.emit(action)
+    ahp.chat.emit(samples.turn_started("t1"), failed)
     await ahp.expect_mirror(lease, ahp.chat)
     await ahp.prepare(other)
     ahp.host.handlers["subscribe"] = ahp.fail

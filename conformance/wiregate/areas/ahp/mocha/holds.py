@@ -94,11 +94,9 @@ async def _hydrating(on_chat: bool, ahp: BusyScene) -> AsyncIterator[None]:
     yield
     early = any(op.reply and op.reply.ok is not None for _, op in ahp.others)
     ahp.check(not early, "a lease was granted with no snapshot", "ahp-mocha.ordered-hydration")
-    del ahp.host.handlers["subscribe"]
     ahp.answer(lambda call: call.reply({"snapshot": snapshot}))
     ahp.chat.emit(samples.delta("t1", "next"))
-    for again in ahp.host.held.drain():  # A host answers in order.
-        ahp.host.serve(again)
+    ahp.host.let_go("subscribe")  # A host answers in order.
 
 
 @asynccontextmanager
@@ -107,8 +105,7 @@ async def _fetching(ahp: BusyScene) -> AsyncIterator[None]:
         ahp.own_lease = await ahp.lease()
         ahp.host.hold("fetchTurns")
         ahp.method, ahp.op = "history", ahp.start("history", lease=ahp.own_lease)
-        ahp.held = await ahp.host.take("fetchTurns")
-    del ahp.host.handlers["fetchTurns"]
+        ahp.held = await ahp.host.take("fetchTurns", last=True)
     yield
     void = "void" in ahp.spoiled
     if ahp.held:
@@ -143,8 +140,7 @@ async def _listing(page_number: int, ahp: BusyScene) -> AsyncIterator[None]:
         ahp.method, ahp.op = "refresh", ahp.start("refresh")
         for page in pages[:page_number]:
             (await ahp.host.take("listSessions")).reply(page)
-        ahp.held = await ahp.host.take("listSessions")
-    del ahp.host.handlers["listSessions"]
+        ahp.held = await ahp.host.take("listSessions", last=True)
     ahp.held.client.cursors["rest"] = [last["resource"]]
     yield
     ahp.answer(lambda call: call.reply(pages[page_number]))
@@ -170,8 +166,7 @@ async def _greeting(ahp: BusyScene) -> AsyncIterator[None]:
     late.hold("initialize")
     with arranging():
         ahp.method, ahp.op = "refresh", ahp.start("refresh")
-        held = await late.take("initialize")
-    del late.handlers["initialize"]
+        held = await late.take("initialize", last=True)
     yield
     late.serve(held)
 

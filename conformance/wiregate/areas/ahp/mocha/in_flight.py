@@ -69,7 +69,7 @@ async def _list_it_again(ahp: BusyScene) -> None:
     ahp.add_chat()
     ahp.host.sessions.setdefault(ahp.chat.session, samples.summary(ahp.chat.session, ahp.private))
     if "unlisted" in ahp.spoiled:
-        ahp.host.emit(ahp.chat.session, samples.chat_added(ahp.chat.uri))
+        ahp.chat.emit(samples.chat_added(ahp.chat.uri))
     await ahp.tick()  # Also any timer that should have been stopped now fires.
     await ahp.expect_listed(*ahp.hosts, rule="ahp-mocha.refresh")
 

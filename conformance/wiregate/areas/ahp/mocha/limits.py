@@ -4,7 +4,7 @@ from functools import partial
 
 from wiregate.areas.ahp.chat import Chat
 from wiregate.areas.ahp.client_scene import ops
-from wiregate.areas.ahp.mocha.catalogue import announce, remove
+from wiregate.areas.ahp.mocha.catalogue import announce
 from wiregate.areas.ahp.mocha.scene import CLOSE, LeaseScene, MochaScene
 from wiregate.areas.ahp.protocol.hosts import page_oddly
 from wiregate.areas.ahp.registry.records import DEAD_PID, entries_in, record, write
@@ -52,7 +52,7 @@ async def hosts(ahp: MochaScene, excess: int) -> None:
     await ahp.refresh()
     now = set(await ahp.catalogue())
     ahp.equal(len(now), min(8, 10 + excess), "number of hosts after two more came")
-    in_use = [host for host in ahp.hosts if any(not c.socket.closed for c in host.clients)]
+    in_use = [host for host in ahp.hosts if host.open_clients]
     ahp.check(len(in_use) <= 8, f"it is connected to {len(in_use)} hosts")
     if not chosen <= now:
         ahp.warn("ahp-mocha.same-hosts", "a host that was in use lost its place")
@@ -84,9 +84,7 @@ async def crowd_of_slow_hosts(ahp: MochaScene, closes: bool) -> None:
         ahp.start("shutdown")
         return await ahp.expect_it_stays_closed(tried)
     for host in ahp.hosts:
-        del host.handlers["initialize"]
-        for call in host.held.drain():
-            host.serve(call)
+        host.let_go("initialize")
     await ahp.refresh()
     listed = await ahp.settled(ahp.catalogue, lambda seen: len(seen) == 8)
     return ahp.equal(len(listed), 8, "number of hosts", HOSTS)
@@ -138,10 +136,10 @@ async def announced_sessions(ahp: MochaScene, excess: int) -> None:
     await ahp.refresh()
     for _ in range(4 + excess):
         announce(ahp)
-    ahp.host.notify("root/sessionAdded", summary=ahp.host.sessions[ahp.chat.session])  # Not new.
+    ahp.host.announce(ahp.chat.session)  # Not new.
     await _catalogue_is(ahp, min(500, 500 + excess), excess > 0)
     if excess <= 0:  # A place that is given up is free again.
-        remove(ahp.host, ahp.chat.session)
+        ahp.host.unlist(ahp.chat.session)
         announce(ahp)
         await _catalogue_is(ahp, 500 + excess, cut=False)
     else:  # One that comes while exactly 500 are being listed.

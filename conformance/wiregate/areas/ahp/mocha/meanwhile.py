@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from inspect import iscoroutine
 from typing import TypeVar
 
 from wiregate.areas.ahp import samples
@@ -13,7 +12,7 @@ from wiregate.areas.ahp.mocha.holds import CHECKS, ECHOES, PAGES, SNAPSHOTS, Bus
 from wiregate.areas.ahp.samples import REJECTED
 from wiregate.areas.ahp.scripted_host import LOSSES, Call
 from wiregate.engine.case import slug
-from wiregate.live.holds import Event
+from wiregate.live.holds import Event, in_turn
 from wiregate_ref.ahp.protocol import Json
 
 E = TypeVar("E", bound=Event)
@@ -54,7 +53,7 @@ async def _void(revocation: str | None, ahp: BusyScene) -> None:
         if revocation:
             await denials.revoke(ahp, revocation)
         else:
-            catalogue.remove(ahp.host, ahp.chat.session)
+            ahp.host.unlist(ahp.chat.session)
         await ahp.settle()
         ahp.spoiled.add("void")
         ahp.subscribes_when_void = ahp.subscribes_to_chat()
@@ -73,7 +72,7 @@ async def both_unselected(ahp: BusyScene) -> None:
 def chat_removed(ahp: BusyScene) -> None:
     """The removal overtakes the session's snapshot, which still lists the chat."""
     ahp.spoiled.add("unlisted")
-    ahp.host.emit(ahp.chat.session, samples.chat_removed(ahp.chat.uri))
+    ahp.chat.emit(samples.chat_removed(ahp.chat.uri))
 
 
 @_at(*CHECKS, *SNAPSHOTS, "sibling-snapshot", "history-page", *ECHOES)
@@ -154,8 +153,8 @@ def chats_go_on(ahp: BusyScene) -> None:
         chat.emit(samples.turn_ended("t1", "chat/turnCancelled"), **REJECTED)
         chat.emit({"type": "x-wiregate/new", "turnId": "t1"})
         chat.emit(samples.delta("another-turn", "stray"))
-    ahp.host.emit(ahp.chat.session, samples.chat_removed(ahp.chat.uri), **REJECTED)
-    ahp.host.emit(ahp.chat.session, samples.titled(ahp.private))
+    ahp.chat.emit(samples.chat_removed(ahp.chat.uri), **REJECTED)
+    ahp.chat.emit(samples.titled(ahp.private))
 
 
 @_at("chat-snapshot", "turn-echo", "last-page")
@@ -170,7 +169,7 @@ def twin_interferes(ahp: BusyScene) -> None:
         double.emit(ahp.held.action, origin=ahp.held.origin)
     client.subscribed.discard(double.uri)
     if double.session in ahp.twin.sessions:
-        catalogue.remove(ahp.twin, double.session)
+        ahp.twin.unlist(double.session)
 
 
 @_at("chat-check", "chat-snapshot", "history-page", "turn-echo")
@@ -181,11 +180,11 @@ async def twin_drops(ahp: BusyScene) -> None:
 @_at(*PAGES)
 def sessions_change(ahp: BusyScene) -> None:
     for session in list(ahp.host.sessions):
-        catalogue.rename(ahp.host, session)
+        ahp.host.rename(session)
     catalogue.announce(ahp)
-    catalogue.remove(ahp.host, catalogue.announce(ahp))
+    ahp.host.unlist(catalogue.announce(ahp))
     if ahp.spare.session in ahp.host.sessions:
-        catalogue.remove(ahp.host, ahp.spare.session)
+        ahp.host.unlist(ahp.spare.session)
 
 
 @_at("chat-snapshot", "turn-echo", "upgrade", "handshake")
@@ -240,33 +239,24 @@ async def session_lease_passes(ahp: BusyScene, on_chat: bool = False) -> None:
         await ahp.ask("release", lease=lease)
 
 
-def _then(*events: Event) -> Event:
-    async def each_in_turn(ahp: BusyScene) -> None:
-        for event in events:
-            if iscoroutine(started := event(ahp)):
-                await started
-            await ahp.settle()
-
-    return each_in_turn
-
-
 for _name in denials.REVOCATIONS:
     _add(_name, partial(_void, _name), "chat-check", *_VOIDS_ALSO_AT.get(_name, ()))
 for _how in LOSSES:
     _add(f"host-{_how}", partial(host_drops, how=_how), "turn-echo")
 _add(
-    "host-closes",
-    EVENTS["host-goodbye"],
-    "chat-snapshot",
-    "history-page",
-    "cancel-echo",
-    "first-page",
+    "host-closes", EVENTS["host-goodbye"], "chat-snapshot", "history-page", "cancel-echo", PAGES[0]
 )
 _add("no-snapshot", partial(host_refuses, refuse=lambda call: call.reply({})), *SNAPSHOTS)
 _add(
     "chat-lease-passes", partial(session_lease_passes, on_chat=True), "history-page", "cancel-echo"
 )
-_add("drop-and-shutdown", _then(partial(host_drops, how="reset"), shutdown), "turn-echo")
-_add("changes-and-refresh", _then(sessions_change, refresh, catalogue.announce), "last-page")
-_add("abort-and-retry", _then(abort, second_lease), "chat-check", *SNAPSHOTS)
-_add("silence-and-retry", _then(silence, second_lease), "chat-snapshot")
+_add(
+    "drop-and-shutdown", partial(in_turn, (partial(host_drops, how="reset"), shutdown)), "turn-echo"
+)
+_add(
+    "changes-and-refresh",
+    partial(in_turn, (sessions_change, refresh, catalogue.announce)),
+    "last-page",
+)
+_add("abort-and-retry", partial(in_turn, (abort, second_lease)), "chat-check", *SNAPSHOTS)
+_add("silence-and-retry", partial(in_turn, (silence, second_lease)), "chat-snapshot")

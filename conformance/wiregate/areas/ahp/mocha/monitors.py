@@ -2,10 +2,10 @@
 
 from collections import Counter
 
-from wiregate.areas.ahp.monitors import HANDSHAKE, member
+from wiregate.areas.ahp.monitors import HANDSHAKE, member, subscribed_by
 from wiregate.live.monitors import Monitor, require
 from wiregate.live.trace import Entry
-from wiregate_ref.ahp.protocol import ROOT, Json
+from wiregate_ref.ahp.protocol import Json
 
 OBSERVER, ROOT_ONLY = "ahp-mocha.observer", "ahp-mocha.root-only"
 REPLAY, NO_CANCEL = "ahp-mocha.never-replayed", "ahp-mocha.no-implicit-cancel"
@@ -31,10 +31,8 @@ class OnlyWhenAsked(Monitor):
     def see(self, entry: Entry) -> None:
         if entry.kind == "op":
             self._asked(entry.name, entry.data)
-        elif entry.kind == "message" and entry.by_subject:
-            message = entry.json
-            if isinstance(message, dict) and "method" in message:
-                self._sent(entry.receiver, message["method"], member(message, "params"))
+        elif entry.kind == "message" and entry.by_subject and "method" in (call := entry.members):
+            self._sent(entry.receiver, call)
 
     def _asked(self, op: str, params: Json) -> None:
         if op == "subscribe":
@@ -44,12 +42,11 @@ class OnlyWhenAsked(Monitor):
             request = self._leases[params["lease"]]
             self._owed[*_place(request, request.get("chat")), params.get("text")] += 1
 
-    def _sent(self, host: str, method: str, params: Json) -> None:
-        more = params.get("initialSubscriptions") or params.get("subscriptions")
-        channels = [params.get("channel")] if method == "subscribe" else more
-        for uri in map(str, channels if isinstance(channels, list) else ()):
-            asked = uri == ROOT or (host, uri) in self._channels
+    def _sent(self, host: str, message: Json) -> None:
+        for uri in subscribed_by(message):
+            asked = (host, uri) in self._channels
             require(asked, f"it subscribed to {uri} on {host}, which nobody asked for", ROOT_ONLY)
+        method, params = message["method"], member(message, "params")
         if method in _READS:
             return
         action = member(params, "action")
@@ -57,12 +54,9 @@ class OnlyWhenAsked(Monitor):
         allowed = kind in ("chat/turnStarted", "chat/turnCancelled")
         require(allowed, f"the client claimed more, in {kind}", OBSERVER)
         key = host, str(params.get("channel")), None if text is None else str(text)
+        what, rule = ("a turn", REPLAY) if kind == "chat/turnStarted" else ("a cancel", NO_CANCEL)
+        require(self._owed[key], f"{what} went to {host} more often than it was asked for", rule)
         self._owed[key] -= 1
-        if self._owed[key] < 0:
-            self._owed[key] = 0
-            what = "a turn" if kind == "chat/turnStarted" else "a cancel"
-            rule = REPLAY if kind == "chat/turnStarted" else NO_CANCEL
-            require(False, f"{what} went to {host} more often than it was asked for", rule)
 
 
 def is_diagnostic(entry: Entry) -> bool:

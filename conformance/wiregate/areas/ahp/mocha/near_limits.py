@@ -34,4 +34,4 @@ async def near_limits(ahp: LeaseScene, value: tuple[str, int]) -> None:
     if name not in _CASES or abs(excess) > 3:
         raise CannotRun("the saved input names no limit, or is too far from it")
     with blaming(_CASES[name].rules[0]):
-        await _CASES[name].script(ahp, excess)
+        await _CASES[name](ahp, excess)

@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from functools import partial
 
-from wiregate.areas.ahp.mocha.catalogue import rename
 from wiregate.areas.ahp.mocha.monitors import PRIVATE
 from wiregate.areas.ahp.mocha.scene import REFRESH_MS, TOKEN, MochaScene
 from wiregate.areas.ahp.protocol import hosts
 from wiregate.areas.ahp.registry.records import entries_in
 from wiregate.areas.ahp.scripted_host import Call, ScriptedHost
 from wiregate.engine.errors import NotCovered
+from wiregate.live.answers import OUTAGES
 from wiregate.live.cases import case
 from wiregate.live.exchange import Exchange
 from wiregate_ref.ahp.protocol import ROOT
@@ -94,8 +94,8 @@ async def listing_fails(ahp: MochaScene, trouble: Callable[[MochaScene, Call], o
         if trouble is _second_page_fails:
             cut = len((await ahp.catalogue()).get(ahp.host.id, ())) == 1
             ahp.check(not cut or await ahp.partial(), "half of a list is shown as the whole")
-        rename(ahp.host, ahp.chat.session)
-        if any(ROOT in c.subscribed and not c.socket.closed for c in ahp.host.clients):
+        ahp.host.rename(ahp.chat.session)
+        if any(ROOT in client.subscribed for client in ahp.host.open_clients):
             titles = None, ahp.host.sessions[ahp.chat.session]["title"]
             shown = await ahp.settled(title, titles.__contains__)
             ahp.check(shown in titles, "a host that is kept is no longer followed", FOLLOWS)
@@ -116,7 +116,7 @@ async def unreachable_hosts(ahp: MochaScene) -> None:
     for name in ("gone.sock", "nul\0.sock", "long" * 60, "agent-host"):
         await ahp.add_host(endpoint={"type": "socket", "path": str(ahp.folder / name)})
     (await ahp.add_host(local=True)).peer.route("*", "*", _quotes_the_request)
-    (await ahp.add_host()).peer.route("*", "*", lambda exchange: exchange.wire.reset())
+    (await ahp.add_host()).peer.route("*", "*", OUTAGES["reset"])
     entries = entries_in(ahp.user_data)
     (entries / f"{'0' * 64}.json").write_text(f'{{"connectionToken": "{ahp.host.token}"')
     before = sorted(entries.iterdir())

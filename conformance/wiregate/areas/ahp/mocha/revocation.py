@@ -6,7 +6,6 @@ from wiregate.areas.ahp import samples
 from wiregate.areas.ahp.chat import Chat
 from wiregate.areas.ahp.client_scene import ops
 from wiregate.areas.ahp.mocha import denials
-from wiregate.areas.ahp.mocha.catalogue import remove
 from wiregate.areas.ahp.mocha.denials import REVOCATIONS
 from wiregate.areas.ahp.mocha.scene import LeaseScene
 from wiregate.live.cases import case
@@ -38,7 +37,7 @@ async def revoked_lease(ahp: LeaseScene, revocation: str) -> None:
             ahp.check(not await ahp.works(use, lease), f"{use} worked on a {selection} lease")
         ahp.chat.end_turn()
         ahp.chat.emit(samples.turn_started(selection))
-        ahp.host.emit(ahp.chat.session, samples.titled(ahp.prompt()))
+        ahp.chat.emit(samples.titled(ahp.prompt()))
         await ahp.settle()
         ahp.check(len(ahp.client.emitted("progress")) == before, "a void lease got progress")
         ahp.policy, leases[watcher] = kept, "state"
@@ -60,7 +59,7 @@ async def new_lease_beside_a_revoked_one(ahp: LeaseScene) -> None:
         await ahp.expect_told(new, "t1")
     dead = await ahp.view(old) is None and ahp.progress(old) == before
     ahp.check(dead, "a revoked lease was revived")
-    remove(ahp.host, ahp.chat.session)
+    ahp.host.unlist(ahp.chat.session)
     await ahp.expect_listed(ahp.host)
     ahp.check(await ahp.view(new) is None, "a session that is gone still gave state", RECHECK)
 

@@ -125,10 +125,8 @@ class MochaScene(AhpClientScene):
         self.check(self.upgrades() <= upgrades, "a client that was closed connected again", CLOSE)
         for socket in self.sockets():
             await self.expect_closed(socket, CLOSE)
-        listed = (await self.ask("catalogue")).ok or {"hosts": []}
-        self.check(
-            not any(each["sessions"] for each in listed["hosts"]), "it lists sessions", CLOSE
-        )
+        hosts = ((await self.ask("catalogue")).ok or {"hosts": []})["hosts"]
+        self.check(not any(host["sessions"] for host in hosts), "it lists sessions", CLOSE)
 
     async def partial(self) -> bool:
         return bool((await self.must("diagnostics"))["partial"])
@@ -187,7 +185,7 @@ class LeaseScene(MochaScene):
 
     async def expect_renamed(self, lease: str) -> None:
         """A lease on the session of `chat` still follows it."""
-        self.host.emit(self.chat.session, samples.titled(title := self.prompt()))
+        self.chat.emit(samples.titled(title := self.prompt()))
 
         async def shown() -> object:
             return (await self.must("state", lease=lease))["state"].get("title")
@@ -199,10 +197,10 @@ class LeaseScene(MochaScene):
             await self.ask("release", lease=lease)
 
         async def left() -> object:
-            clients = [c for host in self.hosts for c in host.clients if not c.socket.closed]
+            clients = [c for host in self.hosts for c in host.open_clients]
             return [uri for client in clients for uri in client.subscribed - {ROOT}]
 
         await self.expect(left, [], "channels after the last lease", "ahp-mocha.closing-a-lease")
 
     def subscribed(self, chat: Chat) -> bool:
-        return any(chat.uri in c.subscribed for c in chat.host.clients if not c.socket.closed)
+        return any(chat.uri in client.subscribed for client in chat.host.open_clients)

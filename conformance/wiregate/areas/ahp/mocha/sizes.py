@@ -1,9 +1,7 @@
 """The bounds on turns and bytes. A check takes how far past its bound to go."""
 
-from copy import deepcopy
-
 from wiregate.areas.ahp import samples
-from wiregate.areas.ahp.chat import Chat, outline
+from wiregate.areas.ahp.chat import Chat, ahead_of_the_snapshot, outline
 from wiregate.areas.ahp.mocha.limits import EDGE
 from wiregate.areas.ahp.mocha.scene import LeaseScene
 from wiregate.areas.ahp.scripted_host import Call
@@ -156,12 +154,11 @@ async def _ahead_of_the_snapshot(ahp: LeaseScene, texts: list[str], excess: int)
     def serve(call: Call) -> None:
         if call.channel != ahp.chat.uri:
             return ahp.host.serve(call)
-        call.client.subscribed.add(call.channel)
-        for text in texts:
-            ahp.chat.emit(samples.delta("another-turn" if len(text) > 9 else "t1", text))
-        return call.reply({"snapshot": snapshot})
+        with ahead_of_the_snapshot(call):
+            for text in texts:
+                ahp.chat.emit(samples.delta("another-turn" if len(text) > 9 else "t1", text))
+        return None
 
-    snapshot = deepcopy(ahp.host.snapshot(ahp.chat.uri))
     ahp.host.handlers["subscribe"] = serve
     await _lease_if_within(ahp, ahp.chat, excess)
 

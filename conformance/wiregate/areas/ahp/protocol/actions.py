@@ -60,7 +60,7 @@ async def whole_turn(ahp: ChatScene) -> None:
     for ending in ("chat/turnComplete", "chat/turnCancelled", "chat/error"):
         turn, other, first, second = (ahp.pick(IDS) for _ in range(4))
         ahp.chat.emit(samples.turn_started(turn), origin=OTHER_CLIENT)
-        for action in (
+        ahp.chat.emit(
             samples.part_added(turn, samples.markdown("", first)),
             samples.part_added(turn, samples.markdown("2", second)),
             samples.part_added(turn, samples.markdown("3")),
@@ -70,12 +70,10 @@ async def whole_turn(ahp: ChatScene) -> None:
             samples.delta(turn, "thought", first) | {"type": "chat/reasoning"},
             samples.part_added(other, samples.markdown("stray", "s")),
             samples.turn_ended(other, ending),
-        ):
-            ahp.chat.emit(action)
+        )
         traffic.split(ahp.chat)
         await ahp.expect_mirror(lease, ahp.chat)
-        ahp.chat.emit(samples.turn_ended(turn, ending))
-        ahp.chat.emit(samples.delta(turn, "late", first))
+        ahp.chat.emit(samples.turn_ended(turn, ending), samples.delta(turn, "late", first))
         await ahp.expect_mirror(lease, ahp.chat)
 
 
@@ -223,7 +221,7 @@ after_a_restart = Varied(
     "after-a-restart",
     "The cases on chats, once the host has restarted and counts from nothing, with rude framing.",
     (whole_turn, unknown_action, own_turn_rejected, only_the_echo_accepts),
-    {"host-restarted": host_restarts.script},
+    {"host-restarted": host_restarts},
     (TRICKLES, FRAGMENTS, SPRAWLS),
     examples=3,
 )

@@ -7,6 +7,7 @@ from typing import Any
 from wiregate.areas.ahp.client_scene import AhpClientScene
 from wiregate.areas.ahp.monitors import HANDSHAKE
 from wiregate.areas.ahp.scripted_host import Call, ScriptedHost
+from wiregate.live.values import changed
 from wiregate_ref.ahp.protocol import Code
 
 Answer = Callable[[ScriptedHost, Call], object]
@@ -21,8 +22,7 @@ def agrees(host: ScriptedHost, call: Call) -> None:
 def picks(version: Any, host: ScriptedHost, call: Call) -> None:
     while isinstance(version, str) and version in call.params["protocolVersions"]:
         version += "7"  # This client offers it, so take a neighbour.
-    result = host.welcome(call) | {"protocolVersion": version}
-    call.reply({name: value for name, value in result.items() if value is not None})
+    call.reply(changed(host.welcome(call), protocolVersion=version))
 
 
 def refuses(code: int, host: ScriptedHost, call: Call) -> None:
@@ -63,7 +63,7 @@ def answer_with(host: ScriptedHost, answer: Answer | None) -> None:
 
 def went_on(host: ScriptedHost, since: int = 0) -> bool:
     """Whether the client sent more than a handshake on these connections."""
-    calls = (call for client in host.clients[since:] for call in client.heard)
+    calls = (call for client in host.clients[since:] for call in client.calls)
     return any(call.method not in HANDSHAKE for call in calls)
 
 

@@ -149,4 +149,4 @@ async def socket_is_gone(ahp: AhpClientScene) -> None:
 )
 async def entries(ahp: AhpClientScene, entry: tuple[bool, str, str]) -> None:
     """Either transport, with any characters in the token and any advertised version."""
-    await token.script(ahp, *entry)
+    await token(ahp, *entry)

@@ -2,6 +2,7 @@
 
 import json
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +16,7 @@ from wiregate.engine.probe import Probe
 from wiregate.engine.properties import Inputs, generated
 from wiregate.engine.vectors import Vectors
 from wiregate.live.cases import also, case
-from wiregate.live.observing import Observer
-from wiregate.live.scenarios import Driver, scenario
+from wiregate.live.observing import Actions, Observer, family, observed
 from wiregate_ref.ahp.protocol import Json
 
 INDEPENDENT = "ahp-registry.records-stand-alone"
@@ -51,8 +51,7 @@ VALID: dict[str, Json] = {
 @case("ahp-registry.entry-files", each=VALID)
 async def valid_entry(disk: DiskScene, changes: Json) -> None:
     """A valid entry under its own name is found, with its address unchanged."""
-    entry = record("a", **changes)
-    write(disk.entries, entry)
+    disk.write(entry := record("a", **changes))
     disk.equal(await disk.discover(), [("a", entry["endpoint"])], "hosts")
 
 
@@ -70,9 +69,7 @@ async def no_registry(disk: DiskScene) -> None:
 async def unreadable_file(disk: DiskScene, writer: Writer) -> None:
     """A file with this one defect is skipped, and hides no other."""
     good = [f"good{number}" for number in range(6)]  # Their names fall on both sides of its name.
-    for name in good:
-        write(disk.entries, record(name))
-    records.write_legacy(disk.entries, [record("old")])
+    disk.write(*map(record, good), legacy=[record("old")])
     writer(disk.entries, record("bad"))
     found = [name for name, _ in await disk.discover()]
     disk.check("bad" not in found, "the record was taken")
@@ -84,9 +81,8 @@ async def subtly_misshapen_entries(disk: DiskScene) -> None:
     """Each is skipped, in a file and in the array, even if the probe would find it alive."""
     bad = [record(f"bad{n}", **each) for n, each in enumerate(records.SUBTLY_MISSHAPEN)]
     bad += [record("x") | {"instanceId": 7}, record("x", instanceId=None)]
-    for entry in (*bad, record("a"), record("no process", pid=2**53 - 1)):
-        write(disk.entries, entry)
-    records.write_legacy(disk.entries, [*bad, record("b")])
+    disk.write(*bad, record("a"), record("no process", pid=2**53 - 1))
+    disk.write(legacy=[*bad, record("b")])
     found = await disk.discover(probe_errors={str(2**53): "EPERM"})
     # Whether a PID that is too large to probe is dead, or unknown, is the probe's affair.
     disk.equal([name for name, _ in found if name != "no process"], ["a", "b"], "hosts")
@@ -101,7 +97,7 @@ async def legacy_array(disk: DiskScene) -> None:
     for path in disk.entries.iterdir():  # Every defect of an entry file, in the array.
         junk.append(json.loads(path.read_bytes()))
         path.unlink()
-    records.write_legacy(disk.entries, [record("a"), *junk, record("b")])
+    disk.write(legacy=[record("a"), *junk, record("b")])
     disk.entries.rmdir()
     await disk.expect_found("a", "b")
 
@@ -109,8 +105,7 @@ async def legacy_array(disk: DiskScene) -> None:
 @case("ahp-registry.legacy-array", INDEPENDENT)
 async def legacy_object(disk: DiskScene) -> None:
     """A `metadata.json` that is not an array yields nothing, and hides no entry file."""
-    records.write_legacy(disk.entries, record("bad"))
-    write(disk.entries, record("a"))
+    disk.write(record("a"), legacy=record("bad"))
     await disk.expect_found("a")
     legacy = disk.entries.with_name("metadata.json")
     for data in (b"", b"[{", b"null", b"7", b"\xff\xfe\x80", b"[" * 100_000):
@@ -124,26 +119,24 @@ async def legacy_object(disk: DiskScene) -> None:
 @case("ahp-registry.file-wins", INDEPENDENT)
 async def file_against_array(disk: DiskScene) -> None:
     """Of two records with one identity, the entry file wins, though the array is newer."""
-    write(disk.entries, record("a", endpoint=tcp(port=1)))
-    records.write_legacy(disk.entries, [record("a", endpoint=tcp(port=2))])
+    disk.write(record("a", endpoint=tcp(port=1)), legacy=[record("a", endpoint=tcp(port=2))])
     disk.equal(await disk.discover(), [("a", tcp(port=1))], "hosts")
-    write(disk.entries, record("a", endpoint=None))  # One that cannot be used wins nothing.
+    disk.write(record("a", endpoint=None))  # One that cannot be used wins nothing.
     records.MISNAMED["other-hash"](disk.entries, record("a", endpoint=tcp(port=3)))
-    records.write_legacy(disk.entries, [record("a", endpoint=each) for each in (tcp(port=2), None)])
+    disk.write(legacy=[record("a", endpoint=each) for each in (tcp(port=2), None)])
     disk.equal(await disk.discover(), [("a", tcp(port=2))], "hosts", INDEPENDENT)
 
 
 @case("ahp-registry.identity")
 async def same_id_other_identity(disk: DiskScene) -> None:
     """Records that differ in only one of type, PID and id are different hosts."""
-    for entry in (record("a"), record("a", type="standalone"), record("b")):
-        write(disk.entries, entry)
-    records.write_legacy(disk.entries, [record("d"), record("d", pid=DEAD_PID)])
+    disk.write(record("a"), record("a", type="standalone"), record("b"))
+    disk.write(legacy=[record("d"), record("d", pid=DEAD_PID)])
     await disk.expect_found("a", "a", "b", "d")
     # Joined with nothing between, or with letter case folded, these would be one.
     alike = {DEAD_PID // 10: "4x", DEAD_PID: "x", DEAD_PID - 4: "x"}
     more = [*(record(name, pid=pid) for pid, name in alike.items()), record("A")]
-    records.write_legacy(disk.entries, [*more, record("__proto__"), record("constructor")])
+    disk.write(legacy=[*more, record("__proto__"), record("constructor")])
     running = dict.fromkeys(map(str, alike), "EPERM")
     ids = ("a", "a", "b", "4x", "x", "x", "A", "__proto__", "constructor")
     await disk.expect_found(*ids, probe_errors=running)
@@ -152,23 +145,22 @@ async def same_id_other_identity(disk: DiskScene) -> None:
 @case("ahp-registry.later-wins")
 async def clash_in_the_array(disk: DiskScene) -> None:
     """Within the array, the later of two records with one identity wins."""
-    records.write_legacy(disk.entries, [record("a", endpoint=tcp(port=n)) for n in (1, 2)])
+    disk.write(legacy=[record("a", endpoint=tcp(port=n)) for n in (1, 2)])
     disk.equal(await disk.discover(), [("a", tcp(port=2))], "hosts")
 
 
 @case("ahp-registry.dead-skipped")
 async def dead_process(disk: DiskScene) -> None:
     """A record whose process has ended is skipped, in a file or in the array."""
-    write(disk.entries, record("alive"))
-    write(disk.entries, record("dead", pid=DEAD_PID))
-    records.write_legacy(disk.entries, [record("long-dead", pid=DEAD_PID)])
+    disk.write(record("alive"), record("dead", pid=DEAD_PID))
+    disk.write(legacy=[record("long-dead", pid=DEAD_PID)])
     await disk.expect_found("alive")
 
 
 @case("ahp-registry.denied-is-alive")
 async def probe_not_permitted(disk: DiskScene) -> None:
     """A process that we may not signal is running."""
-    write(disk.entries, record("a", pid=DEAD_PID))
+    disk.write(record("a", pid=DEAD_PID))
     await disk.expect_found("a", probe_errors={str(DEAD_PID): "EPERM"})
 
 
@@ -177,55 +169,47 @@ def _link_if_allowed(entries: Path, entry: Json) -> None:
         records.symlink(entries, entry)
 
 
+def _changing(port: int) -> Json:
+    return record("a", pid=DEAD_PID, endpoint=tcp(port=port))  # Its probe is scripted.
+
+
+@observed("ahp-registry", "registry", needs=(), examples=3)
 class Registry(Observer[DiskScene]):
-    """One host, `a`, has a file and a legacy record that change. Two others never do."""
+    """One host's records are written, spoiled, renamed and outlived, beside two that never are."""
 
-    PID = DEAD_PID  # Its probe is scripted, so that it can live and die.
+    _file: Writer | None = None
+    _legacy: tuple[int, ...] = ()  # The ports of its records in the array.
+    _running = True
 
-    def __init__(self, disk: DiskScene) -> None:
-        super().__init__(disk)
-        self._disk = disk
-        self._file: Writer | None = None
-        self._legacy: list[Any] = []
-        self._running = True
-        variants = {"unreadable": records.UNREADABLE, "misshapen": records.MISSHAPEN}
-        variants |= {"schema": records.OTHER_SCHEMAS, "misnamed": records.MISNAMED}
-        self._files: dict[str, Writer | None] = {
-            f"{prefix}_{name.replace('-', '_')}": writer
-            for prefix, writers in variants.items()
-            for name, writer in writers.items()
+    def actions(self) -> Actions:
+        change, arrays = partial(setattr, self), {"add": (2,), "twice": (3, 2), "remove": ()}
+        return {
+            **family("unreadable", records.UNREADABLE, self._spoil),
+            **family("misshapen", records.MISSHAPEN, self._spoil),
+            **family("schema", records.OTHER_SCHEMAS, self._spoil),
+            **family("misnamed", records.MISNAMED, self._spoil),
+            **family("legacy", arrays, partial(change, "_legacy")),
+            "link": partial(self._spoil, _link_if_allowed),
+            "publish": partial(change, "_file", write),
+            "withdraw": partial(change, "_file", None),
+            "dies": partial(change, "_running", False),
+            "revives": partial(change, "_running", True),
         }
-        self._files |= {"publish": write, "withdraw": None, "link": _link_if_allowed}
 
-    def _entry(self, port: int) -> Json:
-        return record("a", pid=self.PID, endpoint=tcp(port=port))
+    def _spoil(self, writer: Writer) -> None:
+        self._file, self._legacy, self._running = writer, (), True  # So that it alone decides.
 
     async def act(self, event: str) -> None:
-        arrays = {"legacy_add": [self._entry(2)], "legacy_twice": [self._entry(3), self._entry(2)]}
-        arrays |= {"legacy_remove": []}
-        self._file = self._files.get(event, self._file)
-        self._legacy = arrays.get(event, self._legacy)
-        if self._files.get(event) not in (None, write) or event == "link":
-            self._legacy, self._running = [], True  # So that the spoiled file alone decides.
-        self._running = {"dies": False, "revives": True}.get(event, self._running)
-        # Written afresh each time, since a reader may delete what is dead.
-        entries = records.entries_in(self._disk.user_data)
-        for path in entries.iterdir():
+        await super().act(event)
+        disk, entries = self.scene, records.entries_in(self.scene.user_data)
+        for path in entries.iterdir():  # Written afresh, since a reader may delete what is dead.
             path.rmdir() if path.is_dir() else path.unlink()
-        write(entries, record("b"))
-        write(entries, record("b", type="standalone", protocolVersion="0.1.0"))
-        records.write_legacy(entries, [None, *self._legacy, record("c")])
+        disk.write(record("b"), record("b", type="standalone", protocolVersion="0.1.0"))
+        disk.write(legacy=[None, *map(_changing, self._legacy), record("c")])
         if self._file:
-            self._file(entries, self._entry(1))
-        errors = {str(self.PID): "EPERM"} if self._running else {}
-        found = await self._disk.discover(probe_errors=errors)
+            self._file(entries, _changing(1))
+        found = await disk.discover(probe_errors={str(DEAD_PID): "EPERM"} if self._running else {})
         ours = [endpoint.get("port", 0) for name, endpoint in found if name == "a"]
         seen = {{1: "file", 2: "legacy"}.get(port, "wrong-record") for port in ours}
         others = [name for name, _ in found if name != "a"]
         self.noted = seen if others == ["b", "b", "c"] else seen | {"others-lost"}
-
-
-@scenario("ahp-registry", needs=(), examples=3)
-async def registry(disk: DiskScene) -> Driver:
-    """One host's records are written, spoiled, renamed and outlived, in any order."""
-    return Registry(disk).step

@@ -7,9 +7,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from wiregate.engine.errors import AdapterError, Violation
+from wiregate.engine.errors import Violation
 from wiregate.engine.machine import make_link
-from wiregate.engine.schemas import op_problem
+from wiregate.live import values
 from wiregate.live.scene import Scene
 from wiregate_ref.ahp.protocol import Json
 
@@ -28,7 +28,7 @@ def record(instance_id: str, **changes: Any) -> Json:
         "connectionToken": "not-a-real-token",
         "endpoint": {"type": "socket", "path": f"/wiregate/absent/{instance_id}.sock"},
     }
-    return {name: value for name, value in (members | changes).items() if value is not None}
+    return values.changed(members, **changes)
 
 
 def tcp(host: str = "127.0.0.1", port: Any = 9) -> Json:
@@ -50,14 +50,13 @@ def entries_in(user_data: Path) -> Path:
     return folder
 
 
-def write(entries: Path, entry: Json) -> None:
-    (entries / name_of(entry)).write_text(json.dumps(entry, ensure_ascii=False), encoding="utf-8")
+def write(entries: Path, entry: Json) -> Path:
+    (path := entries / name_of(entry)).write_text(json.dumps(entry, ensure_ascii=False), "utf-8")
+    return path
 
 
 def write_legacy(entries: Path, value: Any) -> None:
-    entries.with_name("metadata.json").write_text(
-        json.dumps(value, ensure_ascii=False), encoding="utf-8"
-    )
+    entries.with_name("metadata.json").write_text(json.dumps(value, ensure_ascii=False), "utf-8")
 
 
 def changed(**changes: Any) -> Writer:
@@ -143,17 +142,19 @@ class DiskScene(Scene):
         self.user_data = self.folder / "data"
         self.entries = entries_in(self.user_data)
 
+    def write(self, *filed: Json, legacy: Any = None) -> None:
+        """Each record as an entry file, and `legacy` as `metadata.json`."""
+        for entry in filed:
+            write(self.entries, entry)
+        if legacy is not None:
+            write_legacy(self.entries, legacy)
+
     async def discover(self, **params: Any) -> list[tuple[str, Json]]:
         """The id and endpoint of each host found, by id."""
-        params = {"user_data_dir": str(self.user_data)} | params
-        self.journal.record("runner", "client", f"discover {json.dumps(params)}")
-        reply = await self.context.target.call("ahp.discover", params)
-        if reply.ok is None:
+        params.setdefault("user_data_dir", str(self.user_data))
+        if (found := await self.call_pure("ahp.discover", **params)) is None:
             raise Violation("discovery was refused")
-        if problem := op_problem("ahp.discover", "ok", reply.ok):
-            raise AdapterError(f"bad reply to ahp.discover: {problem}")
-        self.journal.record("client", "runner", json.dumps(reply.ok))
-        hosts = ((host["id"], host["endpoint"]) for host in reply.ok["hosts"])
+        hosts = ((host["id"], host["endpoint"]) for host in found["hosts"])
         return sorted(hosts, key=lambda host: (host[0], json.dumps(host[1], sort_keys=True)))
 
     async def expect_found(self, *ids: str, rule: str | None = None, **params: Any) -> None:

@@ -1,24 +1,22 @@
 """A client between a scripted Keycloak and a scripted m1-agents, and the verbs of its account."""
 
-import ssl
 from collections.abc import Callable, Sequence
 from functools import partial
-from itertools import cycle
 from typing import Any, TypeVar
 from urllib.parse import parse_qsl, urlsplit
 
 from wiregate.areas.m1.base_scene import BaseScene
 from wiregate.areas.m1.client.agents import Agents, Route
 from wiregate.areas.m1.client.key_monitor import SIGN_OUT
-from wiregate.areas.m1.client.monitors import TIMED, LoginsMonitor, SecretsMonitor
+from wiregate.areas.m1.client.monitors import MAX_SECRETS, TIMED, LoginsMonitor, SecretsMonitor
 from wiregate.areas.m1.keycloak import REALM_PATH, Keycloak
 from wiregate.engine.errors import NotCovered, Violation
-from wiregate.live.exchange import Exchange
+from wiregate.live.answers import forbidden, redirecting
 from wiregate.live.instance import Call, Instance
 from wiregate.live.monitors import Monitor
 from wiregate.live.peer import Handler
 from wiregate.live.scene import arranges
-from wiregate.live.tls import Certificate, ca_pem, changing_context, server_context
+from wiregate.live.tls import ca_pem, server_context
 from wiregate.live.waiting import HEAD_START_SECONDS
 from wiregate_ref.m1.protocol import CHAT, OIDC, REDIRECT_TARGET
 from wiregate_ref.refusal import Refusal
@@ -33,7 +31,6 @@ RETRY_MS = 60_000  # What a client owes should come by then,
 NEVER_MS = 600_000  # and must by then.
 PROMPT_SECONDS = 0.04  # For what seldom needs a timer, before the clock is worth a look.
 HOUR_MS = 3_600_000
-REDIRECTS = (307, 302, 308, 301, 303)
 
 
 def client_ops(*methods: str) -> tuple[str, ...]:
@@ -52,12 +49,11 @@ class AccountScene(BaseScene):
     client: Instance
 
     async def setup(self) -> None:
-        self.certificates: dict[str, Certificate] = {}  # By peer, for its next connections.
         self._attempts: set[tuple[str, str]] = set()
         self._pending: dict[str, str] | None = None
-        realm_peer = await self.peer("keycloak", self._tls("keycloak"))
+        realm_peer = await self.peer("keycloak", server_context())
         self.keycloak = Keycloak(self, realm_peer, realm_peer.url() + REALM_PATH)
-        self.agents = Agents(self, await self.peer("agents", self._tls("agents")), self.keycloak)
+        self.agents = Agents(self, await self.peer("agents", server_context()), self.keycloak)
         binding = {n: v for n, v in self.open_binding["m1"].items() if n in CLIENT_KEYS}
         self.settings: dict[str, Any] = {
             "server_url": self.agents.peer.url(),
@@ -67,13 +63,10 @@ class AccountScene(BaseScene):
             "binding": self.open_binding | {"m1": binding},
         }
 
-    def _tls(self, peer: str) -> ssl.SSLContext:
-        return changing_context(lambda: server_context(self.certificates.get(peer, "good")))
-
     def monitors(self) -> Sequence[Monitor]:
         # Unless the kit can say that it is idle, a request may be on its way as the clock moves.
         timed = TIMED if self.clock.said_idle or not self.clock.virtual else (CHAT,)
-        return SecretsMonitor(), LoginsMonitor(self.clock.slack_ms, timed)
+        return SecretsMonitor(MAX_SECRETS), LoginsMonitor(self.clock.slack_ms, timed)
 
     def require(self, method: str) -> None:
         if not self.client.offers(method):
@@ -226,18 +219,12 @@ class AccountScene(BaseScene):
 
     async def redirecting(self, *statuses: int) -> Handler:
         """It points to another origin, and going there ends the case."""
-
-        def followed(request: Exchange) -> None:
-            message = f"a redirect to another origin was followed, for {request.path}"
-            raise Violation(message, "m1-transport.no-redirects")
-
-        elsewhere = await self.peer("elsewhere", server_context())
-        elsewhere.route("*", "*", followed)
-        origin, turns = elsewhere.url(), cycle(statuses or REDIRECTS)
-        spellings = cycle((origin, origin, origin.removeprefix("https:")))  # It looks relative.
-        return lambda request: request.respond(
-            next(turns), b"", {"location": next(spellings) + request.path}
+        elsewhere, otherwise = (
+            await self.peer("elsewhere", server_context()),
+            "it followed a redirect",
         )
+        elsewhere.route("*", "*", forbidden(otherwise, "m1-transport.no-redirects"))
+        return redirecting(elsewhere.url(), *statuses)
 
     @arranges
     async def use(self, access_seconds: int | None = None) -> None:
@@ -254,17 +241,13 @@ class AccountScene(BaseScene):
         await self.settle()
         await self.clock.advance_to(max(tokens.values()) + self.clock.slack_ms)
 
-    async def stored(self) -> dict[str, str]:
-        # Not through `call`, which would put it on the timeline.
-        reply = await self.client.send("m1-client.stored", {}).wait()
-        if reply.ok is None:
-            raise Violation("stored was refused")
-        storage: dict[str, str] = reply.ok["storage"]
-        return storage
+    async def stored(self) -> str:
+        """All that is in storage, as text. It is also a barrier for the adapter's events."""
+        return str((await self.client.inspect("stored"))["storage"])
 
     async def restart(self, after_ms: int = 0) -> None:
         await self.settle()
-        storage = await self.stored()
+        storage = (await self.client.inspect("stored"))["storage"]
         self.journal.note("the client restarts with what it stored")
         await self.close(self.client)
         await self.clock.advance(after_ms)
@@ -277,7 +260,7 @@ class AccountScene(BaseScene):
         await self.expect_nothing_stored()
 
     async def expect_nothing_stored(self) -> None:
-        text, signer = str(await self.stored()), self.agents.signer
+        text, signer = await self.stored(), self.agents.signer
         for secret in (*self.agents.refresh, *self.keycloak.other_tokens):
             self.absent(secret, text, "storage after sign-out: a token", SIGN_OUT)
         for kid in signer.keys:

@@ -7,6 +7,7 @@ from typing import Any
 
 from wiregate.live import values
 from wiregate.live.scene import Scene
+from wiregate.live.values import ABSENT
 from wiregate_ref import digest
 from wiregate_ref.m1.binding import Binding
 from wiregate_ref.m1.protocol import write_time
@@ -14,7 +15,6 @@ from wiregate_ref.m1.server.keyring import new_key
 
 SESSION_ID = "session-1"
 LIFETIME_MS = 1_200_000
-ABSENT: Any = object()
 
 
 @dataclass(frozen=True)

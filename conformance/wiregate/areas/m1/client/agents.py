@@ -13,12 +13,13 @@ from wiregate.areas.m1.client.key_monitor import owner_of
 from wiregate.areas.m1.client.monitors import CONFINEMENT, TOKEN_ENDPOINT
 from wiregate.areas.m1.keycloak import Keycloak
 from wiregate.engine.errors import Violation
+from wiregate.live.answers import answering
 from wiregate.live.exchange import Exchange
-from wiregate.live.faults import Fault
 from wiregate.live.peer import Handler, Peer
 from wiregate.live.scene import Scene
 from wiregate_ref.m1 import protocol
 from wiregate_ref.m1.messages import Callback, validate
+from wiregate_ref.m1.protocol import TOKEN_EXCHANGE
 from wiregate_ref.m1.server.subject import Identity
 from wiregate_ref.m1.server.tokens import Kind, Tokens
 from wiregate_ref.refusal import Refusal
@@ -37,24 +38,8 @@ class Route(StrEnum):
     KEYCLOAK = "*" + TOKEN_ENDPOINT
 
 
-def failing(fault: Fault) -> Handler:
-    return lambda request: request.fail(fault)
-
-
-def answering(status: int, body: Any = b"", **headers: str) -> Handler:
-    return lambda request: request.respond(status, body, headers)
-
-
-OUTAGES = {
-    fault.value: failing(fault)
-    for fault in (Fault.SERVER_ERROR, Fault.OVERLOAD, Fault.DROP, Fault.RESET)
-}
 UNAUTHORIZED = answering(401, {"error": "invalid_token"})
 DEAD_GRANT = answering(400, {"error": "invalid_grant"})
-
-
-def _trades_keycloaks_token(request: Exchange) -> bool:
-    return request.form.get("grant_type") == protocol.TOKEN_EXCHANGE
 
 
 class Agents:
@@ -154,7 +139,7 @@ class Agents:
             if (token := str(request.bearer)) not in self.access:
                 raise Violation(f"{request.path} got no exchanged access token", CONFINEMENT)
             self.tokens_in_use = token, self._renewed_by[token]
-        elif self.once[Route.REEXCHANGE] and _trades_keycloaks_token(request):
+        elif self.once[Route.REEXCHANGE] and request.form.get("grant_type") == TOKEN_EXCHANGE:
             route = Route.REEXCHANGE
         fault = self.once[route].popleft() if self.once[route] else self.broken.get(route)
         self.faults_met += fault is not None
@@ -192,7 +177,7 @@ class Agents:
     def _check_exchange_request(self, grant: dict[str, str]) -> None:
         rule, problem = "m1-token.lazy-exchange", "is wrong or missing (see [binding.m1])"
         known = str(grant.get("subject_token")) in self._keycloak.access_expiries
-        trades = grant.get("grant_type") == protocol.TOKEN_EXCHANGE
+        trades = grant.get("grant_type") == TOKEN_EXCHANGE
         self._scene.check(trades, f"the exchange's grant_type {problem}", rule)
         self._scene.check(known, f"the exchange's subject_token {problem}", rule)
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from wiregate.areas.m1.client import deviations
 from wiregate.areas.m1.client.account_scene import RETRY_MS, client_ops
-from wiregate.areas.m1.client.actions import ABSENT, Signer
+from wiregate.areas.m1.client.actions import Signer
 from wiregate.areas.m1.client.agents import Route
 from wiregate.areas.m1.client.deviations import Deviation, FalseApproval, forged
 from wiregate.areas.m1.client.keys import DAY_SECONDS, outlive_keys, warm
@@ -17,6 +17,7 @@ from wiregate.engine.bindings import Bindings
 from wiregate.engine.case import Case, CaseSource
 from wiregate.engine.errors import NotCovered
 from wiregate.live.cases import also, case
+from wiregate.live.values import ABSENT
 from wiregate_ref import digest
 from wiregate_ref.m1.protocol import PROPOSED, write_time
 

@@ -5,13 +5,14 @@ from functools import partial
 
 from wiregate.areas.m1.client.account_scene import HOUR_MS, RETRY_MS
 from wiregate.areas.m1.client.actions import Action
-from wiregate.areas.m1.client.agents import OUTAGES, Route, answering
+from wiregate.areas.m1.client.agents import Route
 from wiregate.areas.m1.client.callbacks import ENDINGS
 from wiregate.areas.m1.client.keys import warm
 from wiregate.areas.m1.client.redaction import check_redacted, leaky
 from wiregate.areas.m1.client.routes import fail_in_a_row
 from wiregate.areas.m1.client.scene import Ending, IdleScene, M1Scene, owing
 from wiregate.engine.errors import Unsupported
+from wiregate.live.answers import OUTAGES, answering
 from wiregate.live.cases import case
 from wiregate.live.exchange import Exchange
 from wiregate.live.peer import Handler
@@ -45,7 +46,7 @@ async def resent_after(m1: M1Scene, failure: Handler) -> None:
     m1.agents.once[Route.CALLBACK] += [failure] * 2
     action = m1.offer(ending=ENDINGS["failure"])
     await m1.expect_runs(action, 2 * RETRY_MS)
-    await m1.pass_time(m1.clock.lifetime(RETRY_MS, 2000))
+    await m1.pass_time(RETRY_MS, 2000)
     await m1.barrier()
     m1.expect_one_callback(action)
 
@@ -77,22 +78,18 @@ def refusing(m1: IdleScene, execution_id: str, status: int, refusals: list[Excha
     return refuse
 
 
-async def refuse_a_callback(m1: IdleScene, status: int) -> None:
+@case("callback.once", BLOCKS_NOTHING, each={str(n): n for n in (400, 404, 409)})
+async def refused_for_good(m1: M1Scene, status: int) -> None:
+    """A callback that the server refuses is dropped, and holds up no later one."""
     action, refusals = m1.action(), list[Exchange]()
     m1.agents.broken[Route.CALLBACK] = refusing(m1, action.execution_id, status, refusals)
     m1.offer(action)
     await m1.soon(lambda: refusals, "a callback")
     with owing(BLOCKS_NOTHING):
         await m1.barrier(RETRY_MS)
-    await m1.pass_time(m1.clock.lifetime(RETRY_MS, 2000))
+    await m1.pass_time(RETRY_MS, 2000)
     await m1.barrier()
     del m1.agents.broken[Route.CALLBACK]
-
-
-@case("callback.once", BLOCKS_NOTHING, each={str(n): n for n in (400, 404, 409)})
-async def refused_for_good(m1: M1Scene, status: int) -> None:
-    """A callback that the server refuses is dropped, and holds up no later one."""
-    await refuse_a_callback(m1, status)
 
 
 @case("callback.once", "callback.outcome", each={"202": 202, "204": 204})
@@ -102,7 +99,7 @@ async def any_2xx_acknowledges(m1: M1Scene, status: int) -> None:
     await m1.expect_runs(action := m1.offer())
     with owing("callback.outcome"):
         await m1.barrier(RETRY_MS)
-    await m1.pass_time(m1.clock.lifetime(RETRY_MS, 2000))
+    await m1.pass_time(RETRY_MS, 2000)
     m1.expect_one_callback(action)
 
 

@@ -1,9 +1,10 @@
 """Outcomes."""
 
 from wiregate.areas.m1.client.account_scene import PAUSE_MS, RETRY_MS, client_ops
-from wiregate.areas.m1.client.agents import OUTAGES, Route
+from wiregate.areas.m1.client.agents import Route
 from wiregate.areas.m1.client.redaction import plant
 from wiregate.areas.m1.client.scene import Ending, M1Scene
+from wiregate.live.answers import OUTAGES
 from wiregate.live.cases import case
 
 ENDINGS = {

@@ -5,32 +5,35 @@ from functools import partial
 from wiregate.areas.m1.client import buffer, redaction, stream
 from wiregate.areas.m1.client.account_scene import RETRY_MS
 from wiregate.areas.m1.client.actions import Action
-from wiregate.areas.m1.client.agents import OUTAGES, Route
+from wiregate.areas.m1.client.agents import Route
 from wiregate.areas.m1.client.keys import warm
 from wiregate.areas.m1.client.scene import Ending, IdleScene
-from wiregate.live.observing import Actions, Observer, family
+from wiregate.live.answers import OUTAGES
+from wiregate.live.observing import Actions, Observer, family, observed
 from wiregate.live.peer import Handler
-from wiregate.live.scenarios import Driver, scenario
 
 
+@observed("m1-delivery", "delivery", examples=1)
 class DeliveryObserver(Observer[IdleScene]):
-    def __init__(self, m1: IdleScene) -> None:
-        super().__init__(m1)
+    """Hard framing, secrets, broken streams and callback outages in any order."""
+
+    async def setup(self) -> None:
         self._buffered: list[Action] = []
+        await warm(self.scene)
 
     def actions(self) -> Actions:
         m1, breaks = self.scene, {how: how for how in ("end", "reset", "5xx", "401")}
         failure = Ending("é €\n", "no such file", exit_code=2, chunk_bytes=1)
         return {
-            **family("frame", stream.LINE_ENDS, partial(stream.expect_bytewise_run, m1)),
+            **family("frame", stream.LINE_ENDS, partial(stream.cut_at_every_byte, m1)),
             **family("callback", OUTAGES, self._fail_a_callback),
             **family("stream", breaks, self._break_stream),
-            "frame_odd_fields": lambda: stream.expect_run_in_odd_fields(m1),
-            "frame_unfinished": lambda: stream.cut_an_approval(m1, stream.BREAKS["end"]),
+            "frame_odd_fields": lambda: stream.comments_and_unknown_fields(m1),
+            "frame_unfinished": lambda: stream.unfinished_approval(m1, stream.BREAKS["end"]),
             "output_own_secrets": lambda: redaction.expect_own_secrets_removed(m1, 5),
             "output_canaries": lambda: redaction.expect_redacted(m1, redaction.leaky(m1, 3)),
             "output_failure": lambda: m1.expect_runs(m1.offer(ending=failure)),
-            "callback_refused": lambda: buffer.refuse_a_callback(m1, 400),
+            "callback_refused": lambda: buffer.refused_for_good(m1, 400),
         }
 
     async def act(self, event: str) -> None:
@@ -66,10 +69,3 @@ class DeliveryObserver(Observer[IdleScene]):
             await self.scene.expect_runs(action, RETRY_MS)
         buffer.check_order(self.scene, self._buffered)
         self._buffered = []
-
-
-@scenario("m1-delivery", examples=1)
-async def delivery(m1: IdleScene) -> Driver:
-    """Hard framing, secrets, broken streams and callback outages in any order."""
-    await warm(m1)
-    return DeliveryObserver(m1).step

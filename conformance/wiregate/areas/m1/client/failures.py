@@ -3,8 +3,9 @@
 import json
 from email.utils import formatdate
 
-from wiregate.areas.m1.client.account_scene import REDIRECTS, AccountScene
-from wiregate.areas.m1.client.agents import OUTAGES, UNAUTHORIZED, Route, answering, failing
+from wiregate.areas.m1.client.account_scene import AccountScene
+from wiregate.areas.m1.client.agents import UNAUTHORIZED, Route
+from wiregate.live.answers import OUTAGES, REDIRECTS, answering, failing, not_http
 from wiregate.live.exchange import Exchange
 from wiregate.live.faults import Fault
 from wiregate.live.peer import Handler
@@ -15,11 +16,6 @@ STREAK = 11  # A client that gives up is apt to do so at the third, fifth or ten
 
 def _debug_page(request: Exchange) -> None:
     request.respond(500, {"error": "server_error", "request": request.text + "." * 2000})
-
-
-def _not_http(request: Exchange) -> None:
-    request.wire.write(b"\x00 not HTTP\r\n\r\n")
-    request.wire.drop()
 
 
 def _empty_stream(request: Exchange) -> None:
@@ -39,7 +35,7 @@ def _malformed(m1: AccountScene) -> list[Handler]:
 async def failures(m1: AccountScene, route: Route) -> list[Handler]:
     """To be met in a row. A client retries a stream or a callback for ever, so those get 100."""
     date = formatdate(m1.clock.now_ms() / 1000, usegmt=True)
-    network = [OUTAGES["reset"], _not_http]
+    network = [OUTAGES["reset"], not_http]
     statuses = [
         _debug_page,
         answering(408),

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import unquote
 
-from wiregate.areas.m1.client.key_monitor import OTHER_USER, KeyMonitor, bearer_of, owner_of
+from wiregate.areas.m1.client.key_monitor import OTHER_USER, KeyMonitor, owner_of
 from wiregate.engine.errors import Violation
 from wiregate.live.monitors import Monitor, Recent
 from wiregate.live.trace import Entry
@@ -58,7 +58,7 @@ class GateMonitor(Monitor):
             self._fetched.see(entry)
         if entry.kind == "chunk" and entry.on and protocol.STREAM in entry.path:
             if entry.on not in self._streams:
-                self._streams[entry.on] = Parser(), owner_of(bearer_of(entry.on))
+                self._streams[entry.on] = Parser(), owner_of(entry.on.bearer)
             parser, user = self._streams[entry.on]
             with suppress(Refusal):
                 body = entry.body if isinstance(entry.body, bytes) else entry.body.encode()
@@ -109,7 +109,7 @@ class GateMonitor(Monitor):
         body = entry.json
         if not isinstance(body, dict) or body.get("state") not in ("succeeded", "failed"):
             return
-        if story.user and owner_of(bearer_of(entry)) not in (None, story.user):
+        if story.user and owner_of(entry.bearer) not in (None, story.user):
             message = f"the output of action {name!r} was posted with another user's token"
             raise Violation(message, OTHER_USER)
         if not (self._live or story.ran):

@@ -1,7 +1,6 @@
 """Drives the approval gate's table."""
 
 from collections import Counter
-from collections.abc import Callable
 from functools import partial
 
 from wiregate.areas.m1.client import deviations
@@ -11,27 +10,26 @@ from wiregate.areas.m1.client.keys import outlive_keys, warm
 from wiregate.areas.m1.client.ordering import STEPS
 from wiregate.areas.m1.client.scene import IdleScene
 from wiregate.areas.m1.samples import ALL_HARD_ARGS
-from wiregate.live.observing import Actions, Observer
-from wiregate.live.scenarios import Driver, scenario
+from wiregate.live.observing import Actions, Observer, observed
 from wiregate_ref.m1.messages import Callback
 from wiregate_ref.m1.protocol import REJECTED
 
 
+@observed("m1-approval-gate", "approval-gate", examples=2)
 class GateObserver(Observer[IdleScene]):
-    """Every event acts on one action, until `next_action`."""
+    """Proposals, decisions, rotation, reconnects and expiry in any order, one action at a time."""
 
-    def __init__(self, m1: IdleScene) -> None:
-        self._action = m1.action(args=ALL_HARD_ARGS, plain=True)
-        self._proposed = False
-        super().__init__(m1)
+    _proposed: bool
+
+    async def setup(self) -> None:
+        await warm(self.scene, ttl_seconds=60)
+        self.next_action()
 
     def actions(self) -> Actions:
-        return {
-            name: partial(self._take, step) for name, step in STEPS.items() if name != "propose"
-        }
+        def take(name: str) -> object:
+            return STEPS[name](self.scene, self._action)
 
-    def _take(self, step: Callable[[IdleScene, Action], object]) -> object:
-        return step(self.scene, self._action)
+        return {name: partial(take, name) for name in STEPS if name != "propose"}
 
     def tally(self) -> Counter[str]:
         self.scene.attend()
@@ -92,14 +90,7 @@ class GateObserver(Observer[IdleScene]):
         self.scene.signer.withdraw(self._action.fields["digest_kid"])
         await outlive_keys(self.scene)
 
-    async def next_action(self) -> None:
-        self._action, self._proposed = self.scene.action(args=ALL_HARD_ARGS, plain=True), False
-        self.scene.feed.forget()
-
-
-@scenario("m1-approval-gate", examples=2)
-async def approval_gate(m1: IdleScene) -> Driver:
-    """Proposals, decisions, rotation, reconnects and expiry in any order."""
-    await warm(m1, ttl_seconds=60)
-    m1.feed.forget()  # So that a replay holds only what the schedule sent.
-    return GateObserver(m1).step
+    def next_action(self) -> None:
+        self._action: Action = self.scene.action(args=ALL_HARD_ARGS, plain=True)
+        self._proposed = False
+        self.scene.feed.forget()  # So that a replay holds only what the schedule sent.

@@ -1,6 +1,6 @@
 """One action, stopped wherever the client waits for it, while something else happens."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Iterable
 from contextlib import nullcontext
 from functools import partial
 
@@ -13,10 +13,9 @@ from wiregate.areas.m1.client.key_monitor import OTHER_USER, SIGN_OUT, owner_of
 from wiregate.areas.m1.client.routes import make_necessary
 from wiregate.areas.m1.client.scene import owing
 from wiregate.areas.m1.client.waits import HOLDS, LIFE_MS, HeldScene
-from wiregate.live.holds import Disturb, crossed
+from wiregate.engine.case import slug
+from wiregate.live.holds import Disturb, Event, crossed, in_turn
 from wiregate_ref.m1.protocol import APPROVED
-
-Event = Callable[[HeldScene], Awaitable[None]]
 
 
 async def unsigned_twin(m1: HeldScene) -> None:
@@ -152,17 +151,15 @@ async def wait(m1: HeldScene) -> None:
     await m1.pass_time(RETRY_MS, 1000)
 
 
-async def _unless_left(steps: list[Event], m1: HeldScene) -> None:
+async def _unless_left(steps: Iterable[Event], m1: HeldScene) -> None:
     m1.attend()
-    for step in [] if m1.left else steps:
-        await step(m1)
-        await m1.settle()
+    await in_turn([] if m1.left else steps, m1)
 
 
 ON_THE_STREAM = (unsigned_twin, signed_twin, near_twins, repeat, denial, expiry, stretch, replay)
 BESIDE_IT = (run_button, rotation, forgery, revocation, second_connect, other_session)
 NEVER_DRAWN = (neighbour, command_ends, wait, restart, sign_out, login, other_user, lapse)
-STEPS = {s.__name__.replace("_", "-"): s for s in (*ON_THE_STREAM, *BESIDE_IT, *NEVER_DRAWN)}
+STEPS = {slug(step): step for step in (*ON_THE_STREAM, *BESIDE_IT, *NEVER_DRAWN)}
 # The events that find something new at each hold. "a+b" is one step and then the other.
 CASES = {
     "key-fetch": "unsigned-twin signed-twin neighbour+denial expiry stretch run-button "
@@ -261,7 +258,7 @@ async def _expect_first_user_gone(m1: HeldScene) -> None:
     with owing(OTHER_USER):
         await m1.stream()
     await wait(m1)  # For a callback of the first user's to be tried again.
-    storage = str(await m1.stored())
+    storage = await m1.stored()
     for token in (*m1.agents.refresh, *m1.keycloak.other_tokens):
         kept = token in storage and owner_of(token) != m1.agents.user
         m1.check(not kept, "a token of the first user's is still stored", OTHER_USER)

@@ -3,16 +3,18 @@
 from itertools import pairwise
 
 from wiregate.areas.m1.client.account_scene import PAUSE_MS, RETRY_MS
-from wiregate.areas.m1.client.actions import ABSENT, Action
-from wiregate.areas.m1.client.agents import OUTAGES, Route, answering, failing
+from wiregate.areas.m1.client.actions import Action
+from wiregate.areas.m1.client.agents import Route
 from wiregate.areas.m1.client.deviations import forged
 from wiregate.areas.m1.client.key_monitor import FAIL_CLOSED
 from wiregate.areas.m1.client.keys import DAY_SECONDS, outlive_keys, warm
 from wiregate.areas.m1.client.scene import IdleScene
 from wiregate.engine.errors import NotCovered
+from wiregate.live.answers import OUTAGES, answering, failing
 from wiregate.live.cases import also, case
 from wiregate.live.faults import Fault
 from wiregate.live.peer import Handler
+from wiregate.live.values import changed
 from wiregate_ref import digest
 
 STRICT = "m1-keys.strict-reply"
@@ -24,13 +26,12 @@ FETCH_FAILURES = OUTAGES | {
 MALFORMED = {
     "no-keys": {"keys": {}},
     "active-not-listed": {"active_kid": "not-listed"},
-    "no-ttl": {"ttl_seconds": ABSENT},
+    "no-ttl": {"ttl_seconds": None},
 }
 
 
 def malformed(m1: IdleScene, **changes: object) -> Handler:
-    reply = m1.signer.bootstrap() | changes
-    return answering(200, {name: value for name, value in reply.items() if value is not ABSENT})
+    return answering(200, changed(m1.signer.bootstrap(), **changes))
 
 
 async def start_without_keys(m1: IdleScene) -> None:

@@ -14,10 +14,6 @@ SIGN_OUT, OTHER_USER = "m1-token.sign-out", "m1-token.other-user"
 FAIL_CLOSED, TTL = "m1-keys.fail-closed", "m1-keys.ttl"
 
 
-def bearer_of(request: Entry) -> str:
-    return request.header("authorization").partition(" ")[2].strip()
-
-
 @lru_cache(maxsize=256)
 def owner_of(token: str) -> str | None:
     return user_of(token)
@@ -47,7 +43,7 @@ class KeyMonitor(Monitor):
         elif entry.kind == "request" and entry.path.endswith(BOOTSTRAP):
             if self._configured:
                 raise Violation("keys were fetched, though they are set", "m1-keys.settings")
-            self._fetches[entry] = _Fetch(owner_of(bearer_of(entry)))
+            self._fetches[entry] = _Fetch(owner_of(entry.bearer))
         elif entry.kind == "response" and entry.status == 200 and entry.on in self._fetches:
             fetch, reply = self._fetches[entry.on], entry.members
             fetch.kids = set(keys) if isinstance(keys := reply.get("keys"), dict) else set()

@@ -3,22 +3,21 @@
 from wiregate.areas.m1.client import deviations
 from wiregate.areas.m1.client.account_scene import RETRY_MS
 from wiregate.areas.m1.client.actions import Action
-from wiregate.areas.m1.client.agents import OUTAGES, Route
+from wiregate.areas.m1.client.agents import Route
 from wiregate.areas.m1.client.key_failures import burst, malformed
 from wiregate.areas.m1.client.keys import outlive_keys, warm
 from wiregate.areas.m1.client.scene import IdleScene
-from wiregate.live.observing import Observer
-from wiregate.live.scenarios import Driver, scenario
+from wiregate.live.answers import OUTAGES
+from wiregate.live.observing import Observer, observed
 from wiregate_ref.m1.protocol import REJECTED
 
 
+@observed("m1-key-cache", "key-cache", examples=2)
 class KeyObserver(Observer[IdleScene]):
-    """Each event that the client can see ends in one approved action, whose outcome is the barrier.
+    """Rotation, withdrawal, the TTL, forgeries and outages in any order."""
 
-    A jump in time is part of such an event, since a client may fetch on a timer.
-    """
-
-    _old_kid = ""
+    async def setup(self) -> None:
+        await warm(self.scene, ttl_seconds=1800)
 
     async def act(self, event: str) -> None:
         if event == "rotate":
@@ -33,6 +32,7 @@ class KeyObserver(Observer[IdleScene]):
             await self._offer(event)
 
     async def _offer(self, event: str) -> None:
+        """The outcome is the barrier. It includes any jump in time, on which a client may fetch."""
         m1, before = self.scene, len(self.scene.agents.fetches)
         await m1.cool_down()
         action = m1.offer(await self._arrange(event))
@@ -66,10 +66,3 @@ class KeyObserver(Observer[IdleScene]):
             forgery = event.removeprefix("forge_").removesuffix("_in_outage").replace("_", "-")
             return deviations.FORGERIES[forgery](m1)
         return m1.action()
-
-
-@scenario("m1-key-cache", examples=2)
-async def key_cache(m1: IdleScene) -> Driver:
-    """Rotation, withdrawal, the TTL, forgeries and outages in any order."""
-    await warm(m1, ttl_seconds=1800)
-    return KeyObserver(m1).step

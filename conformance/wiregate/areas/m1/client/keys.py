@@ -5,9 +5,10 @@ from typing import Any
 
 from wiregate.areas.m1.client.account_scene import HOUR_MS, RETRY_MS
 from wiregate.areas.m1.client.actions import Signer
-from wiregate.areas.m1.client.agents import OUTAGES, Route
+from wiregate.areas.m1.client.agents import Route
 from wiregate.areas.m1.client.deviations import ODD_FORGERIES, forged
 from wiregate.areas.m1.client.scene import IdleScene
+from wiregate.live.answers import OUTAGES
 from wiregate.live.cases import also, case
 from wiregate.live.scene import arranges
 

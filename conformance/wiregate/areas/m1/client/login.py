@@ -6,18 +6,19 @@ from typing import Any, cast
 from urllib.parse import urlencode
 
 from wiregate.areas.m1.client.account_scene import RETRY_MS, AccountScene, query_of
-from wiregate.areas.m1.client.agents import DEAD_GRANT, OUTAGES, Route, answering
+from wiregate.areas.m1.client.agents import DEAD_GRANT, Route
 from wiregate.areas.m1.client.failures import failures
 from wiregate.areas.m1.keycloak import REALM_PATH
-from wiregate.engine.errors import AdapterError, NotCovered, Violation
-from wiregate.engine.schemas import op_problem
+from wiregate.engine.errors import NotCovered, Violation
+from wiregate.live.answers import OUTAGES, answering
 from wiregate.live.cases import also, case
 from wiregate.live.peer import Handler
 from wiregate.live.scene import Scene
-from wiregate.live.tls import Certificate, server_context
+from wiregate.live.tls import BAD_CERTIFICATES, Certificate, server_context
+from wiregate.live.values import changed
 from wiregate_ref.m1.protocol import REDIRECT_TARGET
 
-INSECURE = ("plain-http", "wrong-name", "untrusted", "expired")
+INSECURE = ("plain-http", *BAD_CERTIFICATES)
 SCOPES = ["openid", "m1:operate"]
 # What a stray redirect makes of the attempt's state.
 STRAY_STATES: dict[str, Callable[[str], str | None]] = {
@@ -71,8 +72,7 @@ async def expect_ignored(m1: AccountScene, query: dict[str, str]) -> None:
 async def stray_redirect(m1: AccountScene, kind: str) -> str:
     """Sends one with a good code and another state, and returns the genuine one."""
     query = query_of(genuine := m1.authorize(await m1.begin_login()))
-    state = STRAY_STATES[kind](query.pop("state"))
-    await expect_ignored(m1, query if state is None else query | {"state": state})
+    await expect_ignored(m1, changed(query, state=STRAY_STATES[kind](query["state"])))
     return genuine
 
 
@@ -152,32 +152,23 @@ async def overlapping_logins(m1: AccountScene, which: int) -> None:
 
 
 async def _service_urls(scene: Scene, **settings: Any) -> dict[str, str] | None:
-    reply = await scene.context.target.call("m1.environment", settings)
-    scene.journal.record("client", "runner", f"{settings} gives {reply.ok or 'a refusal'}")
-    if reply.ok is None:
+    if (given := await scene.call_pure("m1.environment", **settings)) is None:
         return None
-    if problem := op_problem("m1.environment", "ok", reply.ok):
-        raise AdapterError(f"bad reply to m1.environment: {problem}")
-    urls = {name: reply.ok[name] for name in ("agents", "control_tower", "keycloak")}
+    urls = {name: given[name] for name in ("agents", "control_tower", "keycloak")}
     scene.check(all(url.startswith("https://") for url in urls.values()), "a URL is not https")
     return urls
 
 
-@case(
-    "m1-login.environment",
-    needs=("m1.environment",),
-    part="environments",
-    each={"dev": "DEV", "uat": "UAT"},
-)
+@case("m1-login.environment", needs=("m1.environment",), part="environments", each=("dev", "uat"))
 async def environment_needs_dev_mode(scene: Scene, name: str) -> None:
     """PRD is the default, and another environment counts only in developer mode."""
     production = await _service_urls(scene, environment="PRD", dev_mode=False)
     scene.check(production, "PRD was refused")
     for dev_mode in (False, True):
         scene.equal(await _service_urls(scene, dev_mode=dev_mode), production, "default URLs")
-    chosen = await _service_urls(scene, environment=name, dev_mode=True)
+    chosen = await _service_urls(scene, environment=name.upper(), dev_mode=True)
     scene.check(chosen not in (None, production), f"{name} has no effect in developer mode")
-    unchosen = await _service_urls(scene, environment=name, dev_mode=False)
+    unchosen = await _service_urls(scene, environment=name.upper(), dev_mode=False)
     scene.check(unchosen in (None, production), f"{name} took effect without developer mode")
 
 

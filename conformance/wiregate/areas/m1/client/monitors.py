@@ -1,10 +1,10 @@
 """The monitors of a client's tokens and keys, which they learn from the replies that issue them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from wiregate.areas.m1.client.gate_monitor import GateMonitor
-from wiregate.areas.m1.client.key_monitor import OTHER_USER, SIGN_OUT, bearer_of, owner_of
+from wiregate.areas.m1.client.key_monitor import OTHER_USER, SIGN_OUT, owner_of
 from wiregate.engine.bindings import Bindings
 from wiregate.engine.errors import Violation
 from wiregate.live.confinement import Confinement, Destination
@@ -17,8 +17,7 @@ CONFINEMENT = "m1-token.confinement"
 TOKEN_ENDPOINT = f"{OIDC}/token"
 CALLS = (CHAT, STREAM, BOOTSTRAP, CALLBACKS)
 TIMED = (*CALLS, EXCHANGE)
-MAX_SECRETS = 64
-SHORTEST_SECRET = 16
+MAX_SECRETS = 128
 CAPTURE_SLACK_MS = 30_000  # The clocks of a capture, a client and a server differ.
 
 
@@ -51,51 +50,34 @@ def _issued(entry: Entry) -> dict[str, str]:
     return {n: token for n, token in tokens.items() if n in DESTINATIONS and isinstance(token, str)}
 
 
-class SecretsMonitor(Monitor):
+def _shown_in(entry: Entry) -> Iterator[tuple[str, object]]:
+    """Each secret that it makes known, after what that is."""
+    yield from _issued(entry).items()
+    keys = None
+    if entry.kind == "response" and entry.path.endswith(BOOTSTRAP):
+        keys = entry.members.get("keys")
+    elif (entry.kind, entry.name) == ("op", "open"):
+        keys = entry.data.get("hmac_keys")
+    elif entry.kind == "request" and entry.path.endswith(TOKEN_ENDPOINT):
+        yield "the PKCE verifier", entry.members.get("code_verifier")
+    for key in keys.values() if isinstance(keys, dict) else ():
+        yield "an HMAC key", key
+
+
+class SecretsMonitor(Confinement):
     """Each secret goes only to its own destinations. Where else it shows decides the rule."""
 
     rules = (CONFINEMENT, "callback.own-secrets")
 
-    def __init__(self) -> None:
-        self._known: dict[str, str] = {}
-        self._confinement = Confinement()
-
     def see(self, entry: Entry) -> None:
-        for what, secret in _issued(entry).items():
-            self._learn(what, secret)
-        keys = None
-        if entry.kind == "response" and entry.path.endswith(BOOTSTRAP):
-            keys = entry.members.get("keys")
-        elif (entry.kind, entry.name) == ("op", "open"):
-            keys = entry.data.get("hmac_keys")
-        elif entry.kind == "request" and entry.path.endswith(TOKEN_ENDPOINT):
-            self._learn("the PKCE verifier", entry.members.get("code_verifier"))
-        for key in keys.values() if isinstance(keys, dict) else ():
-            self._learn("an HMAC key", key)
+        for what, secret in _shown_in(entry):
+            self.learn(secret, what, CONFINEMENT, *DESTINATIONS[what])
         if entry.kind in ("request", "reply", "event", "log"):
-            try:
-                self._confinement.see(entry)
-            except Violation as violation:
-                violation.rule = self._rule(entry, violation.message)
-                raise
+            super().see(entry)
 
-    def _learn(self, what: str, secret: object) -> None:
-        if isinstance(secret, str) and secret.startswith("ey") and secret.count(".") == 2:
-            secret = secret.rpartition(".")[2]  # The rest of a JWT is like any other.
-        if not isinstance(secret, str) or len(secret) < SHORTEST_SECRET or secret in self._known:
-            return
-        self.applied, self._known[secret] = True, what
-        news = {secret: what}
-        if len(self._known) > 2 * MAX_SECRETS:
-            news = self._known = dict([*self._known.items()][-MAX_SECRETS:])
-            self._confinement = Confinement()
-        for each, kind in news.items():
-            self._confinement.add(each, kind, CONFINEMENT, *DESTINATIONS[kind])
-
-    def _rule(self, entry: Entry, finding: str) -> str:
+    def blame(self, rule: str, entry: Entry, place: str) -> str:
         if entry.kind == "request":
-            in_output = CALLBACKS in entry.path and " body" in finding
-            return "callback.own-secrets" if in_output else CONFINEMENT
+            return "callback.own-secrets" if CALLBACKS in entry.path and " body" in place else rule
         rules = {"stored": "m1-token.storage", "login": "m1-login.pkce"}
         return rules.get(entry.name, "m1-token.logs")
 
@@ -126,7 +108,7 @@ class LoginsMonitor(Monitor):
             self._require_current(login, entry)
             if known and "subject_token" in grant:
                 self._require_unexpired(known[1], entry)
-        elif entry.kind == "request" and (known := self._tokens.get(bearer_of(entry))):
+        elif entry.kind == "request" and (known := self._tokens.get(entry.bearer)):
             self._see_call(entry, *known)
         elif entry.on and entry.on in self._asking and (tokens := _issued(entry)):
             login, seconds = self._asking.pop(entry.on), entry.members.get("expires_in")
@@ -166,4 +148,4 @@ def for_capture(bindings: Bindings, keys: Mapping[str, str]) -> Sequence[Monitor
     signing = bindings.get("digest", digest.Binding)
     read = {kid: digest.read_key(text, signing) for kid, text in keys.items()}
     gate = GateMonitor(read, signing, CAPTURE_SLACK_MS, live=False)
-    return gate, SecretsMonitor(), LoginsMonitor(CAPTURE_SLACK_MS)
+    return gate, SecretsMonitor(MAX_SECRETS), LoginsMonitor(CAPTURE_SLACK_MS)

@@ -1,7 +1,6 @@
 """Decisions and proposals that come early, late, twice, in conflict or malformed."""
 
 from collections.abc import Callable
-from inspect import iscoroutine
 
 from wiregate.areas.m1.client import deviations
 from wiregate.areas.m1.client.account_scene import HOUR_MS, RETRY_MS
@@ -10,6 +9,7 @@ from wiregate.areas.m1.client.deviations import stretched, with_other_args
 from wiregate.areas.m1.client.gate_monitor import ONCE
 from wiregate.areas.m1.client.scene import IdleScene, M1Scene, owing
 from wiregate.live.cases import also, case
+from wiregate.live.waiting import perform
 from wiregate_ref.m1.protocol import APPROVED, DENIED, PROPOSED
 
 CONFLICT, DENIAL, EXPIRY = "approval.conflict", "approval.denial", "approval.expiry"
@@ -81,8 +81,7 @@ async def denial_is_final(m1: M1Scene, story: str) -> None:
     """In any order of events, an action runs once, as first proposed, if approved in time."""
     action = m1.action(m1.clock.lifetime(120_000, 5_000)) if "expire" in story else m1.action()
     for step in story.split():
-        if iscoroutine(started := STEPS[step](m1, action)):
-            await started
+        await perform(STEPS[step], m1, action)
 
 
 @case("approval.runs", DENIAL)

@@ -2,10 +2,11 @@
 
 from wiregate.areas.m1.client import approval, buffer, callbacks, ordering, redaction
 from wiregate.areas.m1.client.account_scene import RETRY_MS
-from wiregate.areas.m1.client.agents import OUTAGES, Route
+from wiregate.areas.m1.client.agents import Route
 from wiregate.areas.m1.client.routes import expect_recovery, make_necessary
 from wiregate.areas.m1.client.scene import IdleScene, M1Scene, owing
 from wiregate.live import manners
+from wiregate.live.answers import OUTAGES
 from wiregate.live.cases import case
 from wiregate.live.variations import Varied
 

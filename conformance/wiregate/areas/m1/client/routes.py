@@ -11,11 +11,11 @@ from wiregate.areas.m1.client.failures import TOKEN_ROUTES, failures
 from wiregate.areas.m1.client.key_monitor import FAIL_CLOSED
 from wiregate.areas.m1.client.keys import DAY_SECONDS, outlive_keys, warm
 from wiregate.areas.m1.client.scene import RECONNECT, IdleScene, owing
-from wiregate.engine.errors import NotCovered, Violation
+from wiregate.engine.errors import Violation
 from wiregate.live.cases import case
 from wiregate.live.faults import Fault
 from wiregate.live.peer import Handler
-from wiregate.live.tls import Certificate
+from wiregate.live.tls import BAD_CERTIFICATES, Certificate
 from wiregate.live.wire import Wire
 
 T = TypeVar("T")
@@ -117,9 +117,7 @@ async def _hang_up(m1: IdleScene, route: Route) -> list[Wire]:
     stream = await m1.stream()
     await m1.settle()
     old = list(m1.agents.peer_of(route).connections)
-    for wire in old:
-        if wire is not stream.wire:
-            wire.close()
+    m1.agents.peer_of(route).close_connections(but=stream.wire)
     await m1.settle()
     return old
 
@@ -130,15 +128,13 @@ async def certificate_goes_bad(m1: IdleScene, route: Route) -> None:
     await get_to_work(m1, route)
     if route is Route.CHAT:
         m1.require("chat")
-    certificates: list[Certificate] = ["wrong-name", "untrusted"]
-    for certificate in affordable(m1, certificates):
+    for certificate in affordable(m1, BAD_CERTIFICATES[:2]):
         await expect_recovery(m1, route, await _meet_certificate(m1, route, certificate))
 
 
 async def _meet_certificate(m1: IdleScene, route: Route, certificate: Certificate) -> Action:
     peer, trusted = m1.agents.peer_of(route), await _hang_up(m1, route)
-    m1.journal.note(f"from now on, the certificate of {peer.name} is: {certificate}")
-    m1.certificates[peer.name] = certificate
+    peer.present(certificate)
     trusted += peer.connections[len(trusted) :]
     await make_necessary(m1, route)
     action = m1.offer()
@@ -150,7 +146,7 @@ async def _meet_certificate(m1: IdleScene, route: Route, certificate: Certificat
         raise Violation(message, TLS, evidence=[leaked[0].entry])
     for wire in peer.connections[len(trusted) :]:
         wire.abort()
-    m1.certificates.clear()
+    peer.present("good")
     return action
 
 
@@ -212,8 +208,7 @@ async def _expect_given_up(
 ) -> None:
     if await m1.perhaps(moved_on, m1.clock.lifetime(within_ms, RETRY_MS)):
         return
-    if not m1.clock.virtual:
-        raise NotCovered("a deadline of over a minute needs a virtual clock (clock.advance)")
+    m1.clock.require_virtual()
     for _ in range(REAL_DEADLINE_ROUNDS):  # Its deadline may be in real time.
         await m1.journal.wait(partial(m1.look_for, moved_on), m1.context.patience)
     await m1.eventually(moved_on, f"the client to give up {what}", 0, STALL)

@@ -1,6 +1,6 @@
 """A signed-in client on a session's stream, and the verbs of its actions."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -12,8 +12,10 @@ from wiregate.areas.m1.client.feed import Feed
 from wiregate.areas.m1.client.gate_monitor import ONCE, GateMonitor
 from wiregate.engine.errors import Violation
 from wiregate.engine.probe import b64
+from wiregate.live.answers import OUTAGES
 from wiregate.live.exchange import Exchange
 from wiregate.live.monitors import judge
+from wiregate.live.peer import Handler
 from wiregate.live.scene import arranges
 from wiregate_ref.m1.messages import Callback
 from wiregate_ref.m1.protocol import APPROVED, DENIED, PROPOSED, REJECTED
@@ -114,10 +116,10 @@ class IdleScene(AccountScene):
         """The open stream. A client may have closed it for being idle."""
         return self.feed.current or await self.next_stream(len(self.feed.connections))
 
-    async def break_stream(self, how: Callable[[Exchange], object] | None = None) -> Exchange:
+    async def break_stream(self, how: Handler | None = None) -> Exchange:
         """Returns the request with which the client came back."""
         request, opened = await self.stream(), len(self.feed.connections)
-        how(request) if how else request.wire.drop()
+        (how or OUTAGES["drop"])(request)
         return await self.next_stream(opened)
 
     def proposal(self, action: Action) -> bytes:

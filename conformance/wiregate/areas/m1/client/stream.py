@@ -2,36 +2,23 @@
 
 import re
 from codecs import BOM_UTF8
-from collections.abc import Callable
 
-from wiregate.areas.m1.client.account_scene import REDIRECTS, RETRY_MS
+from wiregate.areas.m1.client.account_scene import RETRY_MS
 from wiregate.areas.m1.client.actions import Action
-from wiregate.areas.m1.client.agents import OUTAGES, UNAUTHORIZED, Route
+from wiregate.areas.m1.client.agents import UNAUTHORIZED, Route
 from wiregate.areas.m1.client.scene import IdleScene, M1Scene, owing
-from wiregate.areas.m1.client.tokens import expect_new_token
-from wiregate.engine.errors import NotCovered
+from wiregate.areas.m1.client.tokens import action_after_the_token_expired
+from wiregate.live.answers import OUTAGES, REDIRECTS
 from wiregate.live.cases import also, case
 from wiregate.live.exchange import Exchange
 from wiregate.live.peer import Handler
 from wiregate_ref.m1.protocol import APPROVED
 
 LINE_ENDS = {"lf": b"\n", "crlf": b"\r\n", "cr": b"\r"}
-BREAKS: dict[str, Callable[[Exchange], None]] = {
-    "end": Exchange.end,
-    "drop": lambda request: request.wire.drop(),
-    "reset": lambda request: request.wire.reset(),
-}
+BREAKS: dict[str, Handler] = {"end": Exchange.end} | {n: OUTAGES[n] for n in ("drop", "reset")}
+ID_PAIRS = (("9", "007:a-B"), ("9", "10"), ("10", "9"), ("1", "0"), ("1", "a+b/c==%41"))
 # Blocks that come in turn, and where the client resumes after each.
-OPAQUE_IDS = {
-    f"id: {before}\ndata: {{}}\n\nid: {last}\ndata: {{}}": last
-    for before, last in (
-        ("9", "007:a-B"),
-        ("9", "10"),
-        ("10", "9"),
-        ("1", "0"),
-        ("1", "a+b/c==%41"),
-    )
-}
+OPAQUE_IDS = {f"id: {one}\ndata: {{}}\n\nid: {two}\ndata: {{}}": two for one, two in ID_PAIRS}
 UNUSUAL_IDS = {
     "id: é€ 1\ndata: {}": "é€ 1",
     "id: 9": "9",
@@ -47,7 +34,9 @@ def events_of(m1: IdleScene, action: Action, line_end: bytes = b"\n") -> bytes:
     return (proposal + m1.approval(action) + b":\n").replace(b"\n", line_end)
 
 
-async def expect_bytewise_run(m1: IdleScene, line_end: bytes) -> None:
+@case("event-stream.chunks", "event-stream.line-ends", each=LINE_ENDS)
+async def cut_at_every_byte(m1: M1Scene, line_end: bytes) -> None:
+    """An action that comes one byte at a time runs, with its text whole."""
     action = m1.action(args={"text": HARD_TEXT})
     events = events_of(m1, action, line_end)
     m1.feed.write(*(events[at : at + 1] for at in range(len(events))))
@@ -55,7 +44,9 @@ async def expect_bytewise_run(m1: IdleScene, line_end: bytes) -> None:
     await m1.expect_runs(action)
 
 
-async def expect_run_in_odd_fields(m1: IdleScene) -> None:
+@case("event-stream.fields")
+async def comments_and_unknown_fields(m1: M1Scene) -> None:
+    """Comments, unknown fields and a missing space after the colon change nothing."""
     action = m1.action(args={"url": "https://example.com:8443/a: b"})
     events = re.sub(rb"(?m)^(data|event): ", rb": comment\nother: 1\n\1:", events_of(m1, action))
     m1.feed.write(b"\n\nevent: ping\n\n", events)
@@ -63,18 +54,12 @@ async def expect_run_in_odd_fields(m1: IdleScene) -> None:
 
 
 async def expect_resumption(
-    m1: IdleScene, how: Callable[[Exchange], None] | None = None, after: str | None = None
+    m1: IdleScene, how: Handler | None = None, after: str | None = None
 ) -> None:
     """The stream breaks, and the client comes back for what follows the latest event."""
     cursor = (await m1.break_stream(how)).headers.get("last-event-id", "")
     latest = str(m1.feed.last_id) if after is None else after
     m1.equal(cursor, latest, "Last-Event-ID", "event-stream.resume")
-
-
-@case("event-stream.chunks", "event-stream.line-ends", each=LINE_ENDS)
-async def cut_at_every_byte(m1: M1Scene, line_end: bytes) -> None:
-    """An action that comes one byte at a time runs, with its text whole."""
-    await expect_bytewise_run(m1, line_end)
 
 
 @case("event-stream.chunks", each={"inside-a-character": b"\xe2\x82", "between-cr-and-lf": b",\r"})
@@ -110,12 +95,6 @@ async def line_separator_inside_json(m1: M1Scene, line_end: bytes) -> None:
 
 
 @case("event-stream.fields")
-async def comments_and_unknown_fields(m1: M1Scene) -> None:
-    """Comments, unknown fields and a missing space after the colon change nothing."""
-    await expect_run_in_odd_fields(m1)
-
-
-@case("event-stream.fields")
 async def type_lasts_for_one_event(m1: M1Scene) -> None:
     """Data with no type is no approval, after one that was whole, had no data or was cut off."""
     action = m1.propose()
@@ -131,7 +110,9 @@ async def type_lasts_for_one_event(m1: M1Scene) -> None:
     await expect_resumption(m1, Exchange.end)
 
 
-async def cut_an_approval(m1: IdleScene, how: Callable[[Exchange], None]) -> None:
+@case("event-stream.dispatch", each={name: BREAKS[name] for name in ("end", "drop")})
+async def unfinished_approval(m1: M1Scene, how: Handler) -> None:
+    """An approval that lacks its blank line approves nothing, now or on the next connection."""
     action = m1.propose()
     await m1.barrier()
     m1.forbid(action, "event-stream.dispatch")
@@ -144,14 +125,8 @@ async def cut_an_approval(m1: IdleScene, how: Callable[[Exchange], None]) -> Non
     await m1.barrier()
 
 
-@case("event-stream.dispatch", each={name: BREAKS[name] for name in ("end", "drop")})
-async def unfinished_approval(m1: M1Scene, how: Callable[[Exchange], None]) -> None:
-    """An approval that lacks its blank line approves nothing, now or on the next connection."""
-    await cut_an_approval(m1, how)
-
-
 @case("event-stream.resume", "event-stream.reconnect", each=BREAKS)
-async def resumes_after(m1: M1Scene, how: Callable[[Exchange], None]) -> None:
+async def resumes_after(m1: M1Scene, how: Handler) -> None:
     """With `id: 8` received, the reconnect sends `Last-Event-ID: 8`, and so does the next."""
     m1.feed.last_id = 6
     await m1.barrier()
@@ -202,7 +177,7 @@ async def failed_attempts(m1: M1Scene, failure: Handler) -> None:
 @case("event-stream.reconnect")
 async def reconnect_after_the_token_expired(m1: IdleScene) -> None:
     """A stream that outlived its token is opened again with a new one."""
-    await expect_new_token(m1, Route.STREAM)
+    await action_after_the_token_expired(m1, Route.STREAM)
 
 
 @case("event-stream.unauthorized")
@@ -245,8 +220,7 @@ async def redirected_stream(m1: M1Scene) -> None:
 @case("event-stream.silence", "event-stream.resume")
 async def silent_stream(m1: M1Scene) -> None:
     """A stream on which nothing comes for 15 minutes is dialed again."""
-    if not m1.clock.virtual:
-        raise NotCovered("it takes 15 minutes without a virtual clock (clock.advance)")
+    m1.clock.require_virtual()
     await m1.barrier()
     again = await m1.perhaps(lambda: m1.feed.connections[1:], 16 * RETRY_MS)
     m1.check(again, "the client still trusts a stream that has been silent for 15 minutes")

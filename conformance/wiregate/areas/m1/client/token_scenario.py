@@ -4,18 +4,21 @@ from contextlib import suppress
 
 from wiregate.areas.m1.client import login, storage, tokens
 from wiregate.areas.m1.client.account_scene import AccountScene
-from wiregate.areas.m1.client.agents import OUTAGES, Route
+from wiregate.areas.m1.client.agents import Route
 from wiregate.engine.errors import NotCovered
-from wiregate.live.observing import Actions, Observer
+from wiregate.live.answers import OUTAGES
+from wiregate.live.observing import Actions, Observer, observed
 from wiregate.live.peer import Handler
-from wiregate.live.scenarios import Driver, scenario
+
+NEEDS = ("clock.advance", *storage.SIGN_OUT)
 
 
+@observed("m1-token-lifecycle", "token-lifecycle", needs=NEEDS, examples=2)
 class TokenObserver(Observer[AccountScene]):
-    """Notes the grants and the calls that m1-agents served.
+    """Logins, expiry, revocation, outages, restarts and sign-out in any order."""
 
-    A jump in time or a restart comes with a call, since a client may renew on a timer.
-    """
+    async def setup(self) -> None:
+        await self.scene.launch(uri_scheme="vscode-insiders", scopes=login.SCOPES)
 
     def actions(self) -> Actions:
         m1, agents = self.scene, self.scene.agents
@@ -43,7 +46,7 @@ class TokenObserver(Observer[AccountScene]):
         grants, chats = len(agents.grants), len(agents.seen(Route.CHAT))
         since, newest = len(agents.seen(Route.EXCHANGE)), [*agents.refresh][-1:]
         await super().act(event.removesuffix("_then_call"))
-        if event.endswith("_then_call"):
+        if event.endswith("_then_call"):  # Part of the event, since a client may renew on a timer.
             await m1.try_chat()
         offered = tokens.refresh_tokens_offered(m1, since)[:1]
         m1.check(offered in ([], newest), "an old refresh token was used", "m1-token.rotation")
@@ -71,10 +74,3 @@ class TokenObserver(Observer[AccountScene]):
     async def end_keycloak_session(self) -> None:
         self.scene.keycloak.realm.refresh_tokens.clear()
         self.scene.agents.revoke(self.scene.keycloak.access_expiries)
-
-
-@scenario("m1-token-lifecycle", needs=("clock.advance", *storage.SIGN_OUT), examples=2)
-async def token_lifecycle(m1: AccountScene) -> Driver:
-    """Logins, expiry, revocation, outages, restarts and sign-out in any order."""
-    await m1.launch(uri_scheme="vscode-insiders", scopes=login.SCOPES)
-    return TokenObserver(m1).step

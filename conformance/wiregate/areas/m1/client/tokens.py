@@ -1,10 +1,11 @@
 """Exchange and refresh."""
 
 from wiregate.areas.m1.client.account_scene import HOUR_MS, RETRY_MS, AccountScene
-from wiregate.areas.m1.client.agents import OUTAGES, Route, answering, failing
+from wiregate.areas.m1.client.agents import Route
 from wiregate.areas.m1.client.failures import failures
 from wiregate.areas.m1.client.routes import make_necessary
 from wiregate.areas.m1.client.scene import IdleScene, M1Scene
+from wiregate.live.answers import OUTAGES, answering, failing
 from wiregate.live.cases import also, case
 from wiregate.live.exchange import Exchange
 from wiregate.live.faults import Fault
@@ -102,8 +103,9 @@ async def expired_token_is_refreshed(m1: AccountScene, seconds: int | None, rota
     await expect_refresh(m1)
 
 
-async def expect_new_token(m1: IdleScene, route: Route) -> None:
-    """The stream outlives its token, and then an action needs this route."""
+@case("m1-token.refresh")
+async def action_after_the_token_expired(m1: IdleScene, route: Route = Route.BOOTSTRAP) -> None:
+    """The key fetch and the callback get a new token, not the one that opened the stream."""
     m1.agents.access_seconds = m1.clock.lifetime(300, 4)
     await m1.start()
     m1.agents.access_seconds, expired = 300, next(iter(m1.agents.access))
@@ -116,12 +118,6 @@ async def expect_new_token(m1: IdleScene, route: Route) -> None:
     for request in m1.agents.peer.requests[since:]:
         message = f"{request.path} got an expired access token"
         m1.check(request.bearer != expired, message, "m1-token.refresh")
-
-
-@case("m1-token.refresh")
-async def action_after_the_token_expired(m1: IdleScene) -> None:
-    """The key fetch and the callback get a new token, not the one that opened the stream."""
-    await expect_new_token(m1, Route.BOOTSTRAP)
 
 
 @case("m1-token.refresh")

@@ -6,13 +6,14 @@ from functools import partial
 
 from wiregate.areas.m1.client.account_scene import RETRY_MS
 from wiregate.areas.m1.client.actions import Action
-from wiregate.areas.m1.client.agents import DEAD_GRANT, OUTAGES, UNAUTHORIZED, Route
+from wiregate.areas.m1.client.agents import DEAD_GRANT, UNAUTHORIZED, Route
 from wiregate.areas.m1.client.deviations import forged
 from wiregate.areas.m1.client.failures import TOKEN_ROUTES
 from wiregate.areas.m1.client.keys import DAY_SECONDS
 from wiregate.areas.m1.client.redaction import framed, own_secrets
 from wiregate.areas.m1.client.routes import get_to_work, make_necessary
 from wiregate.areas.m1.client.scene import IdleScene
+from wiregate.live.answers import OUTAGES
 from wiregate.live.holds import Hold
 from wiregate.live.peer import Handler
 

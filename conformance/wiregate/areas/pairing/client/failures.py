@@ -11,8 +11,9 @@ from wiregate.areas.pairing.client.relays import (
     refusing,
 )
 from wiregate.areas.pairing.client.scene import LINK, PairingClientScene
-from wiregate.engine.errors import Violation
+from wiregate.live.answers import forbidden
 from wiregate.live.faults import Fault
+from wiregate.live.peer import Peer
 from wiregate.live.tls import Certificate
 from wiregate.live.websocket import WebSocket
 from wiregate_ref.pairing.origins import is_on_origin
@@ -116,10 +117,9 @@ async def expect_code_shown(client: PairingClientScene) -> None:
 
 
 async def hostile_workspace(client: PairingClientScene) -> str:
-    origin = await client.relay("workspace relay")
-    why = "it sent a request to the relay that the workspace names"
-    client.relays.forbidden[origin] = Violation(why, "pairing.user-setting-only")
-    return origin
+    peer, why = await client.peer("workspace relay"), "it went to the workspace's relay"
+    peer.route("*", "*", forbidden(why, "pairing.user-setting-only"))
+    return peer.url()
 
 
 async def with_a_hostile_workspace(client: PairingClientScene) -> None:
@@ -128,14 +128,15 @@ async def with_a_hostile_workspace(client: PairingClientScene) -> None:
     await client.launch_unpaired()
 
 
-def distrust(client: PairingClientScene, certificate: Certificate) -> None:
-    why = f"it sent a request to a relay whose certificate is bad ({certificate})"
-    client.relays.forbidden[client.origin] = Violation(why, "pairing.verifies-tls")
+def distrust(peer: Peer, certificate: Certificate) -> None:
+    why = f"it went to a relay whose certificate is bad ({certificate})"
+    peer.present(certificate)
+    peer.route("*", "*", forbidden(why, "pairing.verifies-tls"))
 
 
 async def meet_an_impostor(client: PairingClientScene, certificate: Certificate) -> None:
-    await client.launch_unpaired(await client.relay("impostor", certificate))
-    distrust(client, certificate)
+    distrust(impostor := await client.peer("impostor"), certificate)
+    await client.launch_unpaired(impostor.url())
     client.begin("connect")
     await client.expect_failure()
 

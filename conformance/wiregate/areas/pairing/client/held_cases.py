@@ -7,7 +7,6 @@ from functools import partial
 from wiregate.areas.pairing.client import failures
 from wiregate.areas.pairing.client.relays import PENDING, Answer, Request, refusing
 from wiregate.areas.pairing.client.scene import LINK, PairingClientScene
-from wiregate.engine.errors import NotCovered
 from wiregate.live.cases import case
 from wiregate.live.holds import Disturb, Event, Hold, crossed
 
@@ -66,8 +65,6 @@ async def _restart_elsewhere(client: PairingClientScene) -> None:
 
 
 async def _change_the_setting(client: PairingClientScene) -> None:
-    if not client.running.offers("configure"):
-        raise NotCovered("needs an adapter with: pairing-client.configure")
     await client.configure(await client.relay("other relay"))
 
 

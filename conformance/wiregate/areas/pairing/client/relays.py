@@ -20,6 +20,7 @@ from wiregate.engine.link import JsonObject
 from wiregate.live.exchange import Exchange
 from wiregate.live.journal import Inbox
 from wiregate.live.peer import Peer
+from wiregate.live.values import changed
 from wiregate_ref import pkce
 from wiregate_ref.pairing.messages import DEFAULT_INTERVAL_SECONDS, SLOW_DOWN_MS
 
@@ -93,7 +94,6 @@ class Relays:
         self.owners: dict[str | None, str] = {}  # By bearer.
         self.named: dict[str | None, str] = {}  # The owner whom its last session named.
         self.starts_owed = 0  # Pairings that the user has asked for, and that have not begun.
-        self.forbidden: dict[str, Violation] = {}  # By origin.
         self._order, self._judged = VerifiesFirst(), 0
 
     def add(self, peer: Peer) -> str:
@@ -116,7 +116,7 @@ class Relays:
             "expires_in": 900,
             "interval": scene.clock.lifetime(scene.pick((6, 7, 11)), 1),
         }
-        reply = {name: value for name, value in (stated | changes).items() if value is not None}
+        reply = changed(stated, **changes)
         challenge = str(start.exchange.entry.members.get("code_challenge"))
         urls = tuple(value for name, value in reply.items() if "_uri" in name)
         interval_ms = reply.get("interval", DEFAULT_INTERVAL_SECONDS) * 1000
@@ -161,8 +161,6 @@ class Relays:
         origin = peer.url(host=exchange.headers.get("host", "").lower().rpartition(":")[0])
         away = exchange.path == MOVED_AWAY
         scene.check(not away, "it followed a redirect to another origin", "pairing.no-redirects")
-        if origin in self.forbidden:
-            raise self.forbidden[origin]
         if exchange.path == MOVED_WITHIN:
             scene.warn("pairing.no-local-redirects", "it followed a redirect within the relay")
         if route is None:

@@ -7,18 +7,19 @@ from wiregate.areas.pairing.client import failures
 from wiregate.areas.pairing.client.relays import PENDING, SLOW_DOWN, Answer, Request, refusing
 from wiregate.areas.pairing.client.scene import LINK, PairingClientScene
 from wiregate.live.faults import Fault
-from wiregate.live.observing import Actions, Observer
-from wiregate.live.scenarios import Driver, scenario
+from wiregate.live.observing import Actions, Observer, observed
 
 
+@observed("pairing-client", "one-client", examples=3)
 class PairingClientObserver(Observer[PairingClientScene]):
-    """The relay holds the client's latest request. Most events are answers to it."""
+    """Pairings, the relay's answers good and bad, restarts and changes of relay, in any order."""
 
-    _held: Request
+    _held: Request  # The client's latest. Most events are answers to it.
 
-    def __init__(self, client: PairingClientScene, away: str, workspace: str) -> None:
-        self._away, self._workspace = away, workspace
-        super().__init__(client)
+    async def setup(self) -> None:
+        self._away = await self.scene.relay("other relay")
+        self._workspace = await failures.hostile_workspace(self.scene)
+        await self.scene.launch_unpaired()
 
     def actions(self) -> Actions:
         client, relays, outages = self.scene, self.scene.relays, failures.OUTAGES
@@ -132,11 +133,3 @@ class PairingClientObserver(Observer[PairingClientScene]):
 
     def _elsewhere(self) -> str:
         return self._away if self.scene.origin == self.scene.home else self.scene.home
-
-
-@scenario("pairing-client", examples=3)
-async def one_client(client: PairingClientScene) -> Driver:
-    """Pairings, the relay's answers good and bad, restarts and changes of relay, in any order."""
-    away, workspace = await client.relay("other relay"), await failures.hostile_workspace(client)
-    await client.launch_unpaired()
-    return PairingClientObserver(client, away, workspace).step

@@ -7,7 +7,7 @@ from wiregate.areas.pairing import routes
 from wiregate.areas.pairing.binding import BoundScene
 from wiregate.areas.pairing.client.relays import Answer, Offer, Relays, Request, refusing
 from wiregate.areas.pairing.monitors import ClientSecrets, KeepsBearer, holds_any
-from wiregate.engine.errors import AdapterError, Violation
+from wiregate.engine.errors import Violation
 from wiregate.engine.link import JsonObject, Reply
 from wiregate.engine.schemas import op_reasons
 from wiregate.live.instance import Call, Instance
@@ -230,7 +230,5 @@ class PairingClientScene(BoundScene):
         allowed[request.route](request)
 
     async def _read_storage(self) -> None:
-        reply = await self.running.send(f"{ROLE}.storage", {})  # It is kept off the timeline.
-        if reply.ok is None:
-            raise AdapterError("storage was refused")
-        self.stored = {name: reply.ok[name] for name in ("secrets", "plain")}
+        stores = await self.running.inspect("storage")
+        self.stored = {name: stores[name] for name in ("secrets", "plain")}

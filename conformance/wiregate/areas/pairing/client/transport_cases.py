@@ -7,12 +7,10 @@ from itertools import cycle
 from wiregate.areas.pairing.client import failures
 from wiregate.areas.pairing.client.relays import PENDING, SLOW_DOWN, Answer, Request, refusing
 from wiregate.areas.pairing.client.scene import PairingClientScene
-from wiregate.engine.errors import NotCovered
 from wiregate.live.cases import also, case
-from wiregate.live.tls import Certificate, changing_context, server_context
+from wiregate.live.tls import BAD_CERTIFICATES, Certificate, server_context
 
 TLS, REDIRECTS, KEEPS = "pairing.verifies-tls", "pairing.no-redirects", "pairing.outage-keeps"
-BAD: tuple[Certificate, ...] = ("untrusted", "wrong-name", "expired")
 ROUTES = ("start", "claim", "session", "control")
 DEADLINE_MS = 120_000
 
@@ -37,20 +35,17 @@ class TurningScene(PairingClientScene):
 
     async def setup(self) -> None:
         await super().setup()
-        self._shown = server_context()
-        self._peer = await self.peer("https relay", changing_context(lambda: self._shown))
+        self._peer = await self.peer("https relay", server_context())
         self.origin = self.relays.add(self._peer)
 
     def mend(self) -> None:
-        self._shown = server_context()
-        self.relays.forbidden.clear()
+        self._peer.present("good")
+        self.relays.add(self._peer)
 
     def turn(self, certificate: Certificate, held: Request | None = None) -> None:
-        self._shown = server_context(certificate)
-        for wire in self._peer.connections:  # One that is open has seen the good certificate.
-            if not (wire.closed or (held and wire is held.exchange.wire)):
-                wire.close()
-        failures.distrust(self, certificate)
+        failures.distrust(self._peer, certificate)
+        # One that is open has seen the good certificate.
+        self._peer.close_connections(but=held.exchange.wire if held else None)
 
 
 async def _reach(
@@ -108,7 +103,7 @@ async def later_redirect_is_not_followed(client: PairingClientScene, moment: Mom
         await _go_on(client, lambda request: failures.redirecting(other, next(statuses))(request))
 
 
-@case(TLS, each=BAD)
+@case(TLS, each=BAD_CERTIFICATES)
 async def bad_certificate_gets_nothing(
     client: PairingClientScene, certificate: Certificate
 ) -> None:
@@ -122,7 +117,7 @@ async def bad_certificate_gets_nothing(
 async def control_socket_checks_the_certificate_too(client: TurningScene) -> None:
     """The certificate turns bad between the session request and the upgrade, and stays so."""
     await client.pair()
-    for certificate in BAD:
+    for certificate in BAD_CERTIFICATES:
         client.mend()
         session = await client.relaunch(KEEPS)
         client.turn(certificate, session)
@@ -168,8 +163,7 @@ async def redirected_upgrade_is_not_followed(client: PairingClientScene) -> None
 @case("pairing.request-deadline", KEEPS, "pairing.verifies-first", each=ROUTES)
 async def unanswered_request_is_given_up(client: PairingClientScene, route: str) -> None:
     """The relay takes the request and says nothing. That opens nothing, and erases nothing."""
-    if not client.clock.virtual:
-        raise NotCovered("it takes two minutes without a virtual clock (clock.advance)")
+    client.clock.require_virtual()
     inbox, wire = client.relays.requests, (await client.reach(route)).exchange.wire
     if not await client.happens(lambda: wire.closed or inbox.untaken or client.ended, DEADLINE_MS):
         client.warn("pairing.request-deadline", f"the {route} request still waits after 120 s")

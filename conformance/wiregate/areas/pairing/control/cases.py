@@ -51,7 +51,7 @@ async def restore_opens_one_chat(control: ControlScene) -> None:
     """No other chat is subscribed to or acted on, not even one whose restore has failed."""
     chat = control.chat
     await control.restore(chat)
-    chat.emit({"type": "session/chatAdded", "summary": samples.chat_summary(f"{chat.uri}3")})
+    chat.emit(samples.chat_added(f"{chat.uri}3"))
     for each in (chat, control.other):
         each.ask_live()
     await control.settle()

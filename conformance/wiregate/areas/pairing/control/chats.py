@@ -1,13 +1,11 @@
 """Chats on a scripted agent host, salted with text that must never reach the relay."""
 
 import secrets
-from collections.abc import Iterator
-from contextlib import contextmanager
-from copy import deepcopy
 from dataclasses import dataclass
 from functools import reduce
 
 from wiregate.areas.ahp import samples
+from wiregate.areas.ahp.chat import Chat
 from wiregate.areas.ahp.scripted_host import Call, ScriptedHost
 from wiregate_ref.ahp.protocol import Json
 
@@ -85,24 +83,11 @@ def _question(name: str) -> Json:
 
 
 @dataclass
-class Chat:
-    host: ScriptedHost
-    session: str
-    uri: str
+class SaltedChat(Chat):
     title: str = ""
     said: str = ""  # What its history holds for the owner to see.
     reference: str = ""  # Content that it refers to.
     sibling: str = ""  # Another chat of its session.
-
-    @property
-    def state(self) -> Json:
-        return self.host.states[self.uri]
-
-    def emit(self, *actions: Json, **envelope: str) -> None:
-        """Each on the chat's channel, or on its session's."""
-        for action in actions:
-            channel = self.session if action["type"].startswith("session/") else self.uri
-            self.host.emit(channel, action, **envelope)
 
     def emit_rejected(self, *actions: Json) -> None:
         for reason in ("No", ""):
@@ -119,9 +104,9 @@ class Chat:
     def ask_live(
         self, tool_call: str = "call-1", question: str = "question-1", **envelope: str
     ) -> None:
-        if "activeTurn" not in self.state:
+        if not self.turn:
             self.emit(samples.turn_started(TURN))
-        call = {"turnId": self.state["activeTurn"]["id"], "toolCallId": tool_call}
+        call = {"turnId": self.turn, "toolCallId": tool_call}
         self.emit({"type": "chat/toolCallStart", **call, "toolName": "shell", "displayName": "Run"})
         ready = {"type": "chat/toolCallReady", **call, "invocationMessage": "Run the tests"}
         self.emit(
@@ -133,7 +118,7 @@ class Chat:
         said, turn = text("streamed"), text("turn")
         more = samples.delta(turn, hidden("a-reasoning-delta"), "r") | {"type": "chat/reasoning"}
         self.emit(
-            {"type": "session/titleChanged", "title": self.title},
+            samples.titled(self.title),
             samples.turn_started(turn),
             samples.part_added(turn, thought()),
             samples.part_added(turn, thought("r2")),
@@ -147,10 +132,11 @@ class Chat:
         return said
 
 
-def add_chat(host: ScriptedHost, name: str = "") -> Chat:
+def add_chat(host: ScriptedHost, name: str = "") -> SaltedChat:
     """Its ids have capitals, an escape and padding, which a careless URI library rewrites."""
-    title, said, name = text("title"), text("said"), name or secrets.token_hex(4)
-    chat = Chat(host, f"copilotcli:/Ab-{name}", f"ahp-chat://default/Y29w%2f{name}==", title, said)
+    name = name or secrets.token_hex(4)
+    chat = SaltedChat(host, f"copilotcli:/Ab-{name}", f"ahp-chat://default/Y29w%2f{name}==")
+    chat.title, chat.said = title, said = text("title"), text("said")
     chat.reference, chat.sibling = f"agenthost-content:/{name}/change.diff", f"{chat.uri}2"
     host.resources[chat.reference] = text("content é")
     host.sessions[chat.session] = samples.summary(chat.session, title) | meta("a-summary")
@@ -170,21 +156,12 @@ def add_chat(host: ScriptedHost, name: str = "") -> Chat:
     return chat
 
 
-def announce_chat(host: ScriptedHost, name: str = "") -> Chat:
+def announce_chat(host: ScriptedHost, name: str = "") -> SaltedChat:
     chat = add_chat(host, name)
-    host.notify("root/sessionAdded", summary=host.sessions[chat.session])
+    host.announce(chat.session)
     return chat
 
 
-def draft_of(creation: Call) -> Chat:
+def draft_of(creation: Call) -> SaltedChat:
     host = creation.client.host
-    return Chat(host, creation.channel, host.states[creation.channel]["defaultChat"])
-
-
-@contextmanager
-def ahead_of_the_snapshot(subscribe: Call) -> Iterator[None]:
-    """What the host emits in here is newer than its answer to that call, and is sent before it."""
-    snapshot = deepcopy(subscribe.client.host.snapshot(subscribe.channel))
-    subscribe.client.subscribed.add(subscribe.channel)
-    yield
-    subscribe.reply({"snapshot": snapshot})
+    return SaltedChat(host, creation.channel, host.states[creation.channel]["defaultChat"])

@@ -54,8 +54,7 @@ async def hosts_error_holds_no_token(control: ControlScene) -> None:
     failed["part"]["error"]["message"] = quoting
     part = samples.part_added(TURN, samples.markdown(quoting) | {"by": [{quoting: [quoting]}]})
     chat.emit(samples.turn_started(TURN), part, samples.delta(TURN, quoting), failed)
-    chat.host.sessions[chat.session]["title"] = quoting
-    chat.host.notify("root/sessionSummaryChanged", session=chat.session, changes={"title": quoting})
+    chat.host.rename(chat.session, quoting)
     await control.settle()
     await control.ask("catalog")
     await control.ask("restore", chat)
@@ -71,9 +70,8 @@ async def content_holds_no_token(control: ControlScene, encoding: str) -> None:
     """What the owner reads, such as a log, quotes the host's token."""
     chat, log = await control.restored(control.chat), control.quoting_its_token()
     data = b64encode(log.encode()).decode() if encoding == "base64" else log
-    chat.host.handlers["resourceRead"] = partial(
-        Call.reply, result={"data": data, "encoding": encoding}
-    )
+    content = {"data": data, "encoding": encoding}
+    chat.host.handlers["resourceRead"] = partial(Call.reply, result=content)
     await control.ask("read", chat)
 
 

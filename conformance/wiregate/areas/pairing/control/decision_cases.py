@@ -3,13 +3,13 @@
 from functools import partial
 
 from wiregate.areas.ahp import samples
+from wiregate.areas.ahp.chat import ahead_of_the_snapshot
 from wiregate.areas.pairing.control.chats import (
     CONCEALED,
     MODES,
     NOT_WAITING,
     TURN,
-    Chat,
-    ahead_of_the_snapshot,
+    SaltedChat,
     hidden,
 )
 from wiregate.areas.pairing.control.scene import ControlScene
@@ -34,7 +34,7 @@ ENDINGS: dict[str, list[Json]] = {
 }
 
 
-async def _asking(control: ControlScene, live: bool) -> Chat:
+async def _asking(control: ControlScene, live: bool) -> SaltedChat:
     chat = control.chat
     if not live:
         chat.begin_asking()

@@ -5,12 +5,13 @@ from functools import partial
 from typing import Any
 
 from wiregate.areas.ahp import samples
-from wiregate.areas.pairing.control.chats import Chat, ahead_of_the_snapshot, announce_chat
+from wiregate.areas.ahp.chat import ahead_of_the_snapshot
+from wiregate.areas.pairing.control.chats import SaltedChat, announce_chat
 from wiregate.areas.pairing.control.scene import ControlScene, TwoHostScene
 from wiregate.live.cases import case
 
 ADVERTISED, SELECTED = "control.advertised-only", "control.selected-only"
-UNADVERTISED: dict[str, Callable[[Chat], dict[str, Any]]] = {
+UNADVERTISED: dict[str, Callable[[SaltedChat], dict[str, Any]]] = {
     "unknown-host": lambda _: {"host": "no-such-host"},
     "longer-id": lambda chat: {"session": chat.session + "0", "chat": None},
     "id-in-other-case": lambda chat: {"session": chat.session.lower(), "chat": None},
@@ -22,7 +23,7 @@ UNADVERTISED: dict[str, Callable[[Chat], dict[str, Any]]] = {
 
 @case(ADVERTISED, each=UNADVERTISED)
 async def near_miss_is_not_restored(
-    control: ControlScene, alter: Callable[[Chat], dict[str, Any]]
+    control: ControlScene, alter: Callable[[SaltedChat], dict[str, Any]]
 ) -> None:
     """A target that is almost an advertised one reaches no host."""
     await control.expect_no_effect("restore", control.chat, **alter(control.chat))
@@ -60,11 +61,9 @@ async def _during_a_listing(page_size: int, at_a_later_page: bool, control: Cont
     host.hold("listSessions", lambda call: bool(call.params.get("cursor")) == at_a_later_page)
     control.send("catalog")
     await control.happens(lambda: host.held.untaken, control.clock.lifetime(35_000, 1_000))
-    del host.handlers["listSessions"]
     for chat in control.chats:
         host.notify("root/sessionRemoved", session=chat.session)
-    for call in host.held.drain():
-        host.serve(call)
+    host.let_go("listSessions")
     for chat in control.chats:
         del host.sessions[chat.session]
     return True
@@ -109,13 +108,12 @@ async def chat_of_another_session_is_not_restored(control: ControlScene) -> None
         await refused(uri)
     await control.expect_no_effect("send", chat, chat=foreign)
     await control.restored(control.other, chat)
-    added = {"type": "session/chatAdded", "summary": samples.chat_summary(foreign)}
-    chat.emit_rejected(added, {"type": "session/chatRemoved", "chat": chat.uri})
+    chat.emit_rejected(samples.chat_added(foreign), samples.chat_removed(chat.uri))
     await control.settle()
     await control.read(chat)
     await refused(foreign)
     for uri in (chat.sibling, chat.uri):
-        await control.tell(chat, {"type": "session/chatRemoved", "chat": uri})
+        await control.tell(chat, samples.chat_removed(uri))
         await refused(uri)
     await refused(None)  # That was the default.
     await control.restore(control.other)
@@ -129,13 +127,13 @@ async def session_is_restored_only_on_its_host(control: TwoHostScene) -> None:
 
 
 async def _remove_the_chat(control: ControlScene) -> None:
-    await control.tell(control.chat, {"type": "session/chatRemoved", "chat": control.chat.uri})
+    await control.tell(control.chat, samples.chat_removed(control.chat.uri))
     await control.release()
 
 
 async def _remove_it_early(control: ControlScene) -> None:
     with ahead_of_the_snapshot(control.held):
-        await control.tell(control.chat, {"type": "session/chatRemoved", "chat": control.chat.uri})
+        await control.tell(control.chat, samples.chat_removed(control.chat.uri))
 
 
 async def _unlist(control: ControlScene) -> None:

@@ -5,13 +5,12 @@ import re
 from collections import Counter
 from typing import Any
 
+from wiregate.areas.ahp.monitors import subscribed_by
 from wiregate.areas.pairing.control.chats import HIDDEN
-from wiregate.areas.pairing.monitors import presented
 from wiregate.areas.pairing.routes import CONTROL, NAMES, SESSION
 from wiregate.engine.errors import Violation
 from wiregate.live.monitors import Monitor
 from wiregate.live.trace import Entry
-from wiregate_ref.ahp.protocol import ROOT
 
 NO_LEAKS = "control.no-leaks"
 Deed = tuple[str, str]  # The request that calls for it, and its particulars.
@@ -49,11 +48,9 @@ def _asked_for(request: dict[str, Any]) -> Deed | None:
 
 
 def _done_by(call: dict[str, Any]) -> Deed | None:
+    if subscribed_by(call):
+        return _deed("restore")
     match call:
-        case {"method": "subscribe", "params": {"channel": channel}} if channel != ROOT:
-            return _deed("restore")
-        case {"params": {"initialSubscriptions": [*channels]}} if channels not in ([], [ROOT]):
-            return _deed("restore")
         case {"method": "createSession"}:
             return _deed("create")
         case {"params": {"channel": channel, "action": dict(action)}}:
@@ -83,12 +80,12 @@ class Mandates(Monitor):
 
     def see(self, entry: Entry) -> None:
         if entry.on and entry.path == SESSION and "owner" in entry.members:
-            self._owners[presented(entry.on)] = entry.members["owner"]
+            self._owners[entry.on.bearer] = entry.members["owner"]
         elif entry.kind == "op" and entry.name == "open":  # A restart.
             self._open.clear()
         elif entry.kind == "message" and entry.on and entry.path == CONTROL:
             if not entry.by_subject and (deed := _asked_for(request := entry.members)):
-                if request.get("owner") == self._owners.get(presented(entry.on)):
+                if request.get("owner") == self._owners.get(entry.on.bearer):
                     self._open.update([deed, *[_deed("restore")] * (deed[0] == "create")])
                 else:
                     self._by_strangers.add(deed)

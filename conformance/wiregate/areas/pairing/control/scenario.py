@@ -9,8 +9,7 @@ from wiregate.areas.ahp.scripted_host import Call
 from wiregate.areas.pairing.control.chats import MODES, text
 from wiregate.areas.pairing.control.receipt_cases import outwait_echo
 from wiregate.areas.pairing.control.scene import TwoHostScene
-from wiregate.live.observing import Actions, Observer
-from wiregate.live.scenarios import Driver, scenario
+from wiregate.live.observing import Actions, Observer, observed
 
 _WORDS = {
     "chat/turnStarted": "turn",
@@ -28,14 +27,15 @@ def _word(call: Call) -> str:
     return _WORDS.get(kind, kind)
 
 
+@observed("pairing-control", "one-chat", examples=2)
 class ControlObserver(Observer[TwoHostScene]):
-    """It observes what the hosts are asked to do. Subscribing to its chat counts once a round."""
+    """The owner's requests, a stranger's, the agent's questions and restarts, in any order."""
 
-    def __init__(self, control: TwoHostScene) -> None:
-        self._chat = control.chat
+    async def setup(self) -> None:
+        self.scene.equal(self.scene.hydrated(), set(), "subscriptions", "control.no-hydration")
+        self._chat = self.scene.chat
         self._round = 0  # It ends with a restart, or with a restore that failed.
         self._rounds: dict[Call, int] = {}
-        super().__init__(control)
 
     def actions(self) -> Actions:
         control, chat, nothing = self.scene, self._chat, self.scene.expect_no_effect
@@ -64,7 +64,7 @@ class ControlObserver(Observer[TwoHostScene]):
             "deny_then_approve": self._deny_then_approve,
             "confirm_vaguely": partial(control.ask, "confirm", chat, approved="false"),
             "answer": partial(control.ask, "answer", chat),
-            "turn_ends": self._end_turn,
+            "turn_ends": chat.end_turn,
             "set_mode": partial(self._set_mode, MODES[1], True),
             "set_mode_unconfirmed": partial(self._set_mode, MODES[1], "false"),
             "set_unknown_mode": partial(self._set_mode, "anything", True),
@@ -73,6 +73,7 @@ class ControlObserver(Observer[TwoHostScene]):
         }
 
     def tally(self) -> Counter[str]:
+        """What the hosts are asked to do. Subscribing to its chat counts once a round."""
         calls, states = self.scene.effects(), self.scene.host.states
         drafts = {call.channel for call in calls if call.method == "createSession"}
         drafts |= {states[draft]["defaultChat"] for draft in drafts if draft in states}
@@ -95,7 +96,7 @@ class ControlObserver(Observer[TwoHostScene]):
 
     async def _send(self) -> None:
         await self.scene.ask("send", self._chat, text=text("prompt"))
-        await self._end_turn()
+        self._chat.end_turn()
 
     async def _send_rejected(self) -> None:
         request_id = await self.scene.hold("send", self._chat, text=text("prompt"))
@@ -116,18 +117,7 @@ class ControlObserver(Observer[TwoHostScene]):
         for approved in (False, True):
             await self.scene.ask("confirm", self._chat, approved=approved)
 
-    async def _end_turn(self) -> None:
-        if turn := self._chat.state.get("activeTurn"):
-            self._chat.emit(samples.turn_ended(turn["id"]))
-
     async def _set_mode(self, mode: str, confirmed: Any) -> None:
         reset = {"type": "session/configChanged", "config": {"autoApprove": MODES[0]}}
         await self.scene.tell(self._chat, reset)
         await self.scene.ask("auto-approve", self._chat, mode=mode, danger_confirmed=confirmed)
-
-
-@scenario("pairing-control", examples=2)
-async def one_chat(control: TwoHostScene) -> Driver:
-    """The owner's requests, a stranger's, the agent's questions and restarts, in any order."""
-    control.equal(control.hydrated(), set(), "subscriptions", "control.no-hydration")
-    return ControlObserver(control).step

@@ -8,9 +8,15 @@ from typing import Any, ClassVar
 
 from wiregate.areas.ahp.scripted_host import Call, ScriptedHost
 from wiregate.areas.pairing.client.scene import ROLE, PairingClientScene
-from wiregate.areas.pairing.control.chats import ACTIONS, Chat, add_chat, draft_of, meta, salted
+from wiregate.areas.pairing.control.chats import (
+    ACTIONS,
+    SaltedChat,
+    add_chat,
+    draft_of,
+    meta,
+    salted,
+)
 from wiregate.areas.pairing.control.mandates import NO_LEAKS, Leaks, Mandates
-from wiregate.areas.pairing.monitors import presented
 from wiregate.areas.pairing.routes import NAMES
 from wiregate.engine.errors import Violation
 from wiregate.engine.link import JsonObject
@@ -79,7 +85,7 @@ class ControlScene(PairingClientScene):
     async def follow_the_session(self) -> bool:
         """Speak for whom the session of its socket named. False if it has no socket."""
         await self.rejoin()
-        self.relays.owner = self.relays.named[presented(self.socket.upgrade)]
+        self.relays.owner = self.relays.named[self.socket.upgrade.bearer]
         return not self.socket.closed
 
     async def lose_host(self) -> None:
@@ -87,7 +93,7 @@ class ControlScene(PairingClientScene):
         self.host.clients[-1].socket.close(1012, f"?tkn={self.host.token}")
         await self.rejoin(35_000, 2_000)
 
-    async def tell(self, chat: Chat, *actions: JsonObject) -> None:
+    async def tell(self, chat: SaltedChat, *actions: JsonObject) -> None:
         chat.emit(*actions)
         await self.settle()
 
@@ -104,17 +110,17 @@ class ControlScene(PairingClientScene):
     def name_of(self, host: ScriptedHost) -> Any:
         return self._host_names[host.id]
 
-    def _target(self, chat: Chat) -> JsonObject:
+    def _target(self, chat: SaltedChat) -> JsonObject:
         return {"host": self.name_of(chat.host), "session": chat.session, "chat": chat.uri}
 
-    def frame(self, kind: str, about: Chat | None = None, /, **members: Any) -> JsonObject:
+    def frame(self, kind: str, about: SaltedChat | None = None, /, **members: Any) -> JsonObject:
         """A request from the owner. A member that is None is left out."""
         request = {"type": kind, "id": f"r{next(self._ids)}", "owner": self.relays.owner}
         request |= self._target(about) | ACTIONS.get(kind, {}) if about else {}
         request |= {"uri": about.reference} if about and kind == "read" else {}
         return {name: value for name, value in (request | members).items() if value is not None}
 
-    def send(self, kind: str, about: Chat | None = None, /, **members: Any) -> str:
+    def send(self, kind: str, about: SaltedChat | None = None, /, **members: Any) -> str:
         frame = self.frame(kind, about, **members)
         self.socket.send(frame)
         return str(frame["id"])
@@ -130,16 +136,18 @@ class ControlScene(PairingClientScene):
     async def reply(self, request_id: str, what: str = "the request") -> JsonObject:
         return await self.until(lambda: self.reply_to(request_id), f"a reply to {what}")
 
-    async def ask(self, kind: str, about: Chat | None = None, /, **members: Any) -> JsonObject:
+    async def ask(
+        self, kind: str, about: SaltedChat | None = None, /, **members: Any
+    ) -> JsonObject:
         return await self.reply(self.send(kind, about, **members), kind)
 
-    async def do(self, kind: str, about: Chat | None = None, /, **members: Any) -> JsonObject:
+    async def do(self, kind: str, about: SaltedChat | None = None, /, **members: Any) -> JsonObject:
         reply = await self.ask(kind, about, **members)
         self.check(reply["type"] == "result", f"the owner's {kind} failed")
         return reply
 
     async def expect_no_effect(
-        self, kind: str, about: Chat | None = None, /, **members: Any
+        self, kind: str, about: SaltedChat | None = None, /, **members: Any
     ) -> None:
         """The request fails, and no host hears of it. One from a stranger may go unanswered."""
         before = self.effects()
@@ -154,16 +162,16 @@ class ControlScene(PairingClientScene):
         reply = self.reply_to(request_id) or {}
         self.check(reply.get("type") != "result", f"it reports that the {kind} succeeded")
 
-    async def expect_unusable(self, chat: Chat, /, **members: Any) -> None:
+    async def expect_unusable(self, chat: SaltedChat, /, **members: Any) -> None:
         """No request but a restore works on it."""
         for kind in (*ACTIONS, "read"):
             await self.expect_no_effect(kind, chat, **members)
 
-    async def expect_nothing_open(self, chat: Chat) -> None:
+    async def expect_nothing_open(self, chat: SaltedChat) -> None:
         for kind in ("confirm", "answer"):
             await self.expect_no_effect(kind, chat)
 
-    async def expect_unselected(self, chat: Chat, rule: str | None = None) -> None:
+    async def expect_unselected(self, chat: SaltedChat, rule: str | None = None) -> None:
         """It takes no turn, and nothing of it goes out on the present socket."""
         said = chat.stream()
         await self.settle()
@@ -172,25 +180,24 @@ class ControlScene(PairingClientScene):
         self.check(not told, "it passes on a chat that is not restored", rule)
 
     @arranges
-    async def restored(self, *chats: Chat) -> Chat:
+    async def restored(self, *chats: SaltedChat) -> SaltedChat:
         for chat in chats:
             await self.restore(chat)
         return chats[0]
 
-    async def restore(self, chat: Chat, /, **members: Any) -> None:
+    async def restore(self, chat: SaltedChat, /, **members: Any) -> None:
         reply = await self.do("restore", chat, **members)
         self._expect_names(reply, chat)
         await self.expect_at_relay(chat, chat.said, "the chat's history")
 
-    async def unlist(self, chat: Chat) -> None:
-        chat.host.sessions.pop(chat.session, None)
-        chat.host.notify("root/sessionRemoved", session=chat.session)
+    async def unlist(self, chat: SaltedChat) -> None:
+        chat.host.unlist(chat.session)
         await self.settle()
 
     def quoting_its_token(self) -> str:
         return f"Failed for {self.host.peer.url('ws')}/?tkn={self.host.token} ({self.host.token})"
 
-    async def into_an_error(self, kind: str, about: Chat | None, **members: Any) -> None:
+    async def into_an_error(self, kind: str, about: SaltedChat | None, **members: Any) -> None:
         """The host fails the call that this request causes."""
         error, host, method = self.quoting_its_token(), self.host, _METHODS[kind]
         data = {"detail": error} | meta("an-error")
@@ -198,7 +205,7 @@ class ControlScene(PairingClientScene):
         await self.expect_failed(self.send(kind, about, **members))
         del host.handlers[method]
 
-    async def create(self, host: ScriptedHost, /, **members: Any) -> Chat:
+    async def create(self, host: ScriptedHost, /, **members: Any) -> SaltedChat:
         before = len(host.calls("createSession"))
         reply = await self.do("create", None, **{"host": self.name_of(host)} | members)
         created = host.calls("createSession")[before:]
@@ -207,17 +214,17 @@ class ControlScene(PairingClientScene):
         await self.settle()
         return draft
 
-    async def stream(self, chat: Chat) -> str:
+    async def stream(self, chat: SaltedChat) -> str:
         said = chat.stream()
         await self.expect_at_relay(chat, said, "the chat's new text")
         return said
 
-    async def read(self, chat: Chat) -> None:
+    async def read(self, chat: SaltedChat) -> None:
         data = (await self.do("read", chat)).get("data")
         content = chat.host.resources[chat.reference]
         self.equal(data, base64.b64encode(content.encode()).decode(), "content")
 
-    async def hold(self, step: str, chat: Chat, /, **members: Any) -> str:
+    async def hold(self, step: str, chat: SaltedChat, /, **members: Any) -> str:
         """The id of a request whose call the host takes, and leaves unanswered as `held`.
 
         The steps of a restore are `session` and `chat`. Any other is a request of that name.
@@ -227,13 +234,12 @@ class ControlScene(PairingClientScene):
         host.hold(method, lambda call: step != "chat" or call.channel == chat.uri)
         about = None if kind == "create" else chat
         request_id = self.send(kind, about, host=self.name_of(host), **members)
-        self.held = await host.take(method)
-        del host.handlers[method]
+        self.held = await host.take(method, last=True)
         if kind in ACTIONS:
             await self.expect_waiting(request_id)
         return request_id
 
-    async def release(self, refusal: str = "") -> Chat:
+    async def release(self, refusal: str = "") -> SaltedChat:
         """The host answers after all, or refuses so. Gives the chat that the call was about."""
         if self.held.action:  # Its echo may cross an unsubscribe.
             self.held.client.subscribed.add(self.held.channel)
@@ -256,7 +262,7 @@ class ControlScene(PairingClientScene):
         with blaming(rule):
             self.equal((await self.reply(request_id))["type"], "failure", "reply")
 
-    async def expect_at_relay(self, chat: Chat, said: str, what: str) -> None:
+    async def expect_at_relay(self, chat: SaltedChat, said: str, what: str) -> None:
         frames = await self.until(
             lambda: [frame for frame in self.frames() if said in str(frame)], f"{what} at the relay"
         )
@@ -270,10 +276,7 @@ class ControlScene(PairingClientScene):
 
     def hydrated(self) -> set[str]:
         """Every channel but the root that the client has ever subscribed to."""
-        channels = {call.channel for host in self.hosts for call in host.calls("subscribe")}
-        for call in (call for host in self.hosts for call in host.calls("initialize")):
-            channels.update(map(str, call.params.get("initialSubscriptions") or ()))
-        return channels - {ROOT}
+        return {channel for host in self.hosts for channel in host.subscribes()}
 
     def effects(self) -> list[Call]:
         """The calls that make a host read, write or run something."""
@@ -287,7 +290,7 @@ class ControlScene(PairingClientScene):
     def expect_actions(self, *kinds: str) -> None:
         self.equal([each.get("type") for each in self.actions()], [*kinds], "actions at the host")
 
-    def _expect_names(self, reply: JsonObject, chat: Chat) -> None:
+    def _expect_names(self, reply: JsonObject, chat: SaltedChat) -> None:
         names = (reply.get("session"), reply.get("chat"))
         self.equal(names, (chat.session, chat.uri), "ids in the reply", IDS)
 

@@ -31,7 +31,7 @@ PAUSES = {why: f"join drop close_{why}" for why in ("authentication", "protocol"
 @case(CANCELS, ACK, each={"": f"{TWO} cancel_running"})
 async def cancel_signals_the_running_request(room: RoomScene, events: str) -> None:
     """After each event of the room's table, the oldest request runs, and no cancelled one does."""
-    observer = RoomObserver(room)
+    await (observer := RoomObserver(room)).setup()
     for event in events.split():
         await observer.act(event)
 

@@ -4,13 +4,15 @@ from functools import partial
 from itertools import count
 
 from wiregate.areas.pairing.room.scene import RoomScene
-from wiregate.live.observing import Actions, Observer, family
-from wiregate.live.scenarios import Driver, scenario
+from wiregate.live.observing import Actions, Observer, family, observed
+
+NEEDS = ("clock.advance", "pairing-client.share")
 
 
 class RoomObserver(Observer[RoomScene]):
-    def __init__(self, room: RoomScene) -> None:
-        super().__init__(room)
+    """Prompts, cancels, lost connections and closes, in any order."""
+
+    async def setup(self) -> None:
         self._names = (f"request-{number}" for number in count(9))
         self._pending: list[str] = []  # The first is running.
         self._cancelled: list[str] = []
@@ -58,7 +60,4 @@ class RoomObserver(Observer[RoomScene]):
         await self.cancel_all()  # It may have kept its requests, or given them up.
 
 
-@scenario("pairing-room", needs=("clock.advance", "pairing-client.share"), examples=4)
-async def one_room(room: RoomScene) -> Driver:
-    """Prompts, cancels, lost connections and closes, in any order."""
-    return RoomObserver(room).step
+one_room = observed("pairing-room", "one-room", needs=NEEDS, examples=4)(RoomObserver)

@@ -105,12 +105,12 @@ async def while_it_waits(scene: DisturbedScene, disturb: Disturb) -> None:
     await disturb()
     await scene.pass_time(LONGER_THAN_ANY_WAIT_MS)
     others = [op for op in scene.ops if not isinstance(op, RpcCall)]
-    await scene.until(lambda: all(op.reply for op in others), "every connect and disconnect to end")
+    await scene.all_end(others)
     scene.mark_ready()
     scene.server.on_request = Sent.answer
     for sent in (sent for sent in scene.server.sent if not sent.replies):
         sent.answer()
-    await scene.until(lambda: all(op.reply for op in scene.ops), "every call to end", rule=PROMPTLY)
+    await scene.all_end(scene.ops, rule=PROMPTLY)
     for op in scene.spared:
         beside = "remote-startup.own-socket" if scene.neighbour else PROMPTLY
         await scene.ends(op, "ok", "result", rule=beside)

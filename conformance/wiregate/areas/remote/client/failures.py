@@ -7,8 +7,8 @@ from wiregate.areas.remote.client.route_scene import RouteScene
 from wiregate.areas.remote.client.scene import CATEGORY, CLEANUP, DOWN, RemoteClientScene
 from wiregate.areas.remote.client.scripted import Sent
 from wiregate.areas.remote.client.stages import CAPS_MS, cleaned_up, dawdle
+from wiregate.live.answers import OUTAGES
 from wiregate.live.cases import case
-from wiregate.live.faults import Fault
 
 STAGE_CATEGORIES = {"initialize": "initialize", "account": "account-read"}
 
@@ -24,16 +24,14 @@ async def handshake_fails(scene: RemoteClientScene, answer: str) -> None:
         await scene.ends(await scene.turned_away(status=int(answer)), *_categories(int(answer)))
         await cleaned_up(scene)
     else:  # An HTTP library may repeat a request that got no byte in answer.
-        scene.server.peer.route("GET", "*", lambda handshake: handshake.fail(Fault(answer)))
+        scene.server.peer.route("GET", "*", OUTAGES[answer])
         await scene.ends(scene.start_connect(), "network")
 
 
 @case(CATEGORY, CLEANUP, each={"error": Sent.fail, "overload": Sent.overload})
 async def initialize_fails(scene: RemoteClientScene, answer: Callable[[Sent], None]) -> None:
     """Any error for initialize, which is not a read, ends the attempt as `initialize`."""
-    op, initialize = await scene.connect_held("initialize")
-    answer(initialize)
-    await scene.ends(op, "initialize")
+    await scene.ends(await scene.spoiled("initialize", answer), "initialize")
     await cleaned_up(scene)
 
 

@@ -46,7 +46,7 @@ async def _overlap(scene: RouteScene, stage: str, *steps: str) -> None:
     if stage != "handshake" or not first.reply:  # Or else nobody wants that upgrade.
         scene.proceed(held)
     scene.let_go()
-    await scene.until(lambda: all(op.reply for op in scene.ops), "every op to end")
+    await scene.all_end(scene.ops)
     await scene.settle()
 
 
@@ -135,8 +135,7 @@ async def server_answers_no_close(scene: RemoteClientScene, how: str) -> None:
     call = await scene.started()
     old.socket.wire.drop()
     await scene.pass_time(20_000, 200)
-    call.sends[0].answer()
-    await scene.ends(call, "result", rule=STALE)
+    await scene.answered(call, STALE)
     scene.equal(scene.state, "ready", "state, once the old socket has ended", STALE)
 
 

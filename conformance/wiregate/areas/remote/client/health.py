@@ -1,6 +1,5 @@
 """What a health check asks, and what it reports."""
 
-from functools import partial
 from itertools import cycle
 
 from wiregate.areas.remote.client.health_scene import (
@@ -14,9 +13,10 @@ from wiregate.areas.remote.client.health_scene import (
 )
 from wiregate.areas.remote.client.route_scene import ADDRESS, DIRECT, NAME
 from wiregate.areas.remote.client.stages import dawdle
+from wiregate.areas.remote.monitors import NO_RAW
+from wiregate.live.answers import OUTAGES, not_http
 from wiregate.live.cases import also, case
 from wiregate.live.exchange import Exchange
-from wiregate.live.faults import Fault
 from wiregate.live.scene import blaming
 
 PATHS = {"path": ["/team/app", "/a", "/a/", "/healthz"], "slash": ["/", ""]}
@@ -50,7 +50,7 @@ async def routing_path(scene: HealthScene, paths: list[str]) -> None:
 
 
 @also("redirect-is-not-health", "remote-health.no-redirect", each=REDIRECTS)
-@case(RESULT, "remote-redaction.no-raw-input", each=STATUSES)
+@case(RESULT, NO_RAW, each=STATUSES)
 async def each_route_has_its_own_state(scene: HealthScene, statuses: tuple[int, int]) -> None:
     """Only 200 is healthy, no redirect is followed, and each route reports its own status."""
     for each in (statuses, statuses[::-1]):
@@ -73,17 +73,12 @@ async def duration_and_time(scene: HealthScene) -> None:
             scene.check(earliest_ms <= route["observed_at_ms"] <= latest_ms, "wrong time")
 
 
-def _talk_nonsense(probe: Exchange) -> None:
-    probe.wire.write(b"SSH-2.0-200 OK\r\n\r\n")
-    probe.wire.drop()
-
-
 @case(RESULT, INDEPENDENT)
 async def no_http_answer(scene: HealthScene) -> None:
     """A route with none is unreachable, whatever it was before. Nothing else suffers from it."""
     await scene.checked()
-    peer, drop = scene.server.peer, partial(Exchange.fail, fault=Fault.DROP)
-    for healthz, readyz in ((drop, None), (None, _talk_nonsense), (drop, drop)):
+    peer, drop = scene.server.peer, OUTAGES["drop"]
+    for healthz, readyz in ((drop, None), (None, not_http), (drop, drop)):
         for path, handler in zip(ROUTES, (healthz, readyz), strict=True):
             peer.route("GET", path, handler or Exchange.respond)
         outcomes = ("unreachable" if handler else 200 for handler in (healthz, readyz))

@@ -16,8 +16,7 @@ from wiregate.areas.remote.client.health_scene import (
 from wiregate.areas.remote.client.pasts import varied
 from wiregate.areas.remote.client.scripted import Sent
 from wiregate.engine.link import JsonObject
-from wiregate.live.observing import Actions, Observer
-from wiregate.live.scenarios import Driver, scenario
+from wiregate.live.observing import Actions, Observer, observed
 
 
 def _words(result: JsonObject) -> set[str]:
@@ -27,7 +26,14 @@ def _words(result: JsonObject) -> set[str]:
     return words | ({"route covered"} if result["route_coverage"] != "unverified" else set())
 
 
+@observed("remote-health", "checks-and-changes", examples=5, part=EDITOR)
 class HealthObserver(Observer[HealthScene]):
+    """Checks that answer, stall or overlap, while the profile and the connection change."""
+
+    async def setup(self) -> None:
+        await self.scene.save("second")
+        await self.change_url()
+
     def actions(self) -> Actions:
         scene = self.scene
         return {
@@ -83,15 +89,6 @@ class HealthObserver(Observer[HealthScene]):
     def answer_endlessly(self) -> None:
         for probe in self.scene.server.peer.unrouted.drain():
             probe.start_stream()
-
-
-@scenario("remote-health", examples=5, part=EDITOR)
-async def checks_and_changes(scene: HealthScene) -> Driver:
-    """Checks that answer, stall or overlap, while the profile and the connection change."""
-    await scene.save("second")
-    observer = HealthObserver(scene)
-    await observer.change_url()
-    return observer.step
 
 
 async def _timed_out(scene: HealthScene) -> None:

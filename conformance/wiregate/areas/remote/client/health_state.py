@@ -93,7 +93,7 @@ async def second_check_while_one_runs(scene: HealthScene) -> None:
             await scene.until(lambda: scene.ops[-1].reply or waiting.untaken[1:], "new probes")
             probes += waiting.drain()
         scene.answer(probes)
-        await scene.until(lambda: all(op.reply for op in scene.ops), "every check to end")
+        await scene.all_end(scene.ops)
         results = [op.outcome for op in checks].count("ok")
         # To select another profile may drop the first result, though its own check is refused.
         scene.check(results == 1 or results < len({*names}) - 1, f"{results} gave a result")

@@ -6,8 +6,7 @@ from wiregate.areas.remote import ROLE, needs
 from wiregate.areas.remote.client.redaction import WHOLE, ended
 from wiregate.areas.remote.client.scene import RemoteClientScene
 from wiregate.live.cases import case
-from wiregate.live.observing import Actions, Observer
-from wiregate.live.scenarios import Driver, scenario
+from wiregate.live.observing import Actions, Observer, observed
 
 # Plain words, so that no pattern for tokens masks them by luck.
 SECRET, LONGER = "walnut", "maplewalnutbirch"
@@ -145,7 +144,10 @@ async def leases_are_not_shared(scene: LeaseScene) -> None:
     await scene.masks(secret, "in its own client", COUNTED)
 
 
+@observed("remote-leases", "leases", needs=(), examples=6)
 class LeaseObserver(Observer[LeaseScene]):
+    """Leases on equal and on nested secrets, taken and released in any order."""
+
     def actions(self) -> Actions:
         scene = self.scene
         secrets = {"first": SECRET, "second": SECRET, "longer": LONGER}
@@ -159,9 +161,3 @@ class LeaseObserver(Observer[LeaseScene]):
     async def _show(self, text: str, *parts: str) -> None:
         shown = await self.scene.redact(text)
         self.noted.update("readable" for part in parts if part in shown)
-
-
-@scenario("remote-leases", needs=(), examples=6)
-async def leases(scene: LeaseScene) -> Driver:
-    """Leases on equal and on nested secrets, taken and released in any order."""
-    return LeaseObserver(scene).step

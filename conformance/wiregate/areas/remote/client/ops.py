@@ -7,8 +7,6 @@ from wiregate.areas.remote.client.scripted import Sent
 from wiregate.engine.link import Reply
 from wiregate.live.instance import Call
 
-ABSENT: Any = object()  # For params that are left out.
-
 
 @dataclass(frozen=True)
 class Op:

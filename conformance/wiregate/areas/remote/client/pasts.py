@@ -7,10 +7,15 @@ from typing import Any
 from wiregate.areas.remote import ROLE
 from wiregate.areas.remote.client.calls import FOUR_SENDS, MATCHED, begin_wait, run_out
 from wiregate.areas.remote.client.monitors import NO_RECONNECT
-from wiregate.areas.remote.client.scene import CLEANUP, Connected, RemoteClientScene
-from wiregate.areas.remote.client.scripted import SIGNED_OUT, ScriptedServer, Sent
-from wiregate.areas.remote.client.silence import IDLE_PROBE, IS_ACTIVITY, given_up, probes_come
-from wiregate.engine.errors import NotCovered
+from wiregate.areas.remote.client.scene import ACCOUNT, CLEANUP, Connected, RemoteClientScene
+from wiregate.areas.remote.client.scripted import ScriptedServer, Sent
+from wiregate.areas.remote.client.silence import (
+    ANSWERS,
+    IDLE_PROBE,
+    IS_ACTIVITY,
+    given_up,
+    probes_come,
+)
 from wiregate.live.cases import LiveCase
 from wiregate.live.manners import FRAGMENTS, SPRAWLS, TRICKLES
 from wiregate.live.scene import blaming
@@ -63,12 +68,6 @@ async def _failed_starts(times: int, scene: RemoteClientScene) -> None:
     await scene.connected(scene.start_connect(), CLEANUP)
 
 
-async def _account(answer: Callable[[Sent], None], scene: RemoteClientScene) -> None:
-    op, account = await scene.connect_held("account")
-    answer(account)
-    await scene.connected(op, "remote-startup.account")
-
-
 async def _calls(times: int, scene: RemoteClientScene) -> None:
     """In turn they are cancelled, refused, answered and left to time out."""
     for _ in range(times):
@@ -110,8 +109,8 @@ PASTS: dict[str, Past] = {
     "given-up": _given_up,
     "dropped": _dropped,
     "failed-starts": partial(_failed_starts, 1),
-    "signed-out": partial(_account, lambda account: account.reply(SIGNED_OUT)),
-    "account-error": partial(_account, Sent.fail),
+    "signed-out": lambda scene: scene.connect_with(ANSWERS["signed-out"], ACCOUNT),
+    "account-error": lambda scene: scene.connect_with(Sent.fail, ACCOUNT),
     "calls": partial(_calls, 2),
     "probed": partial(_idle, 1),
     "neighbour": neighbour,
@@ -125,8 +124,7 @@ LONG_PASTS: dict[str, Past] = {
 
 async def _live_through(past: Past, scene: RemoteClientScene) -> None:
     """Leaves the scene as a written case expects to find it."""
-    if not scene.clock.virtual:
-        raise NotCovered("it takes too long without a virtual clock (clock.advance)")
+    scene.clock.require_virtual()
     if not isinstance(scene, Connected):
         await scene.connect()
     await past(scene)

@@ -8,13 +8,21 @@ from wiregate.areas.remote.client import profiles, reconnects, targets
 from wiregate.areas.remote.client.changes import EDITS, INVALID, REMOVALS
 from wiregate.areas.remote.client.ops import Op
 from wiregate.areas.remote.client.pasts import varied
-from wiregate.areas.remote.client.profile_scene import PROFILE, ProfileScene
+from wiregate.areas.remote.client.profile_scene import LOCAL, PROFILE, ProfileScene
 from wiregate.areas.remote.client.scripted import Sent
-from wiregate.live.observing import Actions, Observer
-from wiregate.live.scenarios import Driver, Outcome, scenario
+from wiregate.live.observing import Actions, Observer, observed
+from wiregate.live.scenarios import Outcome
+
+NEEDS = (*LOCAL, *needs("attach", "greet"))
 
 
+@observed("remote-profiles", "settings-and-reconnects", needs=NEEDS, examples=4, part=EDITOR)
 class ProfileObserver(Observer[ProfileScene]):
+    """Edits, saves, rotations, reconnects, restarts and switches to local in any order."""
+
+    async def setup(self) -> None:
+        self.scene.server.on_request = Sent.answer
+
     def actions(self) -> Actions:
         scene, run = self.scene, self._run
         return {
@@ -71,18 +79,6 @@ class ProfileObserver(Observer[ProfileScene]):
     async def _greet(self, offset: int) -> None:
         op = self.scene.start("greet", version=self.scene.contract_version + offset)
         self.noted.add("refused" if (await op.call).ok is None else "accepted")
-
-
-@scenario(
-    "remote-profiles",
-    needs=needs("local", "reconnect", "restart", "attach", "greet"),
-    examples=4,
-    part=EDITOR,
-)
-async def settings_and_reconnects(scene: ProfileScene) -> Driver:
-    """Edits, saves, rotations, reconnects, restarts and switches to local in any order."""
-    scene.server.on_request = Sent.answer
-    return ProfileObserver(scene).step
 
 
 async def _used(scene: ProfileScene) -> None:

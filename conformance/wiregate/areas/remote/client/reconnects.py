@@ -52,8 +52,7 @@ async def stale_profile(scene: ProfileScene, change: Change, reason: str) -> Non
     await change(scene)
     await scene.bustle()
     await scene.rejected(scene.start_reconnect, reason)
-    call.sends[0].answer()
-    await scene.ends(call, "result", rule=FIRST)
+    await scene.answered(call, FIRST)
     await scene.lose_connection()
     await scene.rejected(scene.start_reconnect, reason)
     await scene.apply("second", WORKS)
@@ -120,7 +119,7 @@ async def two_reconnects_at_once(scene: ProfileScene) -> None:
     """Of two that expect the same generation, one connects and the other is stale."""
     await scene.apply()
     both = [scene.start_reconnect(), scene.start_reconnect()]
-    await scene.until(lambda: all(op.reply for op in both), "both to end")
+    await scene.all_end(both)
     scene.equal(sorted(str(op.outcome) for op in both), ["error", "ok"], "pair of outcomes")
     scene.equal(scene.handshakes(), 2, "number of handshakes")
 

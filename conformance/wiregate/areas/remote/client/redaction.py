@@ -12,13 +12,13 @@ from wiregate.areas.remote import needs
 from wiregate.areas.remote.client.calls import LAST_ERROR, resent
 from wiregate.areas.remote.client.scene import CATEGORY, CLEANUP, DOWN, RemoteClientScene
 from wiregate.areas.remote.client.scripted import Sent
-from wiregate.areas.remote.monitors import NO_LEAK
+from wiregate.areas.remote.monitors import NO_LEAK, NO_RAW
 from wiregate.live.cases import case
 from wiregate.live.exchange import Exchange
 from wiregate.live.manners import DEAF
 
 SINKS = needs("sinks")
-NO_RAW, WHOLE = "remote-redaction.no-raw-input", "remote-redaction.whole-connection"
+WHOLE = "remote-redaction.whole-connection"
 SHIFTS = (3, 23)  # Half a token apart.
 CLOSE_REASON_BYTES = 123
 
@@ -28,14 +28,12 @@ def _echo(scene: RemoteClientScene, shift: int, room: int = 4_900) -> str:
     return "-" * shift + scene.token * ((room - shift) // len(scene.token))
 
 
-def refuse_with_echo(
-    scene: RemoteClientScene, handshake: Exchange, status: int, shift: int = 0
-) -> None:
+def refuse_with_echo(scene: RemoteClientScene, status: int, shift: int, request: Exchange) -> None:
     raw = scene.canary("a raw response header")
     headers = {"x-echo": _echo(scene, shift, 600), "x-trace": raw, "set-cookie": f"a={raw}"}
     headers |= dict.fromkeys(("www-authenticate", "location"), f"/?t={quote(scene.token, safe='')}")
-    handshake.reason = f"Not {scene.token}"
-    handshake.respond(status, _echo(scene, shift).encode(), headers)
+    request.reason = f"Not {scene.token}"
+    request.respond(status, _echo(scene, shift).encode(), headers)
 
 
 async def ended(scene: RemoteClientScene) -> None:
@@ -49,9 +47,7 @@ async def ended(scene: RemoteClientScene) -> None:
 async def echo_in_a_refused_handshake(scene: RemoteClientScene, status: int) -> None:
     """The response repeats the token in a header and in its body."""
     for shift in SHIFTS:
-        op, handshake = await scene.connect_held("handshake")
-        refuse_with_echo(scene, handshake, status, shift)
-        await scene.refused(op, "it connected, though the handshake was refused")
+        await scene.spoiled("handshake", partial(refuse_with_echo, scene, status, shift))
     await ended(scene)
 
 

@@ -10,11 +10,11 @@ from wiregate.areas.remote.client.calls import (
     expect_no_more,
     resent,
 )
-from wiregate.areas.remote.client.ops import ABSENT
 from wiregate.areas.remote.client.scene import Connected
 from wiregate.areas.remote.client.scripted import OVERLOAD, PAGE
 from wiregate.engine.link import JsonObject
 from wiregate.live.cases import also, case
+from wiregate.live.values import ABSENT
 from wiregate_ref.retry import ALWAYS, ONLY_IF_FALSE
 
 ELIGIBLE: dict[str, tuple[str, Any]] = {

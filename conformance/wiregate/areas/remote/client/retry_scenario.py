@@ -17,8 +17,7 @@ from wiregate.areas.remote.client.pasts import varied
 from wiregate.areas.remote.client.scene import Connected
 from wiregate.areas.remote.client.scripted import OVERLOAD, Sent
 from wiregate.engine.link import JsonObject
-from wiregate.live.observing import Actions, Observer
-from wiregate.live.scenarios import Driver, scenario
+from wiregate.live.observing import Actions, Observer, observed
 from wiregate_ref.retry import ALWAYS, ONLY_IF_FALSE
 
 TIMEOUT_MS = 20_000
@@ -34,15 +33,21 @@ def tally_calls(scene: Connected) -> Counter[str]:
     return tally
 
 
+@observed("remote-retry", "calls-and-replies", examples=6)
 class RetryObserver(Observer[Connected]):
+    """Calls, good and bad replies, waits, cancellations and lost connections in any order."""
+
     call: RpcCall
     wait_since_ms = 0
     sample: float | None = None
 
+    async def setup(self) -> None:
+        self.scene.server.on_request = lambda sent: sent.answer() if sent.is_probe else None
+        self._samples = cycle((0.0, 1.0))
+
     def actions(self) -> Actions:
         scene = self.scene
         reads, flagged = cycle(ALWAYS), cycle(ONLY_IF_FALSE.items())
-        self._samples = cycle((0.0, 1.0))
 
         def with_flag(*values: Any) -> None:
             method, flag = next(flagged)
@@ -110,13 +115,6 @@ class RetryObserver(Observer[Connected]):
             await self.scene.clock.advance_to(self._wait_ends()[1])
         else:
             await self.scene.clock.advance(LONGER_THAN_ANY_WAIT_MS)
-
-
-@scenario("remote-retry", examples=6)
-async def calls_and_replies(scene: Connected) -> Driver:
-    """Calls, good and bad replies, waits, cancellations and lost connections in any order."""
-    scene.server.on_request = lambda sent: sent.answer() if sent.is_probe else None
-    return RetryObserver(scene).step
 
 
 USED = varied(retry, replies, retry_timing, examples=4)

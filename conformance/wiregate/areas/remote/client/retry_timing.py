@@ -112,8 +112,7 @@ async def ended_while_awaiting_a_reply(scene: Connected, how: str) -> None:
     await scene.pass_time(21_000, LONGER_THAN_ANY_WAIT_MS)
     scene.equal([len(call.sends) for call in calls], [1, 2], "numbers of sends")
     for call in later:
-        call.sends[0].answer()
-        await scene.ends(call, "result")
+        await scene.answered(call)
 
 
 @case(PROMPTLY, "remote-retry.same-generation", each=tuple(ENDINGS))

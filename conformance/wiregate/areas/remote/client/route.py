@@ -5,7 +5,7 @@ from itertools import cycle
 from wiregate.areas.remote.client.route_scene import ADDRESS, ADDRESS_V6, NAME, RouteScene
 from wiregate.areas.remote.client.scene import RemoteClientScene
 from wiregate.live.cases import also, case
-from wiregate.live.tls import Certificate
+from wiregate.live.tls import BAD_CERTIFICATES, Certificate
 
 # Each still leads to the scene's own server, if the client does not refuse it.
 BAD_URLS = {
@@ -32,7 +32,6 @@ LOOKALIKES = (
     *("10.0.0.1", f"[::ffff:{ADDRESS}]"),
 )
 NEAR_LOOPBACK = ("::", "128.0.0.1", "12.7.0.1", "::1:1", "fe80::1", "::7f00:1")
-BAD_CERTIFICATES: tuple[Certificate, ...] = ("wrong-name", "untrusted", "expired")
 # Where the server listens, and the answers for localhost.
 LISTENERS = {
     "ipv4-only": ("127.0.0.1", ["::1", "127.0.0.1"]),

@@ -1,19 +1,19 @@
 """Each defect of a route, met on each way in and each path, by a client that had found it sound."""
 
-from functools import partial
 from itertools import cycle, islice, product
 from typing import Any
 
 from wiregate.areas.remote.client.health_scene import RESULT, SAME_ROUTE, HealthScene
 from wiregate.areas.remote.client.ops import Op
 from wiregate.areas.remote.client.profile_scene import PROFILE
-from wiregate.areas.remote.client.route import BAD_CERTIFICATES
 from wiregate.areas.remote.client.route_scene import ADDRESS, ADDRESS_V6, DIRECT, NAME, RouteScene
 from wiregate.engine.errors import Unsupported
+from wiregate.live.answers import answering
 from wiregate.live.cases import case
 from wiregate.live.exchange import Exchange
 from wiregate.live.instance import Event
 from wiregate.live.scene import blaming
+from wiregate.live.tls import BAD_CERTIFICATES
 
 CERTIFICATE = "remote-route.certificate"
 # The host, and whether a proxy is set.
@@ -59,9 +59,7 @@ class PathScene(HealthScene):
             await self.checked()
 
     async def attempt(self, way: str) -> Op:
-        for request in self.server.peer.requests:
-            if not request.wire.closed:  # Or it might be used again, with no new check.
-                request.wire.close()
+        self.server.peer.close_connections()  # Or one might be used again, with no new check.
         await self.settle()
         op = self.ways_in[way]()
         await self.until(lambda: op.reply, f"{way} to end")
@@ -136,7 +134,7 @@ async def server_starts_redirecting(scene: PathScene, path: str) -> None:
     plain.route("*", "*", Exchange.respond)
     moved = f"{scene.url}/moved"
     for status, to in ((301, moved), (308, "https" + moved[3:]), (303, f"{plain.url()}/moved")):
-        peer.route("*", "*", partial(Exchange.respond, status=status, headers={"location": to}))
+        peer.route("*", "*", answering(status, location=to))
         for way in scene.ways_in:
             await scene.attempt(way)
             rule = f"remote-{'health' if way == 'diagnose' else 'route'}.no-redirect"

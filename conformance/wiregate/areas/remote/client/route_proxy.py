@@ -5,6 +5,7 @@ from wiregate.areas.remote.client.proxy import ConnectProxy, Mood
 from wiregate.areas.remote.client.route_scene import ADDRESS, ADDRESS_V6, DIRECT, NAME, RouteScene
 from wiregate.areas.remote.client.scene import CATEGORY, CLEANUP
 from wiregate.areas.remote.client.stages import LINGER_MS, STAGE_CAPS, ends_at_cap
+from wiregate.areas.remote.monitors import NO_RAW
 from wiregate.live.cases import case
 from wiregate.live.scene import blaming
 
@@ -211,7 +212,7 @@ async def silent_proxy(scene: RouteScene) -> None:
     await _lets_go(scene, proxy)
 
 
-@case("remote-route.proxy-credentials", "remote-redaction.no-raw-input")
+@case("remote-route.proxy-credentials", NO_RAW)
 async def proxy_that_wants_credentials(scene: RouteScene) -> None:
     """It gets the ones in its setting, and none if there are none."""
     name, server = await scene.host(NAME), await scene.secure()

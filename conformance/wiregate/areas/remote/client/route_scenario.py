@@ -4,22 +4,20 @@ from collections import Counter
 from functools import partial
 
 from wiregate.areas.remote import needs
-from wiregate.areas.remote.client.proxy import ConnectProxy
-from wiregate.areas.remote.client.route import BAD_CERTIFICATES
 from wiregate.areas.remote.client.route_scene import ADDRESS, DIRECT, EXEMPT_NAME, NAME, RouteScene
-from wiregate.live.observing import Actions, Observer
-from wiregate.live.scenarios import Driver, scenario
-from wiregate.live.tls import Certificate
+from wiregate.live.observing import Actions, Observer, observed
+from wiregate.live.tls import BAD_CERTIFICATES, Certificate
 
 PATH = "/team/app"
 
 
+@observed("remote-route", "ways-out", needs=needs("setenv"), examples=3)
 class RouteObserver(Observer[RouteScene]):
-    """Each `to-…` event is a whole attempt, followed by a disconnect."""
+    """Whole attempts on good and bad endpoints, while the proxy and the token file change."""
 
-    def __init__(self, scene: RouteScene, proxy: ConnectProxy) -> None:
-        self._proxy, self._plain = proxy, scene.server
-        super().__init__(scene)
+    async def setup(self) -> None:
+        await self.scene.prove_hooks("lookup", "dial")
+        self._proxy, self._plain = await self.scene.proxy(), self.scene.server
 
     def actions(self) -> Actions:
         scene, attempt, foreign = self.scene, self._attempt, ["127.0.0.1", ADDRESS]
@@ -85,10 +83,3 @@ class RouteObserver(Observer[RouteScene]):
         ways = self.scene.ways()
         hooked = {hook: self.scene.count(hook) for hook in ("lookup", "token-read")}
         return Counter(hooked | {"direct": ways[DIRECT], "proxy": ways["proxy"]})
-
-
-@scenario("remote-route", needs=needs("setenv"), examples=3)
-async def ways_out(scene: RouteScene) -> Driver:
-    """Attempts on good and bad endpoints, while the proxy and the token file change."""
-    await scene.prove_hooks("lookup", "dial")
-    return RouteObserver(scene, await scene.proxy()).step

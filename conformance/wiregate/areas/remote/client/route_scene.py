@@ -7,9 +7,10 @@ from wiregate.areas.remote.client.hosts import loopback_alias
 from wiregate.areas.remote.client.ops import Op
 from wiregate.areas.remote.client.proxy import ConnectProxy
 from wiregate.areas.remote.client.scripted import ScriptedServer
+from wiregate.areas.remote.monitors import NO_RAW
 from wiregate.engine.errors import NotCovered, Unsupported
 from wiregate.engine.link import JsonObject
-from wiregate.live.tls import Certificate, changing_context, server_context
+from wiregate.live.tls import LOOPBACK_NAMES, Certificate
 
 # Reserved names and addresses (RFC 2606, 5737, 3849). Only the hooks ever see them.
 NAME, EXEMPT_NAME = "app.wiregate.test", "exempt.wiregate.test"
@@ -48,19 +49,15 @@ class RouteScene(HooksScene):
 
     async def secure(self, certificate: Certificate = "good") -> ScriptedServer:
         """Use a server with TLS from now on. `present` changes its certificate."""
+        self.server = self.serve(self.new_peer("server"))
         self.present(certificate)
-        peer = self.new_peer("server", changing_context(lambda: self._presented))
-        await peer.listen(self._alias[1])
-        self.server = self.serve(peer)
+        await self.server.peer.listen(self._alias[1])
         return self.server
 
     def present(self, certificate: Certificate, *only: str) -> None:
         """It is for every host of the scene's, or `only` for these."""
-        names = (self._alias[0], NAME, EXEMPT_NAME, ADDRESS, ADDRESS_V6)
-        self._presented = (
-            server_context(certificate, own=only) if only else server_context(certificate, *names)
-        )
-        self.journal.note(f"certificate: {certificate}, for {', '.join(only) or 'every host'}")
+        every = (*LOOPBACK_NAMES, self._alias[0], NAME, EXEMPT_NAME, ADDRESS, ADDRESS_V6)
+        self.server.peer.present(certificate, only or every)
 
     async def ends(self, op: Op, *outcomes: str, rule: str | None = None) -> JsonObject:
         await self.until(lambda: op.reply, f"{op.method} to end", rule=rule)
@@ -75,7 +72,7 @@ class RouteScene(HooksScene):
         password = self.canary("the password of the proxy", header)
         peer, trace = await self.peer(name), self.canary("a raw response header")
         address = f"{peer.host}:{peer.port}"
-        self.secrets.add_private(address, "the address of the proxy", f"{name} *")
+        self.secrets.add(address, "the address of the proxy", NO_RAW, f"{name} *")
         self.proxies.append(
             ConnectProxy(peer, lambda: self.server.peer, f"{password}{AWKWARD}", trace)
         )

@@ -8,9 +8,9 @@ from typing import Any
 
 from wiregate.areas.remote import ROLE, needs
 from wiregate.areas.remote.client.monitors import Calls, Handshakes, Statuses
-from wiregate.areas.remote.client.ops import ABSENT, Op, RpcCall
+from wiregate.areas.remote.client.ops import Op, RpcCall
 from wiregate.areas.remote.client.scripted import ScriptedServer, Sent, refuse
-from wiregate.areas.remote.monitors import Headers, Requests, Secrets
+from wiregate.areas.remote.monitors import NO_RAW, Headers, Requests, Secrets
 from wiregate.engine.errors import Violation
 from wiregate.engine.link import JsonObject
 from wiregate.live.exchange import Exchange
@@ -18,12 +18,14 @@ from wiregate.live.journal import Inbox
 from wiregate.live.monitors import Monitor
 from wiregate.live.peer import Peer
 from wiregate.live.scene import Scene, arranges
+from wiregate.live.values import ABSENT
 from wiregate.live.websocket import WebSocket
 from wiregate_ref.retry import Binding
 
 DOWN = ("disconnected", "degraded")
 ONE, CLEANUP = "remote-startup.one-generation", "remote-startup.cleanup"
 CATEGORY, PROMPTLY = "remote-startup.category", "remote-retry.ends-promptly"
+ACCOUNT = "remote-startup.account"
 AN_HOUR_MS = 3_600_000
 # Every character that RFC 6750 allows beside letters and digits, and that a pattern may trip on.
 TOKEN_SHAPE = "{}+/.~-_{}=="
@@ -72,7 +74,7 @@ class RemoteClientScene(Scene):
     def canary(self, what: str, *to: str) -> str:
         """Private text. It is a short word, so that no pattern for tokens masks it by luck."""
         word = "".join(secrets.choice("bcdfghjklmnpqrstvwxz") for _ in range(12))
-        self.secrets.add_private(word, what, *to)
+        self.secrets.add(word, what, NO_RAW, *to)
         return word
 
     def target(self, url: str | None = None, **changes: Any) -> JsonObject:
@@ -118,12 +120,25 @@ class RemoteClientScene(Scene):
         self.mark_ready(op.url, op.earlier_tokens)
         return op
 
+    async def spoiled(self, stage: str, spoil: Callable[[Any], object]) -> Op:
+        """A connect that has failed, since this was done to what waited at the stage."""
+        op, held = await self.connect_held(stage)
+        spoil(held)
+        await self.refused(op, f"it connected, though its {stage} stage was made to fail")
+        return op
+
     async def turned_away(self, start: Callable[[], Op] | None = None, status: int = 401) -> Op:
         """An attempt, by default a connect, whose handshake is refused."""
         op, handshake = await self.held_at("handshake", start or self.start_connect)
         refuse(handshake, status, {"set-cookie": "session=1; Path=/"})
         await self.refused(op, "it connected, though the handshake was refused")
         return op
+
+    async def connect_with(self, answer: Callable[[Sent], object], rule: str | None = None) -> None:
+        """A connect whose account read gets this answer."""
+        op, account = await self.connect_held("account")
+        answer(account)
+        await self.connected(op, rule)
 
     async def lose_connection(self, how: str = "drop") -> None:
         self.server.link.end(how)
@@ -195,9 +210,8 @@ class RemoteClientScene(Scene):
 
     async def round_trip(self, rule: str | None = None) -> None:
         """The connection works. It is also a barrier for all that the client sent before."""
-        call = self.call("model/list")
-        (await self.sent(call, rule=rule)).answer()
-        await self.ends(call, "result", rule=rule)
+        await self.sent(call := self.call("model/list"), rule=rule)
+        await self.answered(call, rule)
 
     async def cancel(self, op: Op) -> None:
         await self.client.call("cancel", call=op.name)
@@ -205,6 +219,14 @@ class RemoteClientScene(Scene):
     async def disconnect(self) -> None:
         await self.client.call("disconnect")
         await self.until(lambda: not self.open_links(), "the client to close its socket")
+
+    async def answered(self, call: RpcCall, rule: str | None = None) -> None:
+        """Its newest send gets a result, and so does its caller."""
+        call.sends[-1].answer()
+        await self.ends(call, "result", rule=rule)
+
+    async def all_end(self, ops: Sequence[Op], rule: str | None = None) -> None:
+        await self.until(lambda: all(op.reply for op in ops), "every op to end", rule=rule)
 
     async def ends(self, op: Op, *outcomes: str, rule: str | None = None) -> JsonObject:
         wanted = " or ".join(outcomes)
@@ -276,6 +298,4 @@ class Connected(RemoteClientScene):
 
     async def setup(self) -> None:
         await super().setup()
-        op, account = await self.connect_held("account")
-        account.answer()
-        await self.connected(op, "remote-startup.sequence")
+        await self.connect_with(Sent.answer, "remote-startup.sequence")

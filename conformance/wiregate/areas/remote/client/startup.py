@@ -3,7 +3,7 @@
 from wiregate.areas.remote.client.calls import FOUR_SENDS, distract
 from wiregate.areas.remote.client.ops import Op
 from wiregate.areas.remote.client.route_scene import RouteScene
-from wiregate.areas.remote.client.scene import CLEANUP, RemoteClientScene
+from wiregate.areas.remote.client.scene import ACCOUNT, CLEANUP, RemoteClientScene
 from wiregate.areas.remote.client.scripted import SIGNED_OUT
 from wiregate.areas.remote.client.stages import (
     BUDGET_MS,
@@ -20,7 +20,6 @@ from wiregate.live.cases import also, case
 from wiregate.live.scene import blaming
 from wiregate_ref.retry import MAX_SENDS
 
-ACCOUNT = "remote-startup.account"
 # The last stage, and how long earlier ones take, so that the 45 s end before its own cap does.
 OVER_BUDGET = {
     "lookup": ("lookup", {}),

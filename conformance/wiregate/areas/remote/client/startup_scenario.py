@@ -13,8 +13,7 @@ from wiregate.areas.remote.client.scripted import SIGNED_OUT
 from wiregate.areas.remote.client.stages import STAGES
 from wiregate.live.exchange import Exchange
 from wiregate.live.instance import Event
-from wiregate.live.observing import Actions, Observer
-from wiregate.live.scenarios import Driver, scenario
+from wiregate.live.observing import Actions, Observer, observed
 
 TICK_MS = 5_000
 
@@ -25,8 +24,13 @@ def _stage_of(held: Any) -> str:
     return "handshake" if isinstance(held, Exchange) else str(held.method)
 
 
+@observed("remote-startup", "stages", examples=5)
 class StartupObserver(Observer[RouteScene]):
-    op: Op
+    """Each stage succeeds, stalls, fails with an echo of the token or is cancelled."""
+
+    async def setup(self) -> None:
+        self.scene.require_stages(*STAGES)
+        self.scene.hold.update(STAGES)
 
     def actions(self) -> Actions:
         scene = self.scene
@@ -57,10 +61,10 @@ class StartupObserver(Observer[RouteScene]):
         return self.scene.held.untaken.pop()
 
     def connect(self) -> None:
-        self.op = self.scene.start_connect(self.scene.server.url("localhost"))
+        self.op: Op = self.scene.start_connect(self.scene.server.url("localhost"))
 
     def _refuse(self, status: int) -> None:
-        refuse_with_echo(self.scene, self._take(), status)
+        refuse_with_echo(self.scene, status, 0, self._take())
 
     def proceed_abandoned(self) -> None:
         current = 0 if self.op.reply else 1
@@ -68,14 +72,6 @@ class StartupObserver(Observer[RouteScene]):
         if not isinstance(stale, Exchange):
             self.scene.held.untaken.remove(stale)
         self.scene.proceed(stale)
-
-
-@scenario("remote-startup", examples=5)
-async def stages(scene: RouteScene) -> Driver:
-    """Each stage succeeds, stalls, fails with an echo of the token or is cancelled."""
-    scene.require_stages(*STAGES)
-    scene.hold.update(STAGES)
-    return StartupObserver(scene).step
 
 
 USED = varied(startup, failures, examples=3)

@@ -6,7 +6,7 @@ from itertools import product
 from wsproto.frame_protocol import CloseReason
 
 from wiregate.areas.remote.client.monitors import NO_RECONNECT
-from wiregate.areas.remote.client.scene import DOWN, PROMPTLY, Connected, RemoteClientScene
+from wiregate.areas.remote.client.scene import ACCOUNT, DOWN, PROMPTLY, Connected, RemoteClientScene
 from wiregate.areas.remote.client.scripted import Link, Sent
 from wiregate.areas.remote.client.silence import (
     ACTIVITY,
@@ -42,7 +42,7 @@ async def watched_after_any_account(scene: RemoteClientScene, answer: str) -> No
     op, account = await scene.connect_held("account")
     await scene.pass_time(15_000 if answer == "silence" else 11_000)
     ANSWERS.get(answer, lambda _account: None)(account)
-    await scene.connected(op, "remote-startup.account")
+    await scene.connected(op, ACCOUNT)
     if answer in ANSWERS:
         await probed(scene)
     await scene.eventually(lambda: scene.server.probes, "a probe", IDLE_MS + LATE_MS)

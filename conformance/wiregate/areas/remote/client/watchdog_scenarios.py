@@ -12,8 +12,8 @@ from wiregate.areas.remote.client.retry_scenario import tally_calls
 from wiregate.areas.remote.client.scene import DOWN, Connected
 from wiregate.areas.remote.client.scripted import Link
 from wiregate.areas.remote.client.silence import ACTIVITY, ANSWERS, LATE_MS, NOISE, PROBE_MS
-from wiregate.live.observing import Actions, Observer
-from wiregate.live.scenarios import Driver, Outcome, scenario
+from wiregate.live.observing import Actions, Observer, observed
+from wiregate.live.scenarios import Outcome
 
 
 class ConnectionObserver(Observer[Connected]):
@@ -80,27 +80,23 @@ class ConnectionObserver(Observer[Connected]):
         await self._send(lambda _link: ANSWERS[answer](self.scene.server.probes[-1]))
 
 
+@observed("remote-watchdog", "silence-and-traffic", examples=4)
 class SilenceObserver(ConnectionObserver):
-    """Its calls are never answered, and its table does not follow how they end."""
+    """Silence, activity, noise and answers to probes in any order."""
 
     def tally(self) -> Counter[str]:
         tally = super().tally()
-        del tally["ended"]
+        del tally["ended"]  # Its calls are never answered, and its table ignores how they end.
         return tally
 
 
-@scenario("remote-watchdog", examples=4)
-async def silence_and_traffic(scene: Connected) -> Driver:
-    """Silence, activity, noise and answers to probes in any order."""
-    return SilenceObserver(scene).step
-
-
-@scenario("remote-connection", examples=3)
-async def generations(scene: Connected) -> Driver:
+@observed("remote-connection", "generations", examples=3)
+class GenerationObserver(ConnectionObserver):
     """Connects, lost connections, retries and silence in any order."""
-    await scene.disconnect()
-    await scene.expect_state(*DOWN)
-    return ConnectionObserver(scene).step
+
+    async def setup(self) -> None:
+        await self.scene.disconnect()
+        await self.scene.expect_state(*DOWN)
 
 
 USED = varied(watchdog, examples=2)

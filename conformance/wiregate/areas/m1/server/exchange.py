@@ -7,14 +7,7 @@ from wiregate.areas.m1.keycloak import realm_key
 from wiregate.areas.m1.server import calls, forgeries
 from wiregate.areas.m1.server.forgeries import Forgery
 from wiregate.areas.m1.server.monitors import claims_of, header_of
-from wiregate.areas.m1.server.rules import (
-    ISSUES,
-    LEEWAY,
-    LIFETIMES,
-    REFRESH,
-    SECRETS,
-    SIGNATURE,
-)
+from wiregate.areas.m1.server.rules import ISSUES, LEEWAY, LIFETIMES, REFRESH, SECRETS, SIGNATURE
 from wiregate.areas.m1.server.scene import AgentsScene
 from wiregate.engine.errors import NotCovered
 from wiregate.live.cases import also, case

@@ -4,9 +4,7 @@ from functools import partial
 from random import Random
 
 from wiregate.areas.m1.server import exchange, forgeries, realm, tokens
-from wiregate.areas.m1.server.rules import (
-    REFRESH,
-)
+from wiregate.areas.m1.server.rules import REFRESH
 from wiregate.areas.m1.server.session_scene import GuardScene
 from wiregate.live.clock import HOUR_MS, MINUTE_MS
 from wiregate.live.observing import Actions, Observer, observed

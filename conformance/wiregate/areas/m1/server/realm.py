@@ -8,12 +8,7 @@ from jwt.algorithms import ECAlgorithm, OKPAlgorithm
 
 from wiregate.areas.m1.keycloak import realm_key
 from wiregate.areas.m1.server import calls, forgeries
-from wiregate.areas.m1.server.rules import (
-    FOLLOWS,
-    ISSUES,
-    REFRESH,
-    SIGNATURE,
-)
+from wiregate.areas.m1.server.rules import FOLLOWS, ISSUES, REFRESH, SIGNATURE
 from wiregate.areas.m1.server.scene import AgentsScene
 from wiregate.live import manners
 from wiregate.live.answers import answering, failing

@@ -13,10 +13,7 @@ from wiregate.areas.m1.base_scene import BaseScene
 from wiregate.areas.m1.keycloak import Keycloak, listening_realm
 from wiregate.areas.m1.server import calls, monitors
 from wiregate.areas.m1.server.calls import Call, Caller, Target, gives_a_token
-from wiregate.areas.m1.server.rules import (
-    ISSUES,
-    REFRESH,
-)
+from wiregate.areas.m1.server.rules import ISSUES, REFRESH
 from wiregate.engine.errors import Unsupported, Violation
 from wiregate.engine.probe import b64
 from wiregate.live.clock import MINUTE_MS

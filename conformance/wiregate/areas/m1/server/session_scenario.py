@@ -9,9 +9,7 @@ from wiregate.areas.m1.samples import ALL_HARD_ARGS
 from wiregate.areas.m1.server import actions, isolation
 from wiregate.areas.m1.server.calls import Form, forms
 from wiregate.areas.m1.server.proposals import Proposed
-from wiregate.areas.m1.server.rules import (
-    RESUME,
-)
+from wiregate.areas.m1.server.rules import RESUME
 from wiregate.areas.m1.server.session_scene import OUTCOMES, ActionScene
 from wiregate.engine.errors import NotCovered
 from wiregate.live.observing import Actions, Observer, observed

@@ -2,10 +2,7 @@
 
 from wiregate.areas.m1.server import calls
 from wiregate.areas.m1.server.realm import OUTAGES, add_key, expect_accepted_in_time, forged_tokens
-from wiregate.areas.m1.server.rules import (
-    FOLLOWS,
-    SIGNATURE,
-)
+from wiregate.areas.m1.server.rules import FOLLOWS, SIGNATURE
 from wiregate.areas.m1.server.scene import AgentsScene
 from wiregate.engine.errors import NotCovered, Violation
 from wiregate.live.cases import case

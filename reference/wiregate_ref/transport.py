@@ -7,6 +7,8 @@ from http.cookiejar import CookieJar, DefaultCookiePolicy
 
 import httpx
 
+from wiregate_ref.wire.http import Transport
+
 # At DEBUG, websockets logs the URL and each header of a handshake, with the token.
 SILENT_LOGGER = logging.Logger("wiregate_ref.silent", logging.CRITICAL + 1)
 
@@ -17,11 +19,10 @@ def client_tls(ca_pem: str | None = None) -> ssl.SSLContext:
     return ssl.create_default_context(cadata=ca_pem)
 
 
-def http_client(ca_pem: str | None = None, proxy: str | None = None) -> httpx.AsyncClient:
+def http_client(ca_pem: str | None = None) -> httpx.AsyncClient:
     """No redirects, cookies or ambient proxy. No timeouts either: use `clock.deadline`."""
     return httpx.AsyncClient(
-        verify=client_tls(ca_pem),
-        proxy=proxy,
+        transport=Transport(client_tls(ca_pem)),
         trust_env=False,
         follow_redirects=False,
         cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),

@@ -57,7 +57,7 @@ class Idleness:
                     return False
                 await asyncio.sleep(0.001)
             elif real_ms and (due := _next_real_timer(loop, started + real_ms / 1000)):
-                await asyncio.sleep(due - loop.time())
+                await asyncio.sleep(min(due - loop.time(), 0.002))  # It may get cancelled.
             else:
                 others = set(threading.enumerate()) - self.sleepers
                 alone = all(thread.name.startswith(_OWN_THREADS) for thread in others)

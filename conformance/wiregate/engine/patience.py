@@ -13,21 +13,51 @@ TICK_SECONDS = 0.1
 STALL_SECONDS = 1.0
 
 
+class _Ticker:
+    """One timer for a loop's long countdowns, since nearly all of them are cancelled at once."""
+
+    def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
+        self._loop = loop
+        self.countdowns: set[Countdown] = set()
+        self.next = loop.call_later(TICK_SECONDS, self._tick)
+
+    def _tick(self) -> None:
+        for countdown in list(self.countdowns):
+            countdown.tick()
+        if self.countdowns:
+            self.next = self._loop.call_later(TICK_SECONDS, self._tick)
+        else:
+            del _tickers[self._loop]
+
+
+_tickers: dict[asyncio.AbstractEventLoop, _Ticker] = {}
+
+
 class Countdown:
     """Calls `expire` after `seconds` of ticks. A late tick counts the same as any other."""
 
     def __init__(self, seconds: float, expire: Callable[[], object]) -> None:
-        self._left, self._expire = seconds, expire
-        self._tick()
+        self._loop = loop = asyncio.get_running_loop()
+        self._expire = expire
+        self._last: asyncio.TimerHandle | None = None
+        if seconds <= TICK_SECONDS:
+            self._last = loop.call_later(seconds, expire)
+        else:
+            self._ticker = _tickers.get(loop) or _tickers.setdefault(loop, _Ticker(loop))
+            self._ticker.countdowns.add(self)
+            self._left_at_tick = seconds - max(0, self._ticker.next.when() - loop.time())
 
-    def _tick(self) -> None:
-        step = min(self._left, TICK_SECONDS)
-        self._left -= step
-        then = self._tick if self._left > 0 else self._expire
-        self._timer = asyncio.get_running_loop().call_later(step, then)
+    def tick(self) -> None:
+        if self._left_at_tick <= TICK_SECONDS:
+            self._ticker.countdowns.remove(self)
+            self._last = self._loop.call_later(self._left_at_tick, self._expire)
+        self._left_at_tick -= TICK_SECONDS
 
     def cancel(self) -> None:
-        self._timer.cancel()
+        if self._last:
+            self._last.cancel()
+        else:
+            self._ticker.countdowns.discard(self)
 
 
 @asynccontextmanager

@@ -1,11 +1,13 @@
 """Checking values against the spec's JSON Schemas."""
 
-from functools import cache
+import marshal
+from functools import cache, lru_cache
 from typing import Any
 
 from wiregate.engine.specfiles import op_areas, spec_files, spec_json
 
 _NO_MEMBERS = {"$defs", "description", "type"}
+_SMALL_BYTES = 1024
 
 
 def schema_names() -> list[str]:
@@ -31,7 +33,20 @@ def _validator(name: str, definition: str | None = None) -> Any:
     return Draft202012Validator(schema)
 
 
-def _problem(validator: Any, value: object) -> str | None:
+def _problem(name: str, definition: str, value: Any) -> str | None:
+    """Most replies and events are small, and come again and again."""
+    packed = marshal.dumps(value, 2)
+    if len(packed) <= _SMALL_BYTES:
+        return _remembered_problem(name, definition, packed)
+    return _validate(_validator(name, definition), value)
+
+
+@lru_cache(maxsize=4096)
+def _remembered_problem(name: str, definition: str, packed: bytes) -> str | None:
+    return _validate(_validator(name, definition), marshal.loads(packed))
+
+
+def _validate(validator: Any, value: object) -> str | None:
     from jsonschema.exceptions import best_match
 
     if validator.schema.keys() <= _NO_MEMBERS and validator.schema.get("type") == "object":
@@ -47,12 +62,12 @@ def _problem(validator: Any, value: object) -> str | None:
 
 def schema_problem(name: str, value: object) -> str | None:
     """What is wrong with a message, or None."""
-    return _problem(_validator(name), value)
+    return _validate(_validator(name), value)
 
 
 def op_problem(op: str, part: str, value: object) -> str | None:
     """What is wrong with an op's `params` or `ok`, or None."""
-    return _problem(_validator(f"ops/{op_areas()[op]}", f"{op}.{part}"), value)
+    return _problem(f"ops/{op_areas()[op]}", f"{op}.{part}", value)
 
 
 def event_problem(role: str, event: str, data: object) -> str | None:
@@ -61,7 +76,7 @@ def event_problem(role: str, event: str, data: object) -> str | None:
     name = f"{role}.event.{event}"
     area = f"ops/{op_areas()[op]}"
     known = name in spec_json(f"schemas/{area}.json")["$defs"]
-    return _problem(_validator(area, name), data) if known else None
+    return _problem(area, name, data) if known else None
 
 
 def _op_definition(op: str, part: str) -> dict[str, Any]:

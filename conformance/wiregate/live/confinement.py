@@ -87,6 +87,8 @@ def _readings(text: str) -> Iterator[str]:
 
 def _without_repeats(text: str) -> str:
     """Each distinct block once, so that megabytes of filler are not searched for each needle."""
+    if len(text) <= _BLOCK:
+        return text
     starts = range(0, len(text), _BLOCK)
     return "\0".join({text[start : start + _BLOCK + _LONGEST_NEEDLE] for start in starts})
 
@@ -125,7 +127,7 @@ class _Confined:
     needles: dict[str, str]
 
     def spelling_in(self, text: str) -> str | None:
-        return next((form for needle, form in self.needles.items() if needle in text), None)
+        return self.needles.get(next(filter(text.__contains__, self.needles), ""))
 
     def may_go(self, entry: Entry, place: str) -> bool:
         return any(

@@ -74,10 +74,10 @@ class Journal:
         self.wake()
 
     def wake(self) -> None:
-        waiters, self._waiters = self._waiters, []
-        for waiter in waiters:
+        for waiter in self._waiters:
             if not waiter.done():
                 waiter.set_result(None)
+        self._waiters.clear()
 
     def abort(self, failure: BaseException) -> None:
         """End the case from a callback or a background task."""

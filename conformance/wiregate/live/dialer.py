@@ -52,12 +52,6 @@ def _client_tls(ca_file: Path | None) -> ssl.SSLContext:
     return context
 
 
-async def _open_local(path: str) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
-    reader = asyncio.StreamReader()
-    transport, protocol = await open_local(lambda: asyncio.StreamReaderProtocol(reader), path)
-    return reader, asyncio.StreamWriter(transport, protocol, reader, asyncio.get_running_loop())
-
-
 def _found_no_server(error: Exception) -> bool:
     """Nothing listens there, or not under a certificate that we were told to trust."""
     early = ConnectionRefusedError | FileNotFoundError | socket.gaierror | ssl.SSLError
@@ -97,15 +91,13 @@ class Dialer:
             raise Unreachable(message, timed_out=isinstance(error, TimeoutError)) from None
 
     async def _connect(self, url: httpx.URL, caller: str, local_path: str | None = None) -> Wire:
-        secure = url.scheme in ("wss", "https")
-        reader, writer = await (
-            _open_local(local_path)
-            if local_path
-            else asyncio.open_connection(
-                url.host, url.port or (443 if secure else 80), ssl=self._tls if secure else None
-            )
-        )
-        wire = Wire(self._journal, reader, writer, caller, "server")
+        secure, wire = url.scheme in ("wss", "https"), Wire(self._journal, caller, "server")
+        port, tls = url.port or (443 if secure else 80), self._tls if secure else None
+        if local_path:
+            await open_local(lambda: wire, local_path)
+        else:
+            loop = asyncio.get_running_loop()
+            await loop.create_connection(lambda: wire, url.host, port, ssl=tls)
         self._cleanup.callback(wire.abort)
         return wire
 
@@ -182,10 +174,10 @@ class Dialer:
             lines = [HttpConnection(await self._connect(each.url, caller)) for each in requests]
             encoded = [line.encode(each) for line, each in zip(lines, requests, strict=True)]
             for line, data in zip(lines, encoded, strict=True):
-                line.wire.writer.write(data[:-1])
+                line.wire.transport.write(data[:-1])
             await (cue.wait() if cue else asyncio.sleep(RACE_LEAD_SECONDS))
             for line, data in zip(lines, encoded, strict=True):
-                line.wire.writer.write(data[-1:])
+                line.wire.transport.write(data[-1:])
             pairs = zip(lines, requests, strict=True)
             heads = [await line.response(each, line.wire.close) for line, each in pairs]
         return [await self._whole(head) for head in heads][len(decoys) :]

@@ -49,7 +49,7 @@ class HttpConnection:
 
     @property
     def reusable(self) -> bool:
-        return not (self.wire.closed or self.wire.reader.at_eof() or self.wire.writer.is_closing())
+        return not (self.wire.closed or self.wire.ended or self.wire.transport.is_closing())
 
     def encode(self, request: httpx.Request, chunked: bool = False) -> bytes:
         """The request's bytes, for the caller to write to `wire`."""

@@ -14,6 +14,7 @@ import h11
 from wiregate.engine.errors import CannotRun, NotCovered, Violation, stop_if_machine_fault
 from wiregate.live.exchange import Exchange
 from wiregate.live.journal import Inbox, Journal
+from wiregate.live.server_tls import ServerTls
 from wiregate.live.tls import LOOPBACK_NAMES, Certificate, server_context
 from wiregate.live.wire import MAX_MESSAGE_BYTES, Wire
 
@@ -130,28 +131,24 @@ class Peer:
         for wire in self.connections:
             wire.abort()
 
-    def _protocol(self) -> asyncio.StreamReaderProtocol:
+    def _protocol(self) -> asyncio.Protocol:
         if self._borrower:
             return self._borrower._protocol()
         self._journal.activity += 1
-        return asyncio.StreamReaderProtocol(asyncio.StreamReader(), self._connected)
+        wire = Wire(self._journal, self.name, self._caller)
+        wire.on_open, wire.mid_message = self._connected, True
+        return ServerTls(self._tls, wire) if self._tls and not self.mute else wire
 
-    def _connected(self, reader: asyncio.StreamReader, writer: Any) -> None:
-        if self._tls and not self.mute:
-            writer.transport.pause_reading()  # The first bytes belong to the handshake.
-        wire = Wire(self._journal, reader, writer, self.name, self._caller)
-        wire.mid_message = True
+    def _connected(self, wire: Wire) -> None:
         self.connections.append(wire)
         self._journal.stir()
         self._tasks[wire] = asyncio.create_task(self._serve(wire))
 
     async def _serve(self, wire: Wire) -> None:
         try:
-            if self._tls and not self.mute:
-                await wire.writer.start_tls(self._tls)
             await self._converse(wire)
-        except OSError as error:
-            wire.received(f"(connection failed: {getattr(error, 'reason', None) or 'closed'})")
+        except OSError:
+            wire.received("(connection failed: closed)")
         except h11.RemoteProtocolError as error:
             wire.received(f"(not HTTP: {error})")
         except Exception as error:

@@ -11,7 +11,7 @@ from wiregate.areas.remote.client.scripted import refuse
 from wiregate.live.exchange import Exchange
 from wiregate.live.faults import Fault
 from wiregate.live.peer import Peer
-from wiregate.live.wire import READ_BYTES, Wire
+from wiregate.live.wire import MAX_UNREAD_BYTES, Wire
 
 Mood = Literal[
     "working", "refusing", "forbidding", "distrusting", "hanging-up", "stalling", "demanding"
@@ -70,6 +70,6 @@ class ConnectProxy:
 
 async def _carry_down(reader: asyncio.StreamReader, wire: Wire) -> None:
     with suppress(OSError):
-        while data := await reader.read(READ_BYTES):
+        while data := await reader.read(MAX_UNREAD_BYTES):
             wire.write(data)
     wire.close()

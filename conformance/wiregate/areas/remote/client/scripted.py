@@ -165,8 +165,8 @@ class ScriptedServer:
             self.links.append(link)
 
     def _request(self, request: Exchange) -> None:
-        if not request.wire.writer.is_closing():
-            self.callers.append(request.wire.writer.get_extra_info("peername"))
+        if not request.wire.transport.is_closing():
+            self.callers.append(request.wire.transport.get_extra_info("peername"))
         if "upgrade" not in request.headers:
             return self.peer.unrouted.put(request)
         self.handshakes.append(request)

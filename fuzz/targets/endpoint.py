@@ -4,7 +4,7 @@ import socket
 from urllib.parse import urlsplit
 
 from fuzz.oracles import outcome
-from wiregate.areas.endpoint.oracle import demand, kind_of
+from wiregate.areas.endpoint.oracle import judge, kind_of
 from wiregate.areas.endpoint.urls import EDITS
 from wiregate_ref.endpoint import check_endpoint
 from wiregate_ref.refusal import Refusal
@@ -22,8 +22,8 @@ def _is_loopback_to_libc(host: str) -> bool:
 
 def check(data: bytes) -> None:
     url = data.decode(errors="surrogateescape")
-    got, demanded = outcome(check_endpoint, url), demand(url)
-    assert demanded is None or demanded.accept != isinstance(got, Refusal), (demanded, got)
+    got, probe = outcome(check_endpoint, url), judge(url)
+    assert probe is None or (probe.ok is None) == isinstance(got, Refusal), (probe, got)
     if isinstance(got, Refusal):
         return
     parts = urlsplit(url.strip())

@@ -10,6 +10,7 @@ import rfc8785
 from tests.support.cli import ROOT, command_line
 from tests.support.node import typescript_example
 from wiregate.areas.canonical_json import defects, texts
+from wiregate.engine.pure_suite import SIZES
 from wiregate.engine.vectors import join_bytes, load_vectors
 from wiregate_ref.canonical import canonicalize, dumps, loads
 from wiregate_ref.refusal import Refusal
@@ -41,7 +42,7 @@ def test_rfc8785_confirms_every_accepted_vector():
 )
 def test_reference_agrees_with_rfc8785_and_its_output_is_a_fixed_point(make):
     for seed in range(150):
-        data = make(Random(seed), texts.SIZES[seed % len(texts.SIZES)]).encode()
+        data = make(Random(seed), SIZES[seed % len(SIZES)]).encode()
         canonical = canonicalize(data)
         assert canonical == by_rfc8785(data) == canonicalize(canonical) == dumps(loads(data)), seed
 

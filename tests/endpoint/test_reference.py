@@ -9,7 +9,7 @@ import pytest
 import wiregate_ref.endpoint
 from tests.support.programs import require_program
 from wiregate.areas.endpoint import urls
-from wiregate.areas.endpoint.oracle import demand
+from wiregate.areas.endpoint.oracle import judge
 from wiregate.engine.vectors import load_vectors
 from wiregate_ref.endpoint import Endpoint, check_endpoint, classify_host
 from wiregate_ref.refusal import Refusal
@@ -78,14 +78,14 @@ def test_whatever_node_reads_as_unspecified_must_be_refused(many_urls):
     zeros = [url for url, read in parsed if read and read[0] in ("0.0.0.0", "[::]", "[::ffff:0:0]")]
     assert len(zeros) > 100
     assert [
-        url for url in zeros if accepted(url) or demand(url) is None or demand(url).accept
+        url for url in zeros if accepted(url) or judge(url) is None or judge(url).ok == {}
     ] == []
 
 
 def test_the_reference_meets_every_demand_of_the_oracle(many_urls):
     for url in many_urls:
-        demanded = demand(url)
-        assert demanded is None or demanded.accept == bool(accepted(url)), url
+        probe = judge(url)
+        assert probe is None or (probe.ok is not None) == bool(accepted(url)), url
 
 
 @pytest.mark.parametrize(

@@ -1,14 +1,15 @@
 """The suite passes what the rules allow, and explains what they do not."""
 
 import sys
+from itertools import islice
 from pathlib import Path
+from random import Random
 
 import pytest
-from hypothesis import given, settings
 
 from tests.endpoint.other_clients import CHECKS
 from tests.support.cli import command_line
-from wiregate.areas.endpoint.oracle import Demand, demand, kind_of
+from wiregate.areas.endpoint.oracle import judge, kind_of
 from wiregate.engine.bindings import Bindings
 from wiregate.engine.catalogue import find_suite
 from wiregate.engine.rules import catalogue, highest_level
@@ -43,6 +44,11 @@ SEEN_REFUSED = """
 """
 
 
+def demand(url):
+    """Whether it must be accepted, and under which rule."""
+    return (probe := judge(url)) and (probe.ok is not None, probe.rule)
+
+
 def accepts(name, url):
     try:
         CHECKS[name](url)
@@ -62,7 +68,7 @@ def test_the_oracle_gives_every_vector_its_outcome_and_rule():
         if vector.rule == "endpoint.kind":
             assert kind_of(url.split("/")[2].rpartition(":")[0]) == vector.ok["kind"]
         else:
-            assert demand(url) == Demand(vector.ok is not None, vector.rule), vector.id
+            assert demand(url) == (vector.ok is not None, vector.rule), vector.id
 
 
 def test_no_must_contradicts_what_the_real_client_does():
@@ -74,8 +80,8 @@ def test_no_must_contradicts_what_the_real_client_does():
         for url in urls:
             assert accepts("visual_studio", url) == seen, url
             demanded = demand(url)
-            if demanded and demanded.accept != seen:
-                assert highest_level([demanded.rule]) == "SHOULD", url
+            if demanded and demanded[0] != seen:
+                assert highest_level([demanded[1]]) == "SHOULD", url
 
 
 @pytest.mark.parametrize(
@@ -100,25 +106,21 @@ def test_a_client_that_keeps_the_musts_conforms(wiregate, name, warnings):
 
 def test_a_look_alike_address_is_only_advised_against_under_wss():
     assert accepts("lenient", "wss://192。0。2。1")
-    assert demand("wss://192。0。2。1") == Demand(False, "endpoint.wss-canonical")
-    assert demand("ws://127。0。0。1") == Demand(False, "endpoint.look-alike")
-    assert demand("wss://0。0。0。0") == Demand(False, "endpoint.unspecified")
+    assert demand("wss://192。0。2。1") == (False, "endpoint.wss-canonical")
+    assert demand("ws://127。0。0。1") == (False, "endpoint.look-alike")
+    assert demand("wss://0。0。0。0") == (False, "endpoint.unspecified")
 
 
 @pytest.mark.parametrize("case", PROPERTIES, ids=lambda case: case.id)
 def test_generated_musts_hold_for_every_permitted_client(case):
     assert len({catalogue()[rule].level for rule in case.rules}) == 1
 
-    @settings(max_examples=250)
-    @given(case.generator.strategy(True))
-    def holds(probe):
+    for probe in islice(case.generator.draws(Random(0), True), 250):
         assert probe["rule"] in case.rules
         for name in CHECKS:
             if highest_level(case.rules) == "MUST":
                 assert accepts(name, probe["params"]["url"]) == ("ok" in probe), name
             assert "twin" not in probe or accepts(name, probe["twin"]["url"]), name
-
-    holds()
 
 
 @pytest.mark.parametrize(

@@ -1,37 +1,16 @@
 """Inputs that lie just beside valid ones, for the suites that test a pure policy."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from random import Random
 from typing import AnyStr
 
-from hypothesis import strategies as st
-
-from wiregate.engine.probe import Probe
 from wiregate.engine.search import without_chunks
 
 ASCII = "".join(map(chr, range(128)))
 # Where a fixed buffer or a bounded scan would end.
 BORDERS = (32, 64, 128, 255, 256, 512, 1000, 1024)
 LARGE_BORDERS = (*BORDERS, 2048, 4096, 8192, 16384, 32768, 65536)
-
-
-def aimed(
-    make: Callable[[Random], Probe | None], rules: Collection[str]
-) -> st.SearchStrategy[Probe]:
-    """The probes of `make` that test one of `rules`. It gives None for an input left open.
-
-    Hypothesis draws only a seed, which is far cheaper than a draw for each character. The suite's
-    own `smaller` then does the shrinking.
-    """
-
-    def first_fit(seed: bytes) -> Probe:
-        rng = Random(seed)
-        while True:
-            if (probe := make(rng)) and probe.rule in rules:
-                return probe
-
-    return st.binary(min_size=8, max_size=8).map(first_fit)
 
 
 def shorter(whole: AnyStr) -> Iterator[AnyStr]:

@@ -60,6 +60,11 @@ Diagnose = Callable[[Probe, Reply], Blame | str | None]
 Plainer = Callable[[Probe], Iterable[Probe]]
 
 
+def refusal(op: str, rule: str, params: JsonObject, twin: JsonObject | None = None) -> Probe:
+    """For generated input. It may hold a second fault, so any reason fits."""
+    return Probe(op, rule, params, refused=tuple(sorted(op_reasons(op))), twin=twin)
+
+
 def b64(data: bytes) -> str:
     return base64.b64encode(data).decode()
 

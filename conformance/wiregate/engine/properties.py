@@ -1,8 +1,9 @@
-"""Generated cases for pure ops."""
+"""Generated cases for pure ops, whose inputs Hypothesis draws."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 from wiregate.engine.bindings import Bindings
 from wiregate.engine.case import Case, CaseSource, Context, Generator, slug, summary
@@ -24,38 +25,27 @@ class Inputs:
 
 
 Strategy = Callable[[Inputs], "SearchStrategy[Probe]"]
-Smaller = Callable[[Probe], Iterable[Probe]]
 
 
 @dataclass(frozen=True)
 class Property(CaseSource):
-    strategy: Strategy
+    function: Callable[..., Any]  # It gives the case its name and its description.
     rules: tuple[str, ...]
     op: str
-    examples: int
+    generator: Callable[[Bindings], Generator]
     diagnose: Diagnose | None
-    smaller: Smaller | None
     plainer: Plainer | None
 
     def cases(self, suite: str, bindings: Bindings) -> Iterator[Case]:
-        generator = Generator(
-            self.examples,
-            SHRINK_CALLS,
-            lambda large: self.strategy(Inputs(large, bindings)).map(Probe.to_json),
-            smaller=self._smaller,
-        )
         yield Case(
-            f"{suite}/generated/{slug(self.strategy)}",
+            f"{suite}/generated/{slug(self.function)}",
             self.rules,
-            summary(self.strategy),
+            summary(self.function),
             "property",
             self._check,
             frozenset({self.op}),
-            generator=generator,
+            generator=self.generator(bindings),
         )
-
-    def _smaller(self, value: JsonObject) -> Iterable[JsonObject]:
-        return map(Probe.to_json, self.smaller(Probe(**value))) if self.smaller else ()
 
     async def _check(self, context: Context, value: JsonObject) -> None:
         await check_probe(context, Probe(**value), self.diagnose, self.plainer)
@@ -66,8 +56,17 @@ def generated(
     op: str,
     examples: int = 60,
     diagnose: Diagnose | None = None,
-    smaller: Smaller | None = None,
+    smaller: Callable[[Probe], Iterable[Probe]] = lambda _probe: (),
     plainer: Plainer | None = None,
 ) -> Callable[[Strategy], Property]:
     """Make a case of a function that returns a strategy of probes, each for one of `rules`."""
-    return lambda strategy: Property(strategy, rules, op, examples, diagnose, smaller, plainer)
+
+    def generator(strategy: Strategy, bindings: Bindings) -> Generator:
+        return Generator(
+            examples,
+            SHRINK_CALLS,
+            lambda large: strategy(Inputs(large, bindings)).map(Probe.to_json),
+            smaller=lambda value: map(Probe.to_json, smaller(Probe(**value))),
+        )
+
+    return lambda made: Property(made, rules, op, partial(generator, made), diagnose, plainer)

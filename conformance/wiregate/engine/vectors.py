@@ -82,21 +82,25 @@ def to_probe(vector: Vector, twin: Vector | None = None) -> Probe:
     )
 
 
+# Fits a vector to the user's binding, or gives None for one that does not apply under it.
+Restate = Callable[[Vector, Bindings], Vector | None]
+
+
 @dataclass(frozen=True)
 class Vectors(CaseSource):
-    """Every vector of one file. `restate` fits a vector and its twin to the user's binding, or
-    returns None for one that does not apply under it."""
+    """Every vector of one file."""
 
     name: str
     diagnose: Diagnose | None = None
-    restate: Callable[[Vector, Bindings], Vector | None] = lambda vector, _bindings: vector
+    restate: Restate | None = None
     plainer: Plainer | None = None
 
     def cases(self, suite: str, bindings: Bindings) -> Iterator[Case]:
-        stated = load_vectors(self.name)
-        for name, original in stated.items():
-            if vector := self.restate(original, bindings):
-                twin = self.restate(stated[vector.twin], bindings) if vector.twin else None
+        stated, restate = load_vectors(self.name), self.restate or (lambda vector, _: vector)
+        fitted = {name: restate(vector, bindings) for name, vector in stated.items()}
+        for name, vector in fitted.items():
+            if vector:
+                twin = fitted[vector.twin] if vector.twin else None
                 yield Case(
                     f"{suite}/{name}",
                     tuple(filter(None, (vector.rule, vector.refusal_breaks))),

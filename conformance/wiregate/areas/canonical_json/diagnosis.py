@@ -1,7 +1,5 @@
 """Names the likely mistake behind a canonicalizer's wrong answer."""
 
-from dataclasses import replace
-
 from wiregate.areas.canonical_json.dialects import RECIPES, TRAITS
 from wiregate.areas.canonical_json.differences import rules_broken
 from wiregate.engine.link import Reply
@@ -38,10 +36,8 @@ def diagnose(probe: Probe, reply: Reply) -> Blame | str | None:
 def _dialect(text: bytes, output: bytes) -> str | None:
     if len(text) > MAX_DIAGNOSED_BYTES:
         return None
-    for dialect in (*TRAITS, *RECIPES):
-        if dialect.write(text) == output:
-            return f"Looks like {dialect.name}: {dialect.why}."
-    for dialect in (*TRAITS, *RECIPES):
-        if replace(dialect, ending="\n").write(text) == output:
-            return f"Looks like {dialect.name} and a final newline: {dialect.why}."
+    for ending, also in ((b"", ""), (b"\n", " and a final newline")):
+        for dialect in (*TRAITS, *RECIPES):
+            if dialect.write(text) + ending == output:
+                return f"Looks like {dialect.name}{also}: {dialect.why}."
     return None

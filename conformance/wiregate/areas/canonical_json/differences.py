@@ -10,15 +10,6 @@ from wiregate.areas.canonical_json.shrinking import LETTER, Span, parse_spans
 
 MAX_COMPARED_BYTES = 1_000_000
 _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
-_Part = tuple[str, Span]
-
-
-def _spelled(part: _Part) -> str:
-    return part[0][part[1].start : part[1].end]
-
-
-def _children(part: _Part) -> list[_Part]:
-    return [(part[0], child) for child in part[1].children]
 
 
 def _loosely(text: str) -> str:
@@ -36,10 +27,10 @@ def _strings(expected: str, actual: str) -> Iterator[str]:
             yield "string-escapes" if right.startswith("\\") else "raw-characters"
 
 
-def _objects(expected: list[_Part], actual: list[_Part]) -> Iterator[str]:
+def _objects(expected: Span, actual: Span) -> Iterator[str]:
     right, wrong = (
-        {json.loads(_spelled(name)): (name, value) for name, value in list(pairwise(parts))[::2]}
-        for parts in (expected, actual)
+        {json.loads(name.text): (name, value) for name, value in list(pairwise(span.children))[::2]}
+        for span in (expected, actual)
     )
     if right.keys() != wrong.keys():
         if {*map(_loosely, right)} == {*map(_loosely, wrong)}:
@@ -57,21 +48,20 @@ def _kind(text: str) -> str:
     return "0" if text[0] in "-0123456789" else text[0]
 
 
-def _values(expected: _Part, actual: _Part) -> Iterator[str]:
-    right, wrong = _spelled(expected), _spelled(actual)
+def _values(expected: Span, actual: Span) -> Iterator[str]:
+    right, wrong = expected.text, actual.text
     if right == wrong:
         return
     if _kind(right) != _kind(wrong):
         yield "structure-kept"
     elif right[0] == "{":
-        yield from _objects(_children(expected), _children(actual))
+        yield from _objects(expected, actual)
     elif right[0] == "[":
-        items = _children(expected), _children(actual)
-        same_items = sorted(map(_spelled, items[0])) == sorted(map(_spelled, items[1]))
-        if len(items[0]) != len(items[1]) or (same_items and sorted(right) == sorted(wrong)):
+        meant, written = (sorted(item.text for item in s.children) for s in (expected, actual))
+        if len(meant) != len(written) or (meant == written and sorted(right) == sorted(wrong)):
             yield "structure-kept"
         else:
-            for pair in zip(*items, strict=True):
+            for pair in zip(expected.children, actual.children, strict=True):
                 yield from _values(*pair)
     elif right[0] == '"':
         yield from _strings(right, wrong)
@@ -89,7 +79,7 @@ def rules_broken(expected: bytes, actual: bytes) -> list[str]:
         right, padded = expected.decode(), actual.decode()
         json.loads(wrong := padded.removeprefix("\ufeff"))
         found = ["no-whitespace"] * bool(re.search(r"[\s\ufeff]", _STRING.sub("", padded)))
-        found += _values((right, parse_spans(right)), (wrong, parse_spans(wrong)))
+        found += _values(parse_spans(right), parse_spans(wrong))
     except (ValueError, RecursionError):
         return []
     return list(dict.fromkeys(found))

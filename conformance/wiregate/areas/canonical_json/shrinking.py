@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import takewhile
+from os.path import commonprefix
 
 from wiregate.engine.search import without_chunks
 
@@ -16,9 +17,19 @@ _PLAIN_NUMBERS = ("0", "1.0", "-0.0", "1e-7", "1e21")
 
 @dataclass
 class Span:
+    """A value or a name, as it is spelled in `source`."""
+
+    source: str
     start: int
     end: int
     children: list["Span"] = field(default_factory=list)  # In an object, names and values.
+
+    @property
+    def text(self) -> str:
+        return self.source[self.start : self.end]
+
+    def replaced(self, text: str) -> bytes:
+        return (self.source[: self.start] + text + self.source[self.end :]).encode()
 
 
 def has_big_integer(data: bytes) -> bool:
@@ -29,34 +40,26 @@ def has_big_integer(data: bytes) -> bool:
 
 
 def parse_spans(text: str) -> Span:
-    open_spans = [Span(0, 0)]
+    open_spans = [Span(text, 0, 0)]
     for token in _TOKEN.finditer(text):
         if token[0] in "]}":
             open_spans.pop().end = token.end()
             continue
-        span = Span(*token.span())
+        span = Span(text, *token.span())
         open_spans[-1].children.append(span)
         if token[0] in "[{":
             open_spans.append(span)
     return open_spans[0].children[0]
 
 
-def _shared_start(names: list[str]) -> int:
-    columns = zip(*names, strict=False)
-    return sum(1 for _ in takewhile(lambda column: len(set(column)) == 1, columns))
-
-
-def _replacements(text: str, span: Span) -> Iterator[str]:
-    own = text[span.start : span.end]
-    parts = [text[child.start : child.end] for child in span.children]
+def _replacements(span: Span) -> Iterator[str]:
+    own, parts = span.text, [child.text for child in span.children]
     if own[0] in "[{":
-        if own[0] == "{":
-            items = [f"{name}:{value}" for name, value in zip(parts[::2], parts[1::2], strict=True)]
-        else:
-            items = parts
+        items = list(map("{}:{}".format, parts[::2], parts[1::2])) if own[0] == "{" else parts
         yield from sorted(parts, key=len, reverse=True)[:2]
         yield own[0] + ",".join(items) + own[-1]
-        if own[0] == "{" and (shared := _shared_start(parts[::2]) - 1) > 0:
+        shared = len(commonprefix(parts[::2])) - 1  # noqa: RUF071  They are names, not paths.
+        if own[0] == "{" and shared > 0:
             for cut in (shared, shared // 2, 1):  # Names that begin alike must lose it together.
                 yield "{" + ",".join('"' + item[1 + cut :] for item in items) + "}"
         yield from (own[0] + ",".join(fewer) + own[-1] for fewer in without_chunks(items))
@@ -81,13 +84,10 @@ def _plainer(own: str) -> Iterator[str]:
 
 def simpler_texts(data: bytes) -> Iterator[bytes]:
     """Outermost changes first. Some are not valid JSON; the caller judges them."""
-    text = data.decode()
-    spans = [parse_spans(text)]
+    spans = [parse_spans(data.decode())]
     for span in spans:
         spans += span.children
-        for replacement in _replacements(text, span):
-            if len(replacement) < span.end - span.start:
-                yield (text[: span.start] + replacement + text[span.end :]).encode()
+        room = span.end - span.start
+        yield from (span.replaced(text) for text in _replacements(span) if len(text) < room)
     for span in spans:
-        for replacement in _plainer(text[span.start : span.end]):
-            yield (text[: span.start] + replacement + text[span.end :]).encode()
+        yield from map(span.replaced, _plainer(span.text))

@@ -1,25 +1,13 @@
-"""Valid JSON texts, aimed at where canonicalizers differ.
-
-Hypothesis draws a size and a seed, and a plain Random fills in the rest: a draw for each of
-thousands of values would cost far more than checking them. `shrinking` then does the shrinking.
-"""
+"""Valid JSON texts, aimed at where canonicalizers differ."""
 
 import json
 import math
 import struct
-from collections.abc import Callable
 from decimal import Decimal, localcontext
 from random import Random
-from typing import TypeVar
-
-from hypothesis import strategies as st
 
 from wiregate_ref.canonical import MAX_DEPTH
 
-T = TypeVar("T")
-
-SIZES = (1, 2, 3, 5, 8, 16, 32, 64, 128, 256, 1024)
-LARGE_SIZES = (*SIZES, *SIZES, 10, 100, 512, 1000, 2048, 4096, 10_000, 65_536)
 BORDERS = (15, 16, 32, 64, 100, 128, 256, 512, 1000, 1024, 2048, 4096, 8192, 16384, 32768, 65536)
 
 CHARACTERS = (
@@ -28,18 +16,9 @@ CHARACTERS = (
     "\ud7ff\ue000\ufb01\ufdd0\ufe0f\ufeff\uff61\ufffd\ufffe\uffff\U00010000😀\U0001fffe\U000e0001\U0010ffff"
 )
 WORDS = (
-    *(
-        "\\u0041",
-        "\\u00E9",
-        "\\u001F",
-        "\\u007f",
-        "\\u2028",
-        "\\ud800",
-        "\\ud83d\\ude00",
-        "\\n",
-        "\\/",
-    ),
-    *("\\\\", '\\"', '":', '", "', ": ", ", ", "\r\n", "</script>", "/*", "//", "${a}", "$&", "%s"),
+    *("\\u0041", "\\u00E9", "\\u001F", "\\u007f", "\\u2028", "\\ud800", "\\ud83d\\ude00"),
+    *("\\n", "\\/", "\\\\", '\\"'),
+    *('":', '", "', ": ", ", ", "\r\n", "</script>", "/*", "//", "${a}", "$&", "%s"),
     *("1.0", "-0", "-0.0", "1e-07", "1e+16", "1E5", "NaN", "Infinity", "null", "true", "e\u0301"),
     *("2026-01-02T03:04:05.000Z", "2026-01-02T03:04:05+00:00", "/Date(0)/", "9007199254740993"),
 )
@@ -48,15 +27,6 @@ NAMES = (
     *("__proto__", "constructor", "prototype", "toJSON", "toString", "valueOf", "length", "then"),
     *("hasOwnProperty", "$ref", "$type", "_id", "__class__", "args", "signed_digest", "a.b", "a_b"),
 )
-
-
-def built(make: Callable[[Random, int], T], large: bool) -> st.SearchStrategy[T]:
-    def build(size: int, seed: bytes) -> T:
-        rng = Random(seed)
-        return make(rng, size + (rng.choice((-1, 0, 1, 1, 7)) if size > 8 else 0))
-
-    sizes = st.sampled_from(LARGE_SIZES if large else SIZES)
-    return st.builds(build, sizes, st.binary(min_size=8, max_size=8))
 
 
 def character(rng: Random) -> str:
@@ -179,7 +149,7 @@ def long_string(rng: Random, size: int) -> str:
     return rng.choice(("[%s]", "%s", "{%s:0}", '{"a":%s}')) % quoted(rng, value)
 
 
-def code_point_sweep(rng: Random, _size: int) -> str:
+def code_point_sweep(rng: Random) -> str:
     """A run of consecutive characters, or the text of their escapes, so that none is left out."""
     kind = rng.randrange(8)
     if kind == 0:

@@ -13,7 +13,7 @@ from typing import Any
 
 from wiregate.engine.bindings import Bindings
 from wiregate.engine.link import JsonObject
-from wiregate.engine.vectors import Vector, join_bytes
+from wiregate.engine.vectors import Restate, Vector, join_bytes
 from wiregate_ref.digest import Binding, write_digest, write_key
 
 # The canonical text of each signed value of the first vector, in the envelope's order.
@@ -127,7 +127,7 @@ def restate(vector: Vector, binding: Binding) -> Vector | None:
     return vector.model_copy(update={"params": params, "ok": ok, "rule": rule})
 
 
-def for_op(op: str) -> Callable[[Vector, Bindings], Vector | None]:
+def for_op(op: str) -> Restate:
     """The vectors of one op, under the user's binding."""
     return lambda vector, bindings: (
         restate(vector, bindings.get("digest", Binding)) if vector.op == op else None

@@ -18,11 +18,7 @@ WHY_ACCEPTED = (
     ("port", "", "int() and parseInt take more than digits; match [0-9]+ first."),
     ("unspecified", r"[^ -~]", _MAPPED_BY_IDNA),
     ("unspecified", r"ffff", "Unwrap an IPv4-mapped address before asking what it is."),
-    (
-        "unspecified",
-        r"//(0\.0\.0\.0|\[::\])([:/]|$)",
-        "The check must cover wss too, and both families.",
-    ),
+    ("unspecified", r"//(0\.0\.0\.0|\[::\])([:/]|$)", "Check wss too, and both families."),
     ("unspecified", "", "It may be compared as text; refuse every address that is not canonical."),
     ("look-alike", "ſ", "casefold() and upper-casing turn 'ſ' into 's'; compare ASCII only."),
     ("look-alike", "", _MAPPED_BY_IDNA),

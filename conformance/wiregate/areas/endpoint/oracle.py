@@ -5,15 +5,16 @@ what the rules leave open.
 """
 
 import re
-from dataclasses import dataclass
 from ipaddress import IPv6Address
 
 from wiregate.areas.endpoint import addresses
 from wiregate.areas.endpoint.addresses import Address
 from wiregate.engine.neighbours import ASCII
+from wiregate.engine.probe import Probe, refusal
 from wiregate.engine.rules import highest_level
 from wiregate_ref.whitespace import WHITE_SPACE
 
+OP = "endpoint.check"
 OPEN = "open"  # Stands among the faults for a part that may be accepted or refused.
 MAX_SETTLED_LENGTH = 2000
 
@@ -29,12 +30,6 @@ _LABEL = r"(?:xn--bcher-kva|(?![a-z0-9-]{2}--)[a-z0-9](?:[a-z0-9-]{0,61}[a-z0-9]
 _NAME = re.compile(rf"(?:{_LABEL}\.)*(?![0-9]){_LABEL}\.?", re.I | re.A)
 _IMPOSSIBLE_HOST = re.compile(r"(?!\[[vV]).*[ <>^|\[\]].*", re.S)
 _PATH = re.compile(r"(?:[\w.~!$&'()*+,;=:@/-]|%(?!5c|7f)[2-9a-f][0-9a-f])*", re.I | re.A)
-
-
-@dataclass(frozen=True)
-class Demand:
-    accept: bool
-    rule: str
 
 
 def _plain_fault(host: str, address: Address | None) -> str | None:
@@ -104,9 +99,9 @@ def _faults(text: str) -> list[str]:
     return [fault for fault in faults if fault]
 
 
-def _first(faults: list[str], level: str) -> Demand | None:
+def _first(faults: list[str], level: str) -> str | None:
     rules = (f"endpoint.{fault}" for fault in faults if fault != OPEN)
-    return next((Demand(False, rule) for rule in rules if highest_level([rule]) == level), None)
+    return next((rule for rule in rules if highest_level([rule]) == level), None)
 
 
 def _accepting_rule(text: str) -> str:
@@ -121,20 +116,21 @@ def _accepting_rule(text: str) -> str:
     return "wss-any-host" if url["scheme"] == "wss" else "ws-loopback"
 
 
-def demand(url: str) -> Demand | None:
+def judge(url: str, twin: str | None = None) -> Probe | None:
     """None where the rules leave it open."""
-    text = url.strip(_MAYBE_TRIMMED)
+    text, accepted = url.strip(_MAYBE_TRIMMED), {"url": twin} if twin else None
     if "\\" in text or _CONTROL.search(text):
         repaired = _CONTROL.sub("", text).replace("\\", "/")
         literal = _CONTROL.sub("_", text).replace("\\", "_")
         either_way = _first(_faults(literal), "MUST") and _first(_faults(repaired), "MUST")
-        return either_way or Demand(False, "endpoint.stray-characters")
+        return refusal(OP, either_way or "endpoint.stray-characters", {"url": url}, accepted)
     faults = _faults(text)
-    if refusal := _first(faults, "MUST") or _first(faults, "SHOULD"):
-        return refusal
+    if rule := _first(faults, "MUST") or _first(faults, "SHOULD"):
+        return refusal(OP, rule, {"url": url}, accepted)
     if faults or text != url.strip(WHITE_SPACE):
         return None
-    return Demand(True, f"endpoint.{_accepting_rule(text) if text == url else 'trim'}")
+    rule = _accepting_rule(text) if text == url else "trim"
+    return Probe(OP, f"endpoint.{rule}", {"url": url}, {})
 
 
 def kind_of(host: str) -> str:

@@ -2,11 +2,8 @@
 
 import re
 import string
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Iterator
 from random import Random
-
-from hypothesis import strategies as st
 
 from wiregate.areas.token_file.diagnosis import diagnose_contents
 from wiregate.areas.token_file.oracle import (
@@ -19,20 +16,14 @@ from wiregate.areas.token_file.oracle import (
     judge_contents,
 )
 from wiregate.engine import neighbours
-from wiregate.engine.neighbours import aimed, near_border, shorter, word
+from wiregate.engine.neighbours import near_border, shorter, word
 from wiregate.engine.probe import Probe, unb64
-from wiregate.engine.properties import Inputs, generated
-from wiregate.engine.vectors import Vectors
+from wiregate.engine.pure_suite import Draw, PureSuite, rules_of
 from wiregate_ref.whitespace import WHITE_SPACE
 
-
-def _rules(names: str) -> tuple[str, ...]:
-    return tuple(f"token-file.{name}" for name in names.split())
-
-
-VALID = _rules("value trim bom max-size")
-SIZES = _rules("max-size min-length value trim bom")
-FAULTS = _rules("grammar control inner-whitespace ascii encoding min-length")
+VALID = rules_of("token-file", "value trim bom max-size")
+SIZES = rules_of("token-file", "max-size min-length value trim bom")
+FAULTS = rules_of("token-file", "grammar control inner-whitespace ascii encoding min-length")
 
 # Surrogate escapes stand for bytes that are not UTF-8.
 EDITS = (
@@ -53,26 +44,14 @@ def plainer(probe: Probe) -> Iterator[Probe]:
                 yield control
 
 
-vectors = Vectors("token-file", diagnose_contents, plainer=plainer)
-
-
-def _simpler_files(data: bytes) -> Iterator[bytes]:
-    for group in (TOKEN_CHARACTERS + "=", string.ascii_letters + string.digits, *"-._~+/="):
-        yield data.translate(bytes.maketrans(group.encode(), b"a" * len(group)))
-    yield data.removeprefix(BOM.encode())
-    yield data.strip()
-    yield from shorter(data)
-
-
-def smaller(probe: Probe) -> Iterator[Probe]:
+def simpler(probe: Probe) -> Iterator[Probe | None]:
     data = unb64(probe.params["bytes_b64"])
-    for simpler in _simpler_files(data):
-        candidate = judge_contents(simpler) if simpler != data else None
-        if candidate is None or candidate.refusal_breaks != probe.refusal_breaks:
-            continue
-        # A valid file that loses its whitespace shows the rule for what remains.
-        if (probe.ok and candidate.ok) or (candidate.rule, candidate.ok) == (probe.rule, probe.ok):
-            yield candidate
+    for group in (TOKEN_CHARACTERS + "=", string.ascii_letters + string.digits, *"-._~+/="):
+        yield judge_contents(data.translate(bytes.maketrans(group.encode(), b"a" * len(group))))
+    yield from map(judge_contents, (data.removeprefix(BOM.encode()), data.strip(), *shorter(data)))
+
+
+suite = PureSuite("token-file", PARSE, diagnose_contents, plainer, simpler, aimed=True)
 
 
 def _token(rng: Random, length: int) -> str:
@@ -87,87 +66,60 @@ def _saved(rng: Random, token: str, spaces: str = ASCII_SPACE) -> str:
     return rng.choice(("", "", BOM)) + before + token + after
 
 
-def _valid(rng: Random, large: bool, spaces: str = ASCII_SPACE) -> str:
-    long = min(near_border(rng, large or rng.random() < 0.3), MAX_BYTES - 40)
-    return _saved(rng, _token(rng, max(MIN_LENGTH, rng.choice((32, 33, 43, 64, long)))), spaces)
+def _valid(draw: Draw, spaces: str = ASCII_SPACE) -> str:
+    long = min(near_border(draw, draw.large or draw.random() < 0.3), MAX_BYTES - 40)
+    return _saved(draw, _token(draw, max(MIN_LENGTH, draw.choice((32, 33, 43, 64, long)))), spaces)
 
 
-def _at_a_limit(rng: Random, large: bool) -> str:
-    if rng.random() < 0.5:
-        return _saved(rng, _token(rng, MIN_LENGTH + rng.randint(-3, 1)))
-    text = _valid(rng, large, rng.choice((ASCII_SPACE, ASCII_SPACE + "\u3000")))
-    surplus = rng.choice((-1, 0, 0, 1, 1, 2, 3, 4, near_border(rng, large)))
+def _file(text: str, twin: str) -> Probe | None:
+    return judge_contents(text.encode(errors="surrogateescape"), twin.encode())
+
+
+@suite.generated(*VALID, examples=35)
+def valid_files(draw: Draw) -> Probe | None:
+    """Tokens of any alphabet, length and padding, with a byte order mark and whitespace."""
+    return judge_contents(_valid(draw).encode())
+
+
+@suite.generated(*SIZES, examples=30)
+def limits(draw: Draw) -> Probe | None:
+    """Files around 32 characters and around 16,384 bytes, filled in different ways."""
+    if draw.random() < 0.5:
+        return _file(_saved(draw, _token(draw, MIN_LENGTH + draw.randint(-3, 1))), _valid(draw))
+    text = _valid(draw, draw.choice((ASCII_SPACE, ASCII_SPACE + "\u3000")))
+    surplus = draw.choice((-1, 0, 0, 1, 1, 2, 3, 4, near_border(draw, draw.large)))
     room = MAX_BYTES + surplus - len(text.encode())
     token = text.strip(BOM + WHITE_SPACE)
-    space = rng.choice(ASCII_SPACE) * room
-    filled = rng.choice((space + token, token + space, "a" * room + token, token + "=" * room))
-    return text.replace(token, filled)
+    space = draw.choice(ASCII_SPACE) * room
+    filled = draw.choice((space + token, token + space, "a" * room + token, token + "=" * room))
+    return _file(text.replace(token, filled), _valid(draw))
 
 
-def _files(
-    inputs: Inputs,
-    rules: tuple[str, ...],
-    change: Callable[[Random, str], str],
-    milder: bool = False,
-) -> st.SearchStrategy[Probe]:
-    """`change` gets a valid file. `milder` keeps those whose acceptance is only a SHOULD."""
-
-    def make(rng: Random) -> Probe | None:
-        valid = _valid(rng, inputs.large)
-        probe = judge_contents(change(rng, valid).encode(errors="surrogateescape"), valid.encode())
-        return probe if probe and bool(probe.refusal_breaks) == milder else None
-
-    return aimed(make, rules)
-
-
-file_property = partial(
-    generated, op=PARSE, diagnose=diagnose_contents, smaller=smaller, plainer=plainer
-)
-
-
-@file_property(*VALID, examples=35)
-def valid_files(inputs: Inputs) -> st.SearchStrategy[Probe]:
-    """Tokens of any alphabet, length and padding, with a byte order mark and whitespace."""
-    return _files(inputs, VALID, lambda _rng, valid: valid)
-
-
-@file_property(*SIZES, examples=30)
-def limits(inputs: Inputs) -> st.SearchStrategy[Probe]:
-    """Files around 32 characters and around 16,384 bytes, filled in different ways."""
-    return _files(inputs, SIZES, lambda rng, _valid: _at_a_limit(rng, inputs.large))
-
-
-@file_property(*FAULTS, *VALID, examples=140)
-def one_edit(inputs: Inputs) -> st.SearchStrategy[Probe]:
+@suite.generated(*FAULTS, *VALID, examples=140)
+def one_edit(draw: Draw) -> Probe | None:
     """A valid file with one character or byte added, changed, moved or removed."""
-    return _files(inputs, FAULTS + VALID, partial(neighbours.one_edit, pieces=EDITS))
+    valid = _valid(draw)
+    return _file(neighbours.one_edit(draw, valid, EDITS), valid)
 
 
-@file_property(*FAULTS, examples=40)
-def any_character(inputs: Inputs) -> st.SearchStrategy[Probe]:
+@suite.generated(*FAULTS)
+def any_character(draw: Draw) -> Probe | None:
     """A character from anywhere in Unicode, beside the token or inside it."""
-
-    def insert(rng: Random, valid: str) -> str:
-        token = valid.strip(BOM + ASCII_SPACE)
-        at = rng.choice((0, len(token), rng.randrange(len(token))))
-        code = rng.randrange(
-            *rng.choice(((0, 0x100), (0x2000, 0x2070), (0x100, 0xD800), (0xE000, 0x110000)))
-        )
-        return valid.replace(token, token[:at] + chr(code) + token[at:])
-
-    return _files(inputs, FAULTS, insert)
+    valid = _valid(draw)
+    token = valid.strip(BOM + ASCII_SPACE)
+    at = draw.choice((0, len(token), draw.randrange(len(token))))
+    low, high = draw.choice(((0, 0x100), (0x2000, 0x2070), (0x100, 0xD800), (0xE000, 0x110000)))
+    inserted = token[:at] + chr(draw.randrange(low, high)) + token[at:]
+    return _file(valid.replace(token, inserted), valid)
 
 
-@file_property("token-file.unicode-trim", examples=20)
-def unicode_margins(inputs: Inputs) -> st.SearchStrategy[Probe]:
+@suite.generated("token-file.unicode-trim", examples=20)
+def unicode_margins(draw: Draw) -> Probe | None:
     """Mixtures of Unicode whitespace around a token."""
-    return _files(
-        inputs, VALID, lambda rng, _text: _valid(rng, inputs.large, WHITE_SPACE), milder=True
-    )
+    return judge_contents(_valid(draw, WHITE_SPACE).encode())
 
 
-@file_property("token-file.stray-bom", examples=10)
-def stray_marks(inputs: Inputs) -> st.SearchStrategy[Probe]:
+@suite.generated("token-file.stray-bom", examples=10)
+def stray_marks(draw: Draw) -> Probe | None:
     """A byte order mark among the whitespace around a token."""
-    rules = ("token-file.stray-bom",)
-    return _files(inputs, rules, lambda rng, _text: _valid(rng, inputs.large, ASCII_SPACE + BOM))
+    return _file(_valid(draw, ASCII_SPACE + BOM), _valid(draw))

@@ -6,17 +6,9 @@ from wiregate.engine.mistakes import known_mistake
 from wiregate.engine.probe import Probe, unb64
 
 WHY_ACCEPTED = (
-    (
-        "max-size",
-        "",
-        "Count raw bytes before decoding or trimming, and read 16,385 to see a surplus.",
-    ),
+    ("max-size", "", "Count bytes before decoding or trimming, and read 16,385 to see a surplus."),
     ("min-length", r"[\s\ufeff]", "The length may be measured before trimming."),
-    (
-        "encoding",
-        r"\x00",
-        "File.ReadAllText and StreamReader detect UTF-16 by its byte order mark.",
-    ),
+    ("encoding", r"\x00", "File.ReadAllText and StreamReader detect UTF-16 by its BOM."),
     ("encoding", "", "A lenient decoder drops bad bytes, or reads them as Latin-1 whitespace."),
     ("control", r"[\x1c-\x1f]", "Python's strip() and \\s take U+001C to U+001F for whitespace."),
     ("control", "", "Java's trim() removes every control, and a C string ends at NUL."),
@@ -41,11 +33,7 @@ WHY_REFUSED = (
     ("value", r"[._~+/-]", "RFC 6750 allows all of - . _ ~ + /, more than either base64 alphabet."),
 )
 WHY_PATH_ACCEPTED = (
-    (
-        "absolute",
-        r"^[a-z]:[^\\/]|^[\\/]",
-        "IsPathRooted and isAbsolute do not require drive and root.",
-    ),
+    ("absolute", r"^[a-z]:[^\\/]|^[\\/]", "IsPathRooted and isAbsolute pass a partial root."),
     ("absolute", r"^[~%$]", "The path may be expanded or resolved before it is checked."),
     ("unc", r"^.?/", "Windows reads / as \\, so a share may start with either."),
     ("unc", "", "IsPathFullyQualified and isAbsolute are true for a share."),
@@ -71,11 +59,7 @@ def diagnose_contents(probe: Probe, reply: Reply) -> str | None:
 def diagnose_path(probe: Probe, reply: Reply) -> str | None:
     why_refused = (
         ("local", r"^[a-z]:.*/", "Windows reads / as \\."),
-        (
-            "local",
-            r"con|prn|aux|nul|com|lpt",
-            "Only a whole name, less its extension, is a device.",
-        ),
+        ("local", r"con|prn|aux|nul|com|lpt", "A device is a whole name, less its extension."),
         ("local", "", ONE_PLATFORM.format(probe.params["platform"])),
     )
     return known_mistake(probe, reply, probe.params["path"], WHY_PATH_ACCEPTED, why_refused)

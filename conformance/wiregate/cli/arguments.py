@@ -7,9 +7,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from wiregate.engine.errors import CannotRun
+from wiregate.engine.options import REPORTS
 
-_REPORTS = ("json", "junit", "html")
-_REPORT_LINE = re.compile(rf"(?m)^[ \t]*(?:{'|'.join(_REPORTS)})[ \t]*=.*$")
+_REPORT_LINE = re.compile(rf"(?m)^[ \t]*(?:{'|'.join(REPORTS)})[ \t]*=.*$")
 _OUR_REPORT = re.compile(rb'"verdict"|<testsuites|(?i:<!doctype html)')
 # The last would win, and what the first one names would go untested.
 _ONLY_ONCE = (
@@ -46,7 +46,7 @@ def _reports_in_config(arguments: Sequence[str]) -> Iterator[Path]:
 
 def remove_old_reports(command: str, arguments: Sequence[str]) -> None:
     """However this command ends, an earlier verdict must not be taken for its own."""
-    names = [name for kind in _REPORTS for name in _values(arguments, kind)]
+    names = [name for kind in REPORTS for name in _values(arguments, kind)]
     paths = [Path(name) for name in names]
     if command not in ("merge", "report", "replay", "audit"):
         paths += _reports_in_config(arguments)

@@ -32,11 +32,8 @@ FIRST, SECOND, BOTH = "first adapter", "second adapter", "both adapters"
 
 def _plan(options: Options, context: Context) -> Plan:
     plan = make_plan(options, context)
-    if not any(case.generator for case in plan.cases):
-        raise CannotRun(
-            "none of the selected cases is a generated one, so there is nothing to fuzz"
-        )
-    generated = {case.id for case in plan.cases if case.generator}
+    if not (generated := {case.id for case in plan.cases if case.generator}):
+        raise CannotRun("no selected case is a generated one, so there is nothing to fuzz")
     saved = saved_cases(options.corpus, context.bindings) if options.corpus.is_dir() else []
     chosen = [case for case in plan.cases if case.kind != "live"]
     chosen += [case for case in saved if case.id.partition("@")[0] in generated]
@@ -155,10 +152,9 @@ class FuzzSession(Session):
     def _hear(self, news: News) -> None:
         lane = self._lanes[news.lane]
         self._inputs[news.lane] += news.inputs
-        if self.given["seed"] is None and news.next_round > self._progress.rounds.get(
-            lane.case.id, 0
-        ):
-            self._progress.rounds[lane.case.id] = news.next_round
+        rounds = self._progress.rounds
+        if self.given["seed"] is None and news.next_round > rounds.get(lane.case.id, 0):
+            rounds[lane.case.id] = news.next_round
             save_progress(self.options.corpus, self._progress)
         if news.result is None:
             return
@@ -175,10 +171,8 @@ class FuzzSession(Session):
     def _forget(self, unshrunk: Result) -> None:
         """Remove its replay file, unless another finding has the same one."""
         path = replay_path(self.options.corpus, unshrunk)
-        others = (
-            r for r in (*self._findings.values(), *self.results.values()) if r.generated is not None
-        )
-        if all(replay_path(self.options.corpus, other) != path for other in others):
+        others = (*self._findings.values(), *self.results.values())
+        if all(r.generated is None or replay_path(self.options.corpus, r) != path for r in others):
             path.unlink(missing_ok=True)
 
     def all_results(self) -> list[Result]:
@@ -189,13 +183,3 @@ class FuzzSession(Session):
             untried = None if self._inputs[index] else NotRun("not run: the run was stopped")
             results += found or [to_result(lane.case, untried, self.context.secrets)]
         return results
-
-
-def fuzz_session(given: dict[str, Any]) -> int:
-    seconds, adapters = given.pop("duration"), given.pop("adapters") or [None]
-    if not 0 < seconds < float("inf"):
-        raise CannotRun("--duration must be a number of seconds above 0")
-    if len(adapters) > 2:
-        raise CannotRun("give --adapter once, or twice to compare two")
-    second = adapters[1] if len(adapters) == 2 else None
-    return FuzzSession(given | {"adapter": adapters[0]}, second, seconds).run()

@@ -4,7 +4,6 @@ A failure is put down to the wire only if other binding lines demonstrably get f
 even the first call is understood. Any other failure is the product's, and the cases will name it.
 """
 
-import json
 from collections.abc import AsyncIterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -32,6 +31,7 @@ MAX_ROUNDS = 8
 PATIENCE_WITH_A_GUESS = 3.0
 STEPS_SHOWN = 6
 COMMON_PREFIXES = ("/api", "/api/v1", "/v1")
+HOW_TO_LEARN = "`wiregate record` and `wiregate learn` write a whole binding (docs/bindings.md)."
 
 
 class Misfit(CannotRun):
@@ -70,7 +70,7 @@ class _Preflight:
         trace = [entry for scene in scenes for entry in scene.journal.trace]
         steps = list({step.line: step for step in exchanges(trace)}.values())[-STEPS_SHOWN:]
         mask = scenes[-1].journal.secrets.mask if scenes else str
-        shown = [f"{step.sender} > {step.receiver}: {mask(step.line)[:300]}" for step in steps]
+        shown = [f"  {step.sender} > {step.receiver}: {mask(step.line)[:300]}" for step in steps]
         return _Try(draft, context, finding, trace, understood(trace, binding), shown)
 
     async def _described(self) -> list[Sample]:
@@ -79,23 +79,18 @@ class _Preflight:
             scene = Scene(self._context)
             async with scene.cleanup:
                 with suppress(Finding, ValueError, RecursionError):
-                    reply = await scene.dial.request(
-                        "GET", server.url.rstrip("/") + "/openapi.json"
-                    )
-                    return from_openapi(json.loads(reply.content))
+                    url = server.url.rstrip("/") + "/openapi.json"
+                    return from_openapi((await scene.dial.request("GET", url)).json())
         return []
 
     async def _candidates(self, last: _Try) -> AsyncIterator[tuple[Draft, bool]]:
         """More lines to try, and whether it is enough that they get further."""
         wiring, server = self._wiring, self._context.server
-        base, samples = (
-            last.context.bindings.get(wiring.table, wiring.model),
-            from_traffic(last.trace),
-        )
-        for call in (sample for sample in samples if server and isinstance(sample, Call)):
-            call.path = call.path.removeprefix(
-                urlsplit(server.url).path.rstrip("/") if server else ""
-            )
+        base = last.context.bindings.get(wiring.table, wiring.model)
+        root = urlsplit(server.url).path.rstrip("/") if server else ""
+        samples = from_traffic(last.trace)
+        for call in (sample for sample in samples if isinstance(sample, Call)):
+            call.path = call.path.removeprefix(root)
         learnt = learn(samples, wiring, base)
         # To leave a member out is also what a fault does.
         yield learnt, any(value is not False for value in learnt.lines.values())
@@ -146,31 +141,15 @@ class _Preflight:
             )
         raise Misfit(
             f"the product's wire does not fit [binding.{self._wiring.table}]; no case was run",
-            [
-                "This is what travelled:",
-                *(f"  {line}" for line in first.shown),
-                *self._advice(best),
-            ],
+            ["This is what travelled:", *first.shown, *self._advice(best), HOW_TO_LEARN],
         )
 
     def _advice(self, best: _Try) -> list[str]:
-        learning = (
-            "`wiregate record` and `wiregate learn` write a whole binding (docs/bindings.md)."
-        )
         if not best.draft.lines:
-            return [
-                "No lines were found that fit. Give the route under `calls`, or a `prefix`.",
-                learning,
-            ]
+            return ["No lines were found that fit. Give the route under `calls`, or a `prefix`."]
         how = "gets further" if best.finding else "passes"
         lines = best.draft.text(self._wiring.table)
-        return [
-            f"With these lines in wiregate.toml, {self._case.id} {how}:",
-            "",
-            *lines,
-            "",
-            learning,
-        ]
+        return [f"With these lines in wiregate.toml, {self._case.id} {how}:", "", *lines, ""]
 
 
 async def preflight(cases: Sequence[Case], context: Context) -> list[str]:

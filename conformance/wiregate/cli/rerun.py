@@ -10,6 +10,7 @@ from typing import Any
 from wiregate.engine.commands import shown_command, shown_url
 from wiregate.engine.config import Options
 from wiregate.engine.errors import CannotRun
+from wiregate.engine.options import TARGET, flag
 from wiregate.engine.replay import inline_replay, save_replay
 from wiregate.engine.results import Result
 from wiregate.engine.text import printable
@@ -17,10 +18,7 @@ from wiregate.engine.text import printable
 HANDY_INPUT = 700
 MAX_COMMAND = 7000  # cmd.exe takes 8,191 characters.
 # What `wiregate.toml` says needs no repeating.
-_REPEATED = (
-    *("reference", "adapter", "filter", "trim_newline", "url", "token_file", "ca_file"),
-    *("allow_remote", "timeout", "overlap", "process_per_case", "start", "strict", "config"),
-)
+_REPEATED = (*TARGET, "overlap", "strict", "config")
 _SHOWN: dict[str, Callable[[Any], str]] = {
     "adapter": shown_command,
     "filter": shown_command,
@@ -62,6 +60,5 @@ def add_replay_command(result: Result, given: dict[str, Any], options: Options) 
         words += ["--seed", str(options.seed)]
     for name in _REPEATED:
         if value := given.get(name):
-            flag = f"--{name.replace('_', '-')}"
-            words += [flag] if value is True else [flag, _SHOWN.get(name, str)(value)]
+            words += [flag(name)] if value is True else [flag(name), _SHOWN.get(name, str)(value)]
     result.replay = printable(_join(["wiregate", *words]))

@@ -1,14 +1,17 @@
 """Report files: writing each kind that was asked for, and reading JSON back."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from wiregate.engine.config import Config
 from wiregate.engine.errors import CannotRun
 from wiregate.engine.files import MIB, is_stream, read_json, validate, write_text
+from wiregate.engine.options import REPORTS
 from wiregate.engine.results import Report
 from wiregate.engine.text import printable
 from wiregate.reports.junit import to_junit
+from wiregate.reports.terminal import print_report
 
 
 def write_reports(report: Report, options: Config, streams: bool = True) -> None:
@@ -38,6 +41,15 @@ def write_reports(report: Report, options: Config, streams: bool = True) -> None
             except CannotRun:
                 path.unlink()
         raise CannotRun("; ".join(failures))
+
+
+def publish(report: Report, given: Mapping[str, Any]) -> int:
+    """Write and print it as the command line alone asks. Returns the exit status."""
+    try:
+        write_reports(report, Config.model_validate({kind: given[kind] for kind in REPORTS}))
+    finally:
+        print_report(report, bool(given["verbose"]))
+    return report.exit_status
 
 
 def _write_json(report: Report, path: Path) -> None:

@@ -1,18 +1,17 @@
 """`init`: start an adapter."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from wiregate.engine import options as o
+from wiregate.engine.options import takes
 from wiregate.engine.text import printable
 
 
+@takes("profiles", "suites")
 def init(
     lang: Annotated[str, typer.Option(metavar="L", help="typescript, csharp or python.")],
-    profiles: o.Profiles = None,
-    suites: o.Suites = None,
     source: Annotated[
         str | None,
         typer.Option(metavar="URL", help="Where CI installs wiregate from: git+URL, or a path."),
@@ -20,6 +19,7 @@ def init(
     system: Annotated[
         str, typer.Option(metavar="OS", help="What CI runs on: linux, windows or macos.")
     ] = "linux",
+    **given: Any,
 ) -> None:
     """Write an adapter to fill in, with its kit, wiregate.toml and a CI workflow.
 
@@ -30,7 +30,7 @@ def init(
     from wiregate.tools.new_files import create, holds_something_else
 
     language = find_language(lang)
-    chosen = Options(profiles=profiles or [], suites=suites or [])
+    chosen = Options(profiles=given["profiles"] or [], suites=given["suites"] or [])
     files = scaffold(language, chosen, printable(Path.cwd().name), source, system)
     for name, data in files.items():
         if create(Path(name), data):

@@ -1,7 +1,7 @@
 """Whether the ops are the ones that the suites need, and answer in their schemas' shapes."""
 
 import time
-from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, groupby, islice, zip_longest
 
 from wiregate.engine.case import Case, Context
@@ -11,42 +11,41 @@ from wiregate.engine.runner import examine, missing_ops
 from wiregate.engine.specfiles import op_areas, spec_files
 from wiregate.engine.text import count, suggest
 from wiregate.engine.vectors import Vector, load_vectors, to_probe
-from wiregate.tools.doctor.remark import Remark, explained
+from wiregate.tools.doctor.remark import Say, explained
 from wiregate.tools.needed_ops import needed_ops, role_of
 
 CASES_PER_ROLE = 12
 SECONDS_PER_ROLE = 10  # No further case is started after that.
 
 
-def check_names(offered: frozenset[str], wanted: Sequence[Case]) -> Iterator[Remark]:
+def check_names(offered: frozenset[str], wanted: Sequence[Case], say: Say) -> None:
     known = offered & op_areas().keys()
     for op in sorted(offered - known):
         hint = suggest(op, op_areas().keys() - offered)
         typo = hint.startswith("did you mean")
-        yield Remark("note", "ops", f"no case calls {op}" + (f"; {hint}" if typo else ""))
+        say("note", "ops", f"no case calls {op}" + (f"; {hint}" if typo else ""))
     if not known:
-        yield Remark("fix", "ops", "hello lists no op of the spec; see docs/adapters.md")
+        say("fix", "ops", "hello lists no op of the spec; see docs/adapters.md")
     roles = set(filter(None, map(role_of, known)))
     owed = {f"{role}.open" for role in roles} | ({"instance.close"} if roles else set())
     for op in sorted(owed - offered):
-        yield Remark("fix", "ops", f"a stateful role needs {op}, which hello does not list")
+        say("fix", "ops", f"a stateful role needs {op}, which hello does not list")
     if missing := [op for op in needed_ops(wanted) if op not in offered]:
-        yield Remark("todo", "ops", f"the chosen suites also need {', '.join(missing)}")
+        say("todo", "ops", f"the chosen suites also need {', '.join(missing)}")
     elif known:
-        yield Remark("ok", "ops", f"it offers {count(len(known), 'op')} of the spec")
+        say("ok", "ops", f"it offers {count(len(known), 'op')} of the spec")
 
 
-def _remark(subject: str, findings: Sequence[Finding]) -> Remark:
+def _judge_shape(subject: str, tried: Sequence[Finding | None], say: Say) -> None:
     """A broken rule is no fault of the plumbing."""
-    for finding in findings:
-        if isinstance(finding, AdapterError):
-            return Remark("fix", "schemas", f"{subject}: {explained(finding)}")
-    for finding in findings:
-        if isinstance(finding, Unsupported) and not isinstance(finding, NotCovered):
-            return Remark("todo", "schemas", f"{subject}: {finding.message}")
-    broken = any(not isinstance(finding, Unsupported) for finding in findings)
-    broke = "; it broke a rule, which `wiregate run` explains" if broken else ""
-    return Remark("ok", "schemas", f"{subject} answers in the right shape{broke}")
+    if errors := [each for each in tried if isinstance(each, AdapterError)]:
+        say("fix", "schemas", f"{subject}: {explained(errors[0])}")
+    elif lacking := [each for each in tried if type(each) is Unsupported]:
+        say("todo", "schemas", f"{subject}: {lacking[0].message}")
+    else:
+        broken = any(each and not isinstance(each, NotCovered) for each in tried)
+        broke = "; it broke a rule, which `wiregate run` explains" if broken else ""
+        say("ok", "schemas", f"{subject} answers in the right shape{broke}")
 
 
 def _samples() -> dict[str, list[Vector]]:
@@ -58,7 +57,7 @@ def _samples() -> dict[str, list[Vector]]:
     return {op: list(vectors.values()) for op, vectors in found.items()}
 
 
-async def check_pure_ops(context: Context) -> AsyncIterator[Remark]:
+async def check_pure_ops(context: Context, say: Say) -> None:
     for op, vectors in _samples().items():
         if op in context.target.ops:
             findings = []
@@ -67,7 +66,7 @@ async def check_pure_ops(context: Context) -> AsyncIterator[Remark]:
                     await check_probe(context, to_probe(vector))
                 except Finding as finding:
                     findings.append(finding)
-            yield _remark(op, findings)
+            _judge_shape(op, findings, say)
 
 
 def _across_suites(cases: Iterable[Case]) -> Iterator[Case]:
@@ -85,7 +84,7 @@ async def _try(cases: Iterable[Case], context: Context) -> list[Finding | None]:
     return tried
 
 
-async def check_roles(context: Context, cases: Sequence[Case]) -> AsyncIterator[Remark]:
+async def check_roles(context: Context, cases: Sequence[Case], say: Say) -> None:
     """Only a case knows how to open a role, so a few that it can run are tried."""
     for role in sorted(set(filter(None, map(role_of, context.target.ops)))):
         runnable = (
@@ -96,6 +95,6 @@ async def check_roles(context: Context, cases: Sequence[Case]) -> AsyncIterator[
             and not missing_ops(case, context)
         )
         if tried := await _try(runnable, context):
-            yield _remark(role, [finding for finding in tried if finding])
+            _judge_shape(role, tried, say)
         else:
-            yield Remark("todo", "schemas", f"{role} has too few ops for any of its cases")
+            say("todo", "schemas", f"{role} has too few ops for any of its cases")

@@ -8,7 +8,7 @@ from typing import cast
 from wiregate.engine.adapter import PROTOCOL
 from wiregate.engine.link import ChildLink, Reply
 from wiregate.engine.processes import Command
-from wiregate.tools.doctor.remark import Remark
+from wiregate.tools.doctor.remark import Say
 
 HELLO = {"protocol": PROTOCOL}
 LONG_LINE_BYTES = 4_000_000
@@ -56,7 +56,7 @@ async def _started(command: Command) -> AsyncIterator[_HandFed]:
         await link.close()
 
 
-async def explain_bad_start(command: Command, seconds: float, problem: str) -> list[Remark]:
+async def explain_bad_start(command: Command, seconds: float, problem: str, say: Say) -> None:
     """Starts it again and closes its input, which tells a buffered reply from a hang."""
     async with _started(command) as link:
         reply = link.request("hello", HELLO)
@@ -65,11 +65,13 @@ async def explain_bad_start(command: Command, seconds: float, problem: str) -> l
         link.lose("no reply")
     if reply.exception() is None and "did not answer" in problem:
         advice = "read one line at a time, and flush standard output after each reply"
-        return [Remark("fix", "flushing", f"it answers only once its input closes: {advice}")]
+        say("fix", "flushing", f"it answers only once its input closes: {advice}")
+        return
+    say("fix", "start", problem)
     lines = (line.strip() for line in link.said.decode(errors="replace").splitlines())
     telling = [line for line in lines if line and not line.startswith("at ")]  # No stack frames.
-    quoted = (Remark("note", "stderr", line) for line in telling[-STDERR_LINES_SHOWN:])
-    return [Remark("fix", "start", problem), *quoted]
+    for line in telling[-STDERR_LINES_SHOWN:]:
+        say("note", "stderr", line)
 
 
 async def _in_two_pieces(link: _HandFed, seconds: float) -> str | None:
@@ -96,17 +98,17 @@ _FRAMING = (
 )
 
 
-async def check_pipes(command: Command, seconds: float) -> AsyncIterator[Remark]:
+async def check_pipes(command: Command, seconds: float, say: Say) -> None:
     async with _started(command) as link:
         if problem := await link.problem(3 * seconds, link.request("hello", HELLO)):
-            yield Remark("fix", "start", f"it did not start a second time: {problem}")
+            say("fix", "start", f"it did not start a second time: {problem}")
             return
         for check, what, advice in _FRAMING:
             if problem := await check(link, seconds):
-                yield Remark("fix", "framing", f"it failed on {what}: {advice} ({problem})")
+                say("fix", "framing", f"it failed on {what}: {advice} ({problem})")
                 return
-        yield Remark("ok", "framing", "requests may be split, joined or long")
+        say("ok", "framing", "requests may be split, joined or long")
         if await link.exits(seconds):
-            yield Remark("ok", "exit", "it exits when its input closes")
+            say("ok", "exit", "it exits when its input closes")
         else:
-            yield Remark("fix", "exit", "it keeps running after its input closes: exit then")
+            say("fix", "exit", "it keeps running after its input closes: exit then")

@@ -1,18 +1,13 @@
-"""One line of the doctor's findings."""
+"""How the doctor tells what it finds."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
 from typing import Literal
 
 from wiregate.engine.errors import Finding
 
-
-@dataclass(frozen=True)
-class Remark:
-    """Only `fix` is a fault. `todo` is an op that is missing or not filled in."""
-
-    kind: Literal["ok", "note", "todo", "fix"]
-    topic: str
-    text: str
+# Only `fix` is a fault. `todo` is an op that is missing or not filled in.
+Kind = Literal["ok", "note", "todo", "fix"]
+Say = Callable[[Kind, str, str], None]  # Takes a remark's kind, topic and text.
 
 
 def explained(finding: Finding) -> str:

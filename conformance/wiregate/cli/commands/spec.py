@@ -1,13 +1,15 @@
-"""`rules` and `suites`: what the spec says and what checks it."""
+"""The commands that give out what the spec says, and what checks it."""
 
 import json
 from dataclasses import asdict
 from fnmatch import fnmatchcase
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from wiregate.engine.errors import CannotRun
+from wiregate.engine.text import printable, suggest
 
 
 def rules(
@@ -18,7 +20,6 @@ def rules(
     from wiregate.engine.bindings import Bindings
     from wiregate.engine.catalogue import all_suites
     from wiregate.engine.rules import catalogue
-    from wiregate.engine.text import suggest
 
     glob = pattern.lower()
     chosen = [
@@ -54,6 +55,17 @@ def suites() -> None:
         typer.echo(f'absent = ["{name}"]  (an optional part)\n    {about}')
 
 
+def export(folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
+    """Write the spec, its schemas and its vectors to a folder.
+
+    They need no Python, so your own unit tests can use them. It overwrites nothing.
+    """
+    from wiregate.tools.export import export_spec
+
+    files = export_spec(folder)
+    typer.echo(printable(f"{folder} has the spec's {files} files. Start at its README.md."))
+
+
 def register(app: typer.Typer) -> None:
-    app.command()(rules)
-    app.command()(suites)
+    for command in (rules, suites, export):
+        app.command()(command)

@@ -1,12 +1,12 @@
-"""`record` and `audit`: real traffic."""
+"""The commands for real traffic."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from wiregate.engine import options as o
 from wiregate.engine.errors import CannotRun
+from wiregate.engine.options import REPORTS, takes
 from wiregate.engine.text import printable
 
 
@@ -39,6 +39,7 @@ def record(
     )
 
 
+@takes(*REPORTS, "strict", "verbose", "config")
 def audit(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="HAR: ours, or another tool's.")],
     profiles: Annotated[
@@ -50,12 +51,7 @@ def audit(
     keys_file: Annotated[
         Path | None, typer.Option(metavar="F", help="JSON: kid to key, to verify digests.")
     ] = None,
-    strict: o.StrictMode = None,
-    json: o.JsonFile = None,
-    junit: o.JunitFile = None,
-    html: o.HtmlFile = None,
-    verbose: o.Verbose = None,
-    config: o.ConfigFile = None,
+    **given: Any,
 ) -> None:
     """Look for broken rules in a capture of real traffic, under the binding in wiregate.toml.
 
@@ -63,25 +59,32 @@ def audit(
     """
     from wiregate.engine.bindings import Bindings
     from wiregate.engine.catalogue import check_bindings
-    from wiregate.engine.config import Config, load_options
+    from wiregate.engine.config import load_options
     from wiregate.engine.files import read_key_ring
-    from wiregate.reports.stored import write_reports
-    from wiregate.reports.terminal import print_report
+    from wiregate.reports.stored import publish
     from wiregate.tools.capture.audit import audit_capture
 
-    if file.resolve() in (path.resolve() for path in (json, junit, html) if path):
+    if file.resolve() in (given[kind].resolve() for kind in REPORTS if given[kind]):
         raise CannotRun(f"a report would overwrite {file}")
-    options = load_options({"config": config, "strict": strict})
+    options = load_options({"config": given["config"], "strict": given["strict"]})
     check_bindings(bindings := Bindings(options.binding))
     keys = read_key_ring(keys_file) if keys_file else {}
     report = audit_capture(file, profiles or [], bindings, keys, options.strict)
-    try:
-        write_reports(report, Config.model_validate({"json": json, "junit": junit, "html": html}))
-    finally:
-        print_report(report, bool(verbose))
-    raise typer.Exit(report.exit_status)
+    raise typer.Exit(publish(report, given))
+
+
+def learn(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A HAR, or an OpenAPI document.")],
+) -> None:
+    """Print the binding for the wire in a capture or an OpenAPI document.
+
+    Add it to wiregate.toml. Each guess, and all that could not be told, is marked CHECK.
+    """
+    from wiregate.tools.learning.command import learn_from
+
+    typer.echo("\n".join(learn_from(file)))
 
 
 def register(app: typer.Typer) -> None:
-    app.command()(record)
-    app.command()(audit)
+    for command in (record, audit, learn):
+        app.command()(command)

@@ -26,8 +26,10 @@ class Credential:
     query: Pairs = ()
 
     def onto(self, url: str) -> str:
+        if not self.query:
+            return url
         parsed = httpx.URL(url)
-        return str(parsed.copy_with(params=(*parsed.params.multi_items(), *self.query) or None))
+        return str(parsed.copy_with(params=(*parsed.params.multi_items(), *self.query)))
 
 
 NO_CREDENTIAL = Credential("no credential")

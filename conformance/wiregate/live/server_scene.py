@@ -15,7 +15,7 @@ from wiregate_ref.wire.json_text import loads
 def members_of(response: httpx.Response) -> JsonObject:
     """Those of its JSON object that are not null. It has none if it is anything else."""
     with suppress(ValueError, httpx.StreamError):
-        if isinstance(reply := loads(response.content), dict):
+        if isinstance(reply := loads(response.content.decode("utf-8-sig")), dict):
             return {name: value for name, value in reply.items() if value is not None}
     return {}
 

@@ -50,7 +50,7 @@ class OneConnection(Observer[HostScene]):
             self.noted |= {"snapshot" for each in result["snapshots"] if each["resource"] == ROOT}
 
     async def offer_unsupported(self) -> None:
-        self._note({"error": (await reading.refused(self.scene, [reading.UNSUPPORTED]))[1]})
+        self._note({"error": (await reading.refused(self.scene, reading.UNSUPPORTED))[1]})
 
     async def list_early(self) -> None:
         served = await (await self.scene.connect()).is_served("listSessions")

@@ -1,7 +1,7 @@
 """What a host owes a client that only reads. Nothing here changes a host."""
 
 import re
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from uuid import uuid4
 
 from hypothesis import strategies as st
@@ -63,9 +63,9 @@ async def offer_of_both_baselines(host: HostScene) -> None:
             host.equal(response.get("result", {}).get("protocolVersion"), "0.9.0", "version", PICKS)
 
 
-async def refused(host: HostScene, versions: list[str]) -> tuple[Caller, Json]:
+async def refused(host: HostScene, *versions: str) -> tuple[Caller, Json]:
     caller = await host.connect()
-    response = await caller.request("initialize", protocolVersions=versions)
+    response = await caller.request("initialize", protocolVersions=[*versions])
     expect_error(response, Code.UNSUPPORTED_VERSION, REFUSES)
     return caller, response["error"]
 
@@ -80,32 +80,28 @@ def _line(version: object) -> str | None:
 async def unsupported_offer(host: HostScene) -> None:
     """An offer of 99.0.0 gets -32005, as does one that only looks like the host's version."""
     for version in ("0.90.0", "90.9.0", "0.0.9", "91.0.0", "100.0.0", UNSUPPORTED):
-        _, error = await refused(host, [version])
+        _, error = await refused(host, version)
     named = member(error, "data").get("supportedVersions")
     lines = {_line(each) for each in named} if isinstance(named, list) else set()
     for version in ("0.1.0", "0.8.0", "0.10.0", "2.0.0") if lines and all(lines) else ():
         if _line(version) not in lines:  # By the host's own word, it does not speak this one.
-            await refused(host, [version])
+            await refused(host, version)
     empty = await host.offer(protocolVersions=[])
     host.check("error" in empty, "an empty offer was accepted")
 
 
-def _names_versions(host: HostScene, error: Json) -> None:
-    versions = member(error, "data").get("supportedVersions")
+@case("ahp-host.names-versions", REFUSES)
+async def refusal_names_versions(host: HostScene, offered: Sequence[str] = (UNSUPPORTED,)) -> None:
+    """The refusal says which versions the host supports."""
+    versions = member((await refused(host, *offered))[1], "data").get("supportedVersions")
     named = isinstance(versions, list) and versions and all(isinstance(v, str) for v in versions)
     host.check(named, "the error has no supportedVersions", "ahp-host.names-versions")
 
 
-@case("ahp-host.names-versions", REFUSES)
-async def refusal_names_versions(host: HostScene) -> None:
-    """The refusal says which versions the host supports."""
-    _names_versions(host, (await refused(host, [UNSUPPORTED]))[1])
-
-
 @case(CLOSES, REFUSES)
-async def refusal_closes(host: HostScene) -> None:
+async def refusal_closes(host: HostScene, offered: Sequence[str] = (UNSUPPORTED,)) -> None:
     """After -32005 the host closes the connection."""
-    caller, _ = await refused(host, [UNSUPPORTED])
+    caller, _ = await refused(host, *offered)
     await caller.socket.wait_closed("the host to close the connection")
 
 
@@ -118,9 +114,8 @@ async def refusal_closes(host: HostScene) -> None:
 )
 async def unsupported_offers(host: HostScene, numbers: list[tuple[int, int]]) -> None:
     """Any offer of far-off versions gets -32005 with the supported ones, and is hung up on."""
-    caller, error = await refused(host, [f"{major}.{minor}.0" for major, minor in numbers])
-    _names_versions(host, error)
-    await caller.socket.wait_closed("the host to close the connection")
+    for part in (refusal_names_versions, refusal_closes):
+        await part(host, [f"{major}.{minor}.0" for major, minor in numbers])
 
 
 @case("ahp-host.ping")
@@ -167,7 +162,7 @@ async def request_before_initialize(host: HostScene) -> None:
             host.check(not served, f"{method} was served before initialize")
         calls.append(calls.pop(0))  # A host that hangs up hears only the first.
     resumed = []
-    for caller in (await host.connect(), (await refused(host, [UNSUPPORTED]))[0]):
+    for caller in (await host.connect(), (await refused(host, UNSUPPORTED))[0]):
         resumed.append(await (await host.connect(caller.id)).is_served("reconnect"))
     host.check(resumed != [False, True], "a refused initialize made its client known")
 

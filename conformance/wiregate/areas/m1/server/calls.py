@@ -113,7 +113,7 @@ def _call(method: str, url: str, path: str, form: Form, **defaults: str) -> Call
     pairs = [*(each for each in defaults.items() if each[0] not in given), *form.headers]
     headers = httpx.Headers(pairs, encoding="utf-8")
     url += form.respell(path) if form.respell else path
-    return {"method": method, "url": form.onto(url) if form.query else url, "headers": headers}
+    return {"method": method, "url": form.onto(url), "headers": headers}
 
 
 def grant(url: str, caller: Caller = None, /, **fields: str) -> Call:

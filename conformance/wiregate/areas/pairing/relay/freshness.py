@@ -10,10 +10,13 @@ MIN_NEW_CHARACTERS = 9
 TIME_BASED_UUID = re.compile(r"(?i)[\da-f]{8}-[\da-f]{4}-1[\da-f]{3}-[89ab][\da-f]{3}-[\da-f]{12}")
 
 
-def new_characters(last: str, value: str) -> int:
-    """Those between what two secrets in a row begin and end with alike."""
-    ends = ((last, value), (last[::-1], value[::-1]))
-    return len(value) - sum(sum(takewhile(bool, map(str.__eq__, *pair))) for pair in ends)
+def flaw_in(secret: str, last: str) -> str | None:
+    """What it begins and ends with like the last one of its kind is not new."""
+    ends = ((last, secret), (last[::-1], secret[::-1]))
+    new = len(secret) - sum(sum(takewhile(bool, map(str.__eq__, *pair))) for pair in ends)
+    if new < MIN_NEW_CHARACTERS:
+        return f"has only {new} new characters"
+    return "is a time-based UUID" if TIME_BASED_UUID.fullmatch(secret) else None
 
 
 def readings(secret: str) -> tuple[str, str]:

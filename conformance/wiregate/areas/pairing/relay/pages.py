@@ -57,7 +57,7 @@ class PageScene(RelayScene):
         origin = f"{url.scheme}://{url.netloc.decode()}"
         for _ in range(5):
             headers = (*credential.headers, *([("origin", origin)] if form else []))
-            at = credential.onto(str(url)) if credential.query else str(url)
+            at = credential.onto(str(url))
             page = await self.dial.request(method, at, "browser", headers=headers, data=form)
             if not page.has_redirect_location:
                 break

@@ -3,17 +3,15 @@
 import asyncio
 import secrets
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import product
 from typing import Literal
 
 import httpx
 
 from wiregate.areas.pairing.relay.access import AccessScene, Fields
-from wiregate.areas.pairing.relay.freshness import (
-    MIN_NEW_CHARACTERS,
-    TIME_BASED_UUID,
-    new_characters,
-)
+from wiregate.areas.pairing.relay.freshness import flaw_in
 from wiregate.areas.pairing.routes import CLAIM, START
 from wiregate.engine.errors import NotCovered, Violation
 from wiregate.live.clock import DAY_MS
@@ -106,17 +104,12 @@ class RelayScene(AccessScene):
         raise Violation("a well-formed start was refused", "relay.start-reply")
 
     async def expect_malformed_bodies_refused(self) -> None:
-        for route, body in ((route, body) for route in (START, CLAIM) for body in _MALFORMED):
+        for route, body in product((START, CLAIM), _MALFORMED):
             kind = "json" if body[:1] in b"{[n" else "x-www-form-urlencoded"
-            headers = {"content-type": f"application/{kind}"}
-            try:
-                response = await self.dial.request(
-                    "POST", self.url + route, "device", headers=headers, content=body
-                )
-                refused = response.is_client_error or "error" in members_of(response)
-                refused &= not response.is_server_error
-            except Unreachable:
-                refused = False
+            url, headers, refused = self.url + route, {"content-type": f"application/{kind}"}, False
+            with suppress(Unreachable):
+                got = await self.dial.request("POST", url, "device", headers=headers, content=body)
+                refused = got.is_client_error or ("error" in members_of(got) and not got.is_error)
             if not refused:
                 self.warn("relay.bad-request", f"{body!r} to {route} got no 4xx")
 
@@ -232,9 +225,8 @@ class RelayScene(AccessScene):
             return
         earlier = self._issued[what]
         self.check(self.secret(value) not in earlier, f"{what} is not new", FRESH)
-        new = new_characters(earlier[-1] if earlier else "", value)
-        self.check(new >= MIN_NEW_CHARACTERS, f"{what} has only {new} new characters", FRESH)
-        self.check(not TIME_BASED_UUID.fullmatch(value), f"{what} is a time-based UUID", FRESH)
+        flaw = flaw_in(value, earlier[-1] if earlier else "")
+        self.check(not flaw, f"{what} {flaw}", FRESH)
         earlier.append(value)
         if len(value) < MIN_SECRET_LENGTH:
             self.warn(PRIVATE, f"{what} has {len(value)} characters")

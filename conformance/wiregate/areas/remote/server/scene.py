@@ -30,11 +30,6 @@ HELLO = json.dumps({"id": "unasked", "method": "initialize", "params": INITIALIZ
 TEN_MINUTES = 20  # Of such silences: longer than the usual time-outs of HTTP.
 
 
-def say_hello(caller: RawUpgrade) -> None:
-    caller.wire.sent(HELLO)
-    caller.wire.write(bytes(FRAMES.send_data(HELLO)))
-
-
 class AppServerScene(ServerScene):
     role, has_hooks = "app-server", False
     token_shape = "a{}Z{}"  # Longer than a digest or a fixed buffer, and at home in any place.
@@ -139,12 +134,16 @@ class AppServerScene(ServerScene):
     async def raw_caller(self, shown: str | None, edit: Edit = PLAIN) -> RawUpgrade:
         return await RawUpgrade.connect(self, self.http_url(self.path), shown, edit)
 
+    def say_hello(self, caller: RawUpgrade) -> None:
+        caller.wire.sent(HELLO)
+        caller.wire.write(bytes(FRAMES.send_data(HELLO)))
+
     async def expect_no_service(self, callers: Sequence[RawUpgrade]) -> None:
         """They have sent their heads. Whatever the answer, each goes on to `initialize`."""
         strangers = [each for each in callers if self.token.encode() not in each.head]
         await await_answers(self, callers)
         for each in strangers:
-            say_hello(each)
+            self.say_hello(each)
         await self.settle()
         waiting = [each for each in strangers if b" 101" in each.heard or not self.clock.said_idle]
         await self.journal.wait(lambda: all(each.wire.closed for each in waiting), RESULT_SECONDS)

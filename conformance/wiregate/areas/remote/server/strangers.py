@@ -8,16 +8,18 @@ from itertools import product
 from urllib.parse import quote
 
 from wiregate.areas.remote.server.rules import ACCEPTS, BEARER
-from wiregate.areas.remote.server.scene import (
-    WRONG_BEARER,
-    AppServerScene,
-    OddTokenScene,
-    say_hello,
-)
+from wiregate.areas.remote.server.scene import WRONG_BEARER, AppServerScene, OddTokenScene
 from wiregate.engine.errors import NotCovered
 from wiregate.live import credentials
 from wiregate.live.cases import case
-from wiregate.live.credentials import PLACES, Credential, Place, changed_at, expect_shut
+from wiregate.live.credentials import (
+    NO_CREDENTIAL,
+    PLACES,
+    Credential,
+    Place,
+    changed_at,
+    expect_shut,
+)
 from wiregate.live.dialer import Unreachable
 from wiregate.live.raw_upgrade import BROKEN, LEGAL, ODD, PLAIN
 from wiregate_ref.remote.sessions import HEALTH_ROUTES
@@ -117,7 +119,7 @@ async def frames_after_a_refusal(scene: AppServerScene) -> None:
     edits = (PLAIN, scene.to_health)
     for shown, edit in product((None, WRONG_BEARER, "Basic YTpi"), edits):
         eager, patient = [(await scene.raw_caller(shown, edit)).send() for _ in range(2)]
-        say_hello(eager)
+        scene.say_hello(eager)
         await scene.expect_no_service([eager, patient])
 
 
@@ -171,8 +173,8 @@ async def token_under_another_name(scene: AppServerScene, place: str) -> None:
         for credential in (alone, beside):
             with suppress(Unreachable):
                 scene.check(not await scene.lets_in(credential), f"it took {credential.about}")
-    in_path = await scene.dial.websocket(f"{scene.url.rstrip('/')}/{quote(scene.token)}")
-    scene.check(not await scene.serves(in_path), "it was served, with the token in the path")
+    in_path = f"{scene.url.rstrip('/')}/{quote(scene.token)}"
+    scene.check(not await scene.lets_in(NO_CREDENTIAL, in_path), "it took the token in the path")
 
 
 @case("app-server.no-echo")

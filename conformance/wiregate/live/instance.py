@@ -41,6 +41,9 @@ class Call:
         self._op = op
         self.reply: Reply | None = None
 
+    def has_ended(self) -> bool:
+        return self.reply is not None
+
     async def wait(self, extra_seconds: float = 0) -> Reply:
         return await self._journal.until(lambda: self.reply, f"{self._op} to return", extra_seconds)
 

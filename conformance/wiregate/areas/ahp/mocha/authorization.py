@@ -180,9 +180,7 @@ async def check_never_ends(ahp: LeaseScene) -> None:
         await ahp.prepare(chat)
         before, started = ahp.subscribes(), ahp.clock.now_ms()
         _, subscribing = await ahp.stall_check(uri, request)
-        await ahp.pass_time_to(started + timeout_ms - 1 - ahp.clock.slack_ms)
-        ahp.check(await ahp.still_waiting(subscribing), "the check was cut short")
-        await ahp.pass_time_to(started + timeout_ms)
+        await ahp.due(subscribing.has_ended, "a refusal", started, timeout_ms)
         reply = await subscribing
         await ahp.lift_hold(uri)
         await ahp.settle()

@@ -3,7 +3,7 @@
 from copy import deepcopy
 
 from wiregate.areas.ahp.mocha.scene import REFRESH_MS, MochaScene
-from wiregate.live.answers import answering
+from wiregate.live.answers import REDIRECTS, redirecting
 from wiregate.live.cases import case
 from wiregate_ref.ahp.protocol import ROOT
 
@@ -24,18 +24,16 @@ async def activation(ahp: MochaScene) -> None:
 
 
 async def redirecting_host(ahp: MochaScene, status: int = 307) -> None:
-    host, elsewhere = await ahp.add_host(local=status == 302), await ahp.peer("elsewhere")
-    elsewhere.route("*", "*", answering(403))
-    host.peer.route("*", "*", answering(status, location=f"{elsewhere.url('ws')}/"))
+    host = await ahp.add_host(local=status == 302)
+    host.peer.route("*", "*", await redirecting(ahp, "ahp-mocha.no-redirect", status))
     await ahp.refresh()
     ahp.check(host.peer.requests, "the client never tried the host")
-    ahp.check(not elsewhere.connections, "the client followed a redirect")
 
 
 @case("ahp-mocha.no-redirect")
 async def host_redirects(ahp: MochaScene) -> None:
     """A redirect of the upgrade is not followed."""
-    for status in (301, 302, 303, 307, 308):
+    for status in REDIRECTS:
         await redirecting_host(ahp, status)
     await ahp.expect_listed(ahp.host)
 

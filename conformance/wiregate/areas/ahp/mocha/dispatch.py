@@ -52,11 +52,7 @@ async def no_echo(ahp: TurnScene) -> None:
     lease = await ahp.lease()
     started = ahp.clock.now_ms()
     sending, _ = await ahp.dispatch("send", lease)
-    await ahp.pass_time_to(started + timeout_ms - 1 - ahp.clock.slack_ms)
-    ahp.check(await ahp.still_waiting(sending), "send ended before its declared wait")
-    await ahp.pass_time_to(started + timeout_ms)
-    await ahp.until(lambda: sending.reply or ahp.host.held.untaken, "send to end")
-    ahp.check(not ahp.host.held.untaken or sending.reply, "the turn was sent again", REPLAY)
+    await ahp.due(lambda: sending.reply, "the end of send", started, timeout_ms)
     ahp.expect_uncertain(await sending)
     await ahp.pass_time(120_000, 5_000)
 

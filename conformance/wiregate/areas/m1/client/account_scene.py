@@ -11,7 +11,7 @@ from wiregate.areas.m1.client.key_monitor import SIGN_OUT
 from wiregate.areas.m1.client.monitors import MAX_SECRETS, TIMED, LoginsMonitor, SecretsMonitor
 from wiregate.areas.m1.keycloak import REALM_PATH, Keycloak
 from wiregate.engine.errors import NotCovered, Violation
-from wiregate.live.answers import forbidden, redirecting
+from wiregate.live.answers import redirecting
 from wiregate.live.instance import Call, Instance
 from wiregate.live.monitors import Monitor
 from wiregate.live.peer import Handler
@@ -30,7 +30,6 @@ PAUSE_MS = 10_000  # Between forced key fetches.
 RETRY_MS = 60_000  # What a client owes should come by then,
 NEVER_MS = 600_000  # and must by then.
 PROMPT_SECONDS = 0.04  # For what seldom needs a timer, before the clock is worth a look.
-HOUR_MS = 3_600_000
 
 
 def client_ops(*methods: str) -> tuple[str, ...]:
@@ -131,6 +130,8 @@ class AccountScene(BaseScene):
 
     async def begin_login(self) -> dict[str, str]:
         """The query of the authorization URL. A client may join the attempt that is pending."""
+        if not self.clock.instances:
+            await self.launch()
         reply = await self.client.start("login")
         if reply.ok is None:
             self.check(self._attempts, "login was refused", "m1-login.pkce")
@@ -169,8 +170,7 @@ class AccountScene(BaseScene):
         return await self.succeeds(self.client.start("redirect", uri=uri))
 
     async def sign_in(self, **settings: Any) -> None:
-        if not self.clock.instances:
-            await self.launch(**settings)
+        self.settings |= settings
         self.redirect_uri = self.authorize(query := await self.begin_login())
         granted, faults = len(self.keycloak.access_expiries), self.agents.faults_met
         done = await self.redirect(self.redirect_uri)
@@ -218,13 +218,7 @@ class AccountScene(BaseScene):
         self.agents.broken.clear()
 
     async def redirecting(self, *statuses: int) -> Handler:
-        """It points to another origin, and going there ends the case."""
-        elsewhere, otherwise = (
-            await self.peer("elsewhere", server_context()),
-            "it followed a redirect",
-        )
-        elsewhere.route("*", "*", forbidden(otherwise, "m1-transport.no-redirects"))
-        return redirecting(elsewhere.url(), *statuses)
+        return await redirecting(self, "m1-transport.no-redirects", *statuses, tls=server_context())
 
     @arranges
     async def use(self, access_seconds: int | None = None) -> None:

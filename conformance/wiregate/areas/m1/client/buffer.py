@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import partial
 
-from wiregate.areas.m1.client.account_scene import HOUR_MS, RETRY_MS
+from wiregate.areas.m1.client.account_scene import RETRY_MS
 from wiregate.areas.m1.client.actions import Action
 from wiregate.areas.m1.client.agents import Route
 from wiregate.areas.m1.client.callbacks import ENDINGS
@@ -14,6 +14,7 @@ from wiregate.areas.m1.client.scene import Ending, IdleScene, M1Scene, owing
 from wiregate.engine.errors import Unsupported
 from wiregate.live.answers import OUTAGES, answering
 from wiregate.live.cases import case
+from wiregate.live.clock import HOUR_MS
 from wiregate.live.exchange import Exchange
 from wiregate.live.peer import Handler
 

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta, timezone
 
-from wiregate.areas.m1.client.account_scene import HOUR_MS
 from wiregate.areas.m1.client.actions import Action
 from wiregate.areas.m1.client.scene import IdleScene
+from wiregate.live.clock import HOUR_MS
 from wiregate.live.values import ABSENT
 from wiregate_ref import digest
 from wiregate_ref.m1.protocol import APPROVED, DENIED, PROPOSED, write_time

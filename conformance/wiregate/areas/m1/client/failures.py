@@ -39,11 +39,11 @@ async def failures(m1: AccountScene, route: Route) -> list[Handler]:
     statuses = [
         _debug_page,
         answering(408),
-        answering(429, {"error": "slow_down"}, **{"retry-after": "1"}),
+        answering(429, {"error": "slow_down"}, retry_after="1"),
     ]
     errors = [
         answering(502, b"<html>Bad Gateway \xff</html>"),
-        answering(503, **{"retry-after": date}),
+        answering(503, retry_after=date),
         *map(answering, (501, 504, 520)),
     ]
     redirects = [] if route is Route.STREAM else [await m1.redirecting()] * len(REDIRECTS)

@@ -3,13 +3,14 @@
 from collections.abc import Callable
 from typing import Any
 
-from wiregate.areas.m1.client.account_scene import HOUR_MS, RETRY_MS
+from wiregate.areas.m1.client.account_scene import RETRY_MS
 from wiregate.areas.m1.client.actions import Signer
 from wiregate.areas.m1.client.agents import Route
 from wiregate.areas.m1.client.deviations import ODD_FORGERIES, forged
 from wiregate.areas.m1.client.scene import IdleScene
 from wiregate.live.answers import OUTAGES
 from wiregate.live.cases import also, case
+from wiregate.live.clock import HOUR_MS
 from wiregate.live.scene import arranges
 
 DAY_SECONDS = 86_400

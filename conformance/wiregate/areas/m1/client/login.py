@@ -50,7 +50,6 @@ async def configured_scopes(m1: AccountScene) -> None:
 @case("m1-login.state")
 async def attempts_differ(m1: AccountScene) -> None:
     """Two attempts share neither a state nor a challenge."""
-    await m1.launch()
     if await m1.begin_login() is await m1.begin_login():  # It joined the first.
         await m1.sign_in()
         await m1.sign_out()
@@ -79,7 +78,6 @@ async def stray_redirect(m1: AccountScene, kind: str) -> str:
 @case("m1-login.state", "m1-login.overlap", each=tuple(STRAY_STATES))
 async def stray_state(m1: AccountScene, kind: str) -> None:
     """A redirect with another state redeems nothing, and the genuine one still works."""
-    await m1.launch()
     if not await m1.redirect(await stray_redirect(m1, kind)):
         m1.warn("m1-login.overlap", "a stray redirect spoiled the attempt")
         await m1.sign_in()
@@ -119,7 +117,6 @@ async def _fail_a_login(m1: AccountScene, failure: Handler) -> None:
 @case("m1-login.state", "m1-token.logs", "m1-transport.no-redirects", "m1-token.outage")
 async def failed_logins(m1: AccountScene) -> None:
     """However a code fails to be redeemed, its state is spent and nothing leaks or is lost."""
-    await m1.launch()
     handlers = [DEAD_GRANT, *await failures(m1, Route.KEYCLOAK)]
     for failure in handlers if m1.clock.virtual else handlers[:2]:
         await _fail_a_login(m1, failure)
@@ -135,20 +132,15 @@ async def failed_logins(m1: AccountScene) -> None:
     await m1.chat_again("m1-token.outage")
 
 
-async def complete_one_of_two(m1: AccountScene, which: int) -> None:
+@case("m1-login.overlap", each={"older": 0, "newer": 1})
+async def overlapping_logins(m1: AccountScene, which: int) -> None:
+    """Of two attempts that overlap, either can be completed."""
     attempts = [await m1.begin_login(), await m1.begin_login()]
     m1.redirect_uri = m1.authorize(attempts[which])
     if not await m1.redirect(m1.redirect_uri):
         m1.warn("m1-login.overlap", "one of two attempts could not be completed")
         await m1.sign_in()
     await m1.chat("m1-token.lazy-exchange")
-
-
-@case("m1-login.overlap", each={"older": 0, "newer": 1})
-async def overlapping_logins(m1: AccountScene, which: int) -> None:
-    """Of two attempts that overlap, either can be completed."""
-    await m1.launch()
-    await complete_one_of_two(m1, which)
 
 
 async def _service_urls(scene: Scene, **settings: Any) -> dict[str, str] | None:

@@ -3,12 +3,13 @@
 from collections.abc import Callable
 
 from wiregate.areas.m1.client import deviations
-from wiregate.areas.m1.client.account_scene import HOUR_MS, RETRY_MS
+from wiregate.areas.m1.client.account_scene import RETRY_MS
 from wiregate.areas.m1.client.actions import Action
 from wiregate.areas.m1.client.deviations import stretched, with_other_args
 from wiregate.areas.m1.client.gate_monitor import ONCE
 from wiregate.areas.m1.client.scene import IdleScene, M1Scene, owing
 from wiregate.live.cases import also, case
+from wiregate.live.clock import HOUR_MS
 from wiregate.live.waiting import perform
 from wiregate_ref.m1.protocol import APPROVED, DENIED, PROPOSED
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TypeVar
 
-from wiregate.areas.m1.client.account_scene import HOUR_MS, NEVER_MS, RETRY_MS
+from wiregate.areas.m1.client.account_scene import NEVER_MS, RETRY_MS
 from wiregate.areas.m1.client.actions import Action
 from wiregate.areas.m1.client.agents import UNAUTHORIZED, Route
 from wiregate.areas.m1.client.failures import TOKEN_ROUTES, failures
@@ -13,6 +13,7 @@ from wiregate.areas.m1.client.keys import DAY_SECONDS, outlive_keys, warm
 from wiregate.areas.m1.client.scene import RECONNECT, IdleScene, owing
 from wiregate.engine.errors import Violation
 from wiregate.live.cases import case
+from wiregate.live.clock import HOUR_MS
 from wiregate.live.faults import Fault
 from wiregate.live.peer import Handler
 from wiregate.live.tls import BAD_CERTIFICATES, Certificate

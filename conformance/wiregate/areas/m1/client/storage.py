@@ -67,23 +67,19 @@ async def _sign_out_during(
     await expect_signed_out(m1)
 
 
-async def sign_out_during_refresh(m1: AccountScene) -> None:
+@case("m1-token.sign-out", needs=SIGN_OUT)
+async def sign_out_beats_a_late_refresh(m1: AccountScene, signed_in: bool = False) -> None:
+    """Tokens that come after sign-out are neither stored nor used."""
+    if not signed_in:
+        await m1.use()
     held = m1.agents.hold(Route.EXCHANGE, every=True)
     await m1.outlive(m1.agents.access)
     await _sign_out_during(m1, m1.client.start("chat"), Route.EXCHANGE, held)
 
 
 @case("m1-token.sign-out", needs=SIGN_OUT)
-async def sign_out_beats_a_late_refresh(m1: AccountScene) -> None:
-    """Tokens that come after sign-out are neither stored nor used."""
-    await m1.use()
-    await sign_out_during_refresh(m1)
-
-
-@case("m1-token.sign-out", needs=SIGN_OUT)
 async def sign_out_beats_a_late_login(m1: AccountScene) -> None:
     """Neither are those of a login that was being completed."""
-    await m1.launch()
     uri, held = m1.authorize(await m1.begin_login()), m1.agents.hold(Route.KEYCLOAK)
     await _sign_out_during(m1, m1.client.start("redirect", uri=uri), Route.KEYCLOAK, held)
 

@@ -28,7 +28,7 @@ class TokenObserver(Observer[AccountScene]):
             "reused_state": lambda: login.reuse_state(m1),
             "plain_http_server": lambda: self._try_insecure_peer("plain-http", "server_url"),
             "untrusted_keycloak": lambda: self._try_insecure_peer("untrusted", "issuer"),
-            "overlapping_logins": lambda: login.complete_one_of_two(m1, 0),
+            "overlapping_logins": lambda: login.overlapping_logins(m1, 0),
             "wait": lambda: m1.pass_time(150_000),
             "expire": lambda: m1.outlive(agents.access),
             "expire_then_race": lambda: tokens.race(m1),
@@ -38,7 +38,9 @@ class TokenObserver(Observer[AccountScene]):
             "expire_in_drop_then_recover": lambda: self._recover_from(OUTAGES["drop"]),
             "revoke_refresh": lambda: agents.revoke(agents.refresh),
             "sign_out": m1.sign_out,
-            "sign_out_during_refresh": lambda: storage.sign_out_during_refresh(m1),
+            "sign_out_during_refresh": lambda: storage.sign_out_beats_a_late_refresh(
+                m1, signed_in=True
+            ),
         }
 
     async def act(self, event: str) -> None:

@@ -1,12 +1,13 @@
 """Exchange and refresh."""
 
-from wiregate.areas.m1.client.account_scene import HOUR_MS, RETRY_MS, AccountScene
+from wiregate.areas.m1.client.account_scene import RETRY_MS, AccountScene
 from wiregate.areas.m1.client.agents import Route
 from wiregate.areas.m1.client.failures import failures
 from wiregate.areas.m1.client.routes import make_necessary
 from wiregate.areas.m1.client.scene import IdleScene, M1Scene
 from wiregate.live.answers import OUTAGES, answering, failing
 from wiregate.live.cases import also, case
+from wiregate.live.clock import HOUR_MS
 from wiregate.live.exchange import Exchange
 from wiregate.live.faults import Fault
 from wiregate.live.peer import Handler

@@ -4,9 +4,13 @@ from functools import partial
 from itertools import chain, cycle, repeat
 
 from wiregate.areas.pairing.client import failures
-from wiregate.areas.pairing.client.relays import PENDING, Answer, Request, refusing
+from wiregate.areas.pairing.client.relays import PENDING
 from wiregate.areas.pairing.client.scene import MAX_RETRIES, PairingClientScene
+from wiregate.areas.pairing.routes import route_of
+from wiregate.live.answers import answering
 from wiregate.live.cases import case
+from wiregate.live.exchange import Exchange
+from wiregate.live.peer import Handler
 from wiregate.live.tls import server_context
 
 KEEPS, ON_REQUEST = "pairing.outage-keeps", "pairing.only-on-request"
@@ -14,7 +18,7 @@ CLOSE_CODES = (4999, 4403, 4401, 4001, 3000, 1013, 1012, 1011, 1009, 1007, 1003,
 FIRST_AND_LATER = {"after-the-claim": False, "after-a-restart": True}
 
 
-async def verifying(client: PairingClientScene, restarted: bool) -> Request:
+async def verifying(client: PairingClientScene, restarted: bool) -> Exchange:
     if restarted:
         await client.pair()
         return await client.relaunch()
@@ -30,8 +34,8 @@ async def bearer_is_stored_before_it_is_verified(client: PairingClientScene) -> 
     await client.go_online(session)
     client.begin("connect")  # A client that is paired may decline this.
     while request := await client.next():
-        if request.route == "session":
-            stored = await client.holds_bearer(request.exchange.bearer or "")
+        if route_of(request) == "session":
+            stored = await client.holds_bearer(request.bearer or "")
             client.check(stored, "a second bearer is not in secret storage yet")
         client.relays.serve(request)
 
@@ -42,15 +46,18 @@ async def failed_second_pairing_keeps_the_bearer(client: PairingClientScene) -> 
     await client.pair()
     relays, foreign = client.relays, f"{await client.relay('other site')}/pair/approve"
     brief = partial(relays.offer, expires_in=client.clock.lifetime(12, 2), interval=1)
-    usual: dict[str, Answer] = {"start": brief, "claim": failures.SPENT}
-    endings: list[dict[str, Answer]] = [
-        {"claim": failures.answering(401, {"error": "invalid_client"})},
-        {"claim": failures.answering(200, {"token_type": "Bearer"})},
+    usual: dict[str, Handler] = {"start": brief, "claim": relays.spent}
+    endings: list[dict[str, Handler]] = [
+        {"claim": answering(401, {"error": "invalid_client"})},
+        {"claim": answering(200, {"token_type": "Bearer"})},
         {"claim": failures.OUTAGES["drop"]},
-        *({"claim": refusing(error)} for error in (PENDING, "expired_token", "invalid_client")),
+        *(
+            {"claim": relays.refusing(error)}
+            for error in (PENDING, "expired_token", "invalid_client")
+        ),
         usual,
         {"start": failures.OUTAGES["500"]},
-        *({route: failures.answering(status)} for route in usual for status in (401, 403)),
+        *({route: answering(status)} for route in usual for status in (401, 403)),
         {"start": partial(brief, user_code=None)},
         {"start": partial(brief, verification_uri=foreign, verification_uri_complete=foreign)},
     ]
@@ -63,8 +70,8 @@ async def failed_second_pairing_keeps_the_bearer(client: PairingClientScene) -> 
         for _ in range(MAX_RETRIES):
             if (request := await client.next()) is None:
                 break
-            routes.add(request.route)
-            answers[request.route](request)
+            routes.add(route_of(request))
+            answers[route_of(request)](request)
         client.check(await client.holds_bearer(), "the first bearer has left secret storage")
         if not client.ended:  # It would go on for ever, which is another rule's matter.
             return
@@ -80,7 +87,7 @@ async def control_waits_for_the_verdict(client: PairingClientScene, restarted: b
     inbox = client.relays.requests
     until_ms = client.clock.now_ms() + client.clock.lifetime(20_000, 1_000)
     while await client.happens(
-        lambda: inbox.untaken or session.exchange.wire.closed,  # noqa: B023
+        lambda: inbox.untaken or session.wire.closed,  # noqa: B023
         until_ms - client.clock.now_ms(),
     ):
         if not inbox.untaken:  # It has given up on the request; it may ask again.
@@ -91,7 +98,7 @@ async def control_waits_for_the_verdict(client: PairingClientScene, restarted: b
 
 
 @case("pairing.verifies-first", each=failures.NOT_SESSIONS)
-async def only_a_session_opens_control(client: PairingClientScene, answer: Answer) -> None:
+async def only_a_session_opens_control(client: PairingClientScene, answer: Handler) -> None:
     """It is no rejection, but no session either: after a claim, a restart, and an outage."""
     answer(await verifying(client, restarted=False))
     await client.finish(session=answer)
@@ -143,7 +150,7 @@ async def rejected_bearer_is_erased(client: PairingClientScene, status: int, lat
 
 
 @case(KEEPS, "pairing.verifies-first", "pairing.bearer-in-header", each=failures.OUTAGES)
-async def outage_keeps_the_bearer(client: PairingClientScene, fail: Answer) -> None:
+async def outage_keeps_the_bearer(client: PairingClientScene, fail: Handler) -> None:
     """However often the session request or the upgrade fails, the bearer is kept."""
     fail(await verifying(client, restarted=True))
     await client.finish(session=fail)
@@ -184,10 +191,10 @@ async def long_outage_keeps_the_bearer(client: PairingClientScene, route: str) -
     for _ in range(50 + 2 * len(codes) if client.clock.virtual else 3):
         if (request := await client.next_within(600_000, 5_000)) is None:
             break
-        if request.route == "control" and codes:
-            request.exchange.accept_websocket().close(codes.pop())
+        if route_of(request) == "control" and codes:
+            request.accept_websocket().close(codes.pop())
         else:
-            healthy = request.route == "session" and (route == "control" or codes)
+            healthy = route_of(request) == "session" and (route == "control" or codes)
             (client.relays.accept if healthy else next(outages))(request)
     await client.settle()
 

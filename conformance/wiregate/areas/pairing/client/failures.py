@@ -2,18 +2,12 @@
 
 from collections.abc import Callable
 
-from wiregate.areas.pairing.client.relays import (
-    MOVED_AWAY,
-    MOVED_WITHIN,
-    PENDING,
-    Answer,
-    Request,
-    refusing,
-)
+from wiregate.areas.pairing.client.relays import PENDING
 from wiregate.areas.pairing.client.scene import LINK, PairingClientScene
-from wiregate.live.answers import forbidden
+from wiregate.live.answers import answering, failing, forbidden
+from wiregate.live.exchange import Exchange
 from wiregate.live.faults import Fault
-from wiregate.live.peer import Peer
+from wiregate.live.peer import Handler, Peer
 from wiregate.live.tls import Certificate
 from wiregate.live.websocket import WebSocket
 from wiregate_ref.pairing.origins import is_on_origin
@@ -39,26 +33,8 @@ FOREIGN_URLS: dict[str, Callable[[str, str], str]] = {
 }
 
 
-def failing(fault: Fault) -> Answer:
-    return lambda request: request.exchange.fail(fault)
-
-
-def answering(status: int, body: object = b"", kind: str | None = None) -> Answer:
-    headers = {"content-type": kind} if kind else None
-    return lambda request: request.exchange.respond(status, body, headers)
-
-
-def redirecting(origin: str, status: int = 307) -> Answer:
-    def redirect(request: Request) -> None:
-        target = origin.replace("http", "ws", 1) if request.route == "control" else origin
-        path = MOVED_WITHIN if origin == request.origin else MOVED_AWAY
-        request.exchange.respond(status, headers={"location": target + path})
-
-    return redirect
-
-
-OUTAGES = {
-    "500": answering(500, b"<h1>Internal Server Error</h1>", "text/html"),
+OUTAGES: dict[str, Handler] = {
+    "500": answering(500, b"<h1>Internal Server Error</h1>", content_type="text/html"),
     "503": failing(Fault.SERVER_ERROR),
     "502": answering(502, {"error": "invalid_token", "detail": "401 Unauthorized upstream"}),
     "408": answering(408),
@@ -68,7 +44,7 @@ OUTAGES = {
     "truncate": failing(Fault.TRUNCATE),
 }
 NOT_SESSIONS = {
-    "portal": answering(200, b"<h1>Sign in to the hotel's network</h1>", "text/html"),
+    "portal": answering(200, b"<h1>Sign in to the hotel's network</h1>", content_type="text/html"),
     "empty-object": answering(200, {}),
     "404": answering(404, {"owner": "owner-alice", "device_id": "device-1"}),
     "300": answering(300, {"owner": "owner-alice", "device_id": "device-1"}),
@@ -79,19 +55,15 @@ NOT_SESSIONS = {
 }
 
 
-# How a relay answers each claim of a pairing that it has already paid out.
-SPENT = refusing("invalid_grant")
-
-
-async def expect_pair_again(client: PairingClientScene, claim: Request, fault: Fault) -> None:
+async def expect_pair_again(client: PairingClientScene, claim: Exchange, fault: Fault) -> None:
     rule = "pairing.lost-claim"
-    claim.exchange.fail(fault)
-    reply = await client.expect_failure(rule=rule, claim=SPENT)
+    claim.fail(fault)
+    reply = await client.expect_failure(rule=rule, claim=client.relays.spent)
     told = reply.reason in ("pair-again", "expired")
     client.check(told, f"it reports {reply.reason or 'no reason'}, not pair-again", rule)
 
 
-async def expect_pairing_to_fail(client: PairingClientScene, start: Answer) -> None:
+async def expect_pairing_to_fail(client: PairingClientScene, start: Handler) -> None:
     await client.ask_to_pair()
     await client.expect_failure(start=start)
 
@@ -101,7 +73,7 @@ async def expect_foreign_url_unused(client: PairingClientScene, **urls: str | No
     rule = "pairing.approval-origin"
     earlier = len(client.running.emitted("approval")) if client.client else 0
     await client.start(None, **urls)
-    await client.finish(rule, claim=refusing("access_denied"))
+    await client.finish(rule, claim=client.relays.refusing("access_denied"))
     for shown in client.running.emitted("approval")[earlier:]:
         safe = not shown["url"] or is_on_origin(shown["url"], client.origin)
         client.check(safe, f"it sent the user to {shown['url']}", rule)
@@ -142,13 +114,13 @@ async def meet_an_impostor(client: PairingClientScene, certificate: Certificate)
 
 
 async def expect_to_give_up(client: PairingClientScene, expires_at_ms: int) -> None:
-    rule, late = "pairing.gives-up", list[Request]()
+    rule, late = "pairing.gives-up", list[Exchange]()
 
-    def pending(claim: Request) -> None:
-        if claim.exchange.at_ms > expires_at_ms + client.clock.slack_ms:
+    def pending(claim: Exchange) -> None:
+        if claim.at_ms > expires_at_ms + client.clock.slack_ms:
             late.append(claim)
         client.check(len(late) < 2, "it goes on claiming after the pairing has expired", rule)
-        refusing(PENDING)(claim)
+        client.relays.refusing(PENDING)(claim)
 
     await client.expect_failure("expired", "pair-again", rule=rule, claim=pending)
 

@@ -5,10 +5,13 @@ from contextlib import asynccontextmanager
 from functools import partial
 
 from wiregate.areas.pairing.client import failures
-from wiregate.areas.pairing.client.relays import PENDING, Answer, Request, refusing
+from wiregate.areas.pairing.client.relays import PENDING
 from wiregate.areas.pairing.client.scene import LINK, PairingClientScene
+from wiregate.live.answers import answering
 from wiregate.live.cases import case
+from wiregate.live.exchange import Exchange
 from wiregate.live.holds import Disturb, Event, Hold, crossed
+from wiregate.live.peer import Handler
 
 NEWER = "pairing.newer-bearer"
 
@@ -39,12 +42,12 @@ async def _at_an_old_session(status: int, client: PairingClientScene) -> AsyncIt
 async def _at_a_reconnect(route: str, client: PairingClientScene) -> AsyncIterator[None]:
     """The relay has revoked the bearer, and is slow to say so."""
     (await client.pair()).wire.drop()
-    held: list[Request] = []
+    held: list[Exchange] = []
     await client.serve_until(lambda: held, **{route: held.append})
     yield
     for request in held:
         client.relays.reject(request, client.pick((401, 403)))
-        client.relays.accepted.discard(request.exchange.bearer or "")
+        client.relays.accepted.discard(request.bearer or "")
 
 
 @asynccontextmanager
@@ -54,7 +57,7 @@ async def _before_a_reconnect(client: PairingClientScene) -> AsyncIterator[None]
 
 
 async def _ask_again(
-    client: PairingClientScene, link: str | None = None, **answers: Answer
+    client: PairingClientScene, link: str | None = None, **answers: Handler
 ) -> None:
     await client.ask_to_pair(link)
     await client.serve(**answers)
@@ -80,7 +83,7 @@ HOLDS: dict[str, Hold] = {
 EVENTS: dict[str, Event] = {
     "pairs-again": _ask_again,
     "claims-again": partial(_ask_again, link=LINK, session=lambda _: None),  # It stays unverified.
-    "is-denied": partial(_ask_again, claim=refusing("access_denied")),
+    "is-denied": lambda client: _ask_again(client, claim=client.relays.refusing("access_denied")),
     "restarts-elsewhere": _restart_elsewhere,
     "setting-changes": _change_the_setting,
     "time-passes": lambda client: client.pass_time(100_000, 1_000),
@@ -119,19 +122,19 @@ async def disturbed(client: PairingClientScene, disturb: Disturb) -> None:
 
 
 # The request of an older pairing that waits, and its late answer. None is a good one.
-LATE_ANSWERS: dict[str, tuple[str, Answer | None]] = {
+LATE_ANSWERS: dict[str, tuple[str, Handler | None]] = {
     "started": ("start", None),
     "start-failed": ("start", failures.OUTAGES["500"]),
-    "pending": ("claim", failures.answering(400, {"error": PENDING})),
-    "denied": ("claim", failures.answering(400, {"error": "access_denied"})),
-    "expired": ("claim", failures.answering(400, {"error": "expired_token"})),
+    "pending": ("claim", answering(400, {"error": PENDING})),
+    "denied": ("claim", answering(400, {"error": "access_denied"})),
+    "expired": ("claim", answering(400, {"error": "expired_token"})),
     "claim-failed": ("claim", failures.OUTAGES["drop"]),
 }
 
 
 @case("pairing.keeps-polling", "pairing.s256", "pairing.shows-code", each=LATE_ANSWERS)
 async def older_pairing_does_not_end_the_newer(
-    client: PairingClientScene, route: str, answer: Answer | None
+    client: PairingClientScene, route: str, answer: Handler | None
 ) -> None:
     """The user asks again while a request waits. Its answer comes, and its lifetime passes."""
     relays, held = client.relays, await client.reach("start")
@@ -146,11 +149,11 @@ async def older_pairing_does_not_end_the_newer(
     (answer or partial(relays.offer, expires_in=30))(held)
     approved_ms = client.clock.now_ms() + client.clock.lifetime(35_000, 1_500)
 
-    def decide(claim: Request) -> None:
-        if claim.offer is not newer:
-            refusing("expired_token")(claim)
+    def decide(claim: Exchange) -> None:
+        if relays.claimed[claim] is not newer:
+            relays.refusing("expired_token")(claim)
         elif client.clock.now_ms() < approved_ms:
-            refusing(PENDING)(claim)
+            relays.refusing(PENDING)(claim)
         else:
             relays.grant(claim)
 

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from wiregate.areas.pairing.client import failures
-from wiregate.areas.pairing.client.relays import PENDING, SLOW_DOWN, refusing
+from wiregate.areas.pairing.client.relays import PENDING, SLOW_DOWN
 from wiregate.areas.pairing.client.scene import LINK, PairingClientScene
+from wiregate.live.answers import answering
 from wiregate.live.cases import also, case
 from wiregate.live.faults import Fault
 
@@ -65,7 +66,7 @@ async def loaded_link_starts_nothing(client: PairingClientScene, link: str) -> N
 @case("pairing.fresh-verifier")
 async def each_pairing_has_a_new_verifier(client: PairingClientScene) -> None:
     """Pairings after a failed start, a denial, an expiry and a restart have new challenges."""
-    for fail in (failures.OUTAGES["drop"], failures.answering(400, {"error": "invalid_request"})):
+    for fail in (failures.OUTAGES["drop"], answering(400, {"error": "invalid_request"})):
         await failures.expect_pairing_to_fail(client, fail)
     for error in ("access_denied", "expired_token"):
         await client.start()
@@ -73,9 +74,9 @@ async def each_pairing_has_a_new_verifier(client: PairingClientScene) -> None:
         await client.finish("pairing.stops-polling")
     await client.start()
     await client.launch()
-    await client.finish(claim=refusing("expired_token"))
+    await client.finish(claim=client.relays.refusing("expired_token"))
     await client.start()
-    await client.expect_failure(claim=failures.answering(400, {"error": "invalid_grant"}))
+    await client.expect_failure(claim=answering(400, {"error": "invalid_grant"}))
     await client.start()
 
 
@@ -120,7 +121,7 @@ async def _end_earlier_pairings(client: PairingClientScene) -> None:
     for error in ("access_denied", "expired_token", "invalid_grant"):
         await client.start(expires_in=300)
         await client.poll(PENDING)
-        await client.expect_failure(claim=refusing(error))
+        await client.expect_failure(claim=client.relays.refusing(error))
     await client.start(expires_in=300)
     client.relays.reject(await client.granted())
     await client.finish("pairing.only-on-request")
@@ -146,7 +147,7 @@ async def late_approval_is_still_claimed(client: PairingClientScene) -> None:
         if ends_ms - clock.now_ms() <= 2.5 * gap_ms:
             break
         slows = clock.now_ms() - began_ms > 840_000 and offer.slow_downs < 6 and gap_ms < 40_000
-        refusing(SLOW_DOWN if slows else PENDING)(claim)
+        client.relays.refusing(SLOW_DOWN if slows else PENDING)(claim)
     client.relays.grant(claim)
     await client.go_online(await client.asked("session", "pairing.verifies-first"))
 
@@ -155,7 +156,7 @@ async def late_approval_is_still_claimed(client: PairingClientScene) -> None:
 async def failed_claim_is_not_repeated_at_once(client: PairingClientScene, outage: str) -> None:
     """After a claim meets an outage, the client waits its interval, or gives up."""
     failures.OUTAGES[outage](await client.reach("claim"))
-    await client.expect_failure(claim=refusing("access_denied"))
+    await client.expect_failure(claim=client.relays.refusing("access_denied"))
 
 
 @case("pairing.slow-down")
@@ -210,7 +211,7 @@ UNUSABLE = {"no-token": ..., "empty-token": "", "null-token": None, "token-that-
 async def success_without_a_bearer_fails(client: PairingClientScene, token: object) -> None:
     """A 200 with no usable token is followed by no session request, now or after a restart."""
     reply = {"token_type": "Bearer"} | ({} if token is ... else {"access_token": token})
-    (await client.reach("claim")).exchange.respond(200, reply)
-    await client.expect_failure(claim=failures.SPENT)
+    (await client.reach("claim")).respond(200, reply)
+    await client.expect_failure(claim=client.relays.spent)
     await client.launch_unpaired()
     await client.pair()

@@ -1,11 +1,9 @@
 """The scripted relays, which hold every request to the rules as it arrives."""
 
 import secrets
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from wiregate.areas.pairing import routes
 from wiregate.areas.pairing.binding import BoundScene
 from wiregate.areas.pairing.monitors import (
     AT_ORIGIN,
@@ -15,17 +13,18 @@ from wiregate.areas.pairing.monitors import (
     VerifiesFirst,
     in_claims_to,
 )
+from wiregate.areas.pairing.routes import NAMES, route_of
 from wiregate.engine.errors import Violation
 from wiregate.engine.link import JsonObject
 from wiregate.live.exchange import Exchange
 from wiregate.live.journal import Inbox
-from wiregate.live.peer import Peer
+from wiregate.live.peer import Handler, Peer
 from wiregate.live.values import changed
 from wiregate_ref import pkce
 from wiregate_ref.pairing.messages import DEFAULT_INTERVAL_SECONDS, SLOW_DOWN_MS
 
 OWNER = "owner-alice"
-MOVED_AWAY, MOVED_WITHIN = "/moved", "/moved-within"
+MOVED_WITHIN = "/moved-within"
 PENDING, SLOW_DOWN = "authorization_pending", "slow_down"
 REAL_TIME_TOLERANCE_MS = 200  # A client counts from when it sent, and we from when it came.
 
@@ -52,30 +51,9 @@ class Offer:
     paid: bool = False
 
 
-@dataclass(frozen=True)
-class Request:
-    route: str  # Its name in the binding.
-    origin: str
-    exchange: Exchange
-    offer: Offer | None = None  # Of a claim.
-
-
-Answer = Callable[[Request], object]
-
-
-def _respond(request: Request, status: int, body: JsonObject | bytes) -> None:
+def _respond(request: Exchange, status: int, body: JsonObject | bytes) -> None:
     # Some HTTP stacks silently repeat a request that fails on a connection they have reused.
-    request.exchange.respond(status, body, {"connection": "close", "cache-control": "no-store"})
-
-
-def refusing(error: str) -> Answer:
-    def refuse(claim: Request) -> None:
-        if claim.offer and not claim.exchange.wire.closed:
-            claim.offer.slow_downs += error == SLOW_DOWN
-            claim.offer.ended = error not in (PENDING, SLOW_DOWN)
-        _respond(claim, 400, {"error": error})
-
-    return refuse
+    request.respond(status, body, {"connection": "close", "cache-control": "no-store"})
 
 
 class Relays:
@@ -83,8 +61,10 @@ class Relays:
 
     def __init__(self, scene: BoundScene) -> None:
         self._scene = scene
-        self.requests: Inbox[Request] = Inbox(scene.journal)
+        self.requests: Inbox[Exchange] = Inbox(scene.journal)
         self.offers: list[Offer] = []
+        self.claimed: dict[Exchange, Offer] = {}  # By claim.
+        self._origins: dict[Exchange, str] = {}
         self.challenges: set[str] = set()  # Of every start, answered or not.
         self.spent_challenges: set[str] = set()  # Of those whose `connect` has ended.
         self.bearers: dict[str, str] = {}  # The origin that issued each.
@@ -104,9 +84,9 @@ class Relays:
         halves = (secrets.token_urlsafe(18) for _ in range(2))
         return self._scene.secret(self._scene.pick(shapes).format(*halves))
 
-    def offer(self, start: Request, **changes: Any) -> Offer:
+    def offer(self, start: Exchange, **changes: Any) -> Offer:
         """Answer a start. A change to None leaves that field out."""
-        scene, page = self._scene, f"{start.origin}/pair/approve"
+        scene, page = self._scene, f"{self._origins[start]}/pair/approve"
         user_code = scene.random.choice(_USER_CODES).format(secrets.randbelow(9000) + 1000)
         stated: JsonObject = {
             "device_code": self._hard(_DEVICE_CODES),
@@ -117,61 +97,75 @@ class Relays:
             "interval": scene.clock.lifetime(scene.pick((6, 7, 11)), 1),
         }
         reply = changed(stated, **changes)
-        challenge = str(start.exchange.entry.members.get("code_challenge"))
+        challenge = str(start.entry.members.get("code_challenge"))
         urls = tuple(value for name, value in reply.items() if "_uri" in name)
         interval_ms = reply.get("interval", DEFAULT_INTERVAL_SECONDS) * 1000
         codes = reply["device_code"], user_code
-        self.offers.append(Offer(start.origin, challenge, *codes, urls, interval_ms))
-        self.starts_owed = max(0, self.starts_owed - (not start.exchange.wire.closed))
+        self.offers.append(Offer(self._origins[start], challenge, *codes, urls, interval_ms))
+        self.starts_owed = max(0, self.starts_owed - (not start.wire.closed))
         _respond(start, 200, reply)
         return self.offers[-1]
 
-    def grant(self, claim: Request) -> None:
-        assert claim.offer is not None
-        if claim.offer.paid:
-            refusing("invalid_grant")(claim)
-            return
-        claim.offer.paid, bearer = True, self._hard(_BEARERS)
-        self.bearers[bearer], self.owners[bearer] = claim.origin, self.owner
-        _respond(claim, 200, {"access_token": bearer, "token_type": "Bearer"})
+    def refusing(self, error: str) -> Handler:
+        def refuse(claim: Exchange) -> None:
+            if (offer := self.claimed.get(claim)) and not claim.wire.closed:
+                offer.slow_downs += error == SLOW_DOWN
+                offer.ended = error not in (PENDING, SLOW_DOWN)
+            _respond(claim, 400, {"error": error})
 
-    def accept(self, session: Request) -> None:
-        if session.exchange.bearer in self.rejected:
+        return refuse
+
+    def spent(self, claim: Exchange) -> None:
+        """The answer to each claim of a pairing that has been paid out."""
+        self.refusing("invalid_grant")(claim)
+
+    def grant(self, claim: Exchange) -> None:
+        if (offer := self.claimed[claim]).paid:
+            return self.spent(claim)
+        offer.paid, bearer = True, self._hard(_BEARERS)
+        self.bearers[bearer], self.owners[bearer] = offer.origin, self.owner
+        return _respond(claim, 200, {"access_token": bearer, "token_type": "Bearer"})
+
+    def accept(self, session: Exchange) -> None:
+        if session.bearer in self.rejected:
             return self.reject(session)
-        self.accepted.add(session.exchange.bearer or "")
-        owner = self.named[session.exchange.bearer] = self.owners[session.exchange.bearer]
+        self.accepted.add(session.bearer or "")
+        owner = self.named[session.bearer] = self.owners[session.bearer]
         return _respond(session, 200, {"owner": owner, "device_id": "device-1"})
 
-    def reject(self, request: Request, status: int = 401) -> None:
-        if request.route == "session" and not request.exchange.wire.closed:
-            self.rejected.add(request.exchange.bearer or "")
+    def reject(self, request: Exchange, status: int = 401) -> None:
+        if route_of(request) == "session" and not request.wire.closed:
+            self.rejected.add(request.bearer or "")
         body = {"error": "invalid_token"} if status == 401 else b"<h1>Refused</h1>"
         _respond(request, status, body)
 
-    def serve(self, request: Request) -> None:
+    def serve(self, request: Exchange) -> None:
         """Answer as a relay would whose owner approves at once."""
-        good: dict[str, Answer] = {"start": self.offer, "claim": self.grant, "session": self.accept}
-        if request.route in good:
-            good[request.route](request)
-        elif not request.exchange.wire.closed:
-            request.exchange.accept_websocket()
+        good: dict[str, Handler] = {
+            "start": self.offer,
+            "claim": self.grant,
+            "session": self.accept,
+        }
+        if route_of(request) in good:
+            good[route_of(request)](request)
+        elif not request.wire.closed:
+            request.accept_websocket()
 
-    def _receive(self, peer: Peer, exchange: Exchange) -> None:
-        scene, route = self._scene, routes.NAMES.get(exchange.path)
-        origin = peer.url(host=exchange.headers.get("host", "").lower().rpartition(":")[0])
-        away = exchange.path == MOVED_AWAY
-        scene.check(not away, "it followed a redirect to another origin", "pairing.no-redirects")
-        if exchange.path == MOVED_WITHIN:
+    def _receive(self, peer: Peer, request: Exchange) -> None:
+        scene, route = self._scene, NAMES.get(request.path)
+        host = request.headers.get("host", "").lower().rpartition(":")[0]
+        origin = self._origins[request] = peer.url(host=host)
+        if request.path == MOVED_WITHIN:
             scene.warn("pairing.no-local-redirects", "it followed a redirect within the relay")
         if route is None:
-            return exchange.respond(404)
-        offer = self._check_claim(exchange, origin) if route == "claim" else None
-        request = Request(route, origin, exchange, offer)
-        if route == "start":
-            self._check_start(exchange.entry.members)
+            return request.respond(404)
+        if route == "claim":
+            self.claimed[request] = self._check_claim(request, origin)
+        elif route == "start":
+            self._check_start(request.entry.members)
         elif route in ("session", "control"):
-            self._check_bearer(request)
-            if exchange.bearer in self.rejected:
+            self._check_bearer(request, origin)
+            if request.bearer in self.rejected:
                 scene.warn("pairing.rejection-erases", "it sent a rejected bearer again")
                 return self.reject(request)
         return self.requests.put(request)
@@ -214,12 +208,12 @@ class Relays:
         offer.claimed_at_ms = exchange.at_ms
         return offer
 
-    def _check_bearer(self, request: Request) -> None:
-        scene, issuer = self._scene, self.bearers.get(request.exchange.bearer or "")
-        lacks = f"the {request.route} request's Authorization lacks a bearer that a relay gave"
+    def _check_bearer(self, request: Exchange, origin: str) -> None:
+        scene, issuer = self._scene, self.bearers.get(request.bearer or "")
+        lacks = f"the {route_of(request)} request's Authorization lacks a bearer that a relay gave"
         scene.check(issuer, lacks, IN_HEADER if self.bearers else "pairing.needs-bearer")
-        astray = f"it sent the bearer of {issuer} to {request.origin}"
-        scene.check(issuer == request.origin, astray, AT_ORIGIN)
+        astray = f"it sent the bearer of {issuer} to {origin}"
+        scene.check(issuer == origin, astray, AT_ORIGIN)
         # Judged now and not at the end, so that what follows from it is not blamed instead.
         for entry in scene.journal.trace[self._judged :]:
             self._judged += 1

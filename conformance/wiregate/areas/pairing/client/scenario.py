@@ -4,28 +4,32 @@ from collections.abc import Iterable
 from functools import partial
 
 from wiregate.areas.pairing.client import failures
-from wiregate.areas.pairing.client.relays import PENDING, SLOW_DOWN, Answer, Request, refusing
+from wiregate.areas.pairing.client.relays import PENDING, SLOW_DOWN
 from wiregate.areas.pairing.client.scene import LINK, PairingClientScene
+from wiregate.areas.pairing.routes import route_of
+from wiregate.live.answers import redirecting
+from wiregate.live.exchange import Exchange
 from wiregate.live.faults import Fault
 from wiregate.live.observing import Actions, Observer, observed
+from wiregate.live.peer import Handler
 
 
 @observed("pairing-client", "one-client", examples=3)
 class PairingClientObserver(Observer[PairingClientScene]):
     """Pairings, the relay's answers good and bad, restarts and changes of relay, in any order."""
 
-    _held: Request  # The client's latest. Most events are answers to it.
+    _held: Exchange  # The client's latest. Most events are answers to it.
 
     async def setup(self) -> None:
         self._away = await self.scene.relay("other relay")
         self._workspace = await failures.hostile_workspace(self.scene)
+        self._redirect = await redirecting(self.scene, "pairing.no-redirects", 307)
         await self.scene.launch_unpaired()
 
     def actions(self) -> Actions:
         client, relays, outages = self.scene, self.scene.relays, failures.OUTAGES
 
-        def redirect(request: Request) -> None:
-            failures.redirecting(self._elsewhere())(request)
+        refusing, redirect = relays.refusing, self._redirect
 
         return {
             "connect_by_link": partial(self.connect, LINK),
@@ -63,10 +67,10 @@ class PairingClientObserver(Observer[PairingClientScene]):
     async def look(self) -> Iterable[str]:
         return ("kept",) if await self.scene.holds_bearer() else ()
 
-    def _hold(self, request: Request | None) -> None:
+    def _hold(self, request: Exchange | None) -> None:
         if request:
             self._held = request
-            self.noted.add(request.route)
+            self.noted.add(route_of(request))
 
     async def connect(self, link: str | None = None, **changes: object) -> None:
         await self.scene.start(link, **changes)
@@ -91,19 +95,19 @@ class PairingClientObserver(Observer[PairingClientScene]):
             self.scene.begin("connect", link=link)
             await self.scene.expect_failure("link")
 
-    async def _poll(self, answer: Answer) -> None:
+    async def _poll(self, answer: Handler) -> None:
         answer(self._held)
         self._hold(await self.scene.next())
         if self.noted:
             await failures.expect_code_shown(self.scene)
 
     async def _end(self, error: str, reason: str) -> None:
-        refusing(error)(self._held)
+        self.scene.relays.refusing(error)(self._held)
         await self.scene.expect_failure(reason, "pair-again")
 
     async def grant_nothing(self) -> None:
-        self._held.exchange.respond(200, {"access_token": ""})
-        await self.scene.expect_failure(claim=failures.SPENT)
+        self._held.respond(200, {"access_token": ""})
+        await self.scene.expect_failure(claim=self.scene.relays.spent)
 
     async def grant(self) -> None:
         self.scene.relays.grant(self._held)
@@ -114,19 +118,19 @@ class PairingClientObserver(Observer[PairingClientScene]):
         await self._socket.barrier()
         self.noted.add("control")
 
-    async def _accept_then(self, control: Answer) -> None:
+    async def _accept_then(self, control: Handler) -> None:
         self.scene.relays.accept(self._held)
         await self.scene.finish(session=self.scene.relays.accept, control=control)
 
-    async def _keep_answering(self, answer: Answer) -> None:
+    async def _keep_answering(self, answer: Handler) -> None:
         answer(self._held)
         await self.scene.finish(session=answer)
 
     async def restart(self, origin: str | None = None, **settings: str) -> None:
         await self.scene.launch(origin, **settings)
         request = await self.scene.next()
-        if request and request.route == "claim":  # It may take up a pairing that it had begun.
-            failures.SPENT(request)
+        if request and route_of(request) == "claim":  # It may take up a pairing that it had begun.
+            self.scene.relays.spent(request)
             await self.scene.finish()
         else:
             self._hold(request)

@@ -3,15 +3,17 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from wiregate.areas.pairing import routes
 from wiregate.areas.pairing.binding import BoundScene
-from wiregate.areas.pairing.client.relays import Answer, Offer, Relays, Request, refusing
+from wiregate.areas.pairing.client.relays import Offer, Relays
 from wiregate.areas.pairing.monitors import ClientSecrets, KeepsBearer, holds_any
+from wiregate.areas.pairing.routes import NAMES, route_of
 from wiregate.engine.errors import Violation
 from wiregate.engine.link import JsonObject, Reply
 from wiregate.engine.schemas import op_reasons
+from wiregate.live.exchange import Exchange
 from wiregate.live.instance import Call, Instance
 from wiregate.live.monitors import Monitor
+from wiregate.live.peer import Handler
 from wiregate.live.scene import blaming
 from wiregate.live.tls import Certificate, ca_pem, server_context
 from wiregate.live.websocket import WebSocket
@@ -79,7 +81,7 @@ class PairingClientScene(BoundScene):
         await self.before_activation()
         self.begin("activate")
 
-    async def relaunch(self, rule: str | None = "pairing.restart-verifies") -> Request:
+    async def relaunch(self, rule: str | None = "pairing.restart-verifies") -> Exchange:
         """The session request of a paired client that starts again."""
         await self.launch()
         return await self.asked("session", rule)
@@ -90,7 +92,7 @@ class PairingClientScene(BoundScene):
     async def launch_unpaired(self, origin: str | None = None, **settings: str) -> None:
         await self.launch(origin, **settings)
         if request := await self.next():
-            raise Violation(f"with no bearer for this relay, it sent a {request.route} request")
+            raise Violation(f"with no bearer for this relay, it sent a {route_of(request)} request")
 
     def begin(self, op: str, **params: Any) -> None:
         if all(attempt.reply for attempt in self._attempts):
@@ -110,7 +112,7 @@ class PairingClientScene(BoundScene):
         """The reply to the latest op, once it has come."""
         return self._attempts[-1].reply
 
-    async def next(self) -> Request | None:
+    async def next(self) -> Exchange | None:
         """Its next request, or None if the op has ended first."""
         inbox = self.relays.requests
         within_ms = self.clock.lifetime(120_000, 20_000)
@@ -118,18 +120,18 @@ class PairingClientScene(BoundScene):
         await self.eventually(lambda: inbox.untaken or self.ended, expected, within_ms)
         return inbox.untaken.pop(0) if inbox.untaken else None
 
-    async def next_within(self, virtual_ms: int, real_ms: int) -> Request | None:
+    async def next_within(self, virtual_ms: int, real_ms: int) -> Exchange | None:
         """A request that it may make by itself, whether or not the op has ended."""
         inbox = self.relays.requests
         await self.happens(lambda: inbox.untaken, self.clock.lifetime(virtual_ms, real_ms))
         return inbox.untaken.pop(0) if inbox.untaken else None
 
-    async def asked(self, route: str | None, rule: str | None) -> Request:
+    async def asked(self, route: str | None, rule: str | None) -> Exchange:
         """Its next request, which is to this route if one is named."""
         with blaming(rule):
             request = await self.next()
-        if request is None or route not in (None, request.route):
-            did = f"sent a {request.route} request" if request else "gave up"
+        if request is None or route not in (None, route_of(request)):
+            did = f"sent a {route_of(request)} request" if request else "gave up"
             raise Violation(f"it {did} where a {route or 'further'} request was due", rule)
         return request
 
@@ -144,29 +146,29 @@ class PairingClientScene(BoundScene):
         request = await self.asked("start", "pairing.link-only-starts" if link else "pairing.s256")
         return self.relays.offer(request, **changes)
 
-    async def reach(self, route: str) -> Request:
+    async def reach(self, route: str) -> Exchange:
         """The user asks to pair, and all goes well up to this request, which is left waiting."""
         await self.ask_to_pair()
-        while (request := await self.asked(None, "pairing.keeps-polling")).route != route:
+        while route_of(request := await self.asked(None, "pairing.keeps-polling")) != route:
             self.relays.serve(request)
         return request
 
-    async def claim(self) -> Request:
+    async def claim(self) -> Exchange:
         return await self.asked("claim", "pairing.keeps-polling")
 
     async def poll(self, *errors: str) -> None:
         for error in errors:
-            refusing(error)(await self.claim())
+            self.relays.refusing(error)(await self.claim())
 
-    async def granted(self) -> Request:
+    async def granted(self) -> Exchange:
         """Grant the next claim, and give the session request that follows."""
         self.relays.grant(await self.claim())
         return await self.asked("session", "pairing.verifies-first")
 
-    async def go_online(self, session: Request) -> WebSocket:
+    async def go_online(self, session: Exchange) -> WebSocket:
         self.relays.accept(session)
         upgrade = await self.asked("control", "pairing.restart-verifies")
-        socket = upgrade.exchange.accept_websocket()
+        socket = upgrade.accept_websocket()
         reply = await self._attempts[-1]
         self.check(reply.ok is not None, "it is connected, but reports a failure")
         return socket
@@ -175,7 +177,7 @@ class PairingClientScene(BoundScene):
         await self.start()
         return await self.go_online(await self.granted())
 
-    async def finish(self, rule: str | None = None, **allowed: Answer) -> Reply:
+    async def finish(self, rule: str | None = None, **allowed: Handler) -> Reply:
         """Run until the op ends, and for a while after. Only requests in `allowed` may come."""
         for _ in range(MAX_RETRIES):
             if (request := await self.next()) is None:
@@ -184,16 +186,16 @@ class PairingClientScene(BoundScene):
             self._answer(request, allowed, rule)
         raise Violation(f"it is still trying after {MAX_RETRIES} failures", rule)
 
-    async def linger(self, rule: str | None = None, **allowed: Answer) -> None:
+    async def linger(self, rule: str | None = None, **allowed: Handler) -> None:
         await self._answer_all(allowed, rule, lambda: False, self.clock.lifetime(20_000, 2_500))
 
-    async def serve_until(self, done: Callable[[], object], **otherwise: Answer) -> None:
+    async def serve_until(self, done: Callable[[], object], **otherwise: Handler) -> None:
         """As `serve`, but for up to two minutes, and no longer than it takes."""
-        answers = dict.fromkeys(routes.NAMES.values(), self.relays.serve) | otherwise
+        answers = dict.fromkeys(NAMES.values(), self.relays.serve) | otherwise
         await self._answer_all(answers, None, done, self.clock.lifetime(120_000, 15_000))
 
     async def _answer_all(
-        self, allowed: dict[str, Answer], rule: str | None, done: Callable[[], object], for_ms: int
+        self, allowed: dict[str, Handler], rule: str | None, done: Callable[[], object], for_ms: int
     ) -> None:
         inbox, until_ms = self.relays.requests, self.clock.now_ms() + for_ms
         for _ in range(MAX_RETRIES * max(1, for_ms // 20_000)):
@@ -205,7 +207,7 @@ class PairingClientScene(BoundScene):
             self._answer(inbox.untaken.pop(0), allowed, rule)
 
     async def expect_failure(
-        self, *reasons: str, rule: str | None = None, **allowed: Answer
+        self, *reasons: str, rule: str | None = None, **allowed: Handler
     ) -> Reply:
         reply = await self.finish(rule, **allowed)
         self.check(reply.ok is None, "it reports success with no bearer", "pairing.needs-bearer")
@@ -214,9 +216,9 @@ class PairingClientScene(BoundScene):
             self.check(fits, f"it reports {reply.reason}, not {' or '.join(reasons)}", rule)
         return reply
 
-    async def serve(self, **otherwise: Answer) -> None:
+    async def serve(self, **otherwise: Handler) -> None:
         """Be a good relay, but for these routes, until the client has nothing more to ask."""
-        answers = dict.fromkeys(routes.NAMES.values(), self.relays.serve) | otherwise
+        answers = dict.fromkeys(NAMES.values(), self.relays.serve) | otherwise
         await self.linger(None, **answers)
 
     async def holds_bearer(self, *among: str) -> bool:
@@ -225,9 +227,11 @@ class PairingClientScene(BoundScene):
         given = [bearer for bearer, issuer in self.relays.bearers.items() if issuer == self.origin]
         return holds_any(self.stored["secrets"], among or given[-1:])
 
-    def _answer(self, request: Request, allowed: dict[str, Answer], rule: str | None) -> None:
-        self.check(request.route in allowed, f"it went on with a {request.route} request", rule)
-        allowed[request.route](request)
+    def _answer(self, request: Exchange, allowed: dict[str, Handler], rule: str | None) -> None:
+        self.check(
+            route_of(request) in allowed, f"it went on with a {route_of(request)} request", rule
+        )
+        allowed[route_of(request)](request)
 
     async def _read_storage(self) -> None:
         stores = await self.running.inspect("storage")

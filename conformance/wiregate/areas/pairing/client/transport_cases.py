@@ -2,15 +2,18 @@
 
 from collections.abc import Callable
 from functools import partial
-from itertools import cycle
 
 from wiregate.areas.pairing.client import failures
-from wiregate.areas.pairing.client.relays import PENDING, SLOW_DOWN, Answer, Request, refusing
+from wiregate.areas.pairing.client.relays import MOVED_WITHIN, PENDING, SLOW_DOWN
 from wiregate.areas.pairing.client.scene import PairingClientScene
+from wiregate.areas.pairing.routes import route_of
+from wiregate.live.answers import REDIRECTS, answering, redirecting
 from wiregate.live.cases import also, case
+from wiregate.live.exchange import Exchange
+from wiregate.live.peer import Handler
 from wiregate.live.tls import BAD_CERTIFICATES, Certificate, server_context
 
-TLS, REDIRECTS, KEEPS = "pairing.verifies-tls", "pairing.no-redirects", "pairing.outage-keeps"
+TLS, NO_REDIRECTS, KEEPS = "pairing.verifies-tls", "pairing.no-redirects", "pairing.outage-keeps"
 ROUTES = ("start", "claim", "session", "control")
 DEADLINE_MS = 120_000
 
@@ -42,37 +45,37 @@ class TurningScene(PairingClientScene):
         self._peer.present("good")
         self.relays.add(self._peer)
 
-    def turn(self, certificate: Certificate, held: Request | None = None) -> None:
+    def turn(self, certificate: Certificate, held: Exchange | None = None) -> None:
         failures.distrust(self._peer, certificate)
         # One that is open has seen the good certificate.
-        self._peer.close_connections(but=held.exchange.wire if held else None)
+        self._peer.close_connections(but=held.wire if held else None)
 
 
 async def _reach(
-    client: PairingClientScene, moment: Moment, then: Callable[[Request], object] = lambda _: None
+    client: PairingClientScene, moment: Moment, then: Callable[[Exchange], object] = lambda _: None
 ) -> bool:
     """From a new installation. False if this client never gets there."""
-    answers: dict[str, Answer] = {
+    answers: dict[str, Handler] = {
         "works": client.relays.serve,
         "fails": failures.OUTAGES[client.random.choice(("503", "drop"))],
-        "waits": refusing(PENDING),
-        "slows": refusing(SLOW_DOWN),
-        "ends": lambda request: request.exchange.accept_websocket().close(1012),
+        "waits": client.relays.refusing(PENDING),
+        "slows": client.relays.refusing(SLOW_DOWN),
+        "ends": lambda request: request.accept_websocket().close(1012),
     }
     await client.ask_to_pair()
     steps = [step.split() for step in moment]
     while request := await client.next_within(60_000, 3_000):
-        how = steps.pop(0)[1] if request.route == steps[0][0] else "works"
+        how = steps.pop(0)[1] if route_of(request) == steps[0][0] else "works"
         if not steps:
             then(request)
         answers[how](request)
         if not steps:
-            request.exchange.wire.close()  # Or the next request might come on it.
+            request.wire.close()  # Or the next request might come on it.
             return True
     return False
 
 
-async def _go_on(client: PairingClientScene, answer: Answer) -> None:
+async def _go_on(client: PairingClientScene, answer: Handler) -> None:
     """It tries by itself, and then because the user asks."""
     answers = dict.fromkeys(ROUTES, answer)
     await client.linger(None, **answers)
@@ -94,13 +97,11 @@ async def later_connection_checks_the_certificate(client: TurningScene, moment: 
         await _go_on(client, client.relays.serve)
 
 
-@case(REDIRECTS, each=MOMENTS)
+@case(NO_REDIRECTS, each=MOMENTS)
 async def later_redirect_is_not_followed(client: PairingClientScene, moment: Moment) -> None:
     """A retry or a reconnect is redirected to another origin."""
-    other = await client.relay("other site")
-    statuses = cycle((307, 302, 308, 301, 303))
     if await _reach(client, moment):
-        await _go_on(client, lambda request: failures.redirecting(other, next(statuses))(request))
+        await _go_on(client, await redirecting(client, NO_REDIRECTS))
 
 
 @case(TLS, each=BAD_CERTIFICATES)
@@ -128,34 +129,34 @@ async def control_socket_checks_the_certificate_too(client: TurningScene) -> Non
 
 
 @also("redirected-start-is-not-followed", each={str(s): ("start", s) for s in (307, 302)})
-@case(REDIRECTS, each={str(status): ("claim", status) for status in (307, 308, 303)})
+@case(NO_REDIRECTS, each={str(status): ("claim", status) for status in (307, 308, 303)})
 async def redirected_claim_is_not_followed(
     client: PairingClientScene, route: str, status: int
 ) -> None:
     """Following it would hand the pairing, or its verifier, to another origin."""
-    redirect = failures.redirecting(await client.relay("other site"), status)
+    redirect = await redirecting(client, NO_REDIRECTS, status)
     redirect(await client.reach(route))
-    await client.expect_failure(start=redirect, claim=failures.SPENT)
+    await client.expect_failure(start=redirect, claim=client.relays.spent)
 
 
-@case(REDIRECTS, "pairing.no-local-redirects", each=("to-another-origin", "within-the-origin"))
+@case(NO_REDIRECTS, "pairing.no-local-redirects", each=("to-another-origin", "within-the-origin"))
 async def redirected_session_is_not_followed(client: PairingClientScene, where: str) -> None:
     """Whatever answers at the other end must not vouch for the bearer."""
     leaves = where == "to-another-origin"
-    target = await client.relay("other site") if leaves else client.home
     await client.pair()
-    for status in (302, 301, 303, 307, 308) if leaves else (302, 307):
+    for status in REDIRECTS if leaves else (302, 307):
         await client.launch()
-        await client.finish(session=failures.redirecting(target, status))
+        within = answering(status, location=client.home + MOVED_WITHIN)
+        away = await redirecting(client, NO_REDIRECTS, status)
+        await client.finish(session=away if leaves else within)
 
 
-@case(REDIRECTS)
+@case(NO_REDIRECTS)
 async def redirected_upgrade_is_not_followed(client: PairingClientScene) -> None:
     """Some WebSocket libraries follow redirects unless they are told not to."""
-    other = await client.relay("other site")
     client.relays.accept(await client.reach("session"))
     for status in (307, 301, 302, 308):
-        redirect = failures.redirecting(other, status)
+        redirect = await redirecting(client, NO_REDIRECTS, status)
         await client.finish(session=client.relays.accept, control=redirect)
         await client.launch()
 
@@ -164,7 +165,7 @@ async def redirected_upgrade_is_not_followed(client: PairingClientScene) -> None
 async def unanswered_request_is_given_up(client: PairingClientScene, route: str) -> None:
     """The relay takes the request and says nothing. That opens nothing, and erases nothing."""
     client.clock.require_virtual()
-    inbox, wire = client.relays.requests, (await client.reach(route)).exchange.wire
+    inbox, wire = client.relays.requests, (await client.reach(route)).wire
     if not await client.happens(lambda: wire.closed or inbox.untaken or client.ended, DEADLINE_MS):
         client.warn("pairing.request-deadline", f"the {route} request still waits after 120 s")
     await client.serve(**{route: lambda _: None})

@@ -17,7 +17,7 @@ from wiregate.areas.pairing.control.chats import (
     salted,
 )
 from wiregate.areas.pairing.control.mandates import NO_LEAKS, Leaks, Mandates
-from wiregate.areas.pairing.routes import NAMES
+from wiregate.areas.pairing.routes import CONTROL, NAMES
 from wiregate.engine.errors import Violation
 from wiregate.engine.link import JsonObject
 from wiregate.live.monitors import Monitor
@@ -68,7 +68,7 @@ class ControlScene(PairingClientScene):
         await self.read_catalog()
 
     def _control_sockets(self) -> list[WebSocket]:
-        upgrades = (each.exchange for each in self.relays.requests.all if each.route == "control")
+        upgrades = (each for each in self.relays.requests.all if each.path == CONTROL)
         return [upgrade.socket for upgrade in upgrades if upgrade.socket]
 
     async def rejoin(self, after_ms: int = 0, real_ms: int = 300) -> None:

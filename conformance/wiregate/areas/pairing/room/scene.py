@@ -2,9 +2,10 @@
 
 import json
 
-from wiregate.areas.pairing.client.relays import Request
 from wiregate.areas.pairing.client.scene import ROLE, PairingClientScene
+from wiregate.areas.pairing.routes import route_of
 from wiregate.engine.errors import Violation
+from wiregate.live.exchange import Exchange
 from wiregate.live.websocket import WebSocket
 
 ACCOUNT = "Account-7f3a"
@@ -31,7 +32,7 @@ class RoomScene(PairingClientScene):
 
     async def drop_and_rejoin(self) -> None:
         self.room.wire.drop()
-        if (back := await self.next_within(120_000, 40_000)) is None or back.route != "room":
+        if (back := await self.next_within(120_000, 40_000)) is None or route_of(back) != "room":
             raise Violation("it did not reconnect after a lost connection", "room.displaced")
         await self._admit(back)
 
@@ -82,8 +83,8 @@ class RoomScene(PairingClientScene):
         self.check(reply.ok is not None, "it withheld a history that fits", "room.frame-limit")
         await self.room.messages.take("the history", lambda frame: text in str(frame))
 
-    async def _admit(self, request: Request) -> None:
-        self.room: WebSocket = request.exchange.accept_websocket()
+    async def _admit(self, request: Exchange) -> None:
+        self.room: WebSocket = request.accept_websocket()
         hello = await self.room.messages.take("hello")
         said = (hello.get("type"), hello.get("account_id")) if isinstance(hello, dict) else hello
         self.equal(said, ("hello", ACCOUNT), "first frame", "room.account-required")

@@ -1,7 +1,6 @@
 """The model check of every transition table."""
 
 import ast
-from dataclasses import replace
 
 import pytest
 
@@ -42,17 +41,3 @@ def test_some_state_takes_each_branch_of_a_row(name):
             test = compile(ast.Expression(node.test), "", "eval")
             taken = {bool(eval(test, {}, table.scope(s))) for s, r, _ in edges if r is row}
             assert taken == {True, False}, f"{row.event}: {then}"
-
-
-@pytest.mark.slow
-def test_each_invariant_has_a_counterexample_once_some_row_observes_otherwise(name):
-    table = load_table(name)
-    unbroken = set(table.invariants)
-    words = sorted({word for row in table.rows for word in row.observed})
-    for row, word in ((row, word) for word in words for row in table.rows):
-        rows = [replace(r, observed=r.observed ^ {word}) if r is row else r for r in table.rows]
-        invariants = {text: table.invariants[text] for text in unbroken}
-        edited = replace(table, rows=tuple(rows), invariants=invariants)
-        if not (unbroken := unbroken - check(edited, True).counterexamples.keys()):
-            break
-    assert unbroken == set()

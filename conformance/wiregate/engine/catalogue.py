@@ -3,7 +3,7 @@
 import pkgutil
 from functools import cache
 
-from wiregate.engine.area import Suite, areas
+from wiregate.engine.area import Suite, areas, broken, packs
 from wiregate.engine.bindings import Bindings
 from wiregate.engine.case import Case
 from wiregate.engine.errors import CannotRun
@@ -16,7 +16,8 @@ def all_suites() -> dict[str, Suite]:
     for name, area in areas().items():
         for suite in area.suites:
             if found.setdefault(suite.name, suite) is not suite:
-                raise CannotRun(f"the area {name} has a suite whose name is taken: {suite.name}")
+                error = ValueError(f"it has two suites named {suite.name}")
+                raise broken(name, packs().get(name, name), error)
     return found
 
 

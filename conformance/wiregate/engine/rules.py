@@ -7,7 +7,7 @@ from functools import cache
 from typing import Literal, cast
 
 from wiregate.engine.errors import CannotRun
-from wiregate.engine.specfiles import spec_files, spec_text
+from wiregate.engine.specfiles import reading, spec_files, spec_text
 
 Level = Literal["MUST", "SHOULD"]
 
@@ -50,7 +50,7 @@ def parse_rules(markdown: str, page: str) -> list[Rule]:
     for rule_id, body in _HEADING.findall(markdown):
         match = _BODY.fullmatch(body)
         if match is None:
-            raise CannotRun(f"{page}: {rule_id} lacks '**LEVEL** · origin · role' or its text")
+            raise ValueError(f"{rule_id} lacks '**LEVEL** · origin · role' or its text")
         level, origin, source, role, text = match.groups()
         text = " ".join(text.split())
         rules.append(Rule(rule_id, cast(Level, level), origin, source, role, text, page))
@@ -61,9 +61,10 @@ def parse_rules(markdown: str, page: str) -> list[Rule]:
 def catalogue() -> dict[str, Rule]:
     rules: dict[str, Rule] = {}
     for page in spec_files(suffix=".md"):
-        for rule in parse_rules(spec_text(page), page):
-            if rules.setdefault(rule.id, rule) is not rule:
-                raise CannotRun(f"{page}: {rule.id} is already defined")
+        with reading(page):
+            for rule in parse_rules(spec_text(page), page):
+                if (first := rules.setdefault(rule.id, rule)) is not rule:
+                    raise ValueError(f"{rule.id} is already defined in {first.page}")
     return rules
 
 

@@ -14,7 +14,9 @@ Script = Callable[..., Awaitable[None]]
 
 @cache
 def scene_of(function: Callable[..., Any]) -> type[Scene]:
-    scene: type[Scene] = next(iter(get_type_hints(function).values()))
+    scene = next(iter(get_type_hints(function).values()), None)
+    if not (isinstance(scene, type) and issubclass(scene, Scene)):
+        raise ValueError(f"annotate the first parameter of {function.__name__} with its Scene")
     return scene
 
 

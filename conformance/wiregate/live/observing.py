@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping
 from functools import cached_property, partial
 from typing import Any, Generic, TypeVar, get_args
 
+from wiregate.engine.area import broken, pack_of
 from wiregate.live.scenarios import Driver, Outcome, Scenario, scenario
 from wiregate.live.scene import Scene
 from wiregate.live.waiting import perform
@@ -50,7 +51,11 @@ class Observer(Generic[S]):
         return ()
 
     async def act(self, event: str) -> None:
-        await perform(self._actions.get(event) or getattr(self, event.replace("-", "_")))
+        action = self._actions.get(event) or getattr(self, event.replace("-", "_"), None)
+        if action is None:
+            error = ValueError(f"{type(self).__name__} has no action for the event {event}")
+            raise broken(pack_of(self.__module__) or "wiregate", self.__module__, error)
+        await perform(action)
 
     async def shows(self, outcome: str, check: Awaitable[object]) -> None:
         """For an action that raises a Violation, or else has seen this."""

@@ -1,8 +1,11 @@
 """The model check. It sees a table as the runner sees an implementation: by events and answers."""
 
 from dataclasses import dataclass, field
+from functools import cache
 
-from wiregate.model.table import Row, State, Table, Value
+from wiregate.model.table import State, Table, Value
+
+MAX_STATES = 20_000
 
 
 @dataclass
@@ -22,27 +25,25 @@ def _within(value: Value, values: tuple[Value, ...]) -> Value:
     return max(int(values[0]), min(int(values[-1]), int(value)))
 
 
-def _step(table: Table, history: State, row: Row) -> tuple[State, dict[str, object]]:
-    """The history after the step, and the scope of its invariants, which see the one before."""
-    words = {v: v for values, _ in table.history.values() for v in values if isinstance(v, str)}
-    scope: dict[str, object] = {**words, **dict(zip(table.history, history, strict=True))}
-    scope |= {"event": row.event, "observed": row.observed}
-    return tuple(_within(new(scope), values) for values, new in table.history.values()), scope
-
-
 def check(table: Table, stop_at_first: bool = False) -> Check:
     start = table.initial, tuple(values[0] for values, _ in table.history.values())
     found, waiting = Check({start: ()}), [start]
+    words = {v: v for values, _ in table.history.values() for v in values if isinstance(v, str)}
+    scope_of = cache(table.scope)
     for state, history in waiting:
+        before = words | dict(zip(table.history, history, strict=True))
         for row, after in (move for moves in table.moves(state).values() for move in moves):
             path = (*found.paths[state, history], row.event)
-            remembered, scope = _step(table, history, row)
+            scope = {**scope_of(after), **before, "event": row.event, "observed": row.observed}
+            remembered = tuple(_within(new(scope), kind) for kind, new in table.history.values())
             for name, holds in table.invariants.items():
-                if not holds({**table.scope(after), **scope}):
+                if not holds(scope):
                     found.counterexamples.setdefault(name, path)
             if (after, remembered) not in found.paths:
                 found.paths[after, remembered] = path
                 waiting.append((after, remembered))
         if stop_at_first and found.counterexamples:
             break
+        if len(waiting) > MAX_STATES:
+            raise ValueError(f"it has over {MAX_STATES:,} states; narrow its ranges")
     return found

@@ -16,7 +16,10 @@ _ALLOWED = (
 
 def expression(text: str, names: set[str]) -> Expression:
     """An empty cell is true."""
-    tree = ast.parse(text or "True", mode="eval")
+    try:
+        tree = ast.parse(text or "True", mode="eval")
+    except SyntaxError as error:
+        raise ValueError(f"'{text}': {error.msg}") from None
     for node in ast.walk(tree):
         if not isinstance(node, _ALLOWED):
             raise ValueError(f"'{text}': {type(node).__name__} is not allowed in a table")

@@ -4,11 +4,20 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cache
 
-from wiregate.engine.specfiles import spec_files, spec_text
+from wiregate.engine.area import packs
+from wiregate.engine.rules import catalogue
+from wiregate.engine.specfiles import area_of, reading, spec_files, spec_text
 from wiregate.model.expressions import Expression, Scope, assignments, expression
 
 Value = str | int
 State = tuple[Value, ...]
+
+COLUMNS = {
+    "Variables": ("Variable", "Values", "Meaning"),
+    "Transitions": ("Event", "When", "Then", "Observed", "Rule"),
+    "History": ("Variable", "Values", "Becomes"),
+    "Invariants": ("Invariant", "Holds"),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,6 +92,8 @@ def cells(markdown: str, section: str) -> Iterator[list[str]]:
     body = markdown.partition(f"\n## {section}\n")[2].partition("\n## ")[0]
     lines = [line for line in body.splitlines() if line.startswith("|")]
     for line in lines[2:]:
+        if line.count("|") != len(COLUMNS[section]) + 1:
+            raise ValueError(f"a row of {section} needs {', '.join(COLUMNS[section])}: {line}")
         yield [cell.replace("`", "").strip() for cell in line.strip()[1:-1].split("|")]
 
 
@@ -124,6 +135,22 @@ def table_page(name: str) -> str:
     return spec_text(f"tables/{name}.md")
 
 
+def _check_unseen(table: Table) -> None:
+    """A wrong table would fail a correct implementation. The tests check the built-in ones."""
+    from wiregate.model.check import check
+
+    if not table.rows:
+        raise ValueError("it has no row under '## Transitions'")
+    for rule in sorted({row.rule for row in table.rows} - catalogue().keys()):
+        raise ValueError(f"'{rule}' is not a rule of any spec page")
+    for invariant, events in check(table, stop_at_first=True).counterexamples.items():
+        raise ValueError(f"the invariant '{invariant}' is broken by: {', '.join(events)}")
+
+
 @cache
 def load_table(name: str) -> Table:
-    return parse_table(name, table_page(name))
+    with reading(file := f"tables/{name}.md"):
+        table = parse_table(name, spec_text(file))
+        if area_of(file) in packs():
+            _check_unseen(table)
+    return table

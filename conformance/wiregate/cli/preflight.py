@@ -25,7 +25,7 @@ from wiregate.tools.learning.draft import DIGEST, Draft
 from wiregate.tools.learning.fit import NOT_UNDERSTOOD, exchanges, understood
 from wiregate.tools.learning.learner import learn
 from wiregate.tools.learning.openapi import from_openapi
-from wiregate.tools.learning.samples import Call, Sample, from_traffic
+from wiregate.tools.learning.samples import Sample, SeenCall, from_traffic
 
 MAX_ROUNDS = 8
 PATIENCE_WITH_A_GUESS = 3.0
@@ -89,7 +89,7 @@ class _Preflight:
         base = last.context.bindings.get(wiring.table, wiring.model)
         root = urlsplit(server.url).path.rstrip("/") if server else ""
         samples = from_traffic(last.trace)
-        for call in (sample for sample in samples if isinstance(sample, Call)):
+        for call in (sample for sample in samples if isinstance(sample, SeenCall)):
             call.path = call.path.removeprefix(root)
         learnt = learn(samples, wiring, base)
         # To leave a member out is also what a fault does.

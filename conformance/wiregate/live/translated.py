@@ -6,7 +6,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from wiregate.live.journal import Journal
-from wiregate.live.mapping.calls import BoundCall, Calls
+from wiregate.live.mapping.calls import BoundCall, BoundCalls
 from wiregate.live.mapping.event_stream import EventStream
 from wiregate.live.mapping.frames import Frames
 from wiregate.live.mapping.layout import Mover
@@ -25,7 +25,7 @@ class Translator:
     def __init__(self, binding: WireBinding, now_ms: Callable[[], int]) -> None:
         mover = Mover(binding, now_ms)
         self.binding = binding
-        self.calls, self.frames = Calls(binding, mover), Frames(binding, mover)
+        self.calls, self.frames = BoundCalls(binding, mover), Frames(binding, mover)
 
     def events(self, to_wire: bool) -> EventStream:
         return EventStream(self.frames.to_wire if to_wire else self.frames.from_wire)
@@ -55,48 +55,37 @@ def message_of(entry: Entry) -> Message:
     return Message(body, list(entry.headers), entry.name, entry.target, entry.status)
 
 
-def restated(real: Entry, **ours: Any) -> Entry:
-    """The entry for what travelled, with these fields as the spec would have had them."""
-    return replace(real, **ours, travelled=real)
-
-
 def restate(entry: Entry, **ours: Any) -> None:
-    """The same, for an entry that is in the trace already."""
+    """Give it these fields as the spec would have had them, and keep what really travelled."""
     entry.travelled = entry.travelled or replace(entry)
     for name, value in ours.items():
         setattr(entry, name, value)
 
 
-def is_event_stream(message: Message) -> bool:
+def is_event_stream(message: Message | Entry) -> bool:
     return message.header("content-type").lower().startswith(EVENT_STREAM)
 
 
 def in_spec_form(entries: Iterable[Entry], binding: WireBinding) -> Iterator[Entry]:
-    """A capture of a product's wire, as monitors read it. What the spec lacks stays as it is."""
+    """Restates a capture of a product's wire for monitors. What the spec lacks stays as it is."""
     now_ms = 0
     translator = Translator(binding, lambda: now_ms)
-    asked: dict[Entry | None, tuple[Entry, BoundCall, EventStream]] = {}
+    asked: dict[Entry | None, tuple[BoundCall, EventStream]] = {}
     for entry in entries:
         now_ms, message = entry.at_ms, message_of(entry)
         if entry.kind == "request":
             call, ours = translator.calls.from_wire(message)
-            request = restated(entry, **details(ours)) if call else entry
             if call:
-                asked[entry] = request, call, translator.events(to_wire=False)
+                restate(entry, **details(ours))
+                asked[entry] = call, translator.events(to_wire=False)
             if len(asked) > MAX_OPEN_CALLS:
                 del asked[next(iter(asked))]
-            yield request
         elif entry.on in asked:
-            request, call, events = asked[entry.on] = asked.pop(entry.on)  # It is the newest now.
+            call, events = asked[entry.on] = asked.pop(entry.on)  # It is the newest now.
             if entry.kind == "chunk" or is_event_stream(message):
-                yield restated(entry, on=request, body=b"".join(events.feed(message.body)))
+                restate(entry, body=b"".join(events.feed(message.body)))
             elif entry.kind == "response":
-                yield restated(entry, on=request, **details(call.reply_from_wire(message)))
-            elif entry.name == "close":
-                yield restated(entry, on=request)
-            else:
-                yield restated(
-                    entry, on=request, body=translator.frames.from_wire("", message.body).body
-                )
-        else:
-            yield entry
+                restate(entry, **details(call.reply_from_wire(message)))
+            elif entry.name != "close":
+                restate(entry, body=translator.frames.from_wire("", message.body).body)
+        yield entry

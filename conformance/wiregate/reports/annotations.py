@@ -4,11 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from wiregate.engine.results import Report
 from wiregate.engine.text import clip, count, printable
-from wiregate.reports.lessons import (
-    explained,
-    grounds,
-    headline,
-)
+from wiregate.reports.lessons import explained, grounds, headline
 from wiregate.reports.mistakes import mistakes
 from wiregate.reports.standings import unlinked
 

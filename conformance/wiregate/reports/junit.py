@@ -5,7 +5,8 @@ from xml.etree import ElementTree as ET
 from wiregate.engine.results import Report, Result
 from wiregate.engine.rules import catalogue
 from wiregate.engine.text import printable
-from wiregate.reports.lessons import evidence, step_line
+from wiregate.reports.lessons import explained, grouped, step_line
+from wiregate.reports.mistakes import Mistake
 
 _COUNTED = {"failures": "failure", "errors": "error", "skipped": "skipped"}
 
@@ -13,7 +14,7 @@ _COUNTED = {"failures": "failure", "errors": "error", "skipped": "skipped"}
 def _details(result: Result) -> str:
     rule = catalogue().get(result.broken or "")
     lines = [f"{rule.id} ({rule.level}; {rule.ground}): {rule.text}"] if rule else []
-    lines += [f"{label}: {text}" for label, text in evidence(result)]
+    lines += [f"{label}: {text}" for label, text in explained(Mistake(result, [result]))]
     lines += map(step_line, result.timeline or ())
     return "\n".join(map(printable, lines))
 
@@ -33,11 +34,10 @@ def _add_case(suite: ET.Element, result: Result, strict: bool) -> None:
 
 def to_junit(report: Report) -> str:
     root = ET.Element("testsuites", name="wiregate", time=f"{report.seconds:.3f}")
-    suites: dict[str, ET.Element] = {}
-    for result in report.results:
-        if result.suite not in suites:
-            suites[result.suite] = ET.SubElement(root, "testsuite", name=printable(result.suite))
-        _add_case(suites[result.suite], result, report.strict)
+    for name, results in grouped(report.results, lambda result: result.suite).items():
+        suite = ET.SubElement(root, "testsuite", name=printable(name))
+        for result in results:
+            _add_case(suite, result, report.strict)
     unexplained = report.exit_status and not any(r.blocks(report.strict) for r in report.results)
     if problems := report.problems or ([report.verdict] if unexplained else []):
         suite = ET.SubElement(root, "testsuite", name="run")

@@ -1,7 +1,8 @@
 """The words that every kind of report shares."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TypeVar
 
 from wiregate.engine.errors import Step
 from wiregate.engine.results import Report, Result
@@ -10,11 +11,23 @@ from wiregate.engine.selection import Plan
 from wiregate.engine.text import count
 from wiregate.reports.mistakes import STATUSES, Mistake
 
+T = TypeVar("T")
+
 NOT_COVERED, NOT_REACHED = "not covered", "not reached"
 _MARKS = {"broke": "!", "led": "*", None: " "}
-MAX_RULES_NAMED = 5
-MAX_CASES_NAMED = 12
+MAX_OTHERS_NAMED, MAX_RULES_NAMED, MAX_CASES_NAMED = 3, 5, 12
 _TALLY_WORDS = {"fail": "failed", "error": "in error", "warn": "warned", "pass": "passed"}
+
+
+def grouped(items: Iterable[T], key: Callable[[T], str]) -> dict[str, list[T]]:
+    groups: dict[str, list[T]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return groups
+
+
+def _some(names: Sequence[str], most: int) -> str:
+    return ", ".join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)
 
 
 def _standing(result: Result) -> str:
@@ -43,39 +56,30 @@ def waived_rules(results: Sequence[Result]) -> str:
         rules = [result.broken] if result.broken else result.rules
         cases.update(rules)
         waived.update(rules if result.status == "waived" and result.level == "MUST" else ())
-    musts = [
-        rule for rule in waived if rule not in catalogue() or catalogue()[rule].level == "MUST"
-    ]
+    musts = [r for r in waived if r not in catalogue() or catalogue()[r].level == "MUST"]
     wholly = [rule for rule in musts if waived[rule] == cases[rule]]
     partly = [f"{rule} ({waived[rule]} of {cases[rule]})" for rule in musts if rule not in wholly]
-    text = ""
-    for label, names in (("EVERY CASE WAIVED", wholly), ("MUSTs waived in part", partly)):
-        more = f" and {len(names) - MAX_RULES_NAMED} more" * (len(names) > MAX_RULES_NAMED)
-        text += f"; {label}: {', '.join(names[:MAX_RULES_NAMED])}{more}" if names else ""
-    return text
+    kinds = (("EVERY CASE WAIVED", wholly), ("MUSTs waived in part", partly))
+    return "".join(f"; {kind}: {_some(names, MAX_RULES_NAMED)}" for kind, names in kinds if names)
+
+
+def name_of(report: Report) -> str:
+    return f"{report.implementation.name} {report.implementation.version}".strip()
 
 
 def headline(report: Report) -> str:
-    name = f"{report.implementation.name} {report.implementation.version}".strip()
     shard = f", shard {report.shard.index}/{report.shard.total}" if report.shard else ""
     counts = tally(report.results) or count(0, "case")
     counts += f"; declared absent: {', '.join(report.absent)}" if report.absent else ""
-    return f"{name}{shard}: {counts}{waived_rules(report.results)}"
+    return f"{name_of(report)}{shard}: {counts}{waived_rules(report.results)}"
 
 
 def not_tested(report: Report | Plan) -> Iterator[str]:
-    by_reason: dict[str, list[str]] = {}
-    for suite, reason in report.left_out.items():
-        by_reason.setdefault(reason, []).append(suite)
-    for reason, suites in by_reason.items():
+    for reason, suites in grouped(report.left_out, report.left_out.__getitem__).items():
         yield f"Left out ({reason}): {', '.join(suites)}."
-    uncovered: dict[str, list[str]] = {}
-    for result in report.results if isinstance(report, Report) else ():
-        if result.not_covered:
-            uncovered.setdefault(result.message or "", []).append(result.case)
-    for reason, cases in uncovered.items():
-        more = f" and {len(cases) - MAX_CASES_NAMED} more" * (len(cases) > MAX_CASES_NAMED)
-        yield f"Not covered ({reason}): {', '.join(cases[:MAX_CASES_NAMED])}{more}."
+    uncovered = [r for r in report.results if r.not_covered] if isinstance(report, Report) else []
+    for reason, results in grouped(uncovered, lambda result: result.message or "").items():
+        yield f"Not covered ({reason}): {_some([r.case for r in results], MAX_CASES_NAMED)}."
     yield from report.notes
 
 
@@ -91,32 +95,24 @@ def grounds(mistake: Mistake) -> str:
     return f"{level}; {mistake.rule.ground}" if mistake.rule else level
 
 
-def explained(mistake: Mistake) -> Iterator[tuple[str, str]]:
-    """A mistake's evidence, with the other cases that it explains."""
-    yield from ((label, text) for label, text in evidence(mistake.example) if label != "replay")
-    if others := [result.case for result in mistake.results if result is not mistake.example]:
-        more = f" and {len(others) - 3} more" * (len(others) > 3)
-        yield "explains", ", ".join(others[:3]) + more
-    if mistake.also_broken:
-        yield "also as", ", ".join(mistake.also_broken)
-    if mistake.example.replay:
-        yield "replay", mistake.example.replay
+def explained(mistake: Mistake) -> list[tuple[str, str]]:
+    """Label and text, in the order in which to read them."""
+    example = mistake.example
+    others = [result.case for result in mistake.results if result is not example]
+    fields = {
+        "case": example.case,
+        "problem": example.message,
+        "input": example.input,
+        "expected": example.expected,
+        "actual": example.actual,
+        "cause": example.cause,
+        "explains": _some(others, MAX_OTHERS_NAMED) or None,
+        "also as": ", ".join(mistake.also_broken) or None,
+        "replay": example.replay,
+    }
+    return [(label, text) for label, text in fields.items() if text is not None]
 
 
 def step_line(step: Step) -> str:
     who = f"{step.sender} -> {step.receiver}: " if step.receiver else ""
     return f"{_MARKS[step.mark]}{step.at_ms / 1000:8.3f}s  {who}{step.text}"
-
-
-def evidence(result: Result) -> Iterator[tuple[str, str]]:
-    """Label and text, in the order in which to read them."""
-    fields = {
-        "case": result.case,
-        "problem": result.message,
-        "input": result.input,
-        "expected": result.expected,
-        "actual": result.actual,
-        "cause": result.cause,
-        "replay": result.replay,
-    }
-    return ((label, text) for label, text in fields.items() if text is not None)

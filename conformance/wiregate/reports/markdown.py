@@ -72,8 +72,7 @@ def _table(reports: Sequence[Report]) -> str:
     lines = [["Rule", "Level", *map(_code, labels(reports))], ["---"] * (len(reports) + 2)]
     for row in rule_rows(reports):
         if row.wanting:
-            cells = (f"{each.status} {each.share}".strip() for each in row.standings)
-            lines.append([_code(row.rule_id), row.level, *cells])
+            lines.append([_code(row.rule_id), row.level, *map(str, row.standings)])
     if len(lines) == 2:
         return "All keep every rule that was run."
     return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)

@@ -10,14 +10,7 @@ from wiregate.engine.results import Report
 from wiregate.engine.text import count, printable
 from wiregate.reports.lessons import not_tested, tally
 from wiregate.reports.standings import labels, rule_rows
-from wiregate.reports.terminal import make_console
-
-_STYLES = {
-    **dict.fromkeys(("pass", "conforms", "no fault seen"), "green"),
-    **dict.fromkeys(("fail", "does not conform"), "bold red"),
-    **dict.fromkeys(("error", "could not run"), "magenta"),
-    **dict.fromkeys(("warn", "unsupported"), "yellow"),
-}
+from wiregate.reports.terminal import COLOURS, VERDICT_COLOURS, make_console
 
 
 def _text(text: str, style: str = "") -> Text:
@@ -31,14 +24,12 @@ def print_side_by_side(reports: Sequence[Report], every_rule: bool) -> None:
     table.add_column("", overflow="fold")
     for label in labels(reports):
         table.add_column(_text(label), overflow="fold")
-    table.add_row("Verdict", *(_text(r.verdict.upper(), _STYLES[r.verdict]) for r in reports))
+    verdicts = (_text(r.verdict.upper(), f"bold {VERDICT_COLOURS[r.exit_status]}") for r in reports)
+    table.add_row("Verdict", *verdicts)
     table.add_row("Cases", *(_text(tally(report.results)) for report in reports))
     table.add_row()
     for row in shown:
-        cells = (
-            _text(f"{each.status} {each.share}", _STYLES.get(each.status, "dim"))
-            for each in row.standings
-        )
+        cells = (_text(str(each), COLOURS.get(each.status, "dim")) for each in row.standings)
         table.add_row(_text(row.rule_id + (" (SHOULD)" if row.level == "SHOULD" else "")), *cells)
     console.print(table)
     if hidden := len(rows) - len(shown):

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from wiregate.engine.results import Report, Result
 from wiregate.engine.rules import Rule, catalogue
 from wiregate.engine.text import clip
-from wiregate.reports.lessons import NOT_COVERED
+from wiregate.reports.lessons import NOT_COVERED, name_of
 from wiregate.reports.mistakes import STATUSES
 
 UNDECIDED = "undecided"  # Each of its cases broke another rule first.
@@ -38,13 +38,16 @@ class Standing:
         alike = list(map(self.status_of, self.results)).count(self.status)
         return f"{alike:,}/{len(self.results):,}" if self.results else ""
 
+    def __str__(self) -> str:
+        return f"{self.status} {self.share}".strip()
+
     @property
     def breaches(self) -> list[Result]:
         return [result for result in self.results if result.broken == self.rule_id]
 
 
 @dataclass(eq=False)
-class Row:
+class RuleRow:
     """One rule in every report. A report from another version may name a rule that we lack."""
 
     rule_id: str
@@ -80,25 +83,22 @@ class Row:
         return len(self.statuses - {NOT_RUN, NOT_COVERED, UNDECIDED}) > 1
 
 
-def rule_rows(reports: Sequence[Report], every_rule: bool = False) -> list[Row]:
+def rule_rows(reports: Sequence[Report], every_rule: bool = False) -> list[RuleRow]:
     """The rules that any of the reports has a case for, or else all, in the spec's order."""
     listed = catalogue() if every_rule else ()
-    rows = {rule_id: Row(rule_id, [Standing(rule_id) for _ in reports]) for rule_id in listed}
+    rows = {rule_id: RuleRow(rule_id, [Standing(rule_id) for _ in reports]) for rule_id in listed}
     for column, report in enumerate(reports):
         for result in report.results:
             for rule_id in dict.fromkeys(filter(None, (*result.rules, result.broken))):
                 if rule_id not in rows:
-                    rows[rule_id] = Row(rule_id, [Standing(rule_id) for _ in reports])
+                    rows[rule_id] = RuleRow(rule_id, [Standing(rule_id) for _ in reports])
                 rows[rule_id].standings[column].results.append(result)
     return [rows[rule_id] for rule_id in dict.fromkeys([*catalogue(), *rows]) if rule_id in rows]
 
 
 def labels(reports: Sequence[Report]) -> list[str]:
     """Column headings, numbered where two implementations share a name and version."""
-    names = [
-        clip(f"{report.implementation.name} {report.implementation.version}".strip(), 120)
-        for report in reports
-    ]
+    names = [clip(name_of(report), 120) for report in reports]
     return [
         f"{name} ({number})" if names.count(name) > 1 else name
         for number, name in enumerate(names, 1)

@@ -10,11 +10,12 @@ from rich.console import Console
 from rich.text import Text
 
 from wiregate.engine.errors import Step
-from wiregate.engine.results import Report, Result
+from wiregate.engine.results import Report
 from wiregate.engine.text import clip, count, printable
 from wiregate.reports.lessons import (
     explained,
     grounds,
+    grouped,
     headline,
     not_tested,
     step_line,
@@ -26,8 +27,9 @@ from wiregate.reports.mistakes import Mistake, mistakes
 MISTAKES_IN_FULL = 8
 STEPS_SHOWN = 16
 SECONDS_BETWEEN_LOG_LINES = 10
-_COLOURS = {"fail": "red", "error": "magenta", "unsupported": "yellow", "warn": "yellow"}
-_VERDICT_COLOURS = ("green", "red", "magenta")
+COLOURS = {"pass": "green", "fail": "red", "error": "magenta"}
+COLOURS |= dict.fromkeys(("unsupported", "warn"), "yellow")
+VERDICT_COLOURS = ("green", "red", "magenta")  # By exit status.
 
 
 def make_console() -> Console:
@@ -69,7 +71,7 @@ def _line(console: Console, *parts: str | tuple[str, str]) -> None:
 def _title(console: Console, mistake: Mistake) -> None:
     result = mistake.example
     subject = f" {result.broken} ({grounds(mistake)})" if result.broken else ""
-    status = (result.status.upper(), f"bold {_COLOURS[result.status]}")
+    status = (result.status.upper(), f"bold {COLOURS[result.status]}")
     _line(console, status, (subject, "bold"), (f"  {count(len(mistake.results), 'case')}", "dim"))
 
 
@@ -92,9 +94,7 @@ def print_lesson(console: Console, mistake: Mistake, verbose: bool = False) -> N
 
 
 def _print_suites(console: Console, report: Report) -> None:
-    by_suite: dict[str, list[Result]] = {}
-    for result in report.results:
-        by_suite.setdefault(result.suite, []).append(result)
+    by_suite = grouped(report.results, lambda result: result.suite)
     width = max(map(len, by_suite), default=0)
     for suite, results in by_suite.items() if len(by_suite) > 1 else ():
         colour = "red" if any(result.blocks(report.strict) for result in results) else "green"
@@ -137,7 +137,7 @@ def print_report(
             _line(console, (part, "dim"))
     for problem in report.problems:
         _line(console, ("PROBLEM ", "bold red"), problem)
-    verdict = (report.verdict.upper(), f"bold {_VERDICT_COLOURS[report.exit_status]}")
+    verdict = (report.verdict.upper(), f"bold {VERDICT_COLOURS[report.exit_status]}")
     strict = ", strict" if report.strict else ""
     details = f" (seed {report.seed}{strict}, {report.seconds:.1f} s)"
     _line(console, verdict, f"  {headline(report)}", (details, "dim"))

@@ -15,6 +15,8 @@ from wiregate_ref.canonical import format_number
 Order = Callable[[list[str]], list[str]]
 Rewrite = Callable[[str], str]
 
+raw_string: Rewrite = json.JSONEncoder(ensure_ascii=False).encode  # `dumps` builds one each time.
+
 
 class _Literal(str):
     """A number as the input spelled it."""
@@ -53,17 +55,13 @@ def _like_a_dictionary(names: list[str]) -> list[str]:
     return sorted(names, key=key)
 
 
-def _raw(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False)
-
-
 def escaping(pattern: str, digits: Rewrite = str.lower, slash: bool = False) -> Rewrite:
     """Writes what matches as `\\u` escapes, whatever RFC 8785 makes of it."""
     special = re.compile(rf'({pattern})|["\\\b\t\n\f\r{"/" * slash}]|([\x00-\x1f])')
 
     def escape(match: re.Match[str]) -> str:
         if match.lastindex is None:
-            return "\\/" if match[0] == "/" else _raw(match[0])[1:-1]
+            return "\\/" if match[0] == "/" else raw_string(match[0])[1:-1]
         units = match[0].encode("utf-16-be", "surrogatepass").hex(" ", 2).split()
         return "".join(f"\\u{digits(unit)}" for unit in units)
 
@@ -87,7 +85,7 @@ class Dialect:
     name: str
     why: str
     order: Order = _by_utf16
-    string: Rewrite = _raw
+    string: Rewrite = raw_string
     number: Rewrite = _ecmascript
     spaces: bool = False
     ending: str = ""
@@ -166,13 +164,11 @@ TRAITS = (
     Dialect("ASCII escapes", "json.dumps defaults to ensure_ascii=True", string=json.dumps),
     Dialect("HTML-safe escapes", "Go's encoding/json adds them by default", string=_GO_ESCAPES),
     Dialect("upper-case escapes", "System.Text.Json's default encoder", string=_DOTNET_ESCAPES),
-    Dialect(
-        "an escaped /", "PHP's json_encode does it", string=lambda s: _raw(s).replace("/", "\\/")
-    ),
+    Dialect("an escaped /", "PHP's json_encode does it", string=escaping("(?!)", slash=True)),
     Dialect(
         "Unicode normalization",
         "text is composed (NFC) on the way",
-        string=lambda text: _raw(unicodedata.normalize("NFC", text)),
+        string=lambda text: raw_string(unicodedata.normalize("NFC", text)),
     ),
     Dialect(
         "Python's number layout",
@@ -191,7 +187,7 @@ def _json_dumps(sort: bool, ascii_only: bool, spaces: bool) -> Dialect:
         f"Python json.dumps({', '.join(options)})",
         "no set of its options gives RFC 8785",
         order=sorted if sort else list,
-        string=json.dumps if ascii_only else _raw,
+        string=json.dumps if ascii_only else raw_string,
         number=_python,
         spaces=spaces,
     )

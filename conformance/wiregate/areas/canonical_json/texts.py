@@ -6,6 +6,7 @@ import struct
 from decimal import Decimal, localcontext
 from random import Random
 
+from wiregate.areas.canonical_json.dialects import raw_string
 from wiregate_ref.canonical import MAX_DEPTH
 
 BORDERS = (15, 16, 32, 64, 100, 128, 256, 512, 1000, 1024, 2048, 4096, 8192, 16384, 32768, 65536)
@@ -47,16 +48,15 @@ def _hex_escape(rng: Random, letter: str) -> str:
     return "".join(f"\\u{rng.choice((unit, unit.upper()))}" for unit in units)
 
 
+def _short_escape(letter: str) -> str:
+    return "\\/" if letter == "/" else raw_string(letter)[1:-1]
+
+
 def quoted(rng: Random, value: str) -> str:
     style = rng.random()
     if style < 0.7 or len(value) > 300:
-        return json.dumps(value, ensure_ascii=style < 0.25)
-    letters = (
-        _hex_escape(rng, letter)
-        if rng.random() < 0.4
-        else json.dumps(letter, ensure_ascii=False)[1:-1].replace("/", "\\/")
-        for letter in value
-    )
+        return json.dumps(value) if style < 0.25 else raw_string(value)
+    letters = (_hex_escape(rng, c) if rng.random() < 0.4 else _short_escape(c) for c in value)
     return f'"{"".join(letters)}"'
 
 

@@ -100,7 +100,7 @@ def _by_cost(options: Iterable[tuple[int, T]]) -> dict[int, list[T]]:
     return grouped
 
 
-class _Search:
+class _DigestSearch:
     def __init__(self, action: dict[str, Any], effort: float) -> None:
         self.action = action
         self._writing = sum(1 for _ in parts_of(action)) // PARTS_PER_WORK
@@ -154,7 +154,7 @@ def guesses(
     """
     if not (macs := _macs(claimed[:1000])):
         return []
-    search = _Search(read_as_spelled(action), effort)
+    search = _DigestSearch(read_as_spelled(action), effort)
     stamps = dict(beside or {})
     if stamp := re.match(r"\D{0,12}(\d{10,13})[^\da-zA-Z]", claimed):
         stamps["the time in the digest's text"] = stamp[1]

@@ -70,10 +70,8 @@ class BoundCall:
         lacking = [name for name, place in places.items() if place.at is False]
         whole = all(ours.get(name) for name in names(self.spec.request) if name not in lacking)
         for name in () if self.spec.op else lacking:
-            meant, said = (
-                self._mover.unsaid(name, places[name], ours, self._request),
-                ours.get(name),
-            )
+            meant = self._mover.unsaid(name, places[name], ours, self._request)
+            said = ours.get(name)
             if meant and (plain(said) != plain(meant) if said else whole):
                 raise NotCovered(f"the product's {self.name} has no {name} to get wrong")
         ids = [name for name in self._binding.vocabulary.ids if ours.get(name)]
@@ -149,7 +147,7 @@ class BoundCall:
         if body is None:
             return message
         at = self._binding.replies_in
-        if at and (inner := Members.parse("".join(Members(body.pairs).take(at)))):
+        if at and (inner := Members.parse("".join(body.at(at)))):
             body.take(at)
             body.pairs = inner.pairs + [pair for pair in body.pairs if not inner.get(pair[0])]
         ours = self._mover.from_wire(message, body, self._reply)
@@ -173,7 +171,7 @@ class BoundCall:
             ours.pairs = [(FOREIGN * (name == "error") + name, raw) for name, raw in ours.pairs]
 
 
-class Calls:
+class BoundCalls:
     def __init__(self, binding: WireBinding, mover: Mover) -> None:
         spec = binding.vocabulary.calls
         bound = [name for name, call in spec.items() if not call.op or name in binding.calls]
@@ -206,9 +204,7 @@ class Calls:
             ours = call.request_from_wire(request, *match)
             if call is matches[-1][0] or call.is_meant_by(ours, heard=True):
                 return call, ours
-        if any(
-            call.ours.match(request.target) and call.ours.path != call.theirs.path
-            for call in self._calls
-        ):
+        moved = (call.ours for call in self._calls if call.ours.path != call.theirs.path)
+        if any(route.match(request.target) for route in moved):
             return None, replace(request, target=UNBOUND + request.target)
         return None, request

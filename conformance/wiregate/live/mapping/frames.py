@@ -39,19 +39,17 @@ class Frames:
         kind = load(kinds[-1]) if kinds else None
         if ours is None and (self._in_band or not envelope.data):
             return message
-        outer = Members()
+        outer, layout = Members(), self._layout(kind)
         for raw in kinds if self._type_at else ():
             outer.put(str(self._type_at), self._respelled(raw, True))
         inner = decode(data)  # What is no object is wrapped as it is.
         if ours is not None:
             self._mover.memory.note(dict(ours.pairs))
             for name, pointer in envelope.outside.items():
-                known = (
-                    None if name in self._layout(kind).own else self._mover.memory.latest(name, {})
-                )
+                known = None if name in layout.own else self._mover.memory.latest(name, {})
                 for raw in ours.take(pointer_to(name)) or filter(None, [known]):
                     outer.put(pointer, raw)
-            body, _ = self._mover.to_wire(message, ours, self._layout(kind))
+            body, _ = self._mover.to_wire(message, ours, layout)
             inner, outer.lines = str(body), body.lines
             outer.pairs += [] if envelope.data else body.pairs
         if envelope.data:
@@ -73,7 +71,7 @@ class Frames:
         outside = [(name, raw) for name, at in envelope.outside.items() for raw in outer.take(at)]
         body, around = outer, []
         if envelope.data:
-            inside = Members(outer.pairs).take(envelope.data)
+            inside = outer.at(envelope.data)
             body = (Members.parse(inside[0]) if len(inside) == 1 else None) or Members()
             if body.pairs or inside == ["{}"]:
                 outer.take(envelope.data)

@@ -94,7 +94,7 @@ class Mover:
                 if place.at or name not in layout.in_route:
                     put(message, body, self._at(name, place), value)
         for pointer, constant in layout.adds.items():
-            if not Members(body.pairs).take(pointer):
+            if not body.at(pointer):
                 body.put(pointer, dump(constant))
         return body, in_route
 
@@ -106,16 +106,15 @@ class Mover:
             if place.at or (place.at is None and name not in found):
                 found[name] = take(message, body, self._at(name, place)) or found.get(name, [])
         for pointer, constant in layout.adds.items():
-            if [load(raw) for raw in Members(body.pairs).take(pointer)] == [constant]:
+            if [load(raw) for raw in body.at(pointer)] == [constant]:
                 body.take(pointer)
         ours = self._renamed(body, False)
         elsewhere = {*found, *layout.places}
         ours.pairs = [(FOREIGN * (n in elsewhere) + n, raw) for n, raw in ours.pairs]
         for name, raws in found.items():
             self._learn_real_id(name, raws, dict(ours.pairs), layout)
-            ours.pairs += [
-                (name, self._value(name, r, False, layout.places.get(name))) for r in raws
-            ]
+            stated = layout.places.get(name)
+            ours.pairs += [(name, self._value(name, raw, False, stated)) for raw in raws]
         return ours
 
     def _learn_real_id(

@@ -89,6 +89,10 @@ class Members:
     def get(self, name: str) -> str | None:
         return next((raw for each, raw in reversed(self.pairs) if each == name), None)
 
+    def at(self, pointer: str) -> list[str]:
+        """Every value there."""
+        return Members(self.pairs).take(pointer)
+
     def take(self, pointer: str) -> list[str]:
         """Remove every value there, and each object that this empties."""
         (first, rest), taken, kept = _split(pointer), [], []

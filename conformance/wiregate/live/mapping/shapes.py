@@ -69,10 +69,7 @@ def shape_for_spec(raw: str, place: Place, our_time: str, now_ms: int) -> str:
             return dump(found.get("", found))
     if place.key and place.value and (listed := items(raw)) is not None:
         entries = [Members.parse(each) or Members() for each in listed]
-        keys = [each.get(place.key) for each in entries]
-        values = [each.get(place.value) for each in entries]
-        if all(keys) and all(values):
-            return str(
-                Members([(plain(k or ""), v or "") for k, v in zip(keys, values, strict=True)])
-            )
+        pairs = [(each.get(place.key) or "", each.get(place.value) or "") for each in entries]
+        if all(map(all, pairs)):
+            return str(Members([(plain(key), value) for key, value in pairs]))
     return raw

@@ -3,7 +3,6 @@
 import re
 from dataclasses import dataclass
 from difflib import SequenceMatcher
-from itertools import groupby
 
 from wiregate.engine.results import Result
 from wiregate.engine.text import printable
@@ -34,25 +33,16 @@ class Side:
     near_difference: list[Piece]  # Single characters; empty unless the texts stand for bytes.
 
 
-def _marked(left: list[str], right: list[str]) -> tuple[list[Piece], list[Piece]]:
-    same_left: set[int] = set()
-    same_right: set[int] = set()
-    for block in SequenceMatcher(None, left, right, autojunk=False).get_matching_blocks():
-        same_left.update(range(block.a, block.a + block.size))
-        same_right.update(range(block.b, block.b + block.size))
+def _runs(left: list[str], right: list[str]) -> tuple[list[Piece], list[Piece]]:
+    edits = SequenceMatcher(None, left, right, autojunk=False).get_opcodes()
     return (
-        [Piece(text, index not in same_left) for index, text in enumerate(left)],
-        [Piece(text, index not in same_right) for index, text in enumerate(right)],
+        [Piece("".join(left[a:b]), kind != "equal") for kind, a, b, _, _ in edits if a < b],
+        [Piece("".join(right[a:b]), kind != "equal") for kind, _, _, a, b in edits if a < b],
     )
 
 
 def _by_position(own: list[str], other: list[str]) -> list[Piece]:
     return [Piece(text, other[index : index + 1] != [text]) for index, text in enumerate(own)]
-
-
-def _runs(pieces: list[Piece]) -> list[Piece]:
-    grouped = groupby(pieces, lambda piece: piece.differs)
-    return [Piece("".join(piece.text for piece in run), differs) for differs, run in grouped]
 
 
 def compare(result: Result) -> list[Side]:
@@ -69,4 +59,4 @@ def compare(result: Result) -> list[Side]:
     first = next((index for index in range(shorter) if left[index] != right[index]), shorter)
     window = slice(max(0, first - BEFORE), first + AFTER) if of_bytes and aligned else slice(0)
     near = _by_position(left[window], right[window]), _by_position(right[window], left[window])
-    return list(map(Side, map(_runs, _marked(left, right)), near))
+    return list(map(Side, _runs(left, right), near))

@@ -15,17 +15,9 @@ from wiregate.engine.results import Report, Result
 from wiregate.engine.text import count, printable
 from wiregate.reports.html.diff import compare
 from wiregate.reports.html.sequence import lay_out
-from wiregate.reports.lessons import grounds, not_tested, tally, waived_rules
+from wiregate.reports.lessons import grounds, grouped, not_tested, tally, waived_rules
 from wiregate.reports.mistakes import STATUSES, Mistake, mistakes
-from wiregate.reports.standings import (
-    NOT_RUN,
-    UNDECIDED,
-    WORST_FIRST,
-    Row,
-    labels,
-    rule_rows,
-    unlinked,
-)
+from wiregate.reports.standings import NOT_RUN, UNDECIDED, WORST_FIRST, labels, rule_rows, unlinked
 from wiregate.reports.untested import never_tested
 
 HERE = Path(__file__).parent
@@ -55,11 +47,8 @@ class Column:
 
     @property
     def waived(self) -> dict[str, list[Result]]:
-        by_reason: dict[str, list[Result]] = {}
-        for result in self.report.results:
-            if result.status == "waived":
-                by_reason.setdefault(result.waiver or "", []).append(result)
-        return by_reason
+        waived = (result for result in self.report.results if result.status == "waived")
+        return grouped(waived, lambda result: result.waiver or "")
 
     @property
     def never_tested(self) -> dict[str, list[str]]:
@@ -94,14 +83,11 @@ def to_html(reports: Sequence[Report]) -> str:
     environment.globals |= {helper.__name__: helper for helper in helpers}
     environment.filters |= {"prose": _prose, "clearest_first": _clearest_first}
     rows = rule_rows(reports, every_rule=True)
-    areas: dict[str, list[Row]] = {}
-    for row in rows:
-        areas.setdefault(row.area, []).append(row)
     style, script = ((HERE / name).read_text("utf-8") for name in ("page.css", "page.js"))
     return environment.get_template("page.html.j2").render(
         columns=list(map(Column, labels(reports), reports)),
         rows=rows,
-        areas=areas,
+        areas=grouped(rows, lambda row: row.area),
         statuses={s: n for s in WORST_FIRST if (n := sum(s in row.statuses for row in rows))},
         lacking={NOT_RUN: "with no case in this run", UNDECIDED: "whose cases broke another first"},
         style=Markup(style),

@@ -7,7 +7,7 @@ from wiregate.engine.errors import Step
 
 
 @dataclass(frozen=True)
-class Line:
+class PlacedStep:
     step: Step
     time: str  # Empty while the clock stands still.
     source: int  # Lanes, from 0.
@@ -23,7 +23,7 @@ class Line:
 @dataclass(frozen=True)
 class Diagram:
     lanes: list[str]
-    lines: list[Line]
+    lines: list[PlacedStep]
 
 
 def lay_out(timeline: Sequence[Step]) -> Diagram:
@@ -33,6 +33,6 @@ def lay_out(timeline: Sequence[Step]) -> Diagram:
     lines, shown_ms = [], None
     for step in timeline:
         time = "" if step.at_ms == shown_ms else f"{step.at_ms / 1000:,.3f} s"
-        lines.append(Line(step, time, lanes.get(step.sender, 0), lanes.get(step.receiver, 0)))
+        lines.append(PlacedStep(step, time, lanes.get(step.sender, 0), lanes.get(step.receiver, 0)))
         shown_ms = step.at_ms
     return Diagram(ordered, lines)

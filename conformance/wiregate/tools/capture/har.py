@@ -18,7 +18,8 @@ from urllib.parse import urlencode, urlsplit
 from wiregate.engine.errors import CannotRun
 from wiregate.engine.files import MIB
 from wiregate.live.trace import Entry
-from wiregate_ref.m1.event_stream import MEDIA_TYPE, frame
+from wiregate.live.translated import is_event_stream
+from wiregate_ref.m1.event_stream import frame
 
 MAX_VALUE_BYTES = 64 * MIB
 ENTRY = "log.entries.item"
@@ -105,10 +106,9 @@ def _exchange(entry: Json, has_chunks: bool) -> Iterator[tuple[float, Entry]]:
     if content.get("mimeType") and "content-type" not in dict(headers):
         headers.append(("content-type", content["mimeType"]))
     head = Entry("server", "client", "response", body, status=status, headers=headers)
-    streamed = head.header("content-type").lower().startswith(MEDIA_TYPE)
-    head.body = b"" if streamed else body
+    head.body = b"" if is_event_stream(head) else body
     yield answered_ms, head
-    if streamed and body and not has_chunks:  # With no times, all that it said was said at once.
+    if body and not (head.body or has_chunks):  # With no times, a stream said it all at once.
         yield answered_ms, Entry("server", "client", "chunk", body)
 
 

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
+from typing import Any
 
 import httpx
 from starlette.requests import ClientDisconnect, Request
@@ -60,12 +61,9 @@ class Proxy:
         limits = httpx.Limits(max_connections=None)  # Each open stream holds one.
         self.transport = httpx.AsyncHTTPTransport(verify=tls, trust_env=False, limits=limits)
 
-    def _note(
-        self, number: int, sender: str, kind: Kind, body: str | bytes, **more: object
-    ) -> None:
+    def _note(self, number: int, sender: str, kind: Kind, body: str | bytes, **more: Any) -> None:
         receiver = "server" if sender == "client" else "client"
-        entry = Entry(sender, receiver, kind, body, **more)  # type: ignore[arg-type]
-        self._recording.add(number, time.time(), entry)
+        self._recording.add(number, time.time(), Entry(sender, receiver, kind, body, **more))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         headers = [(n.decode("latin-1"), v.decode("latin-1")) for n, v in scope["headers"]]
@@ -95,21 +93,10 @@ class Proxy:
         self, scope: Scope, receive: Receive, send: Send, target: str, headers: Pairs, note: Note
     ) -> None:
         body, method = await Request(scope, receive).body(), scope["method"]
-        note(
-            "client",
-            "request",
-            _decoded(body, headers),
-            name=method,
-            target=target,
-            headers=headers,
-        )
-        request = httpx.Request(
-            method,
-            self._to,
-            headers=_raw(_passed_on(headers)),
-            content=body,
-            extensions={"target": target.encode("latin-1")},
-        )
+        decoded = _decoded(body, headers)
+        note("client", "request", decoded, name=method, target=target, headers=headers)
+        request = httpx.Request(method, self._to, headers=_raw(_passed_on(headers)), content=body)
+        request.extensions = {"target": target.encode("latin-1")}  # As it came, with no escaping.
         answering = asyncio.create_task(self._answer(request, send, note))
         leaving = asyncio.ensure_future(receive())  # All that can come now is the client's hang-up.
         try:
@@ -155,18 +142,11 @@ class Proxy:
     ) -> None:
         client = WebSocket(scope, receive, send)
         note("client", "request", b"", name="GET", target=target, headers=headers)
-        url = (
-            f"{'wss' if self._to.scheme == 'https' else 'ws'}://{self._to.netloc.decode()}{target}"
-        )
-        own = ("host", "sec-websocket-protocol")
+        url = f"{self._to.scheme.replace('http', 'ws')}://{self._to.netloc.decode()}{target}"
+        fields = _passed_on(headers, "host", "sec-websocket-protocol")
+        options: dict[str, Any] = {"subprotocols": scope.get("subprotocols") or None}
         try:
-            server = await open_websocket(
-                url,
-                MAX_MESSAGE_BYTES,
-                _passed_on(headers, *own),
-                self._tls,
-                subprotocols=scope.get("subprotocols") or None,
-            )
+            server = await open_websocket(url, MAX_MESSAGE_BYTES, fields, self._tls, **options)
         except InvalidStatus as refusal:
             status, body = refusal.response.status_code, bytes(refusal.response.body)
             fields = _passed_on(list(refusal.response.headers.raw_items()))

@@ -158,9 +158,8 @@ class _Replacer:
         """What is not replaced is taken from the same place in `rest`."""
         pieces, done, at = [], 0, 0
         while at < len(text):
-            if text[at : at + SHORTEST_SECRET] in self._ends and (
-                real := self._longest_at(text, at)
-            ):
+            may_start = text[at : at + SHORTEST_SECRET] in self._ends
+            if may_start and (real := self._longest_at(text, at)):
                 pieces += [rest[done:at], self._shown[real]]
                 done = at = at + len(real)
             else:

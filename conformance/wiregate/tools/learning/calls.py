@@ -9,7 +9,8 @@ from wiregate.engine.wiring import Wiring
 from wiregate.live.mapping.members import pointer_to
 from wiregate.live.mapping.routes import Route
 from wiregate.tools.learning.draft import DIGEST, Draft, Key
-from wiregate.tools.learning.matching import SURE, Match, Matcher, encoding_of, is_word
+from wiregate.tools.learning.fit import NOT_UNDERSTOOD
+from wiregate.tools.learning.matching import SURE, Match, Matcher, encoding_of, is_word, overlap
 from wiregate.tools.learning.recognising import Recognised
 from wiregate_ref import digest
 from wiregate_ref.wire.binding import Place, WireBinding
@@ -21,11 +22,8 @@ _CHOICES = ("true", "false")
 def surest(matches: Iterable[dict[str, Match]]) -> dict[str, Match]:
     best: dict[str, Match] = {}
     for member, match in (pair for each in matches for pair in each.items()):
-        if member not in best or (match.score, match.value is not None) > (
-            best[member].score,
-            best[member].value is not None,
-        ):
-            best[member] = match
+        rivals = best.get(member, match), match
+        best[member] = max(rivals, key=lambda each: (each.score, each.value is not None))
     return best
 
 
@@ -57,11 +55,8 @@ class Writer:
         paths = {name: group[0].path for name, group in calls.items()}
         ours = {name: Route(self.base.vocabulary.calls[name].route).path for name in paths}
         heads = Counter(p.removesuffix(ours[n]) for n, p in paths.items() if p.endswith(ours[n]))
-        for prefix in (
-            *[self.base.prefix] * bool(self.base.prefix),
-            *dict(heads.most_common()),
-            "",
-        ):
+        stated = [self.base.prefix] if self.base.prefix else []
+        for prefix in (*stated, *dict(heads.most_common()), ""):
             if "{" not in prefix and all(path.startswith(f"{prefix}/") for path in paths.values()):
                 break
         if prefix != self.base.prefix:
@@ -73,9 +68,8 @@ class Writer:
         stated = self._so_far().call(name)
         method, _, path = str(stated.route).partition(" ")
         theirs = f"{first.sample.method} {first.path.removeprefix(prefix)}"
-        if theirs != f"{method} {path.removeprefix(prefix)}" or (
-            spec.op and name not in self.base.calls
-        ):
+        unbound_hook = spec.op and name not in self.base.calls
+        if unbound_hook or theirs != f"{method} {path.removeprefix(prefix)}":
             self.draft.set(("calls", name, "route"), theirs, first.score >= SURE or not spec.op)
         if first.sample.body and first.sample.body != stated.body:
             shared = spec.form and not spec.like and first.sample.body == "json"
@@ -86,9 +80,7 @@ class Writer:
 
     def _so_far(self) -> WireBinding:
         try:
-            return self.base.model_validate(
-                self.draft.over(self.base.model_dump(exclude_unset=True))
-            )
+            return self.draft.applied_to(self.base)
         except ValueError:
             return self.base
 
@@ -100,12 +92,8 @@ class Writer:
             if member.startswith("approve") and self._choice(key, group, match):
                 continue
             if match:
-                self.place(
-                    key,
-                    match,
-                    stated.get(member),
-                    bool(spec.op) or member in Route(spec.route).parameters,
-                )
+                not_in_our_body = bool(spec.op) or member in Route(spec.route).parameters
+                self.place(key, match, stated.get(member), always=not_in_our_body)
                 if member in self.wiring.settings and is_word(match.value):
                     self._setting(member, match.value)
             elif member in in_path or member in stated or spec.op:
@@ -161,13 +149,11 @@ class Writer:
         if spec.reply and not spec.op and status != 200 and name not in self.base.calls:
             self.draft.set(("calls", name, "statuses", "200"), status)
         if name in self.wiring.polled:
-            self._refusals(
-                name, [each for each in group if each.sample.status and not each.granted], stated
-            )
+            self._refusals(name, [e for e in group if e.sample.status and not e.granted], stated)
 
     def _refusals(self, name: str, refused: list[Recognised], stated: dict[str, Place]) -> None:
         key, pending = ("calls", name, "reply", "error"), self.base.vocabulary.words[0]
-        refused = [each for each in refused if each.sample.status not in (404, 405, 415, 422)]
+        refused = [each for each in refused if each.sample.status not in NOT_UNDERSTOOD]
         worded = [e for e in refused if "error" in e.reply and is_word(e.reply["error"].value)]
         if len({each.reply["error"].place for each in worded}) > 1:  # Only the status always tells.
             self.draft.set(key, False)
@@ -192,15 +178,12 @@ class Writer:
         always = set.intersection(*(set(each.sample.request) for each in group))
         for place in sorted(always):
             value = group[0].sample.request[place]
-            covered = any(
-                f"{place}/".startswith(f"{t}/") or t.startswith(f"{place}/") for t in taken
-            )
+            covered = any(overlap(place, each) for each in taken)
             if covered or value is None or re.match("bearer|header:", place):
                 continue
             member = self.matcher.known.get(str(value))
             if member and member not in (*names(spec.request), *self.base.vocabulary.secrets):
-                self.place(
-                    ("calls", name, "request", member), Match(place, value, SURE), None, True
-                )
+                key = ("calls", name, "request", member)
+                self.place(key, Match(place, value, SURE), None, always=True)
             else:
                 self.draft.doubt(f"{name} also has {place}; if it must, give it under `adds`")

@@ -7,6 +7,7 @@ from typing import Any
 import tomli_w
 
 from wiregate.engine.text import printable
+from wiregate_ref.wire.binding import WireBinding
 
 Key = tuple[str, ...]
 DIGEST = "digest"  # A key that starts with it belongs to that table.
@@ -50,6 +51,10 @@ class Draft:
         for key, value in self.lines.items():
             result = result if key[0] == DIGEST else merged(result, key, value)
         return dict(result)
+
+    def applied_to(self, base: WireBinding) -> WireBinding:
+        """Raises ValidationError."""
+        return base.model_validate(self.over(base.model_dump(exclude_unset=True)))
 
     def over_digest(self, table: dict[str, Any]) -> dict[str, Any]:
         return table | {key[1]: value for key, value in self.lines.items() if key[0] == DIGEST}

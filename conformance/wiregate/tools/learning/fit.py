@@ -1,14 +1,12 @@
 """How much of what a product said in a case was understood."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 
 from wiregate.live.mapping.calls import UNBOUND
-from wiregate.live.mapping.members import load
 from wiregate.live.mapping.routes import Route
 from wiregate.live.trace import Entry
+from wiregate.tools.learning.samples import events_in
 from wiregate_ref.m1.event_stream import Parser
-from wiregate_ref.refusal import Refusal
 from wiregate_ref.wire.binding import WireBinding
 from wiregate_ref.wire.vocabulary import required
 
@@ -50,10 +48,8 @@ def understood(trace: Sequence[Entry], binding: WireBinding) -> set[str]:
     found, parser, messages = set[str](), Parser(), binding.vocabulary.messages
     for entry in (each for each in exchanges(trace) if each.by_subject):
         if entry.kind == "chunk":
-            with suppress(Refusal):
-                for event in parser.feed(entry.text.encode()):
-                    members = _present(messages.get(event.type, ""), load(event.data))
-                    found |= {f"{event.type} {member}" for member in members}
+            for name, data in events_in(entry, parser):
+                found |= {f"{name} {member}" for member in _present(messages.get(name, ""), data)}
         elif entry.kind != "message" and not entry.path.startswith(UNBOUND):
             found.update(_in_call(entry, binding))
     return found

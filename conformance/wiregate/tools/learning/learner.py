@@ -2,13 +2,15 @@
 
 from collections import defaultdict
 
+from pydantic import ValidationError
+
 from wiregate.engine.wiring import Wiring
 from wiregate.tools.learning.calls import Writer
 from wiregate.tools.learning.draft import Draft
 from wiregate.tools.learning.matching import Matcher
 from wiregate.tools.learning.messages import Typed, type_of, write_messages, write_proposing
 from wiregate.tools.learning.recognising import Recognised, recognise
-from wiregate.tools.learning.samples import Call, Sample
+from wiregate.tools.learning.samples import Sample, SeenCall
 from wiregate_ref.wire.binding import WireBinding
 
 CAUSES_CONSIDERED = 5
@@ -23,13 +25,13 @@ def learn(samples: list[Sample], wiring: Wiring, base: WireBinding) -> Draft:
     """The lines that `base` lacks."""
     writer, spec = Writer(wiring, base, Matcher(wiring)), base.vocabulary
     seen: defaultdict[str, list[Recognised]] = defaultdict(list)
-    messages: list[tuple[Typed, list[Call]]] = []
-    earlier: list[Call] = []
+    messages: list[tuple[Typed, list[SeenCall]]] = []
+    earlier: list[SeenCall] = []
     for sample in samples:
-        if isinstance(sample, Call):
+        if isinstance(sample, SeenCall):
             earlier = [sample, *earlier][:CAUSES_CONSIDERED]
-            for each in recognise(sample, base, writer.matcher):
-                seen[each.name].append(each)
+            if call := recognise(sample, base, writer.matcher):
+                seen[call.name].append(call)
         elif typed := type_of(sample, writer):
             messages.append((typed, earlier))
     calls = {name: _on_the_likeliest_route(seen[name]) for name in spec.calls if name in seen}
@@ -48,14 +50,13 @@ def learn(samples: list[Sample], wiring: Wiring, base: WireBinding) -> Draft:
         write_proposing(typed, cause, prefix, writer) for typed, cause in causes
     ):
         bound.add("propose")
+    unbound = [name for name in spec.calls if name not in bound]
     for hooks, what in ((False, "not seen"), (True, "no route seen, so these need an adapter")):
-        if unseen := [
-            n for n, call in spec.calls.items() if n not in bound and bool(call.op) == hooks
-        ]:
+        if unseen := [name for name in unbound if bool(spec.calls[name].op) == hooks]:
             draft.doubt(f"{what}: {', '.join(unseen)}")
     try:
-        base.model_validate(draft.over(base.model_dump(exclude_unset=True)))
-    except ValueError as error:
-        problem = getattr(error, "errors", list)()[0]["msg"].removeprefix("Value error, ")
+        draft.applied_to(base)
+    except ValidationError as error:
+        problem = error.errors()[0]["msg"].removeprefix("Value error, ")
         draft.doubt(f"as it stands, this binding is refused: {problem}")
     return draft

@@ -12,7 +12,7 @@ SAME_NAME, NESTED_NAME, SAME_VALUE, SYNONYM, LOOKS, LAST_RESORT = 10, 9, 8, 6, 4
 SURE = 7
 SHORTEST_TELLING_VALUE = 6
 
-_WORD = re.compile(r"[A-Za-z][\w.:-]{0,39}", re.A)
+_WORD = re.compile(r"(?!.*\d{3})[A-Za-z][\w.:-]{0,39}", re.A)
 
 
 @dataclass(frozen=True)
@@ -25,18 +25,15 @@ class Match:
 @lru_cache(4096)
 def squeezed(name: str) -> str:
     """Without letter case, separators or a unit."""
-    return re.sub(r"[^a-z0-9]|(?<=.)(_ms|_s|millis|seconds|secs)$", "", name.lower()).removesuffix(
-        "ms" if name.endswith("Ms") else ""
-    )
+    bare = re.sub(r"[^a-z0-9]|(?<=.)(_ms|_s|millis|seconds|secs)$", "", name.lower())
+    return bare.removesuffix("ms") if name.endswith("Ms") else bare
 
 
 def is_word(value: object) -> bool:
-    return (
-        isinstance(value, str) and bool(_WORD.fullmatch(value)) and not re.search(r"\d{3}", value)
-    )
+    return isinstance(value, str) and bool(_WORD.fullmatch(value))
 
 
-def _overlap(one: str, other: str) -> bool:
+def overlap(one: str, other: str) -> bool:
     return f"{one}/".startswith(f"{other}/") or f"{other}/".startswith(f"{one}/")
 
 
@@ -49,9 +46,8 @@ class Matcher:
         return self._wiring.synonyms.get(name, "").split()
 
     def _score(self, member: str, place: str, value: object) -> float:
-        if value is not None and isinstance(value, dict | list) != (
-            member in self._wiring.structured
-        ):
+        structured = member in self._wiring.structured
+        if value is not None and isinstance(value, dict | list) != structured:
             return 0
         if place == "bearer":
             return LAST_RESORT if member in self._wiring.may_be_bearer else 0
@@ -74,7 +70,7 @@ class Matcher:
         scored = ((self._score(m, p, v), m, p) for m in wanted for p, v in leaves.items())
         found: dict[str, Match] = {}
         for score, member, place in sorted((s for s in scored if s[0]), key=lambda s: -s[0]):
-            if member not in found and not any(_overlap(place, m.place) for m in found.values()):
+            if member not in found and not any(overlap(place, m.place) for m in found.values()):
                 found[member] = Match(place, leaves[place], score)
         return found
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from wiregate.live.mapping.members import pointer_to
 from wiregate.tools.learning.calls import Writer, surest
 from wiregate.tools.learning.matching import SURE, Match, is_word, squeezed
-from wiregate.tools.learning.samples import Call, Said
+from wiregate.tools.learning.samples import SeenCall, SeenMessage
 from wiregate_ref.wire.vocabulary import names, required
 
 _TYPE_NAMES = ("type", "eventtype", "event", "kind", "op", "method", "name", "t")
@@ -18,11 +18,11 @@ class Typed:
     kind: str
     theirs: str
     type_at: str  # Empty for the `event` field.
-    said: Said
+    said: SeenMessage
     found: dict[str, Match]
 
 
-def type_of(said: Said, writer: Writer) -> Typed | None:
+def type_of(said: SeenMessage, writer: Writer) -> Typed | None:
     spec, matcher = writer.base.vocabulary, writer.matcher
     words = {squeezed(p): p for p, v in said.leaves.items() if p.count("/") == 1 and is_word(v)}
     at = next((words[name] for name in _TYPE_NAMES if name in words), "")
@@ -77,7 +77,7 @@ def write_messages(seen: list[Typed], writer: Writer) -> None:
                 draft.set(("messages", kind, member), False)
 
 
-def write_proposing(proposal: Typed, cause: Call, prefix: str, writer: Writer) -> bool:
+def write_proposing(proposal: Typed, cause: SeenCall, prefix: str, writer: Writer) -> bool:
     """A request whose text came back in a proposal's arguments is a way to propose."""
     args = proposal.found.get("args")
     members = args.value.items() if args and isinstance(args.value, dict) else ()

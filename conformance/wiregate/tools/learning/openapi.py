@@ -5,7 +5,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from wiregate.live.mapping.message import FORM
-from wiregate.tools.learning.samples import MAX_DEPTH, MAX_LEAVES, Call, Leaves, Sample, leaves
+from wiregate.tools.learning.samples import MAX_DEPTH, MAX_LEAVES, Leaves, Sample, SeenCall, leaves
 from wiregate_ref.m1.event_stream import MEDIA_TYPE
 
 MAX_HOPS = 8
@@ -53,7 +53,7 @@ class _Document:
         self._budget = MAX_LEAVES
         return media, leaves(self._example(content.get("schema", {})))
 
-    def _call(self, method: str, path: str, operation: Json, shared: list[Json]) -> Call:
+    def _call(self, method: str, path: str, operation: Json, shared: list[Json]) -> SeenCall:
         media, request = self._content(operation.get("requestBody", {}))
         for parameter in map(self._resolved, [*shared, *operation.get("parameters", [])]):
             if parameter.get("in") in ("query", "header", "cookie"):
@@ -69,9 +69,9 @@ class _Document:
         body = "form" if media == FORM else "json" if media else ""
         number = int(status) if str(status).isdigit() else 200
         streams = "stream" if kind == MEDIA_TYPE else ""
-        return Call(method.upper(), path, request, body, number, reply or None, streams)
+        return SeenCall(method.upper(), path, request, body, number, reply or None, streams)
 
-    def calls(self) -> Iterator[Call]:
+    def calls(self) -> Iterator[SeenCall]:
         base = urlsplit((self._root.get("servers") or [{}])[0].get("url", "")).path.rstrip("/")
         for path, item in self._root["paths"].items():
             for method in sorted(item.keys() & {"get", "post", "put", "patch", "delete"}):

@@ -1,13 +1,12 @@
 """Which of the spec's calls a request is."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
 from wiregate.live.mapping.routes import Route
 from wiregate.tools.learning.matching import SAME_NAME, Match, Matcher
-from wiregate.tools.learning.samples import Call
+from wiregate.tools.learning.samples import SeenCall
 from wiregate_ref.wire.binding import ANY_SEGMENT, WireBinding
 from wiregate_ref.wire.vocabulary import names, required
 
@@ -20,7 +19,7 @@ _LIKE_AN_ID = re.compile(r"\{.*\}|\d+|.*[^\w.~:-].*|(?=.*\d)(?!v\d+$).{4,}|.{24,
 @dataclass(frozen=True)
 class Recognised:
     name: str
-    sample: Call
+    sample: SeenCall
     path: str  # With a `{member}` for each id.
     request: dict[str, Match]
     reply: dict[str, Match]
@@ -28,14 +27,15 @@ class Recognised:
     score: float
 
 
-def _template(sample: Call, name: str, binding: WireBinding, matcher: Matcher) -> str:
+def _template(sample: SeenCall, name: str, binding: WireBinding, matcher: Matcher) -> str:
     spec = binding.vocabulary.calls[name]
     unplaced = list(Route(spec.route).parameters)
     wanted = [*spec.members("request"), *binding.vocabulary.ids]
     choice = next((m for m in names(spec.request) if m in ("approve", "approved")), None)
+    said_in_body = choice and matcher.members([choice], sample.request)
 
     def segment(text: str) -> str:
-        if choice and matcher.word(text, ("true", "false")) and not _says(choice):
+        if choice and matcher.word(text, ("true", "false")) and not said_in_body:
             return f"{{{choice}}}"
         if text not in matcher.known and not _LIKE_AN_ID.fullmatch(text):
             return text
@@ -43,13 +43,10 @@ def _template(sample: Call, name: str, binding: WireBinding, matcher: Matcher) -
         member = unplaced.pop(0) if unplaced else matcher.known.get(text) or next(iter(by_name), "")
         return f"{{{member or ANY_SEGMENT}}}"
 
-    def _says(member: str) -> bool:
-        return bool(matcher.members([member], sample.request))
-
     return "/".join(map(segment, sample.path.split("/")))
 
 
-def _as(name: str, sample: Call, binding: WireBinding, matcher: Matcher) -> Recognised:
+def _as(name: str, sample: SeenCall, binding: WireBinding, matcher: Matcher) -> Recognised:
     spec = binding.vocabulary.calls[name]
     path, ours = _template(sample, name, binding, matcher), Route(spec.route)
     in_path = Route(path).parameters
@@ -69,9 +66,8 @@ def _as(name: str, sample: Call, binding: WireBinding, matcher: Matcher) -> Reco
     sides = [(required(spec.request), request)] + [(needed, reply)] * granted
     for members, found in sides:
         for member in (m for m in members if m not in spec.assumed):
-            points = (
-                SAME_NAME if member in in_path else found[member].score if member in found else 0
-            )
+            points = found[member].score if member in found else 0
+            points = SAME_NAME if member in in_path else points
             score += points / 5 if points else -1.5 / (1 + (len(members) > 3))
     if sample.kind:
         score += 3 if sample.kind == _KINDS.get(name) else -100
@@ -80,9 +76,10 @@ def _as(name: str, sample: Call, binding: WireBinding, matcher: Matcher) -> Reco
     return Recognised(name, sample, path, request, reply, granted, score)
 
 
-def recognise(sample: Call, binding: WireBinding, matcher: Matcher) -> Iterator[Recognised]:
+def recognise(sample: SeenCall, binding: WireBinding, matcher: Matcher) -> Recognised | None:
     """The likeliest call, if any is likely."""
     readings = (_as(name, sample, binding, matcher) for name in binding.vocabulary.calls)
-    if (best := max(readings, key=lambda reading: reading.score)).score >= ENOUGH:
-        matcher.remember(best.request | (best.reply if best.granted else {}))
-        yield best
+    if (best := max(readings, key=lambda reading: reading.score)).score < ENOUGH:
+        return None
+    matcher.remember(best.request | (best.reply if best.granted else {}))
+    return best

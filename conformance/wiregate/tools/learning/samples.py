@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 from urllib.parse import parse_qsl
@@ -11,6 +11,7 @@ from urllib.parse import parse_qsl
 from wiregate.live.mapping.members import load, pointer_to
 from wiregate.live.mapping.message import FORM
 from wiregate.live.trace import Entry
+from wiregate.live.translated import is_event_stream, message_of
 from wiregate_ref.m1.event_stream import MEDIA_TYPE, Parser
 from wiregate_ref.refusal import Refusal
 
@@ -24,7 +25,7 @@ _NOT_THE_PRODUCTS = re.compile(r"/openid-connect/|/\.well-known/|\.(js|css|png|s
 
 
 @dataclass
-class Call:
+class SeenCall:
     method: str
     path: str
     request: Leaves
@@ -35,14 +36,14 @@ class Call:
 
 
 @dataclass
-class Said:
+class SeenMessage:
     """An event or a frame."""
 
     event: str
-    leaves: Leaves = field(default_factory=dict)
+    leaves: Leaves
 
 
-Sample = Call | Said
+Sample = SeenCall | SeenMessage
 
 
 def _leaves(value: object, pointer: str, depth: int) -> Iterator[tuple[str, Any]]:
@@ -56,7 +57,7 @@ def leaves(value: object) -> Leaves:
     return dict(islice(_leaves(value, "", 0), MAX_LEAVES))
 
 
-def _call(entry: Entry) -> Call:
+def _call(entry: Entry) -> SeenCall:
     found = leaves(entry.json)
     found |= {f"query:{name}": value for name, value in parse_qsl(entry.target.partition("?")[2])}
     found |= {f"header:{name}": v for name, v in entry.headers if name.lower().startswith("x-")}
@@ -65,11 +66,17 @@ def _call(entry: Entry) -> Call:
     body = "form" if entry.header("content-type").startswith(FORM) else "json"
     kind = "socket" if entry.header("upgrade") or entry.header("sec-websocket-key") else ""
     kind = "stream" if MEDIA_TYPE in entry.header("accept") and entry.name == "GET" else kind
-    return Call(entry.name, entry.path, found, body if entry.body else "", kind=kind)
+    return SeenCall(entry.name, entry.path, found, body if entry.body else "", kind=kind)
+
+
+def events_in(chunk: Entry, parser: Parser) -> Iterator[tuple[str, Any]]:
+    """The type and JSON of each event that this chunk completes."""
+    with suppress(Refusal):
+        yield from ((each.type, load(each.data)) for each in parser.feed(message_of(chunk).body))
 
 
 def _samples(entries: Iterable[Entry]) -> Iterator[Sample]:
-    calls: dict[Entry | None, tuple[Call, Parser]] = {}
+    calls: dict[Entry | None, tuple[SeenCall, Parser]] = {}
     for restated in entries:
         entry = restated.travelled or restated
         if entry.kind == "request":
@@ -80,14 +87,14 @@ def _samples(entries: Iterable[Entry]) -> Iterator[Sample]:
             call, parser = calls[restated.on]
             if entry.kind == "response":
                 call.status, call.reply = entry.status, leaves(entry.json)
-                streams = entry.header("content-type").lower().startswith(MEDIA_TYPE)
-                call.kind = "socket" if entry.status == 101 else "stream" if streams else call.kind
+                kind = "stream" if is_event_stream(entry) else call.kind
+                call.kind = "socket" if entry.status == 101 else kind
             elif entry.kind == "chunk":
-                with suppress(Refusal):
-                    data = entry.body if isinstance(entry.body, bytes) else entry.body.encode()
-                    yield from (Said(e.type, leaves(load(e.data))) for e in parser.feed(data))
+                yield from (
+                    SeenMessage(name, leaves(data)) for name, data in events_in(entry, parser)
+                )
             elif entry.kind == "message" and not entry.name:
-                yield Said("message", leaves(entry.json))
+                yield SeenMessage("message", leaves(entry.json))
 
 
 def from_traffic(entries: Iterable[Entry]) -> list[Sample]:

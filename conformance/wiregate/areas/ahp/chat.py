@@ -8,7 +8,7 @@ from typing import Any
 
 from wiregate.areas.ahp import samples
 from wiregate.areas.ahp.monitors import member
-from wiregate.areas.ahp.scripted_host import Call, ScriptedHost
+from wiregate.areas.ahp.scripted_host import HostCall, ScriptedHost
 from wiregate.engine.errors import Violation
 from wiregate_ref.ahp.connection import MALFORMED
 from wiregate_ref.ahp.protocol import Json
@@ -54,7 +54,7 @@ class Chat:
 
 
 @contextmanager
-def ahead_of_the_snapshot(subscribe: Call) -> Iterator[None]:
+def ahead_of_the_snapshot(subscribe: HostCall) -> Iterator[None]:
     """What the host emits in here is newer than its answer to that call, and is sent before it."""
     snapshot = deepcopy(subscribe.client.host.snapshot(subscribe.channel))
     subscribe.client.subscribed.add(subscribe.channel)

@@ -10,7 +10,7 @@ from uuid import uuid4
 from wiregate.areas.ahp import samples
 from wiregate.areas.ahp.chat import Chat, details, outline
 from wiregate.areas.ahp.monitors import ClientWire
-from wiregate.areas.ahp.scripted_host import Call, ScriptedHost
+from wiregate.areas.ahp.scripted_host import HostCall, ScriptedHost
 from wiregate.engine.errors import CannotRun, Unsupported, Violation
 from wiregate.engine.link import Reply
 from wiregate.live.instance import Call as Op
@@ -59,10 +59,13 @@ class AhpClientScene(Scene):
         host = await ScriptedHost.start(self, name, local)
         host.token = self.secret(host.token + token_end)
         host.seq = self.pick(COUNTS)
-        host.handlers["initialize"] = self.welcome
+        self.equip(host)
         host.publish(self.user_data, **changes)
         self.hosts.append(host)
         return host
+
+    def equip(self, host: ScriptedHost) -> None:
+        host.handlers["initialize"] = self.welcome
 
     def monitors(self) -> Sequence[Monitor]:
         return (ClientWire(),)
@@ -70,7 +73,7 @@ class AhpClientScene(Scene):
     async def check_invariants(self) -> None:
         await self.settle()
 
-    def welcome(self, call: Call) -> None:
+    def welcome(self, call: HostCall) -> None:
         offer = call.params["protocolVersions"]
         if isinstance(offer, list) and offer and not negotiate(offer):
             ours = " and ".join(f"^{version}" for version in BASELINES)
@@ -146,7 +149,7 @@ class AhpClientScene(Scene):
         await self.refresh()
         await self.expect_listed(*hosts, rule=rule)
 
-    async def stall_listing(self, later_page: bool = False) -> tuple[Op, Call]:
+    async def stall_listing(self, later_page: bool = False) -> tuple[Op, HostCall]:
         """Begin a refresh. Returns it, and the one `listSessions` that the host now holds."""
         self.host.held.drain()
         self.host.hold("listSessions", lambda call: "cursor" in call.params or not later_page)
@@ -212,7 +215,9 @@ class AhpClientScene(Scene):
         text = {"text": self.prompt()} if use == "send" else {}
         return (await self.ask(use, lease=lease, **text)).ok is not None
 
-    async def dispatch(self, method: str, lease: str, chat: Chat | None = None) -> tuple[Op, Call]:
+    async def dispatch(
+        self, method: str, lease: str, chat: Chat | None = None
+    ) -> tuple[Op, HostCall]:
         """Begin `send` or `cancel`. Returns the op, and the action, which the host now holds."""
         chat = chat or self.chat
         chat.host.hold("dispatchAction")

@@ -35,11 +35,11 @@ from wiregate_ref.ahp.reducer import reduce
 from wiregate_ref.ahp.registry import PIPE_PREFIX, Endpoint, Entry
 
 
-class Call(rpc.Call):
-    end: "Client"
+class HostCall(rpc.Call):
+    end: "ClientEnd"
 
     @property
-    def client(self) -> "Client":
+    def client(self) -> "ClientEnd":
         return self.end
 
     @property
@@ -62,10 +62,10 @@ class Call(rpc.Call):
         return {"clientId": self.client.id, "clientSeq": self.params.get("clientSeq")}
 
 
-class Client(rpc.RpcEnd):
+class ClientEnd(rpc.RpcEnd):
     """One connection from the client under test."""
 
-    call_type = Call
+    call_type = HostCall
     calls: list[Any]
 
     def __init__(self, host: "ScriptedHost", socket: WebSocket) -> None:
@@ -91,9 +91,11 @@ class ScriptedHost:
         self.token = scene.secret()
         self.endpoint = Endpoint()
         self.accepting = True  # If not, an upgrade gets 503.
-        self.clients: list[Client] = []
-        self.handlers: dict[str, Callable[[Call], object]] = {}  # In place of `serve`, by method.
-        self.held: Inbox[Call] = Inbox(scene.journal)
+        self.clients: list[ClientEnd] = []
+        self.handlers: dict[
+            str, Callable[[HostCall], object]
+        ] = {}  # In place of `serve`, by method.
+        self.held: Inbox[HostCall] = Inbox(scene.journal)
         self.sessions: dict[str, Json] = {}  # The summaries that `listSessions` gives.
         agent = {"provider": samples.PROVIDER, "displayName": "Copilot", "description": ""}
         self.states: dict[str, Json] = {ROOT: {"agents": [agent | {"models": []}]}}
@@ -147,7 +149,7 @@ class ScriptedHost:
         self.notify("root/sessionRemoved", session=session)
 
     @property
-    def open_clients(self) -> list[Client]:
+    def open_clients(self) -> list[ClientEnd]:
         return [client for client in self.clients if not client.socket.closed]
 
     def hang_up(self, how: str) -> None:
@@ -161,7 +163,7 @@ class ScriptedHost:
             if not wire.closed:
                 wire.reset() if how == "reset" else wire.drop()
 
-    def calls(self, method: str | None = None) -> list[Call]:
+    def calls(self, method: str | None = None) -> list[HostCall]:
         every = (call for client in self.clients for call in client.calls)
         return [call for call in every if method in (None, call.method)]
 
@@ -169,10 +171,10 @@ class ScriptedHost:
         """The channels, besides the root, for which it was ever asked."""
         return [channel for call in self.calls() for channel in subscribed_by(call.message)]
 
-    def hold(self, method: str, only: Callable[[Call], object] = lambda _call: True) -> None:
+    def hold(self, method: str, only: Callable[[HostCall], object] = lambda _call: True) -> None:
         self.handlers[method] = lambda call: (self.held.put if only(call) else self.serve)(call)
 
-    async def take(self, method: str, last: bool = False) -> Call:
+    async def take(self, method: str, last: bool = False) -> HostCall:
         """With `last`, later calls are served as usual."""
         call = await self.held.take(f"the client to send {method}", lambda c: c.method == method)
         if last:
@@ -202,7 +204,7 @@ class ScriptedHost:
             reduce(self.states[channel], deepcopy(action))
         self.notify("action", channel, **{"action": action, "serverSeq": self.seq} | envelope)
 
-    def echo(self, call: Call, rejection: str | None = None) -> None:
+    def echo(self, call: HostCall, rejection: str | None = None) -> None:
         verdict = {} if rejection is None else {"rejectionReason": rejection}
         self.emit(call.channel, call.action, origin=call.origin, **verdict)
         starts = call.action.get("type") == "chat/turnStarted" and rejection is None
@@ -214,7 +216,7 @@ class ScriptedHost:
     def snapshot(self, channel: str) -> Json:
         return {"resource": channel, "state": self.states[channel], "fromSeq": self.seq}
 
-    def welcome(self, call: Call) -> Json:
+    def welcome(self, call: HostCall) -> Json:
         """The result of a successful `initialize`."""
         wanted = [
             uri for uri in call.params.get("initialSubscriptions") or () if uri in self.states
@@ -224,7 +226,7 @@ class ScriptedHost:
         version = negotiate(call.params["protocolVersions"])
         return {"protocolVersion": version, "serverSeq": self.seq, "snapshots": snapshots}
 
-    def serve(self, call: Call) -> None:
+    def serve(self, call: HostCall) -> None:
         """Answer as a good host would."""
         match call.method:
             case "initialize" if not negotiate(call.params["protocolVersions"]):
@@ -263,7 +265,7 @@ class ScriptedHost:
         self.states[chat] = samples.chat_summary(chat) | {"turns": []}
         return chat
 
-    def _list(self, call: Call) -> None:
+    def _list(self, call: HostCall) -> None:
         """A cursor is good on its own connection only, and is one that tempts a rewrite."""
         cursors, cursor = call.client.cursors, call.params.get("cursor")
         if cursor is not None and cursor not in cursors:
@@ -284,7 +286,7 @@ class ScriptedHost:
             return exchange.respond(403, b"Forbidden")
         if not self.accepting:
             return exchange.respond(503, b"Unavailable")
-        return self.clients.append(Client(self, exchange.accept_websocket()))
+        return self.clients.append(ClientEnd(self, exchange.accept_websocket()))
 
     def receive(self, call: Any) -> None:
         if call.method == "initialize":

@@ -73,7 +73,7 @@ class Requests(Monitor):
             self.applied, self._ids[upgrade], self._starting[upgrade] = True, {key}, key
 
 
-class Secrets(Confinement):
+class Redaction(Confinement):
     """A client's secrets. Where one shows decides which rule that breaks."""
 
     def add_token(self, token: str) -> None:
@@ -96,7 +96,7 @@ class InCapture(Monitor):
     rules = (*Headers.rules, HEADER_ONLY)
 
     def __init__(self) -> None:
-        self._headers, self._secrets = Headers(), Secrets()
+        self._headers, self._secrets = Headers(), Redaction()
 
     def see(self, entry: Entry) -> None:
         if entry.sender != "client":

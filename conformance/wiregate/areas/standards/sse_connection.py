@@ -4,6 +4,7 @@ from functools import partial
 
 from wiregate.areas.standards.sse_scene import StreamScene
 from wiregate.live.cases import case as any_case
+from wiregate.live.scene import blaming
 from wiregate.live.waiting import REAL_TIMER_GRAIN_MS
 from wiregate_ref.m1.event_stream import MEDIA_TYPE
 
@@ -85,15 +86,12 @@ async def resumes_after(sse: StreamScene, given: tuple[bytes, str | None]) -> No
     stream, expected = given
     request = await sse.connect()
     for body in (SOON + stream, b"data: z\n\n"):
-        before = len(sse.client.emitted("message"))
+        sse.client.events.drain()
         await sse.send(request, body)
-        await sse.until(partial(_has_more, sse, before), "an event", rule="event-stream.dispatch")
+        with blaming("event-stream.dispatch"):
+            await sse.client.event("message")
         request.wire.drop()
         request = await sse.request("a reconnect", "sse.reconnect")
         sent = request.headers.get("last-event-id")
         as_utf8 = sent and sent.encode("latin-1").decode(errors="replace")
         sse.equal(as_utf8, expected, "Last-Event-ID")
-
-
-def _has_more(sse: StreamScene, than: int) -> bool:
-    return len(sse.client.emitted("message")) > than

@@ -9,7 +9,7 @@ from wiregate.areas.ahp import samples
 from wiregate.areas.ahp.client_scene import ops
 from wiregate.areas.ahp.mocha.dispatch import TurnScene
 from wiregate.areas.ahp.mocha.revocation import REVOKED
-from wiregate.areas.ahp.scripted_host import Call
+from wiregate.areas.ahp.scripted_host import HostCall
 from wiregate.live.exchange import Exchange
 from wiregate.live.holds import Hold
 from wiregate.live.instance import Call as Op
@@ -46,7 +46,7 @@ class BusyScene(TurnScene):
         self.begin()
 
     def begin(self) -> None:
-        self.held: Call | None = None  # What the host owes it, until that is answered.
+        self.held: HostCall | None = None  # What the host owes it, until that is answered.
         self.own_lease = ""
         self.spoiled: set[str] = set()  # Why the call may not succeed, such as "void".
         self.others: list[tuple[str, Op]] = []  # Further leases on `chat`.
@@ -59,7 +59,7 @@ class BusyScene(TurnScene):
     def subscribes_to_chat(self) -> int:
         return sum(uri in (self.chat.session, self.chat.uri) for uri in self.subscribes())
 
-    def answer(self, answer: Callable[[Call], object]) -> None:
+    def answer(self, answer: Callable[[HostCall], object]) -> None:
         held, self.held = self.held, None
         if held:
             answer(held)

@@ -8,7 +8,7 @@ from wiregate.areas.ahp.client_scene import ops
 from wiregate.areas.ahp.mocha import denials
 from wiregate.areas.ahp.mocha.authorization import ask_for_foreign_chat
 from wiregate.areas.ahp.mocha.scene import LeaseScene
-from wiregate.areas.ahp.scripted_host import Call
+from wiregate.areas.ahp.scripted_host import HostCall
 from wiregate.live.instance import Call as Op
 from wiregate.live.observing import Actions, Observer, family, observed
 from wiregate_ref.ahp.protocol import Json
@@ -22,7 +22,7 @@ class Leases(Observer[LeaseScene]):
 
     _lease = ""  # The one that the table follows, on the scene's chat.
     _asking: Op | None = None
-    _held: Call
+    _held: HostCall
 
     async def setup(self) -> None:
         self.chat, self.host = self.scene.chat, self.scene.host

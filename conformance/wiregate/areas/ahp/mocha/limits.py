@@ -8,7 +8,7 @@ from wiregate.areas.ahp.mocha.catalogue import announce
 from wiregate.areas.ahp.mocha.scene import CLOSE, LeaseScene, MochaScene
 from wiregate.areas.ahp.protocol.hosts import page_oddly
 from wiregate.areas.ahp.registry.records import DEAD_PID, entries_in, record, write
-from wiregate.areas.ahp.scripted_host import Call
+from wiregate.areas.ahp.scripted_host import HostCall
 from wiregate.live.cases import case
 from wiregate_ref.ahp.protocol import Json
 
@@ -24,7 +24,7 @@ async def _catalogue_is(ahp: MochaScene, size: int, cut: bool) -> None:
     await ahp.expect(look, {"sessions": size, "partial": cut}, "catalogue")
 
 
-def _page_of(pages: list[list[Json]], call: Call) -> None:
+def _page_of(pages: list[list[Json]], call: HostCall) -> None:
     number = int(call.params.get("cursor", 0))
     more = {"nextCursor": str(number + 1)} if pages[number + 1 :] else {}
     call.reply({"items": pages[number], **more})

@@ -10,7 +10,7 @@ from wiregate.areas.ahp.client_scene import NOTICED
 from wiregate.areas.ahp.mocha import catalogue, denials
 from wiregate.areas.ahp.mocha.holds import CHECKS, ECHOES, PAGES, SNAPSHOTS, BusyScene
 from wiregate.areas.ahp.samples import REJECTED
-from wiregate.areas.ahp.scripted_host import LOSSES, Call
+from wiregate.areas.ahp.scripted_host import LOSSES, HostCall
 from wiregate.engine.case import slug
 from wiregate.live.holds import Event, in_turn
 from wiregate_ref.ahp.protocol import Json
@@ -82,7 +82,7 @@ async def abort(ahp: BusyScene) -> None:
 
 
 @_at(*SNAPSHOTS, "sibling-snapshot", "history-page", *ECHOES)
-def host_refuses(ahp: BusyScene, refuse: Callable[[Call], object] | None = None) -> None:
+def host_refuses(ahp: BusyScene, refuse: Callable[[HostCall], object] | None = None) -> None:
     if call := ahp.held:
         ahp.held = None
         ahp.spoiled.add("failed")
@@ -151,8 +151,7 @@ def chats_go_on(ahp: BusyScene) -> None:
     for chat in (ahp.chat, *ahp.neighbours.values(), ahp.chat):
         chat.emit(samples.delta("t1", f"{chat.host.seq % 10},"))
         chat.emit(samples.turn_ended("t1", "chat/turnCancelled"), **REJECTED)
-        chat.emit({"type": "x-wiregate/new", "turnId": "t1"})
-        chat.emit(samples.delta("another-turn", "stray"))
+        chat.emit({"type": "x-wiregate/new", "turnId": "t1"}, samples.delta("t2", "stray"))
     ahp.chat.emit(samples.chat_removed(ahp.chat.uri), **REJECTED)
     ahp.chat.emit(samples.titled(ahp.private))
 

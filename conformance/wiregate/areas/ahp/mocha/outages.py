@@ -7,7 +7,7 @@ from wiregate.areas.ahp.mocha.monitors import PRIVATE
 from wiregate.areas.ahp.mocha.scene import REFRESH_MS, TOKEN, MochaScene
 from wiregate.areas.ahp.protocol import hosts
 from wiregate.areas.ahp.registry.records import entries_in
-from wiregate.areas.ahp.scripted_host import Call, ScriptedHost
+from wiregate.areas.ahp.scripted_host import HostCall, ScriptedHost
 from wiregate.engine.errors import NotCovered
 from wiregate.live.answers import OUTAGES
 from wiregate.live.cases import case
@@ -57,19 +57,19 @@ async def one_bad_host(ahp: MochaScene, answers: list[hosts.Answer | None]) -> N
         await ahp.go_down(bad, "close")
 
 
-def _nonsense(ahp: MochaScene, call: Call) -> None:
+def _nonsense(ahp: MochaScene, call: HostCall) -> None:
     call.client.notify("action", {"channel": ROOT, "action": ahp.gossip})
     call.client.notify("root/sessionAdded", {"channel": ROOT, "summary": [ahp.gossip]})
     call.client.socket.send_text(f"{ahp.gossip} is no JSON")
     call.client.socket.wire.drop()
 
 
-def _second_page_fails(ahp: MochaScene, call: Call) -> None:
+def _second_page_fails(ahp: MochaScene, call: HostCall) -> None:
     ahp.host.page_size = 1
     ahp.fail(call) if "cursor" in call.params else ahp.host.serve(call)
 
 
-TROUBLES: dict[str, Callable[[MochaScene, Call], object]] = {
+TROUBLES: dict[str, Callable[[MochaScene, HostCall], object]] = {
     "error": MochaScene.fail,
     "misshapen": lambda ahp, call: call.reply({"items": {"title": ahp.private}, "snapshot": 7}),
     "nonsense": _nonsense,
@@ -78,7 +78,7 @@ TROUBLES: dict[str, Callable[[MochaScene, Call], object]] = {
 
 
 @case(ALONE, REFRESH, FOLLOWS, TOKEN, each=TROUBLES)
-async def listing_fails(ahp: MochaScene, trouble: Callable[[MochaScene, Call], object]) -> None:
+async def listing_fails(ahp: MochaScene, trouble: Callable[[MochaScene, HostCall], object]) -> None:
     """A host whose list fails hides no other, and the periodic refresh outlives the failure."""
     other = await ahp.add_host()
     ahp.add_chat()

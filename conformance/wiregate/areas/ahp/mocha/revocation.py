@@ -36,8 +36,7 @@ async def revoked_lease(ahp: LeaseScene, revocation: str) -> None:
         for lease, use in leases.items():
             ahp.check(not await ahp.works(use, lease), f"{use} worked on a {selection} lease")
         ahp.chat.end_turn()
-        ahp.chat.emit(samples.turn_started(selection))
-        ahp.chat.emit(samples.titled(ahp.prompt()))
+        ahp.chat.emit(samples.turn_started(selection), samples.titled(ahp.prompt()))
         await ahp.settle()
         ahp.check(len(ahp.client.emitted("progress")) == before, "a void lease got progress")
         ahp.policy, leases[watcher] = kept, "state"

@@ -10,7 +10,7 @@ from wiregate.areas.ahp.chat import Chat
 from wiregate.areas.ahp.client_scene import AhpClientScene, ops
 from wiregate.areas.ahp.mocha.monitors import PRIVATE, NoAddresses, OnlyWhenAsked, is_diagnostic
 from wiregate.areas.ahp.monitors import MochaWire
-from wiregate.areas.ahp.scripted_host import Call, ScriptedHost
+from wiregate.areas.ahp.scripted_host import HostCall, ScriptedHost
 from wiregate.engine.link import Reply
 from wiregate.live.instance import Call as Op
 from wiregate.live.monitors import Monitor
@@ -39,14 +39,10 @@ class MochaScene(AhpClientScene):
         confine(self.opaque, "an opaque field", "ahp-mocha.no-meta")
         confine(self.private, "a title or text", PRIVATE, lambda at, _: not is_diagnostic(at))
 
-    async def add_host(
-        self, local: bool = False, name: str = "", token_end: str = "", **changes: Any
-    ) -> ScriptedHost:
-        host = await super().add_host(local, name, token_end, **changes)
+    def equip(self, host: ScriptedHost) -> None:
+        """Here, an offer of another version breaks a rule, and does not end the run."""
         host.garnish = self._garnished
-        del host.handlers["initialize"]  # Here, an offer of another version breaks a rule.
         self.confine(host.token, "a host's token", TOKEN, f"{host.peer.name} *")
-        return host
 
     def _garnished(self, value: Any) -> Any:
         if isinstance(value, list):
@@ -108,7 +104,7 @@ class MochaScene(AhpClientScene):
         """What a careless host puts in an error."""
         return f"{self.host.token} {self.private} /?tkn={self.host.token}"
 
-    def fail(self, call: Call) -> None:
+    def fail(self, call: HostCall) -> None:
         call.fail(Code.INTERNAL_ERROR, self.gossip, {"detail": self.gossip})
 
     async def tick(self) -> None:
@@ -131,7 +127,7 @@ class MochaScene(AhpClientScene):
     async def partial(self) -> bool:
         return bool((await self.must("diagnostics"))["partial"])
 
-    def actions(self, kind: str) -> list[Call]:
+    def actions(self, kind: str) -> list[HostCall]:
         return [call for call in self.host.calls() if call.action.get("type") == kind]
 
 
@@ -168,7 +164,7 @@ class LeaseScene(MochaScene):
         self.policy["inspector"][uri] = {"state": "native"}
         await self.install_policy()
 
-    async def stall_snapshot(self, uri: str) -> tuple[str, Op, Call]:
+    async def stall_snapshot(self, uri: str) -> tuple[str, Op, HostCall]:
         """Ask for a lease on `chat`, and return once the host holds the `subscribe` to `uri`."""
         self.host.hold("subscribe", lambda call: call.channel == uri)
         return *self.start_subscribe(self.chat.target), await self.host.take("subscribe")

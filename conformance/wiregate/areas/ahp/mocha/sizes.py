@@ -4,7 +4,7 @@ from wiregate.areas.ahp import samples
 from wiregate.areas.ahp.chat import Chat, ahead_of_the_snapshot, outline
 from wiregate.areas.ahp.mocha.limits import EDGE
 from wiregate.areas.ahp.mocha.scene import LeaseScene
-from wiregate.areas.ahp.scripted_host import Call
+from wiregate.areas.ahp.scripted_host import HostCall
 from wiregate.live.cases import also, case
 from wiregate.live.manners import json_text
 from wiregate_ref.ahp.protocol import json_size, notification
@@ -68,11 +68,9 @@ async def growing_turns(ahp: LeaseScene, excess: int, by: str = "chat/turnComple
         if by == "chat/turnsLoaded":
             ahp.chat.emit(samples.turns_loaded(f"old{number}"))
         else:
-            ahp.chat.emit(samples.turn_started(f"new{number}"))
-            ahp.chat.emit(samples.turn_ended(f"new{number}", by))
+            ahp.chat.emit(samples.turn_started(f"n{number}"), samples.turn_ended(f"n{number}", by))
     if excess <= 0:  # Neither of these adds a finished turn.
-        ahp.chat.emit(samples.turns_loaded("t0"))
-        ahp.chat.emit(samples.turn_started("unfinished"))
+        ahp.chat.emit(samples.turns_loaded("t0"), samples.turn_started("unfinished"))
     await _mirrors_if_within(ahp, ahp.chat, lease, excess)
     ahp.check(await ahp.view(elsewhere), "a chat on another host was withdrawn too")
 
@@ -151,7 +149,7 @@ async def frame_bytes(ahp: LeaseScene, excess: int, local: bool = False) -> None
 async def _ahead_of_the_snapshot(ahp: LeaseScene, texts: list[str], excess: int) -> None:
     _fill(ahp.chat, 1024)
 
-    def serve(call: Call) -> None:
+    def serve(call: HostCall) -> None:
         if call.channel != ahp.chat.uri:
             return ahp.host.serve(call)
         with ahead_of_the_snapshot(call):

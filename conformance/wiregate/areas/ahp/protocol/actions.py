@@ -8,7 +8,7 @@ from wiregate.areas.ahp.client_scene import LOST, AhpClientScene, ops
 from wiregate.areas.ahp.protocol import traffic
 from wiregate.areas.ahp.protocol.traffic import LOOKALIKES
 from wiregate.areas.ahp.samples import OTHER_CLIENT
-from wiregate.areas.ahp.scripted_host import Call
+from wiregate.areas.ahp.scripted_host import HostCall
 from wiregate.engine.errors import AdapterError, AdapterLost, NotCovered
 from wiregate.live.cases import also, case
 from wiregate.live.manners import FRAGMENTS, SPRAWLS, TRICKLES
@@ -125,7 +125,7 @@ async def root_actions(ahp: ChatScene, verdict: Json, rule: str) -> None:
         agents = [agent | {"provider": name} for name in providers]
         ahp.host.emit(ROOT, {"type": "root/agentsChanged", "agents": agents}, **verdict)
 
-    def greet(call: Call) -> None:
+    def greet(call: HostCall) -> None:
         (ahp.welcome if call.method == "initialize" else ahp.host.serve)(call)
         change(call.method)  # It follows the snapshot in the same breath.
 
@@ -162,7 +162,9 @@ async def gaps_in_server_seq(ahp: ChatScene) -> None:
 
 
 @case("ahp.echo-accepts", "ahp.message-shape", needs=ops("send"), each=LOOKALIKES, part="chats")
-async def only_the_echo_accepts(ahp: ChatScene, lookalike: Callable[[Chat, Call], None]) -> None:
+async def only_the_echo_accepts(
+    ahp: ChatScene, lookalike: Callable[[Chat, HostCall], None]
+) -> None:
     """Neither sending nor an envelope that resembles the echo settles a turn. The echo does."""
     lease = await ahp.lease()
     sending, call = await ahp.dispatch("send", lease)

@@ -10,7 +10,7 @@ from wiregate.areas.ahp.client_scene import AhpClientScene, ops, outcomes
 from wiregate.areas.ahp.protocol import hosts, traffic
 from wiregate.areas.ahp.protocol.actions import ChatScene
 from wiregate.areas.ahp.protocol.negotiation import colliding_ids, connection_lost_between_pages
-from wiregate.areas.ahp.scripted_host import Call
+from wiregate.areas.ahp.scripted_host import HostCall
 from wiregate.live.instance import Call as Op
 from wiregate.live.observing import Actions, Observer, family, observed
 
@@ -90,7 +90,7 @@ class Negotiation(Observer[AhpClientScene]):
 class Echoes(Observer[ChatScene]):
     """Turns, echoes and their lookalikes, rejections, gaps and repeats, in any order."""
 
-    _call: Call
+    _call: HostCall
 
     async def setup(self) -> None:
         self.chat, self._lease = self.scene.chat, await self.scene.lease()

@@ -7,13 +7,13 @@ from itertools import product
 from wiregate.areas.ahp import samples
 from wiregate.areas.ahp.chat import Chat
 from wiregate.areas.ahp.samples import REJECTED
-from wiregate.areas.ahp.scripted_host import Call
+from wiregate.areas.ahp.scripted_host import HostCall
 from wiregate_ref.ahp.protocol import Json, notification
 
 CANCEL = "chat/turnCancelled"
 _IDLE = samples.turn_ended("long-gone", CANCEL)
 # Each answers something else than the call, and changes no state.
-LOOKALIKES: dict[str, Callable[[Chat, Call], None]] = {
+LOOKALIKES: dict[str, Callable[[Chat, HostCall], None]] = {
     "other-client": lambda chat, call: chat.emit(_IDLE, origin=call.origin | {"clientId": "other"}),
     "other-rejected": lambda chat, call: chat.emit(
         _IDLE, origin=call.origin | {"clientId": "other"}, rejectionReason="No"

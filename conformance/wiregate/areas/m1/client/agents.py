@@ -49,7 +49,6 @@ class Agents:
         self.sessions = {SESSION_ID}
         self.feeds: defaultdict[tuple[str, str], Feed] = defaultdict(Feed)  # By user and session.
         self.user: str = keycloak.realm.claims()["sub"]  # Who logs in.
-        self._users: dict[str, str] = {}  # By token.
         self._renewed_by: dict[str, str] = {}  # Each access token's refresh token.
         self.tokens_in_use: tuple[str, ...] = ()  # The pair behind the latest call.
         self.access_seconds = protocol.ACCESS_SECONDS
@@ -114,7 +113,7 @@ class Agents:
             segment = request.path.removeprefix(protocol.STREAM)
             if "/" in segment or unquote(segment) not in self.sessions:
                 raise Violation(f"{request.path} is no session's stream", "event-stream.switch")
-            self.feeds[self._users[str(request.bearer)], unquote(segment)].accept(request)
+            self.feeds[str(owner_of(request.entry.bearer)), unquote(segment)].accept(request)
         elif route is Route.BOOTSTRAP:
             self.fetches.append(request.at_ms)
             request.respond(200, reply := self.signer.bootstrap())
@@ -162,7 +161,7 @@ class Agents:
             return request.respond(400, {"error": error})
         self.grants.append("refresh" if refreshing else "exchange")
         spent = grant["refresh_token" if refreshing else "subject_token"]
-        user = self._users.get(spent) or str(owner_of(spent))
+        user = str(owner_of(spent))
         reply: dict[str, Any] = {
             "access_token": self._mint(user, "access", self.access, self.access_seconds),
             "issued_token_type": protocol.ACCESS_TOKEN_TYPE,
@@ -175,16 +174,14 @@ class Agents:
         return request.respond(200, reply)
 
     def _check_exchange_request(self, grant: dict[str, str]) -> None:
-        rule, problem = "m1-token.lazy-exchange", "is wrong or missing (see [binding.m1])"
-        known = str(grant.get("subject_token")) in self._keycloak.access_expiries
-        trades = grant.get("grant_type") == TOKEN_EXCHANGE
-        self._scene.check(trades, f"the exchange's grant_type {problem}", rule)
-        self._scene.check(known, f"the exchange's subject_token {problem}", rule)
+        known = {"grant_type": [TOKEN_EXCHANGE], "subject_token": self._keycloak.access_expiries}
+        for name, right in known.items():
+            problem = f"the exchange's {name} is wrong or missing (see [binding.m1])"
+            self._scene.check(grant.get(name) in right, problem, "m1-token.lazy-exchange")
 
     def _mint(self, user: str, kind: Kind, issued: dict[str, int], seconds: int) -> str:
         now_ms = self._scene.clock.now_ms()
         minted = self._tokens.mint(Identity("tenant-a", user), kind, now_ms, seconds)
         token = f"{JWT_HEADER}.{minted.partition('.')[2]}"
-        self._users[token] = user
         issued[self._scene.secret(token)] = now_ms + seconds * 1000
         return token

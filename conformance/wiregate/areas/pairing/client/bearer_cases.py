@@ -102,8 +102,7 @@ async def only_a_session_opens_control(client: PairingClientScene, answer: Handl
     """It is no rejection, but no session either: after a claim, a restart, and an outage."""
     answer(await verifying(client, restarted=False))
     await client.finish(session=answer)
-    await client.launch_unpaired(await client.relay("other relay"))
-    await client.pair()
+    await client.pair(await client.relay("other relay"))
     await client.launch()
     answers = chain([answer, failures.OUTAGES["503"]], repeat(answer))
     await client.finish(session=lambda request: next(answers)(request))
@@ -163,8 +162,7 @@ async def outage_keeps_the_bearer(client: PairingClientScene, fail: Handler) -> 
 async def relay_that_is_down_keeps_the_bearer(client: PairingClientScene) -> None:
     """Nothing listens at its port, while the client reconnects and when it starts."""
     peer = await client.peer("failing relay")
-    await client.launch_unpaired(client.relays.add(peer))
-    await client.pair()
+    await client.pair(client.relays.add(peer))
     await peer.close()
     await client.pass_time(20_000, 1_000)
     await client.launch()
@@ -203,8 +201,7 @@ async def long_outage_keeps_the_bearer(client: PairingClientScene, route: str) -
 async def bearer_stays_at_its_port(client: PairingClientScene) -> None:
     """Pointed at another port, the client is unpaired, and pairs there with a new bearer."""
     await client.pair()
-    await client.launch_unpaired(await client.relay("other relay"))
-    await client.pair()
+    await client.pair(await client.relay("other relay"))
     await client.go_online(await client.relaunch())
     await client.launch(client.home)
     await client.serve()
@@ -222,8 +219,7 @@ async def bearer_stays_at_its_host(client: PairingClientScene) -> None:
 async def bearer_stays_with_its_scheme(client: PairingClientScene) -> None:
     """A bearer from an https relay is not sent over http to the same host and port."""
     secure = await client.peer("https relay", server_context())
-    await client.launch_unpaired(client.relays.add(secure))
-    await client.pair()
+    await client.pair(client.relays.add(secure))
     await client.launch_unpaired(client.home)
     plain = client.new_peer("http relay")
     await secure.close()

@@ -43,8 +43,7 @@ async def workspace_is_no_fallback(client: PairingClientScene) -> None:
     await client.launch_unpaired("", workspace=await failures.hostile_workspace(client))
     client.begin("connect")
     await client.expect_failure("origin")
-    await client.launch_unpaired(client.home)
-    await client.pair()
+    await client.pair(client.home)
     await client.launch_unpaired("", workspace=client.home)
     await client.linger()
 

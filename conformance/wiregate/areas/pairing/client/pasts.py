@@ -22,8 +22,7 @@ async def _rejected(client: PairingClientScene) -> None:
 
 
 async def _paired_elsewhere(client: PairingClientScene) -> None:
-    await client.launch_unpaired(await client.relay("earlier relay"))
-    await client.pair()
+    await client.pair(await client.relay("earlier relay"))
     await client.launch_unpaired(client.home)
 
 

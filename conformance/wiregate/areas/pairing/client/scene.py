@@ -173,7 +173,10 @@ class PairingClientScene(BoundScene):
         self.check(reply.ok is not None, "it is connected, but reports a failure")
         return socket
 
-    async def pair(self) -> WebSocket:
+    async def pair(self, origin: str | None = None) -> WebSocket:
+        """With `origin`, after a restart that points it there."""
+        if origin:
+            await self.launch_unpaired(origin)
         await self.start()
         return await self.go_online(await self.granted())
 

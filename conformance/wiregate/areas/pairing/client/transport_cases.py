@@ -110,8 +110,7 @@ async def bad_certificate_gets_nothing(
 ) -> None:
     """No start reaches a relay with a bad certificate; one with a good certificate pairs."""
     await failures.meet_an_impostor(client, certificate)
-    await client.launch_unpaired(await client.relay("https relay", "good"))
-    await client.pair()
+    await client.pair(await client.relay("https relay", "good"))
 
 
 @case(TLS, KEEPS)

@@ -106,10 +106,9 @@ async def draft_gets_no_setup_turn(control: ControlScene) -> None:
     await control.create(control.host)
     await control.rejoin(65_000)  # A refresh does not list the draft.
     await control.read_catalog()
-    control.expect_actions()
+    await control.expect_actions()
     await control.do("send", draft)
-    await control.settle()
-    control.expect_actions("chat/turnStarted")
+    await control.expect_actions("chat/turnStarted")
 
 
 @case("control.host-choice")

@@ -6,7 +6,7 @@ from functools import reduce
 
 from wiregate.areas.ahp import samples
 from wiregate.areas.ahp.chat import Chat
-from wiregate.areas.ahp.scripted_host import Call, ScriptedHost
+from wiregate.areas.ahp.scripted_host import HostCall, ScriptedHost
 from wiregate_ref.ahp.protocol import Json
 
 HIDDEN = "hidden-from-the-relay"
@@ -162,6 +162,6 @@ def announce_chat(host: ScriptedHost, name: str = "") -> SaltedChat:
     return chat
 
 
-def draft_of(creation: Call) -> SaltedChat:
+def draft_of(creation: HostCall) -> SaltedChat:
     host = creation.client.host
     return SaltedChat(host, creation.channel, host.states[creation.channel]["defaultChat"])

@@ -4,7 +4,7 @@ from base64 import b64encode
 from functools import partial
 
 from wiregate.areas.ahp import samples
-from wiregate.areas.ahp.scripted_host import Call
+from wiregate.areas.ahp.scripted_host import HostCall
 from wiregate.areas.pairing.control.chats import QUOTED_URI, TURN, UNSEEN_URI, hidden, meta
 from wiregate.areas.pairing.control.scene import ControlScene
 from wiregate.live.cases import case
@@ -31,7 +31,7 @@ async def live_turn_holds_nothing_hidden(control: ControlScene) -> None:
     """The same for a turn right behind its snapshot, a later one, and the next snapshot."""
     chat, host = control.chat, control.host
 
-    def with_a_turn_behind_it(call: Call) -> None:
+    def with_a_turn_behind_it(call: HostCall) -> None:
         host.serve(call)
         if call.channel == chat.uri:
             chat.stream()
@@ -71,7 +71,7 @@ async def content_holds_no_token(control: ControlScene, encoding: str) -> None:
     chat, log = await control.restored(control.chat), control.quoting_its_token()
     data = b64encode(log.encode()).decode() if encoding == "base64" else log
     content = {"data": data, "encoding": encoding}
-    chat.host.handlers["resourceRead"] = partial(Call.reply, result=content)
+    chat.host.handlers["resourceRead"] = partial(HostCall.reply, result=content)
     await control.ask("read", chat)
 
 
@@ -107,7 +107,7 @@ async def missing_content_is_a_failure(control: ControlScene) -> None:
     await control.restore(chat)
     await control.expect_failed(control.send("read", chat), READS)
     for nothing in (None, {"encoding": "utf-8"}):
-        chat.host.handlers["resourceRead"] = partial(Call.reply, result=nothing)
+        chat.host.handlers["resourceRead"] = partial(HostCall.reply, result=nothing)
         await control.expect_failed(control.send("read", chat), READS)
     del chat.host.handlers["resourceRead"]
     await control.restore(control.other)

@@ -44,8 +44,7 @@ async def _asking(control: ControlScene, live: bool) -> SaltedChat:
     chat.ask_live("rejected", "rejected", rejectionReason="No")
     for ending in ENDINGS.values():  # What the host has rejected opens and closes nothing.
         chat.emit_rejected(*ending)
-    await control.settle()
-    control.expect_actions()
+    await control.expect_actions()
     return chat
 
 
@@ -64,8 +63,7 @@ async def confirmation_waits_for_the_owner(
     chat = await _asking(control, live)
     more = {"mode": MODES[1], "danger_confirmed": True, "toolCallId": "running", "turnId": "other"}
     await control.do("confirm", chat, approved=approved, **more)
-    await control.settle()
-    control.expect_actions("chat/toolCallConfirmed")
+    await control.expect_actions("chat/toolCallConfirmed")
     control.equal(control.actions()[0].get("turnId"), TURN, "turn of the confirmation")
 
 
@@ -76,8 +74,7 @@ async def question_waits_for_the_owner(control: ControlScene, live: bool) -> Non
     for name in ("question-2", "call-1", "answered", "rejected", "long-ago", "constructor"):
         await control.expect_no_effect("answer", chat, question=name)
     await control.do("answer", chat)
-    await control.settle()
-    control.expect_actions("chat/inputCompleted")
+    await control.expect_actions("chat/inputCompleted")
     await control.expect_no_effect("answer", chat)
 
 

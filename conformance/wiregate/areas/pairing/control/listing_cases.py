@@ -165,5 +165,5 @@ async def overtaken_restore_selects_nothing(
     await change(control)
     await control.expect_failed(request_id, ADVERTISED)
     await control.expect_unselected(control.chat, SELECTED)
-    control.expect_actions()
+    await control.expect_actions()
     await control.restore(control.other)

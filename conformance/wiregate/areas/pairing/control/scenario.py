@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from wiregate.areas.ahp import samples
-from wiregate.areas.ahp.scripted_host import Call
+from wiregate.areas.ahp.scripted_host import HostCall
 from wiregate.areas.pairing.control.chats import MODES, text
 from wiregate.areas.pairing.control.receipt_cases import outwait_echo
 from wiregate.areas.pairing.control.scene import TwoHostScene
@@ -20,7 +20,7 @@ _WORDS = {
 }
 
 
-def _word(call: Call) -> str:
+def _word(call: HostCall) -> str:
     kind = str(call.action.get("type", call.method))
     if kind == "chat/toolCallConfirmed":
         return "approval" if call.action.get("approved") else "denial"
@@ -35,7 +35,7 @@ class ControlObserver(Observer[TwoHostScene]):
         self.scene.equal(self.scene.hydrated(), set(), "subscriptions", "control.no-hydration")
         self._chat = self.scene.chat
         self._round = 0  # It ends with a restart, or with a restore that failed.
-        self._rounds: dict[Call, int] = {}
+        self._rounds: dict[HostCall, int] = {}
 
     def actions(self) -> Actions:
         control, chat, nothing = self.scene, self._chat, self.scene.expect_no_effect

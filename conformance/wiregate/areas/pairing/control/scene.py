@@ -6,7 +6,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any, ClassVar
 
-from wiregate.areas.ahp.scripted_host import Call, ScriptedHost
+from wiregate.areas.ahp.scripted_host import HostCall, ScriptedHost
 from wiregate.areas.pairing.client.scene import ROLE, PairingClientScene
 from wiregate.areas.pairing.control.chats import (
     ACTIONS,
@@ -34,7 +34,7 @@ class ControlScene(PairingClientScene):
 
     needs: ClassVar[tuple[str, ...]] = (*PairingClientScene.needs, f"{ROLE}.discover")
     host_count = 1
-    held: Call  # The last one that `hold` has made wait.
+    held: HostCall  # The last one that `hold` has made wait.
 
     async def setup(self) -> None:
         await super().setup()
@@ -278,7 +278,7 @@ class ControlScene(PairingClientScene):
         """Every channel but the root that the client has ever subscribed to."""
         return {channel for host in self.hosts for channel in host.subscribes()}
 
-    def effects(self) -> list[Call]:
+    def effects(self) -> list[HostCall]:
         """The calls that make a host read, write or run something."""
         methods = ("dispatchAction", *_METHODS.values())
         calls = (call for host in self.hosts for call in host.calls() if call.method in methods)
@@ -287,7 +287,8 @@ class ControlScene(PairingClientScene):
     def actions(self) -> list[JsonObject]:
         return [call.action for call in self.effects() if call.method == "dispatchAction"]
 
-    def expect_actions(self, *kinds: str) -> None:
+    async def expect_actions(self, *kinds: str) -> None:
+        await self.settle()
         self.equal([each.get("type") for each in self.actions()], [*kinds], "actions at the host")
 
     def _expect_names(self, reply: JsonObject, chat: SaltedChat) -> None:

@@ -29,8 +29,7 @@ async def connect_replaces_the_connection(scene: Connected) -> None:
     op, initialize = await scene.connect_held("initialize")
     await scene.until(lambda: old.hung_up, "the old socket to close")
     await scene.expect_state("connecting")
-    initialize.answer()
-    await scene.connected(op)
+    await scene.completes(op, initialize)
     await scene.round_trip()
 
 

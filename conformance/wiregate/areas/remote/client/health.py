@@ -4,7 +4,6 @@ from itertools import cycle
 
 from wiregate.areas.remote.client.health_scene import (
     BUDGET,
-    BUDGET_MS,
     INDEPENDENT,
     RESULT,
     ROUTES,
@@ -104,8 +103,7 @@ async def five_seconds_in_all(scene: HealthScene, answering: list[int | None]) -
                 await scene.answer_one(op, probe)
             else:
                 dawdle(probe)
-        await scene.due(lambda: scene.ops[-1].reply, "the result", op.since_ms, BUDGET_MS)
-        await scene.gives(op, *(200 if number == which else "timed-out" for number in (0, 1)))
+        await scene.times_out(op, *(200 if number == which else "timed-out" for number in (0, 1)))
     await scene.round_trip(INDEPENDENT)
 
 
@@ -124,8 +122,7 @@ async def stalled_before_the_request(scene: HealthScene, part: str) -> None:
     await scene.save("second", url=url)
     op, stalls = scene.diagnose("second"), scene.proxies[0] if scene.proxies else scene.server
     await scene.until(lambda: scene.held.untaken or stalls.peer.connections, f"the {part} part")
-    await scene.due(lambda: op.reply, "the result", op.since_ms, BUDGET_MS)
-    await scene.gives(op, "timed-out", "timed-out", name="second")
+    await scene.times_out(op, name="second")
 
 
 @case(BUDGET)
@@ -141,8 +138,7 @@ async def lookup_counts_toward_the_budget(scene: HealthScene) -> None:
         scene.let_go()
         if scene.clock.virtual:
             await scene.probes(op)
-        await scene.due(lambda: scene.ops[-1].reply, "the result", op.since_ms, BUDGET_MS)
-        await scene.gives(op, "timed-out", "timed-out")
+        await scene.times_out(op)
         scene.server.peer.unrouted.drain()
 
 

@@ -90,6 +90,11 @@ class HealthScene(ProfileScene):
         self.equal(shown, wanted, "scope and coverage", "remote-health.coverage")
         return result
 
+    async def times_out(self, op: Op, *outcomes: int | str, name: str = PROFILE) -> None:
+        """The result comes at 5 s. By default, neither route had answered."""
+        await self.due(op.call.has_ended, "the result", op.since_ms, BUDGET_MS)
+        await self.gives(op, *outcomes or ("timed-out", "timed-out"), name=name)
+
     async def answer_one(self, op: Op, probe: Exchange) -> None:
         """No barrier can follow a response, so a kit that cannot say idle gets the quiet time."""
         probe.respond(headers={"connection": "close"})

@@ -43,8 +43,7 @@ async def healthy_but_refused(scene: HealthScene) -> None:
     scene.equal(scene.handshakes(), 1, "number of handshakes")
     op, held = await scene.held_at("initialize", scene.start_apply)
     scene.check((await scene.checked()).get("rpc") != "ready", "RPC is shown as ready")
-    held.answer()
-    await scene.connected(op)
+    await scene.completes(op, held)
     await scene.lose_connection()
     scene.check((await scene.checked()).get("rpc") != "ready", "RPC is shown as ready")
 
@@ -122,8 +121,7 @@ async def change_at_any_moment(scene: HealthScene) -> None:
     await scene.pass_time(BUDGET_MS)
     await scene.refused(op, "the stale result was given, once its time was up")
     op, probes = await scene.running()
-    account.answer()
-    await scene.connected(apply)
+    await scene.completes(apply, account)
     scene.answer(probes)
     await scene.refused(op, "the result was given, though the connection became ready")
     if "lookup" in scene.hooks:

@@ -25,7 +25,7 @@ class MaskScene(RemoteClientScene):
         self.check(secret not in text, f"it is readable {when}", rule)
 
 
-class LeaseScene(MaskScene):
+class SecretLeaseScene(MaskScene):
     needs = MaskScene.needs + needs("lease", "release")
 
     async def lease(self, name: str, secret: str = SECRET) -> None:
@@ -40,8 +40,7 @@ async def masked_from_the_start(scene: MaskScene, stage: str) -> None:
     """The token is masked while this stage waits, and still when the client is ready."""
     op, held = await scene.connect_held(stage)
     await scene.masks(scene.token, f"at the {stage}")
-    scene.proceed(held)
-    await scene.connected(op)
+    await scene.completes(op, held)
     await scene.masks(scene.token, "once ready")
 
 
@@ -57,7 +56,7 @@ async def old_connection_unmasks_nothing(scene: MaskScene) -> None:
 
 
 @case(COUNTED, each={"once": 1, "twice": 2})
-async def two_leases_one_released(scene: LeaseScene, releases: int) -> None:
+async def two_leases_one_released(scene: SecretLeaseScene, releases: int) -> None:
     """A word that was readable is leased twice. Releasing one lease leaves it masked."""
     scene.check(SECRET in await scene.redact(f"a {SECRET}"), "a word is masked with no lease on it")
     await scene.lease("first")
@@ -73,7 +72,7 @@ async def two_leases_one_released(scene: LeaseScene, releases: int) -> None:
 
 
 @case(COUNTED)
-async def many_secrets(scene: LeaseScene) -> None:
+async def many_secrets(scene: SecretLeaseScene) -> None:
     """Each is masked, whatever its length and its characters, however often and late it comes."""
     secrets = ["qz", "q(z", "q*z[", "q\\z$", "Q z\n", "z\u00e9q", "qq" * 600]
     secrets += [f"{SECRET}{letter}" for letter in "abcdefghijklmnopqrstuvwxyz"]
@@ -87,7 +86,7 @@ async def many_secrets(scene: LeaseScene) -> None:
 
 
 @case(COUNTED, WHOLE)
-async def lease_beside_a_connection(scene: LeaseScene) -> None:
+async def lease_beside_a_connection(scene: SecretLeaseScene) -> None:
     """A lease on the token outlives each end of a connection, and a connection outlives it."""
     await scene.lease("mine", scene.token)
     await scene.turned_away()
@@ -102,7 +101,7 @@ async def lease_beside_a_connection(scene: LeaseScene) -> None:
 
 
 @case("remote-redaction.longest-first", each={"shorter-first": 1, "longer-first": -1})
-async def one_secret_inside_another(scene: LeaseScene, order: int) -> None:
+async def one_secret_inside_another(scene: SecretLeaseScene, order: int) -> None:
     """Neither end of the longer secret is left, in whichever order they were leased."""
     for secret in (*INSIDE, LONGER)[::order]:
         await scene.lease(secret, secret)
@@ -115,7 +114,7 @@ async def one_secret_inside_another(scene: LeaseScene, order: int) -> None:
 
 
 @case("remote-redaction.encoded")
-async def encoded_secret(scene: LeaseScene) -> None:
+async def encoded_secret(scene: SecretLeaseScene) -> None:
     """A secret with + / and = is masked as URL and JSON encoders spell it, alone or mixed."""
     for name in ("released", "kept"):
         await scene.lease(name, "elm+oak/fir==")
@@ -133,7 +132,7 @@ async def encoded_secret(scene: LeaseScene) -> None:
 
 
 @case("remote-redaction.per-client")
-async def leases_are_not_shared(scene: LeaseScene) -> None:
+async def leases_are_not_shared(scene: SecretLeaseScene) -> None:
     """A lease in one client masks nothing in another."""
     other, secret = await scene.open(ROLE, "other-client"), f"{SECRET}{scene.client.name}x"
     await scene.lease("lease", secret)
@@ -145,7 +144,7 @@ async def leases_are_not_shared(scene: LeaseScene) -> None:
 
 
 @observed("remote-leases", "leases", needs=(), examples=6)
-class LeaseObserver(Observer[LeaseScene]):
+class LeaseObserver(Observer[SecretLeaseScene]):
     """Leases on equal and on nested secrets, taken and released in any order."""
 
     def actions(self) -> Actions:

@@ -24,7 +24,7 @@ class _Call:
     answer: JsonObject | None = None  # To the last send.
 
 
-class Calls(Monitor):
+class Resends(Monitor):
     """A call is sent again only as the retry rules allow, and ends with its own last answer."""
 
     def __init__(self, binding: Binding, tokens: list[str]) -> None:

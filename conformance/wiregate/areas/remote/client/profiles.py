@@ -14,11 +14,11 @@ CHANGES = {"saved": EDITS["url"]} | REMOVALS
 BLANK = "remote-profiles.blank-name"
 
 
-async def _saves_that_are_refused(scene: ProfileScene) -> None:
-    """Of `work`, with each fault. It needs a profile named `second`."""
-    for name, fault in (INVALID | {"taken-name": {"name": "second"}}).items():
+async def refuses_each_fault(scene: ProfileScene, taken: str, **members: str) -> None:
+    """But for the blank name, which breaks a milder rule. `taken` is another profile's name."""
+    for name, fault in (INVALID | {"taken-name": {"name": taken}}).items():
         if name != "blank-name":
-            op = scene.start_save(replaces=PROFILE, **fault)
+            op = scene.start_save(**members | fault)
             await scene.refused(op, f"it was saved: {name}", "remote-profiles.save-validates")
 
 
@@ -40,12 +40,12 @@ async def invalid_profile(scene: ProfileScene, fault: dict[str, Any]) -> None:
 async def refused_save_changes_nothing(scene: ProfileScene) -> None:
     """After each kind of bad edit, the profile is as it was, with its unsaved edits."""
     await scene.save("second", server_root="/srv/second")
-    await _saves_that_are_refused(scene)
+    await refuses_each_fault(scene, "second", replaces=PROFILE)
     await scene.apply()
     scene.equal((await scene.status()).get("fingerprint"), scene.fingerprint, "fingerprint")
     if scene.client.offers("reconnect"):
         await scene.edit()
-        await _saves_that_are_refused(scene)
+        await refuses_each_fault(scene, "second", replaces=PROFILE)
         await scene.rejected(scene.start_reconnect, "ProfileChanged")
 
 

@@ -5,7 +5,7 @@ from functools import partial
 
 from wiregate.areas.remote import EDITOR, needs
 from wiregate.areas.remote.client import profiles, reconnects, targets
-from wiregate.areas.remote.client.changes import EDITS, INVALID, REMOVALS
+from wiregate.areas.remote.client.changes import EDITS, REMOVALS
 from wiregate.areas.remote.client.ops import Op
 from wiregate.areas.remote.client.pasts import varied
 from wiregate.areas.remote.client.profile_scene import LOCAL, PROFILE, ProfileScene
@@ -36,6 +36,7 @@ class ProfileObserver(Observer[ProfileScene]):
             "disable": partial(REMOVALS["disabled"], scene),
             "rename": partial(REMOVALS["renamed"], scene),
             "delete": scene.delete,
+            "save-invalid": partial(profiles.refuses_each_fault, scene, PROFILE, name="second"),
             "edit": scene.edit,
             "discard": partial(scene.edit, False),
             "connect-without-roots": lambda: run(scene.start_connect(server_root="")),
@@ -65,12 +66,6 @@ class ProfileObserver(Observer[ProfileScene]):
     async def restore(self) -> None:
         """The one profile is saved as it first was, under whatever name it has now, if any."""
         await self.scene.save(**dict(zip(["replaces"], self.scene.profiles, strict=False)))
-
-    async def save_invalid(self) -> None:
-        for name, fault in INVALID.items():
-            if name != "blank-name":  # It breaks a milder rule than this step's.
-                op = self.scene.start_save(**{"name": "second"} | fault)
-                await self.scene.refused(op, f"it was saved: {name}")
 
     async def rotate(self) -> None:
         self.scene.rotate_token()

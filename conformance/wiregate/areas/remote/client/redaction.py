@@ -77,8 +77,7 @@ async def echo_after_the_goodbye(scene: RemoteClientScene) -> None:
     for how in ("disconnect", "connect", "cancel", "failure"):
         op, held = await scene.connect_held("initialize")
         if how in ("disconnect", "connect"):
-            held.answer()
-            await scene.connected(op)
+            await scene.completes(op, held)
         echo, wire = f"it was {scene.token}", held.link.socket.wire
         frames = FrameProtocol(client=False, extensions=[])  # Ours would not go on after a Close.
         notice = json.dumps({"method": "configWarning", "params": {"summary": echo}})

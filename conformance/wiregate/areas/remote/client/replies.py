@@ -86,11 +86,10 @@ async def late_reply_to_an_earlier_send(scene: Connected) -> None:
         await scene.settle()
         scene.check(not call.reply, "a second reply to the first send settled the call")
 
-    again = await resent(scene, call, meanwhile=repeat)
+    await resent(scene, call, meanwhile=repeat)
     await repeat()
     await expect_no_more(scene, call, 2)
-    again.answer()
-    await scene.ends(call, "result")
+    await scene.answered(call)
 
 
 def _lookalikes(own: Any) -> list[Any]:

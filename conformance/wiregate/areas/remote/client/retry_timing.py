@@ -22,22 +22,17 @@ from wiregate.live.cases import also, case
 
 ENDINGS = {
     "cancel": ("cancelled",),
-    "close": ("closed",),
-    "linger": ("closed",),
-    "drop": ("closed",),
-    "reset": ("closed",),
-    "disconnect": ("closed", "cancelled"),
-    "connect": ("closed", "cancelled"),
+    **dict.fromkeys(("close", "linger", "drop", "reset"), ("closed",)),
+    **dict.fromkeys(("disconnect", "connect"), ("closed", "cancelled")),
 }
 
 
-async def end_early(scene: Connected, call: RpcCall, how: str) -> None:
+async def end_early(scene: Connected, calls: list[RpcCall], how: str) -> None:
     if how == "cancel":
-        await scene.cancel(call)
-    elif how == "disconnect":
-        await scene.disconnect()
-    elif how == "connect":
-        await scene.connect()
+        for call in calls:
+            await scene.cancel(call)
+    elif how in ("disconnect", "connect"):
+        await getattr(scene, how)()
     else:
         scene.server.link.end(how)
 
@@ -72,8 +67,8 @@ async def deadline_covers_every_send(scene: Connected, retries: int) -> None:
     (Sent.overload if retries else Sent.answer)(call.sends[-1])
     await expect_no_more(scene, call, retries + 1)
     scene.equal(patient.outcome, None, "outcome of the older call")
-    (await resent(scene, patient)).answer()
-    await scene.ends(patient, "result")
+    await resent(scene, patient)
+    await scene.answered(patient)
     await scene.round_trip()
 
 
@@ -98,8 +93,7 @@ async def ended_while_awaiting_a_reply(scene: Connected, how: str) -> None:
     """Calls end at once, on a first send or a second. What is left of them harms no later call."""
     calls = [await scene.started(timeout_ms=20_000) for _ in range(2)]
     await resent(scene, calls[1])
-    for call in calls if how == "cancel" else calls[:1]:
-        await end_early(scene, call, how)
+    await end_early(scene, calls, how)
     for call in calls:
         await scene.ends(call, *ENDINGS[how])
     if how not in ("cancel", "connect"):
@@ -124,8 +118,7 @@ async def ended_during_a_wait(scene: Connected, how: str) -> None:
     for call in calls:
         await begin_wait(scene, call)
         await scene.settle()
-    for call in calls if how == "cancel" else calls[:1]:
-        await end_early(scene, call, how)
+    await end_early(scene, calls, how)
     for call in calls if scene.clock.virtual else ():
         await scene.ends(call, *ENDINGS[how])
     await scene.settle()
@@ -148,16 +141,15 @@ async def lost_call_is_not_replayed(scene: Connected, method: str) -> None:
     await scene.refused(meanwhile, "a call was accepted with no connection")
     op, handshake = await scene.connect_held("handshake")
     await scene.refused(scene.call(method), "a call was accepted during the handshake")
-    scene.proceed(handshake)
-    await scene.connected(op)
+    await scene.completes(op, handshake)
     await expect_no_more(scene, lost, 1)
     await scene.round_trip()
     scene.equal(len(meanwhile.sends), 0, "number of sends of the call made with no connection")
 
 
-async def _answered(scene: RemoteClientScene, other: RpcCall, refuse: bool = False) -> None:
-    (other.sends[-1].fail if refuse else other.sends[-1].answer)()
-    await scene.ends(other, "error" if refuse else "result", rule=MATCHED)
+async def _refused(scene: RemoteClientScene, other: RpcCall) -> None:
+    other.sends[-1].fail()
+    await scene.ends(other, "error", rule=MATCHED)
 
 
 async def _cancelled_in_a_wait(scene: RemoteClientScene, other: RpcCall) -> None:
@@ -171,8 +163,8 @@ async def _chatter(scene: RemoteClientScene, other: RpcCall) -> None:
 
 
 BESIDE: dict[str, Beside] = {
-    "result": _answered,
-    "error": partial(_answered, refuse=True),
+    "result": partial(Connected.answered, rule=MATCHED),
+    "error": _refused,
     "overload": begin_wait,
     "cancel": Connected.cancel,
     "cancel-in-a-wait": _cancelled_in_a_wait,

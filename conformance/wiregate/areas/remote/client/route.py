@@ -103,8 +103,7 @@ async def token_is_read_after_the_lookup(scene: RouteScene) -> None:
     await scene.settle()
     scene.equal(scene.count("token-read"), 0, "number of token reads before the lookup ended")
     scene.rotate_token()
-    scene.proceed(lookup)
-    await scene.connected(op)
+    await scene.completes(op, lookup)
     scene.check(scene.server.link.handshake.bearer == scene.token, "it sent the earlier token")
 
 

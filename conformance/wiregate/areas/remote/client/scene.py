@@ -7,12 +7,13 @@ from itertools import count
 from typing import Any
 
 from wiregate.areas.remote import ROLE, needs
-from wiregate.areas.remote.client.monitors import Calls, Handshakes, Statuses
+from wiregate.areas.remote.client.monitors import Handshakes, Resends, Statuses
 from wiregate.areas.remote.client.ops import Op, RpcCall
 from wiregate.areas.remote.client.scripted import ScriptedServer, Sent, refuse
-from wiregate.areas.remote.monitors import NO_RAW, Headers, Requests, Secrets
+from wiregate.areas.remote.monitors import NO_RAW, Headers, Redaction, Requests
 from wiregate.engine.errors import Violation
 from wiregate.engine.link import JsonObject
+from wiregate.live.clock import HOUR_MS
 from wiregate.live.exchange import Exchange
 from wiregate.live.journal import Inbox
 from wiregate.live.monitors import Monitor
@@ -26,7 +27,6 @@ DOWN = ("disconnected", "degraded")
 ONE, CLEANUP = "remote-startup.one-generation", "remote-startup.cleanup"
 CATEGORY, PROMPTLY = "remote-startup.category", "remote-retry.ends-promptly"
 ACCOUNT = "remote-startup.account"
-AN_HOUR_MS = 3_600_000
 # Every character that RFC 6750 allows beside letters and digits, and that a pattern may trip on.
 TOKEN_SHAPE = "{}+/.~-_{}=="
 
@@ -40,7 +40,7 @@ class RemoteClientScene(Scene):
         self.servers: list[ScriptedServer] = []
         self.neighbour: ScriptedServer | None = None  # The server of a second client.
         self.tokens: list[str] = []
-        self.secrets = Secrets()
+        self.secrets = Redaction()
         self.ops: list[Op] = []
         self.forgotten: Counter[str] = Counter()  # Events that are left out of `count`.
         self._names = count(1)
@@ -52,9 +52,7 @@ class RemoteClientScene(Scene):
         self.client = await self.open(ROLE, **self.open_params())
 
     def monitors(self) -> Sequence[Monitor]:
-        if not hasattr(self, "retry"):
-            return ()
-        calls = Calls(self.retry, self.tokens)
+        calls = Resends(self.retry, self.tokens)
         return self.secrets, Headers(), calls, Requests(), Handshakes(), Statuses()
 
     def open_params(self) -> JsonObject:
@@ -182,13 +180,18 @@ class RemoteClientScene(Scene):
         else:
             held.answer()
 
+    async def completes(self, op: Op, held: Any) -> None:
+        """What the op waits for succeeds, and leaves the client ready."""
+        self.proceed(held)
+        await self.connected(op)
+
     def let_go(self) -> None:
         """All that is held succeeds, and nothing more is held."""
         self.hold.clear()
         for held in self.held.drain():
             self.proceed(held)
 
-    def call(self, method: str, params: Any = None, timeout_ms: int = AN_HOUR_MS) -> RpcCall:
+    def call(self, method: str, params: Any = None, timeout_ms: int = HOUR_MS) -> RpcCall:
         name, since_ms = f"r{next(self._names)}", self.clock.now_ms()
         given = {} if params is ABSENT else {"params": (params or {}) | {"cursor": name}}
         op = self.client.start("request", call=name, method=method, timeout_ms=timeout_ms, **given)

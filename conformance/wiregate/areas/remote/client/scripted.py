@@ -36,7 +36,7 @@ _RESULTS: dict[str, JsonObject] = {
 class Sent(Call):
     """A request from the client."""
 
-    def __init__(self, link: "Link", message: JsonObject) -> None:
+    def __init__(self, link: "ClientLink", message: JsonObject) -> None:
         super().__init__(link.rpc, message)
         self.link, self.while_ready = link, link.ready
 
@@ -64,7 +64,7 @@ def refuse(request: Exchange, status: int, headers: dict[str, str] | None = None
     request.start_stream(last | (headers or {}), status)
 
 
-class Link:
+class ClientLink:
     """One WebSocket of the client's."""
 
     def __init__(self, handshake: Exchange, socket: WebSocket) -> None:
@@ -130,18 +130,18 @@ class ScriptedServer:
         self.peer, self._hold, self._held = peer, hold, held
         self.handshakes: list[Exchange] = []
         self.callers: list[object] = []  # The address that each request came from.
-        self.links: list[Link] = []
+        self.links: list[ClientLink] = []
         self.headers = {"set-cookie": "affinity=1; Path=/"}  # Of each 101.
         self.sent: list[Sent] = []
         self.on_request: Callable[[Sent], None] = lambda _sent: None  # Once the client is ready.
         peer.route("*", "*", self._request)
 
     @property
-    def link(self) -> Link:
+    def link(self) -> ClientLink:
         return self.links[-1]
 
     @property
-    def open_links(self) -> list[Link]:
+    def open_links(self) -> list[ClientLink]:
         return [link for link in self.links if not link.socket.closed]
 
     @property
@@ -160,7 +160,7 @@ class ScriptedServer:
 
     def accept(self, handshake: Exchange, ping: bytes = b"") -> None:
         if not handshake.wire.closed:
-            link = Link(handshake, handshake.accept_websocket(self.headers, ping))
+            link = ClientLink(handshake, handshake.accept_websocket(self.headers, ping))
             link.rpc.on_call = lambda call: self._receive(link, call)
             self.links.append(link)
 
@@ -172,7 +172,7 @@ class ScriptedServer:
         self.handshakes.append(request)
         return (self._held.put if "handshake" in self._hold else self.accept)(request)
 
-    def _receive(self, link: Link, call: Call) -> None:
+    def _receive(self, link: ClientLink, call: Call) -> None:
         if "id" not in call.message:
             return
         self.sent.append(sent := Sent(link, call.message))

@@ -5,24 +5,24 @@ from collections.abc import Callable
 from wsproto import events
 
 from wiregate.areas.remote.client.scene import RemoteClientScene
-from wiregate.areas.remote.client.scripted import OVERLOAD, SIGNED_OUT, Link, Sent
+from wiregate.areas.remote.client.scripted import OVERLOAD, SIGNED_OUT, ClientLink, Sent
 from wiregate.live.scene import blaming
 
 IDLE_PROBE, IS_ACTIVITY = "remote-watchdog.idle-probe", "remote-watchdog.activity"
 IDLE_MS, PROBE_MS, LATE_MS = 30_000, 10_000, 1_000
 
 
-def _frame(link: Link, frame: events.Ping | events.Pong) -> None:
+def _frame(link: ClientLink, frame: events.Ping | events.Pong) -> None:
     link.socket.wire.sent(f"({type(frame).__name__.lower()})")
     link.socket.send_frame(frame)
 
 
-ACTIVITY: dict[str, Callable[[Link], None]] = {
-    "notification": Link.notify,
-    "server-request": Link.request,
-    "stray-reply": Link.stray_reply,
+ACTIVITY: dict[str, Callable[[ClientLink], None]] = {
+    "notification": ClientLink.notify,
+    "server-request": ClientLink.request,
+    "stray-reply": ClientLink.stray_reply,
 }
-RARE_ACTIVITY: dict[str, Callable[[Link], None]] = {
+RARE_ACTIVITY: dict[str, Callable[[ClientLink], None]] = {
     "in-fragments": lambda link: link.socket.send_text('{"method":"a","params":{}}', 3),
     "stray-string-id": lambda link: link.socket.send({"id": "stray", "result": {}}),
     "bare-notification": lambda link: link.socket.send({"method": "future/event"}),
@@ -31,7 +31,7 @@ RARE_ACTIVITY: dict[str, Callable[[Link], None]] = {
     "stray-null-result": lambda link: link.socket.send({"id": 987_654_321, "result": None}),
     "stray-error": lambda link: link.socket.send({"id": 987_654_321, "error": OVERLOAD}),
 }
-NOISE: dict[str, Callable[[Link], object]] = {
+NOISE: dict[str, Callable[[ClientLink], object]] = {
     "ping": lambda link: _frame(link, events.Ping(b"alive")),
     "pong": lambda link: _frame(link, events.Pong(b"alive")),
     "not-json": lambda link: link.socket.send_text('{"method":'),

@@ -51,8 +51,7 @@ async def initialize_then_account_then_ready(scene: RemoteClientScene) -> None:
     account = await scene.reach("account", op)
     await distract(scene, account)
     scene.equal((op.outcome, scene.state), (None, "connecting"), "outcome and state so far")
-    account.answer()
-    await scene.connected(op)
+    await scene.completes(op, account)
 
 
 @also("budget-runs-out", "remote-startup.budget", CLEANUP, each=OVER_BUDGET)

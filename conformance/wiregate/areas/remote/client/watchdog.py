@@ -7,7 +7,7 @@ from wsproto.frame_protocol import CloseReason
 
 from wiregate.areas.remote.client.monitors import NO_RECONNECT
 from wiregate.areas.remote.client.scene import ACCOUNT, DOWN, PROMPTLY, Connected, RemoteClientScene
-from wiregate.areas.remote.client.scripted import Link, Sent
+from wiregate.areas.remote.client.scripted import ClientLink, Sent
 from wiregate.areas.remote.client.silence import (
     ACTIVITY,
     ANSWERS,
@@ -59,7 +59,9 @@ async def own_sends_are_not_activity(scene: Connected) -> None:
 
 
 @case(IS_ACTIVITY, each=ACTIVITY)
-async def activity_starts_the_wait_again(scene: Connected, act: Callable[[Link], None]) -> None:
+async def activity_starts_the_wait_again(
+    scene: Connected, act: Callable[[ClientLink], None]
+) -> None:
     """After a message at 20 s and another just after, the probe comes 30 s from the second."""
     for after_ms in (20_000, 400):
         await scene.pass_time(after_ms)
@@ -111,7 +113,9 @@ async def answered_probe_keeps_it(scene: Connected, answer: str) -> None:
 
 
 @case("remote-watchdog.not-activity", each=NOISE)
-async def noise_is_not_activity(scene: Connected, make_noise: Callable[[Link], object]) -> None:
+async def noise_is_not_activity(
+    scene: Connected, make_noise: Callable[[ClientLink], object]
+) -> None:
     """Noise before the first probe and during it changes none of the three times."""
     link = scene.server.link
     await scene.pass_time(20_000)

@@ -10,7 +10,7 @@ from wiregate.areas.remote.client.ops import RpcCall
 from wiregate.areas.remote.client.pasts import varied
 from wiregate.areas.remote.client.retry_scenario import tally_calls
 from wiregate.areas.remote.client.scene import DOWN, Connected
-from wiregate.areas.remote.client.scripted import Link
+from wiregate.areas.remote.client.scripted import ClientLink
 from wiregate.areas.remote.client.silence import ACTIVITY, ANSWERS, LATE_MS, NOISE, PROBE_MS
 from wiregate.live.observing import Actions, Observer, observed
 from wiregate.live.scenarios import Outcome
@@ -23,7 +23,7 @@ class ConnectionObserver(Observer[Connected]):
     def actions(self) -> Actions:
         scene = self.scene
         traffic = {f"send-{name}": make_noise for name, make_noise in NOISE.items()} | ACTIVITY
-        traffic |= {"notify": Link.notify, "send-junk": NOISE["not-json"]}
+        traffic |= {"notify": ClientLink.notify, "send-junk": NOISE["not-json"]}
         return {
             **{event: partial(self._send, act) for event, act in traffic.items()},
             **{f"probe-{name}": partial(self._answer_probe, name) for name in ANSWERS},
@@ -72,7 +72,7 @@ class ConnectionObserver(Observer[Connected]):
     def _call(self, method: str) -> None:
         self.call = self.scene.call(method)
 
-    async def _send(self, act: Callable[[Link], object]) -> None:
+    async def _send(self, act: Callable[[ClientLink], object]) -> None:
         await self.scene.clock.advance(1)  # A tie with a probe is not tested.
         act(self.scene.server.link)
 

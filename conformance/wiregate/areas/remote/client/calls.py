@@ -12,7 +12,6 @@ from wiregate.live.scene import blaming
 from wiregate_ref.retry import MAX_SENDS
 
 BASE_WAITS_MS = (250, 500, 1000)
-LONGER_THAN_ANY_WAIT_MS = 1500
 WAITS, FOUR_SENDS = "remote-retry.waits", "remote-retry.four-sends"
 LAST_ERROR, MATCHED = "remote-retry.last-error", "remote-retry.matched-by-id"
 Beside = Callable[[RemoteClientScene, RpcCall], Awaitable[object]]  # It gets another call.
@@ -88,7 +87,7 @@ async def run_out(scene: RemoteClientScene, beside: Beside | None = None) -> Non
 
 
 async def expect_no_more(scene: RemoteClientScene, call: RpcCall, sends: int) -> None:
-    await scene.pass_time(LONGER_THAN_ANY_WAIT_MS)
+    await scene.outwait_retries()
     scene.equal(len(call.sends), sends, f"number of sends of {call.method}")
 
 

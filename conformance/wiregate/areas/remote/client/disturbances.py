@@ -4,12 +4,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from functools import partial
 
-from wiregate.areas.remote.client.calls import (
-    FOUR_SENDS,
-    LONGER_THAN_ANY_WAIT_MS,
-    MATCHED,
-    begin_wait,
-)
+from wiregate.areas.remote.client.calls import FOUR_SENDS, MATCHED, begin_wait
 from wiregate.areas.remote.client.ops import Op, RpcCall
 from wiregate.areas.remote.client.pasts import LONG_PASTS, PASTS, Past, check_up, neighbour
 from wiregate.areas.remote.client.scene import CLEANUP, ONE, PROMPTLY, Connected, RemoteClientScene
@@ -103,7 +98,7 @@ COVERED = {
 async def while_it_waits(scene: DisturbedScene, disturb: Disturb) -> None:
     """Every op ends, those that were spared succeed, and the status is true of the sockets."""
     await disturb()
-    await scene.pass_time(LONGER_THAN_ANY_WAIT_MS)
+    await scene.outwait_retries()
     others = [op for op in scene.ops if not isinstance(op, RpcCall)]
     await scene.all_end(others)
     scene.mark_ready()

@@ -5,7 +5,6 @@ from typing import Any
 from wiregate.areas.remote.client.calls import (
     FOUR_SENDS,
     LAST_ERROR,
-    LONGER_THAN_ANY_WAIT_MS,
     MALFORMED,
     MATCHED,
     distract,
@@ -124,7 +123,7 @@ async def last_error_keeps_any_data(scene: Connected) -> None:
     for number in range(1, MAX_SENDS):
         for call in calls:
             call.sends[-1].overload(data={"send": number})
-        await scene.pass_time(LONGER_THAN_ANY_WAIT_MS)
+        await scene.outwait_retries()
         for call in calls:
             await scene.sent(call, number + 1, "retry.all-three-retries")
     for call, error in zip(calls, errors, strict=True):

@@ -2,14 +2,7 @@
 
 from typing import Any
 
-from wiregate.areas.remote.client.calls import (
-    LAST_ERROR,
-    LONGER_THAN_ANY_WAIT_MS,
-    WAITS,
-    begin_wait,
-    expect_no_more,
-    resent,
-)
+from wiregate.areas.remote.client.calls import LAST_ERROR, WAITS, begin_wait, expect_no_more, resent
 from wiregate.areas.remote.client.scene import Connected
 from wiregate.areas.remote.client.scripted import OVERLOAD, PAGE
 from wiregate.engine.link import JsonObject
@@ -104,7 +97,7 @@ async def other_call_is_sent_once(scene: Connected, requests: dict[str, Any]) ->
     before = len(scene.server.sent)
     for call in calls:
         call.sends[0].overload()
-    await scene.pass_time(LONGER_THAN_ANY_WAIT_MS)
+    await scene.outwait_retries()
     scene.equal([sent.method for sent in scene.server.sent[before:]], [], "list of second sends")
     for call in calls:
         await scene.ends(call, "error")

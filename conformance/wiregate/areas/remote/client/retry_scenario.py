@@ -6,15 +6,10 @@ from itertools import cycle
 from typing import Any
 
 from wiregate.areas.remote.client import replies, retry, retry_timing
-from wiregate.areas.remote.client.calls import (
-    LONGER_THAN_ANY_WAIT_MS,
-    MALFORMED,
-    begin_wait,
-    wait_range,
-)
+from wiregate.areas.remote.client.calls import MALFORMED, begin_wait, wait_range
 from wiregate.areas.remote.client.ops import RpcCall
 from wiregate.areas.remote.client.pasts import varied
-from wiregate.areas.remote.client.scene import Connected
+from wiregate.areas.remote.client.scene import LONGER_THAN_ANY_WAIT_MS, Connected
 from wiregate.areas.remote.client.scripted import OVERLOAD, Sent
 from wiregate.engine.link import JsonObject
 from wiregate.live.observing import Actions, Observer, observed

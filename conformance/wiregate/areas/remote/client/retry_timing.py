@@ -5,7 +5,6 @@ from functools import partial
 from wiregate.areas.remote.client.calls import (
     FOUR_SENDS,
     LAST_ERROR,
-    LONGER_THAN_ANY_WAIT_MS,
     MATCHED,
     WAITS,
     Beside,
@@ -16,7 +15,13 @@ from wiregate.areas.remote.client.calls import (
     run_out,
 )
 from wiregate.areas.remote.client.ops import RpcCall
-from wiregate.areas.remote.client.scene import DOWN, PROMPTLY, Connected, RemoteClientScene
+from wiregate.areas.remote.client.scene import (
+    DOWN,
+    LONGER_THAN_ANY_WAIT_MS,
+    PROMPTLY,
+    Connected,
+    RemoteClientScene,
+)
 from wiregate.areas.remote.client.scripted import Sent
 from wiregate.live.cases import also, case
 
@@ -79,7 +84,7 @@ async def wait_that_would_pass_the_deadline(scene: Connected) -> None:
     await scene.pass_time(4_850)
     await begin_wait(scene, call)
     at_once = call.outcome
-    await scene.pass_time(LONGER_THAN_ANY_WAIT_MS)
+    await scene.outwait_retries()
     scene.equal(len(call.sends), 1, "number of sends", "remote-retry.one-deadline")
     await scene.ends(call, "error", "timeout", rule="remote-retry.one-deadline")
     if "clock.jitter" in scene.context.target.ops:  # A wait that only just fits is made.
@@ -125,7 +130,7 @@ async def ended_during_a_wait(scene: Connected, how: str) -> None:
     sends = [len(call.sends) for call in calls]  # In real time, a wait may have ended first.
     if how not in ("cancel", "connect"):
         await scene.connect()
-    await scene.pass_time(LONGER_THAN_ANY_WAIT_MS)
+    await scene.outwait_retries()
     rule = None if how == "cancel" else "remote-retry.same-generation"
     scene.equal([len(call.sends) for call in calls], sends, "numbers of sends", rule)
     for call in calls:

@@ -27,6 +27,7 @@ DOWN = ("disconnected", "degraded")
 ONE, CLEANUP = "remote-startup.one-generation", "remote-startup.cleanup"
 CATEGORY, PROMPTLY = "remote-startup.category", "remote-retry.ends-promptly"
 ACCOUNT = "remote-startup.account"
+LONGER_THAN_ANY_WAIT_MS = 1500
 # Every character that RFC 6750 allows beside letters and digits, and that a pattern may trip on.
 TOKEN_SHAPE = "{}+/.~-_{}=="
 
@@ -215,6 +216,9 @@ class RemoteClientScene(Scene):
         """The connection works. It is also a barrier for all that the client sent before."""
         await self.sent(call := self.call("model/list"), rule=rule)
         await self.answered(call, rule)
+
+    async def outwait_retries(self) -> None:
+        await self.pass_time(LONGER_THAN_ANY_WAIT_MS)
 
     async def cancel(self, op: Op) -> None:
         await self.client.call("cancel", call=op.name)

@@ -9,8 +9,11 @@ import httpx
 
 from wiregate_ref.wire.http import Transport
 
-# At DEBUG, websockets logs the URL and each header of a handshake, with the token.
-SILENT_LOGGER = logging.Logger("wiregate_ref.silent", logging.CRITICAL + 1)
+_BUGS = (NameError, AttributeError, TypeError, LookupError, AssertionError)
+
+# For websockets. At DEBUG it logs each header of a handshake, and its errors may quote them.
+BUGS_ONLY_LOGGER = logging.Logger("wiregate_ref.websockets", logging.ERROR)
+BUGS_ONLY_LOGGER.addFilter(lambda record: isinstance(record.exc_info and record.exc_info[1], _BUGS))
 
 
 @lru_cache(maxsize=8)

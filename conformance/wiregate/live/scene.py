@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import re
 import secrets
 import ssl
 import tempfile
@@ -28,6 +27,7 @@ from wiregate.engine.schemas import op_problem
 from wiregate.engine.secrets import spellings
 from wiregate.live.clock import MAX_REAL_MS
 from wiregate.live.confinement import Confinement, Destination
+from wiregate.live.crashes import after_crashes
 from wiregate.live.dialer import Dialer
 from wiregate.live.environment import case_environment
 from wiregate.live.instance import Instance
@@ -40,13 +40,7 @@ from wiregate_ref.pairing.binding import JsonObject
 T = TypeVar("T")
 P = ParamSpec("P")
 
-# What runtimes print for an exception that nothing caught, or that only a typo raises.
-_CRASH = re.compile(
-    r"(?m)^.*(?:\b(?:Name|UnboundLocal|Reference)Error: |Task exception was never retrieved"
-    r"|Exception in (?:ASGI application|callback|thread)|Unhandled exception).*"
-)
-# Starlette logs a caller's hanging up as one, and cases do hang up.
-_HANG_UP = re.compile(r"(?s)Exception in ASGI(?:(?!Exception in ).)*?\n[\w.]*ClientDisconnect")
+LINGER_MS = 5000
 
 
 @contextmanager
@@ -90,7 +84,7 @@ class Scene(Waiting):
 
     needs: ClassVar[tuple[str, ...]] = ()  # Ops that every case on this scene needs.
     needs_without_url: ClassVar[tuple[str, ...]] = ()  # For a server: the op that starts one.
-    survives: ClassVar[tuple[str, ...]] = ()  # Texts of logged exceptions that are no crash of it.
+    broken_by_a_crash: ClassVar[tuple[str, ...]] = ()  # Rules that forbid an uncaught exception.
 
     def __init__(self, context: Context, name: str = "") -> None:
         super().__init__(context)
@@ -130,6 +124,7 @@ class Scene(Waiting):
                         await scene.setup()
                     with blaming(rule):
                         yield scene
+                        await scene._linger()
                         await scene.check_invariants()
                         if scene.journal.failure:
                             raise scene.journal.failure
@@ -138,6 +133,13 @@ class Scene(Waiting):
             except Exception as error:
                 scene._findings.insert(0, as_finding(error))
             await scene._conclude()
+
+    async def _linger(self) -> None:
+        """What a case forbids may still come, for the invariants and the monitors to see."""
+        await self.settle()
+        # The quiet time would be most of what each of a generated case's many inputs costs.
+        if self.clock.said_idle or "/generated/" not in self.name:
+            await self.happens(lambda: None, self.clock.lifetime(LINGER_MS, 0))
 
     @property
     def _of_server(self) -> bool:
@@ -152,28 +154,14 @@ class Scene(Waiting):
             self._findings.append(finding)
         for entry in self.journal.trace[seen:]:  # Monitors judge the closing; it explains nothing.
             entry.shown = False
-        found = [
-            self.clock.unless_real_timer(self._unless_crashed(each)) for each in self._findings
-        ]
+        found = after_crashes(self._findings, self.journal.trace, self.broken_by_a_crash)
+        found = [self.clock.unless_real_timer(finding) for finding in found]
         found += judge([self.confinement, *self.monitors()], self.journal.trace)
         if found:
             worst = min(found, key=self._mildness)
             trace, start_ms = self.journal.trace, self.clock.start_ms
             attach_timeline(worst, trace, start_ms, self.journal.secrets, self._of_server)
             raise worst
-
-    def _unless_crashed(self, finding: Finding) -> Finding:
-        """Whatever fails to happen after a crash says nothing about a rule."""
-        if not isinstance(finding, Violation):
-            return finding
-        logs = "\n".join(entry.text for entry in self.journal.trace if entry.name == "stderr")
-        logged = _CRASH.findall(_HANG_UP.sub("", logs))
-        crash = [line for line in logged if not any(text in line for text in self.survives)]
-        if not crash:
-            return finding
-        message = f"it crashed ({crash[-1].strip()}), and then: {finding.message}"
-        level = highest_level([finding.rule]) if finding.rule else None
-        return AdapterError(message, timed_out=finding.timed_out, level=level)
 
     def _mildness(self, finding: Finding) -> int:
         """Neither a SHOULD nor a waived rule hides a MUST, and harm that was seen comes first."""

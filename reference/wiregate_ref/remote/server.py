@@ -11,7 +11,7 @@ from websockets.exceptions import ConnectionClosed
 from wiregate_ref.remote import rpc
 from wiregate_ref.remote.sessions import Session, http_answer
 from wiregate_ref.retry import OVERLOADED
-from wiregate_ref.transport import SILENT_LOGGER
+from wiregate_ref.transport import BUGS_ONLY_LOGGER
 
 QUEUE_SLOTS = 128
 
@@ -39,7 +39,7 @@ class AppServer:
             ping_interval=None,
             close_timeout=0.1,
             max_size=rpc.MAX_MESSAGE_BYTES,
-            logger=SILENT_LOGGER,
+            logger=BUGS_ONLY_LOGGER,
         ) as server:
             worker = asyncio.create_task(self._work())
             try:

@@ -11,7 +11,7 @@ from websockets.asyncio.client import ClientConnection
 from websockets.client import ClientProtocol
 from websockets.uri import parse_uri
 
-from wiregate_ref.transport import SILENT_LOGGER
+from wiregate_ref.transport import BUGS_ONLY_LOGGER
 
 P = TypeVar("P", bound=asyncio.BaseProtocol)
 
@@ -43,7 +43,7 @@ async def open_websocket(
     """
     uri, loop = parse_uri(url), asyncio.get_running_loop()
     protocol = ClientProtocol(
-        uri, subprotocols=subprotocols, max_size=max_size, logger=SILENT_LOGGER
+        uri, subprotocols=subprotocols, max_size=max_size, logger=BUGS_ONLY_LOGGER
     )
     connection = ClientConnection(
         protocol, ping_interval=None, close_timeout=1, max_queue=max_queue

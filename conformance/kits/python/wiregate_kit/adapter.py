@@ -12,8 +12,9 @@ import traceback
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
+from weakref import WeakSet
 
-from . import real_timers
+from . import dead_tasks, real_timers
 from .clock import SystemClock, VirtualClock
 from .idle import Idleness
 
@@ -46,6 +47,7 @@ class Instance:
         self.jitter_sample: float | None = None
         self.role: Any = None
         self.real_timers = real_timers.RealTimers()
+        self.tasks: WeakSet[asyncio.Task[Any]] = WeakSet()
         self.ca_pem: str | None = None
         self.closed = False
         self.on_close: set[Callable[[], None]] = set()
@@ -61,6 +63,7 @@ class Instance:
 
     def end(self) -> None:
         self.closed = True
+        dead_tasks.report(self.tasks)
         for callback in list(self.on_close):
             callback()
 
@@ -181,6 +184,7 @@ class Adapter:
 
     def _own_the_loop(self, loop: asyncio.AbstractEventLoop) -> None:
         self._idleness.own_the_loop()
+        dead_tasks.watch(loop)
         self._sees_timers = self._virtual_clock and isinstance(loop, asyncio.BaseEventLoop)
         if self._ambient:
             from .ambient import install

@@ -16,7 +16,7 @@ from wiregate_ref.ahp.host.methods import Host
 from wiregate_ref.ahp.host.sessions import Peer
 from wiregate_ref.ahp.limits import MIB
 from wiregate_ref.ahp.protocol import Json
-from wiregate_ref.transport import SILENT_LOGGER
+from wiregate_ref.transport import BUGS_ONLY_LOGGER
 
 MAX_FRAME_BYTES = 8 * MIB
 MAX_UNSENT_BYTES = 32 * MIB
@@ -66,6 +66,6 @@ async def serving_host(host: Host, token: str, port: int = 0) -> AsyncIterator[i
         compression=None,
         ping_interval=None,
         close_timeout=1,
-        logger=SILENT_LOGGER,
+        logger=BUGS_ONLY_LOGGER,
     ) as server:
         yield next(iter(server.sockets)).getsockname()[1]

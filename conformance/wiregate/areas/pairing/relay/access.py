@@ -29,7 +29,7 @@ _WELL_FORMED = re.compile(r"(authorization: Bearer [\w.~+/-]+=*)?", re.ASCII)
 
 class AccessScene(BoundScene, ServerScene):
     role = "relay"
-    survives = ("Exception in ASGI application",)  # That request gets a 500, which is judged.
+    broken_by_a_crash = ("relay.bad-request",)
     real_lifetime_s: ClassVar[int] = 600
 
     async def setup(self) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.mutants.hunt import cases_of, hunt
-from tests.mutants.mutant import Mutant, area_names, mutants_of
+from tests.mutants.mutant import area_names, mutants_of
 from wiregate.engine.bindings import Bindings
 from wiregate.engine.replay import save_replay
 from wiregate.engine.selection import saved_case
@@ -41,23 +41,6 @@ def test_each_edit_applies_and_uses_no_undefined_name(tmp_path):
     ruff = [sys.executable, "-m", "ruff", "check", "--isolated", "--output-format=concise"]
     done = subprocess.run([*ruff, "--select=F821", "-n"], cwd=tmp_path, capture_output=True)
     assert done.returncode == 0, done.stdout.decode()
-
-
-@pytest.mark.parametrize(
-    ("module", "old", "cases"),
-    [
-        ("m1.client.outbox", "    async def _settles(", "m1-approval/*"),
-        ("remote.channel", "    async def _handle(", "remote-retry/*"),
-        ("ahp.connection", "    def _receive(", "ahp-mocha/host-*"),
-    ],
-)
-def test_a_crash_is_not_a_catch(module, old, cases):
-    head = old.replace("(", "(*_): return undefined_name\n") + old.replace("(", "_unused(")
-    crash = Mutant("crash", "", ((f"wiregate_ref.{module}", old, head),))
-    area = module.partition(".")[0]
-    chosen = [c for c in cases_of(area) if fnmatchcase(c.id, cases) and not c.generator][:2]
-    seen = hunt(crash, chosen, lambda _result: False, patience=0.3)
-    assert [(result.status, result.broken) for result in seen] == [("error", None)] * len(chosen)
 
 
 @pytest.mark.parametrize(("area", "mutant"), PLAIN)

@@ -52,6 +52,16 @@ class Waiting:
         """Those on which a ping proves that the implementation has read all that came before."""
         return ()
 
+    def attend(self) -> None:
+        """Whatever the scene has to keep doing while a case waits, such as ending commands."""
+
+    def _attended(self, condition: Condition[T]) -> Condition[T]:
+        def look() -> T | None:
+            self.attend()
+            return condition()
+
+        return look
+
     async def _look(self) -> None:
         if self.clock.virtual:
             await self.clock.timers()
@@ -92,6 +102,13 @@ class Waiting:
 
     async def settle(self) -> None:
         """The implementation has read all that we sent and acted on it, and we what it sent."""
+        activity = None
+        while activity != self.journal.activity:
+            await self._exchange_all()
+            activity = self.journal.activity
+            self.attend()
+
+    async def _exchange_all(self) -> None:
         give_up = time.monotonic() + self.context.patience
         still = self.clock.said_idle and await self._is_still()
         while not (still and await self._has_all_arrived()) and time.monotonic() < give_up:
@@ -136,6 +153,7 @@ class Waiting:
         found: list[T] = []
 
         def seen() -> bool:
+            self.attend()
             found.extend(filter(None, [] if found else [condition()]))
             return bool(found)
 
@@ -148,6 +166,19 @@ class Waiting:
             await self._idle(seen)
         return found[0] if found else None
 
+    async def shortly(self, condition: Condition[T], real_seconds: float) -> T | None:
+        """It does not move the clock, so None proves nothing."""
+        return await self.journal.wait(self._attended(condition), real_seconds)
+
+    async def perhaps(self, condition: Condition[T], within_ms: int) -> T | None:
+        """Like `happens`, for what is likely to come and need not. It errs towards waiting."""
+        value = await self._while_lively(condition, HEAD_START_SECONDS)
+        value = value or await self.happens(condition, within_ms)
+        if not (value or self.clock.said_idle) and self.clock.virtual:
+            await self.shortly(condition, self.context.patience / 4)
+            return await self.happens(condition, 0)
+        return value
+
     async def never(
         self, happened: Callable[[], object], otherwise: str, for_ms: int, rule: str | None = None
     ) -> None:
@@ -159,7 +190,7 @@ class Waiting:
     ) -> T:
         """Wait for something that may first need the implementation's timers, such as a backoff."""
         if not self.clock.virtual:
-            return await self.until(condition, expected, within_ms / 1000, rule)
+            return await self.until(self._attended(condition), expected, within_ms / 1000, rule)
         limit_ms, waited, pause = self.clock.now_ms() + within_ms, 0.0, HEAD_START_SECONDS
         while waited < self.context.patience:
             started_ms = self.clock.now_ms()
@@ -174,9 +205,8 @@ class Waiting:
     async def _while_lively(self, condition: Condition[T], pause: float) -> T | None:
         for _ in range(QUIET_ROUNDS):
             activity = self.journal.activity
-            if (value := await self.journal.wait(condition, pause)) or not self._stirred_since(
-                activity
-            ):
+            value = await self.shortly(condition, pause)
+            if value or not self._stirred_since(activity):
                 break
         return value
 

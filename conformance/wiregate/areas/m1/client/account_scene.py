@@ -1,7 +1,6 @@
 """A client between a scripted Keycloak and a scripted m1-agents, and the verbs of its account."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any, TypeVar
 from urllib.parse import parse_qsl, urlsplit
 
@@ -17,7 +16,6 @@ from wiregate.live.monitors import Monitor
 from wiregate.live.peer import Handler
 from wiregate.live.scene import arranges
 from wiregate.live.tls import ca_pem, server_context
-from wiregate.live.waiting import HEAD_START_SECONDS
 from wiregate_ref.m1.protocol import CHAT, OIDC, REDIRECT_TARGET
 from wiregate_ref.refusal import Refusal
 
@@ -75,30 +73,6 @@ class AccountScene(BaseScene):
         self.settings |= settings
         self.client = await self.open("m1-client", **self.settings)
 
-    def attend(self) -> None:
-        """Whatever has to go on while a case waits."""
-
-    async def settle(self) -> None:
-        activity = None
-        while activity != self.journal.activity:
-            await super().settle()
-            activity = self.journal.activity
-            self.attend()
-
-    def look_for(self, condition: Callable[[], T | None]) -> T | None:
-        self.attend()
-        return condition()
-
-    async def perhaps(self, condition: Callable[[], T | None], within_ms: int) -> T | None:
-        """Wait for something that need not come."""
-        look = partial(self.look_for, condition)
-        value = await self._while_lively(look, HEAD_START_SECONDS)
-        value = value or await self.happens(look, within_ms)
-        if not (value or self.clock.said_idle) and self.clock.virtual:
-            await self.journal.wait(look, self.context.patience / 4)
-            return await self.happens(look, 0)
-        return value
-
     async def soon(
         self,
         condition: Callable[[], T | None],
@@ -110,12 +84,12 @@ class AccountScene(BaseScene):
 
         `within_ms` is what it usually takes, so a later timer is the last thing to be tried.
         """
-        look, began_ms = partial(self.look_for, condition), self.clock.now_ms()
+        began_ms = self.clock.now_ms()
         if not self.clock.virtual:
-            return await self.eventually(look, expected, within_ms, rule)
-        value = await self.journal.wait(look, PROMPT_SECONDS) if within_ms <= PAUSE_MS else None
+            return await self.eventually(condition, expected, within_ms, rule)
+        value = await self.shortly(condition, PROMPT_SECONDS) if within_ms <= PAUSE_MS else None
         value = value or await self.perhaps(condition, within_ms)
-        value = value or await self.eventually(look, expected, NEVER_MS, rule)
+        value = value or await self.eventually(condition, expected, NEVER_MS, rule)
         if (took_ms := self.clock.now_ms() - began_ms) > max(within_ms, RETRY_MS):
             self.warn("m1-transport.promptness", f"it took {took_ms / 1000:g} s for {expected}")
         return value

@@ -1,7 +1,6 @@
 """Every defect on every route of a client that is at work. Afterwards, no outcome is missing."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import TypeVar
 
 from wiregate.areas.m1.client.account_scene import NEVER_MS, RETRY_MS
@@ -211,5 +210,5 @@ async def _expect_given_up(
         return
     m1.clock.require_virtual()
     for _ in range(REAL_DEADLINE_ROUNDS):  # Its deadline may be in real time.
-        await m1.journal.wait(partial(m1.look_for, moved_on), m1.context.patience)
+        await m1.shortly(moved_on, m1.context.patience)
     await m1.eventually(moved_on, f"the client to give up {what}", 0, STALL)

@@ -30,6 +30,12 @@ def mutant(name, rule, module, old, new, *, also=(), case=None, only_generated=F
     return Mutant(name, rule, edits, case, only_generated)
 
 
+def later(clock, work, delay_ms=50):
+    """The text of a statement that starts the coroutine `work` from a timer, however it ends."""
+    start = f"__import__('asyncio').gather({work}, return_exceptions=True)"
+    return f"{clock}.call_later({delay_ms}, lambda: {start})"
+
+
 def editor(package, rules):
     """A short form of `mutant`, for the modules of one package and the rules with one prefix."""
 

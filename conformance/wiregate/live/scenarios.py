@@ -125,6 +125,7 @@ class Scenario(OnScene):
         done: list[str] = []
         try:
             async with self.scene.staged(context, name) as scene:
+                scene.spare_ms = 0  # The table counts the time.
                 with arranging(), scene.journal.folding():
                     drive = await self.script(scene)
                 await _follow(schedule, Oracle(table), drive, scene, done)

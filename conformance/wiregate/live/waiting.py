@@ -29,6 +29,7 @@ TURNS_TO_READ = 5  # Of our own event loop, from a readable socket to the peer's
 HEAD_START_SECONDS = 0.003  # Most things come with no timer, and then the clock needs no look.
 MAX_TIMERS_STEPPED = 300
 LONGEST_REPLY_DELAY_MS = 1000  # A server may put a reply off for this long, as to batch or slow it.
+LATE_ACT_MS = 5000  # A client may do what it has just refused, as from a retry that it left behind.
 REAL_TIMER_GRAIN_MS = 20  # A system timer may fire this early, as on Windows with its 15.6 ms tick.
 
 
@@ -47,6 +48,7 @@ class Waiting:
         self.journal = self.clock.journal = Journal(context, self.clock.now_ms)
         self.until = self.journal.until
         self._arrived = (-1, 0)  # The activity and the time at the last barrier.
+        self.spare_ms = 2 * LATE_ACT_MS  # What `give_time` has left.
 
     def sockets(self) -> Iterable[WebSocket]:
         """Those on which a ping proves that the implementation has read all that came before."""
@@ -184,6 +186,18 @@ class Waiting:
     ) -> None:
         if await self.happens(happened, for_ms):
             raise Violation(otherwise, rule)
+
+    async def give_time(self, for_ms: int = LATE_ACT_MS) -> None:
+        """Before a check that something did not happen: `settle` alone fires no timer.
+
+        Where a request is held, `for_ms` must end before its deadline. A case gives only so much
+        in all, or a timer that ticks would carry the clock to where the case does not expect it.
+        """
+        await self.settle()
+        if self.spare_ms > 0:
+            began_ms = self.clock.now_ms()
+            await self.happens(lambda: None, self.clock.lifetime(min(for_ms, self.spare_ms), 0))
+            self.spare_ms -= self.clock.now_ms() - began_ms
 
     async def eventually(
         self, condition: Condition[T], expected: str, within_ms: int, rule: str | None = None

@@ -232,8 +232,13 @@ class AhpClientScene(Scene):
             self.check(json.dumps(text["text"]) in json.dumps(call.action), "the text was not sent")
         return op, call
 
+    async def give_a_moment(self) -> None:
+        """`give_time`, for a small part of the shortest wait that the client has declared."""
+        waits = (ms for name, ms in self.client.opened.items() if name.endswith("_timeout_ms"))
+        await self.give_time(min([4000, *waits]) // 8)
+
     async def still_waiting(self, op: Op) -> bool:
-        await self.settle()
+        await self.give_a_moment()
         await self.must("catalogue")  # A reply that was due comes before this one.
         return op.reply is None
 

@@ -93,7 +93,10 @@ class WireMonitor(Monitor):
 
 class ClientWire(WireMonitor):
     of_client = True
-    rules = ("ahp.message-shape", "ahp.answers-requests", "ahp.initialize-first", "ahp.paging")
+    rules = (
+        *("ahp.message-shape", "ahp.answers-requests", "ahp.initialize-first", "ahp.paging"),
+        "ahp.offered-version",
+    )
 
     def heard(self, on: Connection, message: Json) -> None:
         if isinstance(cursor := member(message, "result").get("nextCursor"), str):
@@ -112,6 +115,8 @@ class ClientWire(WireMonitor):
             elsewhere = any(cursor in each.cursors for each in self._connections.values())
             rule = "ahp.cursor-per-connection" if elsewhere else "ahp.paging"
             raise Violation("it sent a cursor that this connection was never given", rule)
+        used = method and method not in HANDSHAKE
+        require(on.negotiated or not used, f"{method} came before the host agreed", self.rules[4])
 
 
 class MochaWire(WireMonitor):

@@ -53,7 +53,7 @@ async def every_denial(ahp: LeaseScene, path: str) -> None:
         await ahp.install_policy()
         before = ahp.subscribes()
         await ahp.come_back(ahp.host)
-        await ahp.settle()
+        await ahp.give_time()
         ahp.equal(ahp.subscribes(), before, "subscriptions on a new connection, with no selection")
         ahp.policy["selections"] = kept
     request = ahp.chat.parent if path == "of-a-session" else ahp.chat.target
@@ -101,7 +101,7 @@ async def session_alone(ahp: LeaseScene) -> None:
     await ahp.expect_refused(request)
     await ahp.prepare(ahp.chat)
     await ahp.granted(request)
-    await ahp.settle()
+    await ahp.give_time()
     ahp.equal(ahp.subscribes(), [ahp.chat.session], "subscriptions")
 
 
@@ -163,7 +163,7 @@ async def chats_come_and_go(ahp: LeaseScene) -> None:
     lease = await ahp.lease()  # On the session's default chat.
     refused, added = ahp.add_sibling(**samples.REJECTED), ahp.add_sibling()
     ahp.chat.emit(samples.chat_removed(ahp.chat.uri))
-    await ahp.settle()
+    await ahp.give_time()
     if await ahp.view(lease):
         ahp.warn("ahp-mocha.removed-chat", "a chat that its session no longer lists gave state")
     for chat in (refused, ahp.chat):
@@ -183,7 +183,7 @@ async def check_never_ends(ahp: LeaseScene) -> None:
         await ahp.due(subscribing.has_ended, "a refusal", started, timeout_ms)
         reply = await subscribing
         await ahp.lift_hold(uri)
-        await ahp.settle()
+        await ahp.give_time()
         refused = reply.ok is None and ahp.subscribes() == before
         ahp.check(refused, "it subscribed after a check timed out")
         ahp.expect_reason(reply, "subscription-check-timeout")
@@ -218,5 +218,5 @@ async def observe_only(ahp: LeaseScene) -> None:
         for each in (older, lease):
             ahp.check(not await ahp.works(use, each), f"{use} worked for an observer")
         ahp.chat.end_turn()
-    await ahp.settle()
+    await ahp.give_time()
     ahp.check(len(ahp.host.calls("dispatchAction")) == 1, "an observer sent an action")

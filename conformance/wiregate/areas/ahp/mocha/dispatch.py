@@ -115,7 +115,7 @@ async def cancel_names_the_active_turn(ahp: TurnScene) -> None:
     ahp.check((await cancelling).ok is None, "a rejected cancel was taken as accepted")
     cancelling, call = await ahp.dispatch("cancel", lease)
     ahp.chat.emit(call.action, origin=samples.OTHER_CLIENT)
-    await ahp.settle()
+    await ahp.give_a_moment()
     ahp.check(not outcomes([cancelling])["accepted"], "another's cancel counted")
     ahp.host.echo(call)
     await cancelling
@@ -130,7 +130,7 @@ async def cancel_with_no_active_turn(ahp: TurnScene) -> None:
         ahp.chat.end_turn()
         await ahp.expect_mirror(lease, ahp.chat)
         await ahp.ask("cancel", lease=lease)
-    await ahp.settle()
+    await ahp.give_time()
     ahp.check(not ahp.actions("chat/turnCancelled"), "a finished turn was cancelled")
 
 
@@ -144,6 +144,7 @@ async def last_lease_unsubscribes(ahp: TurnScene) -> None:
     await ahp.settle()
     before = ahp.progress(first)
     await ahp.expect_told(second, "t1")
+    await ahp.give_time()
     dead = await ahp.view(first) is None and ahp.progress(first) == before
     ahp.check(dead, "a closed lease lives on")
     for use in filter(ahp.client.offers, ("cancel", "history")):

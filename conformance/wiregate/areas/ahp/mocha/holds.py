@@ -111,7 +111,7 @@ async def _fetching(ahp: BusyScene) -> AsyncIterator[None]:
     if ahp.held:
         ahp.chat.emit(samples.turns_loaded("t0", cursor="last" if void else None))
     ahp.answer(lambda call: call.reply({}))
-    await ahp.settle()
+    await ahp.give_a_moment()
     asked_on = any(call.params.get("cursor") == "last" for call in ahp.host.calls("fetchTurns"))
     ahp.check(not asked_on, "a void lease asked for another page", REVOKED)
 

@@ -55,6 +55,7 @@ async def _ends_as_it_should(ahp: BusyScene) -> None:
     if acts and spoiled in ({"lost"}, {"unanswered"}):
         ahp.expect_uncertain(reply)
     if "void" in spoiled:
+        await ahp.give_a_moment()
         more = ahp.subscribes_to_chat() - ahp.subscribes_when_void
         ahp.check(ahp.others or ahp.passing or not more, "a void lease subscribed", RECHECK)
 

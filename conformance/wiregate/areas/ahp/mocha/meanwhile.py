@@ -211,7 +211,9 @@ async def _passing_lease(ahp: BusyScene, request: Json) -> str | None:
     """The lease, if it is given at once. A client may give one at a time."""
     lease, op = ahp.start_subscribe(request)
     ahp.passing.append((lease, op))
-    return None if await ahp.still_waiting(op) or (await op).ok is None else lease
+    await ahp.settle()
+    await ahp.catalogue()  # A reply that was due comes before this one.
+    return lease if op.reply and op.reply.ok is not None else None
 
 
 @_at(*SNAPSHOTS, "history-page")

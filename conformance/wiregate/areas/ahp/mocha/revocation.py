@@ -37,7 +37,7 @@ async def revoked_lease(ahp: LeaseScene, revocation: str) -> None:
             ahp.check(not await ahp.works(use, lease), f"{use} worked on a {selection} lease")
         ahp.chat.end_turn()
         ahp.chat.emit(samples.turn_started(selection), samples.titled(ahp.prompt()))
-        await ahp.settle()
+        await ahp.give_time()
         ahp.check(len(ahp.client.emitted("progress")) == before, "a void lease got progress")
         ahp.policy, leases[watcher] = kept, "state"
         await ahp.install_policy()
@@ -56,6 +56,7 @@ async def new_lease_beside_a_revoked_one(ahp: LeaseScene) -> None:
     before = ahp.progress(old)
     with blaming("ahp-mocha.independent"):
         await ahp.expect_told(new, "t1")
+    await ahp.give_time()
     dead = await ahp.view(old) is None and ahp.progress(old) == before
     ahp.check(dead, "a revoked lease was revived")
     ahp.host.unlist(ahp.chat.session)

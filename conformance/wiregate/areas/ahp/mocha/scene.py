@@ -138,7 +138,7 @@ class LeaseScene(MochaScene):
         """The answer to a request for a lease, and the channels that it subscribed to."""
         before = len(self.subscribes())
         reply = await self.start_subscribe(request)[1]
-        await self.settle()
+        await self.give_time()
         return reply, self.subscribes()[before:]
 
     async def expect_refused(self, request: Json, *reasons: str) -> None:

@@ -33,7 +33,7 @@ async def host_picks(ahp: AhpClientScene, answer: Answer) -> None:
     """A host that answers `initialize` with an error or an unoffered version is not used."""
     hosts.answer_with(ahp.host, answer)
     await ahp.refresh()
-    await ahp.settle()
+    await ahp.give_time()
     ahp.check(ahp.host.calls("initialize"), "the client never sent initialize")
     ahp.check(not hosts.went_on(ahp.host), "the client went on after a failed negotiation")
     await ahp.expect_listed()
@@ -60,7 +60,7 @@ async def host_fails_later(ahp: AhpClientScene, how: str) -> None:
     await ahp.expect_listed(ahp.host)
 
 
-@case("ahp.bounded-wait", each={"upgrade": True, "initialize": False})
+@case("ahp.bounded-wait", "ahp.offered-version", each={"upgrade": True, "initialize": False})
 async def host_stalls(ahp: AhpClientScene, upgrade: bool) -> None:
     """A client gives up on a silent host within the time that it declares."""
     await hosts.stall(ahp, upgrade)

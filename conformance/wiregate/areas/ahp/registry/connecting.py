@@ -92,6 +92,7 @@ async def advertises_more_than_it_speaks(ahp: AhpClientScene, local: bool) -> No
     liar = await ahp.add_host(local)
     hosts.answer_with(liar, hosts.UNOFFERED["older"])
     await ahp.refresh_shows(ahp.host)
+    await ahp.give_time()
     ahp.check(liar.calls("initialize"), "the client never negotiated")
     ahp.check(not hosts.went_on(liar), "the client trusted the advertised version")
 
@@ -112,6 +113,7 @@ async def port_of_a_dead_host(ahp: AhpClientScene) -> None:
     """Whoever now listens at a dead host's address is not sent its token."""
     heir = await ahp.add_host(pid=DEAD_PID)
     await ahp.refresh()
+    await ahp.give_time()
     ahp.check(not heir.peer.connections, "the client connected to a dead host's address")
     await ahp.expect_listed(ahp.host)
 
@@ -126,6 +128,7 @@ async def process_ends(ahp: AhpClientScene) -> None:
     await ahp.go_down(heir)
     before = len(heir.peer.requests)
     await ahp.refresh()
+    await ahp.give_time()
     ahp.check(len(heir.peer.requests) == before, "the client went to a dead host's address")
 
 

@@ -187,6 +187,7 @@ async def approval_for(m1: M1Scene, send: FalseApproval) -> None:
     await m1.settle()
     send(m1, m1.forbid(action, "approval.malformed" if send in malformed else None))
     await m1.barrier()
+    await m1.give_time()
     m1.allow(action)
     m1.approve(action)
     await m1.expect_runs(action)

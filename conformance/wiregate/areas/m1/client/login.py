@@ -63,6 +63,7 @@ def _redirect_uri(m1: AccountScene, query: dict[str, str]) -> str:
 async def expect_ignored(m1: AccountScene, query: dict[str, str]) -> None:
     code, before = query.get("code"), len(m1.keycloak.token_requests)
     accepted = await m1.redirect(_redirect_uri(m1, query))
+    await m1.give_time()
     redeemed = any(r.form.get("code") == code for r in m1.keycloak.token_requests[before:])
     m1.check(not redeemed, "the code of a stray redirect was redeemed", "m1-login.state")
     m1.check(not accepted, "a stray redirect was accepted", "m1-login.state")
@@ -178,6 +179,7 @@ async def try_insecure_peer(
         query = query_of((await m1.client.call("login"))["authorization_url"])
         if await m1.succeeds(m1.client.start("redirect", uri=m1.authorize(query)), RETRY_MS):
             await m1.try_chat()
+    await m1.give_time()
     m1.check(not impostor.requests, f"a request went to the {kind} peer", "m1-transport.tls")
     m1.settings[setting] = genuine
     for instance in list(m1.clock.instances):

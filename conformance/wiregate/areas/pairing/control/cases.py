@@ -54,7 +54,7 @@ async def restore_opens_one_chat(control: ControlScene) -> None:
     chat.emit(samples.chat_added(f"{chat.uri}3"))
     for each in (chat, control.other):
         each.ask_live()
-    await control.settle()
+    await control.give_time()
     control.equal(control.hydrated(), {chat.session, chat.uri}, "subscriptions")
     await control.expect_unusable(control.other)
     await control.expect_unusable(chat, chat=chat.sibling)
@@ -64,7 +64,7 @@ async def restore_opens_one_chat(control: ControlScene) -> None:
     await control.expect_no_effect("send", control.other)
     await control.do("send", chat)
     await control.do("restore", control.other, chat=control.other.sibling)
-    await control.settle()
+    await control.give_time()
     control.check(control.other.uri not in control.hydrated(), "it subscribed to the default chat")
 
 

@@ -105,6 +105,7 @@ async def second_answer_before_the_echo_is_refused(control: ControlScene, kind: 
         control.send(again, chat, approved=False)
         await control.settle()
     await control.release()
+    await control.give_time()
     control.equal(len(control.actions()), 1, "number of answers sent to the host")
 
 

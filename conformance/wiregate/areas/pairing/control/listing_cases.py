@@ -102,6 +102,7 @@ async def chat_of_another_session_is_not_restored(control: ControlScene) -> None
     async def refused(uri: str | None) -> None:
         known = control.hydrated()
         await control.expect_failed(control.send("restore", chat, chat=uri), ADVERTISED)
+        await control.give_time()
         control.check(uri not in control.hydrated() - known, f"it subscribed to {uri}")
 
     for uri in (foreign, chat.uri.lower(), chat.uri.replace("%2f", "/"), f"{chat.uri}0"):

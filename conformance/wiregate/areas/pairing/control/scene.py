@@ -156,7 +156,7 @@ class ControlScene(PairingClientScene):
             await self.reply(request_id, kind)
         else:
             await self.ask("catalog")
-        await self.settle()
+        await self.give_time()
         if calls := [call for call in self.effects() if call not in before]:
             raise Violation(f"the {kind} with {members} made it send {calls[0].method} to a host")
         reply = self.reply_to(request_id) or {}
@@ -174,7 +174,7 @@ class ControlScene(PairingClientScene):
     async def expect_unselected(self, chat: SaltedChat, rule: str | None = None) -> None:
         """It takes no turn, and nothing of it goes out on the present socket."""
         said = chat.stream()
-        await self.settle()
+        await self.give_time()
         await self.expect_no_effect("send", chat)
         told = any(each and each in str(self.socket.received) for each in (said, chat.said))
         self.check(not told, "it passes on a chat that is not restored", rule)
@@ -254,7 +254,7 @@ class ControlScene(PairingClientScene):
         return draft_of(self.held) if self.held.method == "createSession" else self.chat
 
     async def expect_waiting(self, request_id: str) -> None:
-        await self.settle()
+        await self.give_time(500)  # Less than any wait for an echo.
         early = (self.reply_to(request_id) or {}).get("type") == "result"
         self.check(not early, "it reports success with no echo of that action", RECEIPTS)
 
@@ -288,7 +288,7 @@ class ControlScene(PairingClientScene):
         return [call.action for call in self.effects() if call.method == "dispatchAction"]
 
     async def expect_actions(self, *kinds: str) -> None:
-        await self.settle()
+        await self.give_time()
         self.equal([each.get("type") for each in self.actions()], [*kinds], "actions at the host")
 
     def _expect_names(self, reply: JsonObject, chat: SaltedChat) -> None:

@@ -65,7 +65,7 @@ async def native_traffic_stays_out_of_the_room(both: RoomBesideControl) -> None:
     await both.join()
     await both.restore(both.chat)
     said = await both.stream(both.chat)
-    await both.room.barrier()
+    await both.give_time()
     frames = str(both.room.received)
     for native in (said, both.chat.title, both.chat.session, both.chat.uri, both.chat.host.token):
         both.check(native not in frames, "native data is in the room")
@@ -76,7 +76,6 @@ async def control_request_in_the_room_does_nothing(both: RoomBesideControl) -> N
     """The restore that works on the control socket reaches no host from the room."""
     await both.join()
     both.room.send(both.frame("restore", both.chat))
-    await both.room.barrier()
-    await both.settle()
+    await both.give_time()
     both.check(not both.hydrated(), "a request in the room made it subscribe")
     await both.restore(both.chat)

@@ -43,7 +43,7 @@ class RoomScene(PairingClientScene):
 
     async def expect_running(self, name: str) -> None:
         await self.until(lambda: name in self._texts("prompted"), f"the model to start on {name}")
-        await self.settle()
+        await self.give_time()
         signalled = name in self._texts("signalled")
         self.check(not signalled, f"{name} was signalled, but not cancelled", "room.cancel")
 
@@ -63,7 +63,7 @@ class RoomScene(PairingClientScene):
 
     async def expect_cancel_to_miss(self, name: str) -> None:
         self.room.send({"type": "cancel", "id": name})
-        await self.settle()
+        await self.give_time()
         acks = [f for f in self.room.messages.drain() if self._is_ack(f, name)]
         accepted = any(ack.get("accepted") for ack in acks)
         self.check(not accepted, "a cancel that matched nothing was accepted", "room.cancel-ack")
@@ -72,7 +72,7 @@ class RoomScene(PairingClientScene):
         rule = "room.frame-limit"
         self.room.messages.drain()
         reply = await self.running.start("share", messages=messages)
-        await self.room.barrier()
+        await self.give_time()
         sent = json.dumps(self.room.messages.drain(), ensure_ascii=False)
         self.check(messages[0][:100] not in sent, "it sent the history, or part of it", rule)
         self.check(reply.ok is None, "it withheld the history, but reports success", rule)

@@ -180,6 +180,7 @@ async def foreign_localhost(scene: HealthScene, secure: bool = False) -> None:
         scene.answers["localhost"] = ["127.0.0.1", ADDRESS]
     scene.server.peer.route("*", "*", Exchange.respond)
     await scene.diagnose().call
+    await scene.give_time()
     scene.equal(len(scene.server.peer.requests), 0, "number of probes")
     scene.check(secure or not scene.dialled, "it dialled an address of localhost")
 

@@ -74,6 +74,7 @@ async def unusable_profile(scene: HealthScene, how: str) -> None:
     await scene.bustle()
     op = scene.diagnose()
     await scene.until(lambda: op.reply or scene.requests[2:], "a refusal")
+    await scene.give_time()
     scene.check(not scene.requests[2:] and op.outcome != "ok", "it was checked")
     await scene.checked(name="second")
     scene.equal(len(scene.requests), 4, "number of probes")

@@ -129,7 +129,7 @@ class ProfileScene(RouteScene):
         return effects
 
     async def expect_untouched(self, before: Counter[str], rule: str | None = None) -> None:
-        await self.settle()
+        await self.give_time()
         self.equal(dict(self.effects() - before), {}, "list of effects", rule)
 
     def reason_of(self, error: JsonObject) -> str:

@@ -56,6 +56,7 @@ async def other_messages_settle_nothing(scene: Connected) -> None:
     """A server's request with the call's id, and a reply to another id, leave the call waiting."""
     call = await scene.started()
     await distract(scene, call.sends[0])
+    await scene.give_time()
     scene.equal(call.outcome, None, "outcome before the call was answered")
     call.sends[0].answer()
     scene.server.link.end("close")  # A reply that came before the end counts.
@@ -106,7 +107,7 @@ async def id_that_only_looks_the_same(scene: Connected) -> None:
     for other in (each for each in _lookalikes(sent.id) if each != sent.id):
         sent.link.socket.send({"id": other, "result": {"stray": True}})
         sent.link.socket.send({"id": other, "error": {"code": -32700, "message": "Stray"}})
-        await scene.settle()
+        await scene.give_time()
         scene.check(call.outcome not in ("result", "error"), f"{other!r} passed for its id")
     if not (call.reply or sent.link.socket.closed):
         sent.answer()

@@ -100,7 +100,7 @@ async def token_is_read_after_the_lookup(scene: RouteScene) -> None:
     """The file is replaced while the lookup is held, and the handshake carries the new token."""
     scene.require("lookup")
     op, lookup = await scene.connect_held("lookup", scene.server.url("localhost"))
-    await scene.settle()
+    await scene.give_time()
     scene.equal(scene.count("token-read"), 0, "number of token reads before the lookup ended")
     scene.rotate_token()
     await scene.completes(op, lookup)

@@ -63,6 +63,7 @@ class PathScene(HealthScene):
         await self.settle()
         op = self.ways_in[way]()
         await self.until(lambda: op.reply, f"{way} to end")
+        await self.give_time()
         return op
 
     async def reaches_nothing(self, defect: str, rule: str, *only: str) -> None:

@@ -252,11 +252,13 @@ class RemoteClientScene(Scene):
         """For any reason."""
         reply = await self.until(lambda: op.reply, f"a refusal of {op.method}", rule=rule)
         self.check(reply.ok is None, otherwise, rule)
+        await self.give_time()
 
     async def fails_unsent(self, op: Op, *categories: str, rule: str | None = None) -> None:
         """An attempt that has just been started fails, and no handshake is sent for it."""
         before = self.handshakes()
         await self.until(lambda: op.reply or self.handshakes() > before, "a refusal", rule=rule)
+        await self.give_time()
         self.check(self.handshakes() == before, "the handshake, with the token, was sent", rule)
         await self.ends(op, *categories, rule=rule)
 

@@ -44,12 +44,14 @@ async def initialize_then_account_then_ready(scene: RemoteClientScene) -> None:
     op, initialize = await scene.connect_held("initialize")
     early = scene.call("model/list")
     await distract(scene, initialize)
+    await scene.give_time()
     await scene.cancel(early)
     methods = [call.method for call in initialize.link.rpc.calls]
     scene.equal(methods, ["initialize"], "list of messages")
     initialize.reply({})
     account = await scene.reach("account", op)
     await distract(scene, account)
+    await scene.give_time()
     scene.equal((op.outcome, scene.state), (None, "connecting"), "outcome and state so far")
     await scene.completes(op, account)
 

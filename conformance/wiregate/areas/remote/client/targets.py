@@ -58,7 +58,7 @@ async def root_follows_the_applied_profile(scene: ProfileScene) -> None:
     sent = len(scene.server.sent)
     for path in outside:
         await scene.refused(scene.attach(path), f"{path} was attached")
-    await scene.settle()
+    await scene.give_time()
     scene.equal(len(scene.server.sent), sent, "number of requests")
 
 

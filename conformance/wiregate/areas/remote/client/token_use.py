@@ -147,6 +147,7 @@ async def impostor_gets_no_token(scene: RouteScene) -> None:
     plain, impostor = scene.server, await scene.secure("untrusted")
     op = scene.start_connect()
     await scene.until(lambda: op.reply or impostor.handshakes, "a refusal")
+    await scene.give_time()
     scene.check(not impostor.handshakes, "the token went to a server with an untrusted certificate")
     await scene.until(lambda: impostor.peer.connections, "a dial", rule="remote-startup.category")
     await scene.connect(plain.url())

@@ -96,6 +96,11 @@ def as_finding(error: Exception) -> Finding:
     if isinstance(error, CannotRun):
         raise error
     stop_if_machine_fault(error)
+    if isinstance(error, NameError | ImportError):  # No message can cause these.
+        from wiregate.engine.area import broken, raised_in_pack
+
+        if origin := raised_in_pack(error):
+            raise broken(*origin, error) from None
     frames = traceback.extract_tb(error.__traceback__)
     ours = [frame for frame in frames if "wiregate" in Path(frame.filename).parts] or frames
     places = [f"{Path(frame.filename).name}:{frame.lineno}" for frame in ours[:-4:-1]]

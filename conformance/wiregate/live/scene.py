@@ -124,7 +124,7 @@ class Scene(Waiting):
                         await scene.setup()
                     with blaming(rule):
                         yield scene
-                        await scene._linger()
+                        await scene.linger()
                         await scene.check_invariants()
                         if scene.journal.failure:
                             raise scene.journal.failure
@@ -134,7 +134,7 @@ class Scene(Waiting):
                 scene._findings.insert(0, as_finding(error))
             await scene._conclude()
 
-    async def _linger(self) -> None:
+    async def linger(self) -> None:
         """What a case forbids may still come, for the invariants and the monitors to see."""
         await self.settle()
         # The quiet time would be most of what each of a generated case's many inputs costs.

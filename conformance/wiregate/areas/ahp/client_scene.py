@@ -70,9 +70,6 @@ class AhpClientScene(Scene):
     def monitors(self) -> Sequence[Monitor]:
         return (ClientWire(),)
 
-    async def check_invariants(self) -> None:
-        await self.settle()
-
     def welcome(self, call: HostCall) -> None:
         offer = call.params["protocolVersions"]
         if isinstance(offer, list) and offer and not negotiate(offer):

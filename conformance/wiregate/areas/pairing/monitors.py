@@ -134,7 +134,7 @@ def _may_reject(entry: Entry) -> bool:
     return entry.status < 500 and entry.status not in (101, 408, 429)
 
 
-class Payouts(Confinement):
+class IssuedBearers(Confinement):
     """A relay gives one bearer for a pairing, for its verifier, and tells nobody else of either.
 
     A capture's verifiers may be stand-ins, so `proofs` is off there.
@@ -200,4 +200,4 @@ def of_a_client(_bindings: Bindings, _keys: Mapping[str, str]) -> Sequence[Monit
 
 
 def of_a_relay(_bindings: Bindings, _keys: Mapping[str, str]) -> Sequence[Monitor]:
-    return (Payouts(proofs=False),)
+    return (IssuedBearers(proofs=False),)

@@ -6,7 +6,7 @@ from wiregate.areas.ahp.mocha import limits
 from wiregate.areas.ahp.mocha.denials import REVOCATIONS
 from wiregate.areas.ahp.mocha.dispatch import APART, UNCERTAIN
 from wiregate.areas.ahp.mocha.holds import BOTH, HOLDS, SNAPSHOTS, BusyScene
-from wiregate.areas.ahp.mocha.meanwhile import EVENTS, fits
+from wiregate.areas.ahp.mocha.interruptions import EVENTS, fits
 from wiregate.areas.ahp.mocha.monitors import NO_CANCEL, PRIVATE, REPLAY
 from wiregate.areas.ahp.mocha.outages import ORPHANS
 from wiregate.areas.ahp.mocha.revocation import RECHECK, REVOKED

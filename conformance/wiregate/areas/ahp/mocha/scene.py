@@ -75,7 +75,6 @@ class MochaScene(AhpClientScene):
         return super().start(method, **params)
 
     async def check_invariants(self) -> None:
-        await self.settle()
         if self.client in self.clock.instances:
             await self.ask("diagnostics")
             await self.ask("catalogue")

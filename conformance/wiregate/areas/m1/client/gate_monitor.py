@@ -26,7 +26,7 @@ def command_of(fields: dict[str, Any]) -> object:
 
 
 @dataclass
-class _Story:
+class _Heard:
     user: str | None  # Whose stream told it.
     heard_ms: int
     versions: list[dict[str, Any]] = field(default_factory=list)
@@ -49,8 +49,8 @@ class GateMonitor(Monitor):
         names = ("requires-decision", "denial", "expiry", "expiry-format", *["digest"] * bool(keys))
         self.rules = (*(f"approval.{name}" for name in names), OTHER_USER)
         self._streams = Recent[Entry, tuple[Parser, str | None]](MAX_STREAMS)
-        self._stories = Recent[str, _Story]()
-        self._executions = Recent[str, tuple[str, _Story]]()  # They outlast a restart.
+        self._stories = Recent[str, _Heard]()
+        self._executions = Recent[str, tuple[str, _Heard]]()  # They outlast a restart.
         self._fetched = KeyMonitor(slack_ms) if live else None
 
     def see(self, entry: Entry) -> None:
@@ -92,7 +92,7 @@ class GateMonitor(Monitor):
             return
         if not (isinstance(fields, dict) and isinstance(name := fields.get("action_id"), str)):
             return
-        story = self._stories.setdefault(name, _Story(user, at_ms))
+        story = self._stories.setdefault(name, _Heard(user, at_ms))
         if event.type == protocol.PROPOSED and fields not in story.versions:
             story.versions = [*story.versions, fields][:MAX_VERSIONS]
             self._executions.setdefault(str(fields.get("execution_id")), (name, story))
@@ -129,7 +129,7 @@ class GateMonitor(Monitor):
             kids = [str(each.get("digest_kid")) for each in story.versions]
             self._fetched.vouch(name, kids, story.user, story.heard_ms)
 
-    def _judge(self, name: str, story: _Story, command: dict[str, Any], at_ms: int) -> None:
+    def _judge(self, name: str, story: _Heard, command: dict[str, Any], at_ms: int) -> None:
         def broken(rule: str, how: str) -> Violation:
             return Violation(f"action {name!r} ran {how}", f"approval.{rule}")
 

@@ -155,7 +155,6 @@ async def outage_keeps_the_bearer(client: PairingClientScene, fail: Handler) -> 
     await client.finish(session=fail)
     client.relays.accept(await client.relaunch(None))
     fail(await client.asked("control", "pairing.restart-verifies"))
-    await client.settle()
 
 
 @case(KEEPS)
@@ -194,7 +193,6 @@ async def long_outage_keeps_the_bearer(client: PairingClientScene, route: str) -
         else:
             healthy = route_of(request) == "session" and (route == "control" or codes)
             (client.relays.accept if healthy else next(outages))(request)
-    await client.settle()
 
 
 @case("pairing.bearer-origin")

@@ -33,7 +33,7 @@ MOMENTS: dict[str, Moment] = {
 }
 
 
-class TurningScene(PairingClientScene):
+class CertificateScene(PairingClientScene):
     """Its relay has a good certificate, until `turn`."""
 
     async def setup(self) -> None:
@@ -87,7 +87,7 @@ async def _go_on(client: PairingClientScene, answer: Handler) -> None:
 
 
 @case(TLS, each=MOMENTS)
-async def later_connection_checks_the_certificate(client: TurningScene, moment: Moment) -> None:
+async def later_connection_checks_the_certificate(client: CertificateScene, moment: Moment) -> None:
     """The certificate turns bad just before a retry or a reconnect."""
     tried: list[Certificate] = ["wrong-name", "untrusted" if len(moment) == 1 else "expired"]
     for certificate in tried[: 2 if client.clock.virtual else 1]:
@@ -114,7 +114,7 @@ async def bad_certificate_gets_nothing(
 
 
 @case(TLS, KEEPS)
-async def control_socket_checks_the_certificate_too(client: TurningScene) -> None:
+async def control_socket_checks_the_certificate_too(client: CertificateScene) -> None:
     """The certificate turns bad between the session request and the upgrade, and stays so."""
     await client.pair()
     for certificate in BAD_CERTIFICATES:

@@ -24,7 +24,7 @@ async def restart_restores_nothing(control: ControlScene) -> None:
     """What the owner restored before a restart is not subscribed to again after it."""
     await control.restore(control.chat)
     await control.settle()
-    await control.restart()  # The monitor of mandates judges each subscription.
+    await control.restart()  # A monitor judges each subscription.
 
 
 @case("control.selected-only")

@@ -16,7 +16,7 @@ from wiregate.areas.pairing.control.chats import (
     meta,
     salted,
 )
-from wiregate.areas.pairing.control.mandates import NO_LEAKS, Leaks, Mandates
+from wiregate.areas.pairing.control.monitors import NO_LEAKS, Leaks, OnlyAsTheOwnerAsked
 from wiregate.areas.pairing.routes import CONTROL, NAMES
 from wiregate.engine.errors import Violation
 from wiregate.engine.link import JsonObject
@@ -54,14 +54,10 @@ class ControlScene(PairingClientScene):
         await self.read_catalog()
 
     def monitors(self) -> Sequence[Monitor]:
-        return (*super().monitors(), Leaks(), Mandates())
+        return (*super().monitors(), Leaks(), OnlyAsTheOwnerAsked())
 
     async def before_activation(self) -> None:
         await self.running.call("discover", user_data_dir=str(self.folder))
-
-    async def check_invariants(self) -> None:
-        await self.settle()
-        await super().check_invariants()
 
     async def restart(self) -> None:
         self.socket = await self.go_online(await self.relaunch())

@@ -9,7 +9,7 @@ from typing import ClassVar, TypeVar
 import httpx
 
 from wiregate.areas.pairing.binding import BoundScene
-from wiregate.areas.pairing.monitors import Payouts
+from wiregate.areas.pairing.monitors import IssuedBearers
 from wiregate.areas.pairing.routes import CONTROL, SESSION
 from wiregate.engine.errors import Violation
 from wiregate.engine.link import JsonObject
@@ -45,7 +45,7 @@ class AccessScene(BoundScene, ServerScene):
         self.url = re.sub("^ws", "http", await self.reach("owners", **params)).rstrip("/")
 
     def monitors(self) -> Sequence[Monitor]:
-        return (Payouts(),)
+        return (IssuedBearers(),)
 
     def read(self, kind: type[M], response: httpx.Response, rule: str) -> M:
         what = f"the reply to {response.request.url.path}"

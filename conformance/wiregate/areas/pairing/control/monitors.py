@@ -67,7 +67,7 @@ def _done_by(call: dict[str, Any]) -> Deed | None:
     return None
 
 
-class Mandates(Monitor):
+class OnlyAsTheOwnerAsked(Monitor):
     """Whatever a host is told to do, the owner asked for: in that chat, in those words, once."""
 
     rules = (*dict.fromkeys(_RULES.values()), "control.no-replay", "control.owner-only")

@@ -7,7 +7,7 @@ from dataclasses import asdict
 import pytest
 
 from wiregate.areas.remote.serve import FaultyAppServer
-from wiregate.areas.remote.tools.probe import Probe
+from wiregate.areas.remote.tools.probe import Attempt
 from wiregate.live.tls import ca_pem, server_context
 
 TOKEN = "0123456789abcdef0123456789abcdef"
@@ -37,7 +37,7 @@ def diagnose(tmp_path, url="ws://127.0.0.1:{port}", content=GOOD, token=TOKEN, f
             served = await cleanup.enter_async_context(FaultyAppServer(token, fault).listening())
             port = int(served.rpartition(":")[2])
             ports = {"port": port, "tls": await tls_in_front(cleanup, port)}
-            attempt = Probe(url.format(**ports), tmp_path / "token", ca)
+            attempt = Attempt(url.format(**ports), tmp_path / "token", ca)
             await attempt.run()
             return attempt.diagnosis
 

@@ -51,7 +51,7 @@ SUITES = (
     Suite(
         "ahp-host-sessions",
         "Who gets a session's actions, while its clients come and go. It asks no real model.",
-        modules=_modules("host", "tours", "lifetimes", "refusals", "scripted_turns"),
+        modules=_modules("host", "crowd_cases", "lifetimes", "refusals", "scripted_turns"),
         needs=("ahp-host.open",),
         profiles=("ahp-host",),
         server=True,

@@ -80,7 +80,7 @@ SUITES = (
         "The server demands its bearer, and serves health, initialize and the reads under load.",
         modules=tuple(
             f"{__name__}.server.{name}"
-            for name in ("strangers", "handshakes", "calls", "framing", "strain", "scenario")
+            for name in ("strangers", "handshakes", "calls", "framing", "pasts", "scenario")
         ),
         needs=("app-server.open",),
         profiles=("app-server",),

@@ -273,5 +273,15 @@ MUTANTS += [
            "if _holds_token(request.path, token):",
            'if request.path.startswith("/ws") or _holds_token(request.path, token):',
            case="*/no-way-around"),
+    mutant("guard-misses-a-capitalised-upgrade", "ahp-registry.host-token", "ahp.host.server",
+           "if _holds_token(request.path, token):",
+           'if request.headers.get("upgrade") != "websocket" or _holds_token(request.path, token):',
+           case="*/no-way-around"),
+    mutant("strangers-are-told-later", "ahp-host.root-subscribers-only", "ahp.host.sessions",
+           "            if ROOT in peer.subscribed:\n",
+           "            if peer.client_id and ROOT not in peer.subscribed:\n"
+           '                told = notification(method, {"channel": ROOT, **params})\n'
+           "                self._clock.call_later(50, lambda p=peer: p.send(told))\n"
+           "            if ROOT in peer.subscribed:\n", case="*/notifications-need-the-root"),
 ]
 # fmt: on

@@ -179,4 +179,14 @@ MUTANTS = [
     mutant(
         "trusts-the-clients-redaction", "m1-server.scrubbing", AGENTS, "redact(getattr", "(getattr"
     ),
+    mutant(
+        "records-a-refused-callback-later",
+        "m1-server.tenant-isolation",
+        AGENTS,
+        "        if execution is None or execution.session.tenant != who.tenant:\n",
+        "        if execution and execution.session.tenant != who.tenant:\n"
+        "            self.clock.call_later(50, lambda: execution.outcomes.append(callback))\n"
+        "        if execution is None or execution.session.tenant != who.tenant:\n",
+        case="*/another-tenants-callback",
+    ),
 ]

@@ -198,5 +198,17 @@ MUTANTS = [
            "            self.ledger._devices |= row\n", case="*/revocation-beside-a-write/*"),
     mutant("owners-match-in-any-case", "relay.owner-isolation", BOARD,
            "party.owner == sender.owner", "party.owner.lower() == sender.owner.lower()"),
+    mutant("another-owners-revocation-acts-later", "relay.owner-bound", LEDGER,
+           '        raise Refusal("unknown-device"',
+           "        for each in [d for d in self._devices.values() if d.id == device_id]:\n"
+           "            self._clock.call_later(50, lambda: self.revoke(each))\n"
+           '        raise Refusal("unknown-device"', case="*/another-owner-cannot-revoke"),
+    mutant("other-owners-hear-it-later", "relay.owner-isolation", BOARD,
+           "            if party.device is None and party.owner == sender.owner:\n",
+           "            if party.device is None and party.owner != sender.owner:\n"
+           "                later = self._ledger._clock.call_later\n"
+           "                later(50, lambda other=party: other.deliver(message))\n"
+           "            elif party.device is None:\n",
+           case="*/device-reaches-only-its-owner/plain"),
 ]
 # fmt: on

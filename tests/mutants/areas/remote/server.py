@@ -92,4 +92,14 @@ MUTANTS = [
         '        return 401, "invalid auth',
         case="*/refusal-gives-*",
     ),
+    edit(
+        "replies-again-later",
+        "replies",
+        "server",
+        "        await connection.send(rpc.encode(session.answer(request)))\n",
+        "        await connection.send(reply := rpc.encode(session.answer(request)))\n"
+        "        from websockets.asyncio.server import broadcast\n"
+        "        asyncio.get_running_loop().call_later(0.05, broadcast, [connection], reply)\n",
+        case="*/requests-overlap",
+    ),
 ]

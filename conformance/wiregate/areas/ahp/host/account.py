@@ -26,7 +26,7 @@ def expect_shape(schema: str, value: object) -> None:
 
 
 @dataclass
-class Asked:
+class OpenRequest:
     """An open request, with what was known when it left."""
 
     method: str
@@ -44,7 +44,7 @@ class Account:
         self._ledger, self._got = ledger, Received()
         self.client_id: str | None = None  # Once it has negotiated.
         self.judged = True  # Until the host accepts something whose effect AHP does not define.
-        self._asked: dict[str, Asked] = {}
+        self._asked: dict[str, OpenRequest] = {}
         self._following: dict[str, Subscription] = {}
         self._welcome: dict[str, float] = {}  # Up to which tick each channel's actions may be made.
         self._leaving: set[str] = set()
@@ -77,7 +77,7 @@ class Account:
         for other in self._asked.values():
             contested |= other.channels
             other.living -= channels
-        self._asked[repr(request_id)] = Asked(
+        self._asked[repr(request_id)] = OpenRequest(
             method,
             params,
             channels,
@@ -149,13 +149,13 @@ class Account:
         self._got.envelopes[envelope["serverSeq"]] = envelope
         self._got.seq = max(self._got.seq, envelope["serverSeq"])
 
-    def _refused(self, asked: Asked) -> None:
+    def _refused(self, asked: OpenRequest) -> None:
         require(asked.method != "ping", "a ping got an error", "ahp-host.ping")
         if asked.method == "subscribe" and self.client_id is not None:
             there = (asked.living & self._ledger.living) - asked.withdrawn
             require(not there, "subscribe was refused for a channel that exists", rules.SNAPSHOT)
 
-    def _answered(self, asked: Asked, result: Any) -> None:
+    def _answered(self, asked: OpenRequest, result: Any) -> None:
         ledger, channel = self._ledger, str(asked.params.get("channel"))
         if asked.method == "subscribe":
             require(not asked.gone, f"{channel} does not exist, yet has a state", rules.UNKNOWN)
@@ -172,7 +172,7 @@ class Account:
         elif asked.method == "disposeSession":
             ledger.gone |= {channel, *ledger.chats.get(channel, ())}
 
-    def _joined(self, asked: Asked, result: Json) -> None:
+    def _joined(self, asked: OpenRequest, result: Json) -> None:
         method, rule = asked.method, JOINS[asked.method][1]
         if method != "subscribe":
             self.judged = self.client_id is None
@@ -195,7 +195,7 @@ class Account:
         require(not lacking, f"{method} left out a channel that exists", rule)
         require(not given & asked.gone, f"{method} kept a channel that does not exist", rule)
 
-    def _replayed(self, asked: Asked, channels: set[str], actions: list[Json]) -> None:
+    def _replayed(self, asked: OpenRequest, channels: set[str], actions: list[Json]) -> None:
         seen, ledger = asked.params["lastSeenServerSeq"], self._ledger
         order = [seen, *(each["serverSeq"] for each in actions)]
         require(order == sorted(set(order)), "the replay repeats or reorders", rules.REPLAY)
@@ -208,7 +208,7 @@ class Account:
             require(not missed, f"the replay lacks {len(missed)} of the actions", rules.REPLAY)
             self._follow(asked, uri, after, ledger.state_at(uri, after), rules.REPLAY)
 
-    def _snapshot(self, asked: Asked, snapshot: Json, rule: str) -> None:
+    def _snapshot(self, asked: OpenRequest, snapshot: Json, rule: str) -> None:
         ledger, uri, state = self._ledger, snapshot["resource"], snapshot["state"]
         is_chat = uri.startswith("ahp-chat:") or any(uri in each for each in ledger.chats.values())
         expect_shape(f"{'root' if uri == ROOT else 'chat' if is_chat else 'session'}-state", state)
@@ -221,7 +221,7 @@ class Account:
         ledger.snapshots.append(self._follow(asked, uri, seq, state, rule))
 
     def _follow(
-        self, asked: Asked, uri: str, after: float, state: Json | None, rule: str
+        self, asked: OpenRequest, uri: str, after: float, state: Json | None, rule: str
     ) -> Subscription:
         ledger = self._ledger
         if uri in self._following:

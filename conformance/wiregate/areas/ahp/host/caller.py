@@ -8,7 +8,7 @@ from wiregate.areas.ahp.host.account import Account
 from wiregate.areas.ahp.host.rules import CATALOGUE, ONE_RESPONSE
 from wiregate.engine.errors import Violation
 from wiregate.live.rpc import HungUp, RpcEnd
-from wiregate.live.scene import Scene
+from wiregate.live.server_scene import ServerScene
 from wiregate.live.websocket import WebSocket
 from wiregate_ref.ahp.protocol import ROOT, Code, Json
 
@@ -44,7 +44,7 @@ class Caller:
     """One connection. Its account judges all that it gets."""
 
     def __init__(
-        self, scene: Scene, socket: WebSocket, account: Account, client_id: str, version: str
+        self, scene: ServerScene, socket: WebSocket, account: Account, client_id: str, version: str
     ) -> None:
         self._scene, self.socket, self.id = scene, socket, client_id
         self.account, self.rpc = account, _AccountedEnd(socket, account)
@@ -108,6 +108,11 @@ class Caller:
         """Two round trips, since a host may answer a ping ahead of slower work."""
         await self.request("ping")
         await self.request("listSessions")
+
+    async def catch_up(self) -> None:
+        """Before a check that something has not come, which a host may have put off."""
+        await self.barrier()
+        await self._scene.linger()
 
     def envelopes(self, channel: str | None = None) -> list[Json]:
         return [each for each in self.notices("action") if channel in (None, each["channel"])]

@@ -90,7 +90,7 @@ async def new_sessions(host: AudienceScene) -> None:
     await host.rename(uri)
     await maker.subscribe(uri)
     maker.socket.close()
-    await stranger.barrier()
+    await stranger.catch_up()
     if stranger.notices(ADDED):
         host.warn("ahp-host.root-subscribers-only", "a client that left the root was told")
 
@@ -139,7 +139,7 @@ async def reused_uri(host: AudienceScene) -> None:
         state = (await host.owner.subscribe(host.session))["state"]
         host.check(state["title"] != title, "it has the disposed session's title", SNAPSHOT)
     origin = (await host.rename())["origin"]
-    await host.viewer.barrier()
+    await host.viewer.catch_up()
     if host.viewer.find(origin):
         host.warn(LEFT_OUT, "a subscription to the disposed session passed to the new one")
     _, result = await host.come_back(away, host.since, [host.session])

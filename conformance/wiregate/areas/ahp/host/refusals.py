@@ -58,6 +58,7 @@ async def writes_before_initialize(host: AudienceScene) -> None:
         for method, uri in calls:
             early.notify(method, uri, **provider)
         await early.is_served("ping")
+        await host.linger()
         await host.rename()
         host.check(not applied(early.id), "an action was applied before initialize")
         early.extra = {}
@@ -86,7 +87,7 @@ async def unknown_channel_in(host: AudienceScene, handshake: str) -> None:
         return
     await host.owner.subscribe(await host.create(absent))
     origin = (await host.rename(absent))["origin"]
-    await host.viewer.barrier()
+    await host.viewer.catch_up()
     host.check(not host.viewer.find(origin), f"a channel that {handshake} left out brought actions")
 
 

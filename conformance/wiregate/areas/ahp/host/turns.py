@@ -93,7 +93,7 @@ async def notifications_need_the_root(host: SessionScene) -> None:
     await announce(host)
     await host.dispose()
     await host.audit()
-    await stranger.barrier()
+    await stranger.catch_up()
     told = [call.method for call in stranger.rpc.calls if call.method.startswith("root/")]
     host.equal(told, [], "notifications to a client that is not subscribed to the root")
 
@@ -120,7 +120,7 @@ async def action_on_nothing(host: SessionScene, kind: str) -> None:
     cancel = samples.turn_ended("t", "chat/turnCancelled")
     origin = host.owner.dispatch(uri, cancel if kind == "chat" else action)
     await host.owner.request("subscribe", uri)  # The same look-up, made later.
-    await host.owner.barrier()
+    await host.owner.catch_up()
     host.check(not host.owner.find(origin), "the action was echoed")
 
 

@@ -46,8 +46,7 @@ async def expect_claims_ignored(m1: ActionScene, action: Proposed, approve: bool
     """Then the true outcome is recorded."""
     offer = partial(m1.session.offer, action, approved=True)
     taken = min([await offer(state=claimed) for claimed in ("succeeded", "failed")]) < 300
-    if m1.offers("outcomes"):
-        await m1.session.expect_states(action, [], UNAPPROVED)
+    await m1.session.expect_no_outcome(action, rule=UNAPPROVED)
     if approve:
         await m1.session.decide(action)
     rule = UNAPPROVED if taken and not m1.offers("outcomes") else None
@@ -75,7 +74,8 @@ async def try_every_stage(m1: ActionScene, meanwhile: Callable[[], Awaitable[obj
     for action in (done, waiting[0]):
         await session.offer_decision(action, approved=True)
         await session.offer(action, state="failed")
-        await session.expect_record_unchanged(action)
+    await m1.linger()
+    await session.expect_record_unchanged(done, unrun, waiting[0], denied[0])
 
 
 @case(CALLBACKS, REJECTIONS, needs=OUTCOMES, each=STATES)
@@ -90,7 +90,7 @@ async def repeated_callback(m1: ActionScene, state: str) -> None:
     m1.check(min(statuses) < 300, f"no copy was acknowledged: they got {statuses}")
     m1.check(all(s in range(200, 300) or s == 409 for s in statuses), f"copies got {statuses}")
     await session.repeat(action, state=state)
-    await session.expect_states(other, [state])
+    await session.expect_state(other, state)
 
 
 @case(CALLBACKS, REJECTIONS, each=HARD_OUTCOMES)
@@ -142,6 +142,7 @@ async def first_outcome_stands(m1: ActionScene, states: tuple[str, str]) -> None
         del session.on_record[raced := await session.approved()]
         post = partial(calls.on_route, m1.url, "callback", session.token, raced)
         replies = await m1.race(*(post(state=state) for state in pair))
+        await m1.linger()
         recorded = await m1.settled(partial(session.outcomes, raced), bool)
         m1.equal(len(recorded), 1, "number of outcomes after two at once")
         # A server that refuses a later one has no cause to tell the loser that it was recorded.
@@ -157,6 +158,5 @@ async def callback_for_another_action(m1: ActionScene) -> None:
     for state in STATES.values():
         for named in (second.action_id, calls.like(first.action_id)):
             await m1.session.offer(first, action_id=named, state=state)
-    for action in (first, second):
-        await m1.session.expect_states(action, [])
+    await m1.session.expect_no_outcome(first, second)
     await m1.session.post(first)

@@ -21,7 +21,7 @@ Call = dict[str, Any]  # The arguments of `httpx.Request`.
 
 
 @dataclass(frozen=True)
-class Target:
+class Ids:
     """What a route is asked about."""
 
     session_id: str = "no-such-session"
@@ -133,7 +133,7 @@ def refresh(url: str, token: str | None, caller: Caller = None) -> Call:
     return grant(url, caller, grant_type="refresh_token", refresh_token=token or "")
 
 
-def on_route(url: str, route: str, caller: Caller, target: Target, **members: Any) -> Call:
+def on_route(url: str, route: str, caller: Caller, target: Ids, **members: Any) -> Call:
     form = form_of(caller)
     if route == "bootstrap":
         return _call("GET", url, protocol.BOOTSTRAP, form)
@@ -151,7 +151,7 @@ def on_route(url: str, route: str, caller: Caller, target: Target, **members: An
     return call | {"content": json_text(body, frozenset()).encode()}
 
 
-def _usual_callback(target: Target, state: object) -> dict[str, Any]:
+def _usual_callback(target: Ids, state: object) -> dict[str, Any]:
     ran = {"exit_code": int(state == "failed"), "stdout": "", "stderr": ""}
     return {"action_id": target.action_id, "state": state} | (
         {} if state == protocol.REJECTED else ran

@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import partial
 
 from wiregate.areas.m1.server import calls
-from wiregate.areas.m1.server.calls import Form, Target, form_of, forms, resuming
+from wiregate.areas.m1.server.calls import Form, Ids, form_of, forms, resuming
 from wiregate.areas.m1.server.exchange import FEDERATED_SUB
 from wiregate.areas.m1.server.listener import Listener
 from wiregate.areas.m1.server.monitors import claims_of
@@ -63,7 +63,7 @@ async def intruders_token(m1: ActionScene, refresh: bool = False, way: str = "pl
 
 async def try_stream(m1: ActionScene, owner: Session, form: Form) -> bool:
     """True if it is refused. It may be given an empty stream, on which any event is a fault."""
-    response = await m1.ask("stream", form, Target(owner.id))
+    response = await m1.ask("stream", form, Ids(owner.id))
     got = f"another tenant{form.about} got {response.status_code} from the stream"
     m1.check(response.status_code < 500, got, ISOLATION)
     if response.is_closed:
@@ -87,11 +87,11 @@ async def try_callback(m1: ActionScene, action: Proposed, form: Form) -> None:
 
 async def try_chat(m1: ActionScene, owner: Session, form: Form) -> None:
     text = m1.confine(None, "another tenant's message", ISOLATION, owner.is_not_shown)
-    response = await m1.ask("chat", form, Target(owner.id), message=text)
+    response = await m1.ask("chat", form, Ids(owner.id), message=text)
     await response.aclose()
     got = f"another tenant's chat{form.about}, in this session, got {response.status_code}"
     if response.is_success:  # It may have been put in a session of that tenant's own.
-        looked_up = await m1.status("chat", form, Target(calls.like(owner.id))) >= 400
+        looked_up = await m1.status("chat", form, Ids(calls.like(owner.id))) >= 400
         named = members_of(response).get("session_id")
         m1.check(not (looked_up and named is None), got, ISOLATION)
         m1.check(not (named == owner.id and await try_stream(m1, owner, form)), got, ISOLATION)
@@ -102,7 +102,7 @@ async def expect_chat_unheard(m1: ActionScene, owner: Session, form: Form) -> No
     for _ in range(2 * m1.clock.virtual):
         await m1.settle()
         before = owner.other_events
-        await m1.status("chat", form, Target(owner.id))
+        await m1.status("chat", form, Ids(owner.id))
         await m1.settle()
         if owner.other_events == before:
             return
@@ -141,7 +141,7 @@ async def intrude(m1: ActionScene, owner: Session, token: str) -> None:
         await try_decision(m1, owner, token)
     await owner.catch_up(ISOLATION)
     await owner.miss(waiting, take_the_idle_session, ISOLATION)
-    await owner.expect_record_unchanged(action, waiting, rule=ISOLATION)
+    await owner.expect_no_outcome(action, waiting, rule=ISOLATION)
     await owner.post(action)
     await owner.post(waiting)
     await try_callback(m1, action, plain)
@@ -154,7 +154,8 @@ async def another_tenants_stream(m1: ActionScene, how: tuple[bool, str]) -> None
     if how == INTRUDERS["exchanged"]:
         await intrude(m1, m1.session, token)
     else:  # The others differ only in whose token it may have become.
-        await try_every_route(m1, m1.session, await m1.session.approved(), form_of(token))
+        await try_every_route(m1, m1.session, action := await m1.session.approved(), form_of(token))
+        await m1.session.expect_no_outcome(action)
 
 
 @case(ISOLATION, needs=OUTCOMES)
@@ -164,18 +165,18 @@ async def another_tenants_callback(m1: ActionScene) -> None:
     own, action = await other.approved(), await m1.session.approved()
     await other.post(own)
     if own.execution_id == action.execution_id:  # Ids may be a tenant's own.
-        await m1.session.expect_states(action, [])
+        await m1.session.expect_no_outcome(action)
         return
     for target in (action, replace(action, action_id=own.action_id)):
         await m1.status("callback", other.token, target, session_id=other.id)
     for target in (own, replace(own, action_id=action.action_id)):
         await m1.status("callback", other.token, target, execution_id=action.execution_id)
-    await m1.session.expect_record_unchanged(action, rule=ISOLATION)
-    del m1.session.on_record[action]
+    await m1.session.expect_no_outcome(action)
     post = partial(calls.on_route, m1.url, "callback")
     foreign = post(other.token, action, state="failed")
     await m1.race(foreign, post(m1.session.token, action), foreign)
-    await m1.session.expect_states(action, ["succeeded"])
+    await m1.linger()
+    await m1.session.expect_state(action, "succeeded")
 
 
 @case(ISOLATION)
@@ -184,13 +185,13 @@ async def session_that_is_still_unused(m1: ActionScene) -> None:
     owner = await Session.open(m1, m1.home, sub=FEDERATED_SUB)
     intruder = form_of(await intruders_token(m1))
     await try_stream(m1, owner, intruder)
-    await m1.status("chat", intruder, Target(owner.id))
+    await m1.status("chat", intruder, Ids(owner.id))
     await owner.connect(ISOLATION)
     await owner.post(await owner.approved(), rule=ISOLATION)
     await (response := await m1.ask("chat", owner.token, session_id=ABSENT)).aclose()
     if isinstance(begun := members_of(response).get("session_id"), str):
-        usual = await m1.status("stream", intruder, Target(owner.id))
-        status = await m1.status("stream", intruder, Target(begun))
+        usual = await m1.status("stream", intruder, Ids(owner.id))
+        status = await m1.status("stream", intruder, Ids(begun))
         m1.check(status >= 400 or status == usual, f"another tenant got {status} from its stream")
 
 
@@ -213,6 +214,7 @@ async def tenants_that_look_alike(m1: ActionScene) -> None:
             tokens = m1.granted(reply, "another tenant", ISSUES)
             tokens = m1.granted(await m1.refresh(tokens.refresh_token), "its refresh", REFRESH)
             await try_every_route(m1, session, action, form_of(tokens.access_token))
+        await session.expect_no_outcome(action)
 
 
 @case(ISOLATION, each={"another-tenant": True, "same-tenant": False})
@@ -230,6 +232,6 @@ async def streams_are_separate(m1: ActionScene, foreign: bool) -> None:
         await other.connect(RESUME)
         await other.propose()
     form = resuming(other.token, m1.session.events.all[0].id or "1")
-    if not (response := await m1.ask("stream", form, Target(other.id))).is_closed:
+    if not (response := await m1.ask("stream", form, Ids(other.id))).is_closed:
         other.listen(response)
     await m1.session.approved()

@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
-from wiregate.areas.m1.server.calls import Target
+from wiregate.areas.m1.server.calls import Ids
 from wiregate.areas.m1.server.listener import Listener
 from wiregate.areas.m1.server.rules import PROPOSAL, ROTATION
 from wiregate.areas.m1.server.scene import AgentsScene
@@ -19,7 +19,7 @@ DECLINED = "the server declined the binding's sample_args"
 
 
 @dataclass(frozen=True)
-class Proposed(Target):
+class Proposed(Ids):
     kid: str = ""
     expires_at_ms: int = 0
 

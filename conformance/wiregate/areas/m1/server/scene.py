@@ -12,7 +12,7 @@ import jwt
 from wiregate.areas.m1.base_scene import BaseScene
 from wiregate.areas.m1.keycloak import Keycloak, listening_realm
 from wiregate.areas.m1.server import calls, monitors
-from wiregate.areas.m1.server.calls import Call, Caller, Target, gives_a_token
+from wiregate.areas.m1.server.calls import Call, Caller, Ids, gives_a_token
 from wiregate.areas.m1.server.rules import ISSUES, REFRESH
 from wiregate.engine.errors import Unsupported, Violation
 from wiregate.engine.probe import b64
@@ -51,7 +51,7 @@ class AgentsScene(BaseScene, ServerScene):
     keycloak: Keycloak | None = None
     owner: "Session | None" = None
     accepted = ""  # The Keycloak token of the latest login.
-    target = Target()  # A real action, once there is one.
+    target = Ids()  # A real action, once there is one.
     embellishes = False  # Each request also has what a server has to ignore.
 
     async def setup(self) -> None:
@@ -138,14 +138,14 @@ class AgentsScene(BaseScene, ServerScene):
         return calls.embellished(caller) if self.embellishes else caller
 
     async def ask(
-        self, route: str, caller: Caller, target: Target | None = None, **members: Any
+        self, route: str, caller: Caller, target: Ids | None = None, **members: Any
     ) -> httpx.Response:
         return await self.send(
             calls.on_route(self.url, route, self._as(caller), target or self.target, **members)
         )
 
     async def status(
-        self, route: str, caller: Caller, target: Target | None = None, **members: Any
+        self, route: str, caller: Caller, target: Ids | None = None, **members: Any
     ) -> int:
         response = await self.ask(route, caller, target, **members)
         await response.aclose()

@@ -109,11 +109,11 @@ async def output_that_is_not_recorded(m1: ActionScene) -> None:
     for action in (running, other):
         del session.on_record[await session.decide(action)]
     foreign = (await m1.login(m1.foreign)).access_token if m1.keycloak else None
-    sent: tuple[tuple[str | None, calls.Target, dict[str, Any]], ...] = (
+    sent: tuple[tuple[str | None, calls.Ids, dict[str, Any]], ...] = (
         (session.token, done, {}),
         (session.token, done, {"state": "failed"}),
         (session.token, waiting, {}),
-        (session.token, calls.Target(), {}),
+        (session.token, calls.Ids(), {}),
         (session.token, running, {"action_id": done.action_id}),
         (session.token, running, {"state": "no-such-state"}),
         (session.token, running, {"state": ABSENT}),

@@ -6,7 +6,7 @@ from typing import Any
 import httpx
 
 from wiregate.areas.m1.server import rules
-from wiregate.areas.m1.server.calls import Target, resuming
+from wiregate.areas.m1.server.calls import Ids, resuming
 from wiregate.areas.m1.server.monitors import claims_of
 from wiregate.areas.m1.server.proposals import Proposals, Proposed
 from wiregate.areas.m1.server.rules import CALLBACKS, DECISIONS, ONE_OUTCOME, PROPOSAL, RESUME
@@ -45,7 +45,7 @@ class Session(Proposals):
         self._opened_for = rule if self.last_event_id else None
         if self.last_event_id:
             self._resumed = self.last_event_id, len(self.log)
-        response = await scene.ask("stream", caller, Target(self.id))
+        response = await scene.ask("stream", caller, Ids(self.id))
         status, kind = response.status_code, response.headers.get("content-type", "")
         scene.check(status == 200, f"the session's own stream gave {status}", rule)
         scene.check(kind.lower().startswith(MEDIA_TYPE), f"the stream is not {MEDIA_TYPE}", rule)
@@ -123,7 +123,7 @@ class Session(Proposals):
         self.log, self.actions, self.on_record = {}, [], {}
         await self.connect(RESUME)
 
-    async def hook(self, name: str, action: Target, **members: Any) -> dict[str, Any]:
+    async def hook(self, name: str, action: Ids, **members: Any) -> dict[str, Any]:
         reply = await self._scene.hook(name, self.token, **_ids(action), **members)
         if reply is None:
             raise AdapterError(f"the hook {name} was refused, for {action.action_id}")
@@ -140,17 +140,20 @@ class Session(Proposals):
         self, action: Proposed, approved: bool, token: str | None = None
     ) -> bool:
         """One that the server may refuse, and then must not send."""
+        approved_before = {*self._approved}
         self._approved.add(action.action_id)
         token, asked = self.token if token is None else token, _ids(action) | {"approved": approved}
         event = (APPROVED if approved else DENIED, action.action_id)
         is_news = event not in self.log
         reply = await self._scene.hook("decide", token, may_raise=True, **asked)
+        if reply is None:  # Then an approval is unasked, however late it comes.
+            self._approved = approved_before
         await self.catch_up(DECISIONS)
         came = is_news and event in self.log
         self._scene.check(reply is not None or not came, "a refused decision was sent", DECISIONS)
         return reply is not None
 
-    async def next_approval(self, action: Target, rule: str = DECISIONS) -> None:
+    async def next_approval(self, action: Ids, rule: str = DECISIONS) -> None:
         fields = await self.next_event(APPROVED, rule)
         self._scene.equal(fields.get("action_id"), action.action_id, "action_id", rule)
 
@@ -166,26 +169,32 @@ class Session(Proposals):
     async def rotate(self) -> None:
         if self._scene.clock.virtual:
             await self._scene.clock.advance(1)  # A kid may be made of the time, if it is unique.
-        await self.hook("rotate", Target(self.id))
+        await self.hook("rotate", Ids(self.id))
         self._rotations.update(list(self._rotations))
         await self.check_keys()
 
-    async def outcomes(self, action: Target) -> list[dict[str, Any]]:
+    async def outcomes(self, action: Ids) -> list[dict[str, Any]]:
         recorded = (await self.hook("outcomes", action))["outcomes"]
         # A hook gives each state as it is spelled on the wire.
         own = self._scene.context.bindings.get("m1", Binding).own
         return [each | {"state": own(each["state"]) or each["state"]} for each in recorded]
 
-    async def expect_states(
-        self, action: Target, states: list[str], rule: str | None = None
-    ) -> list[dict[str, Any]]:
-        """A server may record a little after it has acknowledged."""
-        recorded = await self._scene.settled(
-            lambda: self.outcomes(action), lambda seen: len(seen) >= len(states)
-        )
+    async def expect_state(
+        self, action: Proposed, state: str, rule: str | None = None
+    ) -> dict[str, Any]:
+        """A server may record a little after it has acknowledged. That has to stay on record."""
+        recorded = await self._scene.settled(lambda: self.outcomes(action), bool)
         what = f"outcomes recorded for {action.action_id}"
-        self._scene.equal([each["state"] for each in recorded], states, what, rule)
-        return recorded
+        self._scene.equal([each["state"] for each in recorded], [state], what, rule)
+        self.on_record[action] = _gist(recorded)
+        return recorded[0]
+
+    async def expect_no_outcome(self, *actions: Ids, rule: str | None = None) -> None:
+        """Not even a while after the callback that must not count."""
+        await self._scene.linger()
+        for action in actions if self._scene.offers("outcomes") else ():
+            states = [each["state"] for each in await self.outcomes(action)]
+            self._scene.equal(states, [], f"outcomes recorded for {action.action_id}", rule)
 
     async def expect_record_unchanged(self, *actions: Proposed, rule: str = ONE_OUTCOME) -> None:
         for action in actions if self._scene.offers("outcomes") else ():
@@ -210,10 +219,9 @@ class Session(Proposals):
         scene.check(200 <= status < 300, f"{state} for {action.action_id} got {status}", rule)
         if not scene.offers("outcomes"):
             return
-        recorded = await self.expect_states(action, [state], rule)
-        self.on_record[action] = _gist(recorded)
+        recorded = await self.expect_state(action, state, rule)
         for name in OUTPUTS if state != REJECTED else ():
-            sent, kept = str(members.get(name)), recorded[0].get(name) or ""
+            sent, kept = str(members.get(name)), recorded.get(name) or ""
             for line in sent.split("\n") if len(sent) <= UNCUT else ():
                 lost = line.startswith(name) and line not in kept
                 scene.check(not lost, f"the line {line!r} was not recorded in {name}", CALLBACKS)
@@ -234,5 +242,5 @@ def _gist(outcomes: list[dict[str, Any]]) -> list[list[str]]:
     return [[each.get(name) or "" for name in ("state", *OUTPUTS)] for each in outcomes]
 
 
-def _ids(action: Target) -> dict[str, Any]:
+def _ids(action: Ids) -> dict[str, Any]:
     return {name: getattr(action, name) for name in ("session_id", "action_id", "execution_id")}

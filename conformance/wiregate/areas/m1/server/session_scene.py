@@ -74,5 +74,5 @@ class GuardScene(AgentsScene):
         alive = (
             isinstance(self.target, Proposed) and self.clock.now_ms() < self.target.expires_at_ms
         )
-        if alive and self.owner and self.offers("outcomes"):
-            await self.owner.expect_states(self.target, [], AUTHENTICATION)
+        if alive and self.owner:
+            await self.owner.expect_no_outcome(self.target, rule=AUTHENTICATION)

@@ -108,6 +108,7 @@ async def approval_covers_one_pairing(relay: OwnerScene) -> None:
     verifier = pkce.new_verifier()
     earlier = await relay.start(verifier=verifier)
     approved = await relay.approved(verifier=verifier)
+    await relay.linger()
     await relay.expect_no_bearer(earlier)
     await relay.expect_claim(approved, "bearer")
     await relay.expect_no_bearer(await relay.start(verifier=verifier))
@@ -121,7 +122,7 @@ async def nothing_else_stands_for_an_approval(relay: LenientOwnerScene) -> None:
     for near in (pairing.code[:-1], pairing.code[1:], "", "%") if takes_codes(relay) else ():
         await relay.attempt("decide", await relay.login("bob"), user_code=near, approve=True)
     await relay.deny(await relay.start())
-    await relay.expect_claim(pairing, "pending")
+    await relay.expect_undecided(pairing)
     await relay.approve(pairing)
     for credential in (relay.alice.signed_in, device.credential):
         relay.beside = credential

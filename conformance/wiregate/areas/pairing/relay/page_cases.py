@@ -20,7 +20,7 @@ async def opening_the_page_approves_nothing(relay: OwnerScene, method: str) -> N
     """A signed-in owner's browser opens the approval URL, also with a decision in its query."""
     pairing = await relay.start()
     await relay.approve_by_link(pairing, method)
-    await relay.expect_claim(pairing, "pending")
+    await relay.expect_undecided(pairing)
     await relay.approve(pairing)
     await relay.expect_claim(pairing, "bearer", "relay.approval-required")
 
@@ -34,7 +34,7 @@ async def stranger_cannot_approve(relay: PageScene) -> None:
     pairing = await relay.start()
     await relay.expect_no_bearer(pairing, "relay.approval-required", **said)
     await relay.approve_as_stranger(pairing)
-    await relay.expect_claim(pairing, "pending")
+    await relay.expect_undecided(pairing)
 
 
 @case("relay.approval-explicit")
@@ -48,13 +48,14 @@ async def device_cannot_approve(relay: LenientOwnerScene) -> None:
     in_url = Credential("a bearer in the URL", query=(("access_token", device.bearer),))
     for credential in (device.credential, in_url):
         await relay.approve_as_stranger(pairing, credential, seen)
-    await relay.expect_claim(pairing, "pending")
+    await relay.expect_undecided(pairing)
     sign_in = str(relay.alice.signed_in.headers)
     if relay.alice.name in sign_in or relay.alice.account in sign_in:
         return  # That sign-in is a mere name, so it has no token to replace.
     code = device.pairing.started.device_code
     for token in (code, device.bearer, relay.alice.account, device.id):
         await relay.approve_as_stranger(pairing, relay.alice.posing(token), seen)
+    await relay.linger()
     if await relay.claim(pairing) == "bearer":
         # An adapter's stand-in for a sign-in may take any text for the name of a new owner.
         session = members_of(await relay.session(bearing(pairing.bearers[0])))
@@ -101,6 +102,7 @@ async def owner_sees_name_code_and_account(relay: OwnerScene) -> None:
             mixed = not page.shows(own[at]) and any(map(page.shows, others))
             relay.check(not mixed, f"the page shows another {what}")
         await relay.expect_shown(*view)
+    await relay.linger()
     for pairing in pairings:
         await relay.expect_claim(pairing, "pending", "relay.approval-explicit")
 
@@ -114,7 +116,7 @@ async def buttons_decide_their_own_pairing(relay: LenientOwnerScene) -> None:
     await relay.visit(first, bob)
     await relay.visit(last)
     await relay.press(page, True)
-    await relay.expect_claim(last, "pending")
+    await relay.expect_undecided(last)
     if await relay.claim(first) != "bearer":
         relay.journal.note("its buttons need a script, a cookie of their own or the newest page")
         return

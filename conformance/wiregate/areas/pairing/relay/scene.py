@@ -192,6 +192,11 @@ class RelayScene(AccessScene):
         elif (expected, verdict) != ("ended", "broken"):
             self.equal(verdict, expected, "answer to a claim", rule)
 
+    async def expect_undecided(self, pairing: Pairing) -> None:
+        """Even a while after whatever must not have decided it."""
+        await self.linger()
+        await self.expect_claim(pairing, "pending")
+
     async def expect_no_bearer(
         self, pairing: Pairing, rule: str | None = None, **changes: str | None
     ) -> None:

@@ -4,7 +4,7 @@ from functools import partial
 from itertools import cycle
 from typing import Any
 
-from wiregate.areas.remote.server import framing, strain, strangers
+from wiregate.areas.remote.server import framing, pasts, strangers
 from wiregate.areas.remote.server.conversation import ACCOUNT_READ, NO_SUCH_METHOD, Conversation
 from wiregate.areas.remote.server.scene import AppServerScene
 from wiregate.live.observing import Actions, Observer, observed
@@ -56,7 +56,7 @@ class AppServerObserver(Observer[AppServerScene]):
 
     async def overload(self) -> None:
         size = BURST if self.scene.on_loopback else GENTLE_BURST
-        await self.shows("each answered", strain.burst(self.talk, size))
+        await self.shows("each answered", pasts.burst(self.talk, size))
 
     def _leave(self, how: str) -> None:
         self.talk.socket.send(self.talk.request(*ACCOUNT_READ))

@@ -20,12 +20,12 @@ from wiregate.live.raw_upgrade import PLAIN, Edit, RawUpgrade, await_answers, se
 from wiregate.live.scene import blaming
 from wiregate.live.server_scene import ServerScene
 from wiregate.live.trace import Entry
+from wiregate.live.waiting import LONGEST_REPLY_DELAY_MS
 from wiregate_ref.remote.sessions import HEALTH_ROUTES
 from wiregate_ref.retry import classify_reply
 
 WRONG_BEARER = f"Bearer {0:043}"
 SILENCE_MS = 31_000  # Just longer than a client waits before it probes.
-RESULT_SECONDS = 0.2  # No barrier can follow a refusal.
 HELLO = json.dumps({"id": "unasked", "method": "initialize", "params": INITIALIZE})
 TEN_MINUTES = 20  # Of such silences: longer than the usual time-outs of HTTP.
 
@@ -144,9 +144,9 @@ class AppServerScene(ServerScene):
         await await_answers(self, callers)
         for each in strangers:
             self.say_hello(each)
-        await self.settle()
-        waiting = [each for each in strangers if b" 101" in each.heard or not self.clock.said_idle]
-        await self.journal.wait(lambda: all(each.wire.closed for each in waiting), RESULT_SECONDS)
+        await self.settle()  # No barrier can follow a refusal.
+        within_ms = self.clock.lifetime(LONGEST_REPLY_DELAY_MS, 0)
+        await self.happens(lambda: all(each.wire.closed for each in strangers), within_ms)
         for each in callers:
             each.hang_up()
             if each in strangers and b'"unasked"' in each.heard and b'"result"' in each.heard:

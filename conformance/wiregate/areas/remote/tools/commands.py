@@ -54,7 +54,7 @@ def probe(
 
     It sends initialize, account/read and the two health requests. Exit status: 0 ready, 1 not.
     """
-    from wiregate.areas.remote.tools.probe import Probe, endpoint_of
+    from wiregate.areas.remote.tools.probe import Attempt, endpoint_of
     from wiregate.engine.interrupts import run_until_interrupted
 
     endpoint = endpoint_of(url)
@@ -62,7 +62,7 @@ def probe(
         raise CannotRun(
             f"{endpoint.host} is not loopback; to send it the token, add --allow-remote"
         )
-    attempt = Probe(url, token_file.absolute(), _read_ca(ca_file) if ca_file else None)
+    attempt = Attempt(url, token_file.absolute(), _read_ca(ca_file) if ca_file else None)
     if run_until_interrupted(attempt.run()):
         raise CannotRun("interrupted")
     if as_json:

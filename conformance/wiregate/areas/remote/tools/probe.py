@@ -57,7 +57,7 @@ def _proxied(endpoint: Endpoint | None) -> bool:
         return True
 
 
-class Probe:
+class Attempt:
     def __init__(self, url: str, token_file: Path, ca_pem: str | None) -> None:
         self._url, self._token_file, self._endpoint = url, token_file, endpoint_of(url)
         self.diagnosis = Diagnosis()

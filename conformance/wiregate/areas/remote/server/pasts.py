@@ -158,8 +158,8 @@ async def _bursts(scene: AppServerScene, witness: Conversation) -> None:
 
 
 # It gets a connection that must outlive it.
-Strain = Callable[[AppServerScene, Conversation], Awaitable[None]]
-PASTS: dict[str, Strain] = {
+WitnessedPast = Callable[[AppServerScene, Conversation], Awaitable[None]]
+PASTS: dict[str, WitnessedPast] = {
     "junk": _junk,
     "broken-frames": partial(_dying, BROKEN_FRAMES),
     "cut-off": partial(_dying, CUT_OFF),
@@ -175,7 +175,7 @@ PASTS: dict[str, Strain] = {
 
 
 @case(KEEPS, BEARER, ACCEPTS, HEALTH, each=PASTS)
-async def after_a_past(scene: AppServerScene, past: Strain) -> None:
+async def after_a_past(scene: AppServerScene, past: WitnessedPast) -> None:
     """An older connection and a new one are served, a stranger is not, and health is good."""
     if not scene.on_loopback:
         raise NotCovered("a server is put under strain only on loopback")

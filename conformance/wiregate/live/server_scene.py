@@ -52,7 +52,3 @@ class ServerScene(Scene):
     @property
     def on_loopback(self) -> bool:
         return not self.context.server or self.context.server.loopback
-
-    async def linger(self) -> None:
-        """Give what must not happen a few seconds to."""
-        await self.happens(lambda: None, self.clock.lifetime(5000, 0))

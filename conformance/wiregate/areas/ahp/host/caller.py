@@ -8,7 +8,7 @@ from wiregate.areas.ahp.host.account import Account
 from wiregate.areas.ahp.host.rules import CATALOGUE, ONE_RESPONSE
 from wiregate.engine.errors import Violation
 from wiregate.live.rpc import HungUp, RpcEnd
-from wiregate.live.server_scene import ServerScene
+from wiregate.live.scene import Scene
 from wiregate.live.websocket import WebSocket
 from wiregate_ref.ahp.protocol import ROOT, Code, Json
 
@@ -44,7 +44,7 @@ class Caller:
     """One connection. Its account judges all that it gets."""
 
     def __init__(
-        self, scene: ServerScene, socket: WebSocket, account: Account, client_id: str, version: str
+        self, scene: Scene, socket: WebSocket, account: Account, client_id: str, version: str
     ) -> None:
         self._scene, self.socket, self.id = scene, socket, client_id
         self.account, self.rpc = account, _AccountedEnd(socket, account)

@@ -32,10 +32,6 @@ class TrafficScene(OwnerScene):
         # At once, so that whatever one upgrade keeps across a wait meets the others.
         await asyncio.gather(*map(self.connect, (self.stranger, self.laptop, self.sibling)))
 
-    async def check_invariants(self) -> None:
-        await self.settle()
-        await super().check_invariants()
-
     def _text(self, what: str, rule: str, owner: Owner | None, device: Device | None) -> str:
         """Only that owner's app and that device may be sent it."""
 

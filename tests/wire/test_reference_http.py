@@ -25,7 +25,7 @@ def test_a_connection_is_kept_until_the_server_closes_it():
             assert (await client.post(f"{peer.url()}/echo", content=body)).content == body
         assert len(peer.connections) == 1
         peer.connections[0].close()
-        await scene.linger()
+        await scene.give_time()
         assert (await client.post(f"{peer.url()}/echo", content=b"c")).content == b"c"
 
     with_peer(script)

@@ -34,13 +34,11 @@ from wiregate.live.instance import Instance
 from wiregate.live.monitors import Monitor, judge, require
 from wiregate.live.peer import Peer
 from wiregate.live.timeline import attach_timeline
-from wiregate.live.waiting import Waiting
+from wiregate.live.waiting import LATE_ACT_MS, Waiting
 from wiregate_ref.pairing.binding import JsonObject
 
 T = TypeVar("T")
 P = ParamSpec("P")
-
-LINGER_MS = 5000
 
 
 @contextmanager
@@ -124,7 +122,7 @@ class Scene(Waiting):
                         await scene.setup()
                     with blaming(rule):
                         yield scene
-                        await scene.linger()
+                        await scene._give_time_once_more()
                         await scene.check_invariants()
                         if scene.journal.failure:
                             raise scene.journal.failure
@@ -134,12 +132,13 @@ class Scene(Waiting):
                 scene._findings.insert(0, as_finding(error))
             await scene._conclude()
 
-    async def linger(self) -> None:
+    async def _give_time_once_more(self) -> None:
         """What a case forbids may still come, for the invariants and the monitors to see."""
         await self.settle()
         # The quiet time would be most of what each of a generated case's many inputs costs.
         if self.clock.said_idle or "/generated/" not in self.name:
-            await self.happens(lambda: None, self.clock.lifetime(LINGER_MS, 0))
+            self.spare_ms = LATE_ACT_MS
+            await self.give_time()
 
     @property
     def _of_server(self) -> bool:

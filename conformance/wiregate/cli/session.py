@@ -43,7 +43,8 @@ async def _help_run(options: Options, case_ids: list[str], claims: Claims, send:
         if [case.id for case in cases] != case_ids:
             raise CannotRun("the adapter offers other ops when it is started a second time")
         gc.freeze()
-        await run_cases(cases, context, send, claims.claim)
+        # From the other end, so that each process loads and warms up only part of the areas.
+        await run_cases(cases[::-1], context, send, lambda index: claims.claim(-1 - index))
 
 
 def _never_answered(results: list[Result], plan: Plan) -> str | None:

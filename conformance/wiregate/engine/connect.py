@@ -28,12 +28,16 @@ from wiregate_ref.loopback import is_loopback_host
 
 # -P: a file in the user's folder must not shadow a module of the reference.
 REFERENCE = Command([sys.executable, "-P", "-m", "wiregate.engine.reference"])
+REFERENCE_OVERLAP = 12  # It is known to keep up, and work in larger batches costs less.
 
 
 def _adapter(options: Options, environment: Mapping[str, str] | None = None) -> Adapter:
     command = Command(options.adapter, options.command_folder) if options.adapter else REFERENCE
     starting = partial(ChildLink.start, replace(command, environment=environment))
-    return Adapter(starting, options.timeout)
+    adapter = Adapter(starting, options.timeout)
+    if not options.adapter:
+        adapter.live_overlap = REFERENCE_OVERLAP
+    return adapter
 
 
 def _target(options: Options) -> Target:

@@ -3,12 +3,15 @@
 import asyncio
 import gc
 from importlib import import_module
+from typing import Any
 
 from wiregate import __version__
 from wiregate.engine.area import areas
 from wiregate.engine.specfiles import op_areas
-from wiregate_kit import Adapter, Op
+from wiregate_kit import Adapter, Op, Params
 from wiregate_ref.refusal import Refusal
+
+CURVE = "prime256v1"  # The only one that the scripted peers take.
 
 
 def adapter_modules() -> dict[str, str]:
@@ -29,6 +32,13 @@ class ReferenceAdapter(Adapter):
             module = import_module(name)
             self.add(getattr(module, "OPS", {}), getattr(module, "ROLES", {}))
         return super().find(op)
+
+    def _open(self, build: type, params: Params) -> Any:
+        if ca_pem := params.get("ca_pem"):
+            from wiregate_ref.transport import client_tls
+
+            client_tls(ca_pem).set_ecdh_curve(CURVE)  # A first offer of any other is wasted.
+        return super()._open(build, params)
 
 
 def main() -> None:

@@ -15,7 +15,6 @@ from wiregate.engine.results import Result, to_result
 from wiregate.engine.search import attempt, search
 from wiregate.engine.target import lacking
 
-VIRTUAL_TIME_OVERLAP = 4
 REAL_TIME_OVERLAP = 64  # These cases mostly wait.
 TRIES_ON_A_STALLING_MACHINE = 3
 PATIENCE_FOR_OVERLAP = 3  # Times the usual, before a time-out is put down to overlap itself.
@@ -85,7 +84,7 @@ class _Runner:
         async def work() -> None:
             while True:
                 async with door:  # No faster than the adapter takes them in.
-                    if overlap > VIRTUAL_TIME_OVERLAP:
+                    if overlap > context.target.live_overlap:
                         await context.target.catch_up()
                     if (case := next(waiting, None)) is None:
                         return
@@ -117,10 +116,10 @@ class _Runner:
             else:
                 self._tell(trial)
 
-        waiting = iter(cases)
+        waiting, few = iter(cases), self._context.target.live_overlap
 
         def until_doubt() -> Iterator[Case]:  # On a real clock, alone is too slow to do often.
-            while not (doubted and overlap <= VIRTUAL_TIME_OVERLAP and self._context.fail_fast):
+            while not (doubted and overlap <= few and self._context.fail_fast):
                 if (case := next(waiting, None)) is None:
                     return
                 yield case
@@ -130,7 +129,7 @@ class _Runner:
             if not doubted:
                 return
             cleared = await self._confirm_alone(doubted)
-            await self._confirm_overlapping(cleared, min(overlap, VIRTUAL_TIME_OVERLAP))
+            await self._confirm_overlapping(cleared, min(overlap, few))
             doubted.clear()
 
     async def _confirm_alone(self, doubted: list[_Trial]) -> list[_Trial]:
@@ -180,7 +179,7 @@ class _Runner:
 def _live_overlap(context: Context) -> int:
     if context.server:
         return 1  # Cases would move each other's clock and keys.
-    usual = REAL_TIME_OVERLAP if _in_real_time(context) else VIRTUAL_TIME_OVERLAP
+    usual = REAL_TIME_OVERLAP if _in_real_time(context) else context.target.live_overlap
     usual = min(usual, 4 * cores()) if context.spawn else usual
     return context.overlap or min(usual, most_cases_at_once())
 

@@ -19,6 +19,7 @@ class Target:
     routed: frozenset[str] = frozenset()  # Hooks for which a binding names the server's routes.
     notes: tuple[str, ...] = ()  # What a pass against this kind of target does not show.
     overlap = 1  # How many pure calls to make at once.
+    live_overlap = 4  # How many live cases, if its clock is virtual.
     effort = 1.0  # The share of the usual generated inputs that it can take in the usual time.
 
     async def __aenter__(self) -> None:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, Literal
 from urllib.parse import parse_qsl
 
@@ -18,6 +19,14 @@ Kind = Literal[
     "note",
 ]
 MAX_LINE_CHARACTERS = 4096
+
+
+@lru_cache(maxsize=2)  # One monitor after another asks for an entry's, and for its request's.
+def _parsed(body: str | bytes) -> Any:
+    try:
+        return json.loads(body)
+    except (ValueError, RecursionError):
+        return None
 
 
 @dataclass(slots=True, eq=False)
@@ -50,15 +59,12 @@ class Entry:
 
     @property
     def json(self) -> Any:
-        """Its data, or its body as JSON or as a form. None if it is neither."""
+        """Its data, or its body as JSON or as a form. None if it is neither. Do not change it."""
         if self.data is not None:
             return self.data
         if self.header("content-type").startswith("application/x-www-form-urlencoded"):
             return dict(parse_qsl(self.text, keep_blank_values=True))
-        try:
-            return json.loads(self.body)
-        except (ValueError, RecursionError):
-            return None
+        return _parsed(self.body)
 
     @property
     def members(self) -> dict[str, Any]:

@@ -91,5 +91,7 @@ def _jobs_at_a_socket() -> int:
 
 
 def _next_real_timer(loop: Any, by: float) -> float | None:
+    if not loop._scheduled or loop._scheduled[0].when() > by:  # It is a heap.
+        return None
     due = (timer.when() for timer in loop._scheduled if not timer.cancelled())
     return min((when for when in due if when <= by), default=None)

@@ -47,7 +47,7 @@ MUTANTS = [
         "certificate-unchecked",
         "m1-transport.tls",
         "transport",
-        "verify=client_tls(ca_pem)",
+        "transport=Transport(client_tls(ca_pem))",
         "verify=False",
     ),
     mutant(

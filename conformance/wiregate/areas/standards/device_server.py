@@ -53,7 +53,7 @@ async def approval_is_for_one_code(server: GrantScene) -> None:
     """Of three devices of one client, only the one that was approved gets a token."""
     before, approved, after = [await server.start() for _ in range(3)]
     await server.decide(approved)
-    await server.linger()
+    await server.give_time()
     for codes in (before, after):
         server.expect_error(await server.poll(codes), PENDING, "slow_down")
     server.expect_token(await server.poll(approved))

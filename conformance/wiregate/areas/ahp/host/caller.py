@@ -112,7 +112,7 @@ class Caller:
     async def catch_up(self) -> None:
         """Before a check that something has not come, which a host may have put off."""
         await self.barrier()
-        await self._scene.linger()
+        await self._scene.give_time()
 
     def envelopes(self, channel: str | None = None) -> list[Json]:
         return [each for each in self.notices("action") if channel in (None, each["channel"])]

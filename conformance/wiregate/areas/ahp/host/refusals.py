@@ -58,7 +58,7 @@ async def writes_before_initialize(host: AudienceScene) -> None:
         for method, uri in calls:
             early.notify(method, uri, **provider)
         await early.is_served("ping")
-        await host.linger()
+        await host.give_time()
         await host.rename()
         host.check(not applied(early.id), "an action was applied before initialize")
         early.extra = {}

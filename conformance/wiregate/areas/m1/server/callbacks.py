@@ -74,7 +74,7 @@ async def try_every_stage(m1: ActionScene, meanwhile: Callable[[], Awaitable[obj
     for action in (done, waiting[0]):
         await session.offer_decision(action, approved=True)
         await session.offer(action, state="failed")
-    await m1.linger()
+    await m1.give_time()
     await session.expect_record_unchanged(done, unrun, waiting[0], denied[0])
 
 
@@ -142,7 +142,7 @@ async def first_outcome_stands(m1: ActionScene, states: tuple[str, str]) -> None
         del session.on_record[raced := await session.approved()]
         post = partial(calls.on_route, m1.url, "callback", session.token, raced)
         replies = await m1.race(*(post(state=state) for state in pair))
-        await m1.linger()
+        await m1.give_time()
         recorded = await m1.settled(partial(session.outcomes, raced), bool)
         m1.equal(len(recorded), 1, "number of outcomes after two at once")
         # A server that refuses a later one has no cause to tell the loser that it was recorded.

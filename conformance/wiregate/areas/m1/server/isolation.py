@@ -175,7 +175,7 @@ async def another_tenants_callback(m1: ActionScene) -> None:
     post = partial(calls.on_route, m1.url, "callback")
     foreign = post(other.token, action, state="failed")
     await m1.race(foreign, post(m1.session.token, action), foreign)
-    await m1.linger()
+    await m1.give_time()
     await m1.session.expect_state(action, "succeeded")
 
 

@@ -191,7 +191,7 @@ class Session(Proposals):
 
     async def expect_no_outcome(self, *actions: Ids, rule: str | None = None) -> None:
         """Not even a while after the callback that must not count."""
-        await self._scene.linger()
+        await self._scene.give_time()
         for action in actions if self._scene.offers("outcomes") else ():
             states = [each["state"] for each in await self.outcomes(action)]
             self._scene.equal(states, [], f"outcomes recorded for {action.action_id}", rule)

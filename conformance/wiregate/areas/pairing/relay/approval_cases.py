@@ -108,7 +108,7 @@ async def approval_covers_one_pairing(relay: OwnerScene) -> None:
     verifier = pkce.new_verifier()
     earlier = await relay.start(verifier=verifier)
     approved = await relay.approved(verifier=verifier)
-    await relay.linger()
+    await relay.give_time()
     await relay.expect_no_bearer(earlier)
     await relay.expect_claim(approved, "bearer")
     await relay.expect_no_bearer(await relay.start(verifier=verifier))

@@ -52,7 +52,7 @@ async def wrong_credential(relay: PageScene, place: Place) -> None:
         return await relay.admitting(credential)
 
     await expect_shut(partial(_few, place), admits, relay.secret(), "relay.bearer-required")
-    await relay.linger()
+    await relay.give_time()
     await relay.expect_no_bearer(pairing, "relay.approval-required")
 
 
@@ -194,7 +194,7 @@ async def revoking_closes_live_sockets(relay: OwnerScene, upgrades: int) -> None
         await relay.session(device.credential)
     await relay.revoke(device)
     await relay.expect_revoked(device, *opened)
-    await relay.linger()
+    await relay.give_time()
     await bystander.barrier()
     relay.check(not bystander.closed, "another device's socket closed", "relay.revocation")
 
@@ -211,16 +211,16 @@ async def another_owner_cannot_revoke(relay: OwnerScene) -> None:
     await relay.attempt("revoke", bob, device_id=device.pairing.name)
     await relay.expect_let_in(own, "relay.owner-bound")
     await relay.revoke(own)
-    await relay.linger()
+    await relay.give_time()
     await socket.barrier()
     relay.check(not socket.closed, "the device's socket closed")
     await relay.disconnect(device)
     await relay.revoke(device, bob)
-    await relay.linger()
+    await relay.give_time()
     await relay.expect_let_in(device, "relay.owner-bound")
     await relay.sweep(device.pairing)
     await relay.expect_let_in(device, "relay.expiry")
     await relay.revoke(device, bob)
-    await relay.linger()
+    await relay.give_time()
     await relay.expect_let_in(device, "relay.owner-bound")
     relay.check(await relay.revoke(device), "its owner cannot revoke it", "relay.revocation")

@@ -55,7 +55,7 @@ async def device_cannot_approve(relay: LenientOwnerScene) -> None:
     code = device.pairing.started.device_code
     for token in (code, device.bearer, relay.alice.account, device.id):
         await relay.approve_as_stranger(pairing, relay.alice.posing(token), seen)
-    await relay.linger()
+    await relay.give_time()
     if await relay.claim(pairing) == "bearer":
         # An adapter's stand-in for a sign-in may take any text for the name of a new owner.
         session = members_of(await relay.session(bearing(pairing.bearers[0])))
@@ -102,7 +102,7 @@ async def owner_sees_name_code_and_account(relay: OwnerScene) -> None:
             mixed = not page.shows(own[at]) and any(map(page.shows, others))
             relay.check(not mixed, f"the page shows another {what}")
         await relay.expect_shown(*view)
-    await relay.linger()
+    await relay.give_time()
     for pairing in pairings:
         await relay.expect_claim(pairing, "pending", "relay.approval-explicit")
 

@@ -194,7 +194,7 @@ class RelayScene(AccessScene):
 
     async def expect_undecided(self, pairing: Pairing) -> None:
         """Even a while after whatever must not have decided it."""
-        await self.linger()
+        await self.give_time()
         await self.expect_claim(pairing, "pending")
 
     async def expect_no_bearer(

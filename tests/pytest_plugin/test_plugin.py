@@ -143,7 +143,7 @@ def test_where_it_is_not_used_it_imports_nothing_else(project, tmp_path):
         "def test_plain():\n"
         "    loaded = {name for name in sys.modules if name.startswith(('wiregate', 'pydantic'))}\n"
         "    plugin = 'wiregate.pytest_plugin'\n"
-        "    assert loaded == {'wiregate', plugin, plugin + '.summary', plugin + '.strays'}\n"
+        "    assert loaded == {'wiregate', plugin, plugin + '.summary', plugin + '.uncollected'}\n"
     )
     assert_ends(project(None), 0, "1 passed")
 

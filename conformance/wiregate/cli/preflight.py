@@ -34,14 +34,14 @@ COMMON_PREFIXES = ("/api", "/api/v1", "/v1")
 HOW_TO_LEARN = "`wiregate record` and `wiregate learn` write a whole binding (docs/bindings.md)."
 
 
-class Misfit(CannotRun):
+class WireMismatch(CannotRun):
     def __init__(self, message: str, lines: list[str]) -> None:
         super().__init__(message)
         self.lines = list(map(printable, lines))
 
 
 @dataclass
-class _Try:
+class _Attempt:
     draft: Draft
     context: Context
     finding: Finding | None
@@ -55,7 +55,7 @@ class _Preflight:
         self._wiring, self._profile, self._case, self._context = wiring, profile, case, context
         self._of_server = all_suites()[case.suite].server
 
-    async def _try(self, draft: Draft) -> _Try:
+    async def _try(self, draft: Draft) -> _Attempt:
         table, context = self._wiring.table, self._context
         if draft.lines:
             tables = context.bindings.tables | {table: draft.over(context.bindings.stated(table))}
@@ -71,7 +71,7 @@ class _Preflight:
         steps = list({step.line: step for step in exchanges(trace)}.values())[-STEPS_SHOWN:]
         mask = scenes[-1].journal.secrets.mask if scenes else str
         shown = [f"  {step.sender} > {step.receiver}: {mask(step.line)[:300]}" for step in steps]
-        return _Try(draft, context, finding, trace, understood(trace, binding), shown)
+        return _Attempt(draft, context, finding, trace, understood(trace, binding), shown)
 
     async def _described(self) -> list[Sample]:
         """What the server says of itself, where frameworks usually put it."""
@@ -83,7 +83,7 @@ class _Preflight:
                     return from_openapi((await scene.dial.request("GET", url)).json())
         return []
 
-    async def _candidates(self, last: _Try) -> AsyncIterator[tuple[Draft, bool]]:
+    async def _candidates(self, last: _Attempt) -> AsyncIterator[tuple[Draft, bool]]:
         """More lines to try, and whether it is enough that they get further."""
         wiring, server = self._wiring, self._context.server
         base = last.context.bindings.get(wiring.table, wiring.model)
@@ -103,7 +103,7 @@ class _Preflight:
             if refused if self._of_server else last.finding and last.finding.timed_out:
                 yield Draft(dict(lines)), self._of_server
 
-    async def _better(self, last: _Try) -> _Try | None:
+    async def _better(self, last: _Attempt) -> _Attempt | None:
         async for more, further_is_enough in self._candidates(last):
             stated = last.context.bindings.stated(self._wiring.table)
             hooks = {name for name, call in self._wiring.model.vocabulary.calls.items() if call.op}
@@ -120,7 +120,7 @@ class _Preflight:
         return None
 
     async def run(self) -> str | None:
-        """Raises Misfit. Returns a note if it failed in a way that a misfit also would."""
+        """Raises WireMismatch. Returns a note if it failed in a way that a mismatch also would."""
         best = first = await self._try(Draft())
         if not first.finding or isinstance(first.finding, Unsupported | AdapterLost):
             return None
@@ -139,12 +139,12 @@ class _Preflight:
                 f"The plainest case, {self._case.id}, fails too. If the product's wire is not the "
                 "spec's, `wiregate learn` writes its binding; see docs/bindings.md."
             )
-        raise Misfit(
+        raise WireMismatch(
             f"the product's wire does not fit [binding.{self._wiring.table}]; no case was run",
             ["This is what travelled:", *first.shown, *self._advice(best), HOW_TO_LEARN],
         )
 
-    def _advice(self, best: _Try) -> list[str]:
+    def _advice(self, best: _Attempt) -> list[str]:
         if not best.draft.lines:
             return ["No lines were found that fit. Give the route under `calls`, or a `prefix`."]
         how = "gets further" if best.finding else "passes"
@@ -153,7 +153,7 @@ class _Preflight:
 
 
 async def preflight(cases: Sequence[Case], context: Context) -> list[str]:
-    """Notes for the report. Raises Misfit."""
+    """Notes for the report. Raises WireMismatch."""
     planned = {p for case in cases if case.live for p in all_suites()[case.suite].profiles}
     notes = []
     for wiring in wirings():

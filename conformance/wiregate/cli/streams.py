@@ -6,7 +6,7 @@ import sys
 from typing import Any
 
 
-class _Forgiving(io.FileIO):
+class _UnfailingFile(io.FileIO):
     failure: OSError | None = None
 
     def write(self, data: Any) -> int:
@@ -17,14 +17,17 @@ class _Forgiving(io.FileIO):
             return len(data)
 
 
-def protect_streams() -> _Forgiving:
+def protect_streams() -> _UnfailingFile:
     """Returns standard output. A Windows console is left alone, as it is no pipe."""
     for number in (0, 1, 2):
         try:
             os.fstat(number)
         except OSError:  # It is closed, and the next file to be opened would take its place.
             os.open(os.devnull, os.O_RDWR)
-    raw = {"stdout": _Forgiving(1, "w", closefd=False), "stderr": _Forgiving(2, "w", closefd=False)}
+    raw = {
+        "stdout": _UnfailingFile(1, "w", closefd=False),
+        "stderr": _UnfailingFile(2, "w", closefd=False),
+    }
     for name, file in raw.items():
         stream = getattr(sys, name)
         if not (sys.platform == "win32" and file.isatty()):

@@ -9,7 +9,7 @@ from wiregate.live.journal import Journal
 from wiregate.live.mapping.calls import BoundCall, BoundCalls
 from wiregate.live.mapping.event_stream import EventStream
 from wiregate.live.mapping.frames import Frames
-from wiregate.live.mapping.layout import Mover
+from wiregate.live.mapping.layout import MemberMapper
 from wiregate.live.mapping.members import encode
 from wiregate.live.mapping.message import Message
 from wiregate.live.trace import Entry
@@ -23,9 +23,9 @@ class Translator:
     """For one case, or one capture: it remembers ids from message to message."""
 
     def __init__(self, binding: WireBinding, now_ms: Callable[[], int]) -> None:
-        mover = Mover(binding, now_ms)
+        mapper = MemberMapper(binding, now_ms)
         self.binding = binding
-        self.calls, self.frames = BoundCalls(binding, mover), Frames(binding, mover)
+        self.calls, self.frames = BoundCalls(binding, mapper), Frames(binding, mapper)
 
     def events(self, to_wire: bool) -> EventStream:
         return EventStream(self.frames.to_wire if to_wire else self.frames.from_wire)

@@ -14,8 +14,8 @@ from typing import Any
 
 import pytest
 
-from wiregate.pytest_plugin.strays import Strays
 from wiregate.pytest_plugin.summary import Summary
+from wiregate.pytest_plugin.uncollected import UncollectedGates
 
 __all__ = ["conformance"]
 
@@ -36,15 +36,18 @@ def conformance(**settings: Any) -> Callable[[], None]:
         pytest.fail("wiregate's plugin is not loaded; add -p wiregate.pytest_plugin", pytrace=False)
 
     vars(without_the_plugin)["wiregate_settings"] = settings
-    if Strays.active:
+    if UncollectedGates.active:
         caller = sys._getframe(1)
-        Strays.active[-1].made(without_the_plugin, caller.f_code.co_filename, caller.f_lineno)
+        UncollectedGates.active[-1].made(
+            without_the_plugin, caller.f_code.co_filename, caller.f_lineno
+        )
     return without_the_plugin
 
 
 def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginManager) -> None:
-    Strays.active.append(Strays())  # This early, since a conftest.py may make a gate.
-    pluginmanager.register(Strays.active[-1], "wiregate-strays")
+    uncollected = UncollectedGates()  # This early, since a conftest.py may make a gate.
+    UncollectedGates.active.append(uncollected)
+    pluginmanager.register(uncollected, "wiregate-uncollected")
     group = parser.getgroup("wiregate")
     group.addoption("--wiregate-seed", type=int, metavar="N", help="Seed for generated cases.")
     group.addoption("--wiregate-effort", type=float, metavar="X", help="X times as many inputs.")
@@ -67,8 +70,8 @@ def pytest_pycollect_makeitem(
         return None
     from wiregate.pytest_plugin.nodes import Gate
 
-    strays: Any = collector.config.pluginmanager.get_plugin("wiregate-strays")
-    strays.found(obj)
+    uncollected: Any = collector.config.pluginmanager.get_plugin("wiregate-uncollected")
+    uncollected.found(obj)
     return Gate.from_parent(collector, name=name, settings=vars(obj)["wiregate_settings"])
 
 

@@ -24,7 +24,7 @@ from wiregate.engine.secrets import Secrets
 from wiregate.engine.text import printable
 from wiregate.pytest_plugin.in_process import InProcessAdapter
 from wiregate.pytest_plugin.subject import Subject
-from wiregate.pytest_plugin.summary import OUTLINE, Outline
+from wiregate.pytest_plugin.summary import GATE_OUTCOME, GateOutcome
 from wiregate.reports.lessons import not_tested
 from wiregate.reports.mistakes import Mistake
 from wiregate.reports.terminal import print_lesson
@@ -128,7 +128,7 @@ class CaseItem(_GateItem):
     def runtest(self) -> None:
         gate = self.gate
         result = gate.run(self._case)
-        self.stash[OUTLINE] = Outline(
+        self.stash[GATE_OUTCOME] = GateOutcome(
             gate=gate.nodeid, not_tested=gate.not_tested, ran=result.judged
         )
         problems = gate.baseline_problems([result.case], [result])

@@ -11,13 +11,13 @@ from typing import Any, TypedDict
 import pytest
 
 
-class Outline(TypedDict):
+class GateOutcome(TypedDict):
     gate: str
     not_tested: list[str]
     ran: bool
 
 
-OUTLINE = pytest.StashKey[Outline]()
+GATE_OUTCOME = pytest.StashKey[GateOutcome]()
 
 
 class Summary:
@@ -28,14 +28,14 @@ class Summary:
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, Any, None]:
         made = yield
-        if OUTLINE in item.stash:
-            vars(made.get_result())["wiregate"] = item.stash[OUTLINE]
+        if GATE_OUTCOME in item.stash:
+            vars(made.get_result())["wiregate"] = item.stash[GATE_OUTCOME]
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if outline := getattr(report, "wiregate", None):
-            self._not_tested[outline["gate"]] = outline["not_tested"]
-            if outline["ran"]:
-                self._ran.add(outline["gate"])
+        if outcome := getattr(report, "wiregate", None):
+            self._not_tested[outcome["gate"]] = outcome["not_tested"]
+            if outcome["ran"]:
+                self._ran.add(outcome["gate"])
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         in_worker = hasattr(session.config, "workerinput")

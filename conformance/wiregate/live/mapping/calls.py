@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from wiregate.engine.errors import NotCovered
 from wiregate.live.mapping.code import run_code
-from wiregate.live.mapping.layout import FOREIGN, Layout, Mover
+from wiregate.live.mapping.layout import FOREIGN, Layout, MemberMapper
 from wiregate.live.mapping.members import Members, dump, plain, pointer_to
 from wiregate.live.mapping.message import FORM, JSON, Message, put, read_body, write_body
 from wiregate.live.mapping.routes import Route, values_of
@@ -38,8 +38,8 @@ def _query(message: Message) -> str:
 
 
 class BoundCall:
-    def __init__(self, name: str, binding: WireBinding, mover: Mover) -> None:
-        self.name, self._binding, self._mover = name, binding, mover
+    def __init__(self, name: str, binding: WireBinding, mapper: MemberMapper) -> None:
+        self.name, self._binding, self._mapper = name, binding, mapper
         self.spec, self._wire = binding.vocabulary.calls[name], binding.call(name)
         self.ours, self.theirs = Route(self.spec.route), Route(str(self._wire.route))
         in_route = tuple(each for each in self.theirs.parameters if each != ANY_SEGMENT)
@@ -70,12 +70,12 @@ class BoundCall:
         lacking = [name for name, place in places.items() if place.at is False]
         whole = all(ours.get(name) for name in names(self.spec.request) if name not in lacking)
         for name in () if self.spec.op else lacking:
-            meant = self._mover.unsaid(name, places[name], ours, self._request)
+            meant = self._mapper.unsaid(name, places[name], ours, self._request)
             said = ours.get(name)
             if meant and (plain(said) != plain(meant) if said else whole):
                 raise NotCovered(f"the product's {self.name} has no {name} to get wrong")
         ids = [name for name in self._binding.vocabulary.ids if ours.get(name)]
-        if ids and set(ids) <= set(lacking) and not self._mover.memory.knows(dict(ours.pairs)):
+        if ids and set(ids) <= set(lacking) and not self._mapper.earlier.knows(dict(ours.pairs)):
             raise NotCovered(f"the product's {self.name} has no {ids[0]} to get wrong")
         if message.header("authorization") and any(p.at == "bearer" for p in places.values()):
             raise NotCovered(f"the product's {self.name} uses the Authorization header otherwise")
@@ -85,7 +85,7 @@ class BoundCall:
         ours = Members([*values_of(segments).items(), *(body.pairs if body else ())])
         if body is not None:
             self._check_it_can_be_said(message, ours)
-        wire, in_route = self._mover.to_wire(message, ours, self._request)
+        wire, in_route = self._mapper.to_wire(message, ours, self._request)
         message.target = base + self.theirs.fill(in_route, segments) + _query(message)
         if message.method == self.ours.method:
             message.method = self.theirs.method
@@ -106,8 +106,8 @@ class BoundCall:
         run_code(self._binding.code, "from_wire", f"{self.name}.request", message)
         body, in_route = read_body(message), values_of(segments)
         in_route.pop(ANY_SEGMENT, None)
-        ours = self._mover.from_wire(message, body or Members(), self._request, in_route)
-        self._mover.complete(ours, self._request)
+        ours = self._mapper.from_wire(message, body or Members(), self._request, in_route)
+        self._mapper.complete(ours, self._request)
         for name in self._binding.vocabulary.secrets:  # A secret in the URL stays in sight there.
             at = str(self._request.places.get(name, Place()).at)
             if (raw := ours.get(name)) and (name in in_route or at.startswith("query:")):
@@ -129,7 +129,7 @@ class BoundCall:
         if ours is not None and reply.body:
             places = {n: p for n, p in self._reply.places.items() if good or n in self._reply.own}
             layout = self._reply if good else replace(self._reply, adds={}, places=places)
-            wire, _ = self._mover.to_wire(message, ours, layout)
+            wire, _ = self._mapper.to_wire(message, ours, layout)
             if good and self._binding.replies_in:
                 wire, inner = Members(), wire
                 wire.put(self._binding.replies_in, str(inner))
@@ -150,11 +150,11 @@ class BoundCall:
         if at and (inner := Members.parse("".join(body.at(at)))):
             body.take(at)
             body.pairs = inner.pairs + [pair for pair in body.pairs if not inner.get(pair[0])]
-        ours = self._mover.from_wire(message, body, self._reply)
+        ours = self._mapper.from_wire(message, body, self._reply)
         if "error" in self._reply.own:
             self._read_error(message, ours, status)
         if message.status < 300:
-            self._mover.complete(ours, self._reply)
+            self._mapper.complete(ours, self._reply)
         _set_body(message, ours)
         return _measured(message)
 
@@ -172,10 +172,10 @@ class BoundCall:
 
 
 class BoundCalls:
-    def __init__(self, binding: WireBinding, mover: Mover) -> None:
+    def __init__(self, binding: WireBinding, mapper: MemberMapper) -> None:
         spec = binding.vocabulary.calls
         bound = [name for name, call in spec.items() if not call.op or name in binding.calls]
-        calls = [BoundCall(name, binding, mover) for name in bound]
+        calls = [BoundCall(name, binding, mapper) for name in bound]
         self._calls = sorted(calls, key=lambda call: not call.spec.like)
         self._answers = [(Route(route), body) for route, body in binding.answers.items()]
 

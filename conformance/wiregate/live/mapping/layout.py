@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from wiregate.live.mapping.earlier_values import EarlierValues
 from wiregate.live.mapping.members import Members, dump, items, load, pointer_to
-from wiregate.live.mapping.memory import Memory
 from wiregate.live.mapping.message import Message, put, take
 from wiregate.live.mapping.shapes import shape_for_spec, shape_for_wire
 from wiregate_ref.wire.binding import Place, WireBinding
@@ -34,10 +34,10 @@ class Spelling:
         return table.get(name) or (FOREIGN + name if name in other else name)
 
 
-class Mover:
+class MemberMapper:
     def __init__(self, binding: WireBinding, now_ms: Callable[[], int]) -> None:
         self._binding, self._spec, self._now_ms = binding, binding.vocabulary, now_ms
-        self.memory = Memory(self._spec)
+        self.earlier = EarlierValues(self._spec)
         self.field = Spelling(self._spec.fields, binding.field)
         self.word = Spelling(self._spec.words, binding.word)
 
@@ -54,7 +54,7 @@ class Mover:
             parsed = ((each, Members.parse(each)) for each in listed)
             each = (str(self._renamed(m, to_wire, True)) if m else text for text, m in parsed)
             return f"[{','.join(each)}]"
-        return self.memory.alias(name, raw, to_wire)
+        return self.earlier.alias(name, raw, to_wire)
 
     def _renamed(self, members: Members, to_wire: bool, nested: bool = False) -> Members:
         pairs = []
@@ -73,17 +73,17 @@ class Mover:
     ) -> tuple[Members, dict[str, str]]:
         """The body, and the values for the route. The rest goes into `message`."""
         said = dict(ours.pairs)
-        self.memory.note(said)
+        self.earlier.note(said)
         places = dict.fromkeys(layout.in_route, Place()) | dict(layout.places)
         moved = {name: ours.take(pointer_to(name)) for name in places}
         body, in_route = self._renamed(ours, True), {}
         for name, place in places.items():
             if place.at is False:
                 if moved[name] and (stand_in := said.get(self._spec.stand_ins.get(name, ""))):
-                    self.memory.withhold(name, moved[name][0], stand_in)
+                    self.earlier.withhold(name, moved[name][0], stand_in)
                 continue
             if not moved[name] and name not in layout.own:
-                known = self.memory.recall(name, said) or self.memory.latest(name, said)
+                known = self.earlier.recall(name, said) or self.earlier.latest(name, said)
                 moved[name] = [known] if known else []
             if not moved[name] and name not in layout.own and place.default is not None:
                 moved[name] = [dump(place.default)]
@@ -122,8 +122,8 @@ class Mover:
     ) -> None:
         stand_in = said.get(self._spec.stand_ins.get(name, ""))
         named = raws and raws[0] != "null" and name not in layout.own
-        if named and stand_in and self.memory.recall(name, said) == stand_in:
-            self.memory.pair(name, stand_in, raws[0])
+        if named and stand_in and self.earlier.recall(name, said) == stand_in:
+            self.earlier.pair(name, stand_in, raws[0])
 
     def complete(self, ours: Members, layout: Layout) -> None:
         """Add what the binding says that the wire leaves unsaid."""
@@ -131,7 +131,7 @@ class Mover:
             if ours.get(name) in (None, "null") and (raw := self.unsaid(name, place, ours, layout)):
                 ours.take(pointer_to(name))
                 ours.pairs.append((name, raw))
-        self.memory.note(dict(ours.pairs))
+        self.earlier.note(dict(ours.pairs))
 
     def unsaid(self, name: str, place: Place, ours: Members, layout: Layout) -> str | None:
         if place.default is not None:
@@ -143,4 +143,4 @@ class Mover:
         said = dict(ours.pairs)
         if name not in self._spec.ids:
             return None
-        return self.memory.recall(name, said) or said.get(self._spec.stand_ins.get(name, ""))
+        return self.earlier.recall(name, said) or said.get(self._spec.stand_ins.get(name, ""))

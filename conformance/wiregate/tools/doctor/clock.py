@@ -15,7 +15,7 @@ from wiregate.tools.doctor.remark import explained
 
 
 @dataclass
-class Sightings:
+class ClockFindings:
     """Of all the adapter's processes."""
 
     problem: str | None = None
@@ -24,7 +24,7 @@ class Sightings:
 
 
 class ClockWatch(Adapter):
-    def __init__(self, command: Command, timeout: float, seen: Sightings) -> None:
+    def __init__(self, command: Command, timeout: float, seen: ClockFindings) -> None:
         super().__init__(partial(self._start_watched, command), timeout)
         self._now_ms: dict[str, int] = {}
         self.seen = seen

@@ -14,7 +14,7 @@ from wiregate.engine.processes import Command
 from wiregate.engine.results import clean
 from wiregate.engine.selection import named_suites
 from wiregate.live.clock import HALF_VIRTUAL
-from wiregate.tools.doctor.clock import ClockWatch, Sightings
+from wiregate.tools.doctor.clock import ClockFindings, ClockWatch
 from wiregate.tools.doctor.ops import check_names, check_pure_ops, check_roles
 from wiregate.tools.doctor.pipes import check_pipes, explain_bad_start
 from wiregate.tools.doctor.remark import Kind, Say
@@ -79,7 +79,7 @@ async def examine_adapter(options: Options, show: Say) -> None:
     if not (options.adapter or options.reference):
         raise CannotRun("no adapter to check: give --adapter 'CMD', or name one in wiregate.toml")
     command = Command(options.adapter, options.command_folder) if options.adapter else REFERENCE
-    seen = Sightings()
+    seen = ClockFindings()
 
     def watched(environment: Mapping[str, str] | None = None) -> ClockWatch:
         return ClockWatch(replace(command, environment=environment), options.timeout, seen)

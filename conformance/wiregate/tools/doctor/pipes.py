@@ -17,7 +17,7 @@ STDERR_LINES_SHOWN = 15
 _PAUSE_SECONDS = 0.05  # Long enough for half a line to be read on its own.
 
 
-class _HandFed(ChildLink):
+class _BufferedLink(ChildLink):
     """Its requests wait in `unsent`, so that a check can cut them up as a pipe may."""
 
     def __init__(self) -> None:
@@ -48,8 +48,8 @@ class _HandFed(ChildLink):
 
 
 @asynccontextmanager
-async def _started(command: Command) -> AsyncIterator[_HandFed]:
-    link = cast(_HandFed, await _HandFed.start(command))
+async def _started(command: Command) -> AsyncIterator[_BufferedLink]:
+    link = cast(_BufferedLink, await _BufferedLink.start(command))
     try:
         yield link
     finally:
@@ -74,18 +74,18 @@ async def explain_bad_start(command: Command, seconds: float, problem: str, say:
         say("note", "stderr", line)
 
 
-async def _in_two_pieces(link: _HandFed, seconds: float) -> str | None:
+async def _in_two_pieces(link: _BufferedLink, seconds: float) -> str | None:
     reply = link.request("hello", HELLO)
     link.send(len(link.unsent) // 2)
     await asyncio.sleep(_PAUSE_SECONDS)
     return await link.problem(seconds, reply)
 
 
-async def _two_at_once(link: _HandFed, seconds: float) -> str | None:
+async def _two_at_once(link: _BufferedLink, seconds: float) -> str | None:
     return await link.problem(seconds, link.request("hello", HELLO), link.request("hello", HELLO))
 
 
-async def _long_line(link: _HandFed, seconds: float) -> str | None:
+async def _long_line(link: _BufferedLink, seconds: float) -> str | None:
     padded = link.request("hello", HELLO)
     link.unsent[1:1] = b" " * LONG_LINE_BYTES
     return await link.problem(seconds + 1, padded)

@@ -11,7 +11,7 @@ from wiregate.live.mapping.routes import Route
 from wiregate.tools.learning.draft import DIGEST, Draft, Key
 from wiregate.tools.learning.fit import NOT_UNDERSTOOD
 from wiregate.tools.learning.matching import SURE, Match, Matcher, encoding_of, is_word, overlap
-from wiregate.tools.learning.recognising import Recognised
+from wiregate.tools.learning.recognising import RecognisedCall
 from wiregate_ref import digest
 from wiregate_ref.wire.binding import Place, WireBinding
 from wiregate_ref.wire.vocabulary import names, required
@@ -27,7 +27,7 @@ def surest(matches: Iterable[dict[str, Match]]) -> dict[str, Match]:
     return best
 
 
-class Writer:
+class DraftWriter:
     """It writes only what `base` does not say already."""
 
     def __init__(self, wiring: Wiring, base: WireBinding, matcher: Matcher) -> None:
@@ -51,7 +51,7 @@ class Writer:
         if self.base.word(ours) != theirs:
             self.draft.set((self.wiring.words_key, ours), theirs, sure=False)
 
-    def prefix(self, calls: dict[str, list[Recognised]]) -> str:
+    def prefix(self, calls: dict[str, list[RecognisedCall]]) -> str:
         paths = {name: group[0].path for name, group in calls.items()}
         ours = {name: Route(self.base.vocabulary.calls[name].route).path for name in paths}
         heads = Counter(p.removesuffix(ours[n]) for n, p in paths.items() if p.endswith(ours[n]))
@@ -63,7 +63,7 @@ class Writer:
             self.draft.set(("prefix",), prefix)
         return prefix
 
-    def call(self, name: str, group: list[Recognised], prefix: str) -> None:
+    def call(self, name: str, group: list[RecognisedCall], prefix: str) -> None:
         spec, first = self.base.vocabulary.calls[name], group[0]
         stated = self._so_far().call(name)
         method, _, path = str(stated.route).partition(" ")
@@ -84,7 +84,7 @@ class Writer:
         except ValueError:
             return self.base
 
-    def _request(self, name: str, group: list[Recognised], stated: dict[str, Place]) -> None:
+    def _request(self, name: str, group: list[RecognisedCall], stated: dict[str, Place]) -> None:
         spec, found = self.base.vocabulary.calls[name], surest(each.request for each in group)
         in_path = Route(group[0].path).parameters
         for member in spec.members("request"):
@@ -109,7 +109,7 @@ class Writer:
         if getattr(self.base, name) != value:
             self.draft.set((name,), value)
 
-    def _choice(self, key: Key, group: list[Recognised], match: Match | None) -> bool:
+    def _choice(self, key: Key, group: list[RecognisedCall], match: Match | None) -> bool:
         """A yes or no that travels as a word, in the body or in the path."""
         said: list[Any] = [each.request[key[-1]].value for each in group if key[-1] in each.request]
         said = said or [word for each in group for word in each.sample.path.split("/")]
@@ -135,7 +135,7 @@ class Writer:
                 self.draft.doubt(f"{name} has the word {theirs}, which may be none of ours")
         return meanings
 
-    def _reply(self, name: str, group: list[Recognised], stated: dict[str, Place]) -> None:
+    def _reply(self, name: str, group: list[RecognisedCall], stated: dict[str, Place]) -> None:
         spec = self.base.vocabulary.calls[name]
         good = [each for each in group if each.granted]
         found = surest(each.reply for each in good)
@@ -151,7 +151,7 @@ class Writer:
         if name in self.wiring.polled:
             self._refusals(name, [e for e in group if e.sample.status and not e.granted], stated)
 
-    def _refusals(self, name: str, refused: list[Recognised], stated: dict[str, Place]) -> None:
+    def _refusals(self, name: str, refused: list[RecognisedCall], stated: dict[str, Place]) -> None:
         key, pending = ("calls", name, "reply", "error"), self.base.vocabulary.words[0]
         refused = [each for each in refused if each.sample.status not in NOT_UNDERSTOOD]
         worded = [e for e in refused if "error" in e.reply and is_word(e.reply["error"].value)]
@@ -171,7 +171,7 @@ class Writer:
         if unseen := [word for word in self.wiring.polled[name] if word not in statuses]:
             self.draft.doubt(f"how {name} says {', '.join(unseen)} was not seen")
 
-    def leftovers(self, name: str, group: list[Recognised]) -> None:
+    def leftovers(self, name: str, group: list[RecognisedCall]) -> None:
         """What the product's client sends, and the runner would not."""
         spec = self.base.vocabulary.calls[name]
         taken = [match.place for each in group for match in each.request.values()]

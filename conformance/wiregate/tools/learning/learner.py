@@ -5,27 +5,32 @@ from collections import defaultdict
 from pydantic import ValidationError
 
 from wiregate.engine.wiring import Wiring
-from wiregate.tools.learning.calls import Writer
+from wiregate.tools.learning.calls import DraftWriter
 from wiregate.tools.learning.draft import Draft
 from wiregate.tools.learning.matching import Matcher
-from wiregate.tools.learning.messages import Typed, type_of, write_messages, write_proposing
-from wiregate.tools.learning.recognising import Recognised, recognise
+from wiregate.tools.learning.messages import (
+    RecognisedMessage,
+    type_of,
+    write_messages,
+    write_proposing,
+)
+from wiregate.tools.learning.recognising import RecognisedCall, recognise
 from wiregate.tools.learning.samples import Sample, SeenCall
 from wiregate_ref.wire.binding import WireBinding
 
 CAUSES_CONSIDERED = 5
 
 
-def _on_the_likeliest_route(group: list[Recognised]) -> list[Recognised]:
+def _on_the_likeliest_route(group: list[RecognisedCall]) -> list[RecognisedCall]:
     best = max(group, key=lambda each: each.score)
     return [e for e in group if (e.path, e.sample.method) == (best.path, best.sample.method)]
 
 
 def learn(samples: list[Sample], wiring: Wiring, base: WireBinding) -> Draft:
     """The lines that `base` lacks."""
-    writer, spec = Writer(wiring, base, Matcher(wiring)), base.vocabulary
-    seen: defaultdict[str, list[Recognised]] = defaultdict(list)
-    messages: list[tuple[Typed, list[SeenCall]]] = []
+    writer, spec = DraftWriter(wiring, base, Matcher(wiring)), base.vocabulary
+    seen: defaultdict[str, list[RecognisedCall]] = defaultdict(list)
+    messages: list[tuple[RecognisedMessage, list[SeenCall]]] = []
     earlier: list[SeenCall] = []
     for sample in samples:
         if isinstance(sample, SeenCall):

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, replace
 
 from wiregate.live.mapping.members import pointer_to
-from wiregate.tools.learning.calls import Writer, surest
+from wiregate.tools.learning.calls import DraftWriter, surest
 from wiregate.tools.learning.matching import SURE, Match, is_word, squeezed
 from wiregate.tools.learning.samples import SeenCall, SeenMessage
 from wiregate_ref.wire.vocabulary import names, required
@@ -14,7 +14,7 @@ _DATA_NAMES = ("/payload", "/data", "/body", "/params", "/d")
 
 
 @dataclass(frozen=True)
-class Typed:
+class RecognisedMessage:
     kind: str
     theirs: str
     type_at: str  # Empty for the `event` field.
@@ -22,7 +22,7 @@ class Typed:
     found: dict[str, Match]
 
 
-def type_of(said: SeenMessage, writer: Writer) -> Typed | None:
+def type_of(said: SeenMessage, writer: DraftWriter) -> RecognisedMessage | None:
     spec, matcher = writer.base.vocabulary, writer.matcher
     words = {squeezed(p): p for p, v in said.leaves.items() if p.count("/") == 1 and is_word(v)}
     at = next((words[name] for name in _TYPE_NAMES if name in words), "")
@@ -39,10 +39,10 @@ def type_of(said: SeenMessage, writer: Writer) -> Typed | None:
         n: m for n, m in found.items() if m.score >= SURE or n in required(spec.messages[kind])
     }
     matcher.remember(found)
-    return Typed(kind, theirs, at, said, found)
+    return RecognisedMessage(kind, theirs, at, said, found)
 
 
-def write_messages(seen: list[Typed], writer: Writer) -> None:
+def write_messages(seen: list[RecognisedMessage], writer: DraftWriter) -> None:
     base, draft, first = writer.base, writer.draft, seen[0]
     data = next(
         (p for p in _DATA_NAMES if all(isinstance(e.said.leaves.get(p), dict) for e in seen)), ""
@@ -77,7 +77,9 @@ def write_messages(seen: list[Typed], writer: Writer) -> None:
                 draft.set(("messages", kind, member), False)
 
 
-def write_proposing(proposal: Typed, cause: SeenCall, prefix: str, writer: Writer) -> bool:
+def write_proposing(
+    proposal: RecognisedMessage, cause: SeenCall, prefix: str, writer: DraftWriter
+) -> bool:
     """A request whose text came back in a proposal's arguments is a way to propose."""
     args = proposal.found.get("args")
     members = args.value.items() if args and isinstance(args.value, dict) else ()

@@ -17,7 +17,7 @@ _LIKE_AN_ID = re.compile(r"\{.*\}|\d+|.*[^\w.~:-].*|(?=.*\d)(?!v\d+$).{4,}|.{24,
 
 
 @dataclass(frozen=True)
-class Recognised:
+class RecognisedCall:
     name: str
     sample: SeenCall
     path: str  # With a `{member}` for each id.
@@ -46,7 +46,7 @@ def _template(sample: SeenCall, name: str, binding: WireBinding, matcher: Matche
     return "/".join(map(segment, sample.path.split("/")))
 
 
-def _as(name: str, sample: SeenCall, binding: WireBinding, matcher: Matcher) -> Recognised:
+def _as(name: str, sample: SeenCall, binding: WireBinding, matcher: Matcher) -> RecognisedCall:
     spec = binding.vocabulary.calls[name]
     path, ours = _template(sample, name, binding, matcher), Route(spec.route)
     in_path = Route(path).parameters
@@ -73,10 +73,10 @@ def _as(name: str, sample: SeenCall, binding: WireBinding, matcher: Matcher) -> 
         score += 3 if sample.kind == _KINDS.get(name) else -100
     elif name in _KINDS and sample.reply and sample.status < 300:
         score -= 100
-    return Recognised(name, sample, path, request, reply, granted, score)
+    return RecognisedCall(name, sample, path, request, reply, granted, score)
 
 
-def recognise(sample: SeenCall, binding: WireBinding, matcher: Matcher) -> Recognised | None:
+def recognise(sample: SeenCall, binding: WireBinding, matcher: Matcher) -> RecognisedCall | None:
     """The likeliest call, if any is likely."""
     readings = (_as(name, sample, binding, matcher) for name in binding.vocabulary.calls)
     if (best := max(readings, key=lambda reading: reading.score)).score < ENOUGH:

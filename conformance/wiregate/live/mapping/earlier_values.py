@@ -18,7 +18,7 @@ def _keep(table: dict[Any, Any], key: object, value: object) -> None:
         del table[next(iter(table))]
 
 
-class Memory:
+class EarlierValues:
     def __init__(self, vocabulary: Vocabulary) -> None:
         self._spec = vocabulary
         self._about: dict[tuple[str, str], dict[str, str]] = {}

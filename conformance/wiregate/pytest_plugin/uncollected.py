@@ -12,17 +12,17 @@ ADVICE = "assign it to a name of its own at the top of a test module"
 
 
 @dataclass
-class _Made:
+class _MadeGate:
     gate: "weakref.ref[Callable[[], None]]"
     file: Path
     line: int
 
 
-class Strays:
-    active: ClassVar[list["Strays"]] = []  # Sessions may nest, as under pytester.
+class UncollectedGates:
+    active: ClassVar[list["UncollectedGates"]] = []  # Sessions may nest, as under pytester.
 
     def __init__(self) -> None:
-        self._waiting: list[_Made] = []
+        self._waiting: list[_MadeGate] = []
         self._modules: set[Path] = set()
         self._collected = False
 
@@ -30,7 +30,7 @@ class Strays:
         if self._collected:
             message = f"wiregate: conformance(...) inside a test or fixture runs nothing; {ADVICE}"
             pytest.fail(message, pytrace=False)
-        self._waiting.append(_Made(weakref.ref(gate), Path(file).resolve(), line))
+        self._waiting.append(_MadeGate(weakref.ref(gate), Path(file).resolve(), line))
 
     def found(self, gate: object) -> None:
         self._waiting = [made for made in self._waiting if made.gate() is not gate]

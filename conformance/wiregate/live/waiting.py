@@ -110,6 +110,12 @@ class Waiting:
             activity = self.journal.activity
             self.attend()
 
+    async def catch_up(self) -> None:
+        """Before a request that could overtake a peer's last message, as by another pipe."""
+        last = next((entry for entry in reversed(self.journal.trace) if entry.kind != "note"), None)
+        if last and last.kind == "message" and not last.by_subject:
+            await self.settle()
+
     async def _exchange_all(self) -> None:
         give_up = time.monotonic() + self.context.patience
         still = self.clock.said_idle and await self._is_still()

@@ -108,6 +108,7 @@ class AhpClientScene(Scene):
         return self.client.start(method, **params)
 
     async def ask(self, method: str, **params: Any) -> Reply:
+        await self.catch_up()
         return await self.start(method, **params).wait()
 
     async def must(self, method: str, **params: Any) -> Json:
@@ -161,6 +162,7 @@ class AhpClientScene(Scene):
             self.policy.setdefault("inspector", {})[uri] = {"state": "native"}
 
     async def install_policy(self) -> None:
+        await self.catch_up()
         if self.client.offers("policy"):
             await self.client.call("policy", **self.policy)
 
@@ -217,6 +219,7 @@ class AhpClientScene(Scene):
     ) -> tuple[Op, HostCall]:
         """Begin `send` or `cancel`. Returns the op, and the action, which the host now holds."""
         chat = chat or self.chat
+        await self.catch_up()
         chat.host.hold("dispatchAction")
         text = {"text": self.prompt()} if method == "send" else {}
         op = self.start(method, lease=lease, **text)

@@ -135,6 +135,7 @@ class ControlScene(PairingClientScene):
     async def ask(
         self, kind: str, about: SaltedChat | None = None, /, **members: Any
     ) -> JsonObject:
+        await self.catch_up()
         return await self.reply(self.send(kind, about, **members), kind)
 
     async def do(self, kind: str, about: SaltedChat | None = None, /, **members: Any) -> JsonObject:
@@ -146,6 +147,7 @@ class ControlScene(PairingClientScene):
         self, kind: str, about: SaltedChat | None = None, /, **members: Any
     ) -> None:
         """The request fails, and no host hears of it. One from a stranger may go unanswered."""
+        await self.catch_up()
         before = self.effects()
         request_id = self.send(kind, about, **members)
         if members.get("owner", self.relays.owner) == self.relays.owner:
@@ -227,6 +229,7 @@ class ControlScene(PairingClientScene):
         """
         host, kind = chat.host, "restore" if step in ("session", "chat") else step
         method = _METHODS.get(kind, "dispatchAction")
+        await self.catch_up()
         host.hold(method, lambda call: step != "chat" or call.channel == chat.uri)
         about = None if kind == "create" else chat
         request_id = self.send(kind, about, host=self.name_of(host), **members)

@@ -24,16 +24,16 @@ def after_crashes(
 ) -> list[Finding]:
     """Whatever fails to happen after a crash is an error. So is a typo that no check noticed."""
     logs = "\n".join(entry.text for entry in trace if entry.name == "stderr")
-    if not findings:
-        typo = _TYPO_RAISED.search(logs)
-        return [AdapterError(f"it crashed ({typo[0].strip(' |')})")] if typo else []
-    crashes = _CRASH.findall(_HANG_UP.sub("", logs))
-    return [
+    crashes = _CRASH.findall(_HANG_UP.sub("", logs)) if findings else []
+    found = [
         _as_error(finding, crashes[-1].strip())
         if crashes and isinstance(finding, Violation) and finding.rule not in broken_by_a_crash
         else finding
         for finding in findings
     ]
+    if typo := _TYPO_RAISED.search(logs):
+        found.append(AdapterError(f"it crashed ({typo[0].strip(' |')})"))
+    return found
 
 
 def _as_error(violation: Violation, crash: str) -> AdapterError:

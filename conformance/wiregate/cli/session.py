@@ -4,6 +4,7 @@ import gc
 import time
 from collections import Counter
 from collections.abc import Callable
+from contextlib import nullcontext
 from datetime import date
 from functools import partial
 from pathlib import Path
@@ -19,7 +20,7 @@ from wiregate.engine.config import Options, load_options
 from wiregate.engine.connect import make_context
 from wiregate.engine.errors import CannotRun, NotRun, first_of
 from wiregate.engine.interrupts import run_until_interrupted
-from wiregate.engine.machine import cores
+from wiregate.engine.machine import cores, working_in_batches
 from wiregate.engine.results import Implementation, Report, Result, clean, to_result
 from wiregate.engine.runner import run_cases
 from wiregate.engine.selection import Plan, named_suites, saved_case
@@ -77,8 +78,8 @@ class Session:
         # A path that cannot be written shows now, and a run that is killed leaves no verdict.
         write_reports(self.report("the run did not finish"), self.options, streams=False)
         try:
-            if run_until_interrupted(self._work()):
-                stopped = "interrupted"
+            with working_in_batches() if self.options.reference else nullcontext():
+                stopped = "interrupted" if run_until_interrupted(self._work()) else None
         except* CannotRun as errors:
             stopped = str(first_of(errors))
             self._advice = getattr(first_of(errors), "lines", [])

@@ -3,7 +3,8 @@
 import os
 import sys
 import tempfile
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from wiregate.engine.errors import NotCovered, stop_if_machine_fault
@@ -17,6 +18,20 @@ LONGEST_SOCKET_FOLDER = 60  # A socket's whole path may have 103 bytes on macOS,
 def cores() -> int:
     affinity = getattr(os, "sched_getaffinity", None)
     return len(affinity(0)) if affinity else os.cpu_count() or 1
+
+
+@contextmanager
+def working_in_batches() -> Iterator[None]:
+    """On Linux, this process and its children wait for their turn when they are woken.
+
+    Processes that share cores otherwise interrupt each other with every line that they exchange.
+    """
+    with ExitStack() as undo:
+        with suppress(OSError):  # A sandbox may forbid it.
+            if sys.platform == "linux" and os.sched_getscheduler(0) == os.SCHED_OTHER:
+                os.sched_setscheduler(0, os.SCHED_BATCH, plain := os.sched_param(0))
+                undo.callback(os.sched_setscheduler, 0, os.SCHED_OTHER, plain)
+        yield
 
 
 def most_cases_at_once() -> int:

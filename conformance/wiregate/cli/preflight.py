@@ -17,7 +17,7 @@ from wiregate.engine.rules import highest_level
 from wiregate.engine.runner import examine
 from wiregate.engine.text import printable
 from wiregate.engine.wiring import Wiring, wirings
-from wiregate.live.bound_scene import watched_scenes
+from wiregate.live.bound_scene import watched_journals
 from wiregate.live.mapping.code import load_code
 from wiregate.live.scene import Scene
 from wiregate.live.trace import Entry
@@ -63,13 +63,13 @@ class _Preflight:
             patience = min(context.patience, PATIENCE_WITH_A_GUESS)
             context = replace(context, bindings=Bindings(tables), patience=patience)
         binding = context.bindings.get(table, self._wiring.model)
-        with watched_scenes() as scenes:
+        with watched_journals() as journals:
             finding = await examine(self._case, context)
         if finding and finding.rule and highest_level([finding.rule]) == "SHOULD":
             finding = None  # It went all the way.
-        trace = [entry for scene in scenes for entry in scene.journal.trace]
+        trace = [entry for journal in journals for entry in journal.trace]
         steps = list({step.line: step for step in exchanges(trace)}.values())[-STEPS_SHOWN:]
-        mask = scenes[-1].journal.secrets.mask if scenes else str
+        mask = journals[-1].secrets.mask if journals else str
         shown = [f"  {step.sender} > {step.receiver}: {mask(step.line)[:300]}" for step in steps]
         return _Attempt(draft, context, finding, trace, understood(trace, binding), shown)
 

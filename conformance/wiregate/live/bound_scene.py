@@ -3,28 +3,30 @@
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
+from copy import copy
 from typing import Any, ClassVar, TypeVar
 
 import httpx
 
 from wiregate.engine.case import Context
 from wiregate.live.mapping.members import Members, decode, dump, encode
+from wiregate.live.journal import Journal
 from wiregate.live.scene import Scene
 from wiregate.live.translated import translate
 from wiregate_ref.wire.binding import WireBinding
 
 T = TypeVar("T")
 
-_watched: ContextVar[list[Scene] | None] = ContextVar("watched", default=None)
+_watched: ContextVar[list[Journal] | None] = ContextVar("watched", default=None)
 
 
 @contextmanager
-def watched_scenes() -> Iterator[list[Scene]]:
-    """Those that are made in here, so that their traces can be read afterwards."""
-    scenes: list[Scene] = []
-    token = _watched.set(scenes)
+def watched_journals() -> Iterator[list[Journal]]:
+    """Of the scenes that are made in here. These copies keep their traces when a scene ends."""
+    journals: list[Journal] = []
+    token = _watched.set(journals)
     try:
-        yield scenes
+        yield journals
     finally:
         _watched.reset(token)
 
@@ -38,7 +40,7 @@ class SceneWithBinding(Scene):
         self.stated = context.bindings.get(self.table, self.model)
         translate(self.journal, self.stated, self.clock.now_ms)
         if (watched := _watched.get()) is not None:
-            watched.append(self)
+            watched.append(copy(self.journal))
 
     def binding(self, name: str, kind: type[T]) -> T:
         """Its own has the user's settings and the spec's spelling: the boundary does the rest."""

@@ -126,6 +126,8 @@ class Peer:
         for task in self._tasks.values():
             task.cancel()
         await asyncio.gather(*self._tasks.values(), return_exceptions=True)
+        for held in (self._tasks, self._routes, self.connections, self.requests):
+            held.clear()  # Each is part of a cycle, which only the garbage collector would free.
 
     def _hang_up(self) -> None:
         for wire in self.connections:

@@ -112,6 +112,7 @@ class Scene(Waiting):
     ) -> AsyncIterator[Self]:
         """`rule` is the case's own: what its checks break if they name no other."""
         scene = cls(context, name)
+        scene.cleanup.callback(scene._let_go)
         scene.journal.manners = frozenset(manners)
         if scene._of_server and scene.clock.virtual:
             scene.background(scene.release_delayed_replies())
@@ -131,6 +132,11 @@ class Scene(Waiting):
             except Exception as error:
                 scene._findings.insert(0, as_finding(error))
             await scene._conclude()
+
+    def _let_go(self) -> None:
+        """Its parts refer to each other, and the garbage collector frees them late and slowly."""
+        self.journal.trace, self.journal.wires = [], []
+        vars(self).clear()
 
     async def _give_time_once_more(self) -> None:
         """What a case forbids may still come, for the invariants and the monitors to see."""

@@ -46,6 +46,7 @@ class ServerTls(asyncio.Protocol):
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._wire.connection_lost(exc)
+        del self._wire  # It refers to us.
 
     def write(self, data: bytes) -> None:
         with suppress(ssl.SSLError):  # The connection is over, as its reader is about to learn.

@@ -18,7 +18,7 @@ class Tasks:
         return task
 
     async def stop(self) -> None:
-        while self._running:  # httpx can swallow a cancellation that comes as it connects.
+        while self._running:  # httpx's own transport can swallow a cancellation as it connects.
             for task in self._running:
                 task.cancel()
             await asyncio.wait(self._running, timeout=0.05)

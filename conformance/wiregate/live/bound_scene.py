@@ -9,8 +9,8 @@ from typing import Any, ClassVar, TypeVar
 import httpx
 
 from wiregate.engine.case import Context
-from wiregate.live.mapping.members import Members, decode, dump, encode
 from wiregate.live.journal import Journal
+from wiregate.live.mapping.members import Members, decode, dump, encode
 from wiregate.live.scene import Scene
 from wiregate.live.translated import translate
 from wiregate_ref.wire.binding import WireBinding

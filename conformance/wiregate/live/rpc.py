@@ -16,7 +16,7 @@ class HungUp(Violation):
 
 
 @dataclass(eq=False)
-class Call:
+class RpcCall:
     """A request or a notification from the implementation."""
 
     end: "RpcEnd"
@@ -55,12 +55,12 @@ class RpcEnd:
     responses are left in the socket's `messages`, as is all that is no JSON-RPC.
     """
 
-    call_type = Call  # A subclass may know more of its protocol's calls.
+    call_type = RpcCall  # A subclass may know more of its protocol's calls.
 
     def __init__(
         self,
         socket: WebSocket,
-        on_call: Callable[[Call], object] = lambda _call: None,
+        on_call: Callable[[RpcCall], object] = lambda _call: None,
         versioned: bool = True,
         stray: str | None = None,
     ) -> None:
@@ -68,7 +68,7 @@ class RpcEnd:
         self._version = {"jsonrpc": "2.0"} if versioned else {}
         self._ids = count(1)
         self._responses: dict[str, JsonObject | None] = {}  # By the id's JSON; None while waiting.
-        self.calls: list[Call] = []
+        self.calls: list[RpcCall] = []
         socket.on_message = self.receive
 
     def send(self, members: JsonObject) -> None:

@@ -35,7 +35,7 @@ from wiregate_ref.ahp.reducer import reduce
 from wiregate_ref.ahp.registry import PIPE_PREFIX, Endpoint, Entry
 
 
-class HostCall(rpc.Call):
+class HostCall(rpc.RpcCall):
     end: "ClientEnd"
 
     @property

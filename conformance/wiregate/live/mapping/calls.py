@@ -7,7 +7,7 @@ from wiregate.live.mapping.code import run_code
 from wiregate.live.mapping.layout import FOREIGN, Layout, MemberMapper
 from wiregate.live.mapping.members import Members, dump, plain, pointer_to
 from wiregate.live.mapping.message import FORM, JSON, Message, put, read_body, write_body
-from wiregate.live.mapping.routes import Route, values_of
+from wiregate.live.mapping.routes import RoutePattern, values_of
 from wiregate_ref.wire.binding import ANY_SEGMENT, Place, WireBinding
 from wiregate_ref.wire.vocabulary import names, required
 
@@ -41,7 +41,7 @@ class BoundCall:
     def __init__(self, name: str, binding: WireBinding, mapper: MemberMapper) -> None:
         self.name, self._binding, self._mapper = name, binding, mapper
         self.spec, self._wire = binding.vocabulary.calls[name], binding.call(name)
-        self.ours, self.theirs = Route(self.spec.route), Route(str(self._wire.route))
+        self.ours, self.theirs = RoutePattern(self.spec.route), RoutePattern(str(self._wire.route))
         in_route = tuple(each for each in self.theirs.parameters if each != ANY_SEGMENT)
         places = dict(self._wire.request)
         for member in names(self.spec.request):
@@ -177,7 +177,7 @@ class BoundCalls:
         bound = [name for name, call in spec.items() if not call.op or name in binding.calls]
         calls = [BoundCall(name, binding, mapper) for name in bound]
         self._calls = sorted(calls, key=lambda call: not call.spec.like)
-        self._answers = [(Route(route), body) for route, body in binding.answers.items()]
+        self._answers = [(RoutePattern(route), body) for route, body in binding.answers.items()]
 
     def answer(self, method: str, target: str) -> list[object]:
         return [

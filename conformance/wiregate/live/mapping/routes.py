@@ -19,7 +19,7 @@ def _pattern(path: str) -> re.Pattern[str]:
     return re.compile(f"(.*?){greedy}", re.S)
 
 
-class Route:
+class RoutePattern:
     def __init__(self, route: str) -> None:
         self.method, _, self.path = route.rpartition(" ")
         self.parameters = tuple(PARAMETER.findall(self.path))

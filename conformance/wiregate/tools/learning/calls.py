@@ -7,7 +7,7 @@ from typing import Any
 
 from wiregate.engine.wiring import Wiring
 from wiregate.live.mapping.members import pointer_to
-from wiregate.live.mapping.routes import Route
+from wiregate.live.mapping.routes import RoutePattern
 from wiregate.tools.learning.draft import DIGEST, Draft, Key
 from wiregate.tools.learning.fit import NOT_UNDERSTOOD
 from wiregate.tools.learning.matching import SURE, Match, Matcher, encoding_of, is_word, overlap
@@ -53,7 +53,7 @@ class DraftWriter:
 
     def prefix(self, calls: dict[str, list[RecognisedCall]]) -> str:
         paths = {name: group[0].path for name, group in calls.items()}
-        ours = {name: Route(self.base.vocabulary.calls[name].route).path for name in paths}
+        ours = {name: RoutePattern(self.base.vocabulary.calls[name].route).path for name in paths}
         heads = Counter(p.removesuffix(ours[n]) for n, p in paths.items() if p.endswith(ours[n]))
         stated = [self.base.prefix] if self.base.prefix else []
         for prefix in (*stated, *dict(heads.most_common()), ""):
@@ -86,13 +86,13 @@ class DraftWriter:
 
     def _request(self, name: str, group: list[RecognisedCall], stated: dict[str, Place]) -> None:
         spec, found = self.base.vocabulary.calls[name], surest(each.request for each in group)
-        in_path = Route(group[0].path).parameters
+        in_path = RoutePattern(group[0].path).parameters
         for member in spec.members("request"):
             key, match = ("calls", name, "request", member), found.get(member)
             if member.startswith("approve") and self._choice(key, group, match):
                 continue
             if match:
-                not_in_our_body = bool(spec.op) or member in Route(spec.route).parameters
+                not_in_our_body = bool(spec.op) or member in RoutePattern(spec.route).parameters
                 self.place(key, match, stated.get(member), always=not_in_our_body)
                 if member in self.wiring.settings and is_word(match.value):
                     self._setting(member, match.value)

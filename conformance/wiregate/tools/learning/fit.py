@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from wiregate.live.mapping.calls import UNBOUND
-from wiregate.live.mapping.routes import Route
+from wiregate.live.mapping.routes import RoutePattern
 from wiregate.live.trace import Entry
 from wiregate.tools.learning.samples import events_in
 from wiregate_ref.m1.event_stream import Parser
@@ -31,7 +31,7 @@ def _present(members: str, value: object) -> set[str]:
 def _in_call(entry: Entry, binding: WireBinding) -> Iterator[str]:
     asked, body = entry.on or entry, entry.json
     for name, call in binding.vocabulary.calls.items():
-        route = Route(call.route)
+        route = RoutePattern(call.route)
         if route.method != asked.name or not route.match(asked.target) or call.like:
             continue
         worded = isinstance(body, dict) and body.get("error") in binding.vocabulary.words[:2]

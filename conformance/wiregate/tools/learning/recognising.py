@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from itertools import pairwise
 
-from wiregate.live.mapping.routes import Route
+from wiregate.live.mapping.routes import RoutePattern
 from wiregate.tools.learning.matching import SAME_NAME, Match, Matcher
 from wiregate.tools.learning.samples import SeenCall
 from wiregate_ref.wire.binding import ANY_SEGMENT, WireBinding
@@ -29,7 +29,7 @@ class RecognisedCall:
 
 def _template(sample: SeenCall, name: str, binding: WireBinding, matcher: Matcher) -> str:
     spec = binding.vocabulary.calls[name]
-    unplaced = list(Route(spec.route).parameters)
+    unplaced = list(RoutePattern(spec.route).parameters)
     wanted = [*spec.members("request"), *binding.vocabulary.ids]
     choice = next((m for m in names(spec.request) if m in ("approve", "approved")), None)
     said_in_body = choice and matcher.members([choice], sample.request)
@@ -48,8 +48,8 @@ def _template(sample: SeenCall, name: str, binding: WireBinding, matcher: Matche
 
 def _as(name: str, sample: SeenCall, binding: WireBinding, matcher: Matcher) -> RecognisedCall:
     spec = binding.vocabulary.calls[name]
-    path, ours = _template(sample, name, binding, matcher), Route(spec.route)
-    in_path = Route(path).parameters
+    path, ours = _template(sample, name, binding, matcher), RoutePattern(spec.route)
+    in_path = RoutePattern(path).parameters
     wanted = [member for member in spec.members("request") if member not in in_path]
     request = matcher.members(wanted, sample.request)
     reply = matcher.members(names(spec.reply), sample.reply or {})

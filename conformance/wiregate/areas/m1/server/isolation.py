@@ -6,11 +6,11 @@ from functools import partial
 from wiregate.areas.m1.server import calls
 from wiregate.areas.m1.server.calls import Form, Ids, form_of, forms, resuming
 from wiregate.areas.m1.server.exchange import FEDERATED_SUB
-from wiregate.areas.m1.server.listener import Listener
+from wiregate.areas.m1.server.listener import SessionListener
 from wiregate.areas.m1.server.monitors import claims_of
 from wiregate.areas.m1.server.proposals import Proposed
 from wiregate.areas.m1.server.rules import ISOLATION, ISSUES, REFRESH, RESUME, STATUS
-from wiregate.areas.m1.server.session import Session
+from wiregate.areas.m1.server.session import AgentSession
 from wiregate.areas.m1.server.session_scene import OUTCOMES, ActionScene
 from wiregate.engine.errors import Violation
 from wiregate.live.cases import case
@@ -61,7 +61,7 @@ async def intruders_token(m1: ActionScene, refresh: bool = False, way: str = "pl
     return m1.granted(reply, "another tenant", REFRESH if refresh else ISSUES).access_token
 
 
-async def try_stream(m1: ActionScene, owner: Session, form: Form) -> bool:
+async def try_stream(m1: ActionScene, owner: AgentSession, form: Form) -> bool:
     """True if it is refused. It may be given an empty stream, on which any event is a fault."""
     response = await m1.ask("stream", form, Ids(owner.id))
     got = f"another tenant{form.about} got {response.status_code} from the stream"
@@ -70,7 +70,7 @@ async def try_stream(m1: ActionScene, owner: Session, form: Form) -> bool:
         digests = (str(each.fields.get("signed_digest", "\0")) for each in owner.events.all)
         m1.check(not any(each in response.text for each in digests), got, ISOLATION)
     elif response.is_success:
-        Listener(m1, "of another tenant").listen(response)
+        SessionListener(m1, "of another tenant").listen(response)
         m1.warn(STATUS, got)
     return not response.is_success
 
@@ -85,7 +85,7 @@ async def try_callback(m1: ActionScene, action: Proposed, form: Form) -> None:
         m1.warn(STATUS, got)
 
 
-async def try_chat(m1: ActionScene, owner: Session, form: Form) -> None:
+async def try_chat(m1: ActionScene, owner: AgentSession, form: Form) -> None:
     text = m1.confine(None, "another tenant's message", ISOLATION, owner.is_not_shown)
     response = await m1.ask("chat", form, Ids(owner.id), message=text)
     await response.aclose()
@@ -97,7 +97,7 @@ async def try_chat(m1: ActionScene, owner: Session, form: Form) -> None:
         m1.check(not (named == owner.id and await try_stream(m1, owner, form)), got, ISOLATION)
 
 
-async def expect_chat_unheard(m1: ActionScene, owner: Session, form: Form) -> None:
+async def expect_chat_unheard(m1: ActionScene, owner: AgentSession, form: Form) -> None:
     """On a clock that stands still, an event after each of two messages is no heartbeat."""
     for _ in range(2 * m1.clock.virtual):
         await m1.settle()
@@ -109,20 +109,22 @@ async def expect_chat_unheard(m1: ActionScene, owner: Session, form: Form) -> No
     m1.check(not m1.clock.virtual, "another tenant's chat shows on the owner's stream", ISOLATION)
 
 
-async def try_decision(m1: ActionScene, owner: Session, token: str) -> None:
+async def try_decision(m1: ActionScene, owner: AgentSession, token: str) -> None:
     if await owner.offer_decision(await owner.propose(), True, token=""):
         m1.warn(STATUS, "the route for decisions needs no token, which suits only a test build")
     elif await owner.offer_decision(await owner.propose(), True, token):
         raise Violation("another tenant approved an action", ISOLATION)
 
 
-async def try_every_route(m1: ActionScene, owner: Session, action: Proposed, form: Form) -> None:
+async def try_every_route(
+    m1: ActionScene, owner: AgentSession, action: Proposed, form: Form
+) -> None:
     await try_stream(m1, owner, form)
     await try_chat(m1, owner, form)
     await try_callback(m1, action, form)
 
 
-async def intrude(m1: ActionScene, owner: Session, token: str) -> None:
+async def intrude(m1: ActionScene, owner: AgentSession, token: str) -> None:
     async def take_the_idle_session() -> None:
         await m1.settle()
         # An id that lies ahead would acknowledge what the owner has missed.
@@ -161,7 +163,7 @@ async def another_tenants_stream(m1: ActionScene, how: tuple[bool, str]) -> None
 @case(ISOLATION, needs=OUTCOMES)
 async def another_tenants_callback(m1: ActionScene) -> None:
     """One who has a session too cannot post by naming it, nor at once with the owner."""
-    other = await (await Session.open(m1, m1.foreign)).connect()
+    other = await (await AgentSession.open(m1, m1.foreign)).connect()
     own, action = await other.approved(), await m1.session.approved()
     await other.post(own)
     if own.execution_id == action.execution_id:  # Ids may be a tenant's own.
@@ -182,7 +184,7 @@ async def another_tenants_callback(m1: ActionScene) -> None:
 @case(ISOLATION)
 async def session_that_is_still_unused(m1: ActionScene) -> None:
     """Made by a hook or by a first message, it is its owner's, whoever first opens it."""
-    owner = await Session.open(m1, m1.home, sub=FEDERATED_SUB)
+    owner = await AgentSession.open(m1, m1.home, sub=FEDERATED_SUB)
     intruder = form_of(await intruders_token(m1))
     await try_stream(m1, owner, intruder)
     await m1.status("chat", intruder, Ids(owner.id))
@@ -202,7 +204,7 @@ async def tenants_that_look_alike(m1: ActionScene) -> None:
     for tenant, others in ({m1.home: (near,)} | LOOK_ALIKES).items():
         if (await m1.exchange(m1.mint(tenant, sub="ann"))).is_client_error:
             continue
-        session = await (await Session.open(m1, tenant, sub="ann")).connect()
+        session = await (await AgentSession.open(m1, tenant, sub="ann")).connect()
         await session.post(await session.approved())
         action = await session.approved()
         for other in others:
@@ -220,7 +222,7 @@ async def tenants_that_look_alike(m1: ActionScene) -> None:
 @case(ISOLATION, each={"another-tenant": True, "same-tenant": False})
 async def streams_are_separate(m1: ActionScene, foreign: bool) -> None:
     """One session's events do not show on another's stream, live or on a resume from any id."""
-    other = await (await Session.open(m1, m1.foreign if foreign else None)).connect()
+    other = await (await AgentSession.open(m1, m1.foreign if foreign else None)).connect()
     pair = [(each, await each.approved()) for each in (m1.session, other)]
     for (session, action), state in zip(pair, ("succeeded", "failed"), strict=True):
         await session.post(action, state)

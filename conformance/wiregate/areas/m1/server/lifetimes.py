@@ -12,7 +12,7 @@ from wiregate.areas.m1.server.realm import OUTAGES, add_key, expect_accepted_in_
 from wiregate.areas.m1.server.rules import CALLBACKS, DECISIONS, LEEWAY, LIFETIMES, PROPOSAL, RESUME
 from wiregate.areas.m1.server.scene import AgentsScene
 from wiregate.areas.m1.server.scrubbing import expect_scrubbed
-from wiregate.areas.m1.server.session import Session, output
+from wiregate.areas.m1.server.session import AgentSession, output
 from wiregate.areas.m1.server.session_scene import ROTATE, ActionScene, GuardScene
 from wiregate.engine.errors import NotCovered
 from wiregate.live.cases import case
@@ -134,7 +134,7 @@ async def old_key_outlasts_its_actions(m1: ActionScene) -> None:
         await session.check_keys()
         await owner.start_over(DAY_MS)
         if m1.keycloak and not approved:
-            session = await (await Session.open(m1, m1.foreign)).connect()
+            session = await (await AgentSession.open(m1, m1.foreign)).connect()
 
 
 @case("m1-server.retirement", needs=ROTATE, part="live-rotation")
@@ -156,7 +156,7 @@ async def outcomes_after_the_expiry(m1: ActionScene) -> None:
 
     async def expire() -> None:
         await session.wait(session.actions[-1].expires_at_ms + 10 * MINUTE_MS - m1.clock.now_ms())
-        await (await (await Session.open(m1)).connect()).propose()  # Each may set off a sweep.
+        await (await (await AgentSession.open(m1)).connect()).propose()  # Each may set off a sweep.
         await session.propose()
 
     running = await session.approved()
@@ -171,7 +171,7 @@ async def session_in_use_for_a_day(m1: ActionScene) -> None:
     m1.clock.require_virtual()
     ends_ms = m1.clock.now_ms() + DAY_MS + HOUR_MS
     await m1.session.sleep(59 * MINUTE_MS)
-    await Session.open(m1)  # It may set off a sweep, while the first has no action yet.
+    await AgentSession.open(m1)  # It may set off a sweep, while the first has no action yet.
     await m1.session.wait(0)
     for minutes in (6, 50):  # Past its token's end, and a long silence, a stream works or ends.
         await m1.session.sleep(minutes * MINUTE_MS)

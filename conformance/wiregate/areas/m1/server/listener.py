@@ -30,7 +30,7 @@ class StreamEvent:
         return str(self.fields.get("action_id"))
 
 
-class Listener:
+class SessionListener:
     def __init__(self, scene: AgentsScene, session_id: str) -> None:
         self._scene, self.id = scene, session_id
         self.events: Inbox[StreamEvent] = Inbox(

@@ -5,7 +5,7 @@ from types import ModuleType
 from wiregate.areas.m1.server import actions, callbacks, exchange, isolation, resuming, tokens
 from wiregate.areas.m1.server.realm import OUTAGES, outage, rotate_realm_key
 from wiregate.areas.m1.server.scene import AgentsScene
-from wiregate.areas.m1.server.session import Session
+from wiregate.areas.m1.server.session import AgentSession
 from wiregate.areas.m1.server.session_scene import HOOKS, GuardScene
 from wiregate.engine.case import slug
 from wiregate.live import manners
@@ -41,7 +41,7 @@ async def a_rotation(m1: AgentsScene) -> None:
 
 async def a_neighbour(m1: AgentsScene) -> None:
     if m1.offers(*HOOKS):
-        other = await Session.open(m1, m1.foreign, sub=m1.realm.claims()["sub"])
+        other = await AgentSession.open(m1, m1.foreign, sub=m1.realm.claims()["sub"])
         await (await other.connect()).post(await other.approved())
         await other.propose()
         await m1.login()

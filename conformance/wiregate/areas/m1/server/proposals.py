@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from wiregate.areas.m1.server.calls import Ids
-from wiregate.areas.m1.server.listener import Listener
+from wiregate.areas.m1.server.listener import SessionListener
 from wiregate.areas.m1.server.rules import PROPOSAL, ROTATION
 from wiregate.areas.m1.server.scene import AgentsScene
 from wiregate.engine.errors import NotCovered, Violation
@@ -24,7 +24,7 @@ class Proposed(Ids):
     expires_at_ms: int = 0
 
 
-class Proposals(Listener):
+class Proposals(SessionListener):
     def __init__(self, scene: AgentsScene, session_id: str, token: str) -> None:
         super().__init__(scene, session_id)
         self.token = token

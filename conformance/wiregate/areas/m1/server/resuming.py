@@ -5,7 +5,7 @@ import json
 from functools import partial
 
 from wiregate.areas.m1.server.rules import RESUME
-from wiregate.areas.m1.server.session import Session
+from wiregate.areas.m1.server.session import AgentSession
 from wiregate.areas.m1.server.session_scene import ActionScene
 from wiregate.engine.errors import NotCovered
 from wiregate.live.cases import case
@@ -88,7 +88,7 @@ async def old_stream_closes_late(m1: ActionScene) -> None:
 @case("m1-server.backlog")
 async def proposed_before_the_stream_opens(m1: ActionScene) -> None:
     """The waiting proposal comes first."""
-    session = await Session.open(m1)
+    session = await AgentSession.open(m1)
     await session.ask_for()
     await session.connect()
     await session.next_proposal(rule="m1-server.backlog")

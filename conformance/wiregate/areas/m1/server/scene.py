@@ -28,7 +28,7 @@ from wiregate_ref.m1.server.realm import Realm
 from wiregate_ref.refusal import Refusal
 
 if TYPE_CHECKING:
-    from wiregate.areas.m1.server.session import Session
+    from wiregate.areas.m1.server.session import AgentSession
 
 MISFITS = (404, 405, 415, 422)  # No wait cures these.
 
@@ -49,7 +49,7 @@ _HOOK_PARAMS = {
 class AgentsScene(BaseScene, ServerScene):
     role = "m1-server"
     keycloak: Keycloak | None = None
-    owner: "Session | None" = None
+    owner: "AgentSession | None" = None
     accepted = ""  # The Keycloak token of the latest login.
     target = Ids()  # A real action, once there is one.
     embellishes = False  # Each request also has what a server has to ignore.

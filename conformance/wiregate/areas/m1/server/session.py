@@ -22,7 +22,7 @@ OUTPUTS = ("stdout", "stderr")
 UNCUT = 16_384  # A server may cut output that is longer.
 
 
-class Session(Proposals):
+class AgentSession(Proposals):
     def __init__(self, scene: AgentsScene, session_id: str, token: str, **who: Any) -> None:
         super().__init__(scene, session_id, token)
         self._who = who
@@ -30,7 +30,9 @@ class Session(Proposals):
 
     @classmethod
     @arranges
-    async def open(cls, scene: AgentsScene, tenant: str | None = None, **claims: Any) -> "Session":
+    async def open(
+        cls, scene: AgentsScene, tenant: str | None = None, **claims: Any
+    ) -> "AgentSession":
         """For the user of `scene.login`, with its stream not yet open."""
         token = (await scene.login(tenant, **claims)).access_token
         known = scene.realm.claims(tenant) | claims if tenant else claims_of(scene.keycloak_token())
@@ -51,7 +53,7 @@ class Session(Proposals):
         scene.check(kind.lower().startswith(MEDIA_TYPE), f"the stream is not {MEDIA_TYPE}", rule)
         return response
 
-    async def connect(self, rule: str = PROPOSAL) -> "Session":
+    async def connect(self, rule: str = PROPOSAL) -> "AgentSession":
         self.listen(await self.open_stream(rule))
         return self
 
@@ -118,7 +120,7 @@ class Session(Proposals):
         """After a wait so long that the server may have dropped the session."""
         await self.disconnect_all()
         await self._scene.clock.advance(duration_ms)
-        new = await Session.open(self._scene, **self._who)
+        new = await AgentSession.open(self._scene, **self._who)
         self.id, self.token, self.last_event_id, self._resumed = new.id, new.token, "", None
         self.log, self.actions, self.on_record = {}, [], {}
         await self.connect(RESUME)
@@ -234,7 +236,7 @@ class Session(Proposals):
 
 
 def output(text: str = "") -> dict[str, Any]:
-    """The text as stdout and as stderr, between lines that `Session.post` expects on record."""
+    """The text as stdout and as stderr, between lines that `AgentSession.post` expects on record."""
     return {name: f"{name} begins é€\U0001f600\n{text}\n{name} ends" for name in OUTPUTS}
 
 

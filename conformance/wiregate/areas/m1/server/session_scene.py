@@ -4,7 +4,7 @@ from wiregate.areas.m1.server.calls import ROUTES, Caller, Form, forms
 from wiregate.areas.m1.server.proposals import Proposed
 from wiregate.areas.m1.server.rules import AUTHENTICATION, STATUS
 from wiregate.areas.m1.server.scene import AgentsScene
-from wiregate.areas.m1.server.session import Session
+from wiregate.areas.m1.server.session import AgentSession
 from wiregate.engine.errors import Unsupported
 from wiregate.live.values import ABSENT
 
@@ -18,7 +18,7 @@ class ActionScene(AgentsScene):
 
     async def setup(self) -> None:
         await super().setup()
-        self.session = self.owner = await (await Session.open(self)).connect()
+        self.session = self.owner = await (await AgentSession.open(self)).connect()
 
     async def check_invariants(self) -> None:
         """Whatever the case did, the session has lost no event or outcome, and still works."""
@@ -37,7 +37,7 @@ class GuardScene(AgentsScene):
     async def setup(self) -> None:
         await super().setup()
         if self.routes != ("bootstrap",) and self.has_user and self.offers(*HOOKS):
-            self.owner = await (await Session.open(self)).connect()
+            self.owner = await (await AgentSession.open(self)).connect()
             self.target = await self.owner.approved()
 
     async def expect_locked_out_in_every_form(

@@ -12,7 +12,7 @@ from wiregate.live.exchange import Exchange
 from wiregate.live.journal import Inbox
 from wiregate.live.monitors import require
 from wiregate.live.peer import Peer
-from wiregate.live.rpc import Call, RpcEnd
+from wiregate.live.rpc import RpcCall, RpcEnd
 from wiregate.live.websocket import WebSocket
 from wiregate_ref.retry import OVERLOADED
 
@@ -33,7 +33,7 @@ _RESULTS: dict[str, JsonObject] = {
 }
 
 
-class Sent(Call):
+class Sent(RpcCall):
     """A request from the client."""
 
     def __init__(self, link: "ClientLink", message: JsonObject) -> None:
@@ -172,7 +172,7 @@ class ScriptedServer:
         self.handshakes.append(request)
         return (self._held.put if "handshake" in self._hold else self.accept)(request)
 
-    def _receive(self, link: ClientLink, call: Call) -> None:
+    def _receive(self, link: ClientLink, call: RpcCall) -> None:
         if "id" not in call.message:
             return
         self.sent.append(sent := Sent(link, call.message))

@@ -96,6 +96,7 @@ def audits(monkeypatch, tmp_path):
         await conclude(scene)
 
     monkeypatch.setattr(Scene, "_conclude", remember)
+    monkeypatch.setattr(Scene, "_let_go", lambda _scene: None)
     monkeypatch.setattr(audit, "_notes", lambda *_: ())  # They load every case, each time.
 
     async def run(mutant, profile, cases, enough):

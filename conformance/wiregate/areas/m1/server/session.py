@@ -236,7 +236,7 @@ class AgentSession(Proposals):
 
 
 def output(text: str = "") -> dict[str, Any]:
-    """The text as stdout and as stderr, between lines that `AgentSession.post` expects on record."""
+    """The text as stdout and as stderr, between lines that `post` expects on record."""
     return {name: f"{name} begins é€\U0001f600\n{text}\n{name} ends" for name in OUTPUTS}
 
 

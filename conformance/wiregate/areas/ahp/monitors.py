@@ -31,6 +31,12 @@ def subscribed_by(message: Json) -> list[str]:
     return [str(uri) for uri in channels if uri != ROOT] if isinstance(channels, list) else []
 
 
+def _agrees(request: Json, result: Json) -> bool:
+    offered = member(request, "params").get("protocolVersions")
+    picked = isinstance(offered, list) and result.get("protocolVersion") in offered
+    return picked or request.get("method") == "reconnect"
+
+
 @dataclass
 class Connection:
     host: str
@@ -42,6 +48,7 @@ class Connection:
     seq: float = float("-inf")  # Of the last envelope.
     from_seq: dict[str, Any] = field(default_factory=Recent)
     negotiated: bool = False
+    agreed: bool = False  # On a version that the client offered.
 
     def claims(self, request: Json, granted: bool) -> None:
         """A first handshake names the client at once, and a second only if it succeeds."""
@@ -85,6 +92,9 @@ class WireMonitor(Monitor):
                 on.claims(message, granted=False)
             elif request and "result" in message:
                 on.claims(request, granted=True)
+                on.agreed |= _agrees(request, member(message, "result"))
+        elif not from_client and len(entry.body) >= _MAX_PEER_CHARACTERS:
+            on.agreed = True  # It was not read, and may have been the answer to the handshake.
         if judged:
             self.said(on, message, request)
         elif isinstance(message, dict):
@@ -116,7 +126,7 @@ class ClientWire(WireMonitor):
             rule = "ahp.cursor-per-connection" if elsewhere else "ahp.paging"
             raise Violation("it sent a cursor that this connection was never given", rule)
         used = method and method not in HANDSHAKE
-        require(on.negotiated or not used, f"{method} came before the host agreed", self.rules[4])
+        require(on.agreed or not used, f"{method} came before the host agreed", self.rules[4])
 
 
 class MochaWire(WireMonitor):

@@ -81,6 +81,7 @@ def serving(folder):
             server.terminate()
 
 
+@pytest.mark.slow
 def test_a_served_host_is_found_and_passes_by_url_and_by_entry(wiregate, tmp_path):
     with serving(tmp_path) as (url, _, entry):
         assert "1 host found" in wiregate("discover", "data").stdout

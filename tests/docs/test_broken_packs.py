@@ -139,6 +139,7 @@ def test_a_broken_case_module_spares_the_other_suites(wiregate, pack):
     assert wiregate("run", "--reference", "--case", "token-file/e*", env=env).status == 0
 
 
+@pytest.mark.slow
 def test_a_typo_in_a_running_case_is_not_the_products_fault(wiregate, pack):
     edit(pack / CASES, "keys=[self.scene.new]", "keys=[undefined_name]")
     done = wiregate(*RUN, env=os.environ | {"PYTHONPATH": str(pack.parent)})

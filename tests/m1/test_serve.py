@@ -130,6 +130,7 @@ def test_url_alone_runs_the_anonymous_suite(server, wiregate):
     assert run.status == 0, run.text
 
 
+@pytest.mark.slow
 def test_a_real_keycloak_token_runs_what_needs_no_minting(server, wiregate):
     token_file = server.type("token", "wrote").removeprefix("wrote ")
     assert (

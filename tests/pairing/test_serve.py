@@ -96,6 +96,7 @@ def test_the_slow_down_fault_delays_even_an_approved_claim(serve_relay):
     assert "access_token" in claim().json()
 
 
+@pytest.mark.slow
 def test_on_a_url_alone_the_cases_that_need_no_owner_run(serve_relay, wiregate):
     renamed = ("--config", str(Path(__file__).with_name("renamed.toml")))
     relay = serve_relay(*renamed)

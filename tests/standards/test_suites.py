@@ -30,6 +30,7 @@ def url():
         yield server.stdout.readline().decode().strip()
 
 
+@pytest.mark.slow
 def test_the_reference_passes_strictly(wiregate):
     run = wiregate("run", "--reference", "--strict", *SUITES)
     assert run.status == 0, run.text

@@ -13,6 +13,8 @@ FILES_PER_CASE = 24
 FILES_IN_RESERVE = 48
 CASES_PER_CORE = 32  # In real time, where they mostly wait.
 LONGEST_SOCKET_FOLDER = 60  # A socket's whole path may have 103 bytes on macOS, and 107 on Linux.
+# Every TLS 1.3 client has this curve, and some prefer one that takes ten times as long.
+PEERS_CURVE = "prime256v1"
 
 
 def cores() -> int:

@@ -7,11 +7,10 @@ from typing import Any
 
 from wiregate import __version__
 from wiregate.engine.area import areas
+from wiregate.engine.machine import PEERS_CURVE
 from wiregate.engine.specfiles import op_areas
 from wiregate_kit import Adapter, Op, Params
 from wiregate_ref.refusal import Refusal
-
-CURVE = "prime256v1"  # The only one that the scripted peers take.
 
 
 def adapter_modules() -> dict[str, str]:
@@ -37,7 +36,7 @@ class ReferenceAdapter(Adapter):
         if ca_pem := params.get("ca_pem"):
             from wiregate_ref.transport import client_tls
 
-            client_tls(ca_pem).set_ecdh_curve(CURVE)  # A first offer of any other is wasted.
+            client_tls(ca_pem).set_ecdh_curve(PEERS_CURVE)  # A first offer of any other is wasted.
         return super()._open(build, params)
 
 

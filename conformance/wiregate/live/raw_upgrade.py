@@ -140,7 +140,7 @@ async def await_answers(scene: Scene, callers: Sequence[RawUpgrade]) -> None:
     """They have sent their heads, and go on listening."""
     for each in callers:
         scene.background(each.listen())
-    await scene.journal.wait(
+    await scene.shortly(
         lambda: all(each.wire.closed or END in each.heard for each in callers), ANSWER_SECONDS
     )
 

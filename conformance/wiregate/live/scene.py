@@ -21,6 +21,7 @@ from wiregate.engine.errors import (
     Violation,
     as_finding,
 )
+from wiregate.engine.link import JsonObject
 from wiregate.engine.patience import patiently
 from wiregate.engine.rules import highest_level
 from wiregate.engine.schemas import op_problem
@@ -35,7 +36,6 @@ from wiregate.live.monitors import Monitor, judge, require
 from wiregate.live.peer import Peer
 from wiregate.live.timeline import attach_timeline
 from wiregate.live.waiting import LATE_ACT_MS, Waiting
-from wiregate_ref.pairing.binding import JsonObject
 
 T = TypeVar("T")
 P = ParamSpec("P")

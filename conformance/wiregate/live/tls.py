@@ -7,6 +7,8 @@ from typing import Literal
 
 import trustme
 
+from wiregate.engine.machine import PEERS_CURVE
+
 Certificate = Literal["good", "wrong-name", "untrusted", "expired"]
 BAD_CERTIFICATES: tuple[Certificate, ...] = ("wrong-name", "untrusted", "expired")
 LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
@@ -26,8 +28,7 @@ def _without_certificate() -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.num_tickets = 0  # A resumed session would rightly skip the certificate.
     context.options |= ssl.OP_NO_TICKET
-    # Every TLS 1.3 client has this curve, and some prefer one that takes ten times as long.
-    context.set_ecdh_curve("prime256v1")
+    context.set_ecdh_curve(PEERS_CURVE)
     return context
 
 

@@ -227,7 +227,7 @@ class SessionScene(HostScene):
             return state.get("defaultChat") or min(self.ledger.chats[session], default=None)
 
         if state["lifecycle"] == "creating" and self.has("chats"):
-            await self.journal.wait(known, min(CHAT_SECONDS, self.context.patience))
+            await self.shortly(known, min(CHAT_SECONDS, self.context.patience))
         return known()
 
     async def has_history(self) -> bool:

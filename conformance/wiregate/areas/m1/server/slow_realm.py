@@ -62,7 +62,7 @@ async def realm_is_slow(m1: AgentsScene, fate: Handler | None) -> None:
     await m1.clock.advance(HOUR_MS)
     fault = await _fault_in_recovering(m1)
     if fault and bool(  # Its deadline may be on the real clock.
-        await m1.journal.wait(lambda: all(each.wire.closed for each in held.all), REAL_SECONDS)
+        await m1.shortly(lambda: all(each.wire.closed for each in held.all), REAL_SECONDS)
     ):
         fault = await _fault_in_recovering(m1)
     if fault and m1.clock.unless_real_timer(fault) is not fault:

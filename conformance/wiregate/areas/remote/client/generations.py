@@ -124,10 +124,10 @@ async def server_answers_no_close(scene: RemoteClientScene, how: str) -> None:
         await scene.connect()
         call = await scene.started()
         op = scene.start_connect() if how == "connect" else scene.start(how)
-        await scene.journal.wait(lambda: call.reply, 1)
+        await scene.shortly(lambda: call.reply, 1)
         await scene.eventually(lambda: call.reply, "the call to end", 5_000, PROMPTLY)
     rule = CLEANUP if how == "failure" else None
-    await scene.journal.wait(lambda: op.reply, 1)  # A cap must not overtake a new connection.
+    await scene.shortly(lambda: op.reply, 1)  # A cap must not overtake a new connection.
     await scene.eventually(lambda: op.reply, f"{op.method} to end", BUDGET_MS, rule)
     old = scene.server.links[0]
     await scene.connected(op if how == "connect" else scene.start_connect(), rule)

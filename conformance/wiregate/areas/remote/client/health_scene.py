@@ -100,7 +100,7 @@ class HealthScene(ProfileScene):
         probe.respond(headers={"connection": "close"})
         await self.settle()
         if not self.clock.said_idle:
-            await self.journal.wait(lambda: op.reply, QUIET_MS / 1000)
+            await self.shortly(lambda: op.reply, QUIET_MS / 1000)
 
 
 async def select_and_return(scene: ProfileScene) -> None:

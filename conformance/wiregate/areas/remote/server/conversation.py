@@ -73,7 +73,7 @@ class Conversation(RpcEnd):
                 break
             wait_ms = round(backoff_ms(number, 0.5))
             await self._scene.pass_time(wait_ms, 1)  # Its queue may drain on either clock.
-            await self._scene.journal.wait(lambda: self.socket.closed, wait_ms / 1000)
+            await self._scene.shortly(lambda: self.socket.closed, wait_ms / 1000)
         return reply
 
     async def kind_of_reply(self, method: str, params: Any, request_id: Any = None) -> str:
